@@ -1,0 +1,1 @@
+//! Keeps everything that AI coding agents write in one SQLite file.
