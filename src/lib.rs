@@ -1,1 +1,4 @@
 //! Keeps everything that AI coding agents write in one SQLite file.
+
+mod agents;
+mod model;

@@ -1,0 +1,41 @@
+//! The home folder and variables from which agents work out their roots.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Environment {
+    home: PathBuf,
+    variables: HashMap<OsString, OsString>,
+}
+
+impl Environment {
+    pub fn new(home: PathBuf, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        Self {
+            home,
+            variables: variables.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
+        }
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The path in a variable that is set and not empty.
+    pub fn path(&self, variable: &str) -> Option<PathBuf> {
+        self.variables
+            .get(std::ffi::OsStr::new(variable))
+            .map(|value| self.expand(Path::new(value)))
+    }
+
+    /// The path in `variable`, else `default` below the home folder.
+    pub fn path_or(&self, variable: &str, default: &str) -> PathBuf {
+        self.path(variable).unwrap_or_else(|| self.home.join(default))
+    }
+
+    /// Expands a leading `~`, which no shell has seen when it comes from a file or from quotes.
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
+    }
+}

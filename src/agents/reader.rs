@@ -1,0 +1,155 @@
+//! The seam between a format and the rest: text in, records out.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::model::{
+    Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, Undo, Usage,
+};
+
+/// Turns one file into records. Its fields are its state, which is saved with the offset at every
+/// commit, so they must not grow with the file.
+pub(crate) trait Reader: SaveState + Send {
+    /// The session that the next line is about, once that is known. `Output` starts out in it.
+    fn session(&self) -> Option<SessionRef>;
+
+    /// Reads one JSON object of a log, or a whole document. Byte-order marks, line ends, NUL
+    /// padding, invalid UTF-8 and lone surrogates have been dealt with.
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable>;
+}
+
+pub(crate) trait SaveState {
+    fn save(&self) -> serde_json::Result<String>;
+}
+
+impl<T: Serialize> SaveState for T {
+    fn save(&self) -> serde_json::Result<String> {
+        serde_json::to_string(self)
+    }
+}
+
+/// The reader that `saved` holds, or else `fresh`.
+pub(crate) fn resume<R>(saved: Option<&str>, fresh: R) -> serde_json::Result<Box<dyn Reader>>
+where
+    R: Reader + DeserializeOwned + 'static,
+{
+    Ok(Box::new(saved.map_or(Ok(fresh), serde_json::from_str)?))
+}
+
+/// Why a line or document gave nothing.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error("{0}")]
+    Damaged(&'static str),
+    /// For a type that is new, as opposed to one that is known and of no interest.
+    #[error("record type {0:?}")]
+    Unknown(String),
+}
+
+/// A run of records that belong to one session.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Section {
+    pub session: SessionRef,
+    pub entries: Vec<Entry>,
+}
+
+/// Collects what a reader yields. Records that come before any session is named are dropped.
+#[derive(Debug, Default)]
+pub(crate) struct Output {
+    sections: Vec<Section>,
+    current: usize,
+    offset: u64,
+    active: Option<(Timestamp, Timestamp)>,
+}
+
+impl Output {
+    pub fn new(session: Option<SessionRef>) -> Self {
+        let sections = session.map(|session| Section { session, entries: Vec::new() });
+        Self { sections: sections.into_iter().collect(), ..Self::default() }
+    }
+
+    /// What follows belongs to this session. The first one that a file names is the file's own.
+    pub fn enter(&mut self, session: &SessionRef) {
+        if self.sections.get(self.current).is_some_and(|section| section.session == *session) {
+            return;
+        }
+        self.flush_activity();
+        // Subagents take turns with their parent, whereas an index names each session once or twice.
+        let recent = self.sections.len().saturating_sub(64);
+        match self.sections[recent..].iter().position(|section| section.session == *session) {
+            Some(index) => self.current = recent + index,
+            None => {
+                self.current = self.sections.len();
+                self.sections.push(Section { session: session.clone(), entries: Vec::new() });
+            }
+        }
+    }
+
+    /// The byte offset of the line being read.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn set_offset(&mut self, offset: u64) {
+        self.offset = offset;
+    }
+
+    /// Notes the time of a line, whether or not it yields a record. Cheap enough for every line.
+    pub fn active_at(&mut self, at: Option<Timestamp>) {
+        if let Some(at) = at {
+            self.active =
+                Some(self.active.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
+        }
+    }
+
+    pub fn fact(&mut self, fact: Fact) {
+        self.push(Record::Fact(fact));
+    }
+
+    pub fn message(&mut self, message: Message) {
+        if !message.text.trim().is_empty() {
+            self.push(Record::Message(message));
+        }
+    }
+
+    pub fn call(&mut self, call: Call) {
+        self.push(Record::Call(call));
+    }
+
+    pub fn result(&mut self, result: CallResult) {
+        self.push(Record::Result(result));
+    }
+
+    pub fn usage(&mut self, usage: Usage) {
+        self.push(Record::Usage(usage));
+    }
+
+    pub fn end_turn(&mut self, ending: Ending) {
+        self.push(Record::TurnEnd(ending));
+    }
+
+    pub fn undo(&mut self, undo: Undo) {
+        self.push(Record::Undo(undo));
+    }
+
+    pub fn finish(mut self) -> Vec<Section> {
+        self.flush_activity();
+        self.sections
+    }
+
+    fn flush_activity(&mut self) {
+        if let Some((first, last)) = self.active.take() {
+            self.fact(Fact::ActiveAt(first));
+            self.fact(Fact::ActiveAt(last));
+        }
+    }
+
+    fn push(&mut self, record: Record) {
+        if let Some(section) = self.sections.get_mut(self.current) {
+            section.entries.push(Entry { offset: self.offset, record });
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! How records are told apart. These hashes are stored and become event ids, so they never change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// A 64-bit hash of several parts, in which the borders between the parts count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Digest(pub u64);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self::default().and(bytes)
+    }
+
+    pub fn and(self, bytes: impl AsRef<[u8]>) -> Self {
+        Self(xxh3_64_with_seed(bytes.as_ref(), self.0))
+    }
+
+    pub fn and_number(self, number: impl Into<Option<i64>>) -> Self {
+        number.into().map_or_else(|| self.and([]), |number| self.and(number.to_le_bytes()))
+    }
+
+    pub fn and_digest(self, other: Self) -> Self {
+        self.and(other.0.to_le_bytes())
+    }
+}
+
+/// What identifies a record. The first part names the kind of record, such as `"call"`.
+///
+/// Never make one from an offset, a line number or an index that the agent reuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Key {
+    /// The same in every session that holds a copy of the record, which is how forks are found.
+    Global(Digest),
+    /// Unique within its session.
+    Local(Digest),
+    /// May recur within a file: each occurrence is a record of its own, which the store numbers.
+    /// No other record can refer to it.
+    Content(Digest),
+}
+
+impl Key {
+    pub fn global(parts: &[&str]) -> Self {
+        Self::Global(digest_of(parts))
+    }
+
+    pub fn local(parts: &[&str]) -> Self {
+        Self::Local(digest_of(parts))
+    }
+
+    pub fn content(parts: &[&str]) -> Self {
+        Self::Content(digest_of(parts))
+    }
+
+    /// The key under which the archive keeps the record. `occurrence` counts from 1.
+    pub fn stored(self, agent: &str, session: &str, occurrence: i64) -> StoredKey {
+        StoredKey(match self {
+            Self::Global(digest) => digest.and(agent),
+            Self::Local(digest) => digest.and(agent).and(session),
+            Self::Content(digest) => digest.and(agent).and(session).and_number(occurrence),
+        })
+    }
+}
+
+fn digest_of(parts: &[&str]) -> Digest {
+    parts.iter().fold(Digest::default(), Digest::and)
+}
+
+/// A key that is unique in the archive, but for the copies that forks hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StoredKey(pub Digest);
+
+impl fmt::Display for StoredKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0.0)
+    }
+}
