@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows of the archive, the clock or threads.
 
+mod common;
 mod environment;
 mod reader;
 

@@ -1,0 +1,124 @@
+//! What a tool call is about, and how it went.
+
+use serde_json::Value;
+
+use crate::model::{CallKind, CallStatus};
+
+const COMMANDS: &[&str] = &["command", "cmd", "CommandLine"];
+const PATHS: &[&str] = &[
+    "file_path",
+    "filePath",
+    "absolute_path",
+    "AbsolutePath",
+    "target_file",
+    "TargetFile",
+    "notebook_path",
+    "path",
+    "Path",
+    "dir_path",
+    "DirectoryPath",
+    "target_directory",
+];
+const QUERIES: &[&str] =
+    &["pattern", "Pattern", "glob_pattern", "regex", "query", "Query", "search_term"];
+const ADDRESSES: &[&str] = &["url", "Url"];
+const PATCHES: &[&str] = &["patchText", "patch", "input"];
+const TASKS: &[&str] = &["description", "subagent_type", "agent_type"];
+
+/// The command, path, query or address in a call's input, under any agent's name for it.
+pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
+    let field = |names: &[&str]| {
+        names.iter().find_map(|name| input.get(name)?.as_str().filter(|text| !text.is_empty()))
+    };
+    let found = match kind {
+        CallKind::Shell => {
+            if let Some(words) = input.get("command").and_then(Value::as_array) {
+                return command_line(words);
+            }
+            field(COMMANDS).or(input.as_str())
+        }
+        CallKind::Read => field(PATHS),
+        CallKind::Edit => field(PATHS).or_else(|| patched_file(field(PATCHES).or(input.as_str())?)),
+        CallKind::Search => field(QUERIES).or_else(|| field(PATHS)),
+        CallKind::Web => field(ADDRESSES).or_else(|| field(QUERIES)),
+        CallKind::Agent => field(TASKS),
+        CallKind::Other => None,
+    };
+    found.map(str::to_owned)
+}
+
+fn command_line(words: &[Value]) -> Option<String> {
+    let words: Vec<&str> = words.iter().filter_map(Value::as_str).collect();
+    match words[..] {
+        [] => None,
+        [_shell, "-c" | "-lc", script] => Some(script.to_owned()),
+        _ => shlex::try_join(words).ok(),
+    }
+}
+
+/// The first file that an `apply_patch` envelope names.
+fn patched_file(patch: &str) -> Option<&str> {
+    patch.lines().find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1.trim()))
+}
+
+/// Arguments that come as JSON inside a string. What does not parse stays text.
+pub(crate) fn json_or_text(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+}
+
+/// An input as text that does not depend on how its file spelled it, for use in a key.
+pub(crate) fn canonical(input: &Value) -> String {
+    let mut sorted = input.clone();
+    sorted.sort_all_objects();
+    sorted.to_string()
+}
+
+/// The number after the first `phrase`. A command can print anything, so pass only the part of a
+/// result that the agent wrote.
+pub(crate) fn exit_code_after(text: &str, phrase: &str) -> Option<i64> {
+    leading_number(text.split_once(phrase)?.1)
+}
+
+/// The number on the last line that begins with `phrase`.
+pub(crate) fn exit_code_on_line(text: &str, phrase: &str) -> Option<i64> {
+    text.lines().rev().find_map(|line| leading_number(line.trim_start().strip_prefix(phrase)?))
+}
+
+fn leading_number(text: &str) -> Option<i64> {
+    text.trim_start_matches(' ')
+        .split(|c: char| !c.is_ascii_digit() && c != '-')
+        .next()?
+        .parse()
+        .ok()
+}
+
+/// For a call that its agent takes for a success.
+pub(crate) fn status_of_exit(exit_code: Option<i64>) -> CallStatus {
+    if exit_code.is_some_and(|code| code != 0) { CallStatus::Error } else { CallStatus::Ok }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_target_is_what_a_person_would_name() {
+        for (kind, input, expected) in [
+            (CallKind::Shell, json!({"command": ["bash", "-lc", "ls | wc"]}), "ls | wc"),
+            (CallKind::Shell, json!({"command": ["rg", "a b"]}), "rg 'a b'"),
+            (CallKind::Edit, json!("*** Begin Patch\n*** Add File: a.rs\n+x"), "a.rs"),
+            (CallKind::Search, json!({"path": "src", "pattern": "fn"}), "fn"),
+        ] {
+            assert_eq!(target(kind, &input).as_deref(), Some(expected));
+        }
+    }
+
+    #[test]
+    fn exit_codes_are_found_only_where_asked() {
+        assert_eq!(exit_code_after("<done, exit code -1>", "exit code"), Some(-1));
+        assert_eq!(exit_code_on_line("Code: 1\nCode: 2\nsaid Code: 3", "Code:"), Some(2));
+        assert_eq!(exit_code_on_line("Code: (none)", "Code:"), None);
+    }
+}

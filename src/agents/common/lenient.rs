@@ -1,0 +1,237 @@
+//! Fields that may be missing, null or of a new type without costing the line that they are on.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use jiff::Timestamp;
+use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+/// `None` unless the field is there and is a `T`. It needs no `#[serde(default)]`.
+///
+/// It reads in one pass and cannot back out of a value, so whatever lies within `T` must accept
+/// anything too: `Lenient`, `Time`, `Content`, `Option<&RawValue>` or `Option<Value>`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Lenient<T>(pub Option<T>);
+
+impl<T> Default for Lenient<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Deref for Lenient<T> {
+    type Target = Option<T>;
+
+    fn deref(&self) -> &Option<T> {
+        &self.0
+    }
+}
+
+impl<T: Deref<Target = str>> Lenient<T> {
+    /// The text, unless it is empty.
+    pub fn text(&self) -> Option<&str> {
+        self.0.as_deref().filter(|text| !text.is_empty())
+    }
+
+    /// The text, unless it is empty.
+    pub fn owned(&self) -> Option<String> {
+        self.text().map(str::to_owned)
+    }
+
+    pub fn or_empty(&self) -> &str {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+impl Lenient<bool> {
+    pub fn is_true(self) -> bool {
+        self.0 == Some(true)
+    }
+}
+
+impl<T> Lenient<Vec<Lenient<T>>> {
+    /// The elements that are a `T`.
+    pub fn items(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().flatten().filter_map(|item| item.0.as_ref())
+    }
+
+    pub fn into_items(self) -> impl Iterator<Item = T> {
+        self.0.into_iter().flatten().filter_map(|item| item.0)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_option(Attempt(PhantomData)).map(Self)
+    }
+}
+
+struct Attempt<T>(PhantomData<T>);
+
+macro_rules! attempt_scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E: Error>(self, value: $type) -> Result<Option<T>, E> {
+            Ok(T::deserialize(IntoDeserializer::<E>::into_deserializer(value)).ok())
+        }
+    )*};
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Attempt<T> {
+    type Value = Option<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    attempt_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Option<T>, E> {
+        Ok(T::deserialize(BorrowedStrDeserializer::<E>::new(text)).ok())
+    }
+
+    fn visit_none<E>(self) -> Result<Option<T>, E> {
+        Ok(None)
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Option<T>, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Option<T>, A::Error> {
+        let value = T::deserialize(SeqAccessDeserializer::new(&mut seq));
+        match IgnoredAny.visit_seq(seq) {
+            Ok(_) => Ok(value.ok()),
+            Err(error) => Err(value.err().unwrap_or(error)),
+        }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Option<T>, A::Error> {
+        let value = T::deserialize(MapAccessDeserializer::new(&mut map));
+        match IgnoredAny.visit_map(map) {
+            Ok(_) => Ok(value.ok()),
+            Err(error) => Err(value.err().unwrap_or(error)),
+        }
+    }
+}
+
+/// A string that borrows from the line unless it holds escapes. A plain `Cow` in an `Option` copies.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl Deref for Str<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<Str<'_>> for String {
+    fn from(text: Str<'_>) -> Self {
+        text.0.into_owned()
+    }
+}
+
+/// RFC 3339 text or epoch milliseconds. Anything else is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Time(pub Option<Timestamp>);
+
+impl Time {
+    pub fn from_millis(millis: i64) -> Self {
+        Self(Timestamp::from_millisecond(millis).ok())
+    }
+
+    pub fn millis(self) -> Option<i64> {
+        self.0.map(|at| at.as_millisecond())
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Lenient::<WellTyped>::deserialize(deserializer)?.0.map_or(Self(None), |time| time.0))
+    }
+}
+
+struct WellTyped(Time);
+
+impl<'de> Deserialize<'de> for WellTyped {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TimeVisitor).map(Self)
+    }
+}
+
+struct TimeVisitor;
+
+impl Visitor<'_> for TimeVisitor {
+    type Value = Time;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a time")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Time, E> {
+        Ok(Time(text.parse().ok()))
+    }
+
+    fn visit_u64<E>(self, millis: u64) -> Result<Time, E> {
+        Ok(i64::try_from(millis).map_or(Time(None), Time::from_millis))
+    }
+
+    fn visit_f64<E>(self, millis: f64) -> Result<Time, E> {
+        Ok(Time::from_millis(millis as i64))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, Default, Deserialize, PartialEq)]
+    struct Line<'a> {
+        #[serde(borrow)]
+        name: Lenient<Str<'a>>,
+        count: Lenient<u32>,
+        inner: Lenient<Box<Line<'a>>>,
+        at: Time,
+    }
+
+    fn line(text: &str) -> Line<'_> {
+        serde_json::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn a_field_of_another_type_costs_only_itself() {
+        for odd in ["null", "true", "-1", r#"{"a":[1,{}]}"#, r#"[[1],{"a":2}]"#] {
+            let text =
+                format!(r#"{{"name":{odd},"at":{odd},"inner":{{"count":{odd}}},"count":7}}"#);
+            let inner = Lenient(Some(Box::default()));
+            assert_eq!(line(&text), Line { count: Lenient(Some(7)), inner, ..Line::default() });
+        }
+    }
+
+    #[test]
+    fn broken_json_is_still_an_error() {
+        for text in [r#"{"inner":{"name":"a"#, r#"{"name":[1,}"#, r#"{"inner":{"name":"\q"}}"#] {
+            assert!(serde_json::from_str::<Line>(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn plain_strings_are_borrowed() {
+        assert!(matches!(line(r#"{"name":"a"}"#).name.0, Some(Str(Cow::Borrowed("a")))));
+        assert_eq!(line(r#"{"name":"a\n"}"#).name.text(), Some("a\n"));
+    }
+
+    #[test]
+    fn a_time_is_text_or_milliseconds() {
+        assert_eq!(line(r#"{"at":"1970-01-01T01:00:01.5+01:00"}"#).at.millis(), Some(1500));
+        assert_eq!(line(r#"{"at":1500}"#).at.millis(), Some(1500));
+        assert_eq!(line(r#"{"at":"soon"}"#).at.millis(), None);
+        assert_eq!(line(r#"{"at":1e300}"#).at.millis(), None);
+    }
+}

@@ -1,0 +1,13 @@
+//! What the formats have in common.
+
+mod call;
+mod content;
+mod lenient;
+mod path;
+
+pub(super) use call::{
+    canonical, exit_code_after, exit_code_on_line, json_or_text, status_of_exit, target,
+};
+pub(super) use content::{Block, Content, Media, Prose, element, join};
+pub(super) use lenient::{Lenient, Str, Time};
+pub(super) use path::{components, is_uuid};

@@ -1,0 +1,13 @@
+//! Paths as text to match on.
+
+use std::path::Path;
+
+/// The names along a path, for slice patterns. One that is not UTF-8 is empty.
+pub(crate) fn components(path: &Path) -> Vec<&str> {
+    path.iter().map(|name| name.to_str().unwrap_or_default()).collect()
+}
+
+pub(crate) fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}
