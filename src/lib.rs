@@ -2,3 +2,4 @@
 
 mod agents;
 mod model;
+pub mod watch;

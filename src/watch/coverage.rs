@@ -1,0 +1,87 @@
+//! What is watched and what has to be polled.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize, Serializer};
+
+/// How the roots are covered at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The watches in use.
+    pub watches: usize,
+    /// The most watches that may be used.
+    pub budget: usize,
+    /// What has no watch, in order of path.
+    pub polled: Vec<Polled>,
+}
+
+/// A subtree, or a linked file, whose changes are found by polling.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Polled {
+    /// The top of the subtree. When serialised, bytes that are not UTF-8 become U+FFFD.
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    /// Why it has no watch.
+    pub cause: PollCause,
+}
+
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+/// Why something is polled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PollCause {
+    /// The watcher holds as many watches as [`Builder::max_watches`](super::Builder::max_watches) allows.
+    BudgetSpent,
+    /// The root holds as many watches as [`Root::budgeted`](super::Root::budgeted) allows.
+    RootBudgetSpent,
+    /// The kernel has no more watches for this user.
+    KernelLimit,
+    /// The kernel gives no events at all, usually because it has no inotify instance left.
+    EventsUnavailable,
+    /// The file system accepts watches but says nothing of what other machines write.
+    NetworkMount,
+    /// The kernel refused to watch this path, usually because it may not be read.
+    Refused,
+    /// [`Builder::poll_only`](super::Builder::poll_only) is set.
+    Requested,
+}
+
+impl PollCause {
+    /// What a person can do to have it watched, if anything.
+    pub fn remedy(&self) -> Option<&'static str> {
+        let linux = cfg!(target_os = "linux");
+        match self {
+            Self::BudgetSpent => Some("raise --max-watches"),
+            Self::KernelLimit if linux => Some("raise the sysctl fs.inotify.max_user_watches"),
+            Self::EventsUnavailable if linux => {
+                Some("raise the sysctl fs.inotify.max_user_instances")
+            }
+            Self::KernelLimit | Self::EventsUnavailable => {
+                Some("raise the limit on open files (ulimit -n)")
+            }
+            Self::Refused => Some("check its permissions"),
+            Self::RootBudgetSpent | Self::NetworkMount | Self::Requested => None,
+        }
+    }
+}
+
+impl fmt::Display for PollCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::BudgetSpent => "the watch budget is spent",
+            Self::RootBudgetSpent => "the root's own watch budget is spent",
+            Self::KernelLimit => "the kernel has no watches left",
+            Self::EventsUnavailable => "the kernel's file events are unavailable",
+            Self::NetworkMount => "it is on a network or FUSE mount",
+            Self::Refused => "the kernel refused to watch it",
+            Self::Requested => "polling was requested",
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! One turn of the watcher: given the time and the paths that went quiet, which files changed?
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use tracing::debug;
+
+use super::kernel::{Kernel, Wake};
+use super::platform::{OPEN_FILES_ARE_SILENT, WATCHES_RECURSE};
+use super::timing::{Active, Now, Round, Schedule};
+use super::tree::{Context, Reach, Tree};
+use super::{Coverage, Exclusions, Root, budget};
+
+/// Where open files are silent, a file this recent may be written again at any time with no event.
+const RECENT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub debounce: Duration,
+    pub exclusions: Exclusions,
+    pub max_watches: usize,
+    pub poll_only: bool,
+    pub poll_interval: Duration,
+}
+
+pub struct Engine {
+    trees: Vec<Tree>,
+    context: Context,
+    schedule: Schedule,
+    active: Active,
+}
+
+impl Engine {
+    pub fn new(options: Options, wake: Wake, now: Now) -> Self {
+        let context = Context {
+            kernel: Kernel::new(options.debounce, options.max_watches, wake),
+            exclusions: options.exclusions,
+            poll_only: options.poll_only,
+            changed: Some(Vec::new()),
+            coverage_changed: false,
+        };
+        Self {
+            trees: Vec::new(),
+            context,
+            schedule: Schedule::new(options.poll_interval, now),
+            active: Active::default(),
+        }
+    }
+
+    /// Watches and lists a root. What it holds now is not a change.
+    pub fn add(&mut self, root: Root) {
+        let mut tree = Tree::new(root);
+        let changed = self.context.changed.take();
+        tree.refresh_root(Reach::Subtree, &mut self.context);
+        self.context.changed = changed;
+        self.trees.push(tree);
+        self.share_watches();
+    }
+
+    /// When the next turn is due if no event comes first.
+    pub fn deadline(&self) -> Instant {
+        let sooner = [self.context.kernel.pending().deadline(), self.active.deadline()];
+        sooner.into_iter().flatten().fold(self.schedule.deadline(), Instant::min)
+    }
+
+    /// Does all that is due, and returns the files that changed.
+    pub fn turn(&mut self, quiet: Vec<PathBuf>, now: Now) -> Vec<PathBuf> {
+        let due = self.context.kernel.pending().take_due(quiet, now.steady);
+        self.handle_events(&due);
+        let active = self.active.take_due(now.steady);
+        self.check(&active);
+        let overflowed = self.context.kernel.pending().take_overflow(now.steady);
+        if let Some(round) =
+            overflowed.then_some(Round::Renewal).or_else(|| self.schedule.take_due(now))
+        {
+            self.run(round, now);
+            self.share_watches();
+        }
+        if self.context.kernel.restart_if_worn() {
+            self.run(Round::Renewal, now);
+        }
+
+        let batch = self.take_batch();
+        if !self.context.poll_only {
+            for file in batch
+                .iter()
+                .filter(|file| self.trees.iter().any(|tree| tree.may_miss_writes_to(file)))
+            {
+                self.active.touch(file, now.steady);
+            }
+        }
+        batch
+    }
+
+    /// The last turn: every change so far, however recent.
+    pub fn flush(&mut self, now: Now) -> Vec<PathBuf> {
+        self.context.kernel.drain();
+        let (pending, overflowed) = self.context.kernel.pending().take_all();
+        self.handle_events(&pending);
+        self.check(&self.active.paths());
+        self.run(if overflowed { Round::Sweep } else { Round::Poll }, now);
+        self.take_batch()
+    }
+
+    /// The coverage, if it may have changed since the last call.
+    pub fn take_coverage(&mut self) -> Option<Coverage> {
+        std::mem::take(&mut self.context.coverage_changed).then(|| {
+            let mut polled: Vec<_> = self.trees.iter().flat_map(Tree::polled).collect();
+            polled.sort_by(|a, b| a.path.cmp(&b.path));
+            polled.dedup_by(|a, b| a.path == b.path);
+            Coverage {
+                watches: self.context.kernel.watches(),
+                budget: self.context.kernel.budget(),
+                polled,
+            }
+        })
+    }
+
+    fn handle_events(&mut self, paths: &[PathBuf]) {
+        for path in paths {
+            for tree in &mut self.trees {
+                tree.handle_event(path, &mut self.context);
+            }
+        }
+    }
+
+    fn check(&mut self, files: &[PathBuf]) {
+        for file in files {
+            for tree in &mut self.trees {
+                tree.refresh(file, Reach::Entry, &mut self.context);
+            }
+        }
+    }
+
+    fn run(&mut self, round: Round, now: Now) {
+        if round != Round::Poll {
+            debug!(?round, "looking at everything");
+        }
+        let recent =
+            now.wall.duration_since(UNIX_EPOCH + RECENT).ok().filter(|_| OPEN_FILES_ARE_SILENT);
+        self.context.kernel.allow_retry();
+        for tree in &mut self.trees {
+            match round {
+                Round::Poll => {
+                    tree.poll(recent.map(|since| since.as_secs().cast_signed()), &mut self.context)
+                }
+                Round::Sweep => tree.refresh_root(Reach::Subtree, &mut self.context),
+                Round::Renewal => tree.refresh_root(Reach::Renewal, &mut self.context),
+            }
+        }
+    }
+
+    /// Moves watches from folders that lie unused to polled ones that are in use.
+    fn share_watches(&mut self) {
+        if WATCHES_RECURSE || !self.trees.iter().any(Tree::is_short_of_watches) {
+            return;
+        }
+        let claims =
+            self.trees.iter().enumerate().flat_map(|(index, tree)| tree.claims(index)).collect();
+        let moves = budget::share(
+            claims,
+            self.trees.iter().map(|tree| tree.root().max_watches()).collect(),
+        );
+        let [from, to] = [moves.from, moves.to].map(|claims| {
+            claims.iter().map(|claim| (claim.tree, claim.path.to_owned())).collect::<Vec<_>>()
+        });
+        for (tree, path) in &from {
+            self.trees[*tree].give_up_watch(path, &mut self.context);
+        }
+        // A look at a folder takes a watch if one is free, and otherwise notes why none is.
+        for (tree, path) in to.iter().chain(from.iter().rev()) {
+            self.trees[*tree].refresh(path, Reach::Folder, &mut self.context);
+        }
+    }
+
+    fn take_batch(&mut self) -> Vec<PathBuf> {
+        let mut batch = self.context.changed.replace(Vec::new()).unwrap_or_default();
+        batch.sort_unstable();
+        batch.dedup();
+        batch
+    }
+}
+
+// These count on inotify, whose queue can be drained on demand.
+#[cfg(all(test, target_os = "linux"))]
+mod tests;

@@ -1,0 +1,207 @@
+//! Turns driven by hand, at made-up times, over real folders and real watches.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::*;
+
+const NOTHING: [&str; 0] = [];
+
+struct Scene {
+    home: TempDir,
+    engine: Engine,
+    start: Now,
+}
+
+impl Scene {
+    /// Watches `root`, in a home that holds these files, all last used long ago and in this order.
+    fn new(max_watches: usize, files: &[&str]) -> Self {
+        let options = Options {
+            debounce: Duration::from_millis(200),
+            exclusions: Exclusions::default(),
+            max_watches,
+            poll_only: false,
+            poll_interval: Duration::from_secs(5),
+        };
+        let start = Now::read();
+        let engine = Engine::new(options, Arc::new(|_| {}), start);
+        let mut scene = Self { home: tempfile::tempdir().unwrap(), engine, start };
+        files.iter().for_each(|file| scene.append(file));
+        for (day, file) in (1..).zip(files) {
+            for path in scene.at(file).ancestors().take_while(|path| *path != scene.home.path()) {
+                File::open(path)
+                    .unwrap()
+                    .set_modified(UNIX_EPOCH + Duration::from_secs(day * 86_400))
+                    .unwrap();
+            }
+        }
+        scene.engine.add(Root::recursive(scene.at("root")));
+        scene
+    }
+
+    fn at(&self, path: &str) -> PathBuf {
+        self.home.path().join(path)
+    }
+
+    fn append(&self, file: &str) {
+        fs::create_dir_all(self.at(file).parent().unwrap()).unwrap();
+        File::options()
+            .create(true)
+            .append(true)
+            .open(self.at(file))
+            .unwrap()
+            .write_all(b"line\n")
+            .unwrap();
+    }
+
+    /// Throws away the events so far, and says which paths they named.
+    fn lose_events(&mut self) -> Vec<PathBuf> {
+        self.engine.context.kernel.drain();
+        self.engine.context.kernel.pending().take_all().0
+    }
+
+    /// What a turn at this time finds with no event to help it.
+    fn deaf_turn(&mut self, seconds: u32) -> Vec<String> {
+        self.lose_events();
+        let batch = self.engine.turn(Vec::new(), self.start.after(seconds.into()));
+        self.names(batch)
+    }
+
+    fn polled(&mut self) -> Vec<String> {
+        let coverage = self.engine.take_coverage().unwrap();
+        self.names(coverage.polled.into_iter().map(|polled| polled.path).collect())
+    }
+
+    fn names(&self, paths: Vec<PathBuf>) -> Vec<String> {
+        paths
+            .iter()
+            .map(|path| path.strip_prefix(self.home.path()).unwrap().display().to_string())
+            .collect()
+    }
+}
+
+#[test]
+fn each_write_is_heard_at_once_and_no_read_is() {
+    let mut scene = Scene::new(99, &["root/a/log"]);
+    fs::read(scene.at("root/a/log")).unwrap();
+    scene.engine.run(Round::Renewal, scene.start);
+    assert!(scene.lose_events().is_empty());
+    for _ in 0..3 {
+        scene.append("root/a/log");
+        assert_eq!(scene.lose_events(), [scene.at("root/a/log")]);
+    }
+}
+
+#[test]
+fn an_append_in_a_watched_folder_leaves_no_timer_behind() {
+    let mut scene = Scene::new(99, &["root/log"]);
+    scene.append("root/log");
+    scene.engine.context.kernel.drain();
+    assert_eq!(scene.engine.turn(vec![scene.at("root/log")], scene.start), [scene.at("root/log")]);
+    assert_eq!(scene.engine.deadline(), scene.start.after(5.0).steady);
+}
+
+#[test]
+fn the_sweep_finds_exactly_what_changed_unheard() {
+    let mut scene = Scene::new(99, &["root/a/grows", "root/a/same", "root/b/goes", "root/locked"]);
+    scene.append("root/a/grows");
+    scene.append("root/c/d/new");
+    fs::remove_dir_all(scene.at("root/b")).unwrap();
+    fs::set_permissions(scene.at("root/locked"), fs::Permissions::from_mode(0o400)).unwrap();
+    for second in (5..300).step_by(5) {
+        assert_eq!(scene.deaf_turn(second), NOTHING);
+    }
+    assert_eq!(
+        scene.deaf_turn(300),
+        ["root/a/grows", "root/b/goes", "root/c/d/new", "root/locked"]
+    );
+}
+
+#[test]
+fn after_a_sleep_changes_are_found_and_dead_watches_renewed() {
+    let mut scene = Scene::new(99, &["root/a/b/log"]);
+    // There and back again ends the watches and changes no inode.
+    fs::rename(scene.at("root/a"), scene.at("away")).unwrap();
+    fs::rename(scene.at("away"), scene.at("root/a")).unwrap();
+    scene.append("root/a/b/log");
+    assert_eq!(scene.deaf_turn(8 * 3600), ["root/a/b/log"]);
+    scene.append("root/a/b/log");
+    assert_eq!(scene.lose_events(), [scene.at("root/a/b/log")]);
+}
+
+#[test]
+fn a_root_that_was_replaced_unheard_is_noticed_at_the_next_poll() {
+    let mut scene = Scene::new(99, &["root/a/old"]);
+    fs::rename(scene.at("root"), scene.at("backup")).unwrap();
+    scene.append("root/a/new");
+    assert_eq!(scene.deaf_turn(5), ["root/a/new", "root/a/old"]);
+    scene.append("backup/a/old");
+    scene.append("root/a/new");
+    assert_eq!(scene.lose_events(), [scene.at("root/a/new")]);
+}
+
+#[test]
+fn a_polled_file_that_changed_is_then_checked_each_second() {
+    let mut scene = Scene::new(0, &["root/busy", "root/idle"]);
+    scene.append("root/busy");
+    assert_eq!(scene.deaf_turn(4), NOTHING);
+    assert_eq!(scene.deaf_turn(5), ["root/busy"]);
+    scene.append("root/busy");
+    scene.append("root/idle");
+    assert_eq!(scene.deaf_turn(6), ["root/busy"]);
+    assert_eq!(scene.deaf_turn(7), NOTHING);
+    assert_eq!(scene.deaf_turn(10), ["root/idle"]);
+}
+
+#[test]
+fn recent_folders_get_the_watches_first() {
+    let mut scene = Scene::new(3, &["root/a/x/log", "root/b/log", "root/c/y/log"]);
+    assert_eq!(scene.polled(), ["root/a", "root/b"]);
+    scene.append("root/a/x/log");
+    assert_eq!(scene.deaf_turn(5), ["root/a/x/log"]);
+    assert_eq!(scene.polled(), ["root/b", "root/c"]);
+    scene.append("root/a/x/log");
+    assert_eq!(scene.lose_events(), [scene.at("root/a/x/log")]);
+}
+
+#[test]
+fn a_polled_subtree_is_watched_again_when_watches_are_free() {
+    let mut scene = Scene::new(3, &["root/a/x/log", "root/b/y/log"]);
+    assert_eq!(scene.polled(), ["root/a"]);
+    fs::remove_dir_all(scene.at("root/b")).unwrap();
+    scene.engine.context.kernel.drain();
+    assert_eq!(
+        scene.engine.turn(vec![scene.at("root/b")], scene.start),
+        [scene.at("root/b/y/log")]
+    );
+    assert_eq!(scene.deaf_turn(5), NOTHING);
+    assert_eq!(scene.polled(), NOTHING);
+}
+
+#[test]
+fn links_are_followed_as_their_targets_come_and_go() {
+    let mut scene = Scene::new(99, &["root/log"]);
+    symlink("../away", scene.at("root/first")).unwrap();
+    symlink("../away", scene.at("root/second")).unwrap();
+    assert_eq!(scene.deaf_turn(300), NOTHING);
+    scene.append("away/log");
+    assert_eq!(scene.deaf_turn(305), ["root/first/log"]);
+    fs::remove_file(scene.at("root/first")).unwrap();
+    assert_eq!(scene.deaf_turn(310), ["root/first/log", "root/second/log"]);
+}
+
+#[test]
+fn watching_goes_on_after_a_great_many_folders_are_removed() {
+    let files: Vec<_> =
+        (0..600).map(|n| format!("root/old/{n}/log")).chain(["root/kept/log".to_owned()]).collect();
+    let mut scene = Scene::new(999, &files.iter().map(String::as_str).collect::<Vec<_>>());
+    fs::rename(scene.at("root/old"), scene.at("away")).unwrap();
+    assert_eq!(scene.deaf_turn(300).len(), 600);
+    assert_eq!(scene.engine.take_coverage().unwrap().watches, 2);
+    scene.append("root/kept/log");
+    assert_eq!(scene.lose_events(), [scene.at("root/kept/log")]);
+}

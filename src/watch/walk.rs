@@ -1,0 +1,306 @@
+//! Reads the disk: which entries of a root count, and in what order its folders are entered.
+//!
+//! Only folders are ever opened, so a FIFO or a device cannot block a walk.
+
+use std::collections::{HashSet, VecDeque};
+use std::fs::{self, FileType, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use tracing::debug;
+
+use super::{EntryKind, Exclusions, Root};
+
+/// What [`scan`] came across.
+#[derive(Debug)]
+pub(crate) enum Found {
+    /// A regular file, or a link to one with the metadata of its target.
+    File(PathBuf, Metadata),
+    /// A folder that could not be listed, or an entry that could not be examined.
+    Unreadable(PathBuf, io::Error),
+}
+
+/// Visits every file that a watcher of `root` would report, in a fixed order.
+///
+/// A folder is entered once, under its real path if the root holds it. A missing root yields nothing.
+pub(crate) fn scan(root: &Root, exclusions: &Exclusions, visit: &mut dyn FnMut(Found)) {
+    let scope = Scope { root, exclusions };
+    let mut frontier = Frontier::default();
+    let mut entered = HashSet::new();
+    let mut take = |entries: Vec<Entry>, behind_link: bool, frontier: &mut Frontier| {
+        for entry in entries {
+            match entry.node {
+                Node::File(metadata) => visit(Found::File(entry.path, metadata)),
+                Node::Unreadable(error) => visit(Found::Unreadable(entry.path, error)),
+                Node::Folder(ref metadata) => {
+                    frontier.push(Step::new(&entry, metadata, behind_link))
+                }
+                Node::DeadEnd => {}
+            }
+        }
+    };
+    take(scope.entry(root.path()).into_iter().collect(), false, &mut frontier);
+    while let Some(step) = frontier.pop() {
+        if entered.insert(step.id) || !step.behind_link {
+            let entries = scope
+                .list(&step.path)
+                .unwrap_or_else(|error| Entry::failed(step.path, error).into_iter().collect());
+            take(entries, step.behind_link, &mut frontier);
+        }
+    }
+}
+
+/// A name in a folder, and what it leads to.
+pub(super) struct Entry {
+    pub path: PathBuf,
+    pub is_link: bool,
+    pub node: Node,
+}
+
+pub(super) enum Node {
+    File(Metadata),
+    Folder(Metadata),
+    Unreadable(io::Error),
+    /// A link that dangles, loops or leads to something unwanted. That can change with no event.
+    DeadEnd,
+}
+
+impl Entry {
+    fn failed(path: PathBuf, error: io::Error) -> Option<Self> {
+        (!is_absence(&error)).then_some(Self {
+            path,
+            is_link: false,
+            node: Node::Unreadable(error),
+        })
+    }
+}
+
+pub(super) fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        || error.raw_os_error() == Some(Errno::ELOOP as i32)
+}
+
+/// The part of the disk that a root takes in.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub root: &'a Root,
+    pub exclusions: &'a Exclusions,
+}
+
+impl Scope<'_> {
+    /// The entries of a folder that count, in order of name.
+    pub fn list(self, folder: &Path) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for item in fs::read_dir(folder)? {
+            let item = item?;
+            entries.extend(match item.file_type() {
+                Ok(file_type) => self.classify(item.path(), file_type, || item.metadata()),
+                Err(error) => Entry::failed(item.path(), error),
+            });
+        }
+        entries.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        Ok(entries)
+    }
+
+    /// The root, or one path as [`Self::list`] would give it.
+    pub fn entry(self, path: &Path) -> Option<Entry> {
+        if path == self.root.path() {
+            let node = match fs::metadata(path) {
+                Ok(metadata) if metadata.is_dir() => Node::Folder(metadata),
+                Ok(_) => Node::Unreadable(io::ErrorKind::NotADirectory.into()),
+                Err(error) => return Entry::failed(path.to_owned(), error),
+            };
+            return Some(Entry { path: path.to_owned(), is_link: false, node });
+        }
+        match fs::symlink_metadata(path) {
+            Ok(metadata) => self.classify(path.to_owned(), metadata.file_type(), || Ok(metadata)),
+            Err(error) => Entry::failed(path.to_owned(), error).filter(|_| self.might_want(path)),
+        }
+    }
+
+    fn classify(
+        self,
+        path: PathBuf,
+        file_type: FileType,
+        stat: impl FnOnce() -> io::Result<Metadata>,
+    ) -> Option<Entry> {
+        if file_type.is_symlink() {
+            return self.might_want(&path).then(|| Entry {
+                node: self.follow(&path),
+                is_link: true,
+                path,
+            });
+        }
+        if !kind_of(file_type).is_some_and(|kind| self.wants(&path, kind)) {
+            debug!(?path, "skipped: excluded, filtered out, or neither a file nor a folder");
+            return None;
+        }
+        match stat() {
+            Ok(metadata) => Some(Entry { path, is_link: false, node: node_of(metadata) }),
+            Err(error) => Entry::failed(path, error),
+        }
+    }
+
+    fn follow(self, link: &Path) -> Node {
+        match fs::metadata(link) {
+            Ok(target)
+                if !kind_of(target.file_type()).is_some_and(|kind| self.wants(link, kind)) =>
+            {
+                Node::DeadEnd
+            }
+            Ok(target) if target.is_dir() && self.leads_upwards(link) => Node::DeadEnd,
+            Ok(target) => node_of(target),
+            Err(error) if is_absence(&error) => Node::DeadEnd,
+            Err(error) => Node::Unreadable(error),
+        }
+    }
+
+    /// A link to a folder above itself is a loop, and following it would take in all that lies beside the root.
+    fn leads_upwards(self, link: &Path) -> bool {
+        let Ok(target) = link.canonicalize() else { return true };
+        let mut above = link.parent().into_iter().chain([self.root.path()]);
+        above.any(|folder| folder.canonicalize().is_ok_and(|real| real.starts_with(&target)))
+    }
+
+    fn might_want(self, path: &Path) -> bool {
+        self.wants(path, EntryKind::File) || self.wants(path, EntryKind::Folder)
+    }
+
+    fn wants(self, path: &Path, kind: EntryKind) -> bool {
+        path.strip_prefix(self.root.path()).is_ok_and(|relative| {
+            !self.exclusions.matches(relative, kind) && self.root.wants(relative, kind)
+        })
+    }
+}
+
+fn kind_of(file_type: FileType) -> Option<EntryKind> {
+    if file_type.is_dir() {
+        Some(EntryKind::Folder)
+    } else {
+        file_type.is_file().then_some(EntryKind::File)
+    }
+}
+
+fn node_of(metadata: Metadata) -> Node {
+    match kind_of(metadata.file_type()) {
+        Some(EntryKind::File) => Node::File(metadata),
+        Some(EntryKind::Folder) => Node::Folder(metadata),
+        None => Node::DeadEnd,
+    }
+}
+
+/// What a folder is known by, whichever path leads to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct FolderId {
+    pub device: u64,
+    inode: u64,
+}
+
+impl FolderId {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self { device: metadata.dev(), inode: metadata.ino() }
+    }
+}
+
+/// A folder that a walk has yet to enter.
+pub(super) struct Step {
+    pub path: PathBuf,
+    pub id: FolderId,
+    pub modified: i64,
+    pub is_link: bool,
+    /// Whether this or any folder between it and the root is a link.
+    pub behind_link: bool,
+}
+
+impl Step {
+    pub fn new(entry: &Entry, metadata: &Metadata, parent_behind_link: bool) -> Self {
+        Self {
+            path: entry.path.clone(),
+            id: FolderId::of(metadata),
+            modified: metadata.mtime(),
+            is_link: entry.is_link,
+            behind_link: entry.is_link || parent_behind_link,
+        }
+    }
+}
+
+/// The order of a walk: breadth first, with links last so that a folder's real path wins.
+#[derive(Default)]
+pub(super) struct Frontier {
+    folders: VecDeque<Step>,
+    links: VecDeque<Step>,
+}
+
+impl Frontier {
+    pub fn push(&mut self, step: Step) {
+        if step.is_link { &mut self.links } else { &mut self.folders }.push_back(step);
+    }
+
+    pub fn pop(&mut self) -> Option<Step> {
+        self.folders.pop_front().or_else(|| self.links.pop_front())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn scanned(root: &Root) -> Vec<String> {
+        let mut found = Vec::new();
+        scan(root, &Exclusions::default(), &mut |item| {
+            found.push(match item {
+                Found::File(path, metadata) => {
+                    format!(
+                        "{} {}",
+                        path.strip_prefix(root.path()).unwrap().display(),
+                        metadata.len()
+                    )
+                }
+                Found::Unreadable(path, error) => {
+                    format!("{:?} {:?}", path.file_name().unwrap(), error.kind())
+                }
+            });
+        });
+        found
+    }
+
+    #[test]
+    fn a_scan_finds_each_wanted_file_once_and_in_order() {
+        let home = tempfile::tempdir().unwrap();
+        let at = |path| home.path().join(path);
+        for file in
+            ["root/z/b", "root/z/a", "root/top", "root/x.tmp", "root/.git/c", "away/d", "beside"]
+        {
+            fs::create_dir_all(at(file).parent().unwrap()).unwrap();
+            fs::write(at(file), "12").unwrap();
+        }
+        for (link, target) in [
+            ("root/alias", "z"),
+            ("root/first", "../away"),
+            ("root/second", "../away"),
+            ("root/file", "../beside"),
+            ("root/dangling", "nowhere"),
+            ("root/itself", "itself"),
+            ("root/z/up", "../.."),
+        ] {
+            symlink(target, at(link)).unwrap();
+        }
+        nix::unistd::mkfifo(&at("root/pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+
+        assert_eq!(
+            scanned(&Root::recursive(at("root"))),
+            ["file 2", "top 2", "z/a 2", "z/b 2", "first/d 2"]
+        );
+        assert_eq!(scanned(&Root::shallow(at("root"))), ["file 2", "top 2"]);
+        assert_eq!(
+            scanned(&Root::recursive(at("root")).filter(|path, _| path.starts_with("z"))),
+            ["z/a 2", "z/b 2"]
+        );
+        assert_eq!(scanned(&Root::recursive(at("missing"))), [""; 0]);
+        assert_eq!(scanned(&Root::recursive(at("beside"))), [r#""beside" NotADirectory"#]);
+    }
+}

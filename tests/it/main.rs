@@ -1,0 +1,3 @@
+//! Integration tests, in one binary so that they are linked once.
+
+mod watcher;
