@@ -2,6 +2,8 @@
 //!
 //! Nothing here knows of the archive, the clock or threads.
 
+mod claude;
+mod codex;
 mod common;
 mod environment;
 mod reader;
@@ -14,7 +16,7 @@ pub(crate) use reader::{Output, Reader, Section, Unreadable, resume};
 use crate::model::{Digest, Source};
 
 /// Every agent that wakelog reads.
-pub(crate) static ALL: &[&dyn Agent] = &[];
+pub(crate) static ALL: &[&dyn Agent] = &[&claude::Claude, &codex::Codex];
 
 pub(crate) fn named(name: &str) -> Option<&'static dyn Agent> {
     ALL.iter().copied().find(|agent| agent.name() == name)

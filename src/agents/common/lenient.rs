@@ -149,6 +149,11 @@ impl Time {
     pub fn millis(self) -> Option<i64> {
         self.0.map(|at| at.as_millisecond())
     }
+
+    /// The same however the file spelled it.
+    pub fn key_part(self) -> String {
+        self.millis().map(|millis| millis.to_string()).unwrap_or_default()
+    }
 }
 
 impl<'de> Deserialize<'de> for Time {

@@ -1,0 +1,169 @@
+//! Claude Code: a log per session or subagent, in a folder per project.
+
+mod line;
+mod prompt;
+mod tools;
+mod transcript;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::transcript::Transcript;
+use super::common::{Lenient, components};
+use super::{Agent, Environment, Output, Reader, Unreadable, resume};
+use crate::model::{Fact, Repeats, SessionRef, Shape, Source, TitleRank};
+
+pub(super) struct Claude;
+
+impl Agent for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn parser_version(&self) -> u32 {
+        1
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"]
+    }
+
+    fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        let config = environment.path_or("XDG_CONFIG_HOME", ".config");
+        let application_data = if cfg!(target_os = "macos") {
+            environment.home().join("Library/Application Support")
+        } else {
+            config.clone()
+        };
+        let mut roots = vec![
+            environment.path_or("CLAUDE_CONFIG_DIR", ".claude").join("projects"),
+            // A few releases of 1.0 wrote here.
+            config.join("claude/projects"),
+            environment.home().join(".config/claude/projects"),
+            application_data.join("Claude/local-agent-mode-sessions"),
+        ];
+        roots.dedup();
+        roots
+    }
+
+    fn root_within_home(&self) -> Option<&'static str> {
+        Some("projects")
+    }
+
+    fn enters(&self, folder: &Path) -> bool {
+        let names = components(folder);
+        names.iter().enumerate().all(|(depth, name)| match (&names[..depth], *name) {
+            (_, "memory" | "skills-plugin") | ([.., "tool-results"], _) => false,
+            (above, "workflows") => above.ends_with(&["subagents"]),
+            ([.., ".claude"], name) => name == "projects",
+            // The desktop app gives each task a folder of its own, with a `.claude` among its work.
+            ([.., task], name) if task.starts_with("local_") => name == ".claude",
+            _ => true,
+        })
+    }
+
+    fn source(&self, file: &Path) -> Option<Source> {
+        if !self.enters(file.parent()?) {
+            return None;
+        }
+        let log = |name: String| Source { repeats: Repeats::Drop, ..Source::new(name, Shape::Log) };
+        Some(match File::at(file)? {
+            File::Main { session } => log(format!("{session}.jsonl")),
+            File::Subagent { parent: None, agent } => log(format!("agent-{agent}.jsonl")),
+            File::Subagent { parent: Some(parent), agent } => {
+                log(format!("{parent}/subagents/agent-{agent}.jsonl"))
+            }
+            File::Meta { parent, agent } => Source::companion(
+                format!("{parent}/subagents/agent-{agent}.meta.json"),
+                Shape::Document,
+            ),
+            File::ToolOutput { session, name } => {
+                Source::new(format!("{session}/tool-results/{name}"), Shape::Attachment)
+            }
+        })
+    }
+
+    fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        match File::at(file) {
+            Some(File::Main { session }) => resume(saved, Transcript::main(session)),
+            Some(File::Subagent { parent, agent }) => {
+                resume(saved, Transcript::subagent(agent, parent))
+            }
+            Some(File::Meta { parent, agent }) => {
+                resume(saved, Companion(SessionRef::within(agent, parent)))
+            }
+            Some(File::ToolOutput { session, .. }) => {
+                resume(saved, Companion(SessionRef::new(session)))
+            }
+            None => resume(saved, Transcript::default()),
+        }
+    }
+
+    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
+        Some(["claude", "--resume", native_id].map(String::from).into())
+    }
+}
+
+enum File<'a> {
+    Main {
+        session: &'a str,
+    },
+    /// Before 2.1 it lay beside its parent, whom only its lines name.
+    Subagent {
+        parent: Option<&'a str>,
+        agent: &'a str,
+    },
+    Meta {
+        parent: &'a str,
+        agent: &'a str,
+    },
+    ToolOutput {
+        session: &'a str,
+        name: &'a str,
+    },
+}
+
+impl<'a> File<'a> {
+    fn at(path: &'a Path) -> Option<Self> {
+        let names = components(path);
+        let (&name, folders) = names.split_last()?;
+        let parent = folders.windows(2).rfind(|pair| pair[1] == "subagents").map(|pair| pair[0]);
+        if let [.., session, "tool-results"] = *folders {
+            return Some(Self::ToolOutput { session, name });
+        }
+        // Copies that were set aside have more after their first dot.
+        let (stem, extension) = name.split_once('.')?;
+        match (stem.strip_prefix("agent-"), extension) {
+            (Some(agent), "jsonl") => Some(Self::Subagent { parent, agent }),
+            (Some(agent), "meta.json") => Some(Self::Meta { parent: parent?, agent }),
+            (None, "jsonl") if parent.is_none() => {
+                let other = matches!(stem, "" | "history" | "journal" | "audit");
+                (!other).then_some(Self::Main { session: stem })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Reads a subagent's `.meta.json`, and names the session of a tool's oversized output.
+#[derive(Serialize, Deserialize)]
+struct Companion(SessionRef);
+
+impl Reader for Companion {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.0.clone())
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        #[derive(Deserialize)]
+        struct Meta {
+            description: Lenient<String>,
+        }
+
+        if let Some(title) = serde_json::from_str::<Meta>(text)?.description.owned() {
+            out.fact(Fact::Title(TitleRank::Generated, title));
+        }
+        Ok(())
+    }
+}

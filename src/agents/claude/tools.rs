@@ -1,0 +1,88 @@
+//! Claude Code's tool calls and their results.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::line::Block;
+use super::prompt::INTERRUPTED;
+use crate::agents::common::{canonical, exit_code_on_line, join, target};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
+
+const REFUSALS: [&str; 2] = ["The user doesn't want", "Permission to use "];
+const CANCELLATIONS: [&str; 3] =
+    [INTERRUPTED, "<tool_use_error>Sibling tool call errored", "<tool_use_error>Cancelled"];
+
+fn key(id: &str) -> Key {
+    Key::global(&["call", id])
+}
+
+fn kind(name: &str) -> CallKind {
+    match name {
+        "Bash" | "PowerShell" => CallKind::Shell,
+        "Read" | "NotebookRead" => CallKind::Read,
+        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => CallKind::Edit,
+        "Grep" | "Glob" | "LS" => CallKind::Search,
+        "WebFetch" | "WebSearch" | "web_fetch" | "web_search" => CallKind::Web,
+        "Task" | "Agent" | "SendMessage" | "Workflow" => CallKind::Agent,
+        _ => CallKind::Other,
+    }
+}
+
+pub(super) fn call(block: Block, at: Option<Timestamp>, response: Option<Key>) -> Call {
+    let name = block.name.or_empty();
+    let input = block.input.unwrap_or_default();
+    Call {
+        key: block.id.text().map_or_else(|| Key::content(&["call", name, &canonical(&input)]), key),
+        at,
+        call_id: block.id.owned(),
+        name: name.to_owned(),
+        kind: kind(name),
+        target: target(kind(name), &input),
+        input,
+        response,
+        result: None,
+        inherited: false,
+    }
+}
+
+pub(super) fn result(block: Block, at: Option<Timestamp>) -> CallResult {
+    let text = block.content.into_text();
+    let begins = |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));
+    let (status, exit_code) = if !block.is_error.is_true() {
+        (CallStatus::Ok, None)
+    } else if begins(&REFUSALS) {
+        (CallStatus::Denied, None)
+    } else if begins(&CANCELLATIONS) {
+        (CallStatus::Cancelled, None)
+    } else {
+        let first_line = text.lines().next().unwrap_or_default();
+        (CallStatus::Error, exit_code_on_line(first_line, "Exit code"))
+    };
+    CallResult { key: key(block.tool_use_id.or_empty()), at, status, exit_code, text: Some(text) }
+}
+
+/// The result of a tool that the API ran itself. These are rare and each has a shape of its own,
+/// so the line is parsed again, loosely.
+pub(super) fn server_result(line: &str, id: &str, at: Option<Timestamp>) -> Option<CallResult> {
+    let line: Value = serde_json::from_str(line).ok()?;
+    let blocks = line["message"]["content"].as_array()?;
+    let block = blocks.iter().find(|block| block["tool_use_id"] == id)?;
+    let failed = block["is_error"] == true || block["content"]["error_code"].is_string();
+    Some(CallResult {
+        key: key(id),
+        at,
+        status: if failed { CallStatus::Error } else { CallStatus::Ok },
+        exit_code: None,
+        text: Some(join(readable(&block["content"]))),
+    })
+}
+
+fn readable(value: &Value) -> Vec<&str> {
+    const FIELDS: [&str; 7] = ["error_code", "title", "url", "text", "stdout", "stderr", "content"];
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(readable).collect(),
+        Value::Object(_) => FIELDS.iter().flat_map(|field| readable(&value[field])).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,262 @@
+//! Reads the log of a session or a subagent.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::line::{Body, Counts, Line, blocks};
+use super::{prompt, tools};
+use crate::agents::common::join;
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage};
+
+/// The model of text that Claude Code made up, such as an API error.
+const SYNTHETIC: &str = "<synthetic>";
+
+/// Types of line that are known and say nothing that rows hold. `progress` embeds copies of a
+/// subagent's messages, and `cost-state` repeats the usage.
+const BOOKKEEPING: &[&str] = &[
+    "progress",
+    "file-history-snapshot",
+    "last-prompt",
+    "permission-mode",
+    "mode",
+    "queue-operation",
+    "agent-color",
+    "agent-name",
+    "agent-setting",
+    "api-request",
+    "api-request-blob",
+    "api-request-shape",
+    "atis-latch",
+    "bridge-session",
+    "content-replacement",
+    "continued-in",
+    "cost-state",
+    "file-history-delta",
+    "fork-context-ref",
+    "pr-link",
+    "relocated",
+    "tag",
+    "worktree-state",
+];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Transcript {
+    /// The main session: this one, or else the subagent's parent.
+    main: Option<String>,
+    subagent: Option<String>,
+    introduced: bool,
+    has_cwd: bool,
+    has_branch: bool,
+    /// The turn was interrupted or failed, which the `turn_duration` that follows must not undo.
+    cut_short: bool,
+}
+
+impl Reader for Transcript {
+    fn session(&self) -> Option<SessionRef> {
+        let main = self.main.as_ref()?;
+        Some(match &self.subagent {
+            Some(subagent) => SessionRef::within(subagent, main),
+            None => SessionRef::new(main),
+        })
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let mut line: Line = serde_json::from_str(text)?;
+        self.describe_session(&line, out);
+        let kind = line.kind.0.take().ok_or(Unreadable::Damaged("no record type"))?;
+        match &*kind {
+            "user" | "assistant" => {
+                let body = line.message.0.take().ok_or(Unreadable::Damaged("no message"))?;
+                if &*kind == "user" {
+                    self.user(&line, body, out);
+                } else {
+                    self.assistant(text, &line, body, out);
+                }
+            }
+            // A prompt typed while the agent is busy is written nowhere else.
+            "attachment" => {
+                if let Some(attachment) = line.attachment.0.take()
+                    && attachment.kind.text() == Some("queued_command")
+                    && attachment.command_mode.text() == Some("prompt")
+                {
+                    self.prompt(&line, attachment.prompt.into_text(), out);
+                }
+            }
+            "system" => {
+                if line.subtype.text() == Some("turn_duration") && !self.cut_short {
+                    self.end_turn(&line, Ending::Completed, out);
+                }
+            }
+            "custom-title" | "ai-title" | "summary" => {
+                if let Some(title) = title(&line) {
+                    out.fact(title);
+                }
+            }
+            known if BOOKKEEPING.contains(&known) => {}
+            _ => return Err(Unreadable::Unknown(kind.into())),
+        }
+        Ok(())
+    }
+}
+
+impl Transcript {
+    pub fn main(session: &str) -> Self {
+        Self { main: Some(session.to_owned()), ..Self::default() }
+    }
+
+    pub fn subagent(agent: &str, parent: Option<&str>) -> Self {
+        Self {
+            main: parent.map(str::to_owned),
+            subagent: Some(agent.to_owned()),
+            ..Self::default()
+        }
+    }
+
+    fn describe_session(&mut self, line: &Line, out: &mut Output) {
+        if !self.introduced {
+            self.main = self.main.take().or_else(|| line.session_id.owned());
+            let (Some(main), Some(session)) = (&self.main, self.session()) else { return };
+            out.enter(&session);
+            if self.subagent.is_some() {
+                out.fact(Fact::Parent(SessionRef::new(main)));
+            }
+            self.introduced = true;
+        }
+        out.active_at(line.timestamp.0);
+        if !self.has_cwd
+            && let Some(cwd) = line.cwd.owned()
+        {
+            out.fact(Fact::Cwd(cwd));
+            self.has_cwd = true;
+        }
+        if !self.has_branch
+            && let Some(branch) = line.git_branch.owned()
+        {
+            out.fact(Fact::Branch(branch));
+            self.has_branch = true;
+        }
+    }
+
+    fn user(&mut self, line: &Line, body: Body, out: &mut Output) {
+        let mut pieces = Vec::new();
+        for block in blocks(body.content) {
+            if block.kind.text() == Some("tool_result") {
+                out.result(tools::result(block, line.timestamp.0));
+            } else if let Some(text) = block.text.0 {
+                pieces.push(text.0);
+            } else if let Some(media) = block.source.0 {
+                pieces.extend(media.placeholder().map(Cow::Owned));
+            }
+        }
+        if !pieces.is_empty() {
+            self.prompt(line, join(pieces), out);
+        }
+    }
+
+    fn prompt(&mut self, line: &Line, text: String, out: &mut Output) {
+        let key = message_key(line, 0, &text);
+        let interrupted = text.starts_with(prompt::INTERRUPTED);
+        let (mut role, text) =
+            if line.is_marked_injected() { (Role::System, text) } else { prompt::classify(text) };
+        if role != Role::System {
+            self.cut_short = false;
+            if self.subagent.is_some() || line.is_sidechain.is_true() {
+                role = Role::Task;
+            }
+        }
+        out.message(Message::new(key, role, line.timestamp.0, text));
+        if interrupted {
+            self.end_turn(line, Ending::Interrupted, out);
+        }
+    }
+
+    fn assistant(&mut self, raw: &str, line: &Line, body: Body, out: &mut Output) {
+        let at = line.timestamp.0;
+        let synthetic = body.model.text() == Some(SYNTHETIC);
+        let model = body.model.text().filter(|_| !synthetic);
+        let response = body.id.text().or(line.uuid.text());
+        let (mut place, mut spoke) = (0, false);
+        for block in blocks(body.content) {
+            let kind = block.kind.or_empty();
+            if kind.ends_with("tool_use") {
+                out.call(tools::call(block, at, response.map(response_key)));
+            } else if let Some(id) = block.tool_use_id.text() {
+                if let Some(result) = tools::server_result(raw, id, at) {
+                    out.result(result);
+                }
+            } else {
+                let role = if kind == "thinking" { Role::Thinking } else { Role::Assistant };
+                let text = block.thinking.0.or(block.text.0).unwrap_or_default();
+                if !text.trim().is_empty() {
+                    let message = Message::new(message_key(line, place, &text), role, at, text);
+                    out.message(Message { model: model.map(str::to_owned), ..message });
+                    place += 1;
+                    spoke |= role == Role::Assistant;
+                }
+            }
+        }
+        if !synthetic && let (Some(response), Some(counts)) = (response, &*body.usage) {
+            let usage = |key, model: Option<&str>, counts: &Counts| Usage {
+                key,
+                at,
+                model: model.map(str::to_owned),
+                tokens: counts.tokens(),
+                partial: body.stop_reason.is_none(),
+                tier: counts.tier(),
+            };
+            out.usage(usage(response_key(response), model, counts));
+            // Other iterations only break down the numbers above.
+            let advice =
+                counts.iterations.items().filter(|it| it.kind.or_empty() == "advisor_message");
+            for (place, counts) in advice.enumerate() {
+                let key = Key::global(&["advice", response, &place.to_string()]);
+                out.usage(Usage { partial: false, ..usage(key, counts.model.text(), counts) });
+            }
+        }
+        match body.stop_reason.or_empty() {
+            _ if line.is_api_error_message.is_true() => self.end_turn(line, Ending::Failed, out),
+            _ if synthetic => {}
+            "refusal" => self.end_turn(line, Ending::Failed, out),
+            // A response's thinking comes on an earlier line, with the same reason.
+            "end_turn" | "stop_sequence" if spoke => self.end_turn(line, Ending::Completed, out),
+            _ => self.cut_short = false,
+        }
+    }
+
+    fn end_turn(&mut self, line: &Line, ending: Ending, out: &mut Output) {
+        // 1.0 wrote subagents into the main file, and their last word is not the session's.
+        if self.subagent.is_some() || !line.is_sidechain.is_true() {
+            self.cut_short = ending != Ending::Completed;
+            out.end_turn(ending);
+        }
+    }
+}
+
+fn title(line: &Line) -> Option<Fact> {
+    if let Some(title) = line.custom_title.owned() {
+        Some(Fact::Title(TitleRank::Chosen, title))
+    } else if let Some(title) = line.ai_title.owned() {
+        Some(Fact::Title(TitleRank::Generated, title))
+    } else {
+        // A summary is mostly about another session than the one whose file it is in.
+        Some(Fact::TitleIfHeld(prose_key(line.leaf_uuid.text()?, 0), line.summary.owned()?))
+    }
+}
+
+fn response_key(id: &str) -> Key {
+    Key::global(&["usage", id])
+}
+
+/// `place` counts the line's pieces of prose.
+fn prose_key(uuid: &str, place: usize) -> Key {
+    Key::global(&["message", uuid, &place.to_string()])
+}
+
+fn message_key(line: &Line, place: usize, text: &str) -> Key {
+    match line.uuid.text() {
+        Some(uuid) => prose_key(uuid, place),
+        None => Key::content(&["message", &line.timestamp.key_part(), text]),
+    }
+}

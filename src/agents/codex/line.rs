@@ -1,0 +1,121 @@
+//! The fields of a rollout's line that are read. The rest is skipped uncopied.
+//!
+//! One struct serves all payloads, because `type` may come last and a tagged enum would buffer
+//! everything before it.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::tokens::{Counts, Info};
+use crate::agents::common::{Lenient, Prose, Str, Time};
+
+#[derive(Deserialize)]
+pub(super) struct Line<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Lenient<Str<'a>>,
+    pub timestamp: Time,
+    pub payload: Lenient<Payload<'a>>,
+    /// Marks the filler lines of the oldest files.
+    pub record_type: Option<IgnoredAny>,
+}
+
+/// In the oldest files, a whole line.
+#[derive(Deserialize)]
+pub(super) struct Payload<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Lenient<Str<'a>>,
+
+    // The header and a turn's context.
+    pub id: Lenient<Str<'a>>,
+    pub cwd: Lenient<Str<'a>>,
+    pub git: Lenient<Git<'a>>,
+    pub forked_from_id: Lenient<Str<'a>>,
+    pub history_base: Option<IgnoredAny>,
+    source: Lenient<Origin<'a>>,
+    parent_thread_id: Lenient<Str<'a>>,
+    pub turn_id: Lenient<Str<'a>>,
+    pub model: Lenient<Str<'a>>,
+
+    // Messages and reasoning.
+    pub role: Lenient<Str<'a>>,
+    pub content: Prose<'a>,
+    pub summary: Prose<'a>,
+
+    // Calls and their outputs.
+    pub call_id: Lenient<Str<'a>>,
+    pub name: Lenient<Str<'a>>,
+    pub namespace: Lenient<Str<'a>>,
+    pub arguments: Option<Value>,
+    pub input: Option<Value>,
+    pub action: Option<Value>,
+    pub revised_prompt: Option<Value>,
+    pub status: Lenient<Str<'a>>,
+    pub output: Prose<'a>,
+    pub tools: Lenient<Vec<Lenient<Tool<'a>>>>,
+
+    // Events and usage.
+    item: Lenient<Item<'a>>,
+    pub error: Option<IgnoredAny>,
+    pub num_turns: Lenient<usize>,
+    pub thread_name: Lenient<Str<'a>>,
+    pub info: Lenient<Info>,
+    pub response_id: Lenient<Str<'a>>,
+    pub usage: Lenient<Counts>,
+}
+
+impl Payload<'_> {
+    pub fn is_subagent(&self) -> bool {
+        self.parent().is_some() || self.source.as_ref().is_some_and(|it| it.subagent.is_some())
+    }
+
+    pub fn parent(&self) -> Option<&str> {
+        self.parent_thread_id.text().or_else(|| {
+            let subagent = self.source.as_ref()?.subagent.as_ref()?.as_ref()?;
+            subagent.thread_spawn.as_ref()?.parent_thread_id.text()
+        })
+    }
+
+    /// Whether this is the event that shows a person's prompt on their screen.
+    pub fn echoes_prompt(&self) -> bool {
+        self.kind.text() == Some("user_message")
+            || self.item.as_ref().is_some_and(|item| item.kind.text() == Some("UserMessage"))
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Git<'a> {
+    #[serde(borrow)]
+    pub branch: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Tool<'a> {
+    #[serde(borrow)]
+    pub name: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Item<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Origin<'a> {
+    /// An object, or a word such as `"review"`.
+    #[serde(borrow)]
+    subagent: Option<Lenient<Subagent<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct Subagent<'a> {
+    #[serde(borrow)]
+    thread_spawn: Lenient<Spawn<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Spawn<'a> {
+    #[serde(borrow)]
+    parent_thread_id: Lenient<Str<'a>>,
+}

@@ -1,0 +1,103 @@
+//! Codex: a "rollout" log per thread, in a folder per day, and an index of titles.
+
+mod line;
+mod prompt;
+mod rollout;
+mod tokens;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::rollout::Rollout;
+use super::common::{Lenient, components, is_uuid};
+use super::{Agent, Environment, Output, Reader, Unreadable, resume};
+use crate::model::{Fact, SessionRef, Shape, Source, TitleRank};
+
+const INDEX: &str = "session_index.jsonl";
+const ARCHIVED: &str = "archived_sessions";
+
+pub(super) struct Codex;
+
+impl Agent for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn parser_version(&self) -> u32 {
+        1
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["CODEX_HOME"]
+    }
+
+    fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![environment.path_or("CODEX_HOME", ".codex")]
+    }
+
+    fn enters(&self, folder: &Path) -> bool {
+        components(folder).into_iter().all(|name| {
+            matches!(name, ".codex" | "sessions" | ARCHIVED) || name.parse::<u16>().is_ok()
+        })
+    }
+
+    fn source(&self, file: &Path) -> Option<Source> {
+        let (folder, name) = (file.parent()?, file.file_name()?.to_str()?);
+        if !self.enters(folder) {
+            return None;
+        }
+        if name == INDEX {
+            return Some(Source::new(name, Shape::Index));
+        }
+        let plain = name.strip_suffix(".zst").unwrap_or(name);
+        let compressed = plain != name;
+        (plain.starts_with("rollout-") && plain.ends_with(".jsonl")).then(|| Source {
+            rank: 2 * u8::from(!compressed) + u8::from(!folder.ends_with(ARCHIVED)),
+            compressed,
+            ..Source::new(plain, Shape::Log)
+        })
+    }
+
+    fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        match components(file).pop().unwrap_or_default() {
+            INDEX => resume(saved, Titles),
+            name => resume(saved, Rollout::named(thread_in(name))),
+        }
+    }
+
+    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
+        Some(["codex", "resume", native_id].map(String::from).into())
+    }
+}
+
+/// From `rollout-<time>-<thread>.jsonl`, or `rollout-<time>-<thread>_<page>.jsonl`.
+fn thread_in(name: &str) -> &str {
+    let stem = name.split(['.', '_']).next().unwrap_or(name);
+    stem.get(stem.len().saturating_sub(36)..).filter(|id| is_uuid(id)).unwrap_or(stem)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Titles;
+
+impl Reader for Titles {
+    fn session(&self) -> Option<SessionRef> {
+        None
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        #[derive(Deserialize)]
+        struct Entry {
+            id: String,
+            thread_name: Lenient<String>,
+        }
+
+        let entry: Entry = serde_json::from_str(text)?;
+        if let Some(title) = entry.thread_name.owned() {
+            out.enter(&SessionRef::new(entry.id));
+            out.fact(Fact::Title(TitleRank::Chosen, title));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Tells what a person typed from the rest that Codex writes in their name.
+
+use std::borrow::Cow;
+
+use crate::agents::common::{Block, Content, Prose, element, join};
+
+const INJECTED: [&str; 11] = [
+    "# AGENTS.md instructions",
+    "<environment_context>",
+    "<user_instructions>",
+    "<skill>",
+    "<turn_aborted>",
+    "<subagent_notification>",
+    "<goal_context>",
+    "<codex_internal_context",
+    "<recommended_plugins>",
+    "<hook_prompt",
+    "<user_action>",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Author {
+    Person,
+    /// A person's shell command, with its output.
+    Shell,
+    Codex,
+    /// All markup, of no kind that is known: a new injection, or a prompt written that way.
+    Unclear,
+}
+
+/// Who wrote a user message, and all its text.
+pub(super) fn classify(content: Prose) -> (Author, String) {
+    let pieces: Vec<Cow<str>> = match content {
+        Content::Text(text) => vec![text.0],
+        Content::Blocks(blocks) => {
+            let pieces = blocks.into_iter().filter_map(Block::into_text);
+            pieces.filter(|piece| !frames_image(piece)).collect()
+        }
+    };
+    let any_begins = |opening: &str| pieces.iter().any(|it| it.trim_start().starts_with(opening));
+    let author = if INJECTED.into_iter().any(any_begins) {
+        Author::Codex
+    } else if any_begins("<user_shell_command>") {
+        Author::Shell
+    } else if pieces.iter().all(|piece| piece.starts_with('<') && piece.trim_end().ends_with('>')) {
+        Author::Unclear
+    } else {
+        Author::Person
+    };
+    (author, join(pieces))
+}
+
+fn frames_image(piece: &str) -> bool {
+    matches!(piece, "<image>" | "</image>") || piece.starts_with("<image ") && piece.ends_with('>')
+}
+
+/// A prompt without the list of attached files that the desktop app puts ahead of it.
+pub(super) fn request(text: String) -> String {
+    if text.trim_start().starts_with("# Files mentioned")
+        && let Some((_, request)) = text.split_once("## My request for Codex:")
+        && !request.trim().is_empty()
+    {
+        return request.trim().to_owned();
+    }
+    text
+}
+
+pub(super) fn shell_command(text: String) -> String {
+    match element(&text, "command") {
+        Some(command) => {
+            join([&format!("!{command}"), element(&text, "result").unwrap_or_default()])
+        }
+        None => text,
+    }
+}

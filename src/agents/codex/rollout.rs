@@ -1,0 +1,271 @@
+//! Reads a thread's log. Messages and calls come from response items, the one layer that every
+//! generation of the format has; most events only repeat them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::line::{Line, Payload};
+use super::prompt::{self, Author};
+use super::tokens::Meter;
+use super::tools;
+use crate::agents::common::{Time, element, is_uuid, join};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{
+    Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage,
+};
+
+/// How many turns back an undo can reach.
+const UNDO_DEPTH: usize = 256;
+/// A fork's copy of its parent is written in one burst, so a longer pause ends it.
+const COPY_PAUSE_MILLIS: i64 = 1000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Rollout {
+    /// From the file's name, until the header says.
+    thread: String,
+    entered: bool,
+    has_header: bool,
+    is_subagent: bool,
+    /// The header's time, in the oldest files, whose lines have none.
+    bare_since: Option<Timestamp>,
+    /// While inside a copy of the parent's history: the time of the previous line.
+    copying_at: Option<i64>,
+    model: Option<String>,
+    /// Shared by calls that follow one another with no output between them.
+    response: Option<Key>,
+    unclear: Option<Unclear>,
+    prompt_offsets: Vec<u64>,
+    meter: Meter,
+}
+
+/// A user message that waits for the next line to tell whether a person typed it.
+#[derive(Serialize, Deserialize)]
+struct Unclear {
+    key: Key,
+    at: Option<Timestamp>,
+    text: String,
+}
+
+impl Reader for Rollout {
+    fn session(&self) -> Option<SessionRef> {
+        self.entered.then(|| SessionRef::new(&self.thread))
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let line: Line = serde_json::from_str(text)?;
+        if line.record_type.is_some() {
+            return Ok(());
+        }
+        let (kind, payload, at) = match (line.kind.text(), line.payload.0) {
+            (Some(kind), Some(payload)) => (kind, payload, line.timestamp),
+            (Some(_), None) => {
+                ("response_item", serde_json::from_str(text)?, Time(self.bare_since))
+            }
+            (None, None) if !self.has_header && line.timestamp.0.is_some() => {
+                self.bare_since = line.timestamp.0;
+                ("session_meta", serde_json::from_str(text)?, line.timestamp)
+            }
+            (None, _) => return Err(Unreadable::Damaged("no record type")),
+        };
+        // Later headers are an ancestor's, copied with its history.
+        if kind == "session_meta" && !self.has_header {
+            self.header(&payload, at, out);
+        }
+        self.enter(out);
+        out.active_at(at.0);
+        self.settle_unclear(&payload, out);
+        self.look_for_end_of_copy(kind, &payload, at);
+        match kind {
+            "response_item" => return self.item(payload, at, out),
+            "event_msg" => self.event(&payload, at, out),
+            "turn_context" => self.model = payload.model.owned().or(self.model.take()),
+            "token_usage_record" => {
+                if !self.is_copying()
+                    && let (Some(response), Some(counts)) =
+                        (payload.response_id.text(), *payload.usage)
+                    && let Some(spent) = self.meter.record(response, counts)
+                {
+                    out.usage(self.usage(spent, at));
+                }
+            }
+            "session_meta"
+            | "compacted"
+            | "world_state"
+            | "inter_agent_communication"
+            | "inter_agent_communication_metadata"
+            | "security_risk_score"
+            | "realtime_item" => {}
+            unknown => return Err(Unreadable::Unknown(unknown.to_owned())),
+        }
+        Ok(())
+    }
+}
+
+impl Rollout {
+    pub fn named(thread: &str) -> Self {
+        Self { thread: thread.to_owned(), ..Self::default() }
+    }
+
+    fn enter(&mut self, out: &mut Output) {
+        if !self.entered {
+            self.entered = true;
+            out.enter(&SessionRef::new(&self.thread));
+        }
+    }
+
+    fn header(&mut self, header: &Payload, at: Time, out: &mut Output) {
+        self.has_header = true;
+        if !self.entered
+            && let Some(id) = header.id.owned()
+        {
+            self.thread = id;
+        }
+        self.enter(out);
+        self.is_subagent = header.is_subagent();
+        if header.forked_from_id.text().is_some() && header.history_base.is_none() {
+            self.copying_at = at.millis();
+        }
+        let parent = header.parent().or(header.forked_from_id.text().filter(|_| self.is_subagent));
+        let facts = [
+            header.cwd.owned().map(Fact::Cwd),
+            header.git.as_ref().and_then(|git| git.branch.owned()).map(Fact::Branch),
+            parent.map(SessionRef::new).map(Fact::Parent),
+        ];
+        facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+    }
+
+    fn is_copying(&self) -> bool {
+        self.copying_at.is_some()
+    }
+
+    /// No marker ends the copy, but the thread's own turns have ids no older than its own.
+    fn look_for_end_of_copy(&mut self, kind: &str, payload: &Payload, at: Time) {
+        let Some(previous) = self.copying_at else { return };
+        let now = at.millis().unwrap_or(previous);
+        let opens_turn = kind == "turn_context" || payload.kind.text() == Some("task_started");
+        let ages = created(payload.turn_id.or_empty()).zip(created(&self.thread));
+        let is_own_turn = opens_turn && ages.is_some_and(|(turn, thread)| turn >= thread);
+        self.copying_at = (!is_own_turn && now - previous <= COPY_PAUSE_MILLIS).then_some(now);
+    }
+
+    fn item(&mut self, mut item: Payload, at: Time, out: &mut Output) -> Result<(), Unreadable> {
+        let kind = item.kind.0.take().ok_or(Unreadable::Damaged("no item type"))?;
+        if let Some(tool) = kind.strip_suffix("_call") {
+            self.meter.note_output();
+            let call = tools::call(tool, item, at);
+            let first = call.call_id.as_deref().map(|id| Key::local(&["response", id]));
+            self.response = self.response.or(first);
+            out.call(Call { response: self.response, inherited: self.is_copying(), ..call });
+            return Ok(());
+        }
+        self.response = None;
+        let (role, text) = match (&*kind, item.role.or_empty()) {
+            ("message", "user") => {
+                self.user(item, at, out);
+                return Ok(());
+            }
+            ("message", "assistant") => (Role::Assistant, item.content.into_text()),
+            ("message" | "agent_message", _) => (Role::System, item.content.into_text()),
+            ("reasoning", _) => {
+                (Role::Thinking, join([item.summary.into_text(), item.content.into_text()]))
+            }
+            (kind, _) if kind.ends_with("_output") => {
+                out.result(tools::result(item, at));
+                return Ok(());
+            }
+            ("compaction" | "compaction_summary" | "context_compaction" | "ghost_snapshot", _) => {
+                return Ok(());
+            }
+            _ => return Err(Unreadable::Unknown(kind.into())),
+        };
+        let key = Key::content(&[&kind, item.role.or_empty(), &at.key_part(), &text]);
+        self.say(Message::new(key, role, at.0, text), out);
+        Ok(())
+    }
+
+    fn user(&mut self, item: Payload, at: Time, out: &mut Output) {
+        let (author, text) = prompt::classify(item.content);
+        let key = Key::content(&["message", "user", &at.key_part(), &text]);
+        let is_bare = self.bare_since.is_some();
+        let (role, text) = match author {
+            Author::Unclear if !is_bare => {
+                self.unclear = Some(Unclear { key, at: at.0, text });
+                return;
+            }
+            Author::Person | Author::Unclear => (Role::User, prompt::request(text)),
+            Author::Shell => (Role::Command, prompt::shell_command(text)),
+            Author::Codex => {
+                let context = is_bare.then(|| element(&text, "environment_context")).flatten();
+                if let Some(cwd) = context.and_then(|context| element(context, "cwd")) {
+                    out.fact(Fact::Cwd(cwd.to_owned()));
+                }
+                (Role::System, text)
+            }
+        };
+        self.say(Message::new(key, role, at.0, text), out);
+    }
+
+    fn settle_unclear(&mut self, next: &Payload, out: &mut Output) {
+        if let Some(Unclear { key, at, text }) = self.unclear.take() {
+            let role = if next.echoes_prompt() { Role::User } else { Role::System };
+            self.say(Message::new(key, role, at, text), out);
+        }
+    }
+
+    fn say(&mut self, mut message: Message, out: &mut Output) {
+        match message.role {
+            Role::User => {
+                if self.prompt_offsets.len() == UNDO_DEPTH {
+                    self.prompt_offsets.remove(0);
+                }
+                self.prompt_offsets.push(out.offset());
+                if self.is_subagent {
+                    message.role = Role::Task;
+                }
+            }
+            Role::Assistant | Role::Thinking => {
+                self.meter.note_output();
+                message.model.clone_from(&self.model);
+            }
+            _ => {}
+        }
+        out.message(Message { inherited: self.is_copying(), ..message });
+    }
+
+    fn event(&mut self, event: &Payload, at: Time, out: &mut Output) {
+        let inherited = self.is_copying();
+        match event.kind.or_empty() {
+            "token_count" => {
+                if let Some(spent) = event.info.and_then(|it| self.meter.event(it, at, inherited)) {
+                    out.usage(self.usage(spent, at));
+                }
+            }
+            "thread_rolled_back" => {
+                let kept = self.prompt_offsets.len().saturating_sub(event.num_turns.unwrap_or(0));
+                if let Some(offset) = self.prompt_offsets.drain(kept..).next() {
+                    out.undo(Undo::FromOffset(offset));
+                }
+            }
+            _ if inherited => {}
+            "task_complete" if event.error.is_some() => out.end_turn(Ending::Failed),
+            "task_complete" => out.end_turn(Ending::Completed),
+            "turn_aborted" => out.end_turn(Ending::Interrupted),
+            "thread_name_updated" => {
+                if let Some(title) = event.thread_name.owned() {
+                    out.fact(Fact::Title(TitleRank::Generated, title));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn usage(&self, (key, tokens): (Key, Tokens), at: Time) -> Usage {
+        Usage { key, at: at.0, model: self.model.clone(), tokens, partial: false, tier: None }
+    }
+}
+
+/// When a version 7 UUID was made, in milliseconds.
+fn created(id: &str) -> Option<u64> {
+    let is_v7 = is_uuid(id) && id.as_bytes()[14] == b'7';
+    is_v7.then(|| u64::from_str_radix(&id[..13].replace('-', ""), 16).ok())?
+}

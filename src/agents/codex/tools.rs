@@ -1,0 +1,136 @@
+//! Codex's tool calls, and their outcome, which it records only in their output's text.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::line::Payload;
+use crate::agents::common::{
+    Time, canonical, exit_code_on_line, join, json_or_text, status_of_exit, target,
+};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
+
+const FAILURES: [&str; 5] = [
+    "apply_patch verification failed",
+    "collab spawn failed",
+    "tool call error",
+    "failed ",
+    "error:",
+];
+
+fn key(id: &str) -> Key {
+    Key::local(&["call", id])
+}
+
+fn kind(name: &str) -> CallKind {
+    match name {
+        "exec_command" | "write_stdin" | "exec" | "shell" | "shell_command" | "local_shell"
+        | "container.exec" => CallKind::Shell,
+        "view_image" | "read_file" => CallKind::Read,
+        "apply_patch" => CallKind::Edit,
+        "grep_files" | "list_dir" => CallKind::Search,
+        "web_search" => CallKind::Web,
+        "spawn_agent" | "wait_agent" | "close_agent" | "resume_agent" | "send_input" => {
+            CallKind::Agent
+        }
+        _ => CallKind::Other,
+    }
+}
+
+/// `tool` is the item's type without `_call`, which is all the name that built-in tools have.
+pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
+    let name = match (item.namespace.text(), item.name.text().unwrap_or(tool)) {
+        (Some(server), name) if server.starts_with("mcp__") => {
+            format!("{}__{}", server.trim_end_matches('_'), name.trim_start_matches('_'))
+        }
+        (_, name) => name.to_owned(),
+    };
+    let input = match item.arguments {
+        Some(Value::String(text)) => json_or_text(&text),
+        other => other.or(item.input).or(item.action).or(item.revised_prompt).unwrap_or_default(),
+    };
+    let by_content = || Key::content(&["call", &at.key_part(), &name, &canonical(&input)]);
+    let key = item.call_id.text().map_or_else(by_content, key);
+    // The API runs a call that has no id itself, and no output follows.
+    let result = item.call_id.text().is_none().then(|| {
+        let failed = item.status.text() == Some("failed");
+        let status = if failed { CallStatus::Error } else { CallStatus::Ok };
+        CallResult { key, at: at.0, status, exit_code: None, text: None }
+    });
+    let kind = kind(&name);
+    Call {
+        key,
+        at: at.0,
+        call_id: item.call_id.owned(),
+        name,
+        kind,
+        target: target(kind, &input),
+        input,
+        response: None,
+        result,
+        inherited: false,
+    }
+}
+
+pub(super) fn result(item: Payload, at: Time) -> CallResult {
+    let text = match *item.tools {
+        Some(_) => join(item.tools.items().map(|tool| tool.name.or_empty())),
+        None => item.output.into_text(),
+    };
+    let (status, exit_code, text) = match Envelope::around(&text) {
+        Some(Envelope { output, metadata: Metadata { exit_code } }) => {
+            (status_of_exit(Some(exit_code)), Some(exit_code), output)
+        }
+        None => {
+            let (status, exit_code) = outcome(header(&text));
+            (status, exit_code, text)
+        }
+    };
+    CallResult { key: key(item.call_id.or_empty()), at: at.0, status, exit_code, text: Some(text) }
+}
+
+/// The JSON text in which older tools wrap their output.
+#[derive(Deserialize)]
+struct Envelope {
+    output: String,
+    metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    exit_code: i64,
+}
+
+impl Envelope {
+    fn around(text: &str) -> Option<Self> {
+        text.starts_with('{').then(|| serde_json::from_str(text).ok())?
+    }
+}
+
+/// The part of an output that Codex wrote, as opposed to the command.
+fn header(text: &str) -> &str {
+    match text.split_once("\nOutput:") {
+        Some((header, _)) => header,
+        None => text.lines().find(|line| !line.starts_with("Wall time")).unwrap_or_default(),
+    }
+}
+
+fn outcome(header: &str) -> (CallStatus, Option<i64>) {
+    let exit_code = exit_code_on_line(header, "Process exited with code")
+        .or_else(|| exit_code_on_line(header, "Exit code:"));
+    let first_line = header.lines().next().unwrap_or_default();
+    let second_word = first_line.split(' ').nth(1).unwrap_or_default();
+    let status = if exit_code.is_some() {
+        status_of_exit(exit_code)
+    } else if first_line.starts_with("aborted by user") {
+        CallStatus::Cancelled
+    } else if matches!(first_line, "exec command rejected by user" | "patch rejected by user") {
+        CallStatus::Denied
+    } else if second_word.trim_end_matches([':', '.']) == "failed"
+        || FAILURES.iter().any(|opening| first_line.starts_with(opening))
+    {
+        CallStatus::Error
+    } else {
+        CallStatus::Ok
+    };
+    (status, exit_code)
+}
