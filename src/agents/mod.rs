@@ -2,10 +2,12 @@
 //!
 //! Nothing here knows of the archive, the clock or threads.
 
+mod antigravity;
 mod claude;
 mod codex;
 mod common;
 mod environment;
+mod opencode;
 mod reader;
 
 use std::path::{Path, PathBuf};
@@ -16,7 +18,8 @@ pub(crate) use reader::{Output, Reader, Section, Unreadable, resume};
 use crate::model::{Digest, Source};
 
 /// Every agent that wakelog reads.
-pub(crate) static ALL: &[&dyn Agent] = &[&claude::Claude, &codex::Codex];
+pub(crate) static ALL: &[&dyn Agent] =
+    &[&claude::Claude, &codex::Codex, &antigravity::Antigravity, &opencode::OpenCode];
 
 pub(crate) fn named(name: &str) -> Option<&'static dyn Agent> {
     ALL.iter().copied().find(|agent| agent.name() == name)

@@ -2,6 +2,7 @@
 
 mod call;
 mod content;
+mod database;
 mod lenient;
 mod path;
 
@@ -9,5 +10,6 @@ pub(super) use call::{
     canonical, exit_code_after, exit_code_on_line, json_or_text, status_of_exit, target,
 };
 pub(super) use content::{Block, Content, Media, Prose, element, join};
+pub(super) use database::{has_column, text_column, write_json};
 pub(super) use lenient::{Lenient, Str, Time};
-pub(super) use path::{components, is_uuid};
+pub(super) use path::{components, is_plain_name, is_uuid};

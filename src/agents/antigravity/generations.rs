@@ -1,0 +1,134 @@
+//! Tokens from a conversation's database, which has a protobuf for each call to the model.
+//!
+//! The export holds the counts alone: a row can also hold the whole prompt, which the logs have.
+
+use jiff::Timestamp;
+use prost::Message;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use crate::agents::common::{has_column, write_json};
+use crate::agents::{Output, Part};
+use crate::model::{Digest, Key, Tokens, Usage};
+
+pub(super) const EXTENSION: &str = "usage.json";
+
+/// The same for a log's counts and a database's, so that a response that has both counts once.
+/// The step's index is all that the two share. An undo reuses it, as a further occurrence.
+pub(super) fn usage_key(step: Option<u32>) -> Key {
+    Key::content(&["usage", &step.map(|step| step.to_string()).unwrap_or_default()])
+}
+
+#[derive(Serialize, Deserialize)]
+struct Generation {
+    step: Option<u32>,
+    at: Option<Timestamp>,
+    model: Option<String>,
+    tokens: Tokens,
+}
+
+impl Generation {
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let metadata = Metadata::decode(bytes).ok()?;
+        let chat = metadata.chat?;
+        let counts = chat.usage?;
+        let at = chat.start.and_then(|start| start.created_at);
+        Some(Self {
+            step: metadata.steps.first().copied(),
+            at: at.and_then(|at| Timestamp::new(at.seconds, at.nanos).ok()),
+            model: chat.model.or(chat.display_name),
+            tokens: Tokens {
+                input: Some(counts.input),
+                output: Some(counts.output),
+                cache_read: Some(counts.cache_read),
+                cache_write: Some(counts.cache_write),
+                cache_write_1h: None,
+            },
+        })
+    }
+}
+
+pub(super) fn parts(id: &str, database: &Connection) -> rusqlite::Result<Vec<Part>> {
+    if !has_column(database, "gen_metadata", "data")? {
+        return Ok(Vec::new());
+    }
+    // Long rows are told apart by their length, which SQLite knows without reading them.
+    let query = "SELECT idx, length(data), iif(length(data) < 4096, hex(data), '')
+                 FROM gen_metadata ORDER BY idx";
+    let mut statement = database.prepare(query)?;
+    let mut rows = statement.query([])?;
+    let mut version = Digest::default();
+    while let Some(row) = rows.next()? {
+        version = version
+            .and_number(row.get::<_, Option<i64>>(0)?)
+            .and_number(row.get::<_, Option<i64>>(1)?)
+            .and(row.get::<_, String>(2)?);
+    }
+    Ok(vec![Part { id: id.to_owned(), file_name: format!("{id}.{EXTENSION}"), version }])
+}
+
+pub(super) fn export(database: &Connection) -> rusqlite::Result<Vec<u8>> {
+    let generations: Vec<Generation> = database
+        .prepare("SELECT data FROM gen_metadata ORDER BY idx")?
+        .query_map([], |row| Ok(row.get_ref(0)?.as_bytes().ok().and_then(Generation::decode)))?
+        .filter_map(Result::transpose)
+        .collect::<Result<_, _>>()?;
+    let mut export = Vec::new();
+    write_json(&mut export, &generations)?;
+    Ok(export)
+}
+
+pub(super) fn read(export: &str, out: &mut Output) -> serde_json::Result<()> {
+    for Generation { step, at, model, tokens } in serde_json::from_str::<Vec<_>>(export)? {
+        out.usage(Usage { key: usage_key(step), at, model, tokens, partial: false, tier: None });
+    }
+    Ok(())
+}
+
+// Antigravity publishes no schema, so the names below are ours.
+
+#[derive(Message)]
+struct Metadata {
+    #[prost(message, tag = "1")]
+    chat: Option<Chat>,
+    #[prost(uint32, repeated, tag = "2")]
+    steps: Vec<u32>,
+}
+
+#[derive(Message)]
+struct Chat {
+    #[prost(message, tag = "4")]
+    usage: Option<Counts>,
+    #[prost(message, tag = "9")]
+    start: Option<Start>,
+    #[prost(string, optional, tag = "19")]
+    model: Option<String>,
+    #[prost(string, optional, tag = "21")]
+    display_name: Option<String>,
+}
+
+#[derive(Message)]
+struct Counts {
+    #[prost(uint32, tag = "2")]
+    input: u32,
+    #[prost(uint32, tag = "3")]
+    output: u32,
+    #[prost(uint32, tag = "4")]
+    cache_write: u32,
+    #[prost(uint32, tag = "5")]
+    cache_read: u32,
+}
+
+#[derive(Message)]
+struct Start {
+    #[prost(message, tag = "4")]
+    created_at: Option<Instant>,
+}
+
+#[derive(Message)]
+struct Instant {
+    #[prost(int64, tag = "1")]
+    seconds: i64,
+    #[prost(int32, tag = "2")]
+    nanos: i32,
+}

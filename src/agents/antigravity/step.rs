@@ -1,0 +1,56 @@
+//! A line of a conversation's log.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::agents::common::{Lenient, Str, Time};
+use crate::model::{Key, Tokens};
+
+#[derive(Deserialize)]
+pub(super) struct Step<'a> {
+    #[serde(rename = "step_index")]
+    pub index: u32,
+    #[serde(borrow)]
+    pub source: Lenient<Str<'a>>,
+    #[serde(rename = "type")]
+    pub kind: Lenient<Str<'a>>,
+    pub status: Lenient<Str<'a>>,
+    pub created_at: Time,
+    pub content: Lenient<Str<'a>>,
+    pub thinking: Lenient<Str<'a>>,
+    pub tool_calls: Lenient<Vec<Lenient<ToolCall>>>,
+    pub error: Lenient<Str<'a>>,
+    pub exit_code: Lenient<i64>,
+    pub model: Lenient<Str<'a>>,
+    input_tokens: Lenient<u32>,
+    output_tokens: Lenient<u32>,
+    cache_read_tokens: Lenient<u32>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ToolCall {
+    pub name: Lenient<String>,
+    pub args: Option<Value>,
+}
+
+impl Step<'_> {
+    /// The time tells apart the steps that an undo gives one index. The text cannot, since one of
+    /// the two logs cuts it.
+    pub fn key(&self, what: &str) -> Key {
+        Key::local(&[what, &self.index.to_string(), &self.created_at.key_part()])
+    }
+
+    pub fn text(&self) -> &str {
+        self.content.text().unwrap_or(self.error.or_empty())
+    }
+
+    pub fn tokens(&self) -> Option<Tokens> {
+        let tokens = Tokens {
+            input: *self.input_tokens,
+            output: *self.output_tokens,
+            cache_read: *self.cache_read_tokens,
+            ..Tokens::default()
+        };
+        (tokens != Tokens::default()).then_some(tokens)
+    }
+}

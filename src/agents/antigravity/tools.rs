@@ -1,0 +1,172 @@
+//! Antigravity's tool calls have no ids. Call `i` of the reply at step `n` is answered by step
+//! `n + 1 + i`, whose line may come first.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::step::{Step, ToolCall};
+use crate::agents::Output;
+use crate::agents::common::{exit_code_after, json_or_text, status_of_exit, target};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
+
+/// How many calls, and how many results, may wait for their other half.
+const WAITING_CALLS: usize = 64;
+const WAITING_RESULTS: usize = 16;
+
+fn kind(name: &str) -> CallKind {
+    match name {
+        "run_command" | "send_command_input" => CallKind::Shell,
+        "view_file" | "view_file_outline" | "view_code_item" | "read_file" => CallKind::Read,
+        "write_to_file"
+        | "replace_file_content"
+        | "multi_replace_file_content"
+        | "write_file"
+        | "edit_file" => CallKind::Edit,
+        "list_dir" | "grep_search" | "find_by_name" | "codebase_search" => CallKind::Search,
+        "search_web" | "read_url_content" => CallKind::Web,
+        "invoke_subagent" | "browser_subagent" | "manage_subagents" | "send_message" => {
+            CallKind::Agent
+        }
+        _ => CallKind::Other,
+    }
+}
+
+/// The log that is not `full` holds each argument as JSON inside a string.
+pub(super) fn call(reply: &Step, place: u32, call: ToolCall, full: bool) -> Call {
+    let name = call.name.0.unwrap_or_default();
+    let mut input = call.args.unwrap_or_default();
+    if !full && let Value::Object(arguments) = &mut input {
+        for value in arguments.values_mut() {
+            if let Value::String(text) = value {
+                *value = json_or_text(text);
+            }
+        }
+    }
+    let kind = kind(&name);
+    Call {
+        key: reply.key(&format!("call {place}")),
+        at: reply.created_at.0,
+        call_id: None,
+        name,
+        kind,
+        target: target(kind, &input),
+        input,
+        response: Some(reply.key("response")),
+        result: None,
+        inherited: false,
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    offset: u64,
+    at: Option<Timestamp>,
+    status: CallStatus,
+    exit_code: Option<i64>,
+    text: String,
+}
+
+impl Outcome {
+    pub fn of(step: &Step, offset: u64) -> Self {
+        let (_, text) = stamp(step.text(), "Created At:");
+        let (completed_at, text) = stamp(text, "Completed At:");
+        let may_be_command = matches!(step.kind.or_empty(), "RUN_COMMAND" | "GENERIC");
+        let exit_code = step.exit_code.or_else(|| may_be_command.then(|| exit_code(text))?);
+        let status = match step.status.or_empty() {
+            "CANCELED" => CallStatus::Cancelled,
+            "ERROR" => CallStatus::Error,
+            _ if step.kind.or_empty() == "ERROR_MESSAGE" => CallStatus::Error,
+            // Moved to the background. This line is never updated.
+            "RUNNING" if exit_code.is_none() => CallStatus::Unknown,
+            _ => status_of_exit(exit_code),
+        };
+        let text = if text.is_empty() { step.error.or_empty() } else { text };
+        Self {
+            offset,
+            at: completed_at.or(step.created_at.0),
+            status,
+            exit_code,
+            text: text.into(),
+        }
+    }
+
+    /// From a notice that a background task has ended: the step that it answers, and how.
+    pub fn of_task(notice: &Step, offset: u64) -> Option<(u32, Self)> {
+        let (_, text) = notice.text().split_once("/task-")?;
+        let step = text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
+        let exit_code = Some(exit_code(text)?);
+        let status = status_of_exit(exit_code);
+        Some((step, Self { status, exit_code, ..Self::of(notice, offset) }))
+    }
+
+    fn answering(self, key: Key) -> CallResult {
+        let Self { at, status, exit_code, text, .. } = self;
+        CallResult { key, at, status, exit_code, text: Some(text) }
+    }
+}
+
+/// The time on a first line that has this label, and the rest.
+fn stamp<'a>(text: &'a str, label: &str) -> (Option<Timestamp>, &'a str) {
+    let Some(text) = text.strip_prefix(label) else { return (None, text) };
+    let (time, rest) = text.split_once('\n').unwrap_or((text, ""));
+    (time.trim().parse().ok(), rest.trim_start())
+}
+
+/// Looks only at the few lines ahead of what the command printed.
+fn exit_code(text: &str) -> Option<i64> {
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let mut header = lines.take(4).take_while(|line| !matches!(*line, "Output:" | "Stdout:"));
+    header.find_map(|line| {
+        exit_code_after(line, "failed with exit code:")
+            .or_else(|| exit_code_after(line, "exited with code"))
+            .or_else(|| line.contains("The command completed successfully").then_some(0))
+    })
+}
+
+/// Calls and results by the index of the answering step.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Pairing {
+    calls: BTreeMap<u32, Key>,
+    results: BTreeMap<u32, Outcome>,
+}
+
+impl Pairing {
+    pub fn call(&mut self, slot: u32, call: Call, out: &mut Output) {
+        let key = call.key;
+        out.call(call);
+        self.calls.insert(slot, key);
+        if self.calls.len() > WAITING_CALLS {
+            self.calls.pop_first();
+        }
+        if let Some(early) = self.results.remove(&slot) {
+            let here = out.offset();
+            out.set_offset(early.offset);
+            out.result(early.answering(key));
+            out.set_offset(here);
+        }
+    }
+
+    pub fn expects(&self, slot: u32) -> bool {
+        self.calls.contains_key(&slot)
+    }
+
+    pub fn result(&mut self, slot: u32, outcome: Outcome, step: &Step, out: &mut Output) {
+        let key = self.calls.get(&slot).copied().unwrap_or_else(|| {
+            self.results.insert(slot, outcome.clone());
+            if self.results.len() > WAITING_RESULTS {
+                self.results.pop_first();
+            }
+            step.key("result")
+        });
+        out.result(outcome.answering(key));
+    }
+
+    /// At a prompt: no call is still to come for earlier results, and later indexes are free again.
+    pub fn restart_at(&mut self, index: u32) {
+        self.results.clear();
+        self.calls.split_off(&index);
+    }
+}

@@ -1,0 +1,207 @@
+//! Every query of OpenCode's database. It also holds credentials, so each names its tables.
+
+use std::collections::HashSet;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OptionalExtension, Row};
+use serde::ser::{Error, SerializeMap};
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::EXPORT_EXTENSION;
+use crate::agents::Part;
+use crate::agents::common::{has_column, is_plain_name, text_column, write_json};
+use crate::model::Digest;
+
+/// How many rows one look at the database may visit in search of changes in place. The sessions
+/// that were used last come first; the others are judged by indexes and OpenCode's change counter.
+const ROW_BUDGET: i64 = 5_000;
+
+/// The tables of one major version.
+struct Generation {
+    sessions: &'static str,
+    messages: &'static str,
+    message_order: &'static str,
+    parts: Option<&'static str>,
+}
+
+/// Newest first. An upgrade copies the old tables and leaves them frozen.
+const GENERATIONS: [Generation; 2] = [
+    Generation {
+        sessions: "session_v2",
+        messages: "session_message",
+        message_order: "seq",
+        parts: None,
+    },
+    Generation {
+        sessions: "session",
+        messages: "message",
+        message_order: "time_created, id",
+        parts: Some("part"),
+    },
+];
+
+impl Generation {
+    fn is_in(&self, database: &Connection) -> rusqlite::Result<bool> {
+        Ok(has_column(database, self.sessions, "time_updated")?
+            && has_column(database, self.messages, "session_id")?)
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &'static str> {
+        [self.messages].into_iter().chain(self.parts)
+    }
+}
+
+pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
+    let has_counters = has_column(database, "event_sequence", "seq")?;
+    let (mut parts, mut seen, mut budget) = (Vec::new(), HashSet::new(), ROW_BUDGET);
+    for generation in &GENERATIONS {
+        if !generation.is_in(database)? {
+            continue;
+        }
+        let mut sessions = database.prepare(&format!(
+            "SELECT id, time_updated, title, {} FROM {} s ORDER BY time_updated DESC, id",
+            if has_counters {
+                "(SELECT seq FROM event_sequence WHERE aggregate_id = s.id)"
+            } else {
+                "NULL"
+            },
+            generation.sessions,
+        ))?;
+        let mut rows = sessions.query([])?;
+        while let Some(row) = rows.next()? {
+            let Some(id) = text_column(row, "id").filter(|id| seen.insert(id.clone())) else {
+                continue;
+            };
+            let counter: Option<i64> = row.get(3)?;
+            let mut version = Digest::of(generation.sessions)
+                .and_number(row.get(1).ok())
+                .and(text_column(row, "title").unwrap_or_default())
+                .and_number(counter);
+            let is_thorough = budget > 0;
+            for table in generation.tables().filter(|_| is_thorough || counter.is_none()) {
+                let (visited, digest) = fingerprint(table, &id, is_thorough, database)?;
+                budget -= visited;
+                version = version.and_digest(digest);
+            }
+            let stem =
+                if is_plain_name(&id) { id.clone() } else { format!("{:016x}", Digest::of(&id).0) };
+            parts.push(Part { id, file_name: stem + EXPORT_EXTENSION, version });
+        }
+    }
+    Ok(parts)
+}
+
+/// How many of a session's rows were visited, and a digest that changes with them. Unless it is
+/// thorough, it sees only new rows and changes to the last one, at the cost of one seek.
+fn fingerprint(
+    table: &str,
+    session: &str,
+    is_thorough: bool,
+    database: &Connection,
+) -> rusqlite::Result<(i64, Digest)> {
+    let query = if is_thorough {
+        format!(
+            "SELECT count(*), sum(time_updated & 0xffffffff), sum(octet_length(data))
+             FROM {table} WHERE session_id = ?1"
+        )
+    } else {
+        format!(
+            "SELECT count(*), max(rowid), max(time_updated) FROM {table}
+             WHERE rowid = (SELECT max(rowid) FROM {table} WHERE session_id = ?1)"
+        )
+    };
+    database.prepare_cached(&query)?.query_row([session], |row| {
+        let count = row.get(0)?;
+        let digest = Digest::default().and_number(count);
+        Ok((count, digest.and_number(row.get(1).ok()).and_number(row.get(2).ok())))
+    })
+}
+
+/// `{"messages": [{"row": {…}, "parts": [{…}]}], "table": "session", "session": {…}}`, with every
+/// column of every row. What changes most often comes last, so that versions share their start.
+pub(super) fn export(id: &str, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+    for generation in &GENERATIONS {
+        if !generation.is_in(database)? {
+            continue;
+        }
+        let query = format!("SELECT * FROM {} WHERE id = ?1", generation.sessions);
+        let export = database.query_row(&query, [id], |session| {
+            let mut export = b"{\"messages\":[".to_vec();
+            write_messages(&mut export, generation, id, database)?;
+            export
+                .extend(format!("\n],\"table\":\"{}\",\"session\":", generation.sessions).bytes());
+            write_json(&mut export, &Columns(session))?;
+            export.extend(b"}\n");
+            Ok(export)
+        });
+        if let Some(export) = export.optional()? {
+            return Ok(export);
+        }
+    }
+    Err(rusqlite::Error::QueryReturnedNoRows)
+}
+
+fn write_messages(
+    export: &mut Vec<u8>,
+    generation: &Generation,
+    session: &str,
+    database: &Connection,
+) -> rusqlite::Result<()> {
+    let Generation { messages, message_order, parts, .. } = generation;
+    let query = format!("SELECT * FROM {messages} WHERE session_id = ?1 ORDER BY {message_order}");
+    let mut messages = database.prepare(&query)?;
+    let query =
+        parts.map(|parts| format!("SELECT * FROM {parts} WHERE message_id = ?1 ORDER BY id"));
+    let mut parts = query.map(|query| database.prepare(&query)).transpose()?;
+    let mut rows = messages.query([session])?;
+    while let Some(message) = rows.next()? {
+        begin_element(export);
+        export.extend(b"{\"row\":");
+        write_json(export, &Columns(message))?;
+        export.extend(b",\"parts\":[");
+        if let Some(parts) = &mut parts {
+            let mut rows = parts.query([text_column(message, "id")])?;
+            while let Some(part) = rows.next()? {
+                begin_element(export);
+                write_json(export, &Columns(part))?;
+            }
+        }
+        export.extend(b"]}");
+    }
+    Ok(())
+}
+
+fn begin_element(export: &mut Vec<u8>) {
+    if !export.ends_with(b"[") {
+        export.push(b',');
+    }
+    export.push(b'\n');
+}
+
+/// A row as an object. Text that is a JSON object, as `data` is, goes in as it stands.
+struct Columns<'r>(&'r Row<'r>);
+
+impl Serialize for Columns<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        for (index, name) in self.0.as_ref().column_names().into_iter().enumerate() {
+            object.serialize_key(name)?;
+            match self.0.get_ref(index).map_err(S::Error::custom)? {
+                ValueRef::Null => object.serialize_value(&())?,
+                ValueRef::Integer(number) => object.serialize_value(&number)?,
+                ValueRef::Real(number) => object.serialize_value(&number)?,
+                ValueRef::Blob(bytes) => object.serialize_value(bytes)?,
+                ValueRef::Text(bytes) => {
+                    let text = String::from_utf8_lossy(bytes);
+                    let holds_json = matches!(name, "data" | "revert") && text.starts_with('{');
+                    match holds_json.then(|| serde_json::from_str::<&RawValue>(&text)) {
+                        Some(Ok(json)) => object.serialize_value(json)?,
+                        _ => object.serialize_value(&text)?,
+                    }
+                }
+            }
+        }
+        object.end()
+    }
+}

@@ -1,0 +1,159 @@
+//! Reads the export of a session.
+//!
+//! Keys are made from the message's id and not the part's, because 2.x folds parts into their
+//! message, and an upgrade must not double what the archive has.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::rows::{Data, Document, Entry, Piece, Session};
+use super::tools;
+use crate::agents::common::{Lenient, Media, Time, join};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Undo, Usage};
+
+const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Export;
+
+impl Reader for Export {
+    fn session(&self) -> Option<SessionRef> {
+        None
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let Document { session, messages } = serde_json::from_str(text)?;
+        describe(&session, out);
+        for entry in messages {
+            read_message(&session, entry, out);
+        }
+        // The rows of an undo stay until the next prompt, and are deleted then.
+        if let Some(message) = session.revert.as_ref().and_then(|revert| revert.message.text()) {
+            out.undo(Undo::FromRecord(key("text", message, 0)));
+        }
+        Ok(())
+    }
+}
+
+/// `place` counts the message's pieces of this kind.
+fn key(kind: &str, message: &str, place: usize) -> Key {
+    Key::local(&[kind, message, &place.to_string()])
+}
+
+fn describe(session: &Session, out: &mut Output) {
+    out.enter(&SessionRef::new(&*session.id));
+    out.active_at(session.time_created.0);
+    let is_real = |title: &String| !PLACEHOLDER_TITLES.iter().any(|it| title.starts_with(it));
+    let facts = [
+        Some(Fact::Exists),
+        session.directory.owned().map(Fact::Cwd),
+        session.parent_id.text().map(SessionRef::new).map(Fact::Parent),
+        session.title.owned().filter(is_real).map(|title| Fact::Title(TitleRank::Chosen, title)),
+    ];
+    facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+}
+
+fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output) {
+    let Some(mut data) = row.data.0 else { return };
+    let times = data.time.unwrap_or_default();
+    let at = Time(times.created.0.or(row.time_created.0));
+    // A fork's copies have new ids and their old times.
+    let inherited = session.is_fork() && at.0.is_some() && at.0 < session.time_created.0;
+    let context = Context { session, id: row.id.or_empty(), at, inherited };
+    let content = std::mem::take(&mut data.content).into_items();
+    let pieces = parts.into_iter().filter_map(|part| part.data.0).chain(content);
+    match data.role.text().unwrap_or(row.kind.or_empty()) {
+        "user" => context.prompt(&data, pieces, out),
+        "assistant" => {
+            context.reply(&data, pieces, out);
+            if !inherited {
+                out.active_at(times.completed.0);
+                context.account(&data, times.completed.0.is_some(), out);
+            }
+        }
+        "synthetic" | "system" => {
+            out.message(context.message("injected", 0, Role::System, data.text.or_empty()));
+        }
+        "shell" => {
+            if let Some(command) = data.command.text() {
+                out.message(context.message("text", 0, Role::Command, format!("!{command}")));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// What the records of one message have in common.
+struct Context<'a> {
+    session: &'a Session<'a>,
+    id: &'a str,
+    at: Time,
+    inherited: bool,
+}
+
+impl Context<'_> {
+    fn message(&self, kind: &str, place: usize, role: Role, text: impl Into<String>) -> Message {
+        let message = Message::new(key(kind, self.id, place), role, self.at.0, text);
+        Message { inherited: self.inherited, ..message }
+    }
+
+    fn prompt<'p>(&self, data: &Data, pieces: impl Iterator<Item = Piece<'p>>, out: &mut Output) {
+        let (mut typed, mut injected) = (Vec::from_iter(data.text.owned()), Vec::new());
+        for piece in pieces {
+            match piece.kind.or_empty() {
+                "text" if piece.synthetic.is_true() => injected.extend(piece.text.owned()),
+                "text" => typed.extend(piece.text.owned()),
+                "file" => {
+                    let file =
+                        Media { media_type: piece.mime, data: Lenient(None), url: piece.url };
+                    typed.extend(file.placeholder());
+                }
+                _ => {}
+            }
+        }
+        let role = if self.session.parent_id.text().is_some() { Role::Task } else { Role::User };
+        out.message(self.message("text", 0, role, join(typed)));
+        out.message(self.message("injected", 0, Role::System, join(injected)));
+    }
+
+    fn reply<'p>(&self, data: &Data, pieces: impl Iterator<Item = Piece<'p>>, out: &mut Output) {
+        let mut places = HashMap::<String, usize>::new();
+        for piece in pieces {
+            let kind = piece.kind.or_empty();
+            let counter = places.entry(kind.to_owned()).or_default();
+            let place = std::mem::replace(counter, *counter + 1);
+            let role = match kind {
+                "tool" => {
+                    let call = tools::call(key(kind, self.id, place), piece, self.at);
+                    let response = Some(key("usage", self.id, 0));
+                    out.call(Call { response, inherited: self.inherited, ..call });
+                    continue;
+                }
+                "reasoning" => Role::Thinking,
+                "text" if data.summary.is_true() || piece.synthetic.is_true() => Role::System,
+                "text" => Role::Assistant,
+                _ => continue,
+            };
+            let message = self.message(kind, place, role, piece.text.or_empty());
+            let at = piece.time.and_then(|times| times.created.0).max(self.at.0);
+            out.message(Message { at, model: data.model(), ..message });
+        }
+    }
+
+    /// A reply's tokens, and whether it ends the turn.
+    fn account(&self, data: &Data, is_complete: bool, out: &mut Output) {
+        if let Some(tokens) = data.tokens.and_then(|counts| counts.tokens(self.session)) {
+            let (key, at, model) = (key("usage", self.id, 0), self.at.0, data.model());
+            out.usage(Usage { key, at, model, tokens, partial: !is_complete, tier: None });
+        }
+        let goes_on = matches!(data.finish.or_empty(), "" | "tool-calls" | "unknown");
+        match &data.error {
+            Some(Lenient(Some(error))) if error.is_abort() => out.end_turn(Ending::Interrupted),
+            Some(_) => out.end_turn(Ending::Failed),
+            None if goes_on || data.summary.is_true() => {}
+            None => out.end_turn(Ending::Completed),
+        }
+    }
+}

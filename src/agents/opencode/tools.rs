@@ -1,0 +1,79 @@
+//! OpenCode's tool calls, each of which holds its result.
+
+use serde_json::value::RawValue;
+
+use super::rows::{Failure, Piece};
+use crate::agents::common::{Time, json_or_text, status_of_exit, target};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
+
+const REFUSALS: [&str; 2] = ["The user rejected permission", "The user has specified a rule"];
+
+fn kind(name: &str) -> CallKind {
+    match name {
+        "bash" | "shell" => CallKind::Shell,
+        "read" => CallKind::Read,
+        "write" | "edit" | "multiedit" | "apply_patch" | "patch" => CallKind::Edit,
+        "grep" | "glob" | "list" => CallKind::Search,
+        "webfetch" | "websearch" | "codesearch" => CallKind::Web,
+        "task" | "subagent" => CallKind::Agent,
+        _ => CallKind::Other,
+    }
+}
+
+pub(super) fn call(key: Key, mut piece: Piece, message_at: Time) -> Call {
+    let state = piece.state.0.take().unwrap_or_default();
+    let times = state.time.or(*piece.time).unwrap_or_default();
+    let exit_code = state.metadata.and_then(|metadata| *metadata.exit);
+    let outcome = match state.status.or_empty() {
+        "completed" => {
+            // OpenCode answers a call to a tool that it lacks by running one of this name.
+            let status = if piece.tool() == "invalid" {
+                CallStatus::Error
+            } else {
+                status_of_exit(exit_code)
+            };
+            Some((status, state.output.0.map_or_else(|| state.content.into_text(), String::from)))
+        }
+        "error" => {
+            let text = state.error.and_then(error_text).unwrap_or_default();
+            Some((failure(&text), text))
+        }
+        _ => None,
+    };
+    let input = state.input.map(|input| json_or_text(input.get())).unwrap_or_default();
+    let kind = kind(piece.tool());
+    Call {
+        key,
+        at: times.created.0.or(message_at.0),
+        call_id: piece.call_id().map(str::to_owned),
+        name: piece.tool().to_owned(),
+        kind,
+        target: target(kind, &input),
+        input,
+        response: None,
+        result: outcome.map(|(status, text)| CallResult {
+            key,
+            at: times.completed.0,
+            status,
+            exit_code,
+            text: Some(text),
+        }),
+        inherited: false,
+    }
+}
+
+fn error_text(error: &RawValue) -> Option<String> {
+    let within = || serde_json::from_str::<Failure>(error.get()).ok()?.message.owned();
+    serde_json::from_str(error.get()).ok().or_else(within)
+}
+
+fn failure(text: &str) -> CallStatus {
+    let text = text.trim_start_matches("Error: ");
+    if REFUSALS.iter().any(|opening| text.starts_with(opening)) {
+        CallStatus::Denied
+    } else if text.starts_with("Tool execution aborted") {
+        CallStatus::Cancelled
+    } else {
+        CallStatus::Error
+    }
+}
