@@ -226,20 +226,22 @@ impl Step {
     }
 }
 
-/// The order of a walk: breadth first, with links last so that a folder's real path wins.
+/// The order of a walk: depth first and by name, with links last so that a folder's real path wins.
 #[derive(Default)]
 pub(super) struct Frontier {
-    folders: VecDeque<Step>,
+    just_found: Vec<Step>,
+    stack: Vec<Step>,
     links: VecDeque<Step>,
 }
 
 impl Frontier {
     pub fn push(&mut self, step: Step) {
-        if step.is_link { &mut self.links } else { &mut self.folders }.push_back(step);
+        if step.is_link { self.links.push_back(step) } else { self.just_found.push(step) }
     }
 
     pub fn pop(&mut self) -> Option<Step> {
-        self.folders.pop_front().or_else(|| self.links.pop_front())
+        self.stack.extend(self.just_found.drain(..).rev());
+        self.stack.pop().or_else(|| self.links.pop_front())
     }
 }
 

@@ -182,5 +182,6 @@ impl Engine {
 }
 
 // These count on inotify, whose queue can be drained on demand.
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;

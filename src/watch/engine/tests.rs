@@ -1,13 +1,15 @@
 //! Turns driven by hand, at made-up times, over real folders and real watches.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::*;
+use crate::watch::{Found, scan};
 
 const NOTHING: [&str; 0] = [];
 
@@ -204,4 +206,71 @@ fn watching_goes_on_after_a_great_many_folders_are_removed() {
     assert_eq!(scene.engine.take_coverage().unwrap().watches, 2);
     scene.append("root/kept/log");
     assert_eq!(scene.lose_events(), [scene.at("root/kept/log")]);
+}
+
+/// One random change under `root`, or beside it in `away`. Many fail, which is as good a case as any.
+fn meddle(scene: &Scene, random: &mut fastrand::Rng) -> std::io::Result<()> {
+    let mut path = || {
+        let top = scene.at(["root", "root", "away"][random.usize(..3)]);
+        (0..random.usize(..4)).fold(top, |path, _| path.join(["a", "b"][random.usize(..2)]))
+    };
+    let (one, other) = (path(), path());
+    // A change made through a link could reach out of the scene, or loop the root itself.
+    if [&one, &other].iter().any(|path| path.ancestors().skip(1).any(|above| above.is_symlink())) {
+        return Ok(());
+    }
+    match random.u8(..10) {
+        0..=3 if !one.is_symlink() => {
+            fs::create_dir_all(&one)?;
+            File::options()
+                .create(true)
+                .append(true)
+                .open(one.join(["a", "log"][random.usize(..2)]))?
+                .write_all(b"x")
+        }
+        4..=6 => fs::rename(one, other),
+        7 => symlink(other, one),
+        _ => fs::remove_dir_all(&one).or_else(|_| fs::remove_file(&one)),
+    }
+}
+
+#[test]
+fn a_reader_of_the_batches_ends_up_with_what_a_scan_finds() {
+    let state = |file: &fs::Metadata| (file.ino(), file.len());
+    for seed in 0..24 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut scene = Scene::new([99, 99, 3, 0][seed as usize % 4], &[]);
+        let (mut read, mut now) = (BTreeMap::new(), scene.start);
+        for step in 0..40 {
+            (0..random.u8(1..6)).for_each(|_| drop(meddle(&scene, &mut random)));
+            let events = scene.lose_events();
+            scene.engine.handle_events(&events);
+            // Two polls, as a link takes over a folder only once another has let go of it.
+            for _ in 0..2 {
+                now = now.after(5.0);
+                for path in scene.engine.turn(Vec::new(), now) {
+                    match fs::metadata(&path).ok().filter(fs::Metadata::is_file) {
+                        Some(file) => read.insert(path, state(&file)),
+                        None => read.remove(&path),
+                    };
+                }
+            }
+            let mut found = BTreeSet::new();
+            scan(&Root::recursive(scene.at("root")), &Exclusions::default(), &mut |item| {
+                if let Found::File(_, file) = item {
+                    found.insert(state(&file));
+                }
+            });
+            // A folder that two paths lead to can change hands, and its files then still exist under the old one.
+            read.retain(|path, _| scene.engine.trees[0].holds_file(path) || !path.is_file());
+            assert_eq!(
+                read.values().copied().collect::<BTreeSet<_>>(),
+                found,
+                "seed {seed}, step {step}: {read:?}"
+            );
+        }
+        let _ = fs::remove_dir_all(scene.at("root"));
+        scene.engine.turn(Vec::new(), now.after(5.0));
+        assert_eq!(scene.engine.context.kernel.watches(), 0, "seed {seed} leaked a watch");
+    }
 }

@@ -1,11 +1,11 @@
 //! What one root held when it was last looked at. Comparing that with the disk gives the changes.
 
 mod cover;
+mod folder;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use std::sync::Arc;
 use tracing::debug;
 
 use self::cover::{Cover, Spot};
+use self::folder::{Folder, Known};
 use super::kernel::Kernel;
 use super::walk::{Entry, FolderId, Frontier, Node, Scope, Step, is_absence};
 use super::{Exclusions, Root};
@@ -46,57 +47,6 @@ impl Context {
     fn report(&mut self, path: &Path) {
         if let Some(changed) = &mut self.changed {
             changed.push(path.to_owned());
-        }
-    }
-}
-
-/// What an entry was. A file is known by a hash of its stat, which keeps a large tree small.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Known {
-    File(u64),
-    Folder,
-    Other,
-}
-
-impl Known {
-    fn of(node: &Node) -> Self {
-        match node {
-            Node::File(file) => {
-                let times = (file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec());
-                let stat = (file.ino(), file.len(), file.mode(), times);
-                Self::File(BuildHasherDefault::<DefaultHasher>::new().hash_one(stat))
-            }
-            Node::Folder(_) => Self::Folder,
-            Node::Unreadable(_) | Node::DeadEnd => Self::Other,
-        }
-    }
-}
-
-struct Folder {
-    id: FolderId,
-    behind_link: bool,
-    cover: Cover,
-    /// The latest modification time in or below it, in Unix seconds.
-    used: i64,
-    /// In order of name.
-    entries: Vec<(Box<OsStr>, Known)>,
-}
-
-impl Folder {
-    fn position(&self, name: &OsStr) -> Result<usize, usize> {
-        self.entries.binary_search_by(|(known, _)| (**known).cmp(name))
-    }
-
-    /// Returns what was there before.
-    fn replace(&mut self, name: &OsStr, now: Option<Known>) -> Option<Known> {
-        match (self.position(name), now) {
-            (Ok(at), Some(now)) => Some(mem::replace(&mut self.entries[at].1, now)),
-            (Ok(at), None) => Some(self.entries.remove(at).1),
-            (Err(at), Some(now)) => {
-                self.entries.insert(at, (name.into(), now));
-                None
-            }
-            (Err(_), None) => None,
         }
     }
 }
@@ -366,9 +316,10 @@ impl Tree {
         }
     }
 
-    fn holds_file(&self, path: &Path) -> bool {
-        let Some((parent, name)) = self.parent(path).zip(path.file_name()) else { return false };
-        parent.position(name).is_ok_and(|at| matches!(parent.entries[at].1, Known::File(_)))
+    pub fn holds_file(&self, path: &Path) -> bool {
+        self.parent(path)
+            .zip(path.file_name())
+            .is_some_and(|(parent, name)| parent.holds_file(name))
     }
 
     fn parent(&self, path: &Path) -> Option<&Folder> {
