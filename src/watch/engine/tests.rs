@@ -60,6 +60,12 @@ impl Scene {
             .unwrap();
     }
 
+    /// Moving a folder out and back ends the watches in it and changes no inode.
+    fn end_watches_on(&self, folder: &str) {
+        fs::rename(self.at(folder), self.at("away")).unwrap();
+        fs::rename(self.at("away"), self.at(folder)).unwrap();
+    }
+
     /// Throws away the events so far, and says which paths they named.
     fn lose_events(&mut self) -> Vec<PathBuf> {
         self.engine.context.kernel.drain();
@@ -126,11 +132,19 @@ fn the_sweep_finds_exactly_what_changed_unheard() {
 #[test]
 fn after_a_sleep_changes_are_found_and_dead_watches_renewed() {
     let mut scene = Scene::new(99, &["root/a/b/log"]);
-    // There and back again ends the watches and changes no inode.
-    fs::rename(scene.at("root/a"), scene.at("away")).unwrap();
-    fs::rename(scene.at("away"), scene.at("root/a")).unwrap();
+    scene.end_watches_on("root/a");
     scene.append("root/a/b/log");
     assert_eq!(scene.deaf_turn(8 * 3600), ["root/a/b/log"]);
+    scene.append("root/a/b/log");
+    assert_eq!(scene.lose_events(), [scene.at("root/a/b/log")]);
+}
+
+#[test]
+fn an_event_for_a_folder_renews_the_watches_below_it() {
+    let mut scene = Scene::new(99, &["root/a/b/log"]);
+    scene.end_watches_on("root/a");
+    let events = scene.lose_events();
+    scene.engine.handle_events(&events);
     scene.append("root/a/b/log");
     assert_eq!(scene.lose_events(), [scene.at("root/a/b/log")]);
 }
