@@ -4,11 +4,19 @@
 
 mod antigravity;
 mod claude;
+mod cline;
 mod codex;
 mod common;
+mod copilot;
+mod cursor;
 mod environment;
+mod gemini;
 mod opencode;
+mod pi;
+mod qwen;
 mod reader;
+mod roo;
+mod tasks;
 
 use std::path::{Path, PathBuf};
 
@@ -18,8 +26,19 @@ pub(crate) use reader::{Output, Reader, Section, Unreadable, resume};
 use crate::model::{Digest, Source};
 
 /// Every agent that wakelog reads.
-pub(crate) static ALL: &[&dyn Agent] =
-    &[&claude::Claude, &codex::Codex, &antigravity::Antigravity, &opencode::OpenCode];
+pub(crate) static ALL: &[&dyn Agent] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &antigravity::Antigravity,
+    &copilot::Copilot,
+    &cursor::Cursor,
+    &opencode::OpenCode,
+    &pi::Pi,
+    &qwen::Qwen,
+    &cline::Cline,
+    &roo::Roo,
+];
 
 pub(crate) fn named(name: &str) -> Option<&'static dyn Agent> {
     ALL.iter().copied().find(|agent| agent.name() == name)

@@ -54,6 +54,15 @@ impl Key {
         Self::Content(digest_of(parts))
     }
 
+    /// The key of something that belongs to this record, such as a response's reasoning.
+    pub fn part(self, name: &str) -> Self {
+        match self {
+            Self::Global(digest) => Self::Global(digest.and(name)),
+            Self::Local(digest) => Self::Local(digest.and(name)),
+            Self::Content(digest) => Self::Content(digest.and(name)),
+        }
+    }
+
     /// The key under which the archive keeps the record. `occurrence` counts from 1.
     pub fn stored(self, agent: &str, session: &str, occurrence: i64) -> StoredKey {
         StoredKey(match self {

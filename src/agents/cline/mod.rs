@@ -1,0 +1,88 @@
+//! Cline: a session store for its CLI, and the task folders of its editor extension.
+
+mod session;
+
+use std::path::{Path, PathBuf};
+
+use super::common::components;
+use super::tasks::{self, Extension};
+use super::{Agent, Environment, Reader, resume};
+use crate::model::{SessionRef, Shape, Source};
+use session::{ManifestReader, MessagesReader};
+
+pub(super) struct Cline;
+
+impl Agent for Cline {
+    fn name(&self) -> &'static str {
+        "cline"
+    }
+
+    fn parser_version(&self) -> u32 {
+        1
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["CLINE_SESSION_DATA_DIR", "CLINE_DATA_DIR", "CLINE_DIR", "XDG_CONFIG_HOME"]
+    }
+
+    fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        let data = (environment.path("CLINE_DATA_DIR"))
+            .unwrap_or_else(|| environment.path_or("CLINE_DIR", ".cline").join("data"));
+        let sessions =
+            environment.path("CLINE_SESSION_DATA_DIR").unwrap_or_else(|| data.join("sessions"));
+        [sessions].into_iter().chain(Extension::Cline.roots(environment)).collect()
+    }
+
+    fn enters(&self, folder: &Path) -> bool {
+        let folder = folder.strip_prefix("data").unwrap_or(folder);
+        tasks::enters(folder) || matches!(components(folder)[..], ["sessions", _])
+    }
+
+    fn source(&self, file: &Path) -> Option<Source> {
+        let Some(stored) = Stored::of(file) else { return tasks::source(file) };
+        Some(match stored {
+            Stored::Manifest(id) => Source::companion(format!("{id}.json"), Shape::Document),
+            Stored::Messages { folder, stem } => {
+                Source::new(format!("{folder}/{stem}.messages.json"), Shape::Document)
+            }
+        })
+    }
+
+    fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        match Stored::of(file) {
+            Some(Stored::Manifest(id)) => resume(saved, ManifestReader(SessionRef::new(id))),
+            Some(Stored::Messages { folder, stem }) => {
+                resume(saved, MessagesReader::new(folder, stem))
+            }
+            None => Extension::Cline.reader(file, saved),
+        }
+    }
+
+    /// A task, whose id is a bare time, can be resumed only in the editor.
+    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
+        let is_task = native_id.bytes().all(|byte| byte.is_ascii_digit());
+        (!is_task).then(|| ["cline", "--id", native_id].map(String::from).into())
+    }
+}
+
+/// A file of the session store. Each session has a folder named by its id.
+enum Stored<'a> {
+    Manifest(&'a str),
+    /// The session's own if the stem is the folder's name, else those of a subagent.
+    Messages {
+        folder: &'a str,
+        stem: &'a str,
+    },
+}
+
+impl<'a> Stored<'a> {
+    fn of(file: &'a Path) -> Option<Self> {
+        let [.., folder, name] = components(file)[..] else { return None };
+        match name.strip_suffix(".messages.json") {
+            Some(stem) => {
+                (!stem.ends_with(".compaction")).then_some(Self::Messages { folder, stem })
+            }
+            None => (name.strip_suffix(".json") == Some(folder)).then_some(Self::Manifest(folder)),
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! Reads the two documents of a session in the store.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::agents::common::{
+    Content, Item, Lenient, Media, Occurrences, OpenCalls, Prose, Str, Time, exit_code_after, join,
+};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{
+    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank,
+    Tokens,
+};
+
+/// `msg_` and eight random characters.
+const UNIQUE_ID_LENGTH: usize = 12;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ManifestReader(pub SessionRef);
+
+#[derive(Deserialize)]
+struct Manifest<'a> {
+    #[serde(borrow)]
+    cwd: Lenient<Str<'a>>,
+    started_at: Time,
+    metadata: Lenient<Metadata<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Metadata<'a> {
+    #[serde(borrow)]
+    title: Lenient<Str<'a>>,
+}
+
+impl Reader for ManifestReader {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.0.clone())
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let manifest: Manifest = serde_json::from_str(text)?;
+        out.active_at(manifest.started_at.0);
+        let title = manifest.metadata.as_ref().and_then(|metadata| metadata.title.owned());
+        let title = title.map(|title| Fact::Title(TitleRank::Chosen, title));
+        manifest.cwd.owned().map(Fact::Cwd).into_iter().chain(title).for_each(|it| out.fact(it));
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct MessagesReader {
+    session: SessionRef,
+    parent: Option<SessionRef>,
+}
+
+#[derive(Deserialize)]
+struct Document<'a> {
+    #[serde(borrow)]
+    messages: Lenient<Vec<Lenient<Body<'a>>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Body<'a> {
+    #[serde(borrow)]
+    id: Lenient<Str<'a>>,
+    role: Lenient<Str<'a>>,
+    ts: Time,
+    content: Content<'a, Block<'a>>,
+    model_info: Lenient<Model<'a>>,
+    metrics: Lenient<Metrics>,
+}
+
+#[derive(Deserialize)]
+struct Model<'a> {
+    #[serde(borrow)]
+    id: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metrics {
+    /// With the cached ones.
+    input_tokens: Lenient<u32>,
+    output_tokens: Lenient<u32>,
+    cache_read_tokens: Lenient<u32>,
+    cache_write_tokens: Lenient<u32>,
+}
+
+#[derive(Deserialize)]
+struct Block<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Lenient<Str<'a>>,
+    text: Lenient<Str<'a>>,
+    thinking: Lenient<Str<'a>>,
+    #[serde(rename = "mediaType")]
+    media_type: Lenient<Str<'a>>,
+    data: Lenient<Str<'a>>,
+    id: Lenient<Str<'a>>,
+    name: Lenient<Str<'a>>,
+    input: Option<Value>,
+    tool_use_id: Lenient<Str<'a>>,
+    is_error: Lenient<bool>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+}
+
+/// How one of the commands or files of a call went.
+#[derive(Deserialize)]
+struct Operation<'a> {
+    #[serde(borrow)]
+    result: Prose<'a>,
+    error: Lenient<Str<'a>>,
+    success: Lenient<bool>,
+}
+
+impl MessagesReader {
+    /// A subagent's file names its parent as its session, so the path has to tell them apart.
+    pub fn new(folder: &str, stem: &str) -> Self {
+        let own = SessionRef::new(folder);
+        if stem == folder {
+            Self { session: own, parent: None }
+        } else {
+            Self { session: SessionRef::within(stem, folder), parent: Some(own) }
+        }
+    }
+}
+
+impl Reader for MessagesReader {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.session.clone())
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let Document { messages } = serde_json::from_str(text)?;
+        if messages.is_none() {
+            return Err(Unreadable::Damaged("no list of messages"));
+        }
+        if let Some(parent) = &self.parent {
+            out.fact(Fact::Parent(parent.clone()));
+        }
+        let (mut calls, mut occurrences) = (OpenCalls::default(), Occurrences::default());
+        for body in messages.items() {
+            let text = body.text();
+            let item = Item::new(body.key(&text, &mut occurrences), body.ts.0);
+            out.active_at(item.at);
+            if body.role.text() == Some("assistant") {
+                reply(item, body, text, &mut calls, out);
+                continue;
+            }
+            let role = match (body.role.or_empty(), body.blocks("tool_result").next()) {
+                ("user", None) if self.parent.is_some() => Role::Task,
+                ("user", None) => Role::User,
+                _ => Role::System,
+            };
+            for block in body.blocks("tool_result") {
+                out.result(result(calls.close(block.tool_use_id.or_empty()), &item, block));
+            }
+            item.say(role, text, out);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Body<'a> {
+    fn blocks(&self, kind: &'static str) -> impl Iterator<Item = &Block<'a>> {
+        self.content.blocks().iter().filter(move |block| block.kind.text() == Some(kind))
+    }
+
+    fn text(&self) -> String {
+        let Content::Text(text) = &self.content else {
+            return join(self.content.blocks().iter().filter_map(Block::text));
+        };
+        unwrapped(text).to_owned()
+    }
+
+    /// A fork copies its parent's messages with their ids. The time may be added to a message
+    /// later, so it is part of the key only where the id is too short to be unique.
+    fn key(&self, text: &str, occurrences: &mut Occurrences) -> Key {
+        match (self.id.text(), self.ts.millis()) {
+            (Some(id), _) if id.len() >= UNIQUE_ID_LENGTH => Key::global(&["message", id]),
+            (Some(id), Some(at)) => Key::global(&["message", id, &at.to_string()]),
+            (Some(id), None) => Key::local(&["message", id]),
+            (None, _) => {
+                let calls = self.blocks("tool_use").map(|block| block.id.or_empty());
+                occurrences.key(calls.fold(Digest::of(self.role.or_empty()).and(text), Digest::and))
+            }
+        }
+    }
+}
+
+impl Block<'_> {
+    fn text(&self) -> Option<Cow<'_, str>> {
+        self.text.text().map(|text| unwrapped(text).into()).or_else(|| {
+            let (media_type, data) = (self.media_type.clone(), self.data.clone());
+            Media { media_type, data, ..Media::default() }.placeholder().map(Cow::Owned)
+        })
+    }
+}
+
+/// Newer versions wrap what was typed in a tag that names the mode.
+fn unwrapped(text: &str) -> &str {
+    let inside =
+        text.strip_prefix("<user_input").and_then(|rest| rest.strip_suffix("</user_input>"));
+    inside.and_then(|inside| inside.split_once('>')).map_or(text, |(_, typed)| typed)
+}
+
+fn reply(item: Item, body: &Body, text: String, calls: &mut OpenCalls, out: &mut Output) {
+    let item = item.by(body.model_info.as_ref().and_then(|model| model.id.owned()));
+    let ends_turn = !text.is_empty() && body.blocks("tool_use").next().is_none();
+    item.say(Role::Thinking, join(body.blocks("thinking").map(|it| it.thinking.or_empty())), out);
+    item.say(Role::Assistant, text, out);
+    for block in body.blocks("tool_use") {
+        let name = block.name.or_empty();
+        let call = item.call(block.id.text(), name, kind(name), block.input.clone());
+        calls.open(&call);
+        out.call(Call { target: listed_target(&call).or(call.target), ..call });
+    }
+    if let Some(metrics) = &*body.metrics {
+        let (cache_read, cache_write) = (*metrics.cache_read_tokens, *metrics.cache_write_tokens);
+        let cached = cache_read.unwrap_or(0).saturating_add(cache_write.unwrap_or(0));
+        let input = metrics.input_tokens.map(|input| input.saturating_sub(cached));
+        let output = *metrics.output_tokens;
+        out.usage(item.usage(Tokens {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            cache_write_1h: None,
+        }));
+    }
+    if ends_turn {
+        out.end_turn(Ending::Completed);
+    }
+}
+
+fn kind(tool: &str) -> CallKind {
+    match tool {
+        "run_commands" => CallKind::Shell,
+        "read_files" => CallKind::Read,
+        "editor" | "apply_patch" => CallKind::Edit,
+        "search_codebase" => CallKind::Search,
+        "fetch_web_content" => CallKind::Web,
+        "spawn_agent" | "team_spawn_teammate" | "team_run_task" => CallKind::Agent,
+        _ => CallKind::Other,
+    }
+}
+
+/// These tools take lists. All the commands are a call's target, but only the first of anything else.
+fn listed_target(call: &Call) -> Option<String> {
+    let lists = ["commands", "files", "file_paths", "queries", "requests"];
+    let list = lists.iter().find_map(|name| call.input.get(name)?.as_array())?;
+    let mut targets = list.iter().filter_map(|item| {
+        item.as_str().or_else(|| ["command", "path", "url"].iter().find_map(|it| item[it].as_str()))
+    });
+    match call.kind {
+        CallKind::Shell => Some(join(targets)).filter(|commands| !commands.is_empty()),
+        CallKind::Other => None,
+        _ => targets.next().map(str::to_owned),
+    }
+}
+
+/// The content is operations, or a string that may hold them as JSON, or plain blocks.
+fn result(key: Key, item: &Item, block: &Block) -> CallResult {
+    let raw = block.content.map_or("null", RawValue::get);
+    let string = serde_json::from_str::<Str>(raw).ok();
+    let operations = operations(string.as_deref().unwrap_or(raw));
+    let has_failed = block.is_error.is_true() || operations.iter().any(|it| !it.success.is_true());
+    let exit_code = (operations.iter())
+        .find_map(|operation| exit_code_after(operation.error.text()?, "exited with code"));
+    let text = if operations.is_empty() {
+        serde_json::from_str::<Prose>(raw).unwrap_or_default().into_text()
+    } else {
+        join(
+            operations
+                .into_iter()
+                .flat_map(|it| [it.result.into_text(), it.error.or_empty().into()]),
+        )
+    };
+    let text = if text.is_empty() && raw.starts_with('{') { raw.to_owned() } else { text };
+    let status = if has_failed { CallStatus::Error } else { CallStatus::Ok };
+    CallResult { key, at: item.at, status, exit_code, text: Some(text) }
+}
+
+fn operations(json: &str) -> Vec<Operation<'_>> {
+    let found = serde_json::from_str::<Vec<Operation>>(json);
+    let mut found =
+        found.or_else(|_| serde_json::from_str(json).map(|one| vec![one])).unwrap_or_default();
+    found.retain(|operation| operation.success.is_some());
+    found
+}

@@ -1,0 +1,17 @@
+//! Keys for the entries of a document that have no id.
+
+use std::collections::HashMap;
+
+use crate::model::{Digest, Key};
+
+/// Numbers what recurs. Unlike with a `Key::Content`, other records can refer to the result.
+#[derive(Default)]
+pub(crate) struct Occurrences(HashMap<Digest, i64>);
+
+impl Occurrences {
+    pub fn key(&mut self, entry: Digest) -> Key {
+        let count = self.0.entry(entry).or_default();
+        *count += 1;
+        Key::Local(entry.and_number(*count))
+    }
+}

@@ -1,0 +1,57 @@
+//! What a reader remembers of earlier lines, within a bound.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Call, Digest, Key};
+
+/// The last things pushed, oldest first.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Recent<T>(VecDeque<T>);
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self(VecDeque::new())
+    }
+}
+
+impl<T> Recent<T> {
+    const LIMIT: usize = 256;
+
+    pub fn push(&mut self, item: T) {
+        if self.0.len() == Self::LIMIT {
+            self.0.pop_front();
+        }
+        self.0.push_back(item);
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> {
+        self.0.iter()
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
+        self.0.retain(keep);
+    }
+}
+
+/// The calls that await a result, for formats in which a call's id may be used again.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct OpenCalls(Recent<(Digest, Key)>);
+
+impl OpenCalls {
+    pub fn open(&mut self, call: &Call) {
+        let id = Digest::of(call.call_id.as_ref().unwrap_or(&call.name));
+        self.0.retain(|&(open, _)| call.call_id.is_none() || open != id);
+        self.0.push((id, call.key));
+    }
+
+    /// The key for a result. Calls without an id are answered by name, in order.
+    pub fn close(&mut self, id_or_name: &str) -> Key {
+        let (id, open) = (Digest::of(id_or_name), &mut self.0.0);
+        let found = open.iter().position(|&(open, _)| open == id).and_then(|at| open.remove(at));
+        found.map_or_else(|| Key::local(&["stray result", id_or_name]), |(_, key)| key)
+    }
+}

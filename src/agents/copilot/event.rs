@@ -1,0 +1,114 @@
+//! What Copilot CLI writes.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::agents::common::{Lenient, Str, Time};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Lenient<Str<'a>>,
+    pub id: Lenient<Str<'a>>,
+    pub timestamp: Time,
+    pub agent_id: Lenient<Str<'a>>,
+    pub data: Lenient<Data<'a>>,
+}
+
+/// The fields of every type of event that is read.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Data<'a> {
+    #[serde(borrow)]
+    pub session_id: Lenient<Str<'a>>,
+    pub context: Lenient<Context<'a>>,
+    /// What older versions have for `agentId`.
+    pub parent_tool_call_id: Lenient<Str<'a>>,
+
+    pub content: Lenient<Str<'a>>,
+    pub source: Lenient<Str<'a>>,
+    pub is_autopilot_continuation: Lenient<bool>,
+    pub attachments: Lenient<Vec<Lenient<Attachment<'a>>>>,
+    pub summary_content: Lenient<Str<'a>>,
+    pub message: Lenient<Str<'a>>,
+
+    pub model: Lenient<Str<'a>>,
+    pub selected_model: Lenient<Str<'a>>,
+    pub new_model: Lenient<Str<'a>>,
+    pub chosen_model: Lenient<Str<'a>>,
+    pub reasoning_text: Lenient<Str<'a>>,
+    pub tool_requests: Lenient<Vec<Lenient<ToolRequest<'a>>>>,
+    pub output_tokens: Lenient<u32>,
+    pub model_metrics: Lenient<BTreeMap<String, Lenient<Metrics>>>,
+
+    pub tool_call_id: Lenient<Str<'a>>,
+    pub tool_name: Lenient<Str<'a>>,
+    pub arguments: Option<Value>,
+    pub is_user_requested: Lenient<bool>,
+    pub success: Lenient<bool>,
+    pub result: Lenient<Success<'a>>,
+    pub error: Lenient<Failure<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Context<'a> {
+    #[serde(borrow)]
+    pub cwd: Lenient<Str<'a>>,
+    pub branch: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Attachment<'a> {
+    #[serde(borrow)]
+    pub display_name: Lenient<Str<'a>>,
+    pub path: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolRequest<'a> {
+    #[serde(borrow)]
+    pub tool_call_id: Lenient<Str<'a>>,
+    pub name: Lenient<Str<'a>>,
+    pub arguments: Option<Value>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Success<'a> {
+    #[serde(borrow)]
+    pub content: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Failure<'a> {
+    #[serde(borrow)]
+    pub message: Lenient<Str<'a>>,
+    pub code: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Metrics {
+    pub usage: Lenient<Counts>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Counts {
+    /// With both kinds of cached tokens.
+    pub input_tokens: Lenient<u64>,
+    pub output_tokens: Lenient<u64>,
+    pub cache_read_tokens: Lenient<u64>,
+    pub cache_write_tokens: Lenient<u64>,
+}
+
+impl Data<'_> {
+    /// What a tool gave back.
+    pub fn output(&self) -> Option<&str> {
+        let result = self.result.as_ref().and_then(|result| result.content.as_deref());
+        result.or_else(|| self.error.as_ref()?.message.text())
+    }
+}

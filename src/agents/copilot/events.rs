@@ -1,0 +1,229 @@
+//! Reads `events.jsonl`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::event::{Data, Event};
+use super::totals::Totals;
+use crate::agents::common::{Item, exit_code_after, join, status_of_exit, target};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{
+    Call, CallKind, CallResult, CallStatus, Ending, Fact, Key, Role, SessionRef, Tokens,
+};
+
+/// Copilot keeps adding types to these families, none of which has been conversation.
+const FAMILIES: &[&str] = &[
+    "assistant",
+    "command",
+    "elicitation",
+    "exit_plan_mode",
+    "external_tool",
+    "hook",
+    "mcp",
+    "permission",
+    "session",
+    "skill",
+    "subagent",
+    "system",
+    "tool",
+    "user_input",
+];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct EventReader {
+    id: String,
+    has_begun: bool,
+    cwd: Option<String>,
+    branch: Option<String>,
+    /// For versions whose replies do not name it.
+    model: Option<String>,
+    /// The last reply asked for no tool.
+    is_answered: bool,
+    totals: Totals,
+}
+
+impl Reader for EventReader {
+    fn session(&self) -> Option<SessionRef> {
+        self.has_begun.then(|| SessionRef::new(&self.id))
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let Event { kind, id, timestamp, agent_id, data } = serde_json::from_str(text)?;
+        let (kind, data) = (kind.or_empty(), data.0.unwrap_or_default());
+        let subagent = agent_id.text().or(data.parent_tool_call_id.text()).map(str::to_owned);
+        self.enter(&data, subagent.as_deref(), out);
+        out.active_at(timestamp.0);
+        let key = match id.text() {
+            Some(id) => Key::local(&["event", id]),
+            None => Key::content(&["event", kind, data.content.or_empty()]),
+        };
+        let item = Item::new(key, timestamp.0);
+        match kind {
+            "user.message" => prompt(&item, &data, subagent.is_some(), out),
+            "assistant.message" => self.reply(item, data, subagent.is_some(), out),
+            "assistant.reasoning" => item.say(Role::Thinking, data.content.or_empty(), out),
+            // Its turn is one request to the model.
+            "assistant.turn_end" if subagent.is_none() && std::mem::take(&mut self.is_answered) => {
+                out.end_turn(Ending::Completed);
+            }
+            "tool.execution_start" if !data.is_user_requested.is_true() => {
+                let id = data.tool_call_id.text();
+                out.call(call(&item, id, data.tool_name.or_empty(), data.arguments));
+            }
+            "tool.execution_complete" if data.is_user_requested.is_true() => {
+                item.say(Role::System, data.output().unwrap_or_default(), out);
+            }
+            "tool.execution_complete" => out.result(result(&item, &data)),
+            "tool.user_requested" => {
+                let command = data.arguments.and_then(|input| target(CallKind::Shell, &input));
+                item.say(Role::Command, format!("!{}", command.unwrap_or_default()), out);
+            }
+            "session.start" | "session.resume" => self.start(&data, out),
+            "session.model_change" | "session.auto_mode_resolved" if subagent.is_none() => {
+                self.model = data.chosen_model.owned().or(data.new_model.owned());
+            }
+            "session.compaction_complete" => {
+                item.say(Role::System, data.summary_content.or_empty(), out);
+            }
+            "system.notification" => item.say(Role::System, data.content.or_empty(), out),
+            "session.shutdown" => self.shut_down(&item, &data, out),
+            "session.error" => {
+                item.say(Role::System, data.message.or_empty(), out);
+                out.end_turn(Ending::Failed);
+            }
+            "abort" => out.end_turn(Ending::Interrupted),
+            "subagent.completed" | "subagent.failed" => {
+                self.enter(&data, subagent.as_deref().or(data.tool_call_id.text()), out);
+                if subagent.is_some() || data.tool_call_id.text().is_some() {
+                    let has_failed = kind == "subagent.failed";
+                    out.end_turn(if has_failed { Ending::Failed } else { Ending::Completed });
+                }
+            }
+            _ if kind.split_once('.').is_some_and(|(family, _)| FAMILIES.contains(&family)) => {}
+            _ => return Err(Unreadable::Unknown(kind.to_owned())),
+        }
+        Ok(())
+    }
+}
+
+impl EventReader {
+    pub fn new(id_in_path: &str) -> Self {
+        Self { id: id_in_path.to_owned(), ..Self::default() }
+    }
+
+    /// A subagent is known by the id of the call that started it.
+    fn enter(&mut self, data: &Data, subagent: Option<&str>, out: &mut Output) {
+        if !std::mem::replace(&mut self.has_begun, true)
+            && let Some(id) = data.session_id.owned()
+        {
+            self.id = id;
+        }
+        let own = SessionRef::new(&self.id);
+        out.enter(&own);
+        if let Some(subagent) = subagent {
+            out.enter(&SessionRef::within(subagent, &self.id));
+            out.fact(Fact::Parent(own));
+            self.locate(out);
+        }
+    }
+
+    fn start(&mut self, data: &Data, out: &mut Output) {
+        self.model = data.selected_model.owned().or(self.model.take());
+        if let Some(context) = &*data.context {
+            (self.cwd, self.branch) = (context.cwd.owned(), context.branch.owned());
+            self.locate(out);
+        }
+    }
+
+    fn locate(&self, out: &mut Output) {
+        let facts = [self.cwd.clone().map(Fact::Cwd), self.branch.clone().map(Fact::Branch)];
+        facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+    }
+
+    fn reply(&mut self, item: Item, data: Data, is_subagent: bool, out: &mut Output) {
+        let selected = self.model.clone().filter(|model| model != "auto" && !is_subagent);
+        let item = item.by(data.model.owned().or(selected));
+        if !is_subagent {
+            self.is_answered = data.tool_requests.items().next().is_none();
+        }
+        item.say(Role::Thinking, data.reasoning_text.or_empty(), out);
+        item.say(Role::Assistant, data.content.or_empty(), out);
+        for request in data.tool_requests.into_items() {
+            let id = request.tool_call_id.text();
+            out.call(call(&item, id, request.name.or_empty(), request.arguments));
+        }
+        if let Some(output) = *data.output_tokens {
+            self.totals.count_reply(output);
+            out.usage(item.usage(Tokens { output: Some(output), ..Tokens::default() }));
+        }
+    }
+
+    fn shut_down(&mut self, item: &Item, data: &Data, out: &mut Output) {
+        let reported: Vec<_> = (data.model_metrics.iter().flatten())
+            .filter_map(|(model, metrics)| {
+                Some((model.as_str(), metrics.as_ref()?.usage.as_ref()?))
+            })
+            .collect();
+        for (model, tokens) in self.totals.shut_down(&reported) {
+            out.usage(item.part(&model).by(Some(model)).usage(tokens));
+        }
+    }
+}
+
+fn prompt(item: &Item, data: &Data, is_subagent: bool, out: &mut Output) {
+    let is_injected = data.is_autopilot_continuation.is_true()
+        || data.source.text().is_some_and(|source| source != "user");
+    let role = match data.source.text() {
+        source if is_subagent && source.is_none_or(|it| it.starts_with("agent-")) => Role::Task,
+        _ if is_injected || is_subagent => Role::System,
+        _ => Role::User,
+    };
+    let attachments = data.attachments.items().map(|attachment| {
+        let name = attachment.path.text().or(attachment.display_name.text());
+        format!("[{}]", name.unwrap_or("attachment"))
+    });
+    item.say(role, data.content.owned().unwrap_or_else(|| join(attachments)), out);
+}
+
+fn call_key(id: &str) -> Key {
+    Key::local(&["call", id])
+}
+
+fn call(item: &Item, id: Option<&str>, name: &str, arguments: Option<Value>) -> Call {
+    let call = item.call(id, name, kind(name, arguments.as_ref()), arguments);
+    Call { key: id.map_or(call.key, call_key), ..call }
+}
+
+fn kind(tool: &str, arguments: Option<&Value>) -> CallKind {
+    match tool {
+        "bash" | "powershell" => CallKind::Shell,
+        "view" => CallKind::Read,
+        "str_replace_editor" if arguments.is_some_and(|it| it["command"] == "view") => {
+            CallKind::Read
+        }
+        "create" | "edit" | "apply_patch" | "str_replace_editor" => CallKind::Edit,
+        "grep" | "rg" | "glob" => CallKind::Search,
+        "web_fetch" | "web_search" => CallKind::Web,
+        "task" | "read_agent" | "write_agent" => CallKind::Agent,
+        _ => CallKind::Other,
+    }
+}
+
+fn result(item: &Item, data: &Data) -> CallResult {
+    let text = data.output();
+    let exit_code = text.and_then(exit_code);
+    let status = match data.error.as_ref().map(|error| error.code.or_empty()) {
+        Some("denied" | "rejected") => CallStatus::Denied,
+        Some("cancelled" | "aborted") => CallStatus::Cancelled,
+        _ if !data.success.unwrap_or(data.error.is_none()) => CallStatus::Error,
+        _ => status_of_exit(exit_code),
+    };
+    let key = call_key(data.tool_call_id.or_empty());
+    CallResult { key, at: item.at, status, exit_code, text: text.map(str::to_owned) }
+}
+
+/// A shell's output ends in a note in angle brackets, in varying words.
+fn exit_code(output: &str) -> Option<i64> {
+    let line = output.trim_end().lines().next_back()?;
+    exit_code_after(line.strip_suffix('>')?.rsplit_once('<')?.1, "exit code")
+}

@@ -1,0 +1,79 @@
+//! Input tokens, which Copilot reports only when it shuts down, as a total per model.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::Counts;
+use crate::model::Tokens;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Totals {
+    at_last_shutdown: BTreeMap<String, Total>,
+    output_since: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Total {
+    input: u64,
+    output: u64,
+    cache_read: u64,
+    cache_write: u64,
+}
+
+impl Totals {
+    pub fn count_reply(&mut self, output: u32) {
+        self.output_since = self.output_since.saturating_add(output.into());
+    }
+
+    /// What each model took in since the last shutdown. Some versions report just that, and then
+    /// their output matches the replies since. Others report the whole session again.
+    pub fn shut_down(&mut self, reported: &[(&str, &Counts)]) -> Vec<(String, Tokens)> {
+        let output = reported.iter().map(|(_, counts)| counts.output_tokens.unwrap_or(0));
+        let stands_alone =
+            output.fold(0, u64::saturating_add) == std::mem::take(&mut self.output_since);
+        let increments = reported.iter().filter_map(|&(model, counts)| {
+            let total = Total::from(counts);
+            let before = self.at_last_shutdown.insert(model.to_owned(), total);
+            let before = before.filter(|_| !stands_alone);
+            let added = before.and_then(|before| total.since(before)).unwrap_or(total);
+            (added != Total::default()).then(|| (model.to_owned(), added.tokens(counts)))
+        });
+        increments.collect()
+    }
+}
+
+impl From<&Counts> for Total {
+    fn from(counts: &Counts) -> Self {
+        Self {
+            input: counts.input_tokens.unwrap_or(0),
+            output: counts.output_tokens.unwrap_or(0),
+            cache_read: counts.cache_read_tokens.unwrap_or(0),
+            cache_write: counts.cache_write_tokens.unwrap_or(0),
+        }
+    }
+}
+
+impl Total {
+    /// `None` if a counter fell, which means that it was reset.
+    fn since(self, before: Self) -> Option<Self> {
+        Some(Self {
+            input: self.input.checked_sub(before.input)?,
+            output: self.output.checked_sub(before.output)?,
+            cache_read: self.cache_read.checked_sub(before.cache_read)?,
+            cache_write: self.cache_write.checked_sub(before.cache_write)?,
+        })
+    }
+
+    /// Without the output, which the replies have counted, and what `reported` does not have.
+    fn tokens(self, reported: &Counts) -> Tokens {
+        let narrow = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
+        let fresh = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
+        Tokens {
+            input: reported.input_tokens.map(|_| narrow(fresh)),
+            cache_read: reported.cache_read_tokens.map(|_| narrow(self.cache_read)),
+            cache_write: reported.cache_write_tokens.map(|_| narrow(self.cache_write)),
+            ..Tokens::default()
+        }
+    }
+}

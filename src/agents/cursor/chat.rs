@@ -1,0 +1,152 @@
+//! What both forms of a transcript say. Keys come from content alone, so the two forms share them.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Location;
+use crate::agents::Output;
+use crate::agents::common::{Item, canonical, element};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Fact, Key, Role, SessionRef};
+
+const PATH_FIELDS: &[&str] =
+    &["path", "file_path", "target_file", "target_directory", "working_directory"];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Chat {
+    id: String,
+    parent: Option<String>,
+    /// Until the directory that it stands for has been found.
+    slug: Option<String>,
+    /// Of the last prompt that gave one. Replies have no time of their own.
+    at: Option<Timestamp>,
+    messages: u64,
+}
+
+impl Chat {
+    pub fn new(location: &Location) -> Self {
+        Self {
+            id: location.id.to_owned(),
+            parent: location.parent.map(str::to_owned),
+            slug: location.slug.map(str::to_owned),
+            at: None,
+            messages: 0,
+        }
+    }
+
+    pub fn session(&self) -> SessionRef {
+        SessionRef::new(&self.id)
+    }
+
+    /// Comes before what each message says.
+    pub fn open_message(&mut self, out: &mut Output) {
+        if self.messages == 0 {
+            let parent = self.parent.as_ref().map(|id| Fact::Parent(SessionRef::new(id)));
+            let project = self.slug.clone().map(Fact::Project);
+            parent.into_iter().chain(project).for_each(|fact| out.fact(fact));
+        }
+        self.messages += 1;
+    }
+
+    pub fn prompt(&mut self, text: &str, out: &mut Output) {
+        let (before, query, after) = match text.split_once("<user_query>") {
+            Some((before, rest)) => {
+                let (query, after) = rest.rsplit_once("</user_query>").unwrap_or((rest, ""));
+                (before, query, after)
+            }
+            None if text.trim_start().starts_with("<timestamp>") => text
+                .split_once("</timestamp>")
+                .map_or(("", text, ""), |(tag, rest)| (tag, rest, "")),
+            None => ("", text, ""),
+        };
+        self.at = element(before, "timestamp").and_then(time).or(self.at);
+        self.say(if self.parent.is_some() { Role::Task } else { Role::User }, query, out);
+        let (head, tag) = before.split_once("<timestamp>").unwrap_or((before, ""));
+        let tail = tag.split_once("</timestamp>").unwrap_or_default().1;
+        self.say(Role::System, &[head, tail, after].concat(), out);
+    }
+
+    pub fn reply(&self, text: &str, out: &mut Output) {
+        // The mark stands for reasoning that Cursor hides.
+        self.say(Role::Assistant, text.trim_end().trim_end_matches("[REDACTED]"), out);
+    }
+
+    pub fn say(&self, role: Role, text: &str, out: &mut Output) {
+        let side =
+            if matches!(role, Role::Assistant | Role::Thinking) { "reply" } else { "prompt" };
+        Item::new(Key::content(&[side, text.trim()]), self.at).say(role, text.trim(), out);
+    }
+
+    pub fn call(
+        &mut self,
+        name: &str,
+        input: Option<Value>,
+        output: Option<String>,
+        out: &mut Output,
+    ) {
+        // This key only groups the calls of one message. No record is known by it.
+        let response = Item::new(Key::local(&["response", &self.messages.to_string()]), self.at);
+        let call = response.call(None, name, kind(name), input);
+        self.look_for_cwd(&call.input, out);
+        let key = Key::content(&["call", name, &canonical(&call.input)]);
+        let result = CallResult {
+            key,
+            at: None,
+            status: CallStatus::Unknown,
+            exit_code: None,
+            text: output,
+        };
+        out.call(Call { key, result: Some(result), ..call });
+    }
+
+    /// No rule turns a slug back into a path, but a path that a tool was given may begin with it.
+    fn look_for_cwd(&mut self, input: &Value, out: &mut Output) {
+        let Some(slug) = &self.slug else { return };
+        let paths = PATH_FIELDS.iter().filter_map(|name| input.get(name)?.as_str());
+        let folders = paths
+            .filter(|path| path.starts_with('/') && path.len() <= 4096)
+            .flat_map(|it| Path::new(it).ancestors());
+        let mut folders = folders.filter_map(Path::to_str);
+        if let Some(cwd) = folders.find(|folder| words(folder).eq(words(slug))) {
+            out.fact(Fact::Cwd(cwd.trim_end_matches('/').to_owned()));
+            self.slug = None;
+        }
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+fn kind(tool: &str) -> CallKind {
+    match tool {
+        "Shell" | "run_terminal_cmd" => CallKind::Shell,
+        "Read" | "ReadFile" | "read_file" => CallKind::Read,
+        "Write" | "StrReplace" | "Delete" | "ApplyPatch" | "EditNotebook" => CallKind::Edit,
+        "write" | "search_replace" | "edit_file" | "delete_file" => CallKind::Edit,
+        "Grep" | "Glob" | "LS" | "SemanticSearch" | "rg" => CallKind::Search,
+        "grep" | "list_dir" | "glob_file_search" | "codebase_search" => CallKind::Search,
+        "WebSearch" | "WebFetch" | "web_search" => CallKind::Web,
+        "Task" | "Subagent" => CallKind::Agent,
+        _ => CallKind::Other,
+    }
+}
+
+/// Such as `Friday, Mar 6, 2026, 4:30 PM (UTC+5:30)`.
+fn time(text: &str) -> Option<Timestamp> {
+    let (local, zone) = text.split_once("(UTC").unwrap_or((text, ""));
+    // JavaScript may put a narrow space before AM and PM.
+    let local = local.split_once(", ")?.1.trim().replace('\u{202f}', " ");
+    let formats = ["%b %d, %Y, %I:%M %p", "%B %d, %Y, %I:%M %p"];
+    let local = formats.iter().find_map(|format| DateTime::strptime(format, &local).ok())?;
+    let zone = zone.trim_end_matches(')');
+    let (hours, minutes) = zone.split_once(':').unwrap_or((zone, "0"));
+    let hours = if hours.is_empty() { 0 } else { hours.parse::<i8>().ok()?.unsigned_abs() };
+    let seconds = i32::from(hours) * 3600 + i32::from(minutes.parse::<u8>().ok()?) * 60;
+    let offset = Offset::from_seconds(if zone.starts_with('-') { -seconds } else { seconds });
+    offset.ok()?.to_timestamp(local).ok()
+}

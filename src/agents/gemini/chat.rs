@@ -1,0 +1,204 @@
+//! Reads a chat of either generation.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::line::{Line, ToolCall};
+use super::{Location, project};
+use crate::agents::common::{Item, genai, join};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Call, Ending, Fact, Key, Role, SessionRef, TitleRank, Undo};
+
+/// Every chat of the editor's agent server has this id.
+const SHARED_ID: &str = "a2a-server";
+const REFERENCED_FILES: &str = "--- Content from referenced files ---";
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct ChatReader {
+    file_stem: String,
+    project_folder: Option<String>,
+    parent: Option<String>,
+    session: Option<SessionRef>,
+    is_subagent: bool,
+    /// Until the folder with this hash has been found.
+    project_hash: Option<String>,
+    latest_message: Option<Timestamp>,
+}
+
+impl Reader for ChatReader {
+    fn session(&self) -> Option<SessionRef> {
+        self.session.clone()
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let line: Line = serde_json::from_str(text)?;
+        if self.session.is_none() {
+            self.begin(&line, out);
+        }
+        if let Some(id) = line.rewind_to.text() {
+            let message = message_key(id);
+            for key in [message.part("thinking"), message, context_key(id)] {
+                out.undo(Undo::FromRecord(key));
+            }
+        } else if let Some(set) = line.set.0 {
+            title(&set, out);
+            set.messages.items().for_each(|message| self.context(message, out));
+        } else if line.id.is_some() || line.author.is_some() {
+            self.message(line, out)?;
+        } else if line.session_id.is_some() || line.messages.is_some() {
+            title(&line, out);
+            for message in line.messages.into_items() {
+                // A message of a new type must not cost the document, whose original holds it.
+                self.message(message, out).ok();
+            }
+        } else {
+            return Err(Unreadable::Unknown("without an id or a known operation".into()));
+        }
+        Ok(())
+    }
+}
+
+impl ChatReader {
+    pub fn new(location: &Location) -> Self {
+        Self {
+            file_stem: location.file.split('.').next().unwrap_or_default().to_owned(),
+            project_folder: location.project.map(str::to_owned),
+            parent: location.parent.map(str::to_owned),
+            ..Self::default()
+        }
+    }
+
+    fn begin(&mut self, header: &Line, out: &mut Output) {
+        let session = match (header.session_id.text(), header.start_time.0) {
+            (Some(SHARED_ID), Some(start)) => SessionRef::within(SHARED_ID, &start.to_string()),
+            (Some(SHARED_ID), None) => SessionRef::within(SHARED_ID, &self.file_stem),
+            (id, _) => SessionRef::new(id.unwrap_or(&self.file_stem)),
+        };
+        out.enter(self.session.insert(session));
+        // `lastUpdated` is no activity: later launches write summaries into old chats.
+        out.active_at(header.start_time.0);
+        self.project_hash = header.project_hash.owned();
+        self.is_subagent = self.parent.is_some() || header.kind.text() == Some("subagent");
+        if let Some(parent) = &self.parent {
+            out.fact(Fact::Parent(SessionRef::new(parent)));
+        }
+        if let Some(folder) = self.project_folder.as_ref().filter(|name| !project::is_hash(name)) {
+            out.fact(Fact::Project(folder.clone()));
+        }
+    }
+
+    fn message(&mut self, message: Line, out: &mut Output) -> Result<(), Unreadable> {
+        let (at, text) = (message.timestamp.0, join(message.content.pieces()));
+        self.latest_message = self.latest_message.max(at);
+        out.active_at(at);
+        let key = message.id.text().map_or_else(|| Key::content(&["message", &text]), message_key);
+        let item = Item::new(key, at);
+        match message.author.or_empty() {
+            "user" => self.prompt(&item, &message, text, out),
+            "gemini" => self.reply(item, message, text, out),
+            notice @ ("info" | "warning" | "error") => {
+                item.say(Role::System, &text, out);
+                if notice == "error" {
+                    out.end_turn(Ending::Failed);
+                } else if text == "Request cancelled." {
+                    out.end_turn(Ending::Interrupted);
+                }
+            }
+            other => return Err(Unreadable::Unknown(other.to_owned())),
+        }
+        Ok(())
+    }
+
+    fn prompt(&self, item: &Item, message: &Line, text: String, out: &mut Output) {
+        let content = &message.content;
+        let has_text = content.blocks().iter().any(|part| part.text.is_some());
+        if content.responses().next().is_some() && !has_text {
+            return;
+        }
+        let sent = join(content.pieces().filter(|piece| !is_injected(piece)));
+        if sent.is_empty() {
+            return inject(item, text, out);
+        }
+        let shown = join(message.display_content.pieces());
+        let typed = if shown.is_empty() { &sent } else { &shown };
+        let typed = typed.split_once(REFERENCED_FILES).map_or(&**typed, |(own, _)| own.trim_end());
+        item.say(if self.is_subagent { Role::Task } else { Role::User }, typed, out);
+    }
+
+    fn reply(&mut self, item: Item, message: Line, text: String, out: &mut Output) {
+        let item = item.by(message.model.owned());
+        let thoughts = message.thoughts.items();
+        let thoughts =
+            join(thoughts.flat_map(|it| [&it.subject, &it.description]).map(|it| it.or_empty()));
+        let thoughts = if thoughts.is_empty() { message.content.reasoning() } else { thoughts };
+        item.say(Role::Thinking, thoughts, out);
+        item.say(Role::Assistant, text, out);
+        for tool_call in message.tool_calls.into_items() {
+            let call = call(&item, tool_call);
+            self.look_for_cwd(&call, out);
+            out.call(call);
+        }
+        if let Some(counts) = &*message.tokens {
+            out.usage(item.usage(counts.tokens()));
+        }
+    }
+
+    /// A message in a history that replaces the model's. Those that the log already holds keep
+    /// their time there, so only a later one is new, and it was neither typed nor generated.
+    fn context(&mut self, message: &Line, out: &mut Output) {
+        let at = message.timestamp.0;
+        if let Some(id) = message.id.text().filter(|_| at > self.latest_message) {
+            inject(&Item::new(context_key(id), at), join(message.content.pieces()), out);
+        }
+    }
+
+    fn look_for_cwd(&mut self, call: &Call, out: &mut Output) {
+        let Some(hash) = &self.project_hash else { return };
+        let mut paths = ["file_path", "absolute_path", "dir_path", "path"]
+            .iter()
+            .filter_map(|name| call.input.get(name)?.as_str());
+        if let Some(cwd) = paths.find_map(|path| project::hashed_ancestor(path, hash)) {
+            out.fact(Fact::Cwd(cwd.to_owned()));
+            self.project_hash = None;
+        }
+    }
+}
+
+fn message_key(id: &str) -> Key {
+    Key::local(&["message", id])
+}
+
+fn context_key(id: &str) -> Key {
+    Key::local(&["context", id])
+}
+
+fn title(metadata: &Line, out: &mut Output) {
+    if let Some(summary) = metadata.summary.owned() {
+        out.fact(Fact::Title(TitleRank::Summary, summary));
+    }
+}
+
+fn is_injected(text: &str) -> bool {
+    let text = text.trim();
+    text == "System: Please continue."
+        || text.starts_with("<session_context>")
+        || text.starts_with("<hook_context>")
+}
+
+fn inject(item: &Item, text: String, out: &mut Output) {
+    if let Some(cwd) = project::announced(&text) {
+        out.fact(Fact::LikelyCwd(cwd.to_owned()));
+    }
+    item.say(Role::System, text, out);
+}
+
+fn call(reply: &Item, tool_call: ToolCall) -> Call {
+    let ToolCall { id, name, args, status, timestamp, result } = tool_call;
+    let (id, name, status) = (id.text(), name.or_empty(), status.or_empty());
+    let call = reply.call(id, name, genai::kind(name), args);
+    // The responses to sibling calls may be there too.
+    let response = result.responses().find(|it| it.id.text().is_none_or(|own| Some(own) == id));
+    let is_over = response.is_some() || matches!(status, "success" | "error" | "cancelled");
+    let result = is_over.then(|| genai::result(call.key, timestamp.0, name, status, response));
+    Call { result, ..call }
+}

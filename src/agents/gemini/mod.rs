@@ -1,0 +1,85 @@
+//! Gemini CLI: a document that is rewritten (`.json`), or a log of operations on it (`.jsonl`).
+
+mod chat;
+mod line;
+mod project;
+
+use std::path::{Path, PathBuf};
+
+use super::common::{components, lies_along};
+use super::{Agent, Environment, Reader, resume};
+use crate::model::{Shape, Source};
+use chat::ChatReader;
+
+pub(super) struct Gemini;
+
+impl Agent for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn parser_version(&self) -> u32 {
+        1
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["GEMINI_CLI_HOME"]
+    }
+
+    fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![environment.path_or("GEMINI_CLI_HOME", "").join(".gemini/tmp")]
+    }
+
+    fn root_within_home(&self) -> Option<&'static str> {
+        Some("tmp")
+    }
+
+    fn enters(&self, folder: &Path) -> bool {
+        lies_along(folder, &["tmp", "*", "chats", "*"])
+    }
+
+    fn source(&self, file: &Path) -> Option<Source> {
+        let name = Location::of(file)?.name();
+        match file.extension()?.to_str()? {
+            "json" => Some(Source::new(name, Shape::Document)),
+            // Resuming a document copies it into a log and leaves it behind.
+            "jsonl" => Some(Source { rank: 1, ..Source::new(name, Shape::Log) }),
+            _ => None,
+        }
+    }
+
+    fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        resume(saved, ChatReader::new(&Location::of(file).unwrap_or_default()))
+    }
+
+    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
+        Some(["gemini", "--resume", native_id].map(String::from).into())
+    }
+}
+
+/// What the path of a chat says of it.
+#[derive(Default)]
+struct Location<'a> {
+    project: Option<&'a str>,
+    parent: Option<&'a str>,
+    file: &'a str,
+}
+
+impl<'a> Location<'a> {
+    fn of(file: &'a Path) -> Option<Self> {
+        let names = components(file);
+        let (above, parent, file) = match names[..] {
+            [ref above @ .., "chats", file] => (above, None, file),
+            [ref above @ .., "chats", parent, file] => (above, Some(parent), file),
+            [file] if file.starts_with("session-") => (&[][..], None, file),
+            _ => return None,
+        };
+        Some(Self { project: above.last().copied(), parent, file })
+    }
+
+    /// A file is named by a minute and the start of an id, which the agent server's chats share.
+    fn name(&self) -> String {
+        let scope = self.parent.or(self.project.filter(|_| self.file.contains("-a2a-serv")));
+        scope.map_or_else(|| self.file.to_owned(), |scope| format!("{scope}/{}", self.file))
+    }
+}

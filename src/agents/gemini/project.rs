@@ -1,0 +1,27 @@
+//! Where a chat took place, of which its header holds only a hash.
+
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+/// The folder at or above `path` whose hash is `project_hash`.
+pub(super) fn hashed_ancestor<'a>(path: &'a str, project_hash: &str) -> Option<&'a str> {
+    // The limit is PATH_MAX. The work is quadratic in the length.
+    let path = Some(Path::new(path)).filter(|_| path.starts_with('/') && path.len() <= 4096)?;
+    path.ancestors().filter_map(Path::to_str).find(|folder| hash(folder) == project_hash)
+}
+
+/// The first workspace folder that the context of a chat names.
+pub(super) fn announced(context: &str) -> Option<&str> {
+    let (_, list) = context.strip_prefix("<session_context>")?.split_once("Directories:**\n")?;
+    list.lines().next()?.trim().strip_prefix("- ")
+}
+
+/// Older versions name a project's folder by its hash, newer ones after the project.
+pub(super) fn is_hash(folder: &str) -> bool {
+    folder.len() == 64 && folder.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn hash(folder: &str) -> String {
+    Sha256::digest(folder).iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,181 @@
+//! Reads a session. Every branch stays, since a person can go back to any of them.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::line::{Body, Counts, Line};
+use crate::agents::common::{Item, OpenCalls, Recent, exit_code_on_line};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{
+    CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Usage,
+};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct SessionReader {
+    /// For a file whose first line is not the header.
+    id_in_name: String,
+    session: Option<SessionRef>,
+    model: Option<String>,
+    calls: OpenCalls,
+    instant: Option<Timestamp>,
+    /// The content and id of the entries of that instant.
+    of_instant: Recent<(Digest, Option<Digest>)>,
+}
+
+impl Reader for SessionReader {
+    fn session(&self) -> Option<SessionRef> {
+        self.session.clone()
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let mut line: Line = serde_json::from_str(text)?;
+        if self.session.is_none() {
+            let id = line.id.text().filter(|_| line.kind.text() == Some("session"));
+            out.enter(self.session.insert(SessionRef::new(id.unwrap_or(&self.id_in_name))));
+        }
+        out.active_at(line.timestamp.0);
+        match line.kind.or_empty() {
+            "session" | "session_info" | "title" | "title_change" => {
+                let title = line.name.owned().or(line.title.owned());
+                let title = title.map(|title| Fact::Title(TitleRank::Chosen, title));
+                line.cwd
+                    .owned()
+                    .map(Fact::Cwd)
+                    .into_iter()
+                    .chain(title)
+                    .for_each(|it| out.fact(it));
+            }
+            "message" => {
+                let body = line.message.as_ref().ok_or(Unreadable::Damaged("no message"))?;
+                self.message(&line, body, out)?;
+            }
+            "compaction" | "branch_summary" | "custom_message" => {
+                let content = std::mem::take(&mut line.content);
+                let text = line.summary.owned().unwrap_or_else(|| content.into_text());
+                let item = self.item(&line, line.timestamp.0, Digest::of("context").and(&text));
+                item.say(Role::System, text, out);
+                spend(&item.by(self.model.clone()), &line.usage, false, out);
+            }
+            "model_change" | "thinking_level_change" | "custom" | "label" => {}
+            // Oh My Pi's settings.
+            "session_init" | "mode_change" | "service_tier_change" | "ttsr_injection" => {}
+            other => return Err(Unreadable::Unknown(other.to_owned())),
+        }
+        Ok(())
+    }
+}
+
+impl SessionReader {
+    pub fn new(file: &Path) -> Self {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        let id_in_name = stem.split_once("Z_").map_or(&*stem, |(_, id)| id).to_owned();
+        Self { id_in_name, ..Self::default() }
+    }
+
+    fn message(&mut self, line: &Line, body: &Body, out: &mut Output) -> Result<(), Unreadable> {
+        let (role, text) = (body.role.or_empty(), body.text());
+        let at = line.timestamp.0.or(body.timestamp.0);
+        // A migration renames roles.
+        let side = if role == "assistant" { "reply" } else { "message" };
+        let content = match role {
+            "toolResult" => Digest::of("result").and(body.tool_call_id.or_empty()),
+            _ => Digest::of(side).and(&text).and(body.command.or_empty()),
+        };
+        let content = body.calls().fold(content, |content, call| content.and(call.id.or_empty()));
+        let item = self.item(line, at, content.and_number(body.timestamp.millis()));
+        match role {
+            "user" => item.say(Role::User, text, out),
+            "assistant" => self.reply(&item.by(body.model.owned()), body, text, out),
+            "toolResult" => {
+                out.result(self.result(at, body, text));
+                spend(
+                    &item,
+                    if body.usage.is_some() { &body.usage } else { &line.usage },
+                    false,
+                    out,
+                );
+            }
+            "bashExecution" => {
+                item.say(Role::Command, format!("!{}", body.command.or_empty()), out);
+                item.part("output").say(Role::System, body.output.or_empty(), out);
+            }
+            "custom" | "hookMessage" | "developer" | "fileMention" => {
+                item.say(Role::System, text, out);
+            }
+            other => return Err(Unreadable::Unknown(format!("message/{other}"))),
+        }
+        Ok(())
+    }
+
+    fn reply(&mut self, item: &Item, body: &Body, text: String, out: &mut Output) {
+        self.model.clone_from(&item.model);
+        item.say(Role::Thinking, body.thinking(), out);
+        item.say(Role::Assistant, text, out);
+        for block in body.calls() {
+            let name = block.name.or_empty();
+            let call = item.call(block.id.text(), name, kind(name), block.arguments.clone());
+            self.calls.open(&call);
+            out.call(call);
+        }
+        item.part("error").say(Role::System, body.error_message.or_empty(), out);
+        let ending = match body.stop_reason.or_empty() {
+            "stop" | "length" if body.calls().next().is_none() => Some(Ending::Completed),
+            "aborted" => Some(Ending::Interrupted),
+            "error" => Some(Ending::Failed),
+            _ => None,
+        };
+        spend(item, &body.usage, ending.is_some_and(|it| it != Ending::Completed), out);
+        if let Some(ending) = ending {
+            out.end_turn(ending);
+        }
+    }
+
+    fn result(&mut self, at: Option<Timestamp>, body: &Body, text: String) -> CallResult {
+        let key = self.calls.close(body.tool_call_id.text().unwrap_or(body.tool_name.or_empty()));
+        let verdict = text.lines().next_back().unwrap_or_default();
+        let (status, exit_code) = match verdict {
+            _ if !body.is_error.is_true() => (CallStatus::Ok, None),
+            "Command aborted" | "Operation aborted" => (CallStatus::Cancelled, None),
+            _ => (CallStatus::Error, exit_code_on_line(verdict, "Command exited with code")),
+        };
+        CallResult { key, at, status, exit_code, text: Some(text) }
+    }
+
+    /// An entry is known by its time and content, which forks copy and migrations keep. Its id is
+    /// short and comes late, so it serves only to tell a twin of the same instant from a repeat.
+    fn item(&mut self, line: &Line, at: Option<Timestamp>, content: Digest) -> Item {
+        if std::mem::replace(&mut self.instant, at) != at {
+            self.of_instant = Recent::default();
+        }
+        let entry = (content, line.id.text().map(Digest::of));
+        let twins = self.of_instant.iter().filter(|(earlier, _)| *earlier == content);
+        let occurrence = twins.take_while(|twin| entry.1.is_none() || **twin != entry).count();
+        self.of_instant.push(entry);
+        let digest = content.and_number(occurrence as i64);
+        let key = match at {
+            Some(at) => Key::Global(digest.and_number(at.as_millisecond())),
+            None => Key::Local(digest),
+        };
+        Item::new(key, at)
+    }
+}
+
+fn spend(item: &Item, counts: &Option<Counts>, partial: bool, out: &mut Output) {
+    if let Some(tokens) = counts.as_ref().and_then(Counts::tokens) {
+        out.usage(Usage { partial, ..item.usage(tokens) });
+    }
+}
+
+fn kind(tool: &str) -> CallKind {
+    match tool {
+        "bash" => CallKind::Shell,
+        "read" => CallKind::Read,
+        "write" | "edit" => CallKind::Edit,
+        "grep" | "find" | "ls" => CallKind::Search,
+        "web_search" | "web_fetch" | "fetch" => CallKind::Web,
+        "task" | "subagent" => CallKind::Agent,
+        _ => CallKind::Other,
+    }
+}

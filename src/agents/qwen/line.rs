@@ -1,0 +1,80 @@
+//! What Qwen Code writes.
+
+use serde::Deserialize;
+
+use crate::agents::common::genai::Parts;
+use crate::agents::common::{Lenient, Str, Time};
+use crate::model::Tokens;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Line<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Lenient<Str<'a>>,
+    pub subtype: Lenient<Str<'a>>,
+    pub uuid: Lenient<Str<'a>>,
+    pub parent_uuid: Lenient<Str<'a>>,
+    pub timestamp: Time,
+    /// In a subagent's log, the parent's.
+    pub session_id: Lenient<Str<'a>>,
+    pub agent_id: Lenient<Str<'a>>,
+    pub cwd: Lenient<Str<'a>>,
+    pub git_branch: Lenient<Str<'a>>,
+    pub model: Lenient<Str<'a>>,
+    pub message: Lenient<Body<'a>>,
+    pub usage_metadata: Lenient<Counts>,
+    pub tool_call_result: Lenient<Outcome<'a>>,
+    pub system_payload: Lenient<Payload<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Body<'a> {
+    #[serde(borrow)]
+    pub parts: Parts<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Outcome<'a> {
+    #[serde(borrow)]
+    pub call_id: Lenient<Str<'a>>,
+    pub status: Lenient<Str<'a>>,
+}
+
+/// The fields of every subtype that is read.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Payload<'a> {
+    /// A prompt before files and hooks were added to it.
+    #[serde(borrow)]
+    pub display_text: Lenient<Str<'a>>,
+    pub custom_title: Lenient<Str<'a>>,
+    pub parent_session_id: Lenient<Str<'a>>,
+    pub raw_command: Lenient<Str<'a>>,
+    pub phase: Lenient<Str<'a>>,
+    pub compressed_history: Lenient<Vec<Lenient<Body<'a>>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Counts {
+    prompt_token_count: Lenient<u32>,
+    cached_content_token_count: Lenient<u32>,
+    candidates_token_count: Lenient<u32>,
+    total_token_count: Lenient<u32>,
+}
+
+impl Counts {
+    /// Back ends differ on whether the candidates include reasoning. The total always does.
+    pub fn tokens(&self) -> Tokens {
+        let (prompt, cached) = (*self.prompt_token_count, *self.cached_content_token_count);
+        let rest =
+            self.total_token_count.zip(prompt).and_then(|(all, prompt)| all.checked_sub(prompt));
+        Tokens {
+            input: prompt.map(|prompt| prompt.saturating_sub(cached.unwrap_or(0))),
+            output: rest.or(*self.candidates_token_count),
+            cache_read: cached,
+            ..Tokens::default()
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Qwen Code: a log per session and per subagent, whose lines hold Gemini's message parts.
+
+mod chat;
+mod line;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::common::{Lenient, Str, components, lies_along};
+use super::{Agent, Environment, Output, Reader, Unreadable, resume};
+use crate::model::{Fact, Repeats, SessionRef, Shape, Source, TitleRank};
+use chat::ChatReader;
+
+pub(super) struct Qwen;
+
+impl Agent for Qwen {
+    fn name(&self) -> &'static str {
+        "qwen"
+    }
+
+    fn parser_version(&self) -> u32 {
+        1
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["QWEN_RUNTIME_DIR", "QWEN_HOME"]
+    }
+
+    fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        let runtime = environment.path("QWEN_RUNTIME_DIR");
+        vec![runtime.unwrap_or_else(|| environment.path_or("QWEN_HOME", ".qwen")).join("projects")]
+    }
+
+    fn root_within_home(&self) -> Option<&'static str> {
+        Some("projects")
+    }
+
+    fn enters(&self, folder: &Path) -> bool {
+        lies_along(folder, &["projects", "*", "chats"])
+            || lies_along(folder, &["projects", "*", "subagents", "*"])
+    }
+
+    fn source(&self, file: &Path) -> Option<Source> {
+        let name = match components(file)[..] {
+            [.., "chats", name] | [name] => name.to_owned(),
+            [.., "subagents", parent, name] => format!("{parent}/{name}"),
+            _ => return None,
+        };
+        if name.ends_with(".jsonl") {
+            Some(Source { repeats: Repeats::Drop, ..Source::new(name, Shape::Log) })
+        } else {
+            MetaReader::of(file).map(|_| Source::companion(name, Shape::Document))
+        }
+    }
+
+    fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        match MetaReader::of(file) {
+            Some(reader) => resume(saved, reader),
+            None => resume(saved, ChatReader::new(file)),
+        }
+    }
+
+    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
+        Some(["qwen", "--resume", native_id].map(String::from).into())
+    }
+}
+
+/// Reads the description that lies beside a subagent's log.
+#[derive(Serialize, Deserialize)]
+struct MetaReader {
+    parent: String,
+    agent: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Meta<'a> {
+    #[serde(borrow)]
+    agent_id: Lenient<Str<'a>>,
+    parent_session_id: Lenient<Str<'a>>,
+    description: Lenient<Str<'a>>,
+}
+
+impl MetaReader {
+    fn of(file: &Path) -> Option<Self> {
+        let [.., "subagents", parent, name] = components(file)[..] else { return None };
+        let agent = name.strip_prefix("agent-")?.strip_suffix(".meta.json")?;
+        Some(Self { parent: parent.to_owned(), agent: agent.to_owned() })
+    }
+}
+
+impl Reader for MetaReader {
+    fn session(&self) -> Option<SessionRef> {
+        None
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let meta: Meta = serde_json::from_str(text)?;
+        let parent = meta.parent_session_id.text().unwrap_or(&self.parent);
+        out.enter(&SessionRef::within(meta.agent_id.text().unwrap_or(&self.agent), parent));
+        if let Some(description) = meta.description.owned() {
+            out.fact(Fact::Title(TitleRank::Generated, description));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! What `ui_messages.json` holds.
+
+use serde::Deserialize;
+
+use super::Extension;
+use crate::agents::common::{Lenient, Media, Str, Time, join};
+use crate::model::Tokens;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Entry<'a> {
+    pub ts: Time,
+    #[serde(borrow)]
+    pub say: Lenient<Str<'a>>,
+    pub ask: Lenient<Str<'a>>,
+    pub text: Lenient<Str<'a>>,
+    /// Still streaming, or cut off while it was.
+    pub partial: Lenient<bool>,
+    images: Lenient<Vec<Lenient<Str<'a>>>>,
+    model_info: Lenient<Model<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Model<'a> {
+    #[serde(borrow)]
+    model_id: Lenient<Str<'a>>,
+}
+
+/// The JSON in the text of an `api_req_started`, which gets its counts when the response is over.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Request<'a> {
+    /// What the model was sent: the last call's result, then a description of the editor.
+    #[serde(borrow)]
+    pub request: Lenient<Str<'a>>,
+    pub cancel_reason: Lenient<Str<'a>>,
+    tokens_in: Lenient<u32>,
+    tokens_out: Lenient<u32>,
+    cache_reads: Lenient<u32>,
+    cache_writes: Lenient<u32>,
+}
+
+/// The JSON in the text of a plan or a question.
+#[derive(Deserialize)]
+struct Answer<'a> {
+    #[serde(borrow)]
+    response: Lenient<Str<'a>>,
+    question: Lenient<Str<'a>>,
+}
+
+impl Entry<'_> {
+    /// Many kinds are an `ask` if they needed approval and a `say` if not.
+    pub fn kind(&self) -> &str {
+        self.say.text().unwrap_or(self.ask.or_empty())
+    }
+
+    pub fn model(&self) -> Option<String> {
+        self.model_info.as_ref()?.model_id.owned()
+    }
+
+    pub fn text_and_images(&self) -> String {
+        let images = self.images.items().filter_map(|url| {
+            Media { url: Lenient(Some(url.clone())), ..Media::default() }.placeholder()
+        });
+        join(self.text.owned().into_iter().chain(images))
+    }
+
+    /// What the model said to the person, if this is any of it.
+    pub fn prose(&self) -> Option<String> {
+        let text = self.text.text()?;
+        match self.kind() {
+            "text" => Some(text.to_owned()),
+            "completion_result" => Some(text.trim_end_matches("HAS_CHANGES").to_owned()),
+            "plan_mode_respond" | "act_mode_respond" | "followup" => {
+                let answer = serde_json::from_str::<Answer>(text).ok();
+                answer
+                    .map_or(Some(text.to_owned()), |it| it.response.owned().or(it.question.owned()))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn request(&self) -> Option<Request<'_>> {
+        (self.kind() == "api_req_started")
+            .then(|| serde_json::from_str(self.text.or_empty()).unwrap_or_default())
+    }
+}
+
+impl Request<'_> {
+    /// `None` until something has been counted.
+    pub fn tokens(&self, extension: Extension) -> Option<Tokens> {
+        let (cache_read, cache_write) = (*self.cache_reads, *self.cache_writes);
+        let cached = cache_read.unwrap_or(0).saturating_add(cache_write.unwrap_or(0));
+        // Roo has come to include cached tokens. A count below them is from before that.
+        let included = if extension == Extension::Roo { cached } else { 0 };
+        let input = self.tokens_in.map(|input| input.checked_sub(included).unwrap_or(input));
+        let output = *self.tokens_out;
+        (cached > 0 || input.max(output).unwrap_or(0) > 0).then_some(Tokens {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            cache_write_1h: None,
+        })
+    }
+
+    pub fn cwd(&self) -> Option<&str> {
+        let (_, editor) = self.request.text()?.rsplit_once("<environment_details>")?;
+        let mut headings = editor.lines().filter_map(|line| line.strip_prefix("# Current Work"));
+        headings.find_map(|heading| heading.split_once(" Directory (")?.1.strip_suffix(") Files"))
+    }
+}

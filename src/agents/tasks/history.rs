@@ -1,0 +1,75 @@
+//! Reads the files that describe tasks. Their token totals repeat those of the messages.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use crate::agents::common::{Lenient, Str};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Fact, SessionRef};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Description<'a> {
+    #[serde(borrow)]
+    id: Lenient<Str<'a>>,
+    cwd_on_task_initialization: Lenient<Str<'a>>,
+    workspace: Lenient<Str<'a>>,
+    parent_task_id: Lenient<Str<'a>>,
+}
+
+impl Description<'_> {
+    fn tell(&self, out: &mut Output) {
+        let cwd = self.cwd_on_task_initialization.owned().or(self.workspace.owned());
+        let parent = self.parent_task_id.text().map(|id| Fact::Parent(SessionRef::new(id)));
+        cwd.map(Fact::Cwd).into_iter().chain(parent).for_each(|fact| out.fact(fact));
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct IndexReader {}
+
+impl Reader for IndexReader {
+    fn session(&self) -> Option<SessionRef> {
+        None
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let tasks: Vec<Lenient<Description>> = serde_json::from_str(text)?;
+        for task in tasks.into_iter().filter_map(|task| task.0) {
+            if let Some(id) = task.id.text() {
+                out.enter(&SessionRef::new(id));
+                task.tell(out);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ItemReader(pub SessionRef);
+
+impl Reader for ItemReader {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.0.clone())
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        serde_json::from_str::<Description>(text)?.tell(out);
+        Ok(())
+    }
+}
+
+/// Only checks that a document is whole, so that half of one never replaces the last.
+#[derive(Serialize, Deserialize)]
+pub(super) struct KeptReader(pub SessionRef);
+
+impl Reader for KeptReader {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.0.clone())
+    }
+
+    fn read(&mut self, text: &str, _: &mut Output) -> Result<(), Unreadable> {
+        serde_json::from_str::<IgnoredAny>(text)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Reads `ui_messages.json`.
+//!
+//! Entries change as they stream and positions are used again after a checkpoint is restored, so
+//! an entry is known by its time and kind.
+
+use serde::{Deserialize, Serialize};
+
+use super::Extension;
+use super::call::{self, Sequel};
+use super::entry::{Entry, Request};
+use crate::agents::common::{Item, Lenient, Occurrences, element, join};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Digest, Ending, Fact, Role, SessionRef, Usage};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct MessagesReader {
+    extension: Extension,
+    session: SessionRef,
+}
+
+impl MessagesReader {
+    pub fn new(extension: Extension, task: &str) -> Self {
+        Self { extension, session: SessionRef::new(task) }
+    }
+}
+
+impl Reader for MessagesReader {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.session.clone())
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let entries: Vec<Lenient<Entry>> = serde_json::from_str(text)?;
+        let entries: Vec<Entry> = entries.into_iter().filter_map(|entry| entry.0).collect();
+        let mut task = Task { extension: self.extension, keys: Occurrences::default(), out };
+        let entries = match &entries[..] {
+            [first, rest @ ..] if matches!(first.kind(), "task" | "text") => {
+                task.item(first).say(Role::User, first.text_and_images(), task.out);
+                rest
+            }
+            all => all,
+        };
+        let rounds = entries.chunk_by(|_, next| next.kind() != "api_req_started");
+        let mut rounds = rounds.map(|round| (round, round[0].request())).peekable();
+        while let Some((round, request)) = rounds.next() {
+            let next = rounds.peek().and_then(|(_, request)| request.as_ref());
+            task.round(round, &request.unwrap_or_default(), next);
+        }
+        Ok(())
+    }
+}
+
+struct Task<'a> {
+    extension: Extension,
+    keys: Occurrences,
+    out: &'a mut Output,
+}
+
+impl Task<'_> {
+    fn item(&mut self, entry: &Entry) -> Item {
+        self.out.active_at(entry.ts.0);
+        Item::new(self.keys.key(Digest::of(entry.kind()).and_number(entry.ts.millis())), entry.ts.0)
+    }
+
+    /// One request to the model, and all that came of it before the `next`.
+    fn round(&mut self, entries: &[Entry], request: &Request, next: Option<&Request>) {
+        let items: Vec<Item> = entries.iter().map(|entry| self.item(entry)).collect();
+        let model = entries.iter().find_map(Entry::model).or_else(|| {
+            let (_, editor) = request.request.text()?.rsplit_once("<environment_details>")?;
+            element(editor, "model").map(str::to_owned)
+        });
+        let response = items[0].clone().by(model);
+        let reply = Item { key: response.key.part("reply"), ..response.clone() };
+        let out = &mut *self.out;
+        if let Some(cwd) = request.cwd() {
+            out.fact(Fact::LikelyCwd(cwd.to_owned()));
+        }
+        if let Some(tokens) = request.tokens(self.extension) {
+            out.usage(Usage { partial: request.cancel_reason.is_some(), ..response.usage(tokens) });
+        }
+        let reasoning = entries.iter().filter(|entry| entry.kind() == "reasoning");
+        reply.say(Role::Thinking, join(reasoning.map(|entry| entry.text.or_empty())), out);
+
+        // A call that is still streaming may yet be replaced by an entry of another time.
+        let is_call = |entry: &Entry| call::is_call(entry) && !entry.partial.is_true();
+        let has_one_call = entries.iter().filter(|entry| is_call(entry)).count() == 1;
+        let mut prose = Some(join(entries.iter().filter_map(Entry::prose)));
+        let mut has_called = false;
+        for (index, (entry, item)) in entries.iter().zip(items).enumerate() {
+            if let Some(text) = prose.take_if(|_| entry.prose().is_some()) {
+                Item { at: item.at, ..reply.clone() }.say(Role::Assistant, text, out);
+            } else if is_call(entry) {
+                let rest = &entries[index + 1..];
+                let end = rest.iter().position(call::is_call);
+                let sequel = Sequel {
+                    entries: &rest[..end.unwrap_or(rest.len())],
+                    is_closed: end.is_some() || next.is_some(),
+                    report: next.filter(|_| has_one_call),
+                };
+                out.call(call::call(&response, item.key, entry, &sequel));
+                has_called = true;
+            } else if entry.kind() == "user_feedback" {
+                item.say(Role::User, entry.text_and_images(), out);
+            } else if !has_called && call::failure(entry).is_some() {
+                item.say(Role::System, entry.text.or_empty(), out);
+            }
+            if let Some(ending) = ending(entry, request) {
+                out.end_turn(ending);
+            }
+        }
+    }
+}
+
+/// Each of these waits for the person.
+fn ending(entry: &Entry, request: &Request) -> Option<Ending> {
+    match entry.kind() {
+        _ if entry.partial.is_true() => None,
+        "completion_result" | "plan_mode_respond" | "followup" => Some(Ending::Completed),
+        "api_req_failed" | "mistake_limit_reached" => Some(Ending::Failed),
+        "resume_task" if request.cancel_reason.text() == Some("streaming_failed") => {
+            Some(Ending::Failed)
+        }
+        "resume_task" => Some(Ending::Interrupted),
+        _ => None,
+    }
+}

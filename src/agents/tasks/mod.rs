@@ -1,0 +1,100 @@
+//! The task folders that the editor extensions of Cline and Roo Code both write.
+
+mod call;
+mod entry;
+mod history;
+mod messages;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::common::components;
+use super::{Environment, Reader, resume};
+use crate::model::{SessionRef, Shape, Source};
+use history::{IndexReader, ItemReader, KeptReader};
+use messages::MessagesReader;
+
+const EDITORS: &[&str] = &["Code", "Code - Insiders", "VSCodium", "Cursor"];
+/// What lies beside the folders of tasks and sessions. `checkpoints` holds git repositories.
+const NEIGHBOURS: &[&str] =
+    &["cache", "checkpoints", "db", "logs", "puppeteer", "settings", "workspaces"];
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Extension {
+    Cline,
+    Roo,
+}
+
+impl Extension {
+    /// Its storage in each editor on Linux and macOS, and in a remote server.
+    pub fn roots(self, environment: &Environment) -> Vec<PathBuf> {
+        let id = match self {
+            Self::Cline => "saoudrizwan.claude-dev",
+            Self::Roo => "rooveterinaryinc.roo-cline",
+        };
+        let settings = [
+            environment.path_or("XDG_CONFIG_HOME", ".config"),
+            environment.home().join("Library/Application Support"),
+        ];
+        (settings.iter().flat_map(|folder| EDITORS.iter().map(|editor| folder.join(editor))))
+            .chain([environment.home().join(".vscode-server/data")])
+            .map(|editor| editor.join("User/globalStorage").join(id))
+            .collect()
+    }
+
+    pub fn reader(self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        match File::of(file).unwrap_or(File::Index) {
+            File::Messages(task) => resume(saved, MessagesReader::new(self, task)),
+            File::Item(task) => resume(saved, ItemReader(SessionRef::new(task))),
+            File::Kept(task) => resume(saved, KeptReader(SessionRef::new(task))),
+            File::Index => resume(saved, IndexReader {}),
+        }
+    }
+}
+
+/// Below the extension's storage, or below a folder of tasks.
+pub(super) fn enters(folder: &Path) -> bool {
+    match components(folder)[..] {
+        [name] => !NEIGHBOURS.contains(&name),
+        [] | ["tasks", _] => true,
+        _ => false,
+    }
+}
+
+pub(super) fn source(file: &Path) -> Option<Source> {
+    let name = |task| Some(format!("{task}/{}", file.file_name()?.to_str()?));
+    Some(match File::of(file)? {
+        File::Messages(task) => Source::new(name(task)?, Shape::Document),
+        File::Item(task) | File::Kept(task) => Source::companion(name(task)?, Shape::Document),
+        File::Index => Source::companion("taskHistory.json", Shape::IndexDocument),
+    })
+}
+
+/// A file, with the id of its task.
+enum File<'a> {
+    Messages(&'a str),
+    /// Roo's description of one task.
+    Item(&'a str),
+    /// Needed to resume the task, but the same conversation again.
+    Kept(&'a str),
+    /// Cline's descriptions of all tasks.
+    Index,
+}
+
+impl<'a> File<'a> {
+    /// Only exact names count, since temporary files end in `.json` too.
+    fn of(file: &'a Path) -> Option<Self> {
+        match components(file)[..] {
+            [.., "taskHistory.json"] => Some(Self::Index),
+            [.., task, "ui_messages.json"] => Some(Self::Messages(task)),
+            [.., task, "history_item.json"] => Some(Self::Item(task)),
+            [
+                ..,
+                task,
+                "api_conversation_history.json" | "context_history.json" | "task_metadata.json",
+            ] => Some(Self::Kept(task)),
+            _ => None,
+        }
+    }
+}
