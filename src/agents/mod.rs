@@ -11,6 +11,8 @@ mod copilot;
 mod cursor;
 mod environment;
 mod gemini;
+#[cfg(test)]
+mod mutation;
 mod opencode;
 mod pi;
 mod qwen;

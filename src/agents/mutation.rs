@@ -1,0 +1,118 @@
+//! Gives every reader its fixtures with values swapped for odd ones. None may panic, and each must
+//! be able to go on from the state that it saved.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fastrand::Rng;
+use rusqlite::Connection;
+use serde_json::{Value, json};
+
+use super::{ALL, Agent, Environment, Output};
+use crate::model::Shape;
+
+const ROUNDS: u64 = 60;
+
+/// The files below a folder of fixtures, by their paths in the home folder that it stands for.
+fn files(folder: &Path, home: &Path) -> Vec<(PathBuf, String)> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    let nested = entries.flat_map(|entry| {
+        let path = home.join(entry.file_name());
+        match fs::read_to_string(entry.path()) {
+            Ok(text) => vec![(path, text)],
+            Err(_) => files(&entry.path(), &path),
+        }
+    });
+    nested.collect()
+}
+
+/// What the agent's readers get: its files, and the exports of its databases.
+fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(agent.name());
+    let environment = Environment::new("/".into(), [("XDG_CONFIG_HOME".into(), "/.config".into())]);
+    let roots = agent.roots(&environment);
+    let mut inputs = Vec::new();
+    for (path, text) in files(&fixtures, Path::new("/")) {
+        let Some(file) = roots.iter().find_map(|root| path.strip_prefix(root).ok()) else {
+            continue;
+        };
+        if file.extension().is_some_and(|extension| extension == "sql") {
+            let database = Connection::open_in_memory().unwrap();
+            database.execute_batch(&text).unwrap();
+            for part in agent.parts(&file.with_extension(""), &database).unwrap() {
+                let export = String::from_utf8(agent.export(&part, &database).unwrap()).unwrap();
+                inputs.push((file.with_file_name(part.file_name), export));
+            }
+        } else if agent.source(file).is_some_and(|source| source.shape != Shape::Attachment) {
+            inputs.push((file.to_owned(), text));
+        }
+    }
+    inputs
+}
+
+fn mutate_text(text: &str, rng: &mut Rng) -> String {
+    let cut = text.floor_char_boundary(rng.usize(..=text.len()));
+    let (head, tail) = text.split_at(cut);
+    [head.to_owned(), tail.to_owned(), format!("{head}é🧵\n{tail}"), text.repeat(2)][rng.usize(..4)]
+        .clone()
+}
+
+fn mutate(value: &mut Value, rng: &mut Rng) {
+    match value {
+        Value::String(text) if rng.u8(..12) == 0 => *text = mutate_text(text, rng),
+        Value::Number(_) if rng.u8(..4) == 0 => {
+            *value =
+                rng.choice([json!(0), json!(u32::MAX), json!(u64::MAX), json!(i64::MIN)]).unwrap();
+        }
+        _ if rng.u8(..40) == 0 => {
+            let odd = [
+                json!(null),
+                json!(true),
+                json!(""),
+                json!(-0.5),
+                json!([[], 1]),
+                json!({"type": {}}),
+            ];
+            *value = rng.choice(odd).unwrap();
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| mutate(item, rng)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mutate(field, rng)),
+        _ => {}
+    }
+}
+
+fn mutated(text: &str, rng: &mut Rng) -> String {
+    match serde_json::from_str(text) {
+        Ok(mut value) if rng.u8(..10) > 0 => {
+            mutate(&mut value, rng);
+            value.to_string()
+        }
+        _ => mutate_text(text, rng),
+    }
+}
+
+#[test]
+fn no_reader_panics_on_mutated_input() {
+    for &agent in ALL {
+        let inputs = inputs(agent);
+        assert!(!inputs.is_empty(), "{} has no fixtures", agent.name());
+        for ((file, text), seed) in
+            inputs.iter().flat_map(|it| (0..ROUNDS).map(move |seed| (it, seed)))
+        {
+            println!("{}, seed {seed}", file.display());
+            let mut rng = Rng::with_seed(seed);
+            let is_whole = agent.source(file).unwrap().shape.is_whole();
+            let mut units: Vec<&str> = if is_whole { vec![text] } else { text.lines().collect() };
+            if seed % 4 == 0 {
+                rng.shuffle(&mut units);
+            }
+            let mut reader = agent.reader(file, None).unwrap();
+            for unit in units {
+                let mut out = Output::new(reader.session());
+                // Refusing a line is a fine answer.
+                let _ = reader.read(&mutated(unit, &mut rng), &mut out);
+                reader = agent.reader(file, Some(&reader.save().unwrap())).unwrap();
+            }
+        }
+    }
+}
