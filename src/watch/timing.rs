@@ -24,6 +24,10 @@ impl Now {
         Self { steady: Instant::now(), wall: SystemTime::now() }
     }
 
+    pub fn unix_seconds(self) -> i64 {
+        self.wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed()
+    }
+
     #[cfg(test)]
     pub fn after(self, seconds: f64) -> Self {
         let time = Duration::from_secs_f64(seconds);

@@ -208,7 +208,9 @@ impl FolderId {
 pub(super) struct Step {
     pub path: PathBuf,
     pub id: FolderId,
+    /// Its modification time and its change time, in Unix seconds.
     pub modified: i64,
+    pub changed: i64,
     pub is_link: bool,
     /// Whether this or any folder between it and the root is a link.
     pub behind_link: bool,
@@ -220,6 +222,7 @@ impl Step {
             path: entry.path.clone(),
             id: FolderId::of(metadata),
             modified: metadata.mtime(),
+            changed: metadata.ctime(),
             is_link: entry.is_link,
             behind_link: entry.is_link || parent_behind_link,
         }

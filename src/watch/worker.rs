@@ -49,11 +49,11 @@ impl Worker {
                 match message {
                     Message::Wake(paths) => quiet.extend(paths),
                     Message::Watch(root, done) => {
-                        engine.add(root);
+                        engine.add(root, Now::read());
                         self.publish_coverage(&mut engine);
                         let _ = done.send(());
                     }
-                    Message::Stop => return self.deliver(engine.flush(Now::read())),
+                    Message::Stop => return self.deliver(engine.flush()),
                 }
             }
             let batch = engine.turn(quiet, Now::read());

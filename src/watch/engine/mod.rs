@@ -1,18 +1,15 @@
 //! One turn of the watcher: given the time and the paths that went quiet, which files changed?
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use tracing::debug;
 
 use super::kernel::{Kernel, Wake};
-use super::platform::{OPEN_FILES_ARE_SILENT, WATCHES_RECURSE};
+use super::platform::WATCHES_RECURSE;
 use super::timing::{Active, Now, Round, Schedule};
 use super::tree::{Context, Reach, Tree};
 use super::{Coverage, Exclusions, Root, budget};
-
-/// Where open files are silent, a file this recent may be written again at any time with no event.
-const RECENT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -36,6 +33,7 @@ impl Engine {
             kernel: Kernel::new(options.debounce, options.max_watches, wake),
             exclusions: options.exclusions,
             poll_only: options.poll_only,
+            now: now.unix_seconds(),
             changed: Some(Vec::new()),
             coverage_changed: false,
         };
@@ -48,7 +46,8 @@ impl Engine {
     }
 
     /// Watches and lists a root. What it holds now is not a change.
-    pub fn add(&mut self, root: Root) {
+    pub fn add(&mut self, root: Root, now: Now) {
+        self.context.now = now.unix_seconds();
         let mut tree = Tree::new(root);
         let changed = self.context.changed.take();
         tree.refresh_root(Reach::Subtree, &mut self.context);
@@ -65,6 +64,7 @@ impl Engine {
 
     /// Does all that is due, and returns the files that changed.
     pub fn turn(&mut self, quiet: Vec<PathBuf>, now: Now) -> Vec<PathBuf> {
+        self.context.now = now.unix_seconds();
         let due = self.context.kernel.pending().take_due(quiet, now.steady);
         self.handle_events(&due);
         let active = self.active.take_due(now.steady);
@@ -73,11 +73,11 @@ impl Engine {
         if let Some(round) =
             overflowed.then_some(Round::Renewal).or_else(|| self.schedule.take_due(now))
         {
-            self.run(round, now);
+            self.run(round);
             self.share_watches();
         }
         if self.context.kernel.restart_if_worn() {
-            self.run(Round::Renewal, now);
+            self.run(Round::Renewal);
         }
 
         let batch = self.take_batch();
@@ -93,12 +93,12 @@ impl Engine {
     }
 
     /// The last turn: every change so far, however recent.
-    pub fn flush(&mut self, now: Now) -> Vec<PathBuf> {
+    pub fn flush(&mut self) -> Vec<PathBuf> {
         self.context.kernel.drain();
         let (pending, overflowed) = self.context.kernel.pending().take_all();
         self.handle_events(&pending);
         self.check(&self.active.paths());
-        self.run(if overflowed { Round::Sweep } else { Round::Poll }, now);
+        self.run(if overflowed { Round::Sweep } else { Round::Poll });
         self.take_batch()
     }
 
@@ -132,18 +132,14 @@ impl Engine {
         }
     }
 
-    fn run(&mut self, round: Round, now: Now) {
+    fn run(&mut self, round: Round) {
         if round != Round::Poll {
             debug!(?round, "looking at everything");
         }
-        let recent =
-            now.wall.duration_since(UNIX_EPOCH + RECENT).ok().filter(|_| OPEN_FILES_ARE_SILENT);
         self.context.kernel.allow_retry();
         for tree in &mut self.trees {
             match round {
-                Round::Poll => {
-                    tree.poll(recent.map(|since| since.as_secs().cast_signed()), &mut self.context)
-                }
+                Round::Poll => tree.poll(&mut self.context),
                 Round::Sweep => tree.refresh_root(Reach::Subtree, &mut self.context),
                 Round::Renewal => tree.refresh_root(Reach::Renewal, &mut self.context),
             }

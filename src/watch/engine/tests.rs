@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
 
@@ -41,7 +43,7 @@ impl Scene {
                     .unwrap();
             }
         }
-        scene.engine.add(Root::recursive(scene.at("root")));
+        scene.engine.add(Root::recursive(scene.at("root")), start);
         scene
     }
 
@@ -96,7 +98,7 @@ impl Scene {
 fn each_write_is_heard_at_once_and_no_read_is() {
     let mut scene = Scene::new(99, &["root/a/log"]);
     fs::read(scene.at("root/a/log")).unwrap();
-    scene.engine.run(Round::Renewal, scene.start);
+    scene.engine.run(Round::Renewal);
     assert!(scene.lose_events().is_empty());
     for _ in 0..3 {
         scene.append("root/a/log");
@@ -127,6 +129,23 @@ fn the_sweep_finds_exactly_what_changed_unheard() {
         scene.deaf_turn(300),
         ["root/a/grows", "root/b/goes", "root/c/d/new", "root/locked"]
     );
+}
+
+#[test]
+fn a_sweep_checks_the_files_of_a_settled_folder_without_listing_it() {
+    let mut scene = Scene::new(99, &["other/log", "other/unwanted"]);
+    let listed = Arc::new(AtomicBool::new(false));
+    let flag = Arc::clone(&listed);
+    let root = Root::recursive(scene.at("other")).filter(move |path, _| {
+        flag.fetch_or(path == "unwanted", Ordering::Relaxed);
+        path != "unwanted"
+    });
+    scene.engine.add(root, scene.start.after(60.0));
+    assert!(listed.swap(false, Ordering::Relaxed));
+    scene.append("other/log");
+    let found: Vec<_> = (5..=300).step_by(5).flat_map(|second| scene.deaf_turn(second)).collect();
+    assert_eq!(found, ["other/log"]);
+    assert!(!listed.load(Ordering::Relaxed));
 }
 
 #[test]

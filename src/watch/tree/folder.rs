@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
+use std::num::NonZeroI64;
 use std::os::unix::fs::MetadataExt;
 
 use super::cover::Cover;
@@ -36,6 +37,8 @@ pub struct Folder {
     pub cover: Cover,
     /// The latest modification time in or below it, in Unix seconds.
     pub used: i64,
+    /// Its change time when it was listed, if that was old enough for any later change to differ.
+    pub settled: Option<NonZeroI64>,
     /// In order of name.
     pub entries: Vec<(Box<OsStr>, Known)>,
 }

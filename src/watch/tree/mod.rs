@@ -6,7 +6,9 @@ mod folder;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
+use std::io;
 use std::mem;
+use std::num::NonZeroI64;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,8 +18,15 @@ use tracing::debug;
 use self::cover::{Cover, Spot};
 use self::folder::{Folder, Known};
 use super::kernel::Kernel;
+use super::platform::OPEN_FILES_ARE_SILENT;
 use super::walk::{Entry, FolderId, Frontier, Node, Scope, Step, is_absence};
 use super::{Exclusions, Root};
+
+/// The step, in seconds, of the coarsest file times in use.
+const COARSEST_TIME: i64 = 2;
+
+/// For how many seconds after its last use a folder may hold a file that is still open.
+const RECENT: i64 = 7 * 24 * 3600;
 
 /// How far a look at a path goes. A folder that is new or was replaced is always read in full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +47,8 @@ pub struct Context {
     pub kernel: Kernel,
     pub exclusions: Exclusions,
     pub poll_only: bool,
+    /// When this turn began, in Unix seconds.
+    pub now: i64,
     /// Files that were created, changed or removed. `None` while a new root is first listed.
     pub changed: Option<Vec<PathBuf>>,
     pub coverage_changed: bool,
@@ -99,8 +110,9 @@ impl Tree {
     }
 
     /// Looks at whatever raises no event: the root's own path, links and polled folders, as well as
-    /// any folder in use since `recent`.
-    pub fn poll(&mut self, recent: Option<i64>, context: &mut Context) {
+    /// recent folders where open files are silent.
+    pub fn poll(&mut self, context: &mut Context) {
+        let recent = OPEN_FILES_ARE_SILENT.then_some(context.now - RECENT);
         self.refresh_root(Reach::Entry, context);
         let is_due = |folder: &Folder| {
             folder.cover.cause().is_some() || recent.is_some_and(|since| folder.used >= since)
@@ -193,33 +205,36 @@ impl Tree {
         if !self.claim(step, context) {
             return self.forget_folder(&step.path, context);
         }
-        let (path, known) = match self.folders.remove_entry(step.path.as_path()) {
-            Some((path, known)) => (path, Some(known)),
-            None => (Arc::from(step.path.as_path()), None),
-        };
-        let replaced = known.as_ref().map(|known| known.id).filter(|&id| id != step.id);
+        let known = self.folders.get_key_value(step.path.as_path());
+        let path =
+            known.map_or_else(|| Arc::from(step.path.as_path()), |(path, _)| Arc::clone(path));
+        let held = known.map(|(_, known)| known.cover);
+        let replaced = known.map(|(_, known)| known.id).filter(|&id| id != step.id);
         if let Some(id) = replaced {
             self.unclaim(id, &path);
         }
         let spot = Spot { path: &path, device: step.id.device, is_link: step.is_link };
         let renew = reach == Reach::Renewal || replaced.is_some();
-        let cover = self.cover(spot, known.as_ref().map(|known| known.cover), renew, context);
-        let (used, before) =
-            known.map_or((i64::MIN, Vec::new()), |known| (known.used, known.entries));
+        let cover = self.cover(spot, held, renew, context);
 
-        let listing = self
-            .scope(context)
-            .list(&path)
-            .inspect_err(|error| debug!(?path, %error, "cannot list"));
+        // The times were read before a new watch began, and a polled mount may not keep them at all.
+        let stayed_watched = !renew && held == Some(cover) && cover.cause().is_none();
+        let listing = self.list(step, stayed_watched, context);
         let vanished = listing.as_ref().is_err_and(is_absence);
+        let settled = NonZeroI64::new(step.changed)
+            .filter(|at| listing.is_ok() && at.get() < context.now - COARSEST_TIME);
         let listing = listing.unwrap_or_default();
         let entries =
             listing.iter().map(|entry| (name(entry).into(), Known::of(&entry.node))).collect();
+        let used = self.folders.get(&path).map_or(i64::MIN, |known| known.used);
+        let folder =
+            Folder { id: step.id, behind_link: step.behind_link, cover, used, settled, entries };
+        let before = self
+            .folders
+            .insert(Arc::clone(&path), folder)
+            .map(|known| known.entries)
+            .unwrap_or_default();
         self.paths.insert(step.id, Arc::clone(&path));
-        self.folders.insert(
-            Arc::clone(&path),
-            Folder { id: step.id, behind_link: step.behind_link, cover, used, entries },
-        );
         self.mark_used(&path, listing.iter().filter_map(modified).fold(step.modified, i64::max));
 
         let below = if reach == Reach::Folder { Reach::Entry } else { reach };
@@ -236,6 +251,24 @@ impl Tree {
         }
         if vanished {
             self.forget_folder(&path, context);
+        }
+    }
+
+    /// A folder that has not changed holds the same names. Not reading them again keeps a sweep off
+    /// the disk, since a folder's blocks leave the cache long before its inode does.
+    fn list(&self, step: &Step, trust_times: bool, context: &Context) -> io::Result<Vec<Entry>> {
+        let (path, scope) = (step.path.as_path(), self.scope(context));
+        match self.folders.get(path) {
+            Some(known)
+                if trust_times && known.settled.is_some_and(|at| at.get() == step.changed) =>
+            {
+                Ok(known
+                    .entries
+                    .iter()
+                    .filter_map(|(name, _)| scope.entry(&path.join(&**name)))
+                    .collect())
+            }
+            _ => scope.list(path).inspect_err(|error| debug!(?path, %error, "cannot list")),
         }
     }
 
