@@ -230,6 +230,16 @@ fn links_are_followed_as_their_targets_come_and_go() {
 }
 
 #[test]
+fn a_folder_passed_over_as_a_duplicate_is_entered_once_its_other_path_is_gone() {
+    let mut scene = Scene::new(99, &["root/log", "away/inner/log"]);
+    symlink("../away/inner", scene.at("root/first")).unwrap();
+    symlink("../away", scene.at("root/second")).unwrap();
+    assert_eq!(scene.deaf_turn(300), ["root/first/log"]);
+    fs::remove_file(scene.at("root/first")).unwrap();
+    assert_eq!(scene.deaf_turn(305), ["root/first/log", "root/second/inner/log"]);
+}
+
+#[test]
 fn watching_goes_on_after_a_great_many_folders_are_removed() {
     let files: Vec<_> =
         (0..600).map(|n| format!("root/old/{n}/log")).chain(["root/kept/log".to_owned()]).collect();

@@ -67,8 +67,8 @@ pub struct Tree {
     folders: HashMap<Arc<Path>, Folder>,
     /// The path under which each folder is known, when several lead to it.
     paths: HashMap<FolderId, Arc<Path>>,
-    /// Every symbolic link, since its target can come and go with no event here. A link to a file
-    /// has a cover of its own.
+    /// What can come and go with no event here: every symbolic link, and each folder that was passed
+    /// over because another path leads to it. A link to a file has a cover of its own.
     links: HashMap<Arc<Path>, Option<Cover>>,
     watches: usize,
 }
@@ -202,7 +202,13 @@ impl Tree {
 
     /// Watches a folder and then lists it. In that order, no change falls between the two.
     fn enter(&mut self, step: &Step, reach: Reach, frontier: &mut Frontier, context: &mut Context) {
-        if !self.claim(step, context) {
+        let is_duplicate = !self.claim(step, context);
+        // The parent may have been forgotten since this step joined the walk.
+        if step.path != self.root.path() && self.parent(&step.path).is_none() {
+            return;
+        }
+        if is_duplicate {
+            self.links.insert(Arc::from(step.path.as_path()), None);
             return self.forget_folder(&step.path, context);
         }
         let known = self.folders.get_key_value(step.path.as_path());
@@ -286,8 +292,7 @@ impl Tree {
                 return false;
             }
         }
-        // The parent may have been forgotten since this step joined the walk.
-        step.path == self.root.path() || self.parent(&step.path).is_some()
+        true
     }
 
     fn unclaim(&mut self, id: FolderId, path: &Path) {
