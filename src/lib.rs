@@ -1,5 +1,21 @@
-//! Keeps everything that AI coding agents write in one SQLite file.
+//! Keeps everything that AI coding agents write in one SQLite file: live, lossless and light.
+//!
+//! Most people want the `wakelog` program. The library offers its two reusable parts: an
+//! [`Archive`] to open, sync and read, and a file [watcher](watch) that knows nothing of agents.
 
 mod agents;
+mod archive;
+mod cli;
+mod daemon;
 mod model;
+mod settings;
+mod store;
+mod sync;
+mod wake;
 pub mod watch;
+
+pub use archive::{Archive, Roots, UnknownAgent};
+#[doc(hidden)]
+pub use cli::main;
+pub use model::{CallKind, CallStatus, Role};
+pub use store::{Body, Error, Filter, Message, Session, Step, ToolCall};

@@ -1,10 +1,18 @@
 //! The vocabulary that readers speak and the store keeps. It knows of neither.
 
+mod json;
 mod key;
+mod media;
+mod numbers;
+mod project;
 mod record;
 mod source;
 
+pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use key::{Digest, Key, StoredKey};
+pub(crate) use media::without_base64;
+pub(crate) use numbers::counted;
+pub(crate) use project::{ProjectSet, project_of};
 pub(crate) use record::{
     Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, TitleRank, Tokens, Undo,
     Usage,

@@ -62,6 +62,8 @@ pub(crate) enum Fact {
     Branch(String),
     /// Makes this session a subagent of another, which need not be in the archive.
     Parent(SessionRef),
+    /// The session began as a copy of another, which is therefore first to own what they share.
+    Forked { from: Option<SessionRef>, at: Option<Timestamp> },
     /// The highest rank wins, and within a rank the last one said.
     Title(TitleRank, String),
     /// A `Summary` title that counts only if the session holds the record with this key.
@@ -72,15 +74,13 @@ pub(crate) enum Fact {
     Exists,
 }
 
-/// Sources of a title, weakest first.
+/// Sources of a title, weakest first. With none, the store uses the first prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum TitleRank {
-    /// The store derives this one by itself.
-    FirstPrompt = 1,
-    Summary = 2,
-    Generated = 3,
+    Summary = 1,
+    Generated = 2,
     /// Set by a person, or kept in the agent's own index of titles.
-    Chosen = 4,
+    Chosen = 3,
 }
 
 /// Whose words a message holds.

@@ -1,0 +1,135 @@
+//! Writes a session's files back. It replaces nothing, and trusts no stored path.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Component, Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::agents;
+use crate::model::serialize_path;
+use crate::store::{self, OriginalReader, Session, SessionFile, Store, beside};
+use crate::sync::{Likeness, compare_file};
+
+#[derive(Serialize)]
+pub(crate) struct Restored {
+    #[serde(serialize_with = "serialize_path")]
+    pub path: PathBuf,
+    pub bytes: u64,
+    #[serde(flatten)]
+    pub outcome: Restoration,
+}
+
+#[derive(Serialize, PartialEq)]
+#[serde(tag = "outcome", content = "reason", rename_all = "snake_case")]
+pub(crate) enum Restoration {
+    Written,
+    /// The file is there already, with all of these bytes.
+    Present,
+    /// An earlier version, which was not asked for.
+    Superseded,
+    Failed(String),
+}
+
+/// Restores to the original paths, below `to` if given. A file that fails holds up no other.
+pub(crate) fn restore(
+    store: &Store,
+    session: &Session,
+    to: Option<&Path>,
+    all_versions: bool,
+) -> store::Result<Vec<Restored>> {
+    let restore_file = |file: SessionFile| {
+        let path = target(&file, to);
+        let outcome = match check_path(&file, &session.agent) {
+            Ok(()) if file.superseded && !all_versions => Ok(Restoration::Superseded),
+            Ok(()) => write_unless_present(store, &file, &path, to),
+            Err(refusal) => Err(refusal),
+        };
+        Restored {
+            path,
+            bytes: file.size,
+            outcome: outcome.unwrap_or_else(|error| Restoration::Failed(error.to_string())),
+        }
+    };
+    Ok(store.session_files(session)?.into_iter().map(restore_file).collect())
+}
+
+/// A compressed file comes back expanded, which is the form that its agent resumes from.
+fn own_path(file: &SessionFile) -> PathBuf {
+    match file.part.as_str() {
+        "" if file.compressed => file.path.with_extension(""),
+        "" => file.path.clone(),
+        part => file.path.with_file_name(part),
+    }
+}
+
+fn target(file: &SessionFile, to: Option<&Path>) -> PathBuf {
+    let mut path = own_path(file);
+    if file.superseded {
+        path = beside(&path, &format!(".version-{}", file.original));
+    }
+    match (to, path.strip_prefix("/")) {
+        (Some(to), Ok(below)) => to.join(below),
+        _ => path,
+    }
+}
+
+/// An archive may have come from someone else, so only what its agent would read is written.
+fn check_path(file: &SessionFile, agent: &str) -> io::Result<()> {
+    let path = own_path(file);
+    let is_plain = path.is_absolute()
+        && path.components().skip(1).all(|part| matches!(part, Component::Normal(_)))
+        && !file.part.contains('/');
+    let mut tails = path.ancestors().filter_map(|root| path.strip_prefix(root).ok());
+    if is_plain
+        && agents::named(agent).is_some_and(|agent| tails.any(|tail| agent.source(tail).is_some()))
+    {
+        return Ok(());
+    }
+    Err(io::Error::other("this is not the path of a transcript"))
+}
+
+fn write_unless_present(
+    store: &Store,
+    file: &SessionFile,
+    path: &Path,
+    to: Option<&Path>,
+) -> io::Result<Restoration> {
+    let holds_it = |likeness| matches!(likeness, Some(Likeness::Same | Likeness::Longer));
+    if to.is_none()
+        && file.compressed
+        && !file.superseded
+        && holds_it(compare_file(&file.path, true, file.original, store)?)
+    {
+        return Ok(Restoration::Present);
+    }
+    if let Some(link) = to.and_then(|to| {
+        path.ancestors().take_while(|&below| below != to).find(|below| below.is_symlink())
+    }) {
+        return Err(io::Error::other(format!(
+            "{} is a link, which could lead out of the target",
+            link.display()
+        )));
+    }
+    if path.symlink_metadata().is_ok() {
+        return match holds_it(compare_file(path, false, file.original, store)?) {
+            true => Ok(Restoration::Present),
+            false => Err(io::Error::other(
+                "a different file is there; move it away, or restore elsewhere with --to",
+            )),
+        };
+    }
+    let folder = path.parent().unwrap_or(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // It appears whole or not at all, so that neither the agent nor the daemon reads half of it.
+    let mut temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
+    if io::copy(&mut OriginalReader::new(store, file.original, 0), &mut temporary)? != file.size {
+        return Err(io::Error::other(
+            "its stored copy changed or is incomplete; try again, then run `wakelog verify`",
+        ));
+    }
+    temporary.as_file().sync_all()?;
+    temporary.persist_noclobber(path)?;
+    Ok(Restoration::Written)
+}

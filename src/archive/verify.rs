@@ -1,0 +1,89 @@
+//! Checks the archive against itself and against the files on disk.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::model::serialize_path;
+use crate::store::{self, Store};
+use crate::sync::{Likeness, Sources, compare_file, survey};
+
+#[derive(Default, Serialize)]
+pub(crate) struct Verdict {
+    pub ok: bool,
+    pub originals_checked: usize,
+    pub files_compared: usize,
+    /// Files that are new or have changed since they were last read. That is no fault.
+    pub files_behind: usize,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Finding {
+    #[serde(serialize_with = "serialize_path")]
+    pub path: PathBuf,
+    pub problem: String,
+    pub remedy: &'static str,
+}
+
+const READ_AGAIN: &str = "run `wakelog sync --full`";
+const REBUILD: &str = "stop the daemon and go back to a backup, or salvage the file with sqlite3's .recover; then run `wakelog sync --full`";
+
+pub(crate) fn verify(store: &Store, sources: &Sources) -> Verdict {
+    let mut verdict = Verdict::default();
+    if let Err(error) = verdict.check(store, sources) {
+        verdict.findings.push(Finding {
+            path: store.path().to_owned(),
+            problem: error.cause(),
+            remedy: REBUILD,
+        });
+    }
+    Verdict { ok: verdict.findings.is_empty(), ..verdict }
+}
+
+impl Verdict {
+    fn check(&mut self, store: &Store, sources: &Sources) -> store::Result<()> {
+        for problem in store.integrity_faults()? {
+            self.findings.push(Finding { path: store.path().to_owned(), problem, remedy: REBUILD });
+        }
+        for original in store.kept_originals()? {
+            self.originals_checked += 1;
+            if !store.is_intact(original.id)? {
+                let remedy = if original.on_disk {
+                    READ_AGAIN
+                } else {
+                    "the file is gone, so only a backup has these bytes; its rows are unharmed"
+                };
+                self.findings.push(Finding {
+                    path: original.path,
+                    problem: "its stored copy is damaged".to_owned(),
+                    remedy,
+                });
+            }
+        }
+        let mut behind = std::collections::HashSet::new();
+        for root in &sources.roots {
+            behind.extend(
+                survey(store, root, &sources.exclusions)?
+                    .changed
+                    .into_iter()
+                    .map(|(transcript, _)| transcript.file.path),
+            );
+        }
+        self.files_behind = behind.len();
+        for (path, compressed, original) in store.files_on_disk()? {
+            self.files_compared += 1;
+            let (problem, remedy) = match compare_file(&path, compressed, original, store) {
+                Ok(Some(Likeness::Different)) => {
+                    ("it differs from its stored copy".to_owned(), READ_AGAIN)
+                }
+                Err(error) => {
+                    (format!("it cannot be compared: {error}"), "check that it can be read")
+                }
+                Ok(_) => continue,
+            };
+            self.findings.push(Finding { path, problem, remedy });
+        }
+        Ok(())
+    }
+}

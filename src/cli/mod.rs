@@ -1,0 +1,120 @@
+//! A file per command: arguments in, text or JSON out.
+
+mod attendants;
+mod context;
+mod filters;
+mod forget;
+mod logging;
+mod restore;
+mod sessions;
+mod show;
+mod sql;
+mod status;
+mod sync;
+mod terminal;
+mod verify;
+mod watch;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::context::{Context, GlobalArgs};
+use self::terminal::{Out, clean};
+use crate::daemon::AlreadyRunning;
+use crate::settings;
+
+/// Keeps everything that AI coding agents write in one SQLite file.
+#[derive(Parser)]
+#[command(name = "wakelog", version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  wakelog watch        Keep the archive current from now on
+  wakelog show last    Read the latest session
+
+An ID is a session's id, the start of one, or `last`.
+Exit codes: 0 success, 1 failure, 2 bad usage or settings, 3 already running, 4 nothing found.";
+
+#[derive(Subcommand)]
+enum Command {
+    Sync(sync::Args),
+    Watch(watch::Args),
+    Status(status::Args),
+    Verify(verify::Args),
+
+    Sessions(sessions::Args),
+    Show(show::Args),
+
+    Sql(sql::Args),
+    Restore(restore::Args),
+    Forget(forget::Args),
+}
+
+impl Command {
+    fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        match self {
+            Self::Sync(args) => args.run(context, out),
+            Self::Watch(args) => args.run(context, out),
+            Self::Status(args) => args.run(context, out),
+            Self::Verify(args) => args.run(context, out),
+
+            Self::Sessions(args) => args.run(context, out),
+            Self::Show(args) => args.run(context, out),
+
+            Self::Sql(args) => args.run(context, out),
+            Self::Restore(args) => args.run(context, out),
+            Self::Forget(args) => args.run(context, out),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    BadUsage = 2,
+    AlreadyRunning = 3,
+}
+
+/// A mistake in the arguments that the parser could not see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadUsage(String);
+
+/// The whole of the `wakelog` program. It is not part of the library's interface.
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    logging::start(global.verbose, matches!(command, Command::Watch(_)));
+    let mut out = Out::new();
+    let outcome = Context::new(global).and_then(|context| command.run(&context, &mut out));
+    let flushed = out.flush();
+    ExitCode::from(
+        outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)).unwrap_or_else(|error| report(&error))
+            as u8,
+    )
+}
+
+fn report(error: &anyhow::Error) -> Exit {
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    {
+        return Exit::Success;
+    }
+    terminal::tell(format_args!("wakelog: {}", clean(&format!("{error:#}"))));
+    if error.is::<BadUsage>() || error.is::<settings::Error>() {
+        Exit::BadUsage
+    } else if error.is::<AlreadyRunning>() {
+        Exit::AlreadyRunning
+    } else {
+        Exit::Failure
+    }
+}

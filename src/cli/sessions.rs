@@ -1,0 +1,80 @@
+//! `wakelog sessions`
+
+use super::filters::FilterArgs;
+use super::terminal::{Column, DIM, NOTE, Out, Table, local_time, short_count, tell};
+use super::{Context, Exit};
+use crate::store::{Listed, Session, Store};
+
+/// How many a terminal is shown unless `--limit` says otherwise.
+const SCREENFUL: usize = 30;
+
+/// List sessions, the most recently active first
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wakelog sessions --project shop --since 2w")]
+pub(super) struct Args {
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let mut filter = self.filters.resolve()?;
+        let store = context.open()?;
+        let fits_screen = filter.limit.is_none() && out.width().is_some() && !context.json();
+        if fits_screen {
+            filter.limit = Some(SCREENFUL + 1);
+        }
+        let mut sessions = store.sessions(&filter)?;
+        if context.json() {
+            sessions
+                .into_iter()
+                .try_for_each(|session| anyhow::Ok(out.json(&store.measure(session)?)?))?;
+        } else if sessions.is_empty() {
+            context.explain_missing_roots(&context.sources(&[])?);
+            tell(if self.filters.is_empty() {
+                "There are no sessions yet."
+            } else {
+                "No session matches."
+            });
+        } else {
+            let has_more =
+                fits_screen && sessions.drain(SCREENFUL.min(sessions.len())..).count() > 0;
+            table(&store, sessions)?.write(out)?;
+            if has_more {
+                std::io::Write::flush(out)?;
+                tell("There are more; use --limit, or a filter.");
+            }
+        }
+        Ok(Exit::Success)
+    }
+}
+
+pub(super) fn table(store: &Store, sessions: Vec<Session>) -> anyhow::Result<Table> {
+    let mut table = Table::new([
+        Column::text("ID").styled(NOTE),
+        Column::text("AGENT").expendable(2),
+        Column::text("UPDATED").styled(DIM).expendable(1),
+        Column::text("PROJECT").shrinks_to(10).expendable(3),
+        Column::number("PROMPTS").expendable(5),
+        Column::number("CALLS").expendable(6),
+        Column::number("TOKENS").expendable(4),
+        Column::text("TITLE").shrinks_to(28),
+    ]);
+    for session in sessions {
+        let Listed { session, prompts, tool_calls, tokens } = store.measure(session)?;
+        let marks = [(session.parent_id.is_some(), "↳ "), (!session.on_disk, "(archived) ")];
+        let marks: String =
+            marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
+        table.add([
+            store.short_id(&session.id)?.to_owned(),
+            session.agent,
+            session.updated_at.map(local_time).unwrap_or_default(),
+            session.project.unwrap_or_default(),
+            prompts.to_string(),
+            tool_calls.to_string(),
+            tokens.map_or_else(|| "-".to_owned(), short_count),
+            marks + session.title.as_deref().unwrap_or_default(),
+        ]);
+    }
+    Ok(table)
+}

@@ -1,0 +1,88 @@
+//! `wakelog sql`
+
+use std::io::Write;
+
+use serde::{Serialize, Serializer};
+
+use super::terminal::{Column, Out, Table, clean_line};
+use super::{Context, Exit};
+use crate::store::Cell;
+
+/// A table is laid out for this many rows at a time, so that a long result needs little memory.
+const TABLE_ROWS: usize = 1000;
+
+/// Run a read-only SQL query; a pipe gets tab-separated values
+#[derive(clap::Args)]
+#[command(after_help = "\
+Views: sessions, messages, tool_calls, usage, all_messages, all_tool_calls.
+
+Example:
+  wakelog sql \"SELECT name, count(*) FROM tool_calls WHERE status = 'error' GROUP BY 1\"")]
+pub(super) struct Args {
+    /// One SELECT statement
+    query: String,
+}
+
+struct Object<'a>(&'a [String], &'a [Cell<'a>]);
+
+impl Serialize for Object<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(self.1))
+    }
+}
+
+impl Args {
+    pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let (mut table, mut rows): (Option<Table>, usize) = (None, 0);
+        context.open()?.query(&self.query, |names, cells| {
+            rows += 1;
+            if context.json() {
+                out.json(&Object(names, cells))?;
+            } else if out.width().is_none() {
+                if rows == 1 {
+                    writeln!(
+                        out,
+                        "{}",
+                        names.iter().map(|name| escaped(name)).collect::<Vec<_>>().join("\t")
+                    )?;
+                }
+                writeln!(
+                    out,
+                    "{}",
+                    cells.iter().map(|cell| escaped(&text_of(cell))).collect::<Vec<_>>().join("\t")
+                )?;
+            } else {
+                let columns = names.iter().zip(cells).map(|(name, cell)| match cell {
+                    Cell::Integer(_) | Cell::Real(_) => Column::number(name),
+                    Cell::Null | Cell::Text(_) => Column::text(name).shrinks_to(12),
+                });
+                table.get_or_insert_with(|| Table::new(columns)).add(
+                    cells.iter().map(|cell| text_of(cell).chars().take(1000).collect::<String>()),
+                );
+                table
+                    .take_if(|_| rows % TABLE_ROWS == 0)
+                    .iter()
+                    .try_for_each(|table| table.write(out))?;
+            }
+            anyhow::Ok(())
+        })?;
+        table.iter().try_for_each(|table| table.write(out))?;
+        Ok(Exit::Success)
+    }
+}
+
+fn text_of(cell: &Cell) -> String {
+    match cell {
+        Cell::Null => "NULL".to_owned(),
+        Cell::Integer(number) => number.to_string(),
+        Cell::Real(number) => number.to_string(),
+        Cell::Text(text) => text.to_string(),
+    }
+}
+
+fn escaped(text: &str) -> String {
+    clean_line(
+        &text.replace('\\', r"\\").replace('\t', r"\t").replace('\n', r"\n").replace('\r', r"\r"),
+    )
+    .into_owned()
+}

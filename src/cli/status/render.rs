@@ -1,0 +1,146 @@
+//! `wakelog status`, for a person.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+
+use super::{Daemon, Status};
+use crate::cli::Context;
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Out, ago, bytes, clean_line, duration};
+use crate::model::{ProblemKind, counted};
+
+/// Lines of one list. `--json` has more.
+const SHOWN: usize = 10;
+
+pub(super) fn write(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    daemon(status.daemon.as_ref(), context, out)?;
+    progress(status, out)?;
+    archive(status, context, out)?;
+    roots(status, context, out)?;
+    skipped(status, context, out)
+}
+
+/// A line under a heading, or under the last one if `heading` is empty.
+fn line(out: &mut Out, heading: &str, text: impl Display) -> io::Result<()> {
+    writeln!(out, "{} {text}", out.paint(BOLD, format!("{heading:9}")))
+}
+
+fn daemon(daemon: Option<&Daemon>, context: &Context, out: &mut Out) -> io::Result<()> {
+    let Some(Daemon { pid, started_at, coverage, error }) = daemon else {
+        return line(
+            out,
+            "Daemon",
+            format_args!("{}; start it with `wakelog watch`", out.paint(NOTE, "not running")),
+        );
+    };
+    let Some(started_at) = started_at else {
+        return line(out, "Daemon", format_args!("starting, pid {pid}"));
+    };
+    let uptime = duration(Timestamp::now().duration_since(*started_at));
+    line(out, "Daemon", format_args!("{}, pid {pid}, up {uptime}", out.paint(GOOD, "running")))?;
+    if let Some(error) = error {
+        line(out, "", out.paint(BAD, format!("cannot write: {}", clean_line(error))))?;
+    }
+    line(out, "Watches", format_args!("{} of {}", coverage.watches, coverage.budget))?;
+    for (index, polled) in coverage.polled.iter().take(SHOWN).enumerate() {
+        line(
+            out,
+            if index == 0 { "Polled" } else { "" },
+            format_args!("{}: {}", context.pretty(&polled.path), polled.cause),
+        )?;
+    }
+    more(out, coverage.polled.len() as u64)?;
+    let remedies: std::collections::BTreeSet<_> =
+        coverage.polled.iter().filter_map(|polled| polled.cause.remedy()).collect();
+    remedies.into_iter().try_for_each(|remedy| line(out, "", out.paint(NOTE, remedy)))
+}
+
+fn progress(status: &Status, out: &mut Out) -> io::Result<()> {
+    let last = status
+        .health
+        .last_progress_at
+        .map_or_else(|| "nothing read yet".to_owned(), |at| format!("last read {}", ago(at)));
+    let behind = match status.files_behind {
+        0 => out.paint(GOOD, "up to date".to_owned()),
+        files => out.paint(
+            NOTE,
+            format!("{} behind in {}", bytes(status.bytes_behind), counted(files as u64, "file")),
+        ),
+    };
+    line(out, "Progress", format_args!("{behind}; {last}"))
+}
+
+fn archive(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let health = &status.health;
+    line(
+        out,
+        "Archive",
+        format_args!("{}, {}", context.pretty(&status.database), bytes(status.database_bytes)),
+    )?;
+    let only_here = if health.sessions_only_here > 0 {
+        format!("; the only copy of {}", health.sessions_only_here)
+    } else {
+        String::new()
+    };
+    line(
+        out,
+        "",
+        format_args!(
+            "{} from {} of transcripts{only_here}",
+            counted(health.sessions, "session"),
+            bytes(health.original_bytes)
+        ),
+    )
+}
+
+fn roots(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let width = status.roots.iter().map(|root| root.agent.len()).max().unwrap_or(0);
+    for (index, root) in status.roots.iter().enumerate() {
+        let text = format!(
+            "{:width$}  {}, {}",
+            root.agent,
+            context.pretty(&root.path),
+            counted(root.files as u64, "file")
+        );
+        line(out, if index == 0 { "Roots" } else { "" }, text)?;
+    }
+    if status.absent_agents.is_empty() {
+        return Ok(());
+    }
+    line(out, "Absent", out.paint(DIM, status.absent_agents.join(" ")))
+}
+
+fn skipped(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let health = &status.health;
+    let counts = [
+        (health.failed_files, "unreadable file", ""),
+        (health.damaged_lines, "damaged line", ""),
+        (health.unknown_lines, "line", " of an unknown type"),
+        (health.unfinished_files, "unfinished last line", ""),
+        (health.refused_files, "file", " forgotten or excluded"),
+    ];
+    let named: Vec<_> = counts
+        .iter()
+        .filter(|(count, ..)| *count > 0)
+        .map(|(count, noun, rest)| counted(*count, noun) + rest)
+        .collect();
+    if named.is_empty() {
+        return line(out, "Skipped", "nothing");
+    }
+    line(out, "Skipped", out.paint(NOTE, named.join(", ")))?;
+    for problem in health.problems.iter().take(SHOWN) {
+        let place = context.pretty(&problem.path)
+            + &problem.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let kind = if problem.kind == ProblemKind::Unknown { "unknown " } else { "" };
+        line(out, "", format_args!("{place}: {kind}{}", clean_line(&problem.detail)))?;
+    }
+    more(out, health.failed_files + health.damaged_lines + health.unknown_lines)
+}
+
+fn more(out: &mut Out, all: u64) -> io::Result<()> {
+    match all.saturating_sub(SHOWN as u64) {
+        0 => Ok(()),
+        more => line(out, "", out.paint(DIM, format!("and {more} more; see --json"))),
+    }
+}

@@ -1,0 +1,68 @@
+//! Standard output: buffered, and coloured only for a terminal that wants it.
+
+use std::fmt::{self, Display};
+use std::io::{self, BufWriter, Stdout, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const NOTE: Style = AnsiColor::Yellow.on_default();
+
+pub struct Out {
+    writer: BufWriter<Stdout>,
+    coloured: bool,
+    width: Option<usize>,
+}
+
+impl Out {
+    pub fn new() -> Self {
+        let stdout = io::stdout();
+        let coloured = anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never;
+        let width = terminal_size::terminal_size_of(&stdout).map(|(width, _)| usize::from(width.0));
+        Self { writer: BufWriter::with_capacity(64 << 10, stdout), coloured, width }
+    }
+
+    /// `None` unless it is a terminal, and then nothing is wrapped or cut to fit.
+    pub fn width(&self) -> Option<usize> {
+        self.width
+    }
+
+    pub fn paint<T: Display>(&self, style: Style, text: T) -> impl Display + use<T> {
+        let style = if self.coloured { style } else { PLAIN };
+        fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
+    }
+
+    /// One value, on one line.
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        let json = serde_json::to_string(value)?;
+        // JSON escapes only the first 32 control characters, and terminals obey the others too.
+        let mut rest = json.as_str();
+        while let Some((at, control)) =
+            rest.char_indices().find(|&(_, character)| character.is_control())
+        {
+            write!(self, "{}\\u{:04x}", &rest[..at], u32::from(control))?;
+            rest = &rest[at + control.len_utf8()..];
+        }
+        writeln!(self, "{rest}")
+    }
+}
+
+impl Write for Out {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn tell(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}

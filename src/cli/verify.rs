@@ -1,0 +1,50 @@
+//! `wakelog verify`
+
+use std::io::Write;
+
+use super::terminal::{BAD, GOOD, Out, clean_line};
+use super::{Context, Exit};
+use crate::archive::{Finding, verify};
+use crate::model::counted;
+
+/// Check the database, the stored originals, and the archive against the files on disk
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wakelog verify --db /mnt/backup/sessions.db")]
+pub(super) struct Args {}
+
+impl Args {
+    pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        // It does not sync first: nothing should be written to a database that is under suspicion.
+        let verdict = verify(&context.open_as_is()?, &context.sources(&[])?);
+        let exit = if verdict.ok { Exit::Success } else { Exit::Failure };
+        if context.json() {
+            out.json(&verdict)?;
+            return Ok(exit);
+        }
+        for Finding { path, problem, remedy } in &verdict.findings {
+            writeln!(
+                out,
+                "{}: {}\n  To mend it: {remedy}",
+                context.pretty(path),
+                out.paint(BAD, clean_line(problem))
+            )?;
+        }
+        let outcome = match verdict.findings.len() {
+            0 => out.paint(GOOD, "all is well".to_owned()),
+            faults => out.paint(BAD, counted(faults as u64, "fault")),
+        };
+        let (originals, files) = (
+            counted(verdict.originals_checked as u64, "stored original"),
+            counted(verdict.files_compared as u64, "file"),
+        );
+        writeln!(out, "Checked the database, {originals} and {files} on disk: {outcome}.")?;
+        if verdict.files_behind > 0 {
+            writeln!(
+                out,
+                "{} changed since the last sync; `wakelog sync` takes that in.",
+                counted(verdict.files_behind as u64, "file")
+            )?;
+        }
+        Ok(exit)
+    }
+}

@@ -1,0 +1,50 @@
+//! Keeps the archive current for a command that follows it, whether or not a daemon runs.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::Lock;
+use super::live::{Config, Live, News};
+use super::signals::{STOP, on_signals};
+use crate::store::Store;
+use crate::wake::{Bell, bell};
+
+const POLL: Duration = Duration::from_millis(50);
+const DAEMON_CHECK: Duration = Duration::from_secs(1);
+
+/// Returns a bell that rings at each commit and stops at SIGINT or SIGTERM.
+///
+/// Given a `config`, this process watches and syncs from the moment that no daemon does. It takes
+/// no lock, so a daemon can still start: two processes may sync at once.
+pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<Bell> {
+    let (ringer, bell) = bell();
+    let mut ringer = Some(ringer);
+    on_signals(&STOP, move |signal| {
+        // A second signal ends a process that is stuck, say on a pipe that nobody reads.
+        if ringer.take().is_none() {
+            std::process::exit(128 + signal as i32);
+        }
+    })?;
+    if let Some(config) = config {
+        let archive = archive.to_owned();
+        std::thread::spawn(move || {
+            while Lock::holder(&archive, Lock::DAEMON).is_some() {
+                std::thread::sleep(DAEMON_CHECK);
+            }
+            if let Err(error) = stand_in(&archive, config) {
+                tracing::error!("no longer syncing: {error:#}");
+            }
+        });
+    }
+    Ok(bell.polling(POLL))
+}
+
+fn stand_in(archive: &Path, config: Config) -> anyhow::Result<()> {
+    let store = Store::open(archive)?;
+    let mut live = Live::start(&store, config, crossbeam_channel::unbounded())?;
+    loop {
+        if let News::Failed(error) = live.next()? {
+            tracing::warn!("{error}; trying again");
+        }
+    }
+}

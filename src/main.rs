@@ -1,0 +1,5 @@
+//! The `wakelog` program.
+
+fn main() -> std::process::ExitCode {
+    wakelog::main()
+}

@@ -1,0 +1,215 @@
+//! The bytes of originals: zstd chunks, addressed by the hash of what they expand to.
+
+use std::io::{self, Read};
+
+use rusqlite::{Connection, params};
+
+use super::error::Cause;
+use super::{Cached, Error, OriginalId, Result, Store, Writer};
+
+const LEVEL: i32 = 1;
+
+/// Larger chunks compress little better, and cost more to read one line from.
+pub(crate) const CHUNK_SIZE: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ChunkHash([u8; 32]);
+
+impl ChunkHash {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).into())
+    }
+}
+
+/// A stretch of an original, and the chunk that holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Piece {
+    pub start: u64,
+    pub size: u64,
+    pub hash: ChunkHash,
+}
+
+impl Piece {
+    fn from_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        Ok(Self { start: row.get(0)?, size: row.get(1)?, hash: ChunkHash(row.get(2)?) })
+    }
+
+    pub fn end(&self) -> u64 {
+        self.start + self.size
+    }
+}
+
+/// A piece on its way into the archive.
+pub(crate) struct Chunk {
+    pub piece: Piece,
+    data: Option<Vec<u8>>,
+}
+
+impl Chunk {
+    /// A piece that an earlier version of the file has too, so that its bytes are stored already.
+    pub fn shared(piece: Piece) -> Self {
+        Self { piece, data: None }
+    }
+}
+
+/// Compresses chunks, with tables that are costly to set up for each small append.
+#[derive(Default)]
+pub(crate) struct Packer(zstd::bulk::Compressor<'static>);
+
+impl Packer {
+    pub fn pack(&mut self, start: u64, bytes: &[u8]) -> io::Result<Chunk> {
+        self.0.set_compression_level(LEVEL)?;
+        let mut data = self.0.compress(bytes)?;
+        data.shrink_to_fit();
+        Ok(Chunk {
+            piece: Piece { start, size: bytes.len() as u64, hash: ChunkHash::of(bytes) },
+            data: Some(data),
+        })
+    }
+}
+
+impl Store {
+    pub fn pieces(&self, original: OriginalId) -> Result<Vec<Piece>> {
+        self.run(|db| {
+            let sql = "SELECT p.start, p.size, c.hash FROM pieces p JOIN chunks c ON c.id = p.chunk WHERE p.original = ? ORDER BY p.start";
+            db.all(sql, [original], Piece::from_row)
+        })
+    }
+
+    /// The bytes of a piece, checked against its hash.
+    pub fn expand(&self, piece: &Piece) -> Result<Vec<u8>> {
+        let damaged = |cause| Error::new(&self.path, Cause::DamagedOriginal(cause));
+        let expand = |data: &[u8]| zstd::bulk::decompress(data, piece.size as usize);
+        let bytes = self.run(|db| {
+            db.first("SELECT data FROM chunks WHERE hash = ?", [piece.hash.0], |row| {
+                Ok(expand(row.get_ref(0)?.as_blob()?))
+            })
+        })?;
+        match bytes
+            .ok_or_else(|| damaged(io::Error::other("a chunk is missing")))?
+            .map_err(damaged)?
+        {
+            bytes if ChunkHash::of(&bytes) == piece.hash => Ok(bytes),
+            _ => Err(damaged(io::Error::other("a chunk does not match its hash"))),
+        }
+    }
+
+    /// The piece of an original that holds the byte at `offset`, and its bytes.
+    ///
+    /// Looking each one up afresh keeps no snapshot open, and outlives a merge of small pieces.
+    pub fn piece_at(&self, original: OriginalId, offset: u64) -> Result<Option<(Piece, Vec<u8>)>> {
+        let sql = "SELECT p.start, p.size, c.hash FROM pieces p JOIN chunks c ON c.id = p.chunk
+                   WHERE p.original = ?1 AND p.start <= ?2 ORDER BY p.start DESC LIMIT 1";
+        self.snapshot(|| {
+            let piece = self.run(|db| db.first(sql, params![original, offset], Piece::from_row))?;
+            piece
+                .filter(|piece| offset < piece.end())
+                .map(|piece| Ok((piece, self.expand(&piece)?)))
+                .transpose()
+        })
+    }
+
+    /// Originals that have gathered many small pieces, or a few and have been quiet since `quiet_since`.
+    pub fn fragmented(&self, quiet_since: jiff::Timestamp) -> Result<Vec<OriginalId>> {
+        let sql = "SELECT id FROM originals WHERE loose >= 512 OR (loose >= 8 AND written_at <= ?)";
+        self.run(|db| db.all(sql, [quiet_since.as_millisecond()], |row| row.get(0)))
+    }
+}
+
+/// An original as a stream, in the memory of one chunk.
+pub(crate) struct OriginalReader<S> {
+    store: S,
+    original: OriginalId,
+    next: u64,
+    chunk: io::Cursor<Vec<u8>>,
+}
+
+impl<S: std::borrow::Borrow<Store>> OriginalReader<S> {
+    pub fn new(store: S, original: OriginalId, from: u64) -> Self {
+        Self { store, original, next: from, chunk: io::Cursor::default() }
+    }
+}
+
+impl<S: std::borrow::Borrow<Store>> Read for OriginalReader<S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.chunk.position() == self.chunk.get_ref().len() as u64
+            && let Some((piece, bytes)) =
+                self.store.borrow().piece_at(self.original, self.next).map_err(io::Error::other)?
+        {
+            self.chunk = io::Cursor::new(bytes);
+            self.chunk.set_position(self.next - piece.start);
+            self.next = piece.end();
+        }
+        self.chunk.read(buffer)
+    }
+}
+
+impl Writer<'_> {
+    pub fn add_chunk(&mut self, original: OriginalId, Chunk { piece, data }: &Chunk) -> Result<()> {
+        self.store.run(|db| {
+            if let Some(data) = data {
+                // Replacing what differs is how reading a file again mends a damaged chunk.
+                let sql = "INSERT INTO chunks (hash, data) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET data = ?2 WHERE data <> ?2";
+                db.change(sql, params![piece.hash.0, data])?;
+            }
+            add_piece(db, original, piece)
+        })
+    }
+
+    /// Merges runs of small pieces, which compress badly, into large ones.
+    pub fn merge_pieces(&mut self, original: OriginalId, packer: &mut Packer) -> Result<()> {
+        let mut size = 0;
+        let pieces = self.store.pieces(original)?;
+        let runs = pieces.chunk_by(|last, next| {
+            size += last.size;
+            let joins = size + next.size <= CHUNK_SIZE;
+            size = if joins { size } else { 0 };
+            joins
+        });
+        for run in runs.filter(|run| run.len() > 1) {
+            let (start, end) = (run[0].start, run[run.len() - 1].end());
+            let bytes = run
+                .iter()
+                .map(|piece| self.store.expand(piece))
+                .collect::<Result<Vec<_>>>()?
+                .concat();
+            let merged = packer
+                .pack(start, &bytes)
+                .map_err(|cause| Error::new(&self.store.path, Cause::Io(cause)))?;
+            self.store.run(|db| remove_pieces(db, original, start..end))?;
+            self.add_chunk(original, &merged)?;
+        }
+        self.store.run(|db| {
+            db.change(
+                "UPDATE originals SET loose = 0, version = version + 1 WHERE id = ?",
+                [original],
+            )
+            .map(drop)
+        })
+    }
+}
+
+fn add_piece(db: &Connection, original: OriginalId, piece: &Piece) -> rusqlite::Result<()> {
+    let chunk: i64 =
+        db.one("SELECT id FROM chunks WHERE hash = ?", [piece.hash.0], |row| row.get(0))?;
+    db.change(
+        "INSERT INTO pieces (original, start, size, chunk) VALUES (?, ?, ?, ?)",
+        params![original, piece.start, piece.size, chunk],
+    )?;
+    Ok(())
+}
+
+/// Removes the pieces that start within `range`, and the chunks that nothing else uses.
+pub(super) fn remove_pieces(
+    db: &Connection,
+    original: OriginalId,
+    range: std::ops::Range<u64>,
+) -> rusqlite::Result<()> {
+    let sql = "DELETE FROM pieces WHERE original = ? AND start >= ? AND start < ? RETURNING chunk";
+    for chunk in
+        db.all(sql, params![original, range.start, range.end], |row| row.get::<_, i64>(0))?
+    {
+        db.change("DELETE FROM chunks WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM pieces WHERE chunk = ?1)", [chunk])?;
+    }
+    Ok(())
+}

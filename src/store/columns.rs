@@ -1,0 +1,134 @@
+//! How our types lie in SQLite columns.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Row, ToSql};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{CallKind, CallStatus, Digest, Ending, ProblemKind, Role, StoredKey};
+
+macro_rules! row_ids {
+    ($($(#[$doc:meta])* $name:ident),*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub(crate) struct $name(pub(super) i64);
+
+        impl ToSql for $name {
+            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+                self.0.to_sql(to)
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                value.as_i64().map(Self)
+            }
+        }
+    )*};
+}
+
+row_ids!(
+    /// A row of `threads`. It may be given to another session once this one is forgotten.
+    SessionId,
+    /// A row of `steps`, and of `turns` for a step that opens one.
+    StepId,
+    /// A row of `originals`. A later version has a greater one.
+    OriginalId
+);
+
+impl std::fmt::Display for OriginalId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Enums are stored by the names that the views show.
+macro_rules! named {
+    ($($name:ty),*) => {$(
+        impl ToSql for $name {
+            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+                <&str>::from(self).to_sql(to)
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                value.as_str()?.parse().map_err(FromSqlError::other)
+            }
+        }
+    )*};
+}
+
+named!(Role, CallKind, CallStatus, Ending, ProblemKind, EventKind);
+
+/// What a journal entry is about.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum EventKind {
+    Session,
+    Message,
+    ToolCall,
+    Usage,
+    Turn,
+    Alert,
+    Forgotten,
+}
+
+impl ToSql for Digest {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        self.0.cast_signed().to_sql(to)
+    }
+}
+
+impl FromSql for Digest {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_i64().map(|bits| Self(bits.cast_unsigned()))
+    }
+}
+
+impl ToSql for StoredKey {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(to)
+    }
+}
+
+impl FromSql for StoredKey {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Digest::column_result(value).map(Self)
+    }
+}
+
+pub(super) fn millis(at: impl Into<Option<Timestamp>>) -> Option<i64> {
+    at.into().map(Timestamp::as_millisecond)
+}
+
+pub(super) fn time_in(row: &Row, column: usize) -> rusqlite::Result<Option<Timestamp>> {
+    Ok(row
+        .get::<_, Option<i64>>(column)?
+        .and_then(|millis| Timestamp::from_millisecond(millis).ok()))
+}
+
+pub(super) fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub(super) fn path_in(row: &Row, column: usize) -> rusqlite::Result<PathBuf> {
+    Ok(OsStr::from_bytes(row.get_ref(column)?.as_bytes()?).into())
+}

@@ -1,0 +1,108 @@
+//! What can go wrong with an archive, and what to do about it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::ErrorCode;
+
+/// A failure to open, read or write an archive. Its message names the path, the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct Error {
+    path: PathBuf,
+    cause: Box<Cause>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Cause {
+    #[error("{0}{remedy}", remedy = remedy(.0))]
+    Sqlite(rusqlite::Error),
+    #[error("{0}; check its folder, or name another place with --db")]
+    Io(io::Error),
+    #[error("there is no archive here; `wakelog sync` makes one")]
+    Absent,
+    #[error("this database is not a wakelog archive; name another place with --db")]
+    Foreign,
+    #[error(
+        "this archive has format {found} and this wakelog knows formats up to {known}; upgrade wakelog"
+    )]
+    Newer { found: usize, known: usize },
+    #[error("a stored original is damaged ({0}); run `wakelog verify`")]
+    DamagedOriginal(io::Error),
+    #[error("no session has an id that begins with {0:?}; `wakelog sessions` lists them")]
+    NoSuchSession(String),
+    #[error(
+        "session {0:?} was forgotten; `wakelog forget --undo` takes it in again if its transcript still exists"
+    )]
+    Forgotten(String),
+    #[error("`sql` only reads; `wakelog forget` is the way to remove something")]
+    OnlyReads,
+    #[error(
+        "{0}; the views are sessions, messages, tool_calls, usage, all_messages and all_tool_calls"
+    )]
+    Query(rusqlite::Error),
+    #[error("the file was deleted or replaced while it was in use; start wakelog again")]
+    Replaced,
+    #[error("no forgotten session has an id that begins with {0:?}")]
+    NotForgotten(String),
+    #[error(
+        "another process is still reading the old state, so deleted text may linger in the -wal file; close it and run this again"
+    )]
+    LogInUse,
+    #[error("it holds no session yet")]
+    Empty,
+    #[error("several sessions begin with {prefix:?}, such as {}; give more of the id", .examples.join(" and "))]
+    Ambiguous { prefix: String, examples: Vec<String> },
+}
+
+impl Error {
+    pub(super) fn new(path: &Path, cause: Cause) -> Self {
+        Self { path: path.to_owned(), cause: Box::new(cause) }
+    }
+
+    pub(super) fn sqlite(path: &Path, cause: rusqlite::Error) -> Self {
+        Self::new(path, Cause::Sqlite(cause))
+    }
+
+    /// The message without the archive's path.
+    pub(crate) fn cause(&self) -> String {
+        self.cause.to_string()
+    }
+
+    /// Whether trying again can never help.
+    pub(crate) fn is_fatal(&self) -> bool {
+        matches!(*self.cause, Cause::Newer { .. } | Cause::Foreign | Cause::Replaced)
+    }
+
+    pub(crate) fn is_forgotten(&self) -> bool {
+        matches!(*self.cause, Cause::Forgotten(_))
+    }
+
+    /// Whether another process held the write lock for too long.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.code() == Some(ErrorCode::DatabaseBusy) || matches!(*self.cause, Cause::LogInUse)
+    }
+
+    pub(super) fn code(&self) -> Option<ErrorCode> {
+        match &*self.cause {
+            Cause::Sqlite(error) => error.sqlite_error_code(),
+            _ => None,
+        }
+    }
+}
+
+fn remedy(error: &rusqlite::Error) -> &'static str {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => {
+            "; free some space, and whatever was not stored will be read again"
+        }
+        Some(ErrorCode::SystemIoFailure) => "; check that the disk works and has space",
+        Some(ErrorCode::DatabaseBusy) => "; another process is writing to it, so try again",
+        Some(ErrorCode::NotADatabase) => "; name a wakelog archive with --db",
+        Some(ErrorCode::DatabaseCorrupt) => "; run `wakelog verify`",
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            "; check the permissions of the file and its folder"
+        }
+        _ => "",
+    }
+}

@@ -1,0 +1,333 @@
+//! What the archive knows of files: the versions of their content, and the paths they were seen at.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, params};
+
+use super::chunks::remove_pieces;
+use super::columns::{EventKind, bytes, millis, path_in};
+use super::{Cached, OriginalId, Result, SessionId, Store, Writer};
+use crate::model::{Digest, Problem, ProblemKind, Source};
+
+/// Of each kind and original. The rest are only counted.
+const PROBLEMS_LOCATED: u64 = 20;
+
+/// A file on disk, or one session within an agent's own database.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FileId {
+    pub agent: &'static str,
+    pub path: PathBuf,
+    /// The name of the session's export; empty for a file itself.
+    pub part: String,
+}
+
+/// What was found at a path when it was last looked at.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Sighting {
+    pub original: Option<OriginalId>,
+    pub on_disk: bool,
+    pub inode: Option<Digest>,
+    /// `None` until the file has been read to its end.
+    pub stamp: Option<Digest>,
+    /// How much of the original the file holds.
+    pub reach: u64,
+    pub refused: bool,
+    pub failure: Option<String>,
+}
+
+/// One version of a file's content.
+#[derive(Clone, Debug)]
+pub(crate) struct Original {
+    pub id: OriginalId,
+    pub agent: String,
+    /// Below its root, when it was first read.
+    pub relative: PathBuf,
+    pub kept: bool,
+    /// The version of the reader that made its rows; 0 if it is to be read again.
+    pub parser: u32,
+    pub progress: Progress,
+}
+
+/// How far an original is stored and parsed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Progress {
+    pub size: u64,
+    /// Hashes of the first bytes, and of those just before `size`.
+    pub head: Digest,
+    pub tail: Digest,
+    /// Short of `size` while the last line is unfinished.
+    pub parsed: u64,
+    pub lines: u64,
+    pub state: Option<String>,
+}
+
+/// Differs whenever any original of one name has been written to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Revision(Option<OriginalId>, Option<i64>);
+
+const ORIGINAL: &str = "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state";
+
+impl Original {
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let progress = Progress {
+            size: row.get(5)?,
+            head: row.get(6)?,
+            tail: row.get(7)?,
+            parsed: row.get(8)?,
+            lines: row.get(9)?,
+            state: row.get(10)?,
+        };
+        Ok(Self {
+            id: row.get(0)?,
+            agent: row.get(1)?,
+            relative: path_in(row, 2)?,
+            kept: row.get(3)?,
+            parser: row.get(4)?,
+            progress,
+        })
+    }
+}
+
+impl Store {
+    pub fn sighting(&self, file: &FileId) -> Result<Option<Sighting>> {
+        let sql = "SELECT original, on_disk, inode, stamp, reach, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
+        self.run(|db| {
+            db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
+                let (original, on_disk, inode, stamp, reach, refused, failure) = row.try_into()?;
+                Ok(Sighting { original, on_disk, inode, stamp, reach, refused, failure })
+            })
+        })
+    }
+
+    /// The stamp of each file of an agent that was on disk at or below `root`.
+    pub fn stamps_under(
+        &self,
+        agent: &str,
+        root: &Path,
+    ) -> Result<HashMap<PathBuf, Option<Digest>>> {
+        let sql = "SELECT path, stamp FROM sightings WHERE agent = ?1 AND path BETWEEN ?2 AND ?3 AND part = '' AND on_disk";
+        let past = [bytes(root), &[0xff]].concat();
+        let stamps = self.run(|db| {
+            db.all(sql, params![agent, bytes(root), past], |row| {
+                Ok((path_in(row, 0)?, row.get(1)?))
+            })
+        })?;
+        Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
+    }
+
+    /// The stamp of each part that an agent's database was last seen to have.
+    pub fn part_stamps(&self, database: &FileId) -> Result<HashMap<String, Option<Digest>>> {
+        let sql = "SELECT part, stamp FROM sightings WHERE agent = ? AND path = ? AND part > '' AND on_disk";
+        Ok(self
+            .run(|db| {
+                db.all(sql, params![database.agent, bytes(&database.path)], |row| row.try_into())
+            })?
+            .into_iter()
+            .collect())
+    }
+
+    pub fn original(&self, id: OriginalId) -> Result<Option<Original>> {
+        self.run(|db| {
+            db.first(
+                &format!("SELECT {ORIGINAL} FROM originals o WHERE o.id = ?"),
+                [id],
+                Original::from_row,
+            )
+        })
+    }
+
+    /// The versions of one file that some path holds or last held, newest first.
+    pub fn sighted_originals(&self, agent: &str, name: &str) -> Result<Vec<Original>> {
+        let sql = format!(
+            "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.name = ?
+             AND EXISTS (SELECT 1 FROM sightings WHERE original = o.id) ORDER BY o.id DESC"
+        );
+        self.run(|db| db.all(&sql, [agent, name], Original::from_row))
+    }
+
+    /// The kept originals of an agent that another version of its reader parsed, oldest first.
+    pub fn stale_originals(&self, agent: &str, parser: u32) -> Result<Vec<Original>> {
+        let sql = format!(
+            "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.parser <> ? AND o.kept ORDER BY o.name, o.id"
+        );
+        self.run(|db| db.all(&sql, params![agent, parser], Original::from_row))
+    }
+
+    pub fn revision(&self, agent: &str, name: &str) -> Result<Revision> {
+        let sql = "SELECT max(id), sum(version) FROM originals WHERE agent = ? AND name = ?";
+        self.run(|db| db.one(sql, [agent, name], |row| Ok(Revision(row.get(0)?, row.get(1)?))))
+    }
+}
+
+impl Writer<'_> {
+    pub fn add_original(
+        &mut self,
+        agent: &str,
+        relative: &Path,
+        source: &Source,
+        parser: u32,
+    ) -> Result<OriginalId> {
+        let sql = "INSERT INTO originals (agent, name, relative, rank, kept, parser) VALUES (?, ?, ?, ?, ?, ?)";
+        self.store.run(|db| {
+            db.change(
+                sql,
+                params![
+                    agent,
+                    source.name,
+                    bytes(relative),
+                    source.rank,
+                    source.shape.is_kept(),
+                    parser
+                ],
+            )?;
+            Ok(OriginalId(db.last_insert_rowid()))
+        })
+    }
+
+    pub fn save_progress(
+        &mut self,
+        id: OriginalId,
+        progress: &Progress,
+        small_pieces: usize,
+        written_at: Option<Timestamp>,
+    ) -> Result<()> {
+        let Progress { size, head, tail, parsed, lines, state } = progress;
+        let sql = "UPDATE originals SET version = version + 1, size = ?, head = ?, tail = ?, parsed = ?, lines = ?, state = ?,
+                   loose = loose + ?, written_at = coalesce(?, written_at) WHERE id = ?";
+        self.change(
+            sql,
+            params![size, head, tail, parsed, lines, state, small_pieces, millis(written_at), id],
+        )
+    }
+
+    /// Prepares to parse a stored original from its start. It stays stale until `parsed_by`.
+    pub fn rewind_original(&mut self, id: OriginalId) -> Result<()> {
+        self.store.run(|db| clear_parse(db, id))?;
+        self.change("UPDATE originals SET parser = 0, damaged = 0, unknown = 0 WHERE id = ?", [id])
+    }
+
+    pub fn parsed_by(&mut self, id: OriginalId, parser: u32) -> Result<()> {
+        self.change(
+            "UPDATE originals SET version = version + 1, parser = ? WHERE id = ?",
+            params![parser, id],
+        )
+    }
+
+    /// Has the next sync parse every original again, and compare every file with its original.
+    pub fn distrust_everything(&mut self) -> Result<()> {
+        self.change("UPDATE originals SET parser = 0, version = version + 1", [])?;
+        self.change("UPDATE sightings SET stamp = NULL, inode = NULL", [])
+    }
+
+    pub fn add_problems(&mut self, id: OriginalId, problems: &[Problem]) -> Result<()> {
+        if problems.is_empty() {
+            return Ok(());
+        }
+        self.store.run(|db| {
+            let (mut damaged, mut unknown): (u64, u64) = db.one("SELECT damaged, unknown FROM originals WHERE id = ?", [id], |row| row.try_into())?;
+            for Problem { kind, line, detail } in problems {
+                let count = if *kind == ProblemKind::Damaged { &mut damaged } else { &mut unknown };
+                *count += 1;
+                if *count <= PROBLEMS_LOCATED {
+                    db.change("INSERT OR IGNORE INTO problems (original, line, kind, detail) VALUES (?, ?, ?, ?)", params![id, line, kind, detail])?;
+                }
+            }
+            db.change("UPDATE originals SET damaged = ?, unknown = ? WHERE id = ?", params![damaged, unknown, id]).map(drop)
+        })
+    }
+
+    /// Records what a path holds now. `source` is `None` for a folder that could not be listed.
+    pub fn sight(&mut self, file: &FileId, source: Option<&Source>, now: &Sighting) -> Result<()> {
+        let before = self.store.sighting(file)?;
+        if before.as_ref() == Some(now) {
+            return Ok(());
+        }
+        let Sighting { original, on_disk, inode, stamp, reach, refused, failure } = now;
+        let (agent, path, part, seen_at) =
+            (file.agent, bytes(&file.path), &file.part, millis(self.now));
+        if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
+            let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
+            return self.change(
+                sql,
+                params![inode, stamp, reach, refused, failure, seen_at, agent, path, part],
+            );
+        }
+        let (rank, companion, compressed) = source
+            .map(|source| (source.rank, source.companion, source.compressed))
+            .unwrap_or_default();
+        self.change(
+            "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, refused, failure, seen_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, refused, failure, seen_at],
+        )?;
+        original.map_or(Ok(()), |original| self.whereabouts_changed(original))
+    }
+
+    /// Records that a file is no longer at its path, nor any of its parts. Its rows stay.
+    pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
+        let at_path = params![file.agent, bytes(&file.path), file.part];
+        self.change("DELETE FROM sightings WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL", at_path)?;
+        let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, inode = NULL, failure = NULL
+                   WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND on_disk RETURNING original";
+        let originals = self.store.run(|db| db.all(sql, at_path, |row| row.get(0)))?;
+        originals.into_iter().try_for_each(|original| self.whereabouts_changed(original))
+    }
+
+    fn whereabouts_changed(&mut self, original: OriginalId) -> Result<()> {
+        // A file that is whole at another path has moved, and its old path means nothing.
+        self.change(
+            "DELETE FROM sightings WHERE original = ?1 AND NOT on_disk AND EXISTS (
+                SELECT 1 FROM sightings f JOIN originals o ON o.id = f.original WHERE o.id = ?1 AND f.on_disk AND f.reach = o.size)",
+            [original],
+        )?;
+        let sql = "SELECT s.id FROM originals o JOIN threads s ON s.id = o.session WHERE o.id = ? AND s.visible";
+        self.with(|writer, db| {
+            match db.first(sql, [original], |row| row.get::<_, SessionId>(0))? {
+                Some(session) => writer.journal(EventKind::Session, session, session.0).map(drop),
+                None => Ok(()),
+            }
+        })
+    }
+
+    /// Drops the earlier versions of a file that no path holds and no row comes from.
+    pub fn drop_superseded(&mut self, agent: &str, name: &str) -> Result<()> {
+        self.store.run(|db| {
+            let sql = "SELECT id, session FROM originals o WHERE agent = ? AND name = ? AND NOT EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
+            let mut in_use: HashMap<SessionId, HashSet<OriginalId>> = HashMap::new();
+            for (original, session) in db.all(sql, [agent, name], |row| <(OriginalId, Option<SessionId>)>::try_from(row))? {
+                if let Some(session) = session.filter(|session| !in_use.contains_key(session)) {
+                    in_use.insert(session, originals_of_rows(db, session)?);
+                }
+                if !session.is_some_and(|session| in_use[&session].contains(&original)) {
+                    remove_original(db, original)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn originals_of_rows(db: &Connection, session: SessionId) -> rusqlite::Result<HashSet<OriginalId>> {
+    let sql = "WITH held (id) AS (SELECT ?1 UNION SELECT id FROM threads WHERE host = ?1)
+               SELECT original FROM steps WHERE session IN held UNION SELECT result_original FROM steps WHERE session IN held
+               UNION SELECT original FROM responses WHERE session IN held";
+    Ok(db
+        .all(sql, [session], |row| row.get::<_, Option<OriginalId>>(0))?
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+fn clear_parse(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
+    db.change("DELETE FROM occurrences WHERE original = ?", [id])?;
+    db.change("DELETE FROM problems WHERE original = ?", [id]).map(drop)
+}
+
+pub(super) fn remove_original(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
+    clear_parse(db, id)?;
+    remove_pieces(db, id, 0..i64::MAX.cast_unsigned())?;
+    db.change("DELETE FROM sightings WHERE original = ?", [id])?;
+    db.change("DELETE FROM originals WHERE id = ?", [id]).map(drop)
+}

@@ -1,0 +1,186 @@
+//! The only way that anything leaves the archive.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde::Serialize;
+
+use super::columns::EventKind;
+use super::error::Cause;
+use super::files::remove_original;
+use super::{Cached, Error, OriginalId, Result, Session, SessionId, Store, Writer};
+
+/// A session that is to be forgotten.
+#[derive(Debug, Serialize)]
+pub(crate) struct Forgetting {
+    #[serde(skip)]
+    row: SessionId,
+    #[serde(skip)]
+    family: Option<SessionId>,
+    #[serde(skip)]
+    visible: bool,
+    /// The session that was asked for: this one, or the one whose subagent it is.
+    #[serde(skip)]
+    root: String,
+    pub session_id: String,
+    pub agent: String,
+}
+
+/// The content of a `forgotten` event.
+#[derive(Serialize)]
+struct Forgotten<'a> {
+    session_id: &'a str,
+    agent: &'a str,
+    at: i64,
+}
+
+impl Store {
+    /// These sessions and their subagents at any depth, each once.
+    pub fn with_subagents(&self, public_ids: &[String]) -> Result<Vec<Forgetting>> {
+        let sql = "WITH RECURSIVE tree (id) AS (
+                       SELECT id FROM threads WHERE public_id = ?
+                       UNION SELECT s.id FROM tree JOIN threads s ON s.parent = tree.id
+                       UNION SELECT s.id FROM tree JOIN threads s ON s.host = tree.id)
+                   SELECT s.id, s.family, s.visible, s.public_id, s.agent
+                   FROM tree JOIN threads s USING (id)";
+        let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
+        for root in public_ids {
+            let tree = self.run(|db| {
+                db.all(sql, [root], |row| {
+                    let (row, family, visible, session_id, agent) = row.try_into()?;
+                    Ok(Forgetting { row, family, visible, root: root.clone(), session_id, agent })
+                })
+            })?;
+            all.extend(tree.into_iter().filter(|session| seen.insert(session.row)));
+        }
+        Ok(all)
+    }
+
+    /// The session whose transcript holds this one's lines, if it has no file of its own.
+    pub fn host_of(&self, session: &Session) -> Result<Option<String>> {
+        self.run(|db| {
+            db.first(
+                "SELECT h.public_id FROM threads s JOIN threads h ON h.id = s.host WHERE s.id = ?",
+                [session.row],
+                |row| row.get(0),
+            )
+        })
+    }
+
+    /// The other sessions that hold copies of what these say, and go on holding them.
+    pub fn forks_of(&self, sessions: &[Forgetting]) -> Result<Vec<String>> {
+        let leaving: BTreeSet<_> = sessions.iter().map(|session| &session.session_id).collect();
+        let sql = "SELECT f.public_id FROM threads f WHERE f.family = ?2 AND f.id <> ?1 AND EXISTS (
+                       SELECT 1 FROM steps m WHERE m.session = f.id AND m.digest IN (SELECT digest FROM steps WHERE session = ?1))
+                   UNION SELECT f.public_id FROM threads f JOIN threads s ON s.id = ?1 WHERE f.agent = s.agent AND f.forked_from = s.name";
+        let mut forks = BTreeSet::new();
+        for session in sessions {
+            forks.extend(self.run(|db| {
+                db.all(sql, params![session.row, session.family], |row| row.get::<_, String>(0))
+            })?);
+        }
+        Ok(forks.into_iter().filter(|fork| !leaving.contains(fork)).collect())
+    }
+
+    /// Removes these sessions and their subagents, and leaves tombstones. `scrub` must follow.
+    pub fn forget(&self, public_ids: &[String], now: Timestamp) -> Result<Vec<Forgetting>> {
+        let mut writer = self.write(now)?;
+        // Found under the lock, since the daemon may have stored another subagent meanwhile.
+        let sessions = self.with_subagents(public_ids)?;
+        writer.with(|writer, _| writer.remove(&sessions))?;
+        writer.commit()?;
+        Ok(sessions.into_iter().filter(|session| session.visible).collect())
+    }
+
+    /// Rewrites the database and empties its log, so that no deleted byte lingers in a free page
+    /// and the space goes back to the disk.
+    pub fn scrub(&self) -> Result<()> {
+        self.patiently(|| self.run(|db| db.execute_batch("VACUUM")))?;
+        self.patiently(|| {
+            match self.run(|db| db.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)))? {
+                // It reports that a reader stood in its way in its row, not as an error.
+                true => Err(Error::new(&self.path, Cause::LogInUse)),
+                false => Ok(()),
+            }
+        })
+    }
+
+    fn patiently(&self, attempt: impl Fn() -> Result<()>) -> Result<()> {
+        (0..5)
+            .map(|_| attempt())
+            .find(|outcome| !outcome.as_ref().is_err_and(Error::is_busy))
+            .unwrap_or_else(attempt)
+    }
+
+    /// Lifts the tombstones of the forgotten session whose id begins with `prefix`, and of those
+    /// that were forgotten with it. Returns its whole id.
+    pub fn unforget(&self, prefix: &str, now: Timestamp) -> Result<String> {
+        let writer = self.write(now)?;
+        let id = self.resolve_among(prefix, "SELECT public_id FROM tombstones WHERE reason = 'forgotten' AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
+        let id =
+            id.ok_or_else(|| Error::new(&self.path, Cause::NotForgotten(prefix.to_owned())))?;
+        writer.change(
+            "DELETE FROM tombstones WHERE reason = 'forgotten' AND ? IN (public_id, root)",
+            [&id],
+        )?;
+        writer.reconsider_refusals()?;
+        writer.commit()?;
+        Ok(id)
+    }
+
+    /// Whether `id` is the whole id of a forgotten session, or the start of one.
+    pub(super) fn is_forgotten(&self, id: &str) -> Result<bool> {
+        self.run(|db| db.any("SELECT 1 FROM tombstones WHERE reason = 'forgotten' AND substr(public_id, 1, length(?1)) = ?1", [id]))
+    }
+}
+
+impl Writer<'_> {
+    fn remove(&mut self, sessions: &[Forgetting]) -> rusqlite::Result<()> {
+        let db = &self.store.db;
+        let leaving: Vec<_> = sessions.iter().map(|session| session.row).collect();
+        let families: BTreeSet<_> = sessions.iter().filter_map(|session| session.family).collect();
+        for &family in &families {
+            self.settle_ownership(family, &leaving)?;
+        }
+        self.announce_ended_turns()?;
+
+        for Forgetting { row, root, session_id, agent, visible, .. } in sessions {
+            db.change("INSERT OR REPLACE INTO tombstones SELECT agent, name, public_id, 'forgotten', ? FROM threads WHERE id = ?", params![root, row])?;
+            if *visible {
+                self.notice(
+                    EventKind::Forgotten,
+                    None,
+                    &Forgotten { session_id, agent, at: self.now.as_millisecond() },
+                )?;
+            }
+            self.unindex(*row)?;
+            remove_session(db, *row)?;
+        }
+        // A family is named after one of its members, and that number may now go to a stranger.
+        for family in families {
+            db.change("UPDATE threads SET family = (SELECT min(id) FROM threads WHERE family = ?1) WHERE family = ?1", [family])?;
+        }
+        db.change(
+            "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
+            [super::write::to_json(&leaving)?],
+        )?;
+        // Deleted words stay in the index's segments until those are merged.
+        db.change("INSERT INTO words (words) VALUES ('optimize')", []).map(drop)
+    }
+}
+
+/// Removes a session's rows and originals. Its files keep their sightings, marked as refused.
+pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result<()> {
+    for original in db.all("SELECT id FROM originals WHERE session = ?", [id], |row| {
+        row.get::<_, OriginalId>(0)
+    })? {
+        db.change("UPDATE sightings SET original = NULL, reach = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
+        remove_original(db, original)?;
+    }
+    for table in ["steps", "responses", "turns"] {
+        db.change(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
+    }
+    db.change("UPDATE threads SET parent = NULL WHERE parent = ?", [id])?;
+    db.change("DELETE FROM threads WHERE id = ?", [id]).map(drop)
+}

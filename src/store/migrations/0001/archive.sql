@@ -1,0 +1,317 @@
+-- The views at the end are public; the tables are private. Everything here must open in SQLite 3.40.
+-- Times are milliseconds since the epoch. Paths are BLOBs, since they need not be UTF-8.
+
+CREATE TABLE archive (
+    id TEXT NOT NULL,
+    -- The projects that were being kept out at the last sync.
+    excluded_projects TEXT NOT NULL DEFAULT ''
+) STRICT;
+INSERT INTO archive (id) VALUES (lower(hex(randomblob(16))));
+
+-- Files ------------------------------------------------------------------------------------------
+
+-- One version of a file's content, and how far it has been parsed. Ids rise: a later version wins.
+CREATE TABLE originals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    relative BLOB NOT NULL,
+    rank INTEGER NOT NULL,
+    kept INTEGER NOT NULL,
+    session INTEGER,
+    -- Rises at every write, so that a process can tell that another got there first.
+    version INTEGER NOT NULL DEFAULT 1,
+    parser INTEGER NOT NULL,
+    size INTEGER NOT NULL DEFAULT 0,
+    head INTEGER NOT NULL DEFAULT 0,
+    tail INTEGER NOT NULL DEFAULT 0,
+    parsed INTEGER NOT NULL DEFAULT 0,
+    lines INTEGER NOT NULL DEFAULT 0,
+    damaged INTEGER NOT NULL DEFAULT 0,
+    unknown INTEGER NOT NULL DEFAULT 0,
+    -- Pieces added since the small ones were last merged.
+    loose INTEGER NOT NULL DEFAULT 0,
+    written_at INTEGER,
+    state TEXT
+) STRICT;
+CREATE INDEX originals_by_name ON originals (agent, name);
+CREATE INDEX originals_by_session ON originals (session);
+
+CREATE TABLE chunks (
+    id INTEGER PRIMARY KEY,
+    hash BLOB NOT NULL UNIQUE,
+    data BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE pieces (
+    original INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    chunk INTEGER NOT NULL,
+    PRIMARY KEY (original, start)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX pieces_by_chunk ON pieces (chunk);
+
+-- A path where a file was seen. `part` names one session of an agent's own database.
+CREATE TABLE sightings (
+    id INTEGER PRIMARY KEY,
+    agent TEXT NOT NULL,
+    path BLOB NOT NULL,
+    part TEXT NOT NULL,
+    original INTEGER,
+    rank INTEGER NOT NULL,
+    companion INTEGER NOT NULL,
+    compressed INTEGER NOT NULL,
+    on_disk INTEGER NOT NULL,
+    inode INTEGER,
+    -- A hash of the file's size and times; NULL until it has been read to its end.
+    stamp INTEGER,
+    -- How much of the original this file holds.
+    reach INTEGER NOT NULL,
+    -- Its session is forgotten or its project excluded.
+    refused INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL,
+    failure TEXT,
+    UNIQUE (agent, path, part)
+) STRICT;
+CREATE INDEX sightings_by_original ON sightings (original);
+
+-- How often each content key has occurred in an original so far.
+CREATE TABLE occurrences (
+    original INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (original, key)
+) STRICT, WITHOUT ROWID;
+
+-- The first few lines of each original that gave no rows.
+CREATE TABLE problems (
+    original INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    PRIMARY KEY (original, line)
+) STRICT, WITHOUT ROWID;
+
+-- Conversations ----------------------------------------------------------------------------------
+-- In these tables `event` is the seq of the row's live feed event, and `revision` that event's.
+
+CREATE TABLE threads (
+    id INTEGER PRIMARY KEY,
+    public_id TEXT NOT NULL UNIQUE,
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    -- 0 for a session known only by hearsay: an absent parent, an entry in an index of titles.
+    visible INTEGER NOT NULL DEFAULT 0,
+    parent INTEGER,
+    -- The session whose file holds this one, if it has no file of its own.
+    host INTEGER,
+    -- Shared by sessions that hold copies of each other's records.
+    family INTEGER,
+    opening INTEGER,
+    -- What a fork says of itself: the name of its source, and when it was made.
+    forked_from TEXT,
+    forked_at INTEGER,
+    project TEXT,
+    cwd TEXT,
+    git_branch TEXT,
+    title TEXT,
+    -- Where the four above were read, as JSON.
+    claims TEXT,
+    started_at INTEGER,
+    updated_at INTEGER,
+    written_at INTEGER,
+    last_position INTEGER NOT NULL DEFAULT 0,
+    last_original INTEGER,
+    event INTEGER,
+    revision INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (agent, name)
+) STRICT;
+CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
+CREATE INDEX threads_by_source ON threads (forked_from) WHERE forked_from IS NOT NULL;
+CREATE INDEX threads_by_host ON threads (host) WHERE host IS NOT NULL;
+CREATE INDEX threads_by_family ON threads (family) WHERE family IS NOT NULL;
+CREATE INDEX threads_by_opening ON threads (opening) WHERE opening IS NOT NULL;
+
+-- Messages (with a role) and tool calls (with a kind). A result whose call has not come has neither,
+-- and no position.
+CREATE TABLE steps (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    position INTEGER,
+    turn INTEGER,
+    role TEXT,
+    kind TEXT,
+    -- 1: another session owns the record. 2: the file itself says that it is a copy.
+    inherited INTEGER NOT NULL DEFAULT 0,
+    withdrawn INTEGER NOT NULL DEFAULT 0,
+    at INTEGER,
+    digest INTEGER,
+    event INTEGER,
+    revision INTEGER NOT NULL DEFAULT 0,
+    -- The line that placed the record, and a later one that replaced it.
+    original INTEGER,
+    start INTEGER,
+    revised_start INTEGER,
+    result_original INTEGER,
+    result_start INTEGER,
+    status TEXT,
+    exit_code INTEGER,
+    result_at INTEGER,
+    result_bytes INTEGER,
+    result_digest INTEGER,
+    response INTEGER,
+    model TEXT,
+    call_id TEXT,
+    name TEXT,
+    target TEXT,
+    result TEXT,
+    -- Prose, or a call's input as JSON.
+    text TEXT,
+    UNIQUE (session, key)
+) STRICT;
+CREATE INDEX steps_in_order ON steps (session, position);
+
+CREATE TABLE responses (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    inherited INTEGER NOT NULL DEFAULT 0,
+    at INTEGER,
+    model TEXT,
+    input INTEGER,
+    output INTEGER,
+    cache_read INTEGER,
+    cache_write INTEGER,
+    cache_write_1h INTEGER,
+    partial INTEGER NOT NULL,
+    tier TEXT,
+    digest INTEGER NOT NULL,
+    event INTEGER,
+    revision INTEGER NOT NULL,
+    original INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    UNIQUE (key, session)
+) STRICT;
+CREATE INDEX responses_by_session ON responses (session);
+
+-- `id` is that of the step that opens the turn, and `reply` that of its last assistant message.
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    -- NULL while the turn is open.
+    ending TEXT,
+    reply INTEGER,
+    digest INTEGER,
+    event INTEGER,
+    revision INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX turns_in_order ON turns (session, number);
+CREATE INDEX turns_by_digest ON turns (digest) WHERE event IS NOT NULL;
+CREATE INDEX open_turns ON turns (session) WHERE ending IS NULL;
+
+-- Every change, in order. An entry is a feed event while its subject's `event` points at it, or if
+-- it has a body of its own; the others only tell a replica which row changed. The newest entry is
+-- never deleted, so no seq is used twice.
+CREATE TABLE journal (
+    seq INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    session INTEGER,
+    subject INTEGER,
+    body TEXT
+) STRICT;
+
+-- Sessions that sync must not take in.
+CREATE TABLE tombstones (
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    public_id TEXT NOT NULL,
+    -- 'forgotten' or 'excluded'
+    reason TEXT NOT NULL,
+    -- The public id of the session that it was forgotten with.
+    root TEXT NOT NULL,
+    PRIMARY KEY (agent, name)
+) STRICT, WITHOUT ROWID;
+
+-- Rowids are those of `steps`. It holds no text, so a deletion must be given the indexed words.
+CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2');
+
+-- Views ------------------------------------------------------------------------------------------
+
+CREATE VIEW sessions AS
+SELECT
+    s.public_id AS id,
+    s.native_id,
+    s.agent,
+    (SELECT p.public_id FROM threads p WHERE p.id = s.parent) AS parent_id,
+    s.project,
+    s.cwd,
+    s.git_branch,
+    s.title,
+    strftime('%Y-%m-%dT%H:%M:%fZ', s.started_at / 1000.0, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%dT%H:%M:%fZ', s.updated_at / 1000.0, 'unixepoch') AS updated_at,
+    (
+        SELECT CAST(f.path AS TEXT) FROM originals o JOIN sightings f ON f.original = o.id
+        WHERE o.session = coalesce(s.host, s.id)
+        ORDER BY f.companion, f.on_disk DESC, f.rank DESC, o.name, f.reach DESC, f.path LIMIT 1
+    ) AS path,
+    EXISTS (
+        SELECT 1 FROM originals o JOIN sightings f ON f.original = o.id
+        WHERE o.session = coalesce(s.host, s.id) AND f.on_disk AND NOT f.companion
+    ) AS on_disk
+FROM threads s WHERE s.visible;
+
+CREATE VIEW all_messages AS
+SELECT
+    s.public_id AS session_id,
+    m.position,
+    m.turn,
+    m.role,
+    strftime('%Y-%m-%dT%H:%M:%fZ', m.at / 1000.0, 'unixepoch') AS at,
+    m.model,
+    m.text,
+    m.inherited > 0 AS inherited,
+    m.withdrawn
+FROM threads s JOIN steps m ON m.session = s.id WHERE m.role IS NOT NULL AND m.position > 0;
+
+CREATE VIEW messages AS
+SELECT session_id, position, turn, role, at, model, text FROM all_messages WHERE NOT inherited AND NOT withdrawn;
+
+CREATE VIEW all_tool_calls AS
+SELECT
+    s.public_id AS session_id,
+    c.position,
+    c.turn,
+    strftime('%Y-%m-%dT%H:%M:%fZ', c.at / 1000.0, 'unixepoch') AS at,
+    c.call_id,
+    c.name,
+    c.kind,
+    c.text AS input,
+    coalesce(c.status, 'pending') AS status,
+    c.result,
+    c.result_bytes,
+    c.inherited > 0 AS inherited,
+    c.withdrawn,
+    c.target,
+    c.exit_code
+FROM threads s JOIN steps c ON c.session = s.id WHERE c.kind IS NOT NULL AND c.position > 0;
+
+CREATE VIEW tool_calls AS
+SELECT session_id, position, turn, at, call_id, name, kind, input, status, result, result_bytes, target, exit_code
+FROM all_tool_calls WHERE NOT inherited AND NOT withdrawn;
+
+CREATE VIEW usage AS
+SELECT
+    s.public_id AS session_id,
+    strftime('%Y-%m-%dT%H:%M:%fZ', r.at / 1000.0, 'unixepoch') AS at,
+    r.model,
+    r.input AS input_tokens,
+    r.output AS output_tokens,
+    r.cache_read AS cache_read_tokens,
+    r.cache_write AS cache_write_tokens,
+    r.cache_write_1h AS cache_write_1h_tokens,
+    r.partial
+FROM threads s JOIN responses r ON r.session = s.id WHERE NOT r.inherited;

@@ -1,0 +1,148 @@
+//! The archive: its schema, and every statement that reads or writes it.
+//!
+//! Knows nothing of transcript formats or the terminal.
+
+mod chunks;
+mod columns;
+mod error;
+mod files;
+mod forget;
+mod migrations;
+mod open;
+mod read;
+mod rows;
+mod verify;
+mod words;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+
+pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, OriginalReader, Packer, Piece};
+pub(crate) use columns::{OriginalId, SessionId};
+pub use error::Error;
+pub(crate) use files::{FileId, Original, Progress, Revision, Sighting};
+pub(crate) use forget::Forgetting;
+pub(crate) use open::open_immutable;
+pub use read::{Body, Filter, Message, Session, Step, ToolCall};
+pub(crate) use read::{Cell, Health, Listed, SessionFile};
+pub(crate) use rows::{Rows, result_digest};
+pub(crate) use write::{Origin, QUIET, Stored, Writer};
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// One connection to an archive.
+pub(crate) struct Store {
+    db: Connection,
+    path: PathBuf,
+    inode: u64,
+}
+
+impl Store {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The random id that tells this archive from every other.
+    pub fn id(&self) -> Result<String> {
+        self.run(|db| db.one("SELECT id FROM archive", [], |row| row.get(0)))
+    }
+
+    /// Changes whenever another connection commits.
+    pub fn data_version(&self) -> Result<i64> {
+        self.run(|db| db.one("PRAGMA data_version", [], |row| row.get(0)))
+    }
+
+    /// The size of the database and its write-ahead log.
+    pub fn size(&self) -> u64 {
+        [self.path.clone(), beside(&self.path, "-wal")]
+            .iter()
+            .filter_map(|file| file.metadata().ok())
+            .map(|file| file.len())
+            .sum()
+    }
+
+    /// Gives back the page cache, which an import has filled with pages that nobody will ask for.
+    pub fn release_memory(&self) -> Result<()> {
+        self.run(Connection::release_memory)
+    }
+
+    /// Names the archive in whatever goes wrong.
+    fn run<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&self.db).map_err(|cause| Error::sqlite(&self.path, cause))
+    }
+
+    /// Lets several queries see one state of the archive.
+    pub fn snapshot<T, E: From<Error>>(
+        &self,
+        read: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let open = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose();
+        let _open = open.map_err(|cause| Error::sqlite(&self.path, cause))?;
+        read()
+    }
+}
+
+/// The path of a file that is named after a database, such as its `-wal`.
+pub(crate) fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Statements that are prepared once per connection.
+trait Cached {
+    fn change(&self, sql: &str, params: impl Params) -> rusqlite::Result<usize>;
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T>;
+
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<Vec<T>>;
+
+    fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<Option<T>> {
+        self.one(sql, params, read).optional()
+    }
+
+    fn any(&self, sql: &str, params: impl Params) -> rusqlite::Result<bool> {
+        Ok(self.first(sql, params, |_| Ok(()))?.is_some())
+    }
+}
+
+impl Cached for Connection {
+    fn change(&self, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
+        self.prepare_cached(sql)?.execute(params)
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        self.prepare_cached(sql)?.query_row(params, read)
+    }
+
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<Vec<T>> {
+        self.prepare_cached(sql)?.query_map(params, read)?.collect()
+    }
+}

@@ -1,0 +1,76 @@
+//! What the archive holds, and what it could not take in.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::model::{ProblemKind, serialize_path, serialize_time};
+use crate::store::columns::{path_in, time_in};
+use crate::store::{Cached, Result, Store};
+
+/// How many problems are named. All are counted.
+const NAMED: u32 = 200;
+
+#[derive(Serialize)]
+pub(crate) struct Health {
+    pub sessions: u64,
+    /// Sessions whose transcript is gone, so that the archive is their only copy.
+    pub sessions_only_here: u64,
+    pub original_bytes: u64,
+    /// When a file was last read.
+    #[serde(serialize_with = "serialize_time")]
+    pub last_progress_at: Option<Timestamp>,
+    pub damaged_lines: u64,
+    pub unknown_lines: u64,
+    pub failed_files: u64,
+    /// Files whose last line is not complete, and is waited for.
+    pub unfinished_files: u64,
+    /// Files of forgotten sessions and excluded projects.
+    pub refused_files: u64,
+    pub problems: Vec<Located>,
+}
+
+/// A line or a whole file that gave no rows.
+#[derive(Serialize)]
+pub(crate) struct Located {
+    #[serde(serialize_with = "serialize_path")]
+    pub path: PathBuf,
+    /// `None` for a whole file.
+    pub line: Option<u64>,
+    pub kind: ProblemKind,
+    pub detail: String,
+}
+
+impl Store {
+    pub fn health(&self) -> Result<Health> {
+        self.snapshot(|| {
+            self.run(|db| {
+                let sql = "SELECT count(*), count(*) FILTER (WHERE NOT on_disk) FROM sessions";
+                let (sessions, sessions_only_here) = db.one(sql, [], |row| row.try_into())?;
+                let sql = "SELECT coalesce(sum(size * kept), 0), coalesce(sum(damaged), 0), coalesce(sum(unknown), 0), count(*) FILTER (WHERE parsed < size)
+                           FROM originals o WHERE EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
+                let (original_bytes, damaged_lines, unknown_lines, unfinished_files) = db.one(sql, [], |row| row.try_into())?;
+                let sql = "SELECT max(seen_at), count(failure), count(*) FILTER (WHERE refused) FROM sightings";
+                let (last_progress_at, failed_files, refused_files) = db.one(sql, [], |row| Ok((time_in(row, 0)?, row.get(1)?, row.get(2)?)))?;
+                let sql = "SELECT path, NULL AS line, 'damaged' AS kind, failure, 0 AS of_line FROM sightings WHERE failure IS NOT NULL
+                           UNION ALL SELECT (SELECT path FROM sightings WHERE original = p.original ORDER BY on_disk DESC, reach DESC), line, kind, detail, 1
+                           FROM problems p WHERE EXISTS (SELECT 1 FROM sightings WHERE original = p.original)
+                           ORDER BY of_line, kind, path, line LIMIT ?";
+                let problems = db.all(sql, [NAMED], |row| Ok(Located { path: path_in(row, 0)?, line: row.get(1)?, kind: row.get(2)?, detail: row.get(3)? }))?;
+                Ok(Health {
+                    sessions,
+                    sessions_only_here,
+                    original_bytes,
+                    last_progress_at,
+                    damaged_lines,
+                    unknown_lines,
+                    failed_files,
+                    unfinished_files,
+                    refused_files,
+                    problems,
+                })
+            })
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! Finding and listing sessions.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params_from_iter};
+use serde::Serialize;
+
+use super::Filter;
+use crate::model::serialize_time;
+use crate::store::columns::time_in;
+use crate::store::error::Cause;
+use crate::store::{Cached, Error, Result, SessionId, Store};
+
+/// One conversation with an agent: a row of the `sessions` view.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Session {
+    #[serde(skip)]
+    pub(crate) row: SessionId,
+    /// Unique in the archive.
+    pub id: String,
+    /// The agent's own id for it.
+    pub native_id: String,
+    /// Such as `claude` or `codex`.
+    pub agent: String,
+    /// For a subagent, the session that started it.
+    pub parent_id: Option<String>,
+    /// The name of the repository or folder that it worked in.
+    pub project: Option<String>,
+    /// The directory that it began in.
+    pub cwd: Option<String>,
+    /// The branch that it began on.
+    pub git_branch: Option<String>,
+    /// The agent's title for it, else the start of its first prompt.
+    pub title: Option<String>,
+    /// Its earliest recorded time.
+    #[serde(serialize_with = "serialize_time")]
+    pub started_at: Option<Timestamp>,
+    /// Its latest recorded time.
+    #[serde(serialize_with = "serialize_time")]
+    pub updated_at: Option<Timestamp>,
+    /// Where its transcript is, or last was.
+    pub path: Option<String>,
+    /// Whether the transcript still exists.
+    pub on_disk: bool,
+}
+
+/// A session with the size of what it owns.
+#[derive(Serialize)]
+pub(crate) struct Listed {
+    #[serde(flatten)]
+    pub session: Session,
+    pub prompts: u64,
+    pub tool_calls: u64,
+    /// Input, output and cache together.
+    pub tokens: Option<u64>,
+}
+
+const SELECT: &str = "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title,
+                      s.started_at, s.updated_at, v.path, v.on_disk FROM threads s JOIN sessions v ON v.id = s.public_id";
+
+impl Session {
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            row: row.get(0)?,
+            id: row.get(1)?,
+            native_id: row.get(2)?,
+            agent: row.get(3)?,
+            parent_id: row.get(4)?,
+            project: row.get(5)?,
+            cwd: row.get(6)?,
+            git_branch: row.get(7)?,
+            title: row.get(8)?,
+            started_at: time_in(row, 9)?,
+            updated_at: time_in(row, 10)?,
+            path: row
+                .get_ref(11)?
+                .as_bytes_or_null()?
+                .map(|path| String::from_utf8_lossy(path).into_owned()),
+            on_disk: row.get(12)?,
+        })
+    }
+}
+
+impl Store {
+    /// The most recently active first.
+    pub fn sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
+        let condition = filter.condition("coalesce(s.updated_at, s.written_at)");
+        let order = "ORDER BY coalesce(s.updated_at, s.written_at) DESC, s.public_id";
+        let sql = format!(
+            "{SELECT} WHERE s.id IN (SELECT id FROM threads s WHERE {} {order} LIMIT {}) {order}",
+            condition.sql,
+            filter.sql_limit()
+        );
+        self.run(|db| db.all(&sql, params_from_iter(condition.values), Session::from_row))
+    }
+
+    pub fn session(&self, row: SessionId) -> Result<Option<Session>> {
+        self.run(|db| db.first(&format!("{SELECT} WHERE s.id = ?"), [row], Session::from_row))
+    }
+
+    /// Its direct subagents, oldest first.
+    pub fn subagents(&self, parent: &Session) -> Result<Vec<Session>> {
+        self.run(|db| {
+            db.all(
+                &format!("{SELECT} WHERE s.parent = ? ORDER BY s.started_at, s.public_id"),
+                [parent.row],
+                Session::from_row,
+            )
+        })
+    }
+
+    /// The session that a person means by an id, a unique prefix of one, or `last`.
+    pub fn find_session(&self, id: &str) -> Result<Session> {
+        if id == "last" {
+            let sql = "SELECT id FROM threads WHERE visible ORDER BY parent IS NOT NULL, coalesce(updated_at, written_at) DESC, id DESC LIMIT 1";
+            let row = self.run(|db| db.first(sql, [], |row| row.get(0)))?;
+            return row
+                .map(|row| self.session(row))
+                .transpose()?
+                .flatten()
+                .ok_or_else(|| Error::new(&self.path, Cause::Empty));
+        }
+        let mut whole = self.resolve_among(id, "SELECT public_id FROM threads WHERE visible AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
+        if whole.is_none() {
+            whole = self.resolve_among(id, "SELECT public_id FROM threads WHERE visible AND native_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
+        }
+        match self.run(|db| {
+            db.first(&format!("{SELECT} WHERE s.public_id = ?"), [whole], Session::from_row)
+        })? {
+            Some(session) => Ok(session),
+            None if self.is_forgotten(id)? => {
+                Err(Error::new(&self.path, Cause::Forgotten(id.to_owned())))
+            }
+            None => Err(Error::new(&self.path, Cause::NoSuchSession(id.to_owned()))),
+        }
+    }
+
+    /// `sql` lists the first two ids between two bounds.
+    pub(in crate::store) fn resolve_among(
+        &self,
+        prefix: &str,
+        sql: &str,
+    ) -> Result<Option<String>> {
+        let found: Vec<String> = self
+            .run(|db| db.all(sql, [prefix, &format!("{prefix}{}", char::MAX)], |row| row.get(0)))?;
+        match found.as_slice() {
+            _ if prefix.is_empty() => Ok(None),
+            [first, _] if first != prefix => Err(Error::new(
+                &self.path,
+                Cause::Ambiguous { prefix: prefix.to_owned(), examples: found },
+            )),
+            _ => Ok(found.into_iter().next()),
+        }
+    }
+
+    /// The shortest start of an id that names its session alone, and has at least 8 characters.
+    pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
+        let sql = "SELECT max(public_id) FROM threads WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM threads WHERE public_id > ?1";
+        let neighbours: Vec<Option<String>> = self.run(|db| db.all(sql, [id], |row| row.get(0)))?;
+        let common = |other: &String| {
+            id.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count()
+        };
+        let length = neighbours.iter().flatten().map(|other| common(other) + 1).fold(8, usize::max);
+        Ok(id.char_indices().nth(length).map_or(id, |(end, _)| &id[..end]))
+    }
+
+    pub fn measure(&self, session: Session) -> Result<Listed> {
+        let sql = "SELECT count(*) FILTER (WHERE role = 'user'), count(kind),
+                   (SELECT CAST(total(input) + total(output) + total(cache_read) + total(cache_write) AS INTEGER)
+                    FROM responses WHERE session = ?1 AND NOT inherited HAVING count(*))
+                   FROM steps WHERE session = ?1 AND NOT inherited AND NOT withdrawn";
+        let (prompts, tool_calls, tokens) =
+            self.run(|db| db.one(sql, [session.row], |row| row.try_into()))?;
+        Ok(Listed { session, prompts, tool_calls, tokens })
+    }
+}

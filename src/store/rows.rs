@@ -1,0 +1,290 @@
+//! Turns records into what the writer inserts. It needs no database, so it runs on the parsing threads.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::columns::millis;
+use super::words;
+use crate::model::{
+    Call, CallKind, CallResult, CallStatus, Digest, Ending, Entry, Fact, Key, Message, Record,
+    Repeats, Role, SessionRef, Undo, Usage, without_base64,
+};
+
+/// Bytes kept from each end of a result. A failure's are what people and the waste rules read.
+const RESULT_END: usize = 160;
+const FAILED_RESULT_END: usize = 1024;
+
+/// One session's share of a stretch of a file.
+pub(crate) struct Rows {
+    pub(super) session: SessionRef,
+    pub(super) facts: Vec<(u64, Fact)>,
+    pub(super) items: Vec<Item>,
+    pub(super) first_at: Option<Timestamp>,
+    pub(super) last_at: Option<Timestamp>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "most items are steps")]
+pub(super) enum Item {
+    Step(StepRow),
+    Result(Key, ResultRow),
+    Usage(UsageRow),
+    TurnEnd(Ending),
+    Undo(Undo, u64),
+}
+
+pub(super) struct StepRow {
+    pub key: Key,
+    pub start: u64,
+    pub revised_start: Option<u64>,
+    pub at: Option<Timestamp>,
+    pub inherited: bool,
+    pub digest: Digest,
+    pub role: Option<Role>,
+    pub model: Option<String>,
+    pub call: Option<CallRow>,
+    pub result: Option<ResultRow>,
+    pub text: String,
+    pub words: Words,
+}
+
+pub(super) enum Words {
+    None,
+    /// The step's text as it is.
+    Text,
+    Other(String),
+}
+
+pub(super) struct CallRow {
+    pub kind: CallKind,
+    pub call_id: Option<String>,
+    pub name: String,
+    pub target: Option<String>,
+    pub response: Option<Key>,
+}
+
+pub(super) struct ResultRow {
+    pub start: u64,
+    pub at: Option<Timestamp>,
+    pub status: CallStatus,
+    pub exit_code: Option<i64>,
+    pub bytes: Option<u64>,
+    pub digest: Digest,
+    pub ends: Option<String>,
+}
+
+pub(super) struct UsageRow {
+    pub start: u64,
+    pub usage: Usage,
+}
+
+impl Rows {
+    /// Folds what belongs together, so that the writer touches each row once.
+    pub fn new(session: SessionRef, entries: Vec<Entry>, repeats: Repeats) -> Self {
+        let mut rows = Self {
+            session,
+            facts: Vec::new(),
+            items: Vec::with_capacity(entries.len()),
+            first_at: None,
+            last_at: None,
+        };
+        let (mut steps, mut responses) = (HashMap::new(), HashMap::new());
+        for Entry { offset, record } in entries {
+            match record {
+                Record::Fact(Fact::ActiveAt(at)) => rows.active_at(Some(at)),
+                Record::Fact(fact) => rows.facts.push((offset, fact)),
+                Record::Message(message) => {
+                    rows.add_step(StepRow::message(message, offset), &mut steps, repeats)
+                }
+                Record::Call(call) => {
+                    rows.add_step(StepRow::call(call, offset), &mut steps, repeats)
+                }
+                Record::Result(result) => {
+                    rows.add_result(result.key, ResultRow::new(result, offset), &steps, repeats)
+                }
+                Record::Usage(usage) => {
+                    rows.add_usage(UsageRow { start: offset, usage }, &mut responses)
+                }
+                Record::TurnEnd(ending) => rows.items.push(Item::TurnEnd(ending)),
+                Record::Undo(undo) => rows.items.push(Item::Undo(undo, offset)),
+            }
+        }
+        rows
+    }
+
+    pub(super) fn says_it_exists(&self) -> bool {
+        self.facts.iter().any(|(_, fact)| *fact == Fact::Exists)
+    }
+
+    fn active_at(&mut self, at: Option<Timestamp>) {
+        self.first_at = self.first_at.into_iter().chain(at).min();
+        self.last_at = self.last_at.max(at);
+    }
+
+    fn earlier(&mut self, key: Key, places: &HashMap<Key, usize>) -> Option<&mut Item> {
+        places.get(&key).and_then(|&place| self.items.get_mut(place))
+    }
+
+    fn add(&mut self, key: Key, item: Item, places: &mut HashMap<Key, usize>) {
+        if !matches!(key, Key::Content(_)) {
+            places.insert(key, self.items.len());
+        }
+        self.items.push(item);
+    }
+
+    fn add_step(&mut self, step: StepRow, steps: &mut HashMap<Key, usize>, repeats: Repeats) {
+        self.active_at(step.at);
+        match self.earlier(step.key, steps) {
+            Some(Item::Step(earlier)) if repeats == Repeats::Replace => {
+                let result = step.result.or(earlier.result.take());
+                *earlier = StepRow {
+                    start: earlier.start,
+                    revised_start: Some(step.start),
+                    result,
+                    ..step
+                };
+            }
+            Some(_) => {}
+            None => self.add(step.key, Item::Step(step), steps),
+        }
+    }
+
+    fn add_result(
+        &mut self,
+        key: Key,
+        result: ResultRow,
+        steps: &HashMap<Key, usize>,
+        repeats: Repeats,
+    ) {
+        self.active_at(result.at);
+        match self.earlier(key, steps) {
+            Some(Item::Step(call)) if call.result.is_none() || repeats == Repeats::Replace => {
+                call.result = Some(result)
+            }
+            Some(_) => {}
+            None => self.items.push(Item::Result(key, result)),
+        }
+    }
+
+    fn add_usage(&mut self, mut row: UsageRow, responses: &mut HashMap<Key, usize>) {
+        self.active_at(row.usage.at);
+        match self.earlier(row.usage.key, responses) {
+            Some(Item::Usage(earlier)) => {
+                // A response is timed by its first line, and final once any line says so.
+                row.usage.at = earlier.usage.at.or(row.usage.at);
+                earlier.usage.partial &= row.usage.partial;
+                row.usage.partial = earlier.usage.partial;
+                if row.usage.tokens.output >= earlier.usage.tokens.output {
+                    *earlier = row;
+                }
+            }
+            _ => self.add(row.usage.key, Item::Usage(row), responses),
+        }
+    }
+}
+
+impl StepRow {
+    fn message(Message { key, role, at, model, text, inherited }: Message, start: u64) -> Self {
+        let text = without_base64(text);
+        let digest = Digest::of(<&str>::from(role))
+            .and_number(millis(at))
+            .and(model.as_deref().unwrap_or_default())
+            .and(&text);
+        let words = match words::of_step(Some(role), &text).filter(|_| !inherited) {
+            None => Words::None,
+            Some(Cow::Borrowed(_)) => Words::Text,
+            Some(Cow::Owned(words)) => Words::Other(words),
+        };
+        Self {
+            key,
+            start,
+            revised_start: None,
+            at,
+            inherited,
+            digest,
+            role: Some(role),
+            model,
+            call: None,
+            result: None,
+            text,
+            words,
+        }
+    }
+
+    fn call(
+        Call { key, at, call_id, name, kind, mut input, target, response, result, inherited }: Call,
+        start: u64,
+    ) -> Self {
+        input.sort_all_objects();
+        strip_base64(&mut input);
+        let target = target.map(without_base64);
+        let text = input.to_string();
+        let parts = [
+            &name,
+            <&str>::from(kind),
+            call_id.as_deref().unwrap_or_default(),
+            target.as_deref().unwrap_or_default(),
+            &text,
+        ];
+        let digest = parts.iter().fold(Digest::default().and_number(millis(at)), Digest::and);
+        let words = if inherited { Words::None } else { Words::Other(words::of_input(&input)) };
+        let call = Some(CallRow { kind, call_id, name, target, response });
+        let result = result.map(|result| ResultRow::new(result, start));
+        Self {
+            key,
+            start,
+            revised_start: None,
+            at,
+            inherited,
+            digest,
+            role: None,
+            model: None,
+            call,
+            result,
+            text,
+            words,
+        }
+    }
+}
+
+impl ResultRow {
+    fn new(result: CallResult, start: u64) -> Self {
+        let digest = result_digest(&result);
+        let CallResult { at, status, exit_code, text, .. } = result;
+        let bytes = text.as_ref().map(|text| text.len() as u64);
+        let end = if status == CallStatus::Ok { RESULT_END } else { FAILED_RESULT_END };
+        Self {
+            start,
+            at,
+            status,
+            exit_code,
+            bytes,
+            digest,
+            ends: text.map(|text| two_ends(without_base64(text), end)),
+        }
+    }
+}
+
+/// Tells equal outputs, and picks a result out of its line when that is read again.
+pub(crate) fn result_digest(result: &CallResult) -> Digest {
+    Digest::of(result.text.as_deref().unwrap_or_default())
+}
+
+fn strip_base64(value: &mut serde_json::Value) {
+    match value {
+        serde_json::Value::String(text) => *text = without_base64(std::mem::take(text)),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(strip_base64),
+        serde_json::Value::Object(fields) => fields.values_mut().for_each(strip_base64),
+        _ => {}
+    }
+}
+
+fn two_ends(text: String, end: usize) -> String {
+    // The slack is about the length of the note, so that clipping always shortens.
+    if text.len() <= 2 * end + 40 {
+        return text;
+    }
+    let (head, tail) = (text.floor_char_boundary(end), text.ceil_char_boundary(text.len() - end));
+    format!("{}\n[… {} bytes …]\n{}", &text[..head], tail - head, &text[tail..])
+}

@@ -1,0 +1,56 @@
+//! Checks of the archive against itself.
+
+use std::path::PathBuf;
+
+use super::columns::path_in;
+use super::{Cached, OriginalId, Result, Store};
+
+/// A kept original, and a path to know it by.
+pub(crate) struct KeptOriginal {
+    pub id: OriginalId,
+    pub path: PathBuf,
+    pub on_disk: bool,
+}
+
+impl Store {
+    /// What SQLite finds wrong with the file and its indexes, and rows whose original is missing.
+    pub fn integrity_faults(&self) -> Result<Vec<String>> {
+        let mut faults: Vec<String> =
+            self.run(|db| db.all("PRAGMA integrity_check(20)", [], |row| row.get(0)))?;
+        faults.retain(|fault| fault != "ok");
+        let sql = "SELECT count(*) FROM steps WHERE original NOT IN (SELECT id FROM originals) OR result_original NOT IN (SELECT id FROM originals)";
+        match self.run(|db| db.one(sql, [], |row| row.get::<_, u64>(0)))? {
+            0 => {}
+            orphans => faults.push(format!("{orphans} rows come from an original that is missing")),
+        }
+        Ok(faults)
+    }
+
+    pub fn kept_originals(&self) -> Result<Vec<KeptOriginal>> {
+        let sql = "SELECT o.id, coalesce(f.path, o.relative), coalesce(max(f.on_disk), 0)
+                   FROM originals o LEFT JOIN sightings f ON f.original = o.id WHERE o.kept GROUP BY o.id";
+        self.run(|db| {
+            db.all(sql, [], |row| {
+                Ok(KeptOriginal { id: row.get(0)?, path: path_in(row, 1)?, on_disk: row.get(2)? })
+            })
+        })
+    }
+
+    /// The files that a kept original is taken to match: path, whether it is compressed, and original.
+    pub fn files_on_disk(&self) -> Result<Vec<(PathBuf, bool, OriginalId)>> {
+        let sql = "SELECT f.path, f.compressed, o.id FROM sightings f JOIN originals o ON o.id = f.original
+                   WHERE o.kept AND f.on_disk AND f.part = '' AND NOT f.refused AND f.failure IS NULL";
+        self.run(|db| db.all(sql, [], |row| Ok((path_in(row, 0)?, row.get(1)?, row.get(2)?))))
+    }
+
+    /// Whether an original's pieces cover it without a gap, and each expands to its hash.
+    pub fn is_intact(&self, id: OriginalId) -> Result<bool> {
+        self.snapshot(|| {
+            let Some(original) = self.original(id)? else { return Ok(true) };
+            let follows = |end, piece: &super::Piece| {
+                (piece.start == end && self.expand(piece).is_ok()).then_some(piece.end())
+            };
+            Ok(self.pieces(id)?.iter().try_fold(0, follows) == Some(original.progress.size))
+        })
+    }
+}

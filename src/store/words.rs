@@ -1,0 +1,69 @@
+//! What goes into the full-text index.
+//!
+//! The index holds no text, so a row is deleted from it by working out its words again. Changing
+//! anything here therefore needs a migration that rebuilds the index.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use crate::model::Role;
+
+pub(super) fn is_indexed(role: Role) -> bool {
+    matches!(role, Role::User | Role::Command | Role::Task | Role::Assistant)
+}
+
+/// The indexed words of a stored step. A call has no role, and its text is its input.
+pub(super) fn of_step(role: Option<Role>, text: &str) -> Option<Cow<'_, str>> {
+    match role {
+        Some(role) => is_indexed(role).then(|| spaced(text)),
+        None => serde_json::from_str(text).ok().map(|input| of_input(&input).into()),
+    }
+}
+
+pub(super) fn of_input(input: &Value) -> String {
+    let strings = strings_in(input);
+    match spaced(&strings) {
+        Cow::Borrowed(_) => strings,
+        Cow::Owned(spaced) => spaced,
+    }
+}
+
+/// The decoded string values of a call's input, a line each. In JSON, `\n` would stick to a word.
+pub(crate) fn strings_in(input: &Value) -> String {
+    fn collect(value: &Value, into: &mut String) {
+        match value {
+            Value::String(text) => into.extend([text, "\n"]),
+            Value::Array(items) => items.iter().for_each(|item| collect(item, into)),
+            Value::Object(fields) => fields.values().for_each(|field| collect(field, into)),
+            _ => {}
+        }
+    }
+    let mut strings = String::new();
+    collect(input, &mut strings);
+    strings
+}
+
+/// Makes a word of each character of a script that is written without spaces, so that any run of
+/// them can be found as a phrase.
+pub(super) fn spaced(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || !text.contains(is_unspaced) {
+        return text.into();
+    }
+    let mut spaced = String::with_capacity(text.len() * 2);
+    for character in text.chars() {
+        if is_unspaced(character) {
+            spaced.extend([' ', character, ' ']);
+        } else {
+            spaced.push(character);
+        }
+    }
+    spaced.into()
+}
+
+/// Thai, Lao, Burmese, Khmer, kana, Han and Hangul.
+fn is_unspaced(character: char) -> bool {
+    matches!(character,
+        '\u{0e00}'..='\u{0eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
+        | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'..='\u{3134f}')
+}

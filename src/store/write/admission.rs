@@ -1,0 +1,107 @@
+//! Keeps forgotten sessions and excluded projects out.
+
+use rusqlite::params;
+
+use super::Writer;
+use crate::model::{Fact, ProjectSet, project_of};
+use crate::store::forget::remove_session;
+use crate::store::{Cached, Result, Rows, SessionId, Store};
+
+impl Store {
+    /// The projects that the last sync kept out.
+    pub fn excluded_projects(&self) -> Result<ProjectSet> {
+        self.run(|db| {
+            let patterns: String =
+                db.one("SELECT excluded_projects FROM archive", [], |row| row.get(0))?;
+            ProjectSet::new(patterns.lines().map(String::from).collect())
+                .map_err(|error| rusqlite::types::FromSqlError::other(error).into())
+        })
+    }
+
+    /// Has refused files looked at again if the excluded projects are not those of the last sync.
+    pub fn set_excluded_projects(&self, excluded: &ProjectSet, now: jiff::Timestamp) -> Result<()> {
+        let patterns = excluded.patterns().join("\n");
+        if self
+            .run(|db| db.any("SELECT 1 FROM archive WHERE excluded_projects = ?", [&patterns]))?
+        {
+            return Ok(());
+        }
+        let writer = self.write(now)?;
+        writer.change("UPDATE archive SET excluded_projects = ?", [&patterns])?;
+        writer.change("DELETE FROM tombstones WHERE reason = 'excluded'", [])?;
+        writer.reconsider_refusals()?;
+        writer.commit().map(drop)
+    }
+}
+
+impl Writer<'_> {
+    pub(in crate::store) fn reconsider_refusals(&self) -> Result<()> {
+        self.change("UPDATE sightings SET stamp = NULL WHERE path IN (SELECT path FROM sightings WHERE refused)", [])?;
+        // An index of titles has to be read from its start for the entries that were passed over.
+        self.change("UPDATE sightings SET stamp = NULL WHERE original IN (SELECT id FROM originals WHERE NOT kept)", [])?;
+        self.change("UPDATE originals SET parser = 0, version = version + 1 WHERE NOT kept", [])
+    }
+
+    /// Whether these rows may be stored. The subagents of a refused session are refused with it.
+    pub fn admits(&mut self, agent: &str, rows: &Rows, excluded: &ProjectSet) -> Result<bool> {
+        let name = rows.session.id.as_str();
+        self.with(|writer, db| {
+            if db.any("SELECT 1 FROM tombstones WHERE agent = ? AND name = ?", [agent, name])? {
+                return Ok(false);
+            }
+            let mut refused = false;
+            for (_, fact) in &rows.facts {
+                if let Fact::Parent(parent) = fact {
+                    let sql = "INSERT OR IGNORE INTO tombstones SELECT agent, ?1, ?1, reason, root FROM tombstones WHERE agent = ?2 AND name = ?3";
+                    refused |= db.change(sql, [name, agent, &parent.id])? > 0;
+                }
+            }
+            if !refused && !excluded.is_empty() && writer.is_excluded(agent, rows, excluded)? {
+                db.change("INSERT INTO tombstones VALUES (?1, ?2, ?2, 'excluded', ?2)", [agent, name])?;
+                refused = true;
+            }
+            if refused {
+                writer.remove_hearsay(agent, name)?;
+            }
+            Ok(!refused)
+        })
+    }
+
+    fn is_excluded(
+        &self,
+        agent: &str,
+        rows: &Rows,
+        excluded: &ProjectSet,
+    ) -> rusqlite::Result<bool> {
+        let sql =
+            "SELECT project, cwd FROM threads WHERE agent = ? AND name = ? AND project IS NOT NULL";
+        let known: Option<(Option<String>, Option<String>)> =
+            self.db.first(sql, [agent, &rows.session.id], |row| row.try_into())?;
+        let said = || {
+            rows.facts.iter().find_map(|(_, fact)| match fact {
+                Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) => {
+                    Some((project_of(cwd), Some(cwd.as_str())))
+                }
+                Fact::Project(project) => Some((Some(project.as_str()), None)),
+                _ => None,
+            })
+        };
+        let place =
+            known.as_ref().map(|(project, cwd)| (project.as_deref(), cwd.as_deref())).or_else(said);
+        Ok(place.is_some_and(|(project, cwd)| excluded.matches(project, cwd)))
+    }
+
+    /// Removes what came before it was known that a session is to be kept out: a side file, a
+    /// title, half a first line. A session that was already visible stays until it is forgotten.
+    fn remove_hearsay(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
+        let sql = "SELECT id FROM threads WHERE agent = ? AND name = ? AND NOT visible";
+        let Some(id) =
+            self.db.first(sql, params![agent, name], |row| row.get::<_, SessionId>(0))?
+        else {
+            return Ok(());
+        };
+        self.db.pragma_update(None, "secure_delete", true)?;
+        remove_session(self.db, id)?;
+        self.db.pragma_update(None, "secure_delete", false)
+    }
+}

@@ -1,0 +1,351 @@
+//! Upserts messages, calls and results by key. One that is unchanged raises no event.
+
+use rusqlite::{Row, params};
+
+use super::section::Section;
+use super::{Announced, IndexChange};
+use crate::model::{CallStatus, Digest, Key, Role, StoredKey, Undo};
+use crate::store::columns::{EventKind, StepId, millis};
+use crate::store::rows::{ResultRow, StepRow, Words};
+use crate::store::{Cached, OriginalId, words};
+
+/// The value of `inherited` for a step whose own file says that it is a copy.
+pub(super) const DECLARED_COPY: u8 = 2;
+
+/// What decides whether a stored step may be replaced, and whether that changes it.
+struct Held {
+    id: StepId,
+    /// `None` while only its result has come.
+    placed: Option<Placed>,
+    result: Option<HeldResult>,
+    inherited: u8,
+    announced: Announced,
+}
+
+struct Placed {
+    position: i64,
+    turn: Option<i64>,
+    digest: Digest,
+    original: OriginalId,
+    start: u64,
+    revised_start: Option<u64>,
+}
+
+struct HeldResult {
+    original: OriginalId,
+    start: u64,
+    outcome: (CallStatus, Option<i64>, Digest),
+}
+
+impl Held {
+    const QUERY: &str = "SELECT id, inherited, event, revision, position, turn, digest, original, start, revised_start,
+                         result_original, result_start, status, exit_code, result_digest FROM steps WHERE session = ? AND key = ?";
+
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let placed = |position| -> rusqlite::Result<_> {
+            Ok(Placed {
+                position,
+                turn: row.get(5)?,
+                digest: row.get(6)?,
+                original: row.get(7)?,
+                start: row.get(8)?,
+                revised_start: row.get(9)?,
+            })
+        };
+        let result = |original| -> rusqlite::Result<_> {
+            Ok(HeldResult {
+                original,
+                start: row.get(11)?,
+                outcome: (row.get(12)?, row.get(13)?, row.get(14)?),
+            })
+        };
+        Ok(Self {
+            id: row.get(0)?,
+            inherited: row.get(1)?,
+            announced: Announced { event: row.get(2)?, revision: row.get(3)? },
+            placed: row.get::<_, Option<i64>>(4)?.map(placed).transpose()?,
+            result: row.get::<_, Option<OriginalId>>(10)?.map(result).transpose()?,
+        })
+    }
+}
+
+impl Section<'_, '_> {
+    pub fn write_step(&mut self, mut step: StepRow) -> rusqlite::Result<()> {
+        let key = self.next_key(step.key)?;
+        let Some(held) = self.db.first(Held::QUERY, params![self.id, key], Held::from_row)? else {
+            return self.insert_step(key, step);
+        };
+        let (role, result) = (step.role, step.result.take());
+        let inherited = step.inherited;
+        let mut changed = match &held.placed {
+            Some(placed) => self.revise_step(&held, placed, step)?,
+            None => self.complete_call(held.id, step).map(|()| true)?,
+        };
+        if let Some(result) = &result {
+            changed |= self.set_result(&held, result)?;
+        }
+        if changed {
+            let has_event =
+                !inherited && (role.is_some() || result.is_some() || held.result.is_some());
+            self.step_changed(key, &held, kind_of(role), has_event)?;
+        }
+        Ok(())
+    }
+
+    pub fn write_result(&mut self, key: Key, result: ResultRow) -> rusqlite::Result<()> {
+        let key = self.key(key);
+        self.db.change(
+            "INSERT OR IGNORE INTO steps (session, key) VALUES (?, ?)",
+            params![self.id, key],
+        )?;
+        let held = self.db.one(Held::QUERY, params![self.id, key], Held::from_row)?;
+        if self.set_result(&held, &result)? && held.placed.is_some() {
+            self.step_changed(key, &held, EventKind::ToolCall, held.inherited != DECLARED_COPY)?;
+        }
+        Ok(())
+    }
+
+    fn insert_step(&mut self, key: StoredKey, step: StepRow) -> rusqlite::Result<()> {
+        let (position, turn) = self.place(&step);
+        let (call, result) = (step.call.as_ref(), step.result.as_ref());
+        let has_event = !step.inherited && (call.is_none() || result.is_some());
+        let event = has_event.then_some(self.writer.last_seq + 1);
+        self.db.change(
+            "INSERT INTO steps (session, key, position, turn, role, kind, inherited, at, digest, event, revision, original, start,
+                revised_start, result_original, result_start, status, exit_code, result_at, result_bytes, result_digest, response,
+                model, call_id, name, target, result, text)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                self.id,
+                key,
+                position,
+                turn,
+                step.role,
+                call.map(|call| call.kind),
+                if step.inherited { DECLARED_COPY } else { 0 },
+                millis(step.at),
+                step.digest,
+                event,
+                has_event,
+                self.origin.original,
+                step.start,
+                step.revised_start,
+                result.map(|_| self.origin.original),
+                result.map(|result| result.start),
+                result.map(|result| result.status),
+                result.and_then(|result| result.exit_code),
+                result.and_then(|result| millis(result.at)),
+                result.and_then(|result| result.bytes),
+                result.map(|result| result.digest),
+                call.and_then(|call| call.response).map(|response| self.key(response)),
+                step.model,
+                call.map(|call| &call.call_id),
+                call.map(|call| &call.name),
+                call.map(|call| &call.target),
+                result.map(|result| &result.ends),
+                step.text,
+            ],
+        )?;
+        let id = StepId(self.db.last_insert_rowid());
+        self.writer.journal(kind_of(step.role), self.id, id.0)?;
+        self.count(kind_of(step.role));
+        if position == 1 && matches!(step.key, Key::Global(_)) {
+            self.open_with(key.0.and_digest(step.digest))?;
+        }
+        self.check_shared(key)?;
+        self.placed(id, step)
+    }
+
+    /// Gives a result that came first its call.
+    fn complete_call(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
+        let (position, turn) = self.place(&step);
+        self.db.change(
+            "UPDATE steps SET position = ?, turn = ? WHERE id = ?",
+            params![position, turn, id],
+        )?;
+        self.set_origin(id, step.start, step.revised_start)?;
+        self.set_content(id, &step)?;
+        self.placed(id, step)
+    }
+
+    fn placed(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
+        self.join_turn(id, step.role)?;
+        self.index(id, step);
+        Ok(())
+    }
+
+    fn revise_step(
+        &mut self,
+        held: &Held,
+        placed: &Placed,
+        step: StepRow,
+    ) -> rusqlite::Result<bool> {
+        let is_last = placed.position == self.extent.last_position;
+        self.at_end |= is_last;
+        let written = step.revised_start.unwrap_or(step.start);
+        if !self.outranks(written, placed.original, placed.revised_start.unwrap_or(placed.start))? {
+            return Ok(false);
+        }
+        let start = if placed.original == self.origin.original {
+            placed.start.min(step.start)
+        } else {
+            step.start
+        };
+        let revised_start = Some(written).filter(|&written| written != start);
+        if (self.origin.original, start, revised_start)
+            != (placed.original, placed.start, placed.revised_start)
+        {
+            self.set_origin(held.id, start, revised_start)?;
+        }
+        if is_last {
+            self.extent.last_original = Some(self.origin.original);
+        }
+        if step.digest == placed.digest && step.inherited == (held.inherited == DECLARED_COPY) {
+            return Ok(false);
+        }
+
+        let (role, text): (Option<Role>, String) =
+            self.db.one("SELECT role, text FROM steps WHERE id = ?", [held.id], |row| {
+                row.try_into()
+            })?;
+        if let Some(words) = words::of_step(role, &text).filter(|_| held.inherited != DECLARED_COPY)
+        {
+            self.writer.index_changes.push(IndexChange::Remove(held.id, words.into_owned()));
+        }
+        self.set_content(held.id, &step)?;
+        self.disordered |= role != step.role;
+        self.prompts_changed |= matches!(step.role, Some(Role::User | Role::Task | Role::Command));
+        self.turn_changed(placed.turn)?;
+        self.index(held.id, step);
+        Ok(true)
+    }
+
+    fn set_origin(
+        &self,
+        id: StepId,
+        start: u64,
+        revised_start: Option<u64>,
+    ) -> rusqlite::Result<()> {
+        let sql = "UPDATE steps SET original = ?, start = ?, revised_start = ? WHERE id = ?";
+        self.db.change(sql, params![self.origin.original, start, revised_start, id]).map(drop)
+    }
+
+    fn set_content(&self, id: StepId, step: &StepRow) -> rusqlite::Result<()> {
+        let call = step.call.as_ref();
+        self.db.change(
+            "UPDATE steps SET role = ?, kind = ?, at = ?, digest = ?, response = ?, model = ?, call_id = ?, name = ?, target = ?, text = ?,
+             inherited = iif(?, 2, inherited % 2) WHERE id = ?",
+            params![
+                step.role,
+                call.map(|call| call.kind),
+                millis(step.at),
+                step.digest,
+                call.and_then(|call| call.response).map(|response| self.key(response)),
+                step.model,
+                call.map(|call| &call.call_id),
+                call.map(|call| &call.name),
+                call.map(|call| &call.target),
+                step.text,
+                step.inherited,
+                id,
+            ],
+        )?;
+        Ok(())
+    }
+
+    /// Returns whether the outcome is new.
+    fn set_result(&self, held: &Held, result: &ResultRow) -> rusqlite::Result<bool> {
+        let ResultRow { start, at, status, exit_code, bytes, digest, ends } = result;
+        let mut changed = true;
+        if let Some(before) = &held.result {
+            changed = before.outcome != (*status, *exit_code, *digest);
+            let moved = (before.original, before.start) != (self.origin.original, *start);
+            if !(changed || moved) || !self.outranks(*start, before.original, before.start)? {
+                return Ok(false);
+            }
+        }
+        self.db.change(
+            "UPDATE steps SET result_original = ?, result_start = ?, result_at = ?, status = ?, exit_code = ?, result_bytes = ?,
+             result_digest = ?, result = ? WHERE id = ?",
+            params![self.origin.original, start, millis(*at), status, exit_code, bytes, digest, ends, held.id],
+        )?;
+        Ok(changed)
+    }
+
+    fn step_changed(
+        &mut self,
+        key: StoredKey,
+        held: &Held,
+        kind: EventKind,
+        has_event: bool,
+    ) -> rusqlite::Result<()> {
+        self.count(kind);
+        self.check_shared(key)?;
+        self.record_change(held.id, kind, has_event.then_some(held.announced))
+    }
+
+    fn record_change(
+        &mut self,
+        id: StepId,
+        kind: EventKind,
+        announced: Option<Announced>,
+    ) -> rusqlite::Result<()> {
+        let Some(before) = announced else {
+            return self.writer.journal(kind, self.id, id.0).map(drop);
+        };
+        let Announced { event, revision } = self.writer.announce(kind, self.id, id.0, before)?;
+        self.db
+            .change(
+                "UPDATE steps SET event = ?, revision = ? WHERE id = ?",
+                params![event, revision, id],
+            )
+            .map(drop)
+    }
+
+    /// Marks the steps that this file placed between the undo's target and `end`.
+    pub fn withdraw(&mut self, undo: Undo, end: u64) -> rusqlite::Result<()> {
+        let (start, position) = match undo {
+            Undo::FromOffset(start) => (start, 0),
+            Undo::FromRecord(key) => {
+                match self.db.first(Held::QUERY, params![self.id, self.key(key)], Held::from_row)? {
+                    Some(Held { placed: Some(placed), .. }) => (0, placed.position),
+                    _ => return Ok(()),
+                }
+            }
+        };
+        let sql = "UPDATE steps SET withdrawn = 1 WHERE session = ? AND position >= ? AND original = ? AND start >= ? AND start < ?
+                   AND NOT withdrawn RETURNING id, role, event, revision";
+        let mut withdrawn: Vec<(StepId, Option<Role>, Option<i64>, i64)> = self.db.all(
+            sql,
+            params![self.id, position, self.origin.original, start, end],
+            |row| row.try_into(),
+        )?;
+        withdrawn.sort_by_key(|(id, ..)| *id);
+        for (id, role, event, revision) in withdrawn {
+            self.record_change(id, kind_of(role), event.map(|_| Announced { event, revision }))?;
+        }
+        Ok(())
+    }
+
+    fn index(&mut self, id: StepId, step: StepRow) {
+        let words = match step.words {
+            Words::None => return,
+            Words::Text => step.text,
+            Words::Other(words) => words,
+        };
+        self.writer.index_changes.push(IndexChange::Add(id, words));
+    }
+
+    fn count(&mut self, kind: EventKind) {
+        let stored = &mut self.writer.stored;
+        *(if kind == EventKind::Message {
+            &mut stored.messages
+        } else {
+            &mut stored.tool_calls
+        }) += 1;
+    }
+}
+
+pub(super) fn kind_of(role: Option<Role>) -> EventKind {
+    if role.is_some() { EventKind::Message } else { EventKind::ToolCall }
+}

@@ -1,0 +1,335 @@
+//! Writes what a worker found into the transaction in hand.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::job::{Outcome, Pass};
+use super::pool::Ticket;
+use super::queue::{Errand, Task};
+use super::reading::Slice;
+use super::report::Report;
+use super::roots::Transcript;
+use crate::model::{Digest, ProblemKind, ProjectSet, Shape, Source};
+use crate::store::{
+    CHUNK_SIZE, FileId, Origin, OriginalId, Result, Revision, Rows, Sighting, Store, Writer,
+};
+
+/// A transaction that takes the write lock only once there is something to write.
+pub(super) struct Batch<'s> {
+    store: &'s Store,
+    now: Timestamp,
+    writer: Option<Writer<'s>>,
+    pub report: Report,
+}
+
+impl<'s> Batch<'s> {
+    pub fn new(store: &'s Store, now: Timestamp) -> Self {
+        Self { store, now, writer: None, report: Report::default() }
+    }
+
+    pub fn commit(self) -> Result<Report> {
+        Ok(Report {
+            stored: self.writer.map(Writer::commit).transpose()?.unwrap_or_default(),
+            ..self.report
+        })
+    }
+
+    fn writer(&mut self) -> Result<&mut Writer<'s>> {
+        let writer = self.writer.take().map_or_else(|| self.store.write(self.now), Ok)?;
+        Ok(self.writer.insert(writer))
+    }
+
+    /// Changes what is recorded of a path, unless that would change nothing.
+    fn amend(
+        &mut self,
+        file: &FileId,
+        source: Option<&Source>,
+        change: impl Fn(Sighting) -> Sighting,
+    ) -> Result<bool> {
+        let store = self.store;
+        let before = store.sighting(file)?;
+        let is_news = before != Some(change(before.clone().unwrap_or_default()));
+        if is_news {
+            // Read again under the lock.
+            self.writer()?.sight(
+                file,
+                source,
+                &change(store.sighting(file)?.unwrap_or_default()),
+            )?;
+        }
+        Ok(is_news)
+    }
+
+    fn fail(
+        &mut self,
+        file: &FileId,
+        source: Option<&Source>,
+        reason: &str,
+        stamp: Option<Digest>,
+    ) -> Result<()> {
+        self.report.failed_files += 1;
+        if self.amend(file, source, |before| Sighting {
+            on_disk: true,
+            stamp,
+            failure: Some(reason.to_owned()),
+            ..before
+        })? {
+            tracing::warn!("{}: skipped until it changes: {reason}", file.path.display());
+        }
+        Ok(())
+    }
+
+    fn mark_gone(&mut self, file: &FileId) -> Result<()> {
+        if self.store.sighting(file)?.is_some_and(|sighting| sighting.on_disk) {
+            tracing::debug!("{}: gone; its rows stay", file.path.display());
+            self.writer()?.mark_gone(file)?;
+        }
+        Ok(())
+    }
+}
+
+/// A change that needs no reading.
+pub(super) enum Note {
+    Gone(FileId),
+    Unreadable(FileId, String),
+    /// A database's parts have been read. Without a stamp, some could not be.
+    Settled(Box<Transcript>, Option<Digest>),
+}
+
+impl Note {
+    pub fn apply(&self, batch: &mut Batch) -> Result<()> {
+        match self {
+            Self::Gone(file) => batch.mark_gone(file),
+            Self::Unreadable(file, reason) => batch.fail(file, None, reason, None),
+            Self::Settled(database, stamp) => batch
+                .amend(&database.file, Some(&database.source), |_| Sighting {
+                    on_disk: true,
+                    stamp: *stamp,
+                    ..Sighting::default()
+                })
+                .map(drop),
+        }
+    }
+}
+
+/// A job that a worker has.
+pub(super) struct Active {
+    pub task: Task,
+    ticket: Arc<Ticket>,
+    revision: Revision,
+    /// What its slices go into, once the first has been written.
+    original: Option<OriginalId>,
+}
+
+pub(super) enum Applied {
+    /// Another slice follows.
+    More,
+    Done,
+    /// Done, and these come next under the same name.
+    Then(Vec<Task>),
+    Unreplayable(OriginalId),
+}
+
+impl Active {
+    pub fn new(task: Task, ticket: &Arc<Ticket>, revision: Revision) -> Self {
+        Self { task, ticket: Arc::clone(ticket), revision, original: None }
+    }
+
+    /// Stops its worker, if that has more to read.
+    pub fn abandon(self) -> Task {
+        self.ticket.cancel();
+        self.task
+    }
+
+    pub fn apply(
+        &mut self,
+        outcome: Outcome,
+        batch: &mut Batch,
+        excluded: &ProjectSet,
+    ) -> Result<Applied> {
+        let ticket = Arc::clone(&self.ticket);
+        let Transcript { file, source, .. } = &ticket.transcript;
+        if matches!(outcome, Outcome::Read { .. } | Outcome::Within { .. }) {
+            batch.writer()?;
+        }
+        if batch.store.revision(file.agent, &source.name)? != self.revision {
+            tracing::debug!(
+                "{}: another process got there first; looking again",
+                file.path.display()
+            );
+            return Ok(Applied::Then(vec![self.task.clone()]));
+        }
+        match (outcome, &self.task.errand) {
+            (Outcome::Unchanged, _) => tracing::debug!("{}: unchanged", file.path.display()),
+            (Outcome::Gone, _) => batch.mark_gone(file)?,
+            (Outcome::Failed { reason, .. }, Errand::Replay(original)) => {
+                tracing::warn!(
+                    "{}: the stored copy cannot be read again: {reason}",
+                    file.path.display()
+                );
+                batch.report.failed_files += 1;
+                return Ok(Applied::Unreplayable(*original));
+            }
+            (Outcome::Failed { reason, stamp }, _) => {
+                batch.fail(file, Some(source), &reason, stamp)?
+            }
+            (Outcome::Within { original, reach, is_whole, seen }, _) => {
+                let sighting = Sighting {
+                    original,
+                    on_disk: true,
+                    inode: seen.inode,
+                    stamp: seen.stamp,
+                    reach,
+                    refused: false,
+                    failure: None,
+                };
+                batch.writer()?.sight(file, Some(source), &sighting)?;
+                if let Some((original, at)) = original.zip(seen.written_at).filter(|_| is_whole) {
+                    batch.writer()?.written_by(original, at)?;
+                }
+            }
+            (Outcome::Parts { changed, gone, stamp }, _) => {
+                gone.into_iter()
+                    .try_for_each(|part| batch.mark_gone(&FileId { part, ..file.clone() }))?;
+                let errands = changed.into_iter().map(Errand::Part).chain([Errand::Settle(stamp)]);
+                return Ok(Applied::Then(errands.map(|errand| self.task.then(errand)).collect()));
+            }
+            (Outcome::Read { slice, pass }, _) => {
+                return self.apply_slice(*slice, pass, batch, excluded);
+            }
+        }
+        Ok(Applied::Done)
+    }
+
+    fn apply_slice(
+        &mut self,
+        mut slice: Slice,
+        pass: Pass,
+        batch: &mut Batch,
+        excluded: &ProjectSet,
+    ) -> Result<Applied> {
+        let ticket = Arc::clone(&self.ticket);
+        let Transcript { file, source, .. } = &ticket.transcript;
+        tracing::debug!(
+            "{}: read {} bytes, up to {}",
+            file.path.display(),
+            slice.bytes,
+            slice.progress.parsed
+        );
+        self.task.bytes = self.task.bytes.saturating_sub(slice.bytes);
+        batch.report.bytes_read += slice.bytes;
+
+        if !self.is_replay() {
+            let names_a_session = !slice.rows.is_empty();
+            slice.rows =
+                admitted(std::mem::take(&mut slice.rows), file.agent, batch.writer()?, excluded)?;
+            if names_a_session && slice.rows.is_empty() && source.shape.is_kept() {
+                tracing::debug!(
+                    "{}: its session is forgotten or its project excluded",
+                    file.path.display()
+                );
+                batch.amend(file, Some(source), |before| Sighting {
+                    on_disk: true,
+                    stamp: pass.seen.stamp,
+                    refused: true,
+                    failure: None,
+                    ..before
+                })?;
+                return Ok(Applied::Done);
+            }
+        }
+        let damaged =
+            slice.problems.iter().filter(|problem| problem.kind == ProblemKind::Damaged).count();
+        batch.report.damaged_lines += damaged as u64;
+        batch.report.unknown_lines += (slice.problems.len() - damaged) as u64;
+        batch.report.files_read += u64::from(slice.is_last);
+
+        let (is_last, now) = (slice.is_last, batch.now);
+        self.write_slice(slice, pass, now, batch.writer()?)?;
+        self.revision = batch.store.revision(file.agent, &source.name)?;
+        Ok(if is_last { Applied::Done } else { Applied::More })
+    }
+
+    fn write_slice(
+        &mut self,
+        slice: Slice,
+        pass: Pass,
+        now: Timestamp,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        let replay = self.is_replay();
+        let Transcript { agent, file, relative, source } = &self.ticket.transcript;
+        let original = match (self.original, pass.original) {
+            (Some(original), _) => original,
+            (None, Some(original)) if replay => {
+                writer.rewind_original(original).map(|()| original)?
+            }
+            (None, Some(original)) => original,
+            (None, None) => {
+                writer.add_original(file.agent, relative, source, agent.parser_version())?
+            }
+        };
+        self.original = Some(original);
+        // While more is to come, the file must not look as if it had gone quiet.
+        let written_at = (!replay)
+            .then(|| pass.seen.written_at.filter(|_| slice.is_last).map_or(now, |at| at.min(now)));
+
+        slice.chunks.iter().try_for_each(|chunk| writer.add_chunk(original, chunk))?;
+        let small_pieces =
+            slice.chunks.iter().filter(|chunk| chunk.piece.size < CHUNK_SIZE / 4).count();
+        writer.save_progress(original, &slice.progress, small_pieces, written_at)?;
+        writer.add_problems(original, &slice.problems)?;
+        if !replay {
+            let (stamp, reach) = (pass.seen.stamp.filter(|_| slice.is_last), slice.progress.size);
+            let sighting = Sighting {
+                original: Some(original),
+                on_disk: true,
+                inode: pass.seen.inode,
+                stamp,
+                reach,
+                refused: false,
+                failure: None,
+            };
+            writer.sight(file, Some(source), &sighting)?;
+        }
+        let kept = source.shape.is_kept();
+        let origin = Origin {
+            agent: file.agent,
+            name: &source.name,
+            original,
+            rank: source.rank,
+            repeats: source.repeats,
+            kept,
+            replay,
+            written_at,
+        };
+        slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows))?;
+
+        match slice.is_last {
+            true if replay => writer.parsed_by(original, agent.parser_version()),
+            // An attachment has no rows that could show that an earlier version holds something more.
+            true if pass.original.is_none() && source.shape != Shape::Attachment => {
+                writer.drop_superseded(file.agent, &source.name)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_replay(&self) -> bool {
+        matches!(self.task.errand, Errand::Replay(_))
+    }
+}
+
+fn admitted(
+    all: Vec<Rows>,
+    agent: &str,
+    writer: &mut Writer,
+    excluded: &ProjectSet,
+) -> Result<Vec<Rows>> {
+    all.into_iter()
+        .filter_map(|rows| {
+            writer.admits(agent, &rows, excluded).map(|admits| admits.then_some(rows)).transpose()
+        })
+        .collect()
+}

@@ -1,0 +1,26 @@
+//! What is due because nothing has been written for a while.
+
+use jiff::Timestamp;
+
+use super::Syncer;
+use crate::store::{Packer, QUIET, Result};
+
+impl Syncer<'_> {
+    /// Finishes turns that have gone quiet, and merges the small pieces that live appends left.
+    /// Call it only when idle, or a turn that is waiting to be read would count as quiet.
+    pub fn do_chores(&self, now: Timestamp) -> Result<()> {
+        if self.store.next_quiet_turn()?.is_some_and(|due| due <= now) {
+            let mut writer = self.store.write(now)?;
+            writer.end_quiet_turns()?;
+            writer.commit()?;
+        }
+        for original in self.store.fragmented(now - QUIET)? {
+            let mut writer = self.store.write(now)?;
+            match writer.merge_pieces(original, &mut Packer::default()) {
+                Ok(()) => drop(writer.commit()?),
+                Err(error) => tracing::warn!("could not merge small chunks: {error}"),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! Whether a file still holds what the archive has of it.
+
+use std::io;
+use std::path::Path;
+
+use super::input::{Input, read_some};
+use crate::model::Digest;
+use crate::store::{ChunkHash, OriginalId, Piece, Progress, Store};
+
+const EDGE: usize = 4096;
+
+/// How a file compares with a stored original.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Likeness {
+    Same,
+    /// It has all of the original, and more.
+    Longer,
+    /// It is this many bytes from the start of the original: emptied, cut short or a stale copy.
+    Shorter(u64),
+    Different,
+}
+
+/// The first and last bytes of what is stored. A file that still has both is taken to have grown.
+#[derive(Default)]
+pub(super) struct Edges {
+    head: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+impl Edges {
+    /// The edges of the first `size` bytes of a file.
+    pub fn read(input: &Input, size: u64) -> io::Result<Self> {
+        let (mut edges, length) = (Self::default(), size.min(EDGE as u64));
+        read_some(&mut input.stream_from(0)?, length, &mut edges.head)?;
+        read_some(&mut input.stream_from(size - length)?, length, &mut edges.tail)?;
+        Ok(edges)
+    }
+
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.head.extend_from_slice(&bytes[..bytes.len().min(EDGE - self.head.len())]);
+        self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(EDGE)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(EDGE));
+    }
+
+    pub fn digests(&self) -> (Digest, Digest) {
+        (Digest::of(&self.head), Digest::of(&self.tail))
+    }
+
+    pub fn are_those_of(&self, stored: &Progress) -> bool {
+        self.digests() == (stored.head, stored.tail)
+    }
+}
+
+/// Hashes the whole file, piece by piece.
+pub(super) fn compare(input: &Input, pieces: &[Piece], store: &Store) -> io::Result<Likeness> {
+    let (mut stream, mut bytes) = (input.stream_from(0)?, Vec::new());
+    for piece in pieces {
+        bytes.clear();
+        if !read_some(&mut stream, piece.size, &mut bytes)? {
+            let is_prefix = store.expand(piece).is_ok_and(|stored| stored.starts_with(&bytes));
+            return Ok(if is_prefix {
+                Likeness::Shorter(piece.start + bytes.len() as u64)
+            } else {
+                Likeness::Different
+            });
+        }
+        if ChunkHash::of(&bytes) != piece.hash {
+            return Ok(Likeness::Different);
+        }
+    }
+    Ok(if read_some(&mut stream, 1, &mut bytes)? { Likeness::Longer } else { Likeness::Same })
+}
+
+/// `None` if there is no regular file at the path.
+pub(crate) fn compare_file(
+    path: &Path,
+    compressed: bool,
+    original: OriginalId,
+    store: &Store,
+) -> io::Result<Option<Likeness>> {
+    let pieces = store.pieces(original).map_err(io::Error::other)?;
+    Input::open(path, compressed)?.map(|(input, _)| compare(&input, &pieces, store)).transpose()
+}

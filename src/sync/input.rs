@@ -1,0 +1,114 @@
+//! A file's bytes as they were at one moment, and the stamp that says whether they have changed.
+
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use nix::libc;
+
+use super::roots::Transcript;
+use crate::model::{Digest, Shape};
+use crate::store::beside;
+
+pub(super) type Stream = Box<dyn Read + Send>;
+
+pub(super) enum Input {
+    /// Only `size` bytes are read, so that a stamp taken at the opening describes all that was read.
+    File {
+        file: File,
+        size: u64,
+        compressed: bool,
+    },
+    Memory(Arc<[u8]>),
+}
+
+impl Input {
+    /// `None` if there is no regular file at the path.
+    pub fn open(path: &Path, compressed: bool) -> io::Result<Option<(Self, Metadata)>> {
+        // Opening a FIFO that has taken a file's place would otherwise block for ever.
+        let file = match OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path) {
+            Err(error) if is_absent(&error) => return Ok(None),
+            opened => opened?,
+        };
+        let metadata = file.metadata()?;
+        Ok(metadata
+            .is_file()
+            .then(|| (Self::File { file, size: metadata.len(), compressed }, metadata)))
+    }
+
+    /// `None` where it cannot be known without reading.
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::File { compressed: true, .. } => None,
+            Self::File { size, .. } => Some(*size),
+            Self::Memory(bytes) => Some(bytes.len() as u64),
+        }
+    }
+
+    /// The content from `offset` on. It spoils any stream that was made before.
+    pub fn stream_from(&self, offset: u64) -> io::Result<Stream> {
+        match self {
+            Self::File { file, size, compressed } => {
+                let start = if *compressed { 0 } else { offset };
+                let mut file = file.try_clone()?;
+                file.seek(SeekFrom::Start(start))?;
+                let raw = file.take(size.saturating_sub(start));
+                if !compressed || *size == 0 {
+                    return Ok(Box::new(raw));
+                }
+                let mut expanded = zstd::Decoder::new(raw)?;
+                io::copy(&mut expanded.by_ref().take(offset), &mut io::sink())?;
+                Ok(Box::new(expanded))
+            }
+            Self::Memory(bytes) => {
+                let mut bytes = Cursor::new(Arc::clone(bytes));
+                bytes.set_position(offset);
+                Ok(Box::new(bytes))
+            }
+        }
+    }
+}
+
+/// Appends `length` bytes to `buffer`, or as many as there are. Returns whether there were that many.
+pub(super) fn read_some(
+    stream: &mut Stream,
+    length: u64,
+    buffer: &mut Vec<u8>,
+) -> io::Result<bool> {
+    Ok(stream.take(length).read_to_end(buffer)? as u64 == length)
+}
+
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP))
+}
+
+/// Changes when a file does, and when its reader does, which may make sense of a file that failed.
+pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
+    // The change time catches a rewrite that restored the modification time, and a `chmod`.
+    let numbers = [
+        file.size().cast_signed(),
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    ];
+    let stamp = numbers.into_iter().fold(
+        inode_of(file).and_number(i64::from(transcript.agent.parser_version())),
+        Digest::and_number,
+    );
+    if transcript.source.shape != Shape::Database {
+        return stamp;
+    }
+    // Commits reach only the log. Its change time is left out, since our own reads can move that.
+    let log = beside(&transcript.file.path, "-wal").metadata().ok().filter(|log| log.size() > 0);
+    log.iter()
+        .flat_map(|log| [log.size().cast_signed(), log.mtime(), log.mtime_nsec()])
+        .fold(stamp, Digest::and_number)
+}
+
+/// Without the device, whose number can change at each boot.
+pub(super) fn inode_of(file: &Metadata) -> Digest {
+    Digest(file.ino())
+}

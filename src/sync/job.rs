@@ -1,0 +1,312 @@
+//! What a worker does with one file: finds out what happened to it, and reads what is new.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::compare::{Edges, Likeness, compare};
+use super::database::read_database;
+use super::input::{Input, inode_of, is_absent, stamp_of};
+use super::reading::{Reading, Slice};
+use super::roots::Transcript;
+use crate::agents::Part;
+use crate::model::Digest;
+use crate::store::{
+    Original, OriginalId, OriginalReader, Packer, Piece, Progress, Sighting, Store,
+};
+
+/// What the archive knows that bears on a file, gathered by the writer for a worker.
+pub(super) enum Plan {
+    File {
+        known: Known,
+    },
+    /// One session of an agent's database.
+    Part {
+        known: Known,
+        database: Transcript,
+        part: Part,
+    },
+    Database {
+        stamp: Option<Digest>,
+        parts: HashMap<String, Option<Digest>>,
+    },
+    /// Parse a stored original again.
+    Replay(Original),
+}
+
+pub(super) struct Known {
+    pub sighting: Sighting,
+    /// The stored versions that the file might be or continue, the likeliest first.
+    pub candidates: Vec<Original>,
+}
+
+/// What a file was like when it was opened.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Seen {
+    pub stamp: Option<Digest>,
+    pub inode: Option<Digest>,
+    pub written_at: Option<Timestamp>,
+}
+
+pub(super) enum Outcome {
+    Unchanged,
+    Gone,
+    /// With a stamp if reading the same bytes again would only fail again.
+    Failed {
+        reason: String,
+        stamp: Option<Digest>,
+    },
+    /// It holds nothing that this original lacks.
+    Within {
+        original: Option<OriginalId>,
+        reach: u64,
+        is_whole: bool,
+        seen: Seen,
+    },
+    Read {
+        slice: Box<Slice>,
+        pass: Pass,
+    },
+    Parts {
+        changed: Vec<Part>,
+        gone: Vec<String>,
+        stamp: Digest,
+    },
+}
+
+/// What all slices of one reading have in common.
+#[derive(Clone, Copy)]
+pub(super) struct Pass {
+    /// `None` for a new version of the file.
+    pub original: Option<OriginalId>,
+    pub seen: Seen,
+}
+
+/// A job that has begun to read.
+pub(super) struct Begun {
+    reading: Reading,
+    pass: Pass,
+}
+
+/// What a turn of work came to, and the rest of the job if there is more.
+pub(super) type Turn = (Outcome, Option<Box<Begun>>);
+
+enum Start {
+    Done(Outcome),
+    Read(Box<Begun>),
+}
+
+pub(super) fn begin(
+    transcript: &Transcript,
+    plan: Plan,
+    archive: &Path,
+    packer: &mut Packer,
+) -> Turn {
+    let start = match plan {
+        Plan::File { known } => start_file(transcript, known, archive),
+        Plan::Part { known, database, part } => {
+            start_part(transcript, known, &database, &part, archive)
+        }
+        Plan::Database { stamp, parts } => list_parts(transcript, stamp, parts).map(Start::Done),
+        Plan::Replay(original) => start_replay(transcript, original, archive),
+    };
+    match start {
+        Ok(Start::Done(outcome)) => (outcome, None),
+        Ok(Start::Read(begun)) => go_on(begun, packer),
+        Err(error) => (Outcome::Failed { reason: error.to_string(), stamp: None }, None),
+    }
+}
+
+pub(super) fn go_on(mut begun: Box<Begun>, packer: &mut Packer) -> Turn {
+    match begun.reading.next_slice(packer) {
+        Ok(slice) => {
+            let (pass, is_last) = (begun.pass, slice.is_last);
+            (Outcome::Read { slice: Box::new(slice), pass }, (!is_last).then_some(begun))
+        }
+        Err(error) => {
+            let is_about_content = error.raw_os_error().is_none();
+            (
+                Outcome::Failed {
+                    reason: error.to_string(),
+                    stamp: begun.pass.seen.stamp.filter(|_| is_about_content),
+                },
+                None,
+            )
+        }
+    }
+}
+
+fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Result<Start> {
+    let Some((input, metadata)) = Input::open(&transcript.file.path, transcript.source.compressed)?
+    else {
+        return Ok(Start::Done(Outcome::Gone));
+    };
+    let written_at = metadata.modified().ok().and_then(|at| Timestamp::try_from(at).ok());
+    let seen = Seen {
+        stamp: Some(stamp_of(transcript, &metadata)),
+        inode: Some(inode_of(&metadata)),
+        written_at,
+    };
+    if seen.stamp == known.sighting.stamp {
+        return Ok(Start::Done(Outcome::Unchanged));
+    }
+    if let Some(own) = known.candidates.first()
+        && (Some(own.id), own.progress.size, seen.inode)
+            == (known.sighting.original, known.sighting.reach, known.sighting.inode)
+        && input.size() > Some(own.progress.size)
+        && !transcript.source.shape.is_whole()
+    {
+        let edges = Edges::read(&input, own.progress.size)?;
+        if edges.are_those_of(&own.progress) {
+            return continue_original(transcript, &input, own, edges, seen);
+        }
+    }
+    reconcile(transcript, &input, &known.candidates, seen, archive)
+}
+
+fn start_part(
+    transcript: &Transcript,
+    known: Known,
+    database: &Transcript,
+    part: &Part,
+    archive: &Path,
+) -> io::Result<Start> {
+    let export = read_database(database, |db| transcript.agent.export(part, db))?;
+    let written_at =
+        [crate::store::beside(&database.file.path, "-wal"), database.file.path.clone()]
+            .iter()
+            .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
+    let seen = Seen { stamp: Some(part_stamp(database, part)), inode: None, written_at };
+    reconcile(transcript, &Input::Memory(export.into()), &known.candidates, seen, archive)
+}
+
+/// For a file that has not simply grown: it may be new, touched, moved, copied, cut or rewritten.
+fn reconcile(
+    transcript: &Transcript,
+    input: &Input,
+    candidates: &[Original],
+    seen: Seen,
+    archive: &Path,
+) -> io::Result<Start> {
+    let within = |original, reach, is_whole| {
+        Ok(Start::Done(Outcome::Within { original, reach, is_whole, seen }))
+    };
+    let (mut shorter, mut earlier) = (None, None);
+    if candidates.iter().any(|original| original.kept) {
+        let store = Store::open(archive).map_err(io::Error::other)?;
+        for original in candidates {
+            let pieces = store.pieces(original.id).map_err(io::Error::other)?;
+            let likeness = compare(input, &pieces, &store)?;
+            tracing::debug!(
+                "{}: {likeness:?}, against stored version {:?}",
+                transcript.file.path.display(),
+                original.id
+            );
+            match likeness {
+                Likeness::Same => return within(Some(original.id), original.progress.size, true),
+                Likeness::Longer if !transcript.source.shape.is_whole() => {
+                    return continue_original(
+                        transcript,
+                        input,
+                        original,
+                        Edges::read(input, original.progress.size)?,
+                        seen,
+                    );
+                }
+                Likeness::Shorter(reach) => shorter = shorter.or(Some((original.id, reach))),
+                Likeness::Longer | Likeness::Different => earlier = earlier.or(Some(pieces)),
+            }
+        }
+    }
+    match shorter {
+        Some((original, reach)) => within(Some(original), reach, false),
+        None if input.size() == Some(0) => within(None, 0, false),
+        None => new_original(transcript, input, earlier.unwrap_or_default(), seen),
+    }
+}
+
+fn continue_original(
+    transcript: &Transcript,
+    input: &Input,
+    original: &Original,
+    edges: Edges,
+    seen: Seen,
+) -> io::Result<Start> {
+    let reader =
+        transcript.agent.reader(&transcript.relative, original.progress.state.as_deref())?;
+    let stream = input.stream_from(original.progress.parsed)?;
+    let reading = Reading::new(
+        stream,
+        reader,
+        transcript.source.clone(),
+        original.progress.clone(),
+        Some(edges),
+    );
+    Ok(Start::Read(Box::new(Begun { reading, pass: Pass { original: Some(original.id), seen } })))
+}
+
+fn new_original(
+    transcript: &Transcript,
+    input: &Input,
+    earlier: Vec<Piece>,
+    seen: Seen,
+) -> io::Result<Start> {
+    let reader = transcript.agent.reader(&transcript.relative, None)?;
+    let reading = Reading::new(
+        input.stream_from(0)?,
+        reader,
+        transcript.source.clone(),
+        Progress::default(),
+        Some(Edges::default()),
+    );
+    Ok(Start::Read(Box::new(Begun {
+        reading: reading.after_version(earlier),
+        pass: Pass { original: None, seen },
+    })))
+}
+
+fn start_replay(transcript: &Transcript, original: Original, archive: &Path) -> io::Result<Start> {
+    let stream = Box::new(OriginalReader::new(
+        Store::open(archive).map_err(io::Error::other)?,
+        original.id,
+        0,
+    ));
+    let progress = Progress { parsed: 0, lines: 0, state: None, ..original.progress };
+    let reading = Reading::new(
+        stream,
+        transcript.agent.reader(&transcript.relative, None)?,
+        transcript.source.clone(),
+        progress,
+        None,
+    );
+    Ok(Start::Read(Box::new(Begun {
+        reading,
+        pass: Pass { original: Some(original.id), seen: Seen::default() },
+    })))
+}
+
+fn list_parts(
+    database: &Transcript,
+    last_stamp: Option<Digest>,
+    mut unseen: HashMap<String, Option<Digest>>,
+) -> io::Result<Outcome> {
+    let stamp = match database.file.path.metadata() {
+        Ok(file) if file.is_file() => stamp_of(database, &file),
+        Err(error) if !is_absent(&error) => return Err(error),
+        _ => return Ok(Outcome::Gone),
+    };
+    if Some(stamp) == last_stamp {
+        return Ok(Outcome::Unchanged);
+    }
+    let mut changed = read_database(database, |db| database.agent.parts(&database.relative, db))?;
+    changed.retain(|part| {
+        unseen.remove(&part.file_name).flatten() != Some(part_stamp(database, part))
+    });
+    Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), stamp })
+}
+
+fn part_stamp(database: &Transcript, part: &Part) -> Digest {
+    part.version.and_number(i64::from(database.agent.parser_version()))
+}

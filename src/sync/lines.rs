@@ -1,0 +1,168 @@
+//! Turns bytes as they lie on disk into text that a reader can parse. A bad line costs only itself.
+
+use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde::de::IgnoredAny;
+
+use crate::agents::{Output, Reader, Section, Unreadable};
+use crate::model::{Problem, ProblemKind};
+
+/// The longest line, and the longest document, that is parsed.
+pub(super) const LINE_LIMIT: usize = 256 << 20;
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+const DETAIL_CHARACTERS: usize = 160;
+
+/// Feeds a reader, and gathers what it yields and what it cannot read.
+pub(super) struct Parse<'r> {
+    reader: &'r mut dyn Reader,
+    out: Output,
+    problems: Vec<Problem>,
+}
+
+impl<'r> Parse<'r> {
+    pub fn new(reader: &'r mut dyn Reader) -> Self {
+        Self { out: Output::new(reader.session()), reader, problems: Vec::new() }
+    }
+
+    /// Reads a line, without its newline, that lies at `offset`.
+    pub fn line(&mut self, bytes: &[u8], offset: u64, number: u64) {
+        self.out.set_offset(offset);
+        let text = to_text(bytes);
+        let outcome = match trim(&text) {
+            // After a crash, a file system can leave NULs where a record was about to be.
+            "" if bytes.contains(&0) => Err(Unreadable::Damaged("only NUL bytes")),
+            "" => Ok(()),
+            text => {
+                self.object(text).or_else(|error| self.glued_objects(text).unwrap_or(Err(error)))
+            }
+        };
+        if let Err(error) = outcome {
+            self.problem(number, &error);
+        }
+    }
+
+    pub fn document(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.read(trim(&to_text(bytes))).map_err(|error| detail(&error))
+    }
+
+    pub fn problem(&mut self, line: u64, error: &Unreadable) {
+        let kind = if matches!(error, Unreadable::Unknown(_)) {
+            ProblemKind::Unknown
+        } else {
+            ProblemKind::Damaged
+        };
+        // Within one line, serde's line number is noise.
+        self.problems.push(Problem {
+            kind,
+            line,
+            detail: detail(error).replace(" at line 1 column", " at column"),
+        });
+    }
+
+    pub fn finish(self) -> (Vec<Section>, Vec<Problem>) {
+        (self.out.finish(), self.problems)
+    }
+
+    fn object(&mut self, text: &str) -> Result<(), Unreadable> {
+        if !text.starts_with('{') {
+            return Err(Unreadable::Damaged("not a JSON object in UTF-8 on one line"));
+        }
+        self.read(text)
+    }
+
+    fn read(&mut self, text: &str) -> Result<(), Unreadable> {
+        catch_unwind(AssertUnwindSafe(|| self.reader.read(text, &mut self.out)))
+            .unwrap_or(Err(Unreadable::Damaged("the reader panicked, which is a bug in wakelog")))
+    }
+
+    /// Reads a line in which more follows a complete object. That object would have been stored had
+    /// the file been read just then, so it must be stored now. `None` if the line is not of that kind.
+    fn glued_objects(&mut self, mut text: &str) -> Option<Result<(), Unreadable>> {
+        first_object(text).filter(|&end| end < text.len())?;
+        let mut outcome = Ok(());
+        while !text.is_empty() {
+            let (object, rest) = text.split_at(first_object(text).unwrap_or(text.len()));
+            outcome = outcome.and(self.object(object));
+            text = trim(rest);
+        }
+        Some(outcome)
+    }
+}
+
+/// Whether a last line that has no newline yet is complete all the same.
+pub(super) fn is_complete(bytes: &[u8]) -> bool {
+    let text = to_text(bytes);
+    let text = trim(&text);
+    text.ends_with('}')
+        && serde_json::Deserializer::from_str(text)
+            .into_iter::<IgnoredAny>()
+            .all(|value| value.is_ok())
+}
+
+/// What one line or one document yields when it is all that a fresh reader is given.
+pub(crate) fn parse_alone(
+    reader: &mut dyn Reader,
+    bytes: &[u8],
+    is_document: bool,
+) -> Vec<Section> {
+    let mut parse = Parse::new(reader);
+    // Some readers learn their session from a header, and what has no session is dropped.
+    parse.out.enter(&crate::model::SessionRef::new(""));
+    if !is_document {
+        parse.line(bytes, 0, 1);
+    } else if let Err(detail) = parse.document(bytes) {
+        tracing::debug!("a stored document cannot be parsed: {detail}");
+    }
+    parse.finish().0
+}
+
+fn first_object(text: &str) -> Option<usize> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values
+        .next()
+        .filter(|value| value.is_ok() && text.starts_with('{'))
+        .map(|_| values.byte_offset())
+}
+
+fn trim(text: &str) -> &str {
+    text.trim_matches([' ', '\t', '\r', '\n', '\0', BYTE_ORDER_MARK])
+}
+
+fn detail(error: &Unreadable) -> String {
+    error.to_string().chars().take(DETAIL_CHARACTERS).collect()
+}
+
+fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    // The lossy call alone is several times slower on valid text.
+    without_lone_surrogates(
+        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
+    )
+}
+
+/// JavaScript writes half of an emoji as an escape such as `\ud83d`, which no Rust string can hold.
+fn without_lone_surrogates(mut text: Cow<'_, str>) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
+    let unit_at = |text: &str, at: usize| {
+        u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok()
+    };
+    let mut from = 0;
+    while let Some(at) = ESCAPE.find(&text.as_bytes()[from..]).map(|found| from + found) {
+        from = at + 2;
+        let is_escaped = || {
+            text.as_bytes()[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+        };
+        match unit_at(&text, at) {
+            Some(0xd800..=0xdfff) if is_escaped() => {}
+            Some(0xd800..=0xdbff) if matches!(unit_at(&text, at + 6), Some(0xdc00..=0xdfff)) => {
+                from = at + 12
+            }
+            Some(0xd800..=0xdfff) => text.to_mut().replace_range(at + 2..at + 6, "fffd"),
+            _ => {}
+        }
+    }
+    text
+}

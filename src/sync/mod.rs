@@ -1,0 +1,29 @@
+//! Decides what happened to each file, reads what is new, and hands it to the store.
+//!
+//! Files are read, parsed and compressed on a pool of threads, a slice at a time. The thread that
+//! owns the [`Syncer`] plans their work and is the only writer. No agent is named here.
+
+mod apply;
+mod chores;
+mod compare;
+mod database;
+mod input;
+mod job;
+mod lines;
+mod once;
+mod plan;
+mod pool;
+mod queue;
+mod reading;
+mod report;
+mod roots;
+mod survey;
+mod syncer;
+
+pub(crate) use compare::{Likeness, compare_file};
+pub(crate) use lines::parse_alone;
+pub(crate) use once::{Synced, sync_once};
+pub(crate) use report::Report;
+pub(crate) use roots::{AgentRoot, Sources};
+pub(crate) use survey::survey;
+pub(crate) use syncer::Syncer;

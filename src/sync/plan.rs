@@ -1,0 +1,120 @@
+//! Gathers what the archive knows about a file, so that a worker need not ask.
+
+use std::collections::HashSet;
+
+use super::apply::Note;
+use super::job::{Known, Plan};
+use super::queue::{Errand, Task};
+use super::roots::Transcript;
+use crate::agents::{Agent, Part};
+use crate::model::Shape;
+use crate::store::{FileId, Original, OriginalId, Result, Revision, Store};
+
+#[expect(clippy::large_enum_variant, reason = "nearly every task is work")]
+pub(super) enum Next {
+    /// The plan holds for as long as the file's originals are at this revision.
+    Work {
+        transcript: Transcript,
+        plan: Plan,
+        revision: Revision,
+    },
+    /// Another errand has to be run before this one.
+    First(Errand),
+    Note(Note),
+    Nothing,
+}
+
+pub(super) fn plan(task: &Task, store: &Store, unreplayable: &HashSet<OriginalId>) -> Result<Next> {
+    let transcript = &task.transcript;
+    let (agent, file) = (transcript.agent, &transcript.file);
+    let work = |transcript: Transcript, plan| {
+        Ok(Next::Work {
+            revision: store.revision(file.agent, &transcript.source.name)?,
+            transcript,
+            plan,
+        })
+    };
+    let is_stale = |original: &Original| original.parser != agent.parser_version();
+
+    let target = match &task.errand {
+        Errand::Replay(id) => {
+            let stale = store
+                .original(*id)?
+                .filter(|original| is_stale(original) && !unreplayable.contains(id));
+            let Some((replay, original)) =
+                stale.and_then(|original| Some((replay_of(agent, &original)?, original)))
+            else {
+                return Ok(Next::Nothing);
+            };
+            return work(replay.transcript, Plan::Replay(original));
+        }
+        Errand::Settle(stamp) => {
+            let all_read = store.part_stamps(file)?.values().all(Option::is_some);
+            return Ok(Next::Note(Note::Settled(
+                Box::new(transcript.clone()),
+                all_read.then_some(*stamp),
+            )));
+        }
+        Errand::Look if transcript.source.shape == Shape::Database => {
+            let stamp = store.sighting(file)?.and_then(|sighting| sighting.stamp);
+            return work(
+                transcript.clone(),
+                Plan::Database { stamp, parts: store.part_stamps(file)? },
+            );
+        }
+        Errand::Look => Some(transcript.clone()),
+        Errand::Part(part) => export_of(transcript, part),
+    };
+    let Some(target) = target else { return Ok(Next::Nothing) };
+
+    let sighting = store.sighting(&target.file)?.unwrap_or_default();
+    let mut candidates = store.sighted_originals(file.agent, &target.source.name)?;
+    // The saved state of another reader is of no use, so the stored bytes are parsed again first.
+    let replayable = |original: &&Original| {
+        original.kept
+            && is_stale(original)
+            && !unreplayable.contains(&original.id)
+            && agent.source(&original.relative).is_some()
+    };
+    if let Some(stale) = candidates.iter().find(replayable) {
+        return Ok(Next::First(Errand::Replay(stale.id)));
+    }
+    candidates.retain(|original| !is_stale(original));
+    candidates.sort_by_key(|original| Some(original.id) != sighting.original);
+    let known = Known { sighting, candidates };
+    match &task.errand {
+        Errand::Part(part) => {
+            work(target, Plan::Part { known, database: transcript.clone(), part: part.clone() })
+        }
+        _ => work(target, Plan::File { known }),
+    }
+}
+
+/// The document that stands for one session of a database.
+fn export_of(database: &Transcript, part: &Part) -> Option<Transcript> {
+    let relative = database.relative.with_file_name(&part.file_name);
+    let file = FileId { part: part.file_name.clone(), ..database.file.clone() };
+    Some(Transcript {
+        agent: database.agent,
+        file,
+        source: database.agent.source(&relative)?,
+        relative,
+    })
+}
+
+/// `None` if the agent no longer reads such a file.
+pub(super) fn replay_of(agent: &'static dyn Agent, original: &Original) -> Option<Task> {
+    let file = FileId { agent: agent.name(), path: original.relative.clone(), part: String::new() };
+    let transcript = Transcript {
+        agent,
+        file,
+        relative: original.relative.clone(),
+        source: agent.source(&original.relative)?,
+    };
+    Some(Task {
+        transcript,
+        errand: Errand::Replay(original.id),
+        is_live: false,
+        bytes: original.progress.size,
+    })
+}

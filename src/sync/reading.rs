@@ -1,0 +1,189 @@
+//! One pass over a file, a slice at a time, in memory that does not grow with the file.
+
+use std::collections::VecDeque;
+use std::io;
+
+use super::compare::Edges;
+use super::input::{Stream, read_some};
+use super::lines::{LINE_LIMIT, Parse, is_complete};
+use crate::agents::{Reader, Unreadable};
+use crate::model::{Problem, Shape, Source};
+use crate::store::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece, Progress, Rows};
+
+const TOO_LONG: &str = "longer than the limit of 256 MiB";
+
+/// What a stretch of a file adds to the archive.
+pub(super) struct Slice {
+    pub chunks: Vec<Chunk>,
+    pub rows: Vec<Rows>,
+    pub problems: Vec<Problem>,
+    pub progress: Progress,
+    /// How many bytes were read for it.
+    pub bytes: u64,
+    pub is_last: bool,
+}
+
+pub(super) struct Reading {
+    stream: Stream,
+    reader: Box<dyn Reader>,
+    source: Source,
+    progress: Progress,
+    /// `None` when the stream is a stored original, so that there is nothing to store.
+    edges: Option<Edges>,
+    /// The pieces of the file's last version. They are used again for as long as they match.
+    earlier: VecDeque<Piece>,
+    /// What has been read and is not yet parsed, and where in the file that begins.
+    buffer: Vec<u8>,
+    buffer_start: u64,
+    /// The present line is past the limit, and is being stored without being kept in memory.
+    overlong: bool,
+}
+
+impl Reading {
+    /// `stream` must stand at `progress.parsed`.
+    pub fn new(
+        stream: Stream,
+        reader: Box<dyn Reader>,
+        source: Source,
+        progress: Progress,
+        edges: Option<Edges>,
+    ) -> Self {
+        let buffer_start = progress.parsed;
+        Self {
+            stream,
+            reader,
+            source,
+            progress,
+            edges,
+            earlier: VecDeque::new(),
+            buffer: Vec::new(),
+            buffer_start,
+            overlong: false,
+        }
+    }
+
+    pub fn after_version(self, earlier: Vec<Piece>) -> Self {
+        Self { earlier: earlier.into(), ..self }
+    }
+
+    /// A document that does not parse is an error of kind `InvalidData`.
+    pub fn next_slice(&mut self, packer: &mut Packer) -> io::Result<Slice> {
+        let (fresh, wanted) = (self.buffer.len(), self.wanted());
+        self.buffer.reserve(CHUNK_SIZE as usize);
+        let is_last = !read_some(&mut self.stream, wanted, &mut self.buffer)?;
+        let bytes = (self.buffer.len() - fresh) as u64;
+        let after_last_newline =
+            memchr::memrchr(b'\n', &self.buffer[fresh..]).map(|at| fresh + at + 1);
+
+        let mut parse = Parse::new(&mut *self.reader);
+        let consumed = match self.source.shape {
+            shape if shape.is_whole() => {
+                let parsed =
+                    if is_last { parse.document(&self.buffer) } else { Err(TOO_LONG.to_owned()) };
+                parsed.map_err(|detail| io::Error::new(io::ErrorKind::InvalidData, detail))?;
+                self.buffer.len()
+            }
+            Shape::Attachment => self.buffer.len(),
+            _ => {
+                let mut start = 0;
+                for end in memchr::memchr_iter(b'\n', &self.buffer[fresh..]).map(|at| fresh + at) {
+                    self.progress.lines += 1;
+                    if std::mem::take(&mut self.overlong) || end - start > LINE_LIMIT {
+                        parse.problem(self.progress.lines, &Unreadable::Damaged(TOO_LONG));
+                    } else {
+                        parse.line(
+                            &self.buffer[start..end],
+                            self.buffer_start + start as u64,
+                            self.progress.lines,
+                        );
+                    }
+                    start = end + 1;
+                }
+                let rest = &self.buffer[start..];
+                self.overlong |= rest.len() > LINE_LIMIT;
+                if is_last && !self.overlong && is_complete(rest) {
+                    parse.line(rest, self.buffer_start + start as u64, self.progress.lines + 1);
+                    start = self.buffer.len();
+                }
+                start
+            }
+        };
+        let (sections, problems) = parse.finish();
+        if consumed > 0 {
+            self.progress.parsed = self.buffer_start + consumed as u64;
+        }
+
+        // Chunks end with a line where they can, so that each can be searched by itself.
+        let ends_anywhere =
+            is_last || self.overlong || consumed == self.buffer.len() || !self.earlier.is_empty();
+        let chunks = self.store_up_to(
+            after_last_newline.filter(|_| !ends_anywhere).unwrap_or(self.buffer.len()),
+            packer,
+        )?;
+        let done = if self.overlong { self.buffer.len() } else { consumed };
+        self.buffer.drain(..done);
+        self.buffer_start += done as u64;
+        if done > 0 {
+            self.buffer.shrink_to(2 * CHUNK_SIZE as usize);
+        }
+
+        self.progress.state = Some(self.reader.save()?);
+        let rows = sections
+            .into_iter()
+            .map(|section| Rows::new(section.session, section.entries, self.source.repeats))
+            .collect();
+        Ok(Slice { chunks, rows, problems, progress: self.progress.clone(), bytes, is_last })
+    }
+
+    fn wanted(&self) -> u64 {
+        if self.source.shape.is_whole() {
+            return LINE_LIMIT as u64 + 1;
+        }
+        let read = self.buffer_start + self.buffer.len() as u64;
+        let border = self.earlier.iter().map(Piece::end).find(|&end| end >= read + CHUNK_SIZE / 2);
+        border.map_or(CHUNK_SIZE, |end| end - read)
+    }
+
+    /// Makes chunks of the buffer up to `end`, less what is stored already.
+    fn store_up_to(&mut self, end: usize, packer: &mut Packer) -> io::Result<Vec<Chunk>> {
+        let mut chunks = Vec::new();
+        let Some(edges) = &mut self.edges else { return Ok(chunks) };
+        let stored = usize::try_from(self.progress.size - self.buffer_start).unwrap_or(end);
+        let mut bytes = self.buffer.get(stored..end).unwrap_or_default();
+        edges.extend(bytes);
+        (self.progress.head, self.progress.tail) = edges.digests();
+
+        while !bytes.is_empty() {
+            let unchanged = |piece: &Piece| {
+                bytes
+                    .get(..piece.size as usize)
+                    .is_some_and(|bytes| ChunkHash::of(bytes) == piece.hash)
+            };
+            let length = match self.earlier.pop_front().filter(unchanged) {
+                Some(piece) => {
+                    chunks.push(Chunk::shared(piece));
+                    piece.size as usize
+                }
+                None => {
+                    self.earlier.clear();
+                    let length = chunk_length(bytes);
+                    if self.source.shape.is_kept() {
+                        chunks.push(packer.pack(self.progress.size, &bytes[..length])?);
+                    }
+                    length
+                }
+            };
+            self.progress.size += length as u64;
+            bytes = &bytes[length..];
+        }
+        Ok(chunks)
+    }
+}
+
+fn chunk_length(bytes: &[u8]) -> usize {
+    let size = CHUNK_SIZE as usize;
+    if bytes.len() <= 2 * size {
+        return bytes.len();
+    }
+    memchr::memrchr(b'\n', &bytes[..size]).map_or(size, |at| at + 1)
+}

@@ -1,0 +1,54 @@
+//! Compares a whole root with what the archive has seen of it, by `stat` alone.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::input::{is_absent, stamp_of};
+use super::roots::{AgentRoot, Transcript};
+use crate::store::{self, Store};
+use crate::watch::{self, Exclusions, Found};
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    /// How many files the root has that its agent reads.
+    pub files: usize,
+    /// Those that are new or have changed, with their sizes.
+    pub changed: Vec<(Transcript, u64)>,
+    /// Paths that the archive takes to be there, and are not.
+    pub gone: Vec<PathBuf>,
+    pub unreadable: Vec<(PathBuf, io::Error)>,
+}
+
+pub(crate) fn survey(
+    store: &Store,
+    root: &AgentRoot,
+    exclusions: &Exclusions,
+) -> store::Result<Survey> {
+    let mut unseen = store.stamps_under(root.agent.name(), &root.path)?;
+    let mut survey = Survey::default();
+    watch::scan(&root.to_watch(), exclusions, &mut |found| match found {
+        Found::File(path, metadata) => {
+            let Some(transcript) =
+                root.transcript(&path).filter(|transcript| transcript.file.path == path)
+            else {
+                return;
+            };
+            survey.files += 1;
+            if unseen.remove(&path).flatten() != Some(stamp_of(&transcript, &metadata)) {
+                survey.changed.push((transcript, metadata.len()));
+            }
+        }
+        Found::Unreadable(path, error) => {
+            unseen.remove(&path);
+            survey.unreadable.push((path, error));
+        }
+    });
+    // A file that is merely excluded, or in a folder that cannot be listed, is not gone.
+    survey.gone = unseen
+        .into_keys()
+        .filter(|path| {
+            path.metadata().map_or_else(|error| is_absent(&error), |found| !found.is_file())
+        })
+        .collect();
+    Ok(survey)
+}

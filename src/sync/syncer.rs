@@ -1,0 +1,179 @@
+//! The writer's side: plans jobs, and commits what they yield in transactions of a few megabytes.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::apply::{Active, Applied, Batch, Note};
+use super::plan::{Next, plan, replay_of};
+use super::pool::{Pool, Ticket};
+use super::queue::{Errand, Queue, Task};
+use super::report::Report;
+use super::roots::Sources;
+use super::survey::survey;
+use crate::store::{OriginalId, Result, Store};
+
+/// Source bytes in one transaction, so that memory stays flat and live files get their turn.
+const TRANSACTION_BYTES: u64 = 16 << 20;
+const TRANSACTION_FILES: usize = 2048;
+
+/// Jobs of the backlog that are planned ahead of the workers.
+const JOBS_AHEAD: usize = 64;
+
+/// How long a step waits for its first outcome, so that its caller soon hears of a signal.
+const FIRST_WAIT: Duration = Duration::from_millis(50);
+
+/// How long the write lock is held while waiting for more. A slow disk must not hold it.
+const NEXT_WAIT: Duration = Duration::from_millis(20);
+
+pub(crate) struct Syncer<'s> {
+    pub(super) store: &'s Store,
+    sources: Sources,
+    pool: Pool,
+    queue: Queue,
+    active: HashMap<u64, Active>,
+    last_ticket: u64,
+    /// Changes that need no reading, for the next transaction.
+    notes: Vec<Note>,
+    /// Stale originals that cannot be parsed again. Their files are read afresh.
+    unreplayable: HashSet<OriginalId>,
+}
+
+impl<'s> Syncer<'s> {
+    pub fn new(store: &'s Store, sources: Sources) -> Self {
+        let pool = Pool::new(store.path());
+        Self {
+            store,
+            sources,
+            pool,
+            queue: Queue::default(),
+            active: HashMap::new(),
+            last_ticket: 0,
+            notes: Vec::new(),
+            unreplayable: HashSet::new(),
+        }
+    }
+
+    /// Queues all that has changed since the archive last saw it. Returns how many files there are.
+    pub fn scan(&mut self, now: Timestamp) -> Result<usize> {
+        self.store.set_excluded_projects(&self.sources.excluded_projects, now)?;
+        self.queue_replays()?;
+        let mut files = 0;
+        for root in &self.sources.roots {
+            let survey = survey(self.store, root, &self.sources.exclusions)?;
+            tracing::debug!(
+                "{}: {} files, {} new or changed",
+                root.path.display(),
+                survey.files,
+                survey.changed.len()
+            );
+            files += survey.files;
+            for (transcript, bytes) in survey.changed {
+                self.queue.push(Task { transcript, errand: Errand::Look, is_live: false, bytes });
+            }
+            self.notes.extend(survey.gone.into_iter().map(|path| Note::Gone(root.file(path))));
+            self.notes.extend(
+                survey
+                    .unreadable
+                    .into_iter()
+                    .map(|(path, error)| Note::Unreadable(root.file(path), error.to_string())),
+            );
+        }
+        Ok(files)
+    }
+
+    fn queue_replays(&mut self) -> Result<()> {
+        for &agent in crate::agents::ALL {
+            for original in self.store.stale_originals(agent.name(), agent.parser_version())? {
+                if let Some(task) = replay_of(agent, &original) {
+                    self.queue.push(task);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues paths that the watcher reported, ahead of any import.
+    pub fn notice(&mut self, paths: &[PathBuf]) {
+        for transcript in paths
+            .iter()
+            .flat_map(|path| self.sources.roots.iter().filter_map(|root| root.transcript(path)))
+        {
+            self.queue.push(Task { transcript, errand: Errand::Look, is_live: true, bytes: 0 });
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.queue.is_empty() && self.notes.is_empty()
+    }
+
+    /// About how much is waiting to be read.
+    pub fn bytes_behind(&self) -> u64 {
+        self.queue.bytes() + self.active.values().map(|active| active.task.bytes).sum::<u64>()
+    }
+
+    /// Commits one transaction at most. After a failure all its work is queued again.
+    pub fn step(&mut self, now: Timestamp) -> Result<Report> {
+        let mut finished = Vec::new();
+        let outcome = self.transact(now, &mut finished);
+        if outcome.is_ok() {
+            self.notes.clear();
+        } else {
+            finished.extend(self.active.drain().map(|(_, active)| active.abandon()));
+            self.queue.push_next(finished.iter().cloned());
+        }
+        finished.iter().for_each(|task| self.queue.release(&task.name()));
+        outcome
+    }
+
+    /// Tasks in `finished` keep their names until the commit, so that workers see all earlier work.
+    fn transact(&mut self, now: Timestamp, finished: &mut Vec<Task>) -> Result<Report> {
+        let mut batch = Batch::new(self.store, now);
+        self.dispatch(finished)?;
+        let mut wait = FIRST_WAIT;
+        while !self.active.is_empty()
+            && batch.report.bytes_read < TRANSACTION_BYTES
+            && finished.len() < TRANSACTION_FILES
+        {
+            let Some((ticket, outcome)) = self.pool.next_outcome(wait) else { break };
+            wait = NEXT_WAIT;
+            let Some(active) = self.active.get_mut(&ticket) else { continue };
+            let applied = active.apply(outcome, &mut batch, &self.sources.excluded_projects)?;
+            match applied {
+                Applied::More => continue,
+                Applied::Done => {}
+                Applied::Then(tasks) => self.queue.push_next(tasks.into_iter()),
+                Applied::Unreplayable(original) => drop(self.unreplayable.insert(original)),
+            }
+            finished.extend(self.active.remove(&ticket).map(Active::abandon));
+            self.dispatch(finished)?;
+        }
+        self.notes.iter().try_for_each(|note| note.apply(&mut batch))?;
+        batch.commit()
+    }
+
+    fn dispatch(&mut self, finished: &mut Vec<Task>) -> Result<()> {
+        while let Some(task) = self.queue.pop(self.active.len() < JOBS_AHEAD) {
+            let next = self.store.snapshot(|| plan(&task, self.store, &self.unreplayable));
+            match next.inspect_err(|_| finished.push(task.clone()))? {
+                Next::Work { transcript, plan, revision } => {
+                    self.last_ticket += 1;
+                    let (ticket, is_live) =
+                        (Ticket::new(self.last_ticket, transcript), task.is_live);
+                    self.active.insert(ticket.id, Active::new(task, &ticket, revision));
+                    self.pool.submit(ticket, plan, is_live, self.active.len());
+                    continue;
+                }
+                Next::First(errand) => {
+                    self.queue.push_next([task.then(errand), task.clone()].into_iter())
+                }
+                Next::Note(note) => self.notes.push(note),
+                Next::Nothing => {}
+            }
+            finished.push(task);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+//! A scratch home folder, and the archive in it as a stock SQLite client sees it.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Process, wait_until, write};
+
+pub struct Home {
+    folder: TempDir,
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command, input: &str) -> Self {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        // A command that does not read its input may be gone by now.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.stdout
+    }
+
+    /// Returns what it said on standard error.
+    #[track_caller]
+    pub fn fails(self, code: i32) -> String {
+        assert_eq!(self.code, code, "{self:?}");
+        self.stderr
+    }
+}
+
+impl Home {
+    pub fn new() -> Self {
+        Self { folder: tempfile::Builder::new().prefix("wakelog-").tempdir().unwrap() }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn join(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.path().join(relative)
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.join(".local/share/wakelog/sessions.db")
+    }
+
+    pub fn settings(&self, toml: &str) {
+        write(&self.join(".config/wakelog/config.toml"), toml);
+    }
+
+    /// The real binary, with nothing of this machine's environment but `PATH`.
+    pub fn command(&self, args: &[&str]) -> Command {
+        self.command_under(&[], args)
+    }
+
+    /// The same, started by a wrapper such as `unshare`.
+    pub fn command_under(&self, wrapper: &[&str], args: &[&str]) -> Command {
+        let words = [wrapper, &[env!("CARGO_BIN_EXE_wakelog")], args].concat();
+        let mut command = Command::new(words[0]);
+        command
+            .args(&words[1..])
+            .current_dir(self.path())
+            .env_clear()
+            .env("HOME", self.path())
+            .env("TZ", "UTC");
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args), "")
+    }
+
+    /// What a command that must succeed prints.
+    #[track_caller]
+    pub fn output(&self, args: &[&str]) -> String {
+        self.run(args).ok()
+    }
+
+    /// The objects that a command prints with `--json`.
+    #[track_caller]
+    pub fn json_lines(&self, args: &[&str]) -> Vec<Value> {
+        self.output(&[&["--json"], args].concat())
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        let [object] = self.json_lines(args).try_into().unwrap();
+        object
+    }
+
+    /// Returns its report.
+    #[track_caller]
+    pub fn sync(&self) -> Value {
+        self.json(&["sync"])
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Process {
+        Process::spawn(&mut self.command(args))
+    }
+
+    /// A daemon in the foreground, once it is watching.
+    pub fn watch(&self, flags: &[&str]) -> Process {
+        self.watch_under(&[], flags)
+    }
+
+    pub fn watch_under(&self, wrapper: &[&str], flags: &[&str]) -> Process {
+        let daemon = Process::spawn(
+            &mut self.command_under(wrapper, &[&["watch", "--no-daemon"], flags].concat()),
+        );
+        daemon.wait_for_log("watching ");
+        daemon
+    }
+
+    pub fn connect(&self) -> rusqlite::Result<Connection> {
+        Connection::open_with_flags(self.database(), OpenFlags::SQLITE_OPEN_READ_ONLY)
+    }
+
+    /// Each row as its values joined by `|`, with `NULL` for a null.
+    #[track_caller]
+    pub fn rows(&self, sql: &str) -> Vec<String> {
+        self.try_rows(sql).unwrap()
+    }
+
+    #[track_caller]
+    pub fn value(&self, sql: &str) -> String {
+        let [row] = self.rows(sql).try_into().unwrap();
+        row
+    }
+
+    /// What people typed, session by session and in order.
+    #[track_caller]
+    pub fn prompts(&self) -> Vec<String> {
+        self.rows(PROMPTS)
+    }
+
+    #[track_caller]
+    pub fn wait_for_prompts(&self, expected: &[&str]) {
+        self.wait_for_rows(PROMPTS, expected);
+    }
+
+    #[track_caller]
+    pub fn wait_for_rows(&self, sql: &str, expected: &[&str]) {
+        wait_until(&format!("`{sql}` gives {expected:?}"), || {
+            self.try_rows(sql).is_ok_and(|rows| rows == expected)
+        });
+    }
+
+    /// Every row of the public views, but for where the files lie.
+    pub fn contents(&self) -> Vec<String> {
+        let queries = [
+            "SELECT id, native_id, agent, parent_id, project, cwd, git_branch, title, started_at, updated_at FROM sessions ORDER BY id",
+            "SELECT * FROM all_messages ORDER BY session_id, position",
+            "SELECT * FROM all_tool_calls ORDER BY session_id, position",
+            "SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7",
+        ];
+        queries.into_iter().flat_map(|sql| self.rows(sql)).collect()
+    }
+
+    /// Rises whenever any row changes.
+    pub fn journal_length(&self) -> u64 {
+        self.value("SELECT coalesce(max(seq), 0) FROM journal").parse().unwrap()
+    }
+
+    fn try_rows(&self, sql: &str) -> rusqlite::Result<Vec<String>> {
+        let db = self.connect()?;
+        let mut statement = db.prepare(sql)?;
+        let columns = statement.column_count();
+        let text = |value: ValueRef| match value {
+            ValueRef::Null => "NULL".to_owned(),
+            ValueRef::Integer(number) => number.to_string(),
+            ValueRef::Real(number) => number.to_string(),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+                String::from_utf8_lossy(bytes).into_owned()
+            }
+        };
+        statement
+            .query_map([], |row| {
+                Ok((0..columns)
+                    .map(|column| text(row.get_ref_unwrap(column)))
+                    .collect::<Vec<_>>()
+                    .join("|"))
+            })?
+            .collect()
+    }
+}
+
+const PROMPTS: &str = "SELECT text FROM messages WHERE role = 'user' ORDER BY session_id, position";

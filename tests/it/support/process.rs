@@ -1,0 +1,102 @@
+//! A command that runs beside a test, and is killed if the test ends first.
+
+use std::process::{Child, Command, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::NamedTempFile;
+
+use super::{Run, wait_until};
+
+pub struct Process {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        Self { child, stdout, stderr }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// What it has printed so far.
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.stdout).unwrap()).into_owned()
+    }
+
+    /// Its standard error so far.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.stderr).unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        wait_until(&format!("the log says {text:?}"), || self.log().contains(text));
+    }
+
+    #[track_caller]
+    pub fn wait_for_stdout(&self, text: &str) {
+        wait_until(&format!("it prints {text:?}"), || self.stdout().contains(text));
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.pid().cast_signed()), signal).unwrap();
+    }
+
+    /// Waits for it to end by itself.
+    #[track_caller]
+    pub fn finish(mut self) -> Run {
+        wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
+        Run {
+            code: self.child.wait().unwrap().code().unwrap_or(-1),
+            stdout: self.stdout(),
+            stderr: self.log(),
+        }
+    }
+
+    /// Sends SIGTERM, and waits for it to end.
+    #[track_caller]
+    pub fn stop(self) -> Run {
+        self.signal(Signal::SIGTERM);
+        self.finish()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("process {} logged:\n{}", self.pid(), self.log());
+        }
+    }
+}
+
+/// Whether user namespaces can be made. Without them a test is skipped, except in CI.
+pub fn can_unshare() -> bool {
+    let works = Command::new("unshare")
+        .args(["-Urm", "true"])
+        .stderr(Stdio::null())
+        .status()
+        .is_ok_and(|status| status.success());
+    assert!(works || std::env::var_os("CI").is_none(), "CI must be able to make user namespaces");
+    if !works {
+        // Written directly, since the test harness hides what a passing test prints.
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"skipped a test that needs user namespaces (unshare -Urm)\n",
+        );
+    }
+    works
+}
