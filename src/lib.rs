@@ -6,6 +6,7 @@
 mod agents;
 mod archive;
 mod cli;
+mod command;
 mod daemon;
 mod model;
 mod settings;
