@@ -9,6 +9,7 @@ mod cli;
 mod command;
 mod daemon;
 mod model;
+mod secrets;
 mod settings;
 mod store;
 mod sync;

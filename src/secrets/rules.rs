@@ -1,0 +1,219 @@
+//! What a secret looks like. All rules are one expression, so that a text is read once.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex, RegexBuilder};
+
+use super::MASK;
+
+/// Tokens that their issuer marks. The least lengths are well below the real ones, so that a token
+/// is still known when a title or a tool has cut it short.
+const ISSUED: &str = r"
+      sk-(?:ant|proj|svcacct|admin|or)-[\w-]{8,} | sk-[A-Za-z0-9]{16}[\w-]*
+    | [sr]k_(?:live|test)_\w{8,} | whsec_[\w+/=]{12,}
+    | gh[pousr]_[A-Za-z0-9]{8,} | github_pat_\w{12,} | gl(?:pat|rt|dt|ptt)-[\w.-]{12,}
+    | xox[abeprs]-[0-9][\w-]{8,} | xapp-[0-9]-[\w-]{8,}
+    | (?:AKIA|ASIA)[A-Z0-9]{12,16}\b | AIza[\w-]{12,} | ya29\.[\w.-]{12,} | GOCSPX-[\w-]{8,}
+    | (?:npm|hf|gsk|r8|ntn|sbp|lin_api|shpat|shpss|do[opr]_v1)_[A-Za-z0-9]{24,}
+    | (?:xai|pplx)-[A-Za-z0-9]{24,} | pypi-Ag[\w-]{16,} | tskey-[a-z]+-[\w-]{12,}
+    | sb_secret_[\w-]{12,} | sntry[su]_[\w+/=]{16,} | hv[sb]\.[\w-]{24,} | dapi[0-9a-f]{32}
+    | SG\.[\w-]{16,}\.[\w-]+ | AGE-SECRET-KEY-1[A-Z0-9]{8,} | [0-9]{8,10}:AA[\w-]{24,}
+    | eyJ[\w-]{8,}\.eyJ[\w-]*(?:\.[\w-]+)?";
+
+/// How the name of a variable, field or flag ends if a person chose its value.
+const PASSWORD: &str = r"(?i: passw(?:or)?d | passphrase | [_;]pwd | _pass )";
+
+/// How it ends if a machine did.
+const KEY: &str = r"(?i:
+    (?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing)[_-]?key
+    | secret | key_base | token | credentials? | _auth | key-data | [?&](?:key|sig) | -signature )";
+
+/// Lines of a private key lie this close to each other, with line numbers or file names between.
+const KEY_LINE_GAP: usize = 128;
+const KEY_LINE_LEAST: usize = 32;
+
+/// An assigned value of this length is not code.
+const SURELY_DATA: usize = 200;
+
+static RULES: LazyLock<Regex> = LazyLock::new(|| {
+    // In JSON within a text, and in coloured output, a token can follow a letter.
+    compile(&format!(
+        r#"(?: \b | \\[nrt] | \[[0-9;]*m ) (?<issued> {ISSUED} )
+        | (?: hooks\.slack\.com/services | discord(?:app)?\.com/api/webhooks ) / (?<webhook> [\w/-]{{16,}} )
+        | :// (?<user> [^\s/:@"'\\]* ) : (?<in_url> [^\s/"'\\?\#]+ ) @
+        | :// [\w.-]* : (?<in_cut_url> [A-Za-z][\w%!*+-]{{4,}} ) (?: … | \z )
+        | (?i: \bbearer | authorization [\\"']* [:=] [\ \\"']* (?:basic|token) ) \ + (?<bearer> [\w.~+/=-]{{8,}} )
+        | \ (?:-u|--user) [\ =]["']? [\w.@-]+ : (?<of_user> [^\s"'\\]+ )
+        | (?: (?<password> {PASSWORD} ) | {KEY} ) [\\"']* \]? [\ \t]* (?: => | := | [:=] ) [\ \t]*
+          (?: \\*" (?<double> [^\s"\\][^\n"\\]* ) | ' (?<single> [^\s'"\\][^\n'"\\]* )
+            | (?<bare> [^\s"'`\\,;&<>(){{}}\[\]=:][^\s"'`\\,;&<>(){{}}\[\]]* ) )
+        | --[a-z-]* (?: {PASSWORD} | {KEY} ) \ ["']? (?<flag> [^\s"'`\\]+ )
+        | (?<key_start> BEGIN\ [A-Z0-9\ ]* PRIVATE\ KEY (?:\ BLOCK)? ----- )
+        | (?<key_end> -----END\ [A-Z0-9\ ]* PRIVATE\ KEY )
+        | (?<cut> \n\[…\ [0-9]+\ bytes\ …\]\n )"#
+    ))
+});
+
+fn compile(rules: &str) -> Regex {
+    let compiled = RegexBuilder::new(rules).unicode(false).ignore_whitespace(true).build();
+    compiled.expect("the rules are fixed, and tested")
+}
+
+/// Where the secrets lie, in order and apart.
+pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
+    let (mut secrets, mut at) = (Vec::<Range<usize>>::new(), 0);
+    while let Some(found) = RULES.find_at(text.as_bytes(), at) {
+        let Some(parts) = RULES.captures_at(text.as_bytes(), found.start()) else { break };
+        let floor = secrets.last().map_or(0, |secret| secret.end);
+        let (judged, next) = judge(text, &parts, floor);
+        at = next;
+        for secret in judged.into_iter().flatten().filter(|secret| !secret.is_empty()) {
+            at = at.max(secret.end);
+            secrets.push(secret);
+        }
+    }
+    secrets
+}
+
+/// The secrets, from `floor` on, that a match points to, and where to look next.
+fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 2], usize) {
+    let part = |names: &[&str]| names.iter().find_map(|name| Some(parts.name(name)?.range()));
+    // A value that is no secret may still hold one, so it is looked through again.
+    let value_if = |value: Range<usize>, is_secret: &dyn Fn(&str) -> bool| {
+        ([is_secret(&text[value.clone()]).then(|| value.clone()), None], value.start)
+    };
+    let (whole, is_password) = (parts.get_match().range(), parts.name("password").is_some());
+    if let Some(value) = part(&["issued", "webhook"]) {
+        value_if(value, &|_| true)
+    } else if let Some(value) = part(&["in_url", "in_cut_url"]) {
+        // Some hosts take a token as the user's name.
+        let user =
+            part(&["user"]).filter(|user| user.len() >= 20 && is_random(&text[user.clone()]));
+        let ([password, _], next) = value_if(value, &|value| !is_placeholder(value));
+        ([user, password], next)
+    } else if let Some(value) = part(&["of_user"]) {
+        let command = &text[text.floor_char_boundary(whole.start.saturating_sub(512))..whole.start];
+        value_if(value, &|value| command.contains("curl") && !is_placeholder(value))
+    } else if let Some(value) = part(&["bearer", "flag"]) {
+        value_if(value, &|value| is_random(value) && !is_placeholder(value))
+    } else if let Some(value) = part(&["double", "single"]) {
+        value_if(value, &|value| is_secret_literal(value, is_password))
+    } else if let Some(value) = part(&["bare"]) {
+        let name = &text[whole.start..value.start];
+        let is_variable = name.ends_with('=') && !name.contains(char::is_lowercase);
+        let is_called = text[value.end..].starts_with(['(', '[', '<']);
+        value_if(value, &|value| {
+            let is_code = is_called || (!is_variable && is_identifier(value));
+            value.len() >= SURELY_DATA || (!is_code && is_secret_literal(value, is_password))
+        })
+    } else if part(&["key_start"]).is_some() {
+        ([key_after(text, whole.end), None], whole.end)
+    } else if part(&["key_end"]).is_some() {
+        ([key_before(text, floor..whole.start), None], whole.end)
+    } else {
+        (halves(text, floor, whole.clone()), whole.end)
+    }
+}
+
+/// Whether a field of this name and value holds a secret, whatever the value looks like otherwise.
+pub(super) fn is_secret_field(name: &str, value: &str) -> bool {
+    static NAMES: LazyLock<[Regex; 2]> =
+        LazyLock::new(|| [PASSWORD, KEY].map(|name| compile(&format!(r"{name}\z"))));
+    let [is_password, is_key] = NAMES.each_ref().map(|names| names.is_match(name.as_bytes()));
+    (is_password || is_key) && is_secret_literal(value, is_password)
+}
+
+fn is_secret_literal(value: &str, is_password: bool) -> bool {
+    let is_key = || is_random(value) && !value.contains(char::is_whitespace);
+    !is_placeholder(value) && if is_password { value.len() >= 4 } else { is_key() }
+}
+
+/// What stands for a secret in code, templates and manuals.
+fn is_placeholder(value: &str) -> bool {
+    const WORDS: [&str; 7] = ["password", "pass", "string", "none", "null", "true", "false"];
+    let is_variable = value.strip_prefix('$').is_some_and(|name| {
+        name.starts_with(['{', '('])
+            || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+    });
+    is_variable
+        || value.starts_with(['{', '<'])
+        || ["%s", "%(", "./", "~/", MASK].iter().any(|start| value.starts_with(start))
+        || value.chars().all(|character| "*xX.…".contains(character))
+        || WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
+}
+
+/// Letters with digits, or with changes of case that no name has.
+fn is_random(value: &str) -> bool {
+    let bytes = value.as_bytes();
+    let changes = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
+    bytes.len() >= 8
+        && bytes.iter().any(u8::is_ascii_alphabetic)
+        && (bytes.iter().any(u8::is_ascii_digit)
+            || bytes.windows(2).filter(changes).count() * 6 > bytes.len())
+}
+
+/// Such as `String`, `self.password` or `oauth2_token`, but not `hunter2`.
+fn is_identifier(value: &str) -> bool {
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    let value = value.trim_end_matches(['?', '!']);
+    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.:?*".contains(&byte))
+        && (digits == 0 && value.len() < 32 || digits <= 2 && value.contains(['.', '_']))
+}
+
+fn is_base64(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(byte)
+}
+
+/// How far the lines of a key reach into these bytes, which may run backwards.
+fn key_lines<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    let (mut reach, mut run) = (0, 0);
+    for (index, byte) in bytes.enumerate() {
+        run = if is_base64(byte) { run + 1 } else { 0 };
+        if run >= KEY_LINE_LEAST {
+            reach = index + 1;
+        } else if index > reach + KEY_LINE_GAP + KEY_LINE_LEAST {
+            break;
+        }
+    }
+    reach
+}
+
+/// The body of a private key, whether or not its last line is there.
+fn key_after(text: &str, start: usize) -> Option<Range<usize>> {
+    let rest = &text[start..];
+    let reach = key_lines(rest.as_bytes().iter());
+    let near = &rest[..rest.floor_char_boundary(reach + KEY_LINE_GAP)];
+    let end = match near.find("-----END") {
+        Some(end) => (reach > 0 && key_lines(rest.as_bytes()[..end].iter()) > 0).then_some(end)?,
+        None => reach,
+    };
+    Some(start..start + end)
+}
+
+/// The body of a private key whose first line is missing.
+fn key_before(text: &str, before: Range<usize>) -> Option<Range<usize>> {
+    let bytes = &text.as_bytes()[before.clone()];
+    let start = bytes.len() - key_lines(bytes.iter().rev());
+    // The letter of an escape such as `\n` belongs with its backslash.
+    let escaped = usize::from(start < bytes.len() && bytes[..start].ends_with(b"\\"));
+    Some(before.start + start + escaped..before.end)
+}
+
+/// What may be left of a secret on each side of the note that stands for a result's middle.
+fn halves(text: &str, floor: usize, cut: Range<usize>) -> [Option<Range<usize>>; 2] {
+    let ends_word = |character: char| !character.is_ascii_graphic() || "\"'`,;".contains(character);
+    let before = text[floor..cut.start].rsplit(ends_word).next().unwrap_or_default();
+    let after = text[cut.end..].split(ends_word).next().unwrap_or_default();
+    let is_half = |word: &&str| is_random(word) && !word.contains(MASK);
+
+    let in_url = before.split_once("://").and_then(|(_, rest)| rest.split_once(':'));
+    let head = in_url.map(|(_, password)| password).filter(|rest| !rest.contains(['/', '@', '[']));
+    let head = head.or(before.rsplit(['=', ':']).next().filter(is_half));
+    let tail = after.split_once('@').map(|(password, _)| password);
+    let tail = tail.filter(|rest| !rest.contains(['/', '['])).or(Some(after).filter(is_half));
+    [
+        head.map(|head| cut.start - head.len()..cut.start),
+        tail.map(|tail| cut.end..cut.end + tail.len()),
+    ]
+}
