@@ -56,6 +56,9 @@ pub(crate) enum Fact {
     Cwd(String),
     /// A guess at the working directory, which a `Cwd` replaces.
     LikelyCwd(String),
+    /// Works where another does, unless it says a `Cwd` itself. The other may come later, and may
+    /// stand for a mere folder of sessions, which never shows.
+    CwdOf(SessionRef),
     /// The project's name, for want of any directory.
     Project(String),
     /// The first one said stays.

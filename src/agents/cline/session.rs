@@ -33,6 +33,15 @@ struct Manifest<'a> {
 struct Metadata<'a> {
     #[serde(borrow)]
     title: Lenient<Str<'a>>,
+    fork: Lenient<Fork<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Fork<'a> {
+    #[serde(borrow)]
+    forked_from_session_id: Lenient<Str<'a>>,
+    forked_at: Time,
 }
 
 impl Reader for ManifestReader {
@@ -43,6 +52,10 @@ impl Reader for ManifestReader {
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let manifest: Manifest = serde_json::from_str(text)?;
         out.active_at(manifest.started_at.0);
+        if let Some(fork) = manifest.metadata.as_ref().and_then(|metadata| metadata.fork.as_ref()) {
+            let from = fork.forked_from_session_id.text().map(SessionRef::new);
+            out.fact(Fact::Forked { from, at: fork.forked_at.0 });
+        }
         let title = manifest.metadata.as_ref().and_then(|metadata| metadata.title.owned());
         let title = title.map(|title| Fact::Title(TitleRank::Chosen, title));
         manifest.cwd.owned().map(Fact::Cwd).into_iter().chain(title).for_each(|it| out.fact(it));
@@ -141,6 +154,7 @@ impl Reader for MessagesReader {
         }
         if let Some(parent) = &self.parent {
             out.fact(Fact::Parent(parent.clone()));
+            out.fact(Fact::CwdOf(parent.clone()));
         }
         let (mut calls, mut occurrences) = (OpenCalls::default(), Occurrences::default());
         for body in messages.items() {

@@ -45,9 +45,13 @@ impl Chat {
     /// Comes before what each message says.
     pub fn open_message(&mut self, out: &mut Output) {
         if self.messages == 0 {
-            let parent = self.parent.as_ref().map(|id| Fact::Parent(SessionRef::new(id)));
-            let project = self.slug.clone().map(Fact::Project);
-            parent.into_iter().chain(project).for_each(|fact| out.fact(fact));
+            if let Some(parent) = self.parent.as_ref().map(SessionRef::new) {
+                out.fact(Fact::CwdOf(parent.clone()));
+                out.fact(Fact::Parent(parent));
+            }
+            if let Some(slug) = &self.slug {
+                out.fact(Fact::Project(slug.clone()));
+            }
         }
         self.messages += 1;
     }

@@ -82,8 +82,11 @@ impl ChatReader {
         if let Some(parent) = &self.parent {
             out.fact(Fact::Parent(SessionRef::new(parent)));
         }
-        if let Some(folder) = self.project_folder.as_ref().filter(|name| !project::is_hash(name)) {
-            out.fact(Fact::Project(folder.clone()));
+        if let Some(folder) = &self.project_folder {
+            out.fact(Fact::CwdOf(project::stand_in(folder)));
+            if !project::is_hash(folder) {
+                out.fact(Fact::Project(folder.clone()));
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use super::common::{components, lies_along};
 use super::{Agent, Environment, Reader, resume};
 use crate::model::{Shape, Source};
 use chat::ChatReader;
+use project::RootReader;
 
 pub(super) struct Gemini;
 
@@ -39,6 +40,12 @@ impl Agent for Gemini {
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
+        if let Some(RootReader { folder }) = RootReader::of(file) {
+            return Some(Source::companion(
+                format!("{folder}/.project_root"),
+                Shape::IndexDocument,
+            ));
+        }
         let name = Location::of(file)?.name();
         match file.extension()?.to_str()? {
             "json" => Some(Source::new(name, Shape::Document)),
@@ -49,7 +56,10 @@ impl Agent for Gemini {
     }
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
-        resume(saved, ChatReader::new(&Location::of(file).unwrap_or_default()))
+        match RootReader::of(file) {
+            Some(reader) => resume(saved, reader),
+            None => resume(saved, ChatReader::new(&Location::of(file).unwrap_or_default())),
+        }
     }
 
     fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {

@@ -2,7 +2,46 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use crate::agents::common::components;
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Fact, SessionRef};
+
+/// Reads `.project_root`, which holds the directory of all the chats in its folder.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RootReader {
+    pub folder: String,
+}
+
+impl RootReader {
+    pub fn of(file: &Path) -> Option<Self> {
+        let [.., folder, ".project_root"] = components(file)[..] else { return None };
+        Some(Self { folder: folder.to_owned() })
+    }
+}
+
+impl Reader for RootReader {
+    fn session(&self) -> Option<SessionRef> {
+        None
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        let cwd = text.trim().lines().next().ok_or(Unreadable::Damaged("no directory"))?;
+        // Older chats of the same project lie under its hash.
+        for folder in [&self.folder, &hash(cwd)] {
+            out.enter(&stand_in(folder));
+            out.fact(Fact::Cwd(cwd.to_owned()));
+        }
+        Ok(())
+    }
+}
+
+/// What the chats in a folder borrow their directory from.
+pub(super) fn stand_in(folder: &str) -> SessionRef {
+    SessionRef::new(format!("folder/{folder}"))
+}
 
 /// The folder at or above `path` whose hash is `project_hash`.
 pub(super) fn hashed_ancestor<'a>(path: &'a str, project_hash: &str) -> Option<&'a str> {

@@ -16,6 +16,11 @@ pub(super) struct Line<'a> {
     pub id: Lenient<Str<'a>>,
     pub timestamp: Time,
     pub cwd: Lenient<Str<'a>>,
+    /// The path of the file that a fork was made from.
+    #[serde(rename = "parentSession")]
+    pub parent_session: Lenient<Str<'a>>,
+    #[serde(rename = "branchedFrom")]
+    pub branched_from: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
     /// Oh My Pi's `name`.
     pub title: Lenient<Str<'a>>,

@@ -37,16 +37,7 @@ impl Reader for SessionReader {
         }
         out.active_at(line.timestamp.0);
         match line.kind.or_empty() {
-            "session" | "session_info" | "title" | "title_change" => {
-                let title = line.name.owned().or(line.title.owned());
-                let title = title.map(|title| Fact::Title(TitleRank::Chosen, title));
-                line.cwd
-                    .owned()
-                    .map(Fact::Cwd)
-                    .into_iter()
-                    .chain(title)
-                    .for_each(|it| out.fact(it));
-            }
+            "session" | "session_info" | "title" | "title_change" => describe(&line, out),
             "message" => {
                 let body = line.message.as_ref().ok_or(Unreadable::Damaged("no message"))?;
                 self.message(&line, body, out)?;
@@ -69,9 +60,7 @@ impl Reader for SessionReader {
 
 impl SessionReader {
     pub fn new(file: &Path) -> Self {
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let id_in_name = stem.split_once("Z_").map_or(&*stem, |(_, id)| id).to_owned();
-        Self { id_in_name, ..Self::default() }
+        Self { id_in_name: id_in_name(file), ..Self::default() }
     }
 
     fn message(&mut self, line: &Line, body: &Body, out: &mut Output) -> Result<(), Unreadable> {
@@ -160,6 +149,22 @@ impl SessionReader {
         };
         Item::new(key, at)
     }
+}
+
+fn id_in_name(file: &Path) -> String {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    stem.split_once("Z_").map_or(&*stem, |(_, id)| id).to_owned()
+}
+
+fn describe(line: &Line, out: &mut Output) {
+    let source = line.parent_session.text().or(line.branched_from.text());
+    let source = source.map(|file| SessionRef::new(id_in_name(Path::new(file))));
+    let facts = [
+        line.cwd.owned().map(Fact::Cwd),
+        line.name.owned().or(line.title.owned()).map(|name| Fact::Title(TitleRank::Chosen, name)),
+        source.map(|source| Fact::Forked { from: Some(source), at: line.timestamp.0 }),
+    ];
+    facts.into_iter().flatten().for_each(|fact| out.fact(fact));
 }
 
 fn spend(item: &Item, counts: &Option<Counts>, partial: bool, out: &mut Output) {

@@ -73,6 +73,12 @@ impl ChatReader {
         if self.is_subagent {
             out.fact(Fact::Parent(SessionRef::new(id)));
         }
+        if let Some(origin) = &*line.forked_from {
+            out.fact(Fact::Forked {
+                from: origin.session_id.text().map(SessionRef::new),
+                at: None,
+            });
+        }
         locate(line, out);
     }
 

@@ -18,6 +18,7 @@ pub(super) struct Line<'a> {
     /// In a subagent's log, the parent's.
     pub session_id: Lenient<Str<'a>>,
     pub agent_id: Lenient<Str<'a>>,
+    pub forked_from: Lenient<Origin<'a>>,
     pub cwd: Lenient<Str<'a>>,
     pub git_branch: Lenient<Str<'a>>,
     pub model: Lenient<Str<'a>>,
@@ -25,6 +26,13 @@ pub(super) struct Line<'a> {
     pub usage_metadata: Lenient<Counts>,
     pub tool_call_result: Lenient<Outcome<'a>>,
     pub system_payload: Lenient<Payload<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Origin<'a> {
+    #[serde(borrow)]
+    pub session_id: Lenient<Str<'a>>,
 }
 
 #[derive(Default, Deserialize)]

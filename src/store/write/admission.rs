@@ -42,7 +42,8 @@ impl Writer<'_> {
         self.change("UPDATE originals SET parser = 0, version = version + 1 WHERE NOT kept", [])
     }
 
-    /// Whether these rows may be stored. The subagents of a refused session are refused with it.
+    /// Whether these rows may be stored. Sessions that a refused one started, or that work where it
+    /// does, are refused with it.
     pub fn admits(&mut self, agent: &str, rows: &Rows, excluded: &ProjectSet) -> Result<bool> {
         let name = rows.session.id.as_str();
         self.with(|writer, db| {
@@ -51,7 +52,7 @@ impl Writer<'_> {
             }
             let mut refused = false;
             for (_, fact) in &rows.facts {
-                if let Fact::Parent(parent) = fact {
+                if let Fact::Parent(parent) | Fact::CwdOf(parent) = fact {
                     let sql = "INSERT OR IGNORE INTO tombstones SELECT agent, ?1, ?1, reason, root FROM tombstones WHERE agent = ?2 AND name = ?3";
                     refused |= db.change(sql, [name, agent, &parent.id])? > 0;
                 }
@@ -78,13 +79,15 @@ impl Writer<'_> {
         let known: Option<(Option<String>, Option<String>)> =
             self.db.first(sql, [agent, &rows.session.id], |row| row.try_into())?;
         let said = || {
-            rows.facts.iter().find_map(|(_, fact)| match fact {
+            let places = rows.facts.iter().filter_map(|(_, fact)| match fact {
                 Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) => {
                     Some((project_of(cwd), Some(cwd.as_str())))
                 }
                 Fact::Project(project) => Some((Some(project.as_str()), None)),
                 _ => None,
-            })
+            });
+            // A bare name counts only for want of a directory.
+            places.min_by_key(|(_, cwd)| cwd.is_none())
         };
         let place =
             known.as_ref().map(|(project, cwd)| (project.as_deref(), cwd.as_deref())).or_else(said);

@@ -12,6 +12,8 @@ use crate::store::{Cached, OriginalId, SessionId};
 
 const TITLE_CHARACTERS: usize = 200;
 const PROMPT_TITLE_CHARACTERS: usize = 100;
+/// The rank of a directory that another session lends: above a guess, below the session's own word.
+const LENT: u8 = 3;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Description {
@@ -107,6 +109,15 @@ impl Description {
         })
     }
 
+    fn set_lent_cwd(&mut self, cwd: &str, original: OriginalId) {
+        if self.claims.place.is_none_or(|held| held.rank <= LENT) {
+            self.claims.place =
+                Some(Claim { rank: LENT, file: Digest::default(), original, start: 0 });
+            self.shown.project = project_of(cwd).map(str::to_owned);
+            self.shown.cwd = Some(cwd.to_owned());
+        }
+    }
+
     fn set_title(&mut self, claim: Claim, title: &str) {
         if let Some(title) = one_line(title, TITLE_CHARACTERS)
             && claim.wins_as_last(&mut self.claims.title)
@@ -140,7 +151,8 @@ impl Section<'_, '_> {
             match fact {
                 Fact::Project(project) => place(1, Some(&project), None),
                 Fact::LikelyCwd(cwd) => place(2, project_of(&cwd), Some(&cwd)),
-                Fact::Cwd(cwd) => place(3, project_of(&cwd), Some(&cwd)),
+                Fact::Cwd(cwd) => place(LENT + 1, project_of(&cwd), Some(&cwd)),
+                Fact::CwdOf(lender) => self.borrow_cwd(description, &lender.id)?,
                 Fact::Branch(branch) => {
                     if !branch.is_empty() && !branched && claim(0).wins_as_first(&mut claims.branch)
                     {
@@ -172,6 +184,29 @@ impl Section<'_, '_> {
         Ok(())
     }
 
+    fn borrow_cwd(&self, description: &mut Description, lender: &str) -> rusqlite::Result<()> {
+        self.db.change("UPDATE threads SET cwd_from = ? WHERE id = ?", params![lender, self.id])?;
+        let sql = "SELECT cwd FROM threads WHERE agent = ? AND name = ? AND cwd IS NOT NULL";
+        if let Some(cwd) =
+            self.db.first(sql, [self.origin.agent, lender], |row| row.get::<_, String>(0))?
+        {
+            description.set_lent_cwd(&cwd, self.origin.original);
+        }
+        Ok(())
+    }
+
+    fn lend_cwd(&mut self, cwd: &str) -> rusqlite::Result<()> {
+        let sql = "SELECT id FROM threads WHERE cwd_from = ? AND +agent = ? AND id <> ?";
+        let lender = params![self.name, self.origin.agent, self.id];
+        for id in self.db.all(sql, lender, |row| row.get(0))? {
+            let before = Description::of(self.db, id)?;
+            let mut now = before.clone();
+            now.set_lent_cwd(cwd, self.origin.original);
+            self.update(id, now, &before)?;
+        }
+        Ok(())
+    }
+
     fn first_prompt(&self) -> rusqlite::Result<Option<String>> {
         let sql = "SELECT substr(text, 1, 4000) FROM steps WHERE session = ? AND role IN (?, ?) AND inherited < 2 ORDER BY position LIMIT 1";
         let first = |roles: [&str; 2]| {
@@ -186,17 +221,28 @@ impl Section<'_, '_> {
 
     pub fn save_description(
         &mut self,
-        mut now: Description,
+        now: Description,
         before: &Description,
     ) -> rusqlite::Result<()> {
-        if before.visible && now.shown != before.shown {
-            now.announced =
-                self.writer.announce(EventKind::Session, self.id, self.id.0, now.announced)?;
+        if let Some(cwd) = now.shown.cwd.as_ref().filter(|_| now.shown.cwd != before.shown.cwd) {
+            self.lend_cwd(cwd)?;
         }
         if (now.shown.parent, &now.forked_from, now.forked_at)
             != (before.shown.parent, &before.forked_from, before.forked_at)
         {
             self.family_changed();
+        }
+        self.update(self.id, now, before)
+    }
+
+    fn update(
+        &mut self,
+        id: SessionId,
+        mut now: Description,
+        before: &Description,
+    ) -> rusqlite::Result<()> {
+        if before.visible && now.shown != before.shown {
+            now.announced = self.writer.announce(EventKind::Session, id, id.0, now.announced)?;
         }
         let Description {
             visible,
@@ -211,7 +257,7 @@ impl Section<'_, '_> {
         self.db.change(
             "UPDATE threads SET visible = ?, host = ?, event = ?, revision = ?, forked_from = ?, forked_at = ?, parent = ?, project = ?, cwd = ?,
              git_branch = ?, title = ?, claims = ? WHERE id = ?",
-            params![visible, host, event, revision, forked_from, forked_at, parent, project, cwd, branch, title, to_json(&claims)?, self.id],
+            params![visible, host, event, revision, forked_from, forked_at, parent, project, cwd, branch, title, to_json(&claims)?, id],
         )?;
         Ok(())
     }

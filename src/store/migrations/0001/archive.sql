@@ -113,6 +113,8 @@ CREATE TABLE threads (
     -- What a fork says of itself: the name of its source, and when it was made.
     forked_from TEXT,
     forked_at INTEGER,
+    -- The name of the session that lends this one its directory.
+    cwd_from TEXT,
     project TEXT,
     cwd TEXT,
     git_branch TEXT,
@@ -130,6 +132,7 @@ CREATE TABLE threads (
 ) STRICT;
 CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
 CREATE INDEX threads_by_source ON threads (forked_from) WHERE forked_from IS NOT NULL;
+CREATE INDEX threads_by_lender ON threads (cwd_from) WHERE cwd_from IS NOT NULL;
 CREATE INDEX threads_by_host ON threads (host) WHERE host IS NOT NULL;
 CREATE INDEX threads_by_family ON threads (family) WHERE family IS NOT NULL;
 CREATE INDEX threads_by_opening ON threads (opening) WHERE opening IS NOT NULL;
