@@ -255,6 +255,7 @@ pub(crate) enum Ending {
 }
 
 /// Withdraws the messages and calls from a point of this file up to the present line.
+/// One that a later line or a later version of a document says again stands again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Undo {
     FromRecord(Key),

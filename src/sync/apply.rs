@@ -301,6 +301,7 @@ impl Active {
             rank: source.rank,
             repeats: source.repeats,
             kept,
+            whole: source.shape.is_whole(),
             replay,
             written_at,
         };

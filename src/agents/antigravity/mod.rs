@@ -54,9 +54,11 @@ impl Agent for Antigravity {
     fn source(&self, file: &Path) -> Option<Source> {
         let name = file.file_name()?.to_str()?;
         Some(match File::at(file)? {
-            File::Log { id, full } => {
-                Source { rank: full.into(), ..Source::new(format!("{id}/{name}"), Shape::Log) }
-            }
+            // Either log outranks the database, which may count the same tokens.
+            File::Log { id, full } => Source {
+                rank: 1 + u8::from(full),
+                ..Source::new(format!("{id}/{name}"), Shape::Log)
+            },
             File::Generations { .. } => Source::companion(name, Shape::Database),
             File::Summaries => Source::companion(file.to_str()?, Shape::Database),
             File::Companion(Companion::History) => Source::companion(name, Shape::Index),

@@ -13,6 +13,8 @@ use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usag
 /// The model of text that Claude Code made up, such as an API error.
 const SYNTHETIC: &str = "<synthetic>";
 
+const SUMMARIES: usize = 32;
+
 /// Types of line that are known and say nothing that rows hold. `progress` embeds copies of a
 /// subagent's messages, and `cost-state` repeats the usage.
 const BOOKKEEPING: &[&str] = &[
@@ -51,6 +53,8 @@ pub(super) struct Transcript {
     has_branch: bool,
     /// The turn was interrupted or failed, which the `turn_duration` that follows must not undo.
     cut_short: bool,
+    /// The latest summaries, each with the uuid of a line that may be yet to come.
+    summaries: Vec<(String, String)>,
 }
 
 impl Reader for Transcript {
@@ -93,6 +97,8 @@ impl Reader for Transcript {
                 if let Some(title) = title(&line) {
                     out.fact(title);
                 }
+                self.summaries.extend(line.leaf_uuid.owned().zip(line.summary.owned()));
+                self.summaries.drain(..self.summaries.len().saturating_sub(SUMMARIES));
             }
             known if BOOKKEEPING.contains(&known) => {}
             _ => return Err(Unreadable::Unknown(kind.into())),
@@ -125,6 +131,10 @@ impl Transcript {
             self.introduced = true;
         }
         out.active_at(line.timestamp.0);
+        for (_, summary) in self.summaries.extract_if(.., |(leaf, _)| leaf == line.uuid.or_empty())
+        {
+            out.fact(Fact::Title(TitleRank::Summary, summary));
+        }
         if !self.has_cwd
             && let Some(cwd) = line.cwd.owned()
         {

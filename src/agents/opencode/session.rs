@@ -31,6 +31,7 @@ impl Reader for Export {
         }
         // The rows of an undo stay until the next prompt, and are deleted then.
         if let Some(message) = session.revert.as_ref().and_then(|revert| revert.message.text()) {
+            out.set_offset(text.len() as u64);
             out.undo(Undo::FromRecord(key("text", message, 0)));
         }
         Ok(())

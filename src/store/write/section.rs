@@ -24,6 +24,8 @@ pub(crate) struct Origin<'a> {
     pub repeats: Repeats,
     /// The file's bytes are kept, and belong to the first session that it names.
     pub kept: bool,
+    /// The file is a document, each version of which says everything again.
+    pub whole: bool,
     /// The stored original is being parsed again.
     pub replay: bool,
     /// When the file was last written, if these bytes are new.

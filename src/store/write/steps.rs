@@ -29,6 +29,7 @@ struct Placed {
     original: OriginalId,
     start: u64,
     revised_start: Option<u64>,
+    withdrawn: bool,
 }
 
 struct HeldResult {
@@ -39,7 +40,7 @@ struct HeldResult {
 
 impl Held {
     const QUERY: &str = "SELECT id, inherited, event, revision, position, turn, digest, original, start, revised_start,
-                         result_original, result_start, status, exit_code, result_digest FROM steps WHERE session = ? AND key = ?";
+                         result_original, result_start, status, exit_code, result_digest, withdrawn FROM steps WHERE session = ? AND key = ?";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let placed = |position| -> rusqlite::Result<_> {
@@ -50,6 +51,7 @@ impl Held {
                 original: row.get(7)?,
                 start: row.get(8)?,
                 revised_start: row.get(9)?,
+                withdrawn: row.get(15)?,
             })
         };
         let result = |original| -> rusqlite::Result<_> {
@@ -183,14 +185,19 @@ impl Section<'_, '_> {
         let is_last = placed.position == self.extent.last_position;
         self.at_end |= is_last;
         let written = step.revised_start.unwrap_or(step.start);
-        if !self.outranks(written, placed.original, placed.revised_start.unwrap_or(placed.start))? {
+        let last_written = placed.revised_start.unwrap_or(placed.start);
+        if !self.outranks(written, placed.original, last_written)? {
             return Ok(false);
         }
-        let start = if placed.original == self.origin.original {
-            placed.start.min(step.start)
-        } else {
-            step.start
-        };
+        // What an undo withdrew stands again if a later line or a later document says it.
+        let is_same_file = placed.original == self.origin.original;
+        let redone = placed.withdrawn
+            && if is_same_file { written > last_written } else { self.origin.whole };
+        if redone {
+            self.db.change("UPDATE steps SET withdrawn = 0 WHERE id = ?", [held.id])?;
+            self.turn_changed(placed.turn)?;
+        }
+        let start = if is_same_file { placed.start.min(step.start) } else { step.start };
         let revised_start = Some(written).filter(|&written| written != start);
         if (self.origin.original, start, revised_start)
             != (placed.original, placed.start, placed.revised_start)
@@ -201,7 +208,7 @@ impl Section<'_, '_> {
             self.extent.last_original = Some(self.origin.original);
         }
         if step.digest == placed.digest && step.inherited == (held.inherited == DECLARED_COPY) {
-            return Ok(false);
+            return Ok(redone);
         }
 
         let (role, text): (Option<Role>, String) =
@@ -302,7 +309,7 @@ impl Section<'_, '_> {
             .map(drop)
     }
 
-    /// Marks the steps that this file placed between the undo's target and `end`.
+    /// Marks the steps that this file last wrote between the undo's target and `end`.
     pub fn withdraw(&mut self, undo: Undo, end: u64) -> rusqlite::Result<()> {
         let (start, position) = match undo {
             Undo::FromOffset(start) => (start, 0),
@@ -313,8 +320,8 @@ impl Section<'_, '_> {
                 }
             }
         };
-        let sql = "UPDATE steps SET withdrawn = 1 WHERE session = ? AND position >= ? AND original = ? AND start >= ? AND start < ?
-                   AND NOT withdrawn RETURNING id, role, event, revision";
+        let sql = "UPDATE steps SET withdrawn = 1 WHERE session = ? AND position >= ? AND original = ?
+                   AND coalesce(revised_start, start) >= ? AND coalesce(revised_start, start) < ? AND NOT withdrawn RETURNING id, role, event, revision";
         let mut withdrawn: Vec<(StepId, Option<Role>, Option<i64>, i64)> = self.db.all(
             sql,
             params![self.id, position, self.origin.original, start, end],

@@ -114,7 +114,7 @@ impl Section<'_, '_> {
             tier,
             ..
         } = usage;
-        let at = held.at.or(millis(at));
+        let at = if rank.is_gt() { millis(at).or(held.at) } else { held.at.or(millis(at)) };
         self.db.change(
             "UPDATE responses SET at = ?, model = ?, input = ?, output = ?, cache_read = ?, cache_write = ?, cache_write_1h = ?,
              partial = ?, tier = ?, digest = ?, event = ?, revision = ?, original = ?, start = ? WHERE id = ?",
