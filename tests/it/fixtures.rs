@@ -1,0 +1,70 @@
+//! The transcripts in `tests/fixtures/<agent>`, each folder of which is laid out as a home folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+use serde_json::Value;
+
+use crate::support::{Home, write};
+
+pub struct File {
+    /// Below the home folder.
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl File {
+    pub fn has_extension(&self, extension: &str) -> bool {
+        self.path.extension().is_some_and(|own| own == extension)
+    }
+
+    /// A script named `x.sql` makes the database `x`.
+    pub fn install(&self, home: &Home) {
+        if self.has_extension("sql") {
+            let database = self.path.with_extension("");
+            write(&home.join(&database), "");
+            Connection::open(home.join(database)).unwrap().execute_batch(&self.text).unwrap();
+        } else {
+            write(&home.join(&self.path), &self.text);
+        }
+    }
+}
+
+pub fn files(agent: &str) -> Vec<File> {
+    let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(agent);
+    let (mut files, mut paths) = (Vec::new(), vec![top.clone()]);
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else {
+            let text = fs::read_to_string(&path).unwrap();
+            files.push(File { path: path.strip_prefix(&top).unwrap().to_owned(), text });
+        }
+    }
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files
+}
+
+pub fn installed(agent: &str) -> Home {
+    let home = Home::new();
+    files(agent).iter().for_each(|file| file.install(&home));
+    home
+}
+
+pub fn synced(agent: &str) -> Home {
+    let home = installed(agent);
+    home.sync();
+    home
+}
+
+pub fn lines(records: &[Value]) -> String {
+    records.iter().map(|record| format!("{record}\n")).collect()
+}
+
+/// How each turn of a session ended. No public view has this.
+pub fn endings(home: &Home, session: &str) -> Vec<String> {
+    home.rows(&format!(
+        "SELECT ending FROM turns JOIN threads s ON s.id = session WHERE public_id = '{session}' ORDER BY number"
+    ))
+}
