@@ -6,7 +6,20 @@ use crate::fixtures;
 /// file only for records that are new.
 #[test]
 fn keys_stay_as_they_were_released() {
-    let keys = ["claude", "codex", "antigravity", "opencode"].map(|agent| {
+    let keys = [
+        "claude",
+        "codex",
+        "antigravity",
+        "opencode",
+        "gemini",
+        "copilot",
+        "cursor",
+        "pi",
+        "qwen",
+        "cline",
+        "roo",
+    ]
+    .map(|agent| {
         fixtures::synced(agent).rows(
             "SELECT DISTINCT agent, printf('%016x', key), what FROM threads JOIN (
                  SELECT session, key, coalesce(role, name) AS what FROM steps WHERE position > 0

@@ -1,0 +1,145 @@
+//! What Copilot CLI's files yield.
+
+use serde_json::{Value, json};
+
+use crate::fixtures::{self, endings, lines};
+use crate::support::{Home, write};
+use crate::views::{calls, described, messages, results, usage};
+
+const MAIN: &str = "c0b10001-0000-4000-8000-000000000000";
+const OLD: &str = "c0b10002-0000-4000-8000-000000000000";
+const FLAT: &str = "c0b10003-0000-4000-8000-000000000000";
+const LOG: &str = ".copilot/session-state/s/events.jsonl";
+
+fn event(second: u8, kind: &str, data: Value) -> Value {
+    json!({"id": format!("e{second}"), "timestamp": format!("2026-03-02T14:00:{second:02}Z"), "type": kind, "data": data})
+}
+
+#[test]
+fn only_what_was_typed_is_a_prompt() {
+    let home = fixtures::synced("copilot");
+    assert_eq!(
+        messages(&home, MAIN),
+        [
+            "user|Fix the Sunday sailings",
+            "thinking|Tests first.",
+            "assistant|Checking.",
+            "system|Follow the style guide",
+            "system|Keep going",
+            "assistant|Fixed.",
+            "command|!git status",
+            "system|clean",
+            "system|Sailings were fixed.",
+            "user|[/home/dev/ferry/map.png]",
+            "assistant|A map.",
+        ]
+    );
+    assert_eq!(endings(&home, MAIN), ["completed", "next_prompt", "interrupted"]);
+    assert_eq!(endings(&home, OLD).last().unwrap(), "failed");
+}
+
+#[test]
+fn a_call_counts_once_and_has_a_true_status() {
+    let home = fixtures::synced("copilot");
+    assert_eq!(
+        calls(&home, MAIN),
+        [
+            "bash|shell|npm test|error|4",
+            "apply_patch|edit|sailings.ts|ok|NULL",
+            "view|read|gone.ts|error|NULL",
+            "bash|shell|git push|denied|NULL",
+            "task|agent|Check the tides|ok|NULL",
+            "rg|search|sunday|pending|NULL",
+        ]
+    );
+    assert_eq!(results(&home, MAIN)[2], "No such file");
+}
+
+#[test]
+fn a_subagent_is_a_session_of_its_own() {
+    let (home, subagent) = (fixtures::synced("copilot"), format!("k5@{MAIN}"));
+    assert_eq!(
+        described(&home, &subagent),
+        format!("{MAIN}|ferry|/home/dev/ferry|timetable|Check the tides")
+    );
+    assert_eq!(messages(&home, &subagent), ["task|Check the tides", "assistant|Tides are fine."]);
+    assert_eq!(calls(&home, &subagent), ["glob|search|*.csv|ok|NULL"]);
+    assert_eq!(
+        usage(&home, &subagent),
+        ["gpt-5-mini|NULL|7|NULL|NULL", "gpt-5-mini|NULL|3|NULL|NULL"]
+    );
+}
+
+#[test]
+fn a_shutdown_that_repeats_the_whole_session_adds_only_what_is_new() {
+    assert_eq!(
+        usage(&fixtures::synced("copilot"), MAIN),
+        [
+            "gpt-5|NULL|50|NULL|NULL",
+            "gpt-5|NULL|10|NULL|NULL",
+            "gpt-5|300|NULL|600|100",
+            "gpt-5-mini|80|NULL|0|0",
+            "gpt-5|NULL|5|NULL|NULL",
+            "gpt-5|200|NULL|300|0",
+        ]
+    );
+}
+
+#[test]
+fn a_shutdown_that_covers_one_run_counts_whole_and_a_run_without_one_has_no_input() {
+    assert_eq!(
+        usage(&fixtures::synced("copilot"), OLD),
+        [
+            "gpt-5|NULL|4|NULL|NULL",
+            "gpt-5|100|NULL|0|0",
+            "gpt-5|NULL|6|NULL|NULL",
+            "gpt-5|250|NULL|50|0",
+            "gpt-5|NULL|2|NULL|NULL",
+        ]
+    );
+}
+
+#[test]
+fn counters_that_were_reset_count_whole() {
+    let shutdown = |second, input, output| {
+        let usage = json!({"inputTokens": input, "outputTokens": output});
+        event(second, "session.shutdown", json!({"modelMetrics": {"m": {"usage": usage}}}))
+    };
+    let home = Home::new();
+    write(&home.join(LOG), lines(&[shutdown(1, 900, 10), shutdown(2, 200, 30)]));
+    home.sync();
+    assert_eq!(usage(&home, "s"), ["m|900|NULL|NULL|NULL", "m|200|NULL|NULL|NULL"]);
+}
+
+#[test]
+fn the_workspace_gives_the_title_and_the_log_the_place() {
+    let home = fixtures::synced("copilot");
+    assert_eq!(
+        described(&home, MAIN),
+        "NULL|ferry|/home/dev/ferry|timetable|Sailings: Sunday's gap"
+    );
+    assert_eq!(described(&home, OLD), "NULL|ferry|/home/dev/ferry|timetable|Ports and piers");
+    assert_eq!(described(&home, FLAT), "NULL|ferry|/home/dev/ferry|timetable|Count the gulls");
+}
+
+#[test]
+fn the_folder_is_preferred_to_the_flat_file() {
+    let home = fixtures::synced("copilot");
+    let path = home.rows(&format!("SELECT path FROM sessions WHERE id = '{OLD}'")).concat();
+    assert!(path.ends_with(&format!("{OLD}/events.jsonl")), "{path}");
+    assert_eq!(
+        messages(&home, OLD)[..3],
+        ["user|List the ports", "assistant|Two.", "user|And the piers"]
+    );
+}
+
+#[test]
+fn what_a_rewind_cuts_from_the_file_stays() {
+    let prompt = |second, text| event(second, "user.message", json!({"content": text}));
+    let home = Home::new();
+    for log in [[prompt(1, "one"), prompt(2, "two")], [prompt(1, "one"), prompt(3, "three")]] {
+        write(&home.join(LOG), lines(&log));
+        home.sync();
+    }
+    assert_eq!(messages(&home, "s"), ["user|one", "user|two", "user|three"]);
+}

@@ -1,0 +1,22 @@
+//! Agents are followed live from before their folders exist.
+
+use crate::fixtures;
+use crate::support::{Home, wait_until, write};
+
+#[test]
+fn files_written_under_the_daemon_give_the_rows_of_a_sync() {
+    let agents = ["gemini", "copilot", "cursor", "pi", "qwen", "cline", "roo"];
+    let files: Vec<_> = agents.into_iter().flat_map(fixtures::files).collect();
+    let (live, synced) = (Home::new(), Home::new());
+    files.iter().for_each(|file| file.install(&synced));
+    synced.sync();
+
+    let _daemon = live.watch(&["--interval", "1"]);
+    for file in &files {
+        write(&live.join(&file.path), &file.text.as_bytes()[..file.text.len() / 2]);
+    }
+    live.wait_for_rows("SELECT count(*) FROM sightings", &[&files.len().to_string()]);
+    files.iter().for_each(|file| file.install(&live));
+    let expected = synced.contents();
+    wait_until("the daemon has caught up", || live.contents() == expected);
+}

@@ -1,0 +1,164 @@
+//! What Gemini CLI's files yield.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::fixtures::{self, endings, lines};
+use crate::support::{Home, write};
+use crate::views::{calls, described, messages, results, usage, withdrawn};
+
+const MAIN: &str = "9e000001-0000-4000-8000-000000000000";
+const SUBAGENT: &str = "9e000002-0000-4000-8000-000000000000";
+const RESUMED: &str = "9e000003-0000-4000-8000-000000000000";
+
+#[test]
+fn only_what_was_typed_is_a_prompt() {
+    let home = fixtures::synced("gemini");
+    assert_eq!(
+        messages(&home, MAIN)[1..],
+        [
+            "user|Why does the pruning job stall?",
+            "thinking|Reproducing\nRun it first.",
+            "system|System: Please continue.",
+            "assistant|Cron holds the lock.",
+            "system|<state_snapshot>cron has the lock</state_snapshot>",
+            "system|Noted.",
+            "user|Read @cron.tab",
+            "system|Request cancelled.",
+        ]
+    );
+    assert!(messages(&home, MAIN)[0].starts_with("system|<session_context>"));
+    assert_eq!(endings(&home, MAIN).last().unwrap(), "interrupted");
+}
+
+#[test]
+fn a_call_has_its_own_result_and_a_true_status() {
+    let home = fixtures::synced("gemini");
+    assert_eq!(
+        calls(&home, MAIN),
+        [
+            "run_shell_command|shell|./prune|error|3",
+            "run_shell_command|shell|cat prune.log|ok|NULL",
+            "replace|edit|prune.py|error|NULL",
+            "write_file|edit|lock.py|denied|NULL",
+            "grep_search|search|flock|cancelled|NULL",
+            "invoke_agent|agent|Trace the lock|ok|NULL",
+        ]
+    );
+    assert_eq!(results(&home, MAIN)[2], "No match for old_string");
+}
+
+#[test]
+fn tokens_count_once_and_outlast_a_rewind() {
+    let home = fixtures::synced("gemini");
+    assert_eq!(withdrawn(&home, MAIN), ["Delete the lock", "Deleted."]);
+    assert_eq!(
+        usage(&home, MAIN),
+        [
+            "gemini-3-flash|305|65|700|NULL",
+            "gemini-3-flash|1200|10|0|NULL",
+            "gemini-3-flash|1300|5|0|NULL"
+        ]
+    );
+}
+
+#[test]
+fn a_late_summary_is_the_title_but_no_activity() {
+    let home = fixtures::synced("gemini");
+    assert_eq!(described(&home, MAIN), "NULL|orchard|/home/dev/orchard|NULL|Stalled pruning job");
+    assert_eq!(
+        home.rows(&format!("SELECT started_at, updated_at FROM sessions WHERE id = '{MAIN}'")),
+        ["2026-03-02T14:00:00.000Z|2026-03-02T14:00:22.000Z"]
+    );
+}
+
+#[test]
+fn a_subagent_has_its_parent_and_a_task() {
+    let home = fixtures::synced("gemini");
+    assert!(described(&home, SUBAGENT).starts_with(&format!("{MAIN}|orchard|")));
+    assert_eq!(messages(&home, SUBAGENT), ["task|Trace the lock", "assistant|Held by cron"]);
+}
+
+#[test]
+fn a_resumed_document_and_its_log_are_one_session_in_which_the_log_wins() {
+    let home = fixtures::synced("gemini");
+    assert_eq!(
+        messages(&home, RESUMED),
+        [
+            "user|Tidy @notes.md",
+            "assistant|Reading the notes.",
+            "user|Sort them",
+            "system|Quota used up"
+        ]
+    );
+    assert_eq!(calls(&home, RESUMED), ["read_file|read|/home/dev/pantry/docs/notes.md|ok|NULL"]);
+    assert_eq!(usage(&home, RESUMED), ["gemini-2.5-pro|500|8|0|NULL"]);
+    assert_eq!(described(&home, RESUMED), "NULL|pantry|/home/dev/pantry|NULL|Tidy @notes.md");
+}
+
+#[test]
+fn the_chats_of_the_agent_server_stay_apart() {
+    let home = fixtures::synced("gemini");
+    assert_eq!(
+        home.rows("SELECT id, substr(title, 1, 16) FROM sessions WHERE native_id = 'a2a-server' ORDER BY id"),
+        ["a2a-server@2026-03-02T14:05:00Z|Name this colour", "a2a-server@2026-03-02T14:06:00Z|Name this shape "]
+    );
+}
+
+#[test]
+fn the_project_root_places_the_chats_of_its_folder_whenever_it_comes() {
+    let marker = ".gemini/tmp/studio/.project_root";
+    let places = "SELECT DISTINCT project, cwd FROM sessions WHERE native_id = 'a2a-server'";
+    let late = fixtures::synced("gemini");
+    assert_eq!(late.rows(places), ["studio|NULL"]);
+    write(&late.join(marker), "/home/dev/art/The Studio\n");
+    late.sync();
+    assert_eq!(late.rows(places), ["The Studio|/home/dev/art/The Studio"]);
+
+    let early = Home::new();
+    write(&early.join(marker), "/home/dev/art/The Studio");
+    early.sync();
+    assert_eq!(early.rows("SELECT count(*) FROM sessions"), ["0"]);
+    fixtures::files("gemini").iter().for_each(|file| file.install(&early));
+    early.sync();
+    assert_eq!(early.rows(places), late.rows(places));
+}
+
+#[test]
+fn the_project_root_also_places_the_folder_that_is_named_by_its_hash() {
+    let home = Home::new();
+    let hash = "fd3fb1127fdc2470fe7c13a6b88998bae771f15b4da530a33404888cc3df6a8d";
+    let chat =
+        json!({"sessionId": "old", "messages": [{"id": "u", "type": "user", "content": "Hi"}]});
+    write(&home.join(format!(".gemini/tmp/{hash}/chats/session-old.json")), chat.to_string());
+    write(&home.join(".gemini/tmp/pantry/.project_root"), "/home/dev/pantry");
+    home.sync();
+    assert_eq!(described(&home, "old"), "NULL|pantry|/home/dev/pantry|NULL|Hi");
+}
+
+#[test]
+fn a_log_whose_header_is_damaged_keeps_its_messages() {
+    let home = Home::new();
+    let log = ".gemini/tmp/p/chats/session-x.jsonl";
+    let prompt = lines(&[json!({"id": "u", "type": "user", "content": "Still here"})]);
+    write(&home.join(log), format!("{{\"sessionId\":\"ab\n{prompt}"));
+    home.sync();
+    fs::remove_file(home.join(log)).unwrap();
+    home.sync();
+    assert_eq!(messages(&home, "session-x"), ["user|Still here"]);
+}
+
+#[test]
+fn an_excluded_directory_is_kept_out_though_its_folder_has_another_name() {
+    let home = Home::new();
+    home.settings(r#"exclude_projects = ["/home/dev/private"]"#);
+    write(&home.join(".gemini/tmp/studio/.project_root"), "/home/dev/private");
+    home.sync();
+    fixtures::files("gemini").iter().for_each(|file| file.install(&home));
+    home.sync();
+    assert_eq!(
+        home.rows("SELECT DISTINCT project FROM sessions ORDER BY 1"),
+        ["orchard", "pantry"]
+    );
+}

@@ -1,0 +1,28 @@
+//! A row holds the ends of a result, and its reader finds the rest in the original.
+
+use crate::fixtures::{self, File};
+use crate::support::Home;
+
+#[test]
+fn a_long_result_is_shown_whole() {
+    let padding = "padding ".repeat(10_000);
+    for (agent, session, result) in [
+        ("gemini", "9e000001", "No match for old_string"),
+        ("copilot", "k5@", "tides.csv"),
+        ("pi", "b1000001", "too steep"),
+        ("qwen", "9ae00001", "Nothing to replace"),
+        ("cline", "1772460000000", "Timed out"),
+        ("cline", "1772460100000", "drawer two"),
+    ] {
+        let home = Home::new();
+        for File { path, text } in fixtures::files(agent) {
+            File { path, text: text.replace(result, &format!("{padding}MIDDLE {padding}")) }
+                .install(&home);
+        }
+        assert!(home.output(&["show", session, "--full"]).contains("MIDDLE"), "{result}");
+        assert_eq!(
+            home.value("SELECT count(*) FROM all_tool_calls WHERE result LIKE '%MIDDLE%'"),
+            "0"
+        );
+    }
+}

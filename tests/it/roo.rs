@@ -1,0 +1,72 @@
+//! What Roo Code's task folders yield, beyond what they share with Cline's.
+
+use std::fs;
+
+use crate::fixtures::{self, endings};
+use crate::views::{calls, described, messages, usage};
+
+const MAIN: &str = "f0000001-0000-4000-8000-000000000000";
+const SUBTASK: &str = "f0000002-0000-4000-8000-000000000000";
+
+#[test]
+fn a_question_is_a_reply_and_its_answer_a_prompt() {
+    let home = fixtures::synced("roo");
+    assert_eq!(
+        messages(&home, MAIN),
+        [
+            "user|Patch the canoe\n[image/png, 6 bytes, 24fd18b0]",
+            "assistant|Which colour?",
+            "user|Green"
+        ]
+    );
+    assert_eq!(endings(&home, MAIN), ["completed", "interrupted"]);
+}
+
+#[test]
+fn calls_have_their_kind_and_status() {
+    assert_eq!(
+        calls(&fixtures::synced("roo"), MAIN),
+        [
+            "appliedDiff|edit|hull.md|ok|NULL",
+            "readFile|read|.env|denied|NULL",
+            "newTask|agent|NULL|ok|NULL",
+            "command|shell|./paint|cancelled|NULL",
+        ]
+    );
+}
+
+#[test]
+fn cached_tokens_are_taken_out_of_an_input_that_can_hold_them() {
+    assert_eq!(
+        usage(&fixtures::synced("roo"), MAIN),
+        [
+            "NULL|200|30|700|100",
+            "NULL|20|9|700|0",
+            "NULL|900|9|0|0",
+            "NULL|950|5|0|0",
+            "NULL|960|7|0|0"
+        ]
+    );
+}
+
+#[test]
+fn a_subtask_has_its_parent() {
+    assert_eq!(
+        described(&fixtures::synced("roo"), SUBTASK),
+        format!("{MAIN}|canoe|/home/dev/canoe|NULL|Buy resin")
+    );
+}
+
+#[test]
+fn a_file_that_is_moved_away_while_it_is_saved_loses_nothing() {
+    let home = fixtures::synced("roo");
+    let before = messages(&home, MAIN);
+    let file = home.rows(&format!("SELECT path FROM sessions WHERE id = '{MAIN}'")).concat();
+    let aside = file.replace("ui_messages.json", ".ui_messages.json.bak_1.tmp");
+    for (from, to) in [(&file, &aside), (&aside, &file)] {
+        fs::rename(from, to).unwrap();
+        home.sync();
+        assert_eq!(messages(&home, MAIN), before);
+    }
+    assert_eq!(home.rows("SELECT min(on_disk) FROM sessions"), ["1"]);
+}
