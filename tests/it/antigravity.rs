@@ -77,7 +77,7 @@ fn calls_pair_with_results_by_index_in_either_log() {
                 "read|/srv/harbour/notes|ok|NULL|0|The daemon exited ",
                 "search|/root|error|NULL|0|That folder is off",
                 "shell|rm table|ok|0|1|The command comple",
-                "agent|NULL|ok|NULL|0|Created the follow",
+                "agent|Surveyor|ok|NULL|0|Created the follow",
             ]
         );
         assert_eq!(

@@ -129,6 +129,23 @@ fn outputs_without_an_exit_code_are_judged_by_their_opening() {
 }
 
 #[test]
+fn a_script_that_runs_one_command_is_about_that_command() {
+    let script = |id: &str, input: &str| {
+        line(
+            1,
+            "response_item",
+            json!({"type": "custom_tool_call", "name": "exec", "call_id": id, "input": input}),
+        )
+    };
+    let one = r#"text(await tools.exec_command({cmd: "echo \"hi\""}));"#;
+    let home = synced_lines(&[header(), script("a", one), script("b", &one.repeat(2))]);
+    assert_eq!(
+        home.rows("SELECT target FROM tool_calls ORDER BY position"),
+        [r#"echo "hi""#, &one.repeat(2)]
+    );
+}
+
+#[test]
 fn tokens_leave_out_the_cache_repeats_and_copied_history() {
     assert_eq!(
         fixtures::synced("codex").rows("SELECT substr(session_id, 36), model, input_tokens, cache_read_tokens, output_tokens FROM usage ORDER BY at"),

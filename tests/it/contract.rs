@@ -1,11 +1,12 @@
 //! What holds for every agent, checked on its fixtures.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::Value;
 
 use crate::fixtures::{self, File};
-use crate::support::{Home, write};
+use crate::support::{Home, Run, write};
 
 #[track_caller]
 fn assert_same_rows(actual: &Home, expected: &Home, case: &str) {
@@ -148,6 +149,36 @@ fn the_way_a_file_was_saved_changes_no_row(agent: &str) {
         }
         home.sync();
         assert_same_rows(&home, &clean, way);
+    }
+}
+
+#[test]
+fn roots_follow_variables_and_may_be_named_at_either_depth() {
+    let cases = [
+        ("claude", ".claude", "projects", Some(("CLAUDE_CONFIG_DIR", ""))),
+        ("codex", ".codex", "sessions", Some(("CODEX_HOME", ""))),
+        ("antigravity", ".gemini/antigravity-cli", "brain", None),
+        ("opencode", ".local/share/opencode", "", Some(("OPENCODE_DB", "opencode.db"))),
+    ];
+    for (agent, usual, transcripts, variable) in cases {
+        let home = fixtures::installed(agent);
+        let moved = home.join("moved");
+        fs::rename(home.join(usual), &moved).unwrap();
+        let named = |folder: &Path| {
+            home.command(&["sync", "--root", &format!("{agent}={}", folder.display())])
+        };
+        let mut commands = vec![named(&moved), named(&moved.join(transcripts))];
+        if let Some((variable, file)) = variable {
+            let mut command = home.command(&["sync"]);
+            command.env(variable, moved.join(file));
+            commands.push(command);
+        }
+        let prompts = fixtures::synced(agent).prompts();
+        for mut command in commands {
+            Run::of(&mut command, "").ok();
+            assert_eq!(home.prompts()[..2], prompts[..2], "{command:?}");
+            fs::remove_dir_all(home.database().parent().unwrap()).unwrap();
+        }
     }
 }
 

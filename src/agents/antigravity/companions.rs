@@ -7,7 +7,9 @@ use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::generations;
-use crate::agents::common::{Lenient, has_column, is_plain_name, text_column, write_json};
+use crate::agents::common::{
+    Lenient, has_column, is_plain_name, string_after, text_column, write_json,
+};
 use crate::agents::{Output, Part, Reader, Unreadable};
 use crate::model::{Digest, Fact, SessionRef, TitleRank};
 
@@ -70,14 +72,6 @@ impl Reader for Companion {
         }
         Ok(())
     }
-}
-
-/// The quoted string that follows `label`.
-pub(super) fn string_after(text: &str, label: &str) -> Option<String> {
-    let (_, rest) = text.split_once(label)?;
-    String::deserialize(&mut serde_json::Deserializer::from_str(rest))
-        .ok()
-        .filter(|it| !it.is_empty())
 }
 
 #[derive(Deserialize)]

@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::companions::string_after;
 use super::generations::usage_key;
 use super::step::Step;
 use super::tools::{self, Outcome, Pairing};
-use crate::agents::common::{element, is_uuid};
+use crate::agents::common::{element, is_uuid, string_after};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Message, Role, SessionRef, TitleRank, Undo, Usage};
 

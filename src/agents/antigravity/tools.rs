@@ -52,7 +52,8 @@ pub(super) fn call(reply: &Step, place: u32, call: ToolCall, full: bool) -> Call
         call_id: None,
         name,
         kind,
-        target: target(kind, &input),
+        target: target(kind, &input)
+            .or_else(|| Some(input["Subagents"][0]["Role"].as_str()?.to_owned())),
         input,
         response: Some(reply.key("response")),
         result: None,

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::line::Payload;
 use crate::agents::common::{
-    Time, canonical, exit_code_on_line, join, json_or_text, status_of_exit, target,
+    Time, canonical, exit_code_on_line, join, json_or_text, status_of_exit, string_after, target,
 };
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
@@ -63,12 +63,21 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
         call_id: item.call_id.owned(),
         name,
         kind,
-        target: target(kind, &input),
+        target: sole_command(&input)
+            .filter(|_| kind == CallKind::Shell)
+            .or_else(|| target(kind, &input)),
         input,
         response: None,
         result,
         inherited: false,
     }
+}
+
+/// The command in an `exec` script that calls no other tool, as most do.
+fn sole_command(input: &Value) -> Option<String> {
+    let script = input.as_str().filter(|script| script.matches("tools.").count() == 1)?;
+    let (_, arguments) = script.split_once("await tools.exec_command(")?;
+    string_after(arguments, "cmd:").or_else(|| string_after(arguments, "\"cmd\":"))
 }
 
 pub(super) fn result(item: Payload, at: Time) -> CallResult {

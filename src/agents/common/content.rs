@@ -154,6 +154,14 @@ pub(crate) fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(inside.split_once(&format!("</{tag}>")).map_or(inside, |(inside, _)| inside).trim())
 }
 
+/// The quoted string that follows `label`.
+pub(crate) fn string_after(text: &str, label: &str) -> Option<String> {
+    let (_, rest) = text.split_once(label)?;
+    String::deserialize(&mut serde_json::Deserializer::from_str(rest))
+        .ok()
+        .filter(|it| !it.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
