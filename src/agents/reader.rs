@@ -63,6 +63,7 @@ pub(crate) struct Output {
     current: usize,
     offset: u64,
     active: Option<(Timestamp, Timestamp)>,
+    skipped: Vec<Unreadable>,
 }
 
 impl Output {
@@ -133,6 +134,15 @@ impl Output {
 
     pub fn undo(&mut self, undo: Undo) {
         self.push(Record::Undo(undo));
+    }
+
+    /// Reports a part of a document that gave nothing, while the rest stands.
+    pub fn skip(&mut self, reason: Unreadable) {
+        self.skipped.push(reason);
+    }
+
+    pub fn take_skipped(&mut self) -> Vec<Unreadable> {
+        std::mem::take(&mut self.skipped)
     }
 
     pub fn finish(mut self) -> Vec<Section> {

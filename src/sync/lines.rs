@@ -46,7 +46,11 @@ impl<'r> Parse<'r> {
     }
 
     pub fn document(&mut self, bytes: &[u8]) -> Result<(), String> {
-        self.read(trim(&to_text(bytes))).map_err(|error| detail(&error))
+        self.read(trim(&to_text(bytes))).map_err(|error| detail(&error))?;
+        for reason in self.out.take_skipped() {
+            self.problem(1, &reason);
+        }
+        Ok(())
     }
 
     pub fn problem(&mut self, line: u64, error: &Unreadable) {

@@ -186,7 +186,7 @@ fn a_damaged_row_costs_only_itself() {
     let home = fixtures::installed("opencode");
     let sql = r#"UPDATE part SET data = '{"type":"te' WHERE id = 'prt_01'; UPDATE message SET data = x'ff00' WHERE id = 'msg_3'"#;
     open(&home).execute_batch(sql).unwrap();
-    home.sync();
+    assert_eq!(home.sync()["damaged_lines"], 2);
     assert_eq!(home.rows("SELECT count(*) FROM messages"), ["6"]);
 }
 

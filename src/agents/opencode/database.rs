@@ -185,7 +185,7 @@ struct Columns<'r>(&'r Row<'r>);
 impl Serialize for Columns<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut object = serializer.serialize_map(None)?;
-        for (index, name) in self.0.as_ref().column_names().into_iter().enumerate() {
+        for (index, name) in self.0.as_ref().column_names().enumerate() {
             object.serialize_key(name)?;
             match self.0.get_ref(index).map_err(S::Error::custom)? {
                 ValueRef::Null => object.serialize_value(&())?,

@@ -57,6 +57,9 @@ fn describe(session: &Session, out: &mut Output) {
 }
 
 fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output) {
+    if row.data.is_none() || parts.iter().any(|part| part.data.is_none()) {
+        out.skip(Unreadable::Damaged("a message or part whose data is not a JSON object"));
+    }
     let Some(mut data) = row.data.0 else { return };
     let times = data.time.unwrap_or_default();
     let at = Time(times.created.0.or(row.time_created.0));
