@@ -11,7 +11,7 @@ use crate::agents::{Output, Reader, Section, Unreadable};
 use crate::model::{Problem, ProblemKind};
 
 /// The longest line, and the longest document, that is parsed.
-pub(super) const LINE_LIMIT: usize = 256 << 20;
+pub(super) const LINE_LIMIT: usize = 128 << 20;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const DETAIL_CHARACTERS: usize = 160;

@@ -10,7 +10,7 @@ use crate::agents::{Reader, Unreadable};
 use crate::model::{Problem, Shape, Source};
 use crate::store::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece, Progress, Rows};
 
-const TOO_LONG: &str = "longer than the limit of 256 MiB";
+const TOO_LONG: &str = "longer than the limit of 128 MiB";
 
 /// What a stretch of a file adds to the archive.
 pub(super) struct Slice {

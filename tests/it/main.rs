@@ -20,4 +20,17 @@ mod qwen;
 mod roo;
 mod support;
 mod views;
+#![allow(clippy::unwrap_used, reason = "a helper that cannot go on fails its test")]
+
+mod bad_input;
+mod forget;
+mod forks;
+mod live;
+mod random_faults;
+mod reading;
+mod restore;
+mod settings;
+mod support;
+mod sync;
+mod verify;
 mod watcher;

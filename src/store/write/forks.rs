@@ -5,7 +5,7 @@
 //! the family holds, never on the order in which it arrived.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use rusqlite::{Row, params};
 
@@ -85,6 +85,7 @@ struct Copy {
     key: StoredKey,
     /// What a message is known by when its copies were given new ids.
     likeness: Option<Digest>,
+    is_the_models: bool,
     at: Option<i64>,
     /// How complete it is: a response's output, or whether a call has its result.
     weight: i64,
@@ -94,20 +95,33 @@ struct Copy {
 
 impl Copy {
     const STEPS: &str = "SELECT m.id, m.session, iif(m.role IS NULL, 'tool_call', 'message'), m.key,
-        iif(m.role IS NULL OR m.at IS NULL, NULL, m.digest), m.at, m.status IS NOT NULL, m.inherited, m.event, m.revision
+        iif(m.role IS NULL OR m.at IS NULL, NULL, m.digest), m.at, m.status IS NOT NULL, m.inherited, m.event, m.revision,
+        coalesce(m.role, '') IN ('assistant', 'thinking')
         FROM threads s JOIN steps m ON m.session = s.id WHERE s.family = ? AND m.position > 0 AND m.inherited < 2 ORDER BY s.public_id, m.position";
-    const RESPONSES: &str = "SELECT r.id, r.session, 'usage', r.key, NULL, r.at, coalesce(r.output, -1), r.inherited, r.event, r.revision
+    const RESPONSES: &str = "SELECT r.id, r.session, 'usage', r.key, NULL, r.at, coalesce(r.output, -1), r.inherited, r.event, r.revision, 1
         FROM threads s JOIN responses r ON r.session = s.id WHERE s.family = ? ORDER BY s.public_id, r.id";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
-        let (id, session, kind, key, likeness, at, weight, inherited, event, revision) =
-            row.try_into()?;
+        let (
+            id,
+            session,
+            kind,
+            key,
+            likeness,
+            at,
+            weight,
+            inherited,
+            event,
+            revision,
+            is_the_models,
+        ) = row.try_into()?;
         Ok(Self {
             id,
             session,
             kind,
             key,
             likeness,
+            is_the_models,
             at,
             weight,
             inherited,
@@ -158,7 +172,8 @@ impl Writer<'_> {
         })?;
         let mut members: HashMap<SessionId, Seniority> = members.into_iter().collect();
 
-        let steps = group(self.db.all(Copy::STEPS, [family], Copy::from_row)?);
+        let responses = self.db.all(Copy::RESPONSES, [family], Copy::from_row)?;
+        let steps = group(tied_to(&responses, self.db.all(Copy::STEPS, [family], Copy::from_row)?));
         for copies in &steps {
             for copy in copies {
                 let Some(member) = members.get_mut(&copy.session) else { continue };
@@ -171,8 +186,7 @@ impl Writer<'_> {
                 }
             }
         }
-        let responses = group(self.db.all(Copy::RESPONSES, [family], Copy::from_row)?);
-        for mut copies in steps.into_iter().chain(responses) {
+        for mut copies in steps.into_iter().chain(group(responses)) {
             copies.sort_by_key(|copy| {
                 let member = members.get(&copy.session);
                 (member.is_some_and(|member| member.leaving), Reverse(copy.weight), member)
@@ -245,6 +259,23 @@ impl Writer<'_> {
             )
             .map(drop)
     }
+}
+
+/// Forks that run side by side can say the same words at the same moment. So a message is like
+/// another only if it is also part of, or is answered by, the same response.
+fn tied_to(responses: &[Copy], mut steps: Vec<Copy>) -> Vec<Copy> {
+    let by_time: BTreeMap<_, _> =
+        responses.iter().map(|response| ((response.session, response.at), response.key)).collect();
+    for step in &mut steps {
+        let (session, at) = (step.session, step.at);
+        let response = match step.is_the_models {
+            true => by_time.range((session, None)..=(session, at)).next_back(),
+            false => by_time.range((session, at)..=(session, Some(i64::MAX))).next(),
+        };
+        step.likeness =
+            step.likeness.zip(response).map(|(likeness, (_, key))| likeness.and_digest(key.0));
+    }
+    steps
 }
 
 /// Gathers the copies of each record. They come session by session, and a session has one at most.

@@ -15,7 +15,7 @@ pub struct Claude {
     pub id: String,
     pub cwd: String,
     pub now: Timestamp,
-    count: u32,
+    pub count: u32,
 }
 
 impl Claude {

@@ -1,0 +1,155 @@
+//! `wakelog forget`, and projects that are kept out.
+
+use std::fs;
+
+use crate::support::{Claude, Codex, Home, Run, append, write};
+
+const SECRET: &str = "xyzzyplugh";
+
+/// Whether any file of the archive has the secret, or the tail that a prefix-compressed index keeps.
+fn lingers(home: &Home) -> bool {
+    let mut files = home.database().parent().unwrap().read_dir().unwrap();
+    files.any(|file| {
+        memchr::memmem::find(&fs::read(file.unwrap().path()).unwrap(), &SECRET.as_bytes()[3..])
+            .is_some()
+    })
+}
+
+fn with_secret(home: &Home, claude: &mut Claude) {
+    let (main, mut random) = (claude.path(home), fastrand::Rng::with_seed(3));
+    let noise: String = (0..2_000_000).map(|_| random.alphanumeric()).collect();
+    append(
+        &main,
+        claude.turn(SECRET) + &claude.shell(&format!("echo {SECRET}"), &(noise + SECRET), true),
+    );
+    write(
+        &main.with_extension("").join("subagents/agent-a1.jsonl"),
+        claude.fork("sub").turn(SECRET),
+    );
+    write(&main.with_extension("").join("tool-results/out.txt"), SECRET);
+}
+
+#[test]
+fn it_leaves_no_byte_and_gives_the_space_back_while_the_daemon_runs() {
+    let (home, mut doomed, mut kept) = (Home::new(), Claude::new("doomed"), Claude::new("kept"));
+    with_secret(&home, &mut doomed);
+    kept.say(&home, "stays");
+    let _daemon = home.watch(&[]);
+    home.wait_for_rows("SELECT count(*) FROM sightings WHERE stamp IS NOT NULL", &["4"]);
+    assert!(lingers(&home));
+    let transcript = fs::read(doomed.path(&home)).unwrap();
+
+    let summary = home.json(&["forget", "doomed", "--yes"]);
+    assert_eq!(summary["forgotten"].as_array().unwrap().len(), 2);
+    assert!(summary["freed_bytes"].as_u64().unwrap() > 1_000_000);
+    assert!(!lingers(&home));
+    assert_eq!(home.value("SELECT count(*) FROM chunks"), "1");
+    assert!(fs::read(doomed.path(&home)).unwrap() == transcript);
+
+    // The session goes on, with a new subagent, and none of it comes back.
+    doomed.say(&home, SECRET);
+    write(
+        &doomed.path(&home).with_extension("").join("subagents/agent-a2.jsonl"),
+        doomed.fork("sub2").turn(SECRET),
+    );
+    kept.say(&home, "more");
+    home.wait_for_prompts(&["stays", "more"]);
+    home.output(&["sync", "--full"]);
+    assert_eq!(home.rows("SELECT id FROM sessions"), ["kept"]);
+    assert!(!lingers(&home));
+    home.output(&["verify"]);
+}
+
+#[test]
+fn undo_takes_the_session_in_again() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    with_secret(&home, &mut claude);
+    home.sync();
+    let contents = home.contents();
+    home.output(&["forget", "s1", "--yes"]);
+    assert!(home.run(&["show", "s1"]).fails(1).contains("--undo"));
+    let journal = home.journal_length();
+
+    home.output(&["forget", "s1", "--undo"]);
+    assert_eq!(home.contents(), contents);
+    assert_eq!(
+        home.value("SELECT min(event) FROM threads"),
+        (journal + 1).to_string(),
+        "no seq is used twice"
+    );
+    assert!(home.run(&["forget", "s1", "--undo"]).fails(1).contains("no forgotten session"));
+}
+
+#[test]
+fn a_title_in_an_index_of_many_sessions_goes_too() {
+    let (home, mut codex) = (Home::new(), Codex::new(1));
+    let (path, index) = (codex.path(&home), home.join(".codex/session_index.jsonl"));
+    write(&path, codex.header() + &codex.turn("one"));
+    let entry = format!("{{\"id\":\"{}\",\"thread_name\":\"{SECRET}\"}}\n", codex.id);
+    append(&index, &entry);
+    home.output(&["forget", "last", "--yes"]);
+    append(&index, &entry);
+    home.sync();
+    assert!(!lingers(&home));
+
+    home.output(&["forget", &codex.id, "--undo"]);
+    assert_eq!(home.value("SELECT title FROM sessions"), SECRET);
+}
+
+#[test]
+fn it_asks_first() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    let answer = |answer| Run::of(&mut home.command(&["forget", "s1"]), answer);
+    for refusal in ["", "\n", "no\n"] {
+        assert!(answer(refusal).fails(1).contains("Nothing was forgotten"));
+        assert_eq!(home.prompts(), ["one"]);
+    }
+    answer("y\n").ok();
+    assert!(home.prompts().is_empty());
+}
+
+#[test]
+fn filters_choose_what_to_forget_and_no_choice_is_refused() {
+    let home = Home::new();
+    for (id, cwd, day) in [
+        ("old", "/work/shop", "2026-01-10"),
+        ("new", "/work/shop", "2026-02-10"),
+        ("other", "/work/api", "2026-01-10"),
+    ] {
+        Claude {
+            cwd: cwd.to_owned(),
+            now: format!("{day}T12:00:00Z").parse().unwrap(),
+            ..Claude::new(id)
+        }
+        .say(&home, id);
+    }
+    home.run(&["forget", "--yes"]).fails(2);
+    home.run(&["forget", "--yes", "--limit", "1"]).fails(2);
+    home.run(&["forget", "old", "--yes", "--project", "api"]).fails(2);
+    home.output(&["forget", "--yes", "--project", "shop", "--until", "2026-01-31"]);
+    assert_eq!(home.prompts(), ["new", "other"]);
+}
+
+#[test]
+fn an_excluded_project_is_not_taken_in_until_the_setting_goes() {
+    for pattern in ["secret-*", "/clients"] {
+        let home = Home::new();
+        home.settings(&format!("exclude_projects = ['{pattern}']"));
+        let mut claude = Claude { cwd: "/clients/secret-plan".to_owned(), ..Claude::new("s1") };
+        Claude::new("s2").say(&home, "open");
+        // A side file says nothing of its project, and may well be seen first.
+        write(&claude.path(&home).with_extension("").join("tool-results/early.txt"), SECRET);
+        home.sync();
+        with_secret(&home, &mut claude);
+        home.sync();
+        assert_eq!(home.rows("SELECT id FROM sessions"), ["s2"]);
+        assert!(!lingers(&home));
+        assert_eq!(home.json(&["status"])["refused_files"], 4);
+
+        home.settings("");
+        home.sync();
+        assert_eq!(home.prompts(), [SECRET, "open"]);
+        assert_eq!(home.json(&["restore", "s1"])["files"].as_array().unwrap().len(), 4);
+    }
+}

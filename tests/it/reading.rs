@@ -1,0 +1,237 @@
+//! `sessions`, `show` and `sql`, and what all reading commands promise.
+
+use std::fs;
+use std::io::Read;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Claude, Codex, Home, Run, append, write};
+
+#[test]
+fn with_no_agent_folder_it_says_where_it_looked_and_how_to_add_one() {
+    let run = Home::new().run(&["sync"]);
+    assert!(
+        run.code == 0
+            && run.stderr.contains("~/.claude/projects")
+            && run.stderr.contains("--root AGENT=DIR"),
+        "{run:?}"
+    );
+}
+
+#[test]
+fn a_reading_command_syncs_first_unless_told_not_to() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    claude.say(&home, "one");
+    assert!(home.output(&["show", "last"]).contains("one"));
+
+    claude.say(&home, "two");
+    fs::copy(home.database(), home.join("backup.db")).unwrap();
+    for flags in [&["--no-sync"][..], &["--db", "backup.db"]] {
+        assert!(!home.output(&[&["show", "last"], flags].concat()).contains("two"));
+    }
+    assert!(home.run(&["sessions", "--db", "typo.db"]).fails(1).contains("no archive here"));
+    assert!(!home.join("typo.db").exists());
+}
+
+#[test]
+fn sessions_are_listed_newest_first_and_filtered() {
+    let (home, mut codex) = (Home::new(), Codex::new(1));
+    write(&codex.path(&home), codex.clone().header() + &codex.turn("by codex"));
+    Claude { now: "2026-04-01T00:00:00Z".parse().unwrap(), ..Claude::new("s1") }
+        .say(&home, "by claude");
+    let titles = |flags: &[&str]| {
+        home.json_lines(&[&["sessions"], flags].concat())
+            .iter()
+            .map(|session| session["title"].clone())
+            .collect::<Vec<_>>()
+    };
+
+    assert_eq!(titles(&[]), ["by claude", "by codex"]);
+    for flags in [
+        ["--limit", "1"],
+        ["--agent", "claude"],
+        ["--project", "shop"],
+        ["--project", "/work/shop"],
+        ["--since", "2026-03-03"],
+    ] {
+        assert_eq!(titles(&flags), ["by claude"], "{flags:?}");
+    }
+    assert_eq!(titles(&["--until", "2026-03-02"]), ["by codex"]);
+    let first = home.json(&["sessions", "--limit", "1"]);
+    assert_eq!(
+        [&first["updated_at"], &first["prompts"], &first["tokens"]],
+        [&json!("2026-04-01T00:00:04.000Z"), &json!(1), &json!(30)]
+    );
+    assert!(home.run(&["sessions", "--agent", "clod"]).fails(2).contains("claude, codex"));
+}
+
+#[test]
+fn an_id_is_a_whole_one_a_unique_prefix_or_last() {
+    let home = Home::new();
+    for id in ["abc", "abcd-1", "abcd-2"] {
+        Claude::new(id).say(&home, id);
+    }
+    write(
+        &home.join(".claude/projects/-p/abcd-2/subagents/agent-a1.jsonl"),
+        Claude { now: jiff::Timestamp::now(), ..Claude::new("sub") }.turn("task"),
+    );
+    let shown = |id| home.json_lines(&["show", id])[0]["text"].clone();
+    assert_eq!([shown("abc"), shown("abcd-2"), shown("a1")], ["abc", "abcd-2", "task"]);
+    assert_ne!(shown("last"), "task", "`last` is a person's session");
+    assert!(home.run(&["show", "abcd"]).fails(1).contains("abcd-1 and abcd-2"));
+    for unknown in ["nope", "%", ""] {
+        assert!(home.run(&["show", unknown]).fails(1).contains("no session"));
+    }
+}
+
+#[test]
+fn show_gives_prose_and_outcomes_and_full_gives_whole_results() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let long: String = (0..500).map(|line| format!("line {line}\n")).collect();
+    let text = claude.prompt("Fix the cart")
+        + &claude.shell("cat log", &long, true)
+        + &claude.shell("make", "Exit code 2\nno rule", false)
+        + &claude.reply("It fails.");
+    write(&claude.path(&home), text);
+    let expected = "\
+Fix the cart
+claude · s1 · /work/shop · main
+
+── turn 1 · 2026-03-02 09:00 ───────────────────────────────────────────
+  1 › Fix the cart
+
+  2 ✓ Bash cat log
+  3 ✗ Bash make (exit 2)
+      Exit code 2
+      no rule
+
+  4 • It fails.
+";
+    assert_eq!(home.output(&["show", "s1"]), expected);
+
+    fs::remove_file(claude.path(&home)).unwrap();
+    assert!(home.output(&["show", "s1", "--full"]).contains("line 250\n"));
+    assert_eq!(home.json_lines(&["show", "s1", "--full"])[1]["result"], long);
+    let around: Vec<_> = home
+        .json_lines(&["show", "s1", "--around", "4", "-C", "1"])
+        .iter()
+        .map(|step| step["position"].clone())
+        .collect();
+    assert_eq!(around, [3, 4]);
+    assert!(home.run(&["show", "s1", "--around", "9"]).fails(2).contains("last position is 4"));
+}
+
+#[test]
+fn follow_prints_what_comes_with_or_without_a_daemon() {
+    for with_daemon in [false, true] {
+        let (home, mut claude) = (Home::new(), Claude::new("s1"));
+        claude.say(&home, "one");
+        home.sync();
+        let daemon = with_daemon.then(|| home.watch(&[]));
+        let follower = home.spawn(&["show", "s1", "--follow"]);
+        follower.wait_for_stdout("› one");
+        claude.say(&home, "two");
+        follower.wait_for_stdout("› two");
+        drop(daemon);
+        claude.say(&home, "three");
+        follower.wait_for_stdout("› three");
+        assert_eq!(follower.stop().ok().matches('›').count(), 3);
+    }
+}
+
+#[test]
+fn control_characters_never_reach_the_terminal() {
+    let (home, mut claude) =
+        (Home::new(), Claude { cwd: "/work/\u{1b}[2J".to_owned(), ..Claude::new("s\u{7}1") });
+    let nasty = "a\u{1b}]0;title\u{7}\u{9b}31m\r\u{7f}\0b";
+    write(
+        &claude.path(&home),
+        claude.clone().prompt(nasty)
+            + &claude.fork("x").call(nasty, json!({nasty: nasty}), nasty, false),
+    );
+    append(&claude.path(&home), format!("{}\n", json!({"type": nasty})) + &claude.reply(nasty));
+    let commands = [
+        &["sync", "-v"][..],
+        &["sessions"],
+        &["status"],
+        &["show", "last"],
+        &["show", "last", "--full"],
+        &["sql", "SELECT * FROM messages"],
+        &["restore", "last"],
+        &["show", nasty.trim_end_matches("\0b")],
+    ];
+    for command in
+        commands.into_iter().flat_map(|command| [command.to_vec(), [command, &["--json"]].concat()])
+    {
+        let Run { stdout, stderr, .. } = home.run(&command);
+        let printed = stdout + &stderr;
+        assert!(
+            !printed.is_empty()
+                && !printed.contains(
+                    |character: char| character.is_control() && !"\n\t".contains(character)
+                ),
+            "{command:?}: {printed:?}"
+        );
+    }
+    assert_eq!(home.json_lines(&["show", "last"])[0]["text"], nasty);
+}
+
+#[test]
+fn colour_is_for_terminals_that_want_it() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    let is_coloured = |variables: &[(&str, &str)]| {
+        Run::of(home.command(&["show", "s1"]).envs(variables.iter().copied()), "")
+            .ok()
+            .contains('\u{1b}')
+    };
+    assert!(is_coloured(&[("CLICOLOR_FORCE", "1")]));
+    assert!(!is_coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
+    assert!(!is_coloured(&[]));
+}
+
+#[test]
+fn a_closed_pipe_is_success() {
+    let home = Home::new();
+    let endless =
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n";
+    let mut child = home
+        .command(&["sql", endless])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn sql_reads_and_does_nothing_else() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "two\nlines");
+    let query = "SELECT text, model, position FROM messages LIMIT 1";
+    assert_eq!(home.output(&["sql", query]), "text\tmodel\tposition\ntwo\\nlines\tNULL\t1\n");
+    assert_eq!(
+        home.json(&["sql", query]),
+        json!({"text": "two\nlines", "model": null, "position": 1})
+    );
+    assert_eq!(home.json_lines(&["sql", "PRAGMA table_info(usage)"])[0]["name"], "session_id");
+
+    for write in [
+        "DELETE FROM steps",
+        "DROP VIEW usage",
+        "PRAGMA user_version = 9",
+        "PRAGMA query_only = 0",
+        "ATTACH 'new.db' AS new",
+        "VACUUM INTO 'new.db'",
+        "SELECT 1; DELETE FROM steps",
+    ] {
+        home.run(&["sql", write]).fails(1);
+    }
+    assert!(home.prompts().len() == 1 && !home.join("new.db").exists());
+    assert!(
+        home.run(&["sql", "SELECT * FROM session"]).fails(1).contains("the views are sessions")
+    );
+}

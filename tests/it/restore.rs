@@ -1,0 +1,129 @@
+//! `wakelog restore`
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use crate::support::{Claude, Codex, Home, append, write};
+
+fn below(folder: &Path, path: &Path) -> PathBuf {
+    folder.join(path.strip_prefix("/").unwrap())
+}
+
+#[test]
+fn a_deleted_session_comes_back_byte_for_byte_with_its_subagents_and_side_files() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let main = claude.path(&home);
+    let side = |name: &str| main.with_extension("").join(name);
+    let files = [
+        (
+            main.clone(),
+            [b"\xef\xbb\xbf", claude.turn("one").as_bytes(), b"not json \xff\r\n\0\0{\"unfinished"]
+                .concat(),
+        ),
+        (side("subagents/agent-a1.jsonl"), claude.fork("sub").turn("look around").into_bytes()),
+        (side("subagents/agent-a1.meta.json"), br#"{"description":"Scout"}"#.to_vec()),
+        (
+            side("tool-results/big.txt"),
+            (0..3_000_000_u32).map(|count| (count % 251) as u8).collect(),
+        ),
+    ];
+    for (path, bytes) in &files {
+        for half in bytes.chunks(bytes.len() / 2 + 1) {
+            append(path, half);
+            home.sync();
+        }
+    }
+    fs::remove_dir_all(home.join(".claude")).unwrap();
+    home.sync();
+    let contents = home.contents();
+
+    assert!(home.output(&["restore", "s1"]).ends_with("cd /work/shop && claude --resume s1\n"));
+    files.iter().for_each(|(path, bytes)| assert!(fs::read(path).unwrap() == *bytes, "{path:?}"));
+    assert_eq!(home.sync()["bytes_read"], 0);
+    assert_eq!(
+        (home.contents(), home.rows("SELECT DISTINCT on_disk FROM sessions")),
+        (contents, vec!["1".to_owned()])
+    );
+    assert_eq!(home.output(&["restore", "s1"]).matches("already there").count(), 4);
+}
+
+#[test]
+fn a_different_file_is_never_overwritten() {
+    let home = Home::new();
+    let path = Claude::new("s1").say(&home, "one");
+    let target = below(&home.join("out"), &path);
+    write(&target, "someone's work");
+    assert!(
+        home.run(&["restore", "s1", "--to", "out"]).fails(1).contains("a different file is there")
+    );
+    assert_eq!(fs::read_to_string(target).unwrap(), "someone's work");
+}
+
+#[test]
+fn earlier_versions_are_written_on_request() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let (path, old, new) =
+        (claude.path(&home), claude.turn("compacted away"), claude.turn("what is left"));
+    for version in [&old, &new] {
+        write(&path, version);
+        home.sync();
+    }
+    assert!(home.output(&["restore", "s1", "--to", "out"]).contains("--all-versions"));
+    home.output(&["restore", "s1", "--to", "out", "--all-versions"]);
+    let target = below(&home.join("out"), &path);
+    assert_eq!(fs::read_to_string(target.with_extension("jsonl.version-1")).unwrap(), old);
+    assert_eq!(fs::read_to_string(target).unwrap(), new);
+}
+
+#[test]
+fn a_compressed_rollout_comes_back_as_the_plain_file_that_codex_resumes() {
+    let (home, mut codex) = (Home::new(), Codex::new(1));
+    let (plain, text) = (codex.path(&home), codex.header() + &codex.turn("one"));
+    write(&plain.with_extension("jsonl.zst"), zstd::encode_all(text.as_bytes(), 1).unwrap());
+    assert!(home.output(&["restore", "last"]).contains("already there"));
+    fs::remove_dir_all(home.join(".codex")).unwrap();
+    home.output(&["restore", "last"]);
+    assert_eq!(fs::read_to_string(plain).unwrap(), text);
+}
+
+#[test]
+fn nothing_is_written_outside_the_target_whatever_is_stored() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    home.sync();
+    let db = rusqlite::Connection::open(home.database()).unwrap();
+    for (path, part) in [
+        ("/../../escaped.jsonl", ""),
+        ("../escaped.jsonl", ""),
+        ("/a/b.jsonl", "../../../escaped.jsonl"),
+        ("/.bashrc", ""),
+    ] {
+        db.execute("UPDATE sightings SET path = CAST(? AS BLOB), part = ?", [path, part]).unwrap();
+        assert!(
+            home.run(&["restore", "s1", "--no-sync", "--to", "deep/er/out"])
+                .fails(1)
+                .contains("not the path of a transcript")
+        );
+        assert!(!home.join("deep").exists() && !home.join("escaped.jsonl").exists());
+    }
+
+    db.execute("UPDATE sightings SET path = CAST('/link/-p/s1.jsonl' AS BLOB), part = ''", [])
+        .unwrap();
+    ["out", "outside"].iter().for_each(|folder| fs::create_dir(home.join(folder)).unwrap());
+    symlink(home.join("outside"), home.join("out/link")).unwrap();
+    assert!(
+        home.run(&["restore", "s1", "--no-sync", "--to", "out"]).fails(1).contains("is a link")
+    );
+    assert_eq!(home.join("outside").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn the_resume_command_quotes_what_the_transcript_says() {
+    let home = Home::new();
+    Claude { cwd: "/work/a b; rm -rf $HOME".to_owned(), ..Claude::new("$(id)") }.say(&home, "one");
+    assert_eq!(
+        home.json(&["restore", "last"])["resume"],
+        "cd '/work/a b; rm -rf $HOME' && claude --resume '$(id)'"
+    );
+}
