@@ -1,6 +1,9 @@
 //! Integration tests, in one binary so that they are linked once.
 
+#![allow(clippy::unwrap_used, reason = "a helper that cannot go on fails its test")]
+
 mod antigravity;
+mod bad_input;
 mod claude;
 mod cline;
 mod codex;
@@ -11,26 +14,22 @@ mod documents;
 mod fixtures;
 mod folders;
 mod followed;
+mod forget;
+mod forks;
 mod gemini;
 mod keys;
+mod live;
 mod long_results;
 mod opencode;
 mod pi;
 mod qwen;
-mod roo;
-mod support;
-mod views;
-#![allow(clippy::unwrap_used, reason = "a helper that cannot go on fails its test")]
-
-mod bad_input;
-mod forget;
-mod forks;
-mod live;
 mod random_faults;
 mod reading;
 mod restore;
+mod roo;
 mod settings;
 mod support;
 mod sync;
 mod verify;
+mod views;
 mod watcher;
