@@ -9,11 +9,13 @@ mod cli;
 mod command;
 mod daemon;
 mod model;
+mod monitor;
 mod secrets;
 mod settings;
 mod store;
 mod sync;
 mod wake;
+mod waste;
 pub mod watch;
 
 pub use archive::{Archive, Roots, UnknownAgent};

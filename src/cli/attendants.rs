@@ -1,10 +1,16 @@
 //! What the settings have the daemon run beside syncing.
 
 use super::Context;
+use crate::monitor::Lookout;
 use crate::wake::Attendant;
 
-pub(super) fn all(_context: &Context) -> anyhow::Result<Vec<Box<dyn Attendant>>> {
-    let attendants: Vec<Box<dyn Attendant>> = Vec::new();
+pub(super) fn all(context: &Context) -> anyhow::Result<Vec<Box<dyn Attendant>>> {
+    let mut attendants: Vec<Box<dyn Attendant>> = Vec::new();
+
+    let monitor = &context.settings.monitor;
+    if monitor.in_daemon() {
+        attendants.push(Box::new(Lookout::new(context.settings.waste.0.clone(), monitor.limits())));
+    }
 
     Ok(attendants)
 }

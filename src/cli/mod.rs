@@ -5,6 +5,7 @@ mod context;
 mod filters;
 mod forget;
 mod logging;
+mod monitor;
 mod restore;
 mod sessions;
 mod show;
@@ -12,7 +13,9 @@ mod sql;
 mod status;
 mod sync;
 mod terminal;
+mod timeline;
 mod verify;
+mod waste;
 mod watch;
 
 use std::io::{ErrorKind, Write};
@@ -56,6 +59,10 @@ enum Command {
     Sql(sql::Args),
     Restore(restore::Args),
     Forget(forget::Args),
+
+    Waste(waste::Args),
+    Monitor(monitor::Args),
+    Timeline(timeline::Args),
 }
 
 impl Command {
@@ -72,6 +79,10 @@ impl Command {
             Self::Sql(args) => args.run(context, out),
             Self::Restore(args) => args.run(context, out),
             Self::Forget(args) => args.run(context, out),
+
+            Self::Waste(args) => args.run(context, out),
+            Self::Monitor(args) => args.run(context, out),
+            Self::Timeline(args) => args.run(context, out),
         }
     }
 }

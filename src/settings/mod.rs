@@ -1,7 +1,9 @@
 //! The settings file. Everything in it is optional, and is checked as it is read, so that an error
 //! names its line.
 
+mod monitor;
 mod values;
+mod waste;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -21,6 +23,8 @@ pub(crate) struct Settings {
     /// Takes the place of an agent's usual folders.
     pub roots: BTreeMap<AgentName, List<PathBuf>>,
     pub watch: WatchSettings,
+    pub waste: waste::WasteSettings,
+    pub monitor: monitor::MonitorSettings,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -178,7 +178,7 @@ pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result
         db.change("UPDATE sightings SET original = NULL, reach = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
         remove_original(db, original)?;
     }
-    for table in ["steps", "responses", "turns"] {
+    for table in ["steps", "responses", "turns", "timeline", "alerted"] {
         db.change(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
     }
     db.change("UPDATE threads SET parent = NULL WHERE parent = ?", [id])?;

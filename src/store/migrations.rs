@@ -6,7 +6,10 @@ use super::error::Cause;
 use super::{Cached, Error, Result, Store};
 
 /// Format N is what the first N of these make. A released one is never edited.
-const MIGRATIONS: &[&str] = &[concat!(include_str!("migrations/0001/archive.sql"),)];
+const MIGRATIONS: &[&str] = &[concat!(
+    include_str!("migrations/0001/archive.sql"),
+    include_str!("migrations/0001/monitor.sql"),
+)];
 
 /// "wklg", in the file's header.
 const APPLICATION_ID: i32 = 0x776b_6c67;

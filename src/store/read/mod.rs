@@ -6,6 +6,7 @@ mod restorable;
 mod sessions;
 mod sql;
 mod steps;
+mod timed;
 
 pub use filter::Filter;
 pub(crate) use health::Health;
@@ -14,3 +15,4 @@ pub(crate) use sessions::Listed;
 pub use sessions::Session;
 pub(crate) use sql::Cell;
 pub use steps::{Body, Message, Step, ToolCall};
+pub(crate) use timed::{CallTiming, TimedStep};

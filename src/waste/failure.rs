@@ -1,0 +1,215 @@
+//! Reads a failure out of a result: which error it is, how much failed, and what was missing.
+
+use super::output;
+use super::shell::{file_name, is_among};
+use crate::model::Digest;
+
+/// How much of a line is looked at.
+const LINE: usize = 240;
+
+const ERROR_WORDS: [&str; 12] = [
+    "error",
+    "fail",
+    "fatal",
+    "panic",
+    "exception",
+    "denied",
+    "not found",
+    "no such",
+    "cannot",
+    "not ok",
+    "✕",
+    "●",
+];
+const TRANSIENT: [&str; 12] = [
+    "timed out",
+    "timeout",
+    "rate limit",
+    "too many requests",
+    "connection re",
+    "econn",
+    "failed to connect",
+    "temporar",
+    "unavailable",
+    "overloaded",
+    "bad gateway",
+    "try again",
+];
+/// How the lines begin in which a runner or compiler says that it failed.
+const VERDICTS: [&str; 10] = [
+    "FAIL",
+    "--- FAIL",
+    "not ok ",
+    "error:",
+    "error[",
+    "npm error",
+    "npm ERR!",
+    "make: ***",
+    "BUILD FAIL",
+    "ERROR ",
+];
+
+#[derive(Clone, Debug)]
+pub(super) struct Failure {
+    /// The same for two runs that met the same error.
+    pub signature: Digest,
+    /// The first line that tells of an error. `None` if nothing was printed.
+    pub line: Option<String>,
+    /// How many tests failed, or errors were reported.
+    pub count: u64,
+    /// It may pass if simply tried again.
+    pub is_transient: bool,
+    /// The command or module that was not found.
+    pub missing: Option<String>,
+}
+
+impl Failure {
+    pub fn of(result: &str, exit_code: Option<i64>) -> Self {
+        let lines = lines(result);
+        let errors = lines.clone().filter(|line| is_error(line));
+        let line = errors.clone().next().or_else(|| lines.clone().next());
+        let lowered = line.unwrap_or_default().to_lowercase();
+        Self {
+            signature: line.map_or_else(|| Digest::default().and_number(exit_code), masked),
+            line: line.map(str::to_owned),
+            count: lines
+                .clone()
+                .filter_map(stated_count)
+                .last()
+                .unwrap_or_else(|| errors.count() as u64),
+            is_transient: exit_code == Some(124)
+                || TRANSIENT.iter().any(|words| lowered.contains(words))
+                || lowered
+                    .split(|c: char| !c.is_alphanumeric())
+                    .any(|it| is_among("429 502 503 504", it)),
+            missing: missing_in(result),
+        }
+    }
+
+    pub fn describe(&self) -> &str {
+        self.line.as_deref().unwrap_or("no output")
+    }
+}
+
+fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
+    output::lines(result).map(|line| &line[..line.floor_char_boundary(LINE)])
+}
+
+/// Whether the output of a test or build says that it failed, for when its exit code is lost.
+pub(super) fn reports_failure(result: &str) -> bool {
+    lines(result).any(|line| {
+        stated_count(line).is_some_and(|count| count > 0)
+            || VERDICTS.iter().any(|opening| line.starts_with(opening))
+            || line.contains(": error")
+            || line.ends_with("FAILED")
+    })
+}
+
+pub(super) fn reports_success(result: &str) -> bool {
+    lines(result).any(|line| {
+        ["ok ", "ok\t", "OK", "PASS"].iter().any(|opening| line.starts_with(opening))
+            || [" passed", " passing", " 0 failures", " pass "]
+                .iter()
+                .any(|words| line.contains(words))
+    })
+}
+
+fn is_error(line: &str) -> bool {
+    let line = line.to_lowercase();
+    let is_heading =
+        line.starts_with("===") || matches!(line.as_str(), "failures:" | "script error:");
+    let is_progress = ["warn", "compiling ", "checking ", "ok", "pass", "✓", "> ", "raise "]
+        .iter()
+        .any(|it| line.starts_with(it))
+        || line.ends_with(" ok")
+        || line.contains(" passed ");
+    !is_heading && !is_progress && ERROR_WORDS.iter().any(|word| line.contains(word))
+}
+
+/// The number in a summary such as "3 failed" or "Found 2 errors".
+fn stated_count(line: &str) -> Option<u64> {
+    let words =
+        line.split([' ', ',', ';', '.']).filter(|word| !word.is_empty() && *word != "previous");
+    let counts = words.clone().zip(words.skip(1)).filter_map(|(number, noun)| {
+        is_among("failed failing failure failures error errors", noun)
+            .then(|| number.parse().ok())?
+    });
+    counts.reduce(u64::saturating_add)
+}
+
+/// Leaves out what changes from run to run: numbers, addresses and temporary paths. Codes such as
+/// `E0308` and `status 404` say which error it is, so they stay.
+fn masked(line: &str) -> Digest {
+    let (mut digest, mut before) = (Digest::default(), "");
+    for word in line.split_whitespace() {
+        let is_temporary = word.contains("/tmp/") || word.contains("/var/folders/");
+        let word = if is_temporary { file_name(word) } else { word };
+        for part in word.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()) {
+            let is_code =
+                part.starts_with(char::is_uppercase) || is_among("code status HTTP", before);
+            let varies = part.contains(|c: char| c.is_ascii_digit()) && !is_code
+                || is_temporary && part.starts_with("tmp");
+            digest = digest.and(if varies { "#" } else { part });
+            before = part;
+        }
+    }
+    digest
+}
+
+pub(super) fn missing_in(result: &str) -> Option<String> {
+    const BEFORE_NAME: [&str; 4] =
+        ["command not found: ", "No module named ", "Cannot find module ", "Cannot find package "];
+    const AFTER_NAME: [&str; 2] = [": command not found", " is not recognized as "];
+    let name = lines(result).find_map(|line| {
+        let after =
+            BEFORE_NAME.iter().find_map(|words| line.split_once(words)?.1.split(' ').next());
+        let before = AFTER_NAME.iter().find_map(|words| Some(line.split_once(words)?.0));
+        let before = before.or(line.strip_suffix(": not found").filter(|it| it.contains("sh: ")));
+        after.or_else(|| before?.rsplit(' ').next())
+    })?;
+    let name = name.trim_end_matches(['.', ';']).trim_matches(['\'', '"']);
+    // A path is one of the project's own files, which no install would bring.
+    (!name.is_empty() && !name.starts_with(['.', '/'])).then(|| name.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_survives_what_varies_and_nothing_else() {
+        let signature = |text| Failure::of(text, Some(1)).signature;
+        assert_eq!(
+            signature(
+                "Chunk ID: 1f\nOutput:\nstarted\nError: /tmp/a1/x.db locked at 0x7f3a after 31ms"
+            ),
+            signature("Chunk ID: c0\nOutput:\nError: /tmp/zz/x.db locked at 0x55ee after 7ms"),
+        );
+        assert_ne!(signature("error[E0308]: no"), signature("error[E0425]: no"));
+        assert_ne!(signature("failed with status 403"), signature("failed with status 404"));
+        assert_ne!(
+            signature("Traceback (most recent call last):\nKeyError: 'a'"),
+            signature("Traceback (most recent call last):\nKeyError: 'b'"),
+        );
+    }
+
+    #[test]
+    fn summaries_are_read() {
+        assert!(reports_failure("== 2 failed, 9 passed in 0.3s =="));
+        assert!(!reports_failure("test error_path ... ok\ntest result: ok. 9 passed; 0 failed;"));
+        assert_eq!(Failure::of("FAILED a\n2 failed, 1 error in 1s", None).count, 3);
+    }
+
+    #[test]
+    fn missing_names_are_found_in_each_shells_words() {
+        for text in [
+            "bash: line 1: jq: command not found",
+            "zsh: command not found: jq",
+            "/bin/sh: 1: jq: not found",
+            "E: No module named 'jq'",
+        ] {
+            assert_eq!(missing_in(text).as_deref(), Some("jq"), "{text}");
+        }
+        assert_eq!(missing_in("Error: Cannot find module './cart'"), None);
+    }
+}

@@ -1,0 +1,69 @@
+//! What a tool printed, apart from what its agent wrote around that.
+
+/// Lines that report on a run. Several of them differ between runs that printed the same.
+const WRAPPING: [&str; 21] = [
+    "Chunk ID:",
+    "Wall time",
+    "Original token count:",
+    "Total output lines:",
+    "Process exited with code",
+    "Process Group PGID:",
+    "Background PIDs:",
+    "Command:",
+    "Command exited with code",
+    "Directory:",
+    "Exit code",
+    "Exit Code:",
+    "Error: Exit code",
+    "Error: (none)",
+    "Signal:",
+    "The command ",
+    "Script failed",
+    "Script completed",
+    "<shellId:",
+    "<exited with",
+    "Task:",
+];
+const LABELS: [&str; 3] = ["Output:", "Stdout:", "Stderr:"];
+const NOTHING: [&str; 4] =
+    ["(empty)", "(no output)", "(No content)", "(Bash completed with no output)"];
+const NO_MATCH: [&str; 6] =
+    ["No files found", "No matches", "No results", "Found 0 ", "No files matching", "[]"];
+const STILL_RUNNING: [&str; 3] =
+    ["Process running with session", "Command running in background", "Script running"];
+
+fn is_wrapping(line: &str) -> bool {
+    WRAPPING.iter().any(|opening| line.trim_start().starts_with(opening))
+}
+
+pub(super) fn is_wrapped(result: &str) -> bool {
+    result.lines().any(is_wrapping)
+}
+
+/// Trimmed, and without the blank ones.
+pub(super) fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
+    // A header that repeats the command may run over several lines.
+    let after_header =
+        result.starts_with("Command:").then(|| result.split_once("\nOutput:")).flatten();
+    after_header
+        .map_or(result, |(_, output)| output)
+        .lines()
+        .filter(|line| !is_wrapping(line))
+        .map(|line| {
+            LABELS
+                .iter()
+                .find_map(|label| line.trim_start().strip_prefix(label))
+                .unwrap_or(line)
+                .trim()
+        })
+        .filter(|line| !line.is_empty() && !NOTHING.contains(line))
+}
+
+pub(super) fn found_nothing(result: &str) -> bool {
+    lines(result).next().is_none_or(|line| NO_MATCH.iter().any(|opening| line.starts_with(opening)))
+}
+
+/// Whether the call returned before its command had ended.
+pub(super) fn is_unfinished(result: &str) -> bool {
+    result.lines().take(6).any(|line| STILL_RUNNING.iter().any(|opening| line.starts_with(opening)))
+}

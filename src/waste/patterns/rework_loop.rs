@@ -1,0 +1,63 @@
+//! A test or build keeps failing the same way, however the code is edited.
+
+use std::collections::HashMap;
+
+use super::{Definition, Finding, Index, Pattern, Step, start};
+use crate::model::Digest;
+
+pub(super) const DEFINITION: Definition = Definition {
+    name: "REWORK_LOOP",
+    advice: "Your edits are not reaching this failure. Stop editing, find its cause, and say what it is before the next change.",
+    charged: true,
+    start: start::<ReworkLoop>,
+};
+
+const RUNS: u32 = 3;
+
+#[derive(Default)]
+struct ReworkLoop {
+    edits: Vec<Index>,
+    failing: HashMap<Digest, Streak>,
+}
+
+struct Streak {
+    signature: Digest,
+    failures: u64,
+    /// How many runs failed so, each after edits.
+    runs: u32,
+    /// How many edits had been made by the last run.
+    edits: usize,
+}
+
+impl Pattern for ReworkLoop {
+    fn step(&mut self, step: &Step) -> Option<Finding> {
+        if !step.changes().is_empty() {
+            self.edits.push(step.index);
+        }
+        if !step.checks() {
+            return None;
+        }
+        let before = self.failing.remove(&step.check);
+        let failure = step.failure()?;
+        // Fewer failures behind the same first error is progress.
+        let before =
+            before.filter(|it| it.signature == failure.signature && it.failures <= failure.count);
+        let edits = before.as_ref().map_or(&[][..], |before| &self.edits[before.edits..]);
+        let runs = before.map_or(1, |before| before.runs + u32::from(!edits.is_empty()));
+        let streak = Streak {
+            signature: failure.signature,
+            failures: failure.count,
+            runs,
+            edits: self.edits.len(),
+        };
+        self.failing.insert(step.check, streak);
+        (runs >= RUNS && !edits.is_empty()).then(|| Finding {
+            steps: [edits, &[step.index]].concat(),
+            evidence: format!(
+                "{} still fails the same way after more edits: {}",
+                step.quoted(),
+                failure.describe()
+            ),
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! What scoring a session gives.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Unexplained;
+use super::patterns::Rule;
+use super::step::Index;
+
+/// How many steps the recent rate covers.
+pub(crate) const RECENT: usize = 50;
+
+const SPARKLINE_WIDTH: usize = 40;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// A share of steps: a fraction in JSON, and a percentage for people.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Deserialize)]
+pub(crate) struct Rate(pub f64);
+
+impl Serialize for Rate {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64((self.0 * 1e4).round() / 1e4)
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:.1}%", self.0 * 100.0)
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Score {
+    pub step_count: usize,
+    pub wasted_steps: usize,
+    pub waste_rate: Rate,
+    /// Of the last [`RECENT`] steps.
+    pub recent_rate: Rate,
+    pub top_pattern: Option<String>,
+    /// Those that found something: the charged ones first, and of those the costliest.
+    pub patterns: Vec<PatternScore>,
+    pub unexplained: Vec<Unexplained>,
+    /// The agent has ended its last turn.
+    #[serde(skip)]
+    pub has_concluded: bool,
+    #[serde(skip)]
+    positions: Vec<u64>,
+    /// In rising order.
+    #[serde(skip)]
+    charged: Vec<Index>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct PatternScore {
+    pub name: String,
+    /// Whether its steps count toward the rate.
+    pub charged: bool,
+    /// Positions in the session, as `show` numbers them.
+    pub steps: Vec<u64>,
+    pub advice: String,
+    pub findings: Vec<Evidence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Evidence {
+    pub evidence: String,
+    pub steps: Vec<u64>,
+}
+
+impl PatternScore {
+    pub(super) fn new(rule: &Rule) -> Self {
+        Self {
+            name: rule.name.clone(),
+            charged: rule.charged,
+            steps: Vec::new(),
+            advice: rule.advice.clone(),
+            findings: Vec::new(),
+        }
+    }
+}
+
+impl Score {
+    pub(super) fn new(
+        positions: Vec<u64>,
+        charged: Vec<Index>,
+        mut patterns: Vec<PatternScore>,
+        unexplained: Vec<Unexplained>,
+    ) -> Self {
+        patterns.retain(|pattern| !pattern.steps.is_empty());
+        patterns.sort_by_key(|pattern| Reverse((pattern.charged, pattern.steps.len())));
+        let mut score = Self {
+            step_count: positions.len(),
+            wasted_steps: charged.len(),
+            top_pattern: patterns.first().filter(|top| top.charged).map(|top| top.name.clone()),
+            patterns,
+            unexplained,
+            positions,
+            charged,
+            ..Self::default()
+        };
+        (score.waste_rate, score.recent_rate) = score.rates_after(score.step_count);
+        score
+    }
+
+    /// The whole rate and the recent one, over the first so many steps.
+    pub fn rates_after(&self, steps: usize) -> (Rate, Rate) {
+        (self.rate(0..steps), self.rate(steps.saturating_sub(RECENT)..steps))
+    }
+
+    /// The position of the last of the first so many steps; 0 for none.
+    pub fn position_after(&self, steps: usize) -> u64 {
+        steps.checked_sub(1).map_or(0, |last| self.positions[last])
+    }
+
+    pub fn last_wasted(&self) -> Option<u64> {
+        self.charged.last().map(|&index| self.positions[index])
+    }
+
+    /// A bar for each stretch of the session. Only a stretch with no waste has the lowest.
+    pub fn sparkline(&self) -> String {
+        let stretch = self.step_count.div_ceil(SPARKLINE_WIDTH).max(2);
+        let rates = (0..self.step_count)
+            .step_by(stretch)
+            .map(|from| self.rate(from..self.step_count.min(from + stretch)));
+        rates.map(|rate| BARS[(rate.0 * (BARS.len() - 1) as f64).ceil() as usize]).collect()
+    }
+
+    fn rate(&self, steps: Range<Index>) -> Rate {
+        let before = |end| self.charged.partition_point(|&index| index < end);
+        Rate((before(steps.end) - before(steps.start)) as f64 / steps.len().max(1) as f64)
+    }
+}
