@@ -36,18 +36,10 @@ const TRANSIENT: [&str; 12] = [
     "try again",
 ];
 /// How the lines begin in which a runner or compiler says that it failed.
-const VERDICTS: [&str; 10] = [
-    "FAIL",
-    "--- FAIL",
-    "not ok ",
-    "error:",
-    "error[",
-    "npm error",
-    "npm ERR!",
-    "make: ***",
-    "BUILD FAIL",
-    "ERROR ",
-];
+const VERDICTS: [&str; 7] =
+    ["FAIL", "--- FAIL", "not ok ", "npm error", "npm ERR!", "make: ***", "BUILD FAIL"];
+/// The same, but passing tests print these too.
+const COMPLAINTS: [&str; 3] = ["error:", "error[", "ERROR "];
 
 #[derive(Clone, Debug)]
 pub(super) struct Failure {
@@ -97,10 +89,13 @@ fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
 
 /// Whether the output of a test or build says that it failed, for when its exit code is lost.
 pub(super) fn reports_failure(result: &str) -> bool {
+    let may_have_failed = !reports_success(result);
+    let complains =
+        |line: &str| line.contains(": error") || COMPLAINTS.iter().any(|it| line.starts_with(it));
     lines(result).any(|line| {
         stated_count(line).is_some_and(|count| count > 0)
             || VERDICTS.iter().any(|opening| line.starts_with(opening))
-            || line.contains(": error")
+            || may_have_failed && complains(line)
             || line.ends_with("FAILED")
     })
 }
@@ -197,6 +192,8 @@ mod tests {
     fn summaries_are_read() {
         assert!(reports_failure("== 2 failed, 9 passed in 0.3s =="));
         assert!(!reports_failure("test error_path ... ok\ntest result: ok. 9 passed; 0 failed;"));
+        assert!(reports_failure("a.ts(3,1): error TS2304: Cannot find name 'cart'."));
+        assert!(!reports_failure("ERROR the cart is empty\n9 passed in 0.3s"));
         assert_eq!(Failure::of("FAILED a\n2 failed, 1 error in 1s", None).count, 3);
     }
 

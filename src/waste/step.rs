@@ -137,7 +137,7 @@ impl Steps {
             None => Digest::of(&call.name).and(without_asides(input).to_string()),
         };
         let result = call.result.clone();
-        if script.checks() && (script.hides_exit || call.status == CallStatus::Error) {
+        if script.checks() && (script.hides_exit || call.status != CallStatus::Ok) {
             results.fill(&mut call)?;
         }
         let index = self.count;
@@ -161,7 +161,8 @@ impl Steps {
             identity,
             repeats: None,
         };
-        call.result.clone_from(&step.result);
+        // Only the two ends are remembered.
+        call.result = step.result.clone();
         self.remember(&mut step, call, results)?;
         Ok(step)
     }
@@ -258,7 +259,7 @@ fn script_of_tool(call: &ToolCall, input: &Value) -> Script {
 fn outcome(call: &ToolCall, script: &Script) -> Outcome {
     let result = call.result.as_deref().unwrap_or_default();
     let failed = || Outcome::Failed(Failure::of(result, call.exit_code));
-    let is_hidden = script.checks() && script.hides_exit;
+    let is_hidden = script.checks() && (script.hides_exit || call.status == CallStatus::Unknown);
     let answered_no = call.exit_code.is_none_or(|code| code == 1)
         && (script.ends_with_question && !script.checks()
             || script.has_question && output::lines(result).next().is_none());

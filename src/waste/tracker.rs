@@ -71,7 +71,9 @@ impl<'r> Tracker<'r> {
                 };
             }
             self.seen = store.last_seq()?;
-            self.read_to(store, self.settled(store, last)?)
+            let score = self.settled(store, last).and_then(|last| self.read_to(store, last));
+            // A row may have been half taken in, so the next update starts afresh.
+            score.inspect_err(|_| self.cursor = None)
         })
     }
 

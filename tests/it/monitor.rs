@@ -1,0 +1,181 @@
+//! `monitor`, `timeline` and the daemon's alerts, through the binary. The rules over time are
+//! tested beside their code, where the clock is the test's.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::support::{Claude, Home, age, append, wait_until};
+
+const ALERTS: &str = "SELECT s.public_id FROM journal j JOIN threads s ON s.id = j.session WHERE j.kind = 'alert' ORDER BY seq";
+
+/// A session that is going on now, and has taken twenty sound steps.
+fn live(home: &Home, id: &str) -> Claude {
+    let mut agent = Claude::new(id);
+    agent.now = Timestamp::now();
+    begin(home, agent)
+}
+
+fn begin(home: &Home, mut agent: Claude) -> Claude {
+    let mut lines = agent.prompt("Ship it");
+    lines.extend((0..20).map(|step| agent.shell(&format!("./task {step}"), "done", true)));
+    append(&agent.path(home), lines);
+    agent
+}
+
+fn retry(home: &Home, agent: &mut Claude) {
+    let lines: String = (0..8).map(|_| agent.shell("./deploy", "error: no key", false)).collect();
+    append(&agent.path(home), lines);
+}
+
+fn kinds(entries: &[Value]) -> Vec<&str> {
+    entries.iter().map(|entry| entry["kind"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_monitor_alerts_as_steps_land_and_keeps_a_timeline() {
+    let home = Home::new();
+    let mut agent = live(&home, "s1");
+    let monitor = home.spawn(&["monitor", "s1"]);
+    home.wait_for_rows("SELECT count(*) FROM timeline", &["1"]);
+    assert_eq!(monitor.stdout(), "", "a healthy session is passed in silence");
+    append(&agent.path(&home), agent.prompt("Now deploy"));
+    retry(&home, &mut agent);
+    monitor.wait_for_stdout("Tell the agent");
+
+    let refusal = home.run(&["monitor", "last"]).fails(3);
+    assert!(
+        refusal.contains(&format!("s1 is already running, as process {}", monitor.pid())),
+        "{refusal}"
+    );
+    let printed = monitor.stop().ok();
+    assert_eq!(
+        printed.matches("Stopped monitoring session s1, since a signal came: 3 entries in").count(),
+        1,
+        "{printed}"
+    );
+
+    let entries = home.json_lines(&["timeline", "s1"]);
+    assert_eq!(kinds(&entries), ["check", "prompt", "alert"]);
+    assert!(entries.is_sorted_by_key(|entry| entry["at_ms"].as_u64().unwrap()));
+    assert_eq!(
+        (&entries[1]["text"], &entries[2]["patterns"][0]["name"]),
+        (&json!("Now deploy"), &json!("BLIND_RETRY"))
+    );
+    let trajectory: Value =
+        serde_json::from_str(&home.output(&["timeline", "s1", "--trajectory"])).unwrap();
+    assert_eq!(
+        trajectory,
+        json!([{"timestamp": entries[0]["timestamp"], "step_count": 20, "waste_rate": 0.0, "top_pattern": null}])
+    );
+    assert_eq!(home.rows(ALERTS), ["s1"]);
+}
+
+#[test]
+fn a_monitor_ends_by_itself_and_each_run_has_its_own_timeline() {
+    let home = Home::new();
+    let mut agent = live(&home, "s1");
+    append(&agent.path(&home), agent.reply("Done."));
+    let printed = home.json_lines(&["monitor", "s1", "--interval", "0.01"]);
+    assert_eq!(kinds(&printed), ["check", "check", "check", "summary"]);
+    assert_eq!((&printed[3]["reason"], &printed[3]["entries"]), (&json!("clean"), &json!(3)));
+
+    age(&agent.path(&home), Duration::from_hours(1));
+    assert!(home.output(&["monitor", "s1"]).contains("it has closed: 1 entry"));
+    assert_eq!(home.json_lines(&["timeline", "s1"]).len(), 1);
+    assert_eq!(home.json_lines(&["timeline", "s1", "--all"]).len(), 4);
+}
+
+#[test]
+fn a_monitor_that_cannot_start_says_why() {
+    let home = Home::new();
+    live(&home, "s1");
+    assert!(home.run(&["monitor", "s2"]).fails(1).contains("no session"));
+    assert!(home.run(&["monitor", "s1", "--probe", " "]).fails(2).contains("needs a command"));
+    assert!(home.run(&["monitor", "s1", "--interval", "0"]).fails(2).contains("seconds"));
+    assert_eq!(home.output(&["timeline", "s1", "--trajectory"]), "[]\n");
+}
+
+#[test]
+fn a_failed_probe_records_nothing_and_the_next_prompt_runs_it_again() {
+    let home = Home::new();
+    let mut agent = live(&home, "s1");
+    let monitor = home.spawn(&["monitor", "s1", "--probe", "cat state | grep changed"]);
+    monitor.wait_for_log("the probe exited with 1");
+    append(&home.join("state"), "2 files changed\n");
+    append(&agent.path(&home), agent.prompt("$(touch injected)"));
+    monitor.wait_for_stdout("observed");
+    let entries = home.json_lines(&["timeline", "s1"]);
+    monitor.stop().ok();
+    let probe = entries.iter().find(|entry| entry["kind"] == "probe").unwrap();
+    assert_eq!(probe["output"], "2 files changed\n");
+    assert!(probe["at_ms"].as_u64() >= Some(5000) && !home.join("injected").exists());
+}
+
+#[test]
+fn output_that_comes_after_the_stop_is_dropped() {
+    let home = Home::new();
+    live(&home, "s1");
+    let probe = "trap 'echo late; exit 0' TERM; echo early; touch began; sleep 999 & wait";
+    let monitor = home.spawn(&["monitor", "s1", "--probe", probe]);
+    wait_until("the probe runs", || home.join("began").exists());
+    assert!(!monitor.stop().ok().contains("observed"));
+    assert_eq!(kinds(&home.json_lines(&["timeline", "s1"])), ["check"]);
+}
+
+#[test]
+fn forgetting_a_session_ends_its_monitor_and_removes_its_timeline() {
+    let home = Home::new();
+    retry(&home, &mut live(&home, "s1"));
+    let monitor = home.spawn(&["monitor", "s1"]);
+    monitor.wait_for_stdout("alert");
+    home.output(&["forget", "s1", "--yes"]);
+    assert!(monitor.finish().ok().contains("it was forgotten"));
+    assert_eq!(
+        home.value("SELECT (SELECT count(*) FROM timeline) + (SELECT count(*) FROM alerted)"),
+        "0"
+    );
+}
+
+#[test]
+fn the_daemon_alerts_once_for_live_waste_and_never_for_history() {
+    let home = Home::new();
+    retry(&home, &mut live(&home, "found-at-start"));
+    let mut agent = live(&home, "looping");
+    let daemon = home.watch(&[]);
+    retry(&home, &mut begin(&home, Claude::new("copied-in")));
+    let mut resumed = begin(&home, Claude::new("resumed"));
+    retry(&home, &mut resumed);
+    resumed.now = Timestamp::now();
+    resumed.say(&home, "Go on");
+    home.wait_for_rows("SELECT count(*) FROM tool_calls", &["105"]);
+    retry(&home, &mut agent);
+    home.wait_for_rows(ALERTS, &["looping"]);
+    daemon.stop().ok();
+
+    // The second session's alert shows that the first one's new steps have been judged.
+    let _daemon = home.watch(&[]);
+    retry(&home, &mut agent);
+    home.wait_for_rows("SELECT count(*) FROM tool_calls", &["121"]);
+    retry(&home, &mut live(&home, "second"));
+    home.wait_for_rows(ALERTS, &["looping", "second"]);
+
+    let monitor = home.spawn(&["monitor", "looping"]);
+    monitor.wait_for_stdout("alert");
+    assert_eq!(home.rows(ALERTS), ["looping", "second"], "the feed has heard of this already");
+}
+
+#[test]
+fn the_daemon_reads_only_the_end_of_a_long_session() {
+    let home = Home::new();
+    let mut agent = live(&home, "long");
+    let lines: String =
+        (0..3000).map(|step| agent.shell(&format!("./more {step}"), "done", true)).collect();
+    append(&agent.path(&home), lines);
+    home.sync();
+    let _daemon = home.watch(&[]);
+    let lines: String = (0..20).map(|_| agent.shell("./deploy", "error: no key", false)).collect();
+    append(&agent.path(&home), lines);
+    home.wait_for_rows("SELECT body ->> 'step_count' FROM journal WHERE kind = 'alert'", &["2000"]);
+}

@@ -1,0 +1,315 @@
+//! `waste`: each pattern, beside the innocent work that most resembles it.
+
+use serde_json::{Value, json};
+
+use crate::support::{Claude, Codex, Home, append};
+
+#[derive(Clone, Copy)]
+enum Act {
+    /// A command that succeeds, and its output.
+    Run(&'static str, &'static str),
+    Fail(&'static str, &'static str),
+    Read(&'static str),
+    /// A path, its old text and its new.
+    Edit(&'static str, &'static str, &'static str),
+    Misfire(&'static str, &'static str),
+    Prompt,
+    Reply,
+    Compact,
+    Minute,
+}
+use Act::*;
+
+const DEPLOY: Act = Fail("./deploy", "error: no key");
+const FIX: Act = Edit("src/cart.py", "a", "b");
+const UNDO: Act = Edit("src/cart.py", "b", "a");
+const TWEAK: Act = Edit("src/cart.py", "c", "d");
+const NEW_TEST: Act = Edit("tests/test_cart.py", "", "def test_total():\n    assert total()");
+const RED: Act = Fail("pytest", "FAILED tests/test_cart.py::test_total\n1 failed in 0.2s");
+const GREEN: Act = Run("pytest", "4 passed in 0.2s");
+const PARSE: Act = Run("python -m py_compile src/cart.py", "");
+
+fn write_session(home: &Home, acts: &[Act]) {
+    let mut agent = Claude::new("s1");
+    let mut lines = agent.prompt("Fix the cart");
+    for &act in acts {
+        let edit =
+            |path, old, new| json!({"file_path": path, "old_string": old, "new_string": new});
+        lines += &match act {
+            Run(command, output) => agent.shell(command, output, true),
+            Fail(command, output) => agent.shell(command, &format!("Exit code 1\n{output}"), false),
+            Read(path) => agent.call("Read", json!({"file_path": path}), "text", true),
+            Edit(path, old, new) => agent.call("Edit", edit(path, old, new), "updated", true),
+            Misfire(path, old) => {
+                agent.call("Edit", edit(path, old, "x"), "String not found", false)
+            }
+            Prompt => agent.prompt("Again"),
+            Reply => agent.reply("Done."),
+            Compact => agent.prompt("Summary").replacen('{', r#"{"isCompactSummary":true,"#, 1),
+            Minute => {
+                agent.now += jiff::SignedDuration::from_mins(1);
+                continue;
+            }
+        };
+    }
+    append(&agent.path(home), lines);
+}
+
+/// Each pattern with its positions. The prompt is at 1, so the first act is at 2.
+fn found(report: &Value) -> String {
+    let patterns = report["patterns"].as_array().unwrap().iter();
+    patterns
+        .map(|it| format!("{} {}", it["name"].as_str().unwrap(), it["steps"]))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+#[track_caller]
+fn finds(expected: &str, acts: &[Act]) {
+    let home = Home::new();
+    write_session(&home, acts);
+    assert_eq!(found(&home.json(&["waste", "last"])), expected);
+}
+
+#[test]
+fn blind_retry() {
+    finds("BLIND_RETRY [3,5]", &[DEPLOY, DEPLOY, Read("notes"), DEPLOY]);
+    finds("", &[DEPLOY, FIX, DEPLOY, Run("./login", ""), DEPLOY, Prompt, DEPLOY]);
+    finds("", &[DEPLOY, Fail("./deploy", "error: no region")]);
+    finds("BLIND_RETRY [5]", &[Fail("curl localhost", "Connection refused"); 4]);
+    finds(
+        "BLIND_RETRY [3]",
+        &[Run("cargo test 2>&1 | tail -3", "test result: FAILED. 1 failed"); 2],
+    );
+}
+
+#[test]
+fn redundant_read() {
+    finds(
+        "REDUNDANT_READ [4,6]",
+        &[Read("a"), Read("b"), Read("a"), Run("cat b", "x"), Run("cat b", "x")],
+    );
+    finds("", &[Read("a"), FIX, Read("a"), Compact, Read("a"), Misfire("a", "x"), Read("a")]);
+    finds("", &[Run("cat log", "one"), Run("cat log", "two")]);
+}
+
+#[test]
+fn repeated_search() {
+    finds("REPEATED_SEARCH [3]", &[Run("rg cart", "a.py"); 2]);
+    let empty = ["rg a", "rg b", "rg c", "rg d", "rg e"].map(|search| Fail(search, ""));
+    finds("REPEATED_SEARCH [6]", &empty);
+    finds("", &empty[..4]);
+}
+
+#[test]
+fn edit_misfire() {
+    finds("EDIT_MISFIRE [3]", &[Misfire("a.py", "x"), Misfire("a.py", "y")]);
+    finds(
+        "",
+        &[
+            Misfire("a.py", "x"),
+            Run("sed -n 1,9p a.py", "z"),
+            Misfire("a.py", "y"),
+            Misfire("b.py", "y"),
+        ],
+    );
+}
+
+#[test]
+fn edit_revert() {
+    finds("EDIT_REVERT [4]", &[FIX, TWEAK, UNDO]);
+    finds("", &[FIX, Prompt, UNDO]);
+    finds("", &[GREEN, FIX, RED, UNDO, GREEN]);
+    finds("", &[Edit("a.py", "go()", "print(x)\ngo()"), Edit("a.py", "print(x)\ngo()", "go()")]);
+}
+
+#[test]
+fn rework_loop() {
+    finds("REWORK_LOOP [5,6,7,8]", &[RED, FIX, RED, TWEAK, RED, TWEAK, RED]);
+    let [three, two] = ["FAILED a\n3 failed", "FAILED a\n2 failed"].map(|it| Fail("pytest", it));
+    finds("", &[three, FIX, three, TWEAK, two]);
+}
+
+#[test]
+fn failure_streak() {
+    let failures =
+        [Fail("./a", "no a"), Fail("./b", "no b"), Fail("./c", "no c"), Fail("./d", "no d")];
+    finds("FAILURE_STREAK [5]", &failures);
+    finds("", &["which a", "diff a b", "test -f c", "d --version"].map(|probe| Fail(probe, "")));
+}
+
+#[test]
+fn busy_poll() {
+    let (poll, nap) = (Run("gh run view", "queued"), Run("sleep 2", ""));
+    finds("BUSY_POLL [8]", &[poll, nap, poll, nap, poll, nap, poll]);
+    finds("", &[poll, Minute, poll, Minute, poll, Minute, poll]);
+    finds("", &[poll, poll, poll, Run("gh run view", "done")]);
+}
+
+#[test]
+fn env_blindness() {
+    let [one, two] = ["python a.py", "python b.py"]
+        .map(|it| Fail(it, "ModuleNotFoundError: No module named 'yaml'"));
+    finds("ENV_BLINDNESS [3]", &[one, two]);
+    finds("", &[one, Run("pip install pyyaml", ""), two]);
+    finds("", &[one, Edit("lib/yaml.py", "", "x"), two]);
+}
+
+#[test]
+fn syntax_only_verification() {
+    finds("SYNTAX_ONLY_VERIFICATION [4]", &[GREEN, FIX, PARSE, Run("git add .", ""), Reply]);
+    finds("SYNTAX_ONLY_VERIFICATION [3]", &[FIX, PARSE, Reply, Prompt, GREEN]);
+    finds("", &[FIX, PARSE]);
+    finds("", &[FIX, PARSE, Prompt]);
+    finds("", &[FIX, PARSE, Run("mypy .", "Success"), Reply]);
+    finds("", &[FIX, PARSE, Run("python src/cart.py", "3"), Reply]);
+    finds("", &[Edit("notes.md", "a", "b"), PARSE, Reply]);
+}
+
+#[test]
+fn red_test_skipped() {
+    finds("RED_TEST_SKIPPED [4]", &[FIX, NEW_TEST, GREEN]);
+    finds("", &[NEW_TEST, RED, FIX, GREEN]);
+    finds("", &[NEW_TEST, GREEN]);
+}
+
+#[test]
+fn unresolved_failure() {
+    finds("UNRESOLVED_FAILURE [3]", &[FIX, RED, Reply]);
+    finds("UNRESOLVED_FAILURE [3]", &[FIX, RED, Run("git commit -am wip", "")]);
+    finds("", &[RED, Reply]);
+    finds("", &[FIX, RED, TWEAK, GREEN, Reply]);
+    finds("", &[FIX, GREEN, Fail("pytest docs", "FAILED docs/test_links.py"), Reply]);
+}
+
+#[test]
+fn a_step_is_charged_once_and_advice_is_not_charged() {
+    let home = Home::new();
+    write_session(&home, &[FIX, NEW_TEST, GREEN, DEPLOY, DEPLOY, DEPLOY, DEPLOY, DEPLOY]);
+    let report = home.json(&["waste", "s1"]);
+    assert_eq!(found(&report), "BLIND_RETRY [6,7,8,9], RED_TEST_SKIPPED [4]");
+    assert_eq!((&report["step_count"], &report["waste_rate"]), (&json!(8), &json!(0.5)));
+    assert_eq!(
+        (&report["top_pattern"], &report["sparkline"]),
+        (&json!("BLIND_RETRY"), &json!("▁▁██"))
+    );
+    let text = home.output(&["waste", "s1"]);
+    assert!(
+        text.contains("50.0%, 4 of 8 steps") && text.contains("Tell the agent: Stop"),
+        "{text}"
+    );
+}
+
+#[test]
+fn refused_calls_are_not_steps_and_control_characters_stay_text() {
+    let (home, mut agent) = (Home::new(), Claude::new("s1"));
+    let mut lines = agent.prompt("Go");
+    for _ in 0..2 {
+        lines += &agent.shell("rm -r build", "The user doesn't want to proceed", false);
+        lines += &agent.shell("./deploy \u{1b}[2J", "error: \u{7}", false);
+    }
+    append(&agent.path(&home), lines);
+    assert_eq!(home.json(&["waste", "s1"])["step_count"], 2);
+    let text = home.output(&["waste", "s1"]);
+    assert!(text.contains("./deploy") && !text.contains(['\u{1b}', '\u{7}']), "{text:?}");
+}
+
+#[test]
+fn long_outputs_are_compared_whole_and_without_their_headers() {
+    let (home, mut agent) = (Home::new(), Codex::new(1));
+    let mut lines = agent.header();
+    let padding = "a line of the file\n".repeat(100);
+    for (number, middle) in ["old", "new", "new"].into_iter().enumerate() {
+        let output = format!(
+            "Chunk ID: {number}\nWall time: {} seconds\nProcess exited with code 0\nOutput:\n{padding}{middle}\n{padding}",
+            number * 7
+        );
+        let arguments = json!({"cmd": "cat notes", "yield_time_ms": number}).to_string();
+        for payload in [
+            json!({"type": "function_call", "name": "exec_command", "call_id": number.to_string(), "arguments": arguments}),
+            json!({"type": "function_call_output", "call_id": number.to_string(), "output": output}),
+        ] {
+            lines += &format!("{}\n", json!({"type": "response_item", "payload": payload}));
+        }
+    }
+    append(&agent.path(&home), lines);
+    assert_eq!(found(&home.json(&["waste", "last"])), "REDUNDANT_READ [3]");
+}
+
+#[test]
+fn antigravity_is_scored_from_its_short_transcript() {
+    let home = Home::new();
+    let quoted = |text: &str| json!(text).to_string();
+    let command = |line, label| {
+        ("run_command", json!({"CommandLine": quoted(line), "toolSummary": quoted(label)}))
+    };
+    let edit = |old, new| {
+        (
+            "replace_file_content",
+            json!({"TargetFile": quoted("/a.py"), "TargetContent": quoted(old), "ReplacementContent": quoted(new)}),
+        )
+    };
+    let failed = "The command failed with exit code: 2\nOutput:\nerror: no key";
+    let mut steps =
+        vec![json!({"source": "USER_EXPLICIT", "type": "USER_INPUT", "content": "Ship it"})];
+    for ((name, args), kind, output) in [
+        (command("./deploy", "Deploy"), "RUN_COMMAND", failed),
+        (command("./deploy", "Deploy again"), "RUN_COMMAND", failed),
+        (edit("a", "b"), "CODE_ACTION", "changed"),
+        (edit("b", "a"), "CODE_ACTION", "changed"),
+        (
+            command("python3 -c 'import ast; ast.parse(open(\"/a.py\").read())'", "Check"),
+            "RUN_COMMAND",
+            "The command completed successfully.",
+        ),
+    ] {
+        steps.push(json!({"source": "MODEL", "type": "PLANNER_RESPONSE", "tool_calls": [{"name": name, "args": args}]}));
+        steps.push(json!({"source": "MODEL", "type": kind, "content": output}));
+    }
+    steps.push(json!({"source": "MODEL", "type": "PLANNER_RESPONSE", "content": "Shipped."}));
+    let log = home.join(".gemini/antigravity-cli/brain/a9000000-0000-4000-8000-000000000001/.system_generated/logs/transcript.jsonl");
+    for (index, mut step) in steps.into_iter().enumerate() {
+        (step["step_index"], step["status"]) = (json!(index), json!("DONE"));
+        append(&log, format!("{step}\n"));
+    }
+    assert_eq!(
+        found(&home.json(&["waste", "last"])),
+        "BLIND_RETRY [3], EDIT_REVERT [5], SYNTAX_ONLY_VERIFICATION [6]"
+    );
+}
+
+#[test]
+fn settings_switch_patterns_off_charge_advice_and_add_new_ones() {
+    let home = Home::new();
+    let push = |branch| Run(branch, "forced update");
+    write_session(
+        &home,
+        &[DEPLOY, DEPLOY, FIX, NEW_TEST, GREEN, push("git push -f a"), push("git push -f b")],
+    );
+    home.settings(
+        "[waste]\noff = 'blind_retry'\ncharge = ['RED_TEST_SKIPPED']\n\
+         [[waste.patterns]]\nname = 'FORCE_PUSH'\nadvice = 'Do not.'\nkind = 'shell'\ntarget = 'push -f'\nallow = 1",
+    );
+    let report = home.json(&["waste", "s1"]);
+    assert_eq!(found(&report), "RED_TEST_SKIPPED [6], FORCE_PUSH [8]");
+    assert_eq!(
+        (&report["wasted_steps"], &report["patterns"][1]["advice"]),
+        (&json!(2), &json!("Do not."))
+    );
+}
+
+#[test]
+fn mistaken_settings_are_explained() {
+    let home = Home::new();
+    for (settings, expected) in [
+        ("[waste]\noff = ['BLIND']", "the patterns are BLIND_RETRY"),
+        ("[[waste.patterns]]\nname = 'A'\nadvice = ''", "would charge every step"),
+        ("[[waste.patterns]]\nname = 'A'\nadvice = ''\ntarget = '('", "line 4"),
+        ("[[waste.patterns]]\nname = 'BUSY_POLL'\nadvice = ''\nfailed = true", "already a pattern"),
+        ("[monitor]\nalert_rate = 15", "such as 0.15"),
+    ] {
+        home.settings(settings);
+        let message = home.run(&["waste", "last"]).fails(2);
+        assert!(message.contains(expected), "{message}");
+    }
+}
