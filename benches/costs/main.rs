@@ -1,0 +1,91 @@
+//! What wakelog costs, alone or beside AgentsView, on a generated corpus. Linux only.
+//!
+//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files]
+
+mod corpus;
+mod measure;
+mod product;
+mod text;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use crate::measure::Figures;
+use crate::product::Product;
+
+#[derive(Parser)]
+struct Args {
+    /// What to measure [default: batch idle live]
+    parts: Vec<Part>,
+    /// An AgentsView binary to measure on the same work
+    #[arg(long, env = "AGENTSVIEW")]
+    peer: Option<PathBuf>,
+    /// The size of the corpus
+    #[arg(long, default_value_t = 300)]
+    megabytes: u64,
+    /// Passed by `cargo bench`, and not by `cargo test --benches`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// The first sync, and one with no change
+    Batch,
+    /// A daemon with nothing to do, and queries beside it
+    Idle,
+    /// A daemon under one agent, then under eight
+    Live,
+    /// 30,000 small files in 10,000 folders
+    ManyFiles,
+}
+
+fn main() -> anyhow::Result<()> {
+    let mut args = Args::parse();
+    if !args.bench {
+        return Ok(());
+    }
+    if args.parts.is_empty() {
+        args.parts = vec![Part::Batch, Part::Idle, Part::Live];
+    }
+    let (home, crowded) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
+    if args.parts.contains(&Part::ManyFiles) {
+        corpus::generate_small_files(crowded.path(), 30_000, 10_000)?;
+    }
+
+    let products = [
+        Some(Product::wakelog(home.path())),
+        args.peer.as_deref().map(|peer| Product::peer(peer, home.path())),
+    ];
+    let mut columns = Vec::new();
+    for product in products.iter().flatten() {
+        let mut figures = Figures::new();
+        for part in &args.parts {
+            figures.extend(match part {
+                Part::Batch => measure::batch(product, &totals),
+                Part::Idle => measure::idle(product),
+                Part::Live => measure::live(product),
+                Part::ManyFiles => measure::many_files(&product.in_home(crowded.path())),
+            }?);
+        }
+        columns.push((product.name, figures));
+    }
+    report(&columns);
+    Ok(())
+}
+
+fn report(columns: &[(&str, Figures)]) {
+    let names: String = columns.iter().map(|(name, _)| format!("{name:>12}")).collect();
+    println!("{:44}{names}{}", "", if columns.len() > 1 { "  peer / ours" } else { "" });
+    for (row, (measure, ours)) in columns[0].1.iter().enumerate() {
+        let values: String =
+            columns.iter().map(|(_, figures)| format!("{:12.2}", figures[row].1)).collect();
+        let ratio = columns
+            .get(1)
+            .filter(|_| *ours > 0.0)
+            .map(|(_, peer)| format!("{:13.1}", peer[row].1 / ours));
+        println!("{measure:44}{values}{}", ratio.unwrap_or_default());
+    }
+}
