@@ -41,7 +41,9 @@ impl Roots {
     }
 
     pub(crate) fn add_named(&mut self, agent: &'static dyn Agent, folder: &Path) {
-        let within = agent.root_within_home().filter(|within| !folder.ends_with(within))
+        let within = agent
+            .root_within_home()
+            .filter(|within| !folder.ends_with(within))
             .map(|within| folder.join(within))
             .filter(|within| within.is_dir());
         self.add(agent, within.as_deref().unwrap_or(folder));

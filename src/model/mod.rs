@@ -4,6 +4,7 @@ mod json;
 mod key;
 mod media;
 mod numbers;
+mod problem;
 mod project;
 mod record;
 mod source;
@@ -12,10 +13,11 @@ pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use key::{Digest, Key, StoredKey};
 pub(crate) use media::without_base64;
 pub(crate) use numbers::counted;
+pub(crate) use problem::{Problem, ProblemKind, Problems};
 pub(crate) use project::{ProjectSet, project_of};
 pub(crate) use record::{
     Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, TitleRank, Tokens, Undo,
     Usage,
 };
 pub use record::{CallKind, CallStatus, Role};
-pub(crate) use source::{Problem, ProblemKind, Repeats, Shape, Source};
+pub(crate) use source::{Repeats, Shape, Source};

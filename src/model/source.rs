@@ -1,7 +1,4 @@
-//! What kind of file an agent wrote, and what can be wrong with its lines.
-
-use serde::Serialize;
-use strum::{Display, EnumString, IntoStaticStr};
+//! What kind of file an agent wrote.
 
 /// A file worth reading, as its agent describes it from the path alone.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,23 +67,4 @@ pub(crate) enum Repeats {
     Replace,
     /// A duplicate.
     Drop,
-}
-
-/// A line that gave no rows. Its bytes are in the original all the same.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Problem {
-    pub kind: ProblemKind,
-    /// Counted from 1.
-    pub line: u64,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum ProblemKind {
-    /// Not valid, or past a limit.
-    Damaged,
-    /// Valid, but of a type that the reader has never heard of.
-    Unknown,
 }

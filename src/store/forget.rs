@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::columns::EventKind;
 use super::error::Cause;
-use super::files::remove_original;
+use super::originals::remove_original;
 use super::{Cached, Error, OriginalId, Result, Session, SessionId, Store, Writer};
 
 /// A session that is to be forgotten.

@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
 
 use crate::agents::{Output, Reader, Section, Unreadable};
-use crate::model::{Problem, ProblemKind};
+use crate::model::{ProblemKind, Problems, SessionRef};
 
 /// The longest line, and the longest document, that is parsed.
 pub(super) const LINE_LIMIT: usize = 128 << 20;
@@ -20,24 +20,24 @@ const DETAIL_CHARACTERS: usize = 160;
 pub(super) struct Parse<'r> {
     reader: &'r mut dyn Reader,
     out: Output,
-    problems: Vec<Problem>,
+    problems: Problems,
 }
 
 impl<'r> Parse<'r> {
     pub fn new(reader: &'r mut dyn Reader) -> Self {
-        Self { out: Output::new(reader.session()), reader, problems: Vec::new() }
+        Self { out: Output::new(reader.session()), reader, problems: Problems::default() }
     }
 
     /// Reads a line, without its newline, that lies at `offset`.
     pub fn line(&mut self, bytes: &[u8], offset: u64, number: u64) {
         self.out.set_offset(offset);
         let text = to_text(bytes);
-        let outcome = match trim(&text) {
-            // After a crash, a file system can leave NULs where a record was about to be.
-            "" if bytes.contains(&0) => Err(Unreadable::Damaged("only NUL bytes")),
-            "" => Ok(()),
-            text => {
-                self.object(text).or_else(|error| self.glued_objects(text).unwrap_or(Err(error)))
+        // After a crash, a file system can leave NULs in place of a record, or of part of one.
+        let outcome = match memchr::memchr(0, bytes) {
+            None => self.objects(trim(&text)),
+            Some(_) if trim(&text).is_empty() => Err(Unreadable::Damaged("only NUL bytes")),
+            Some(_) => {
+                text.split('\0').map(|text| self.objects(trim(text))).fold(Ok(()), Result::and)
             }
         };
         if let Err(error) = outcome {
@@ -60,15 +60,18 @@ impl<'r> Parse<'r> {
             ProblemKind::Damaged
         };
         // Within one line, serde's line number is noise.
-        self.problems.push(Problem {
-            kind,
-            line,
-            detail: detail(error).replace(" at line 1 column", " at column"),
-        });
+        self.problems.add(kind, line, || detail(error).replace(" at line 1 column", " at column"));
     }
 
-    pub fn finish(self) -> (Vec<Section>, Vec<Problem>) {
+    pub fn finish(self) -> (Vec<Section>, Problems) {
         (self.out.finish(), self.problems)
+    }
+
+    fn objects(&mut self, text: &str) -> Result<(), Unreadable> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.object(text).or_else(|error| self.glued_objects(text).unwrap_or(Err(error)))
     }
 
     fn object(&mut self, text: &str) -> Result<(), Unreadable> {
@@ -115,7 +118,7 @@ pub(crate) fn parse_alone(
 ) -> Vec<Section> {
     let mut parse = Parse::new(reader);
     // Some readers learn their session from a header, and what has no session is dropped.
-    parse.out.enter(&crate::model::SessionRef::new(""));
+    parse.out.enter(&SessionRef::new(""));
     if !is_document {
         parse.line(bytes, 0, 1);
     } else if let Err(detail) = parse.document(bytes) {

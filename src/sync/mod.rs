@@ -4,6 +4,7 @@
 //! owns the [`Syncer`] plans their work and is the only writer. No agent is named here.
 
 mod apply;
+mod batch;
 mod chores;
 mod compare;
 mod database;

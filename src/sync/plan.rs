@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::apply::Note;
+use super::batch::Note;
 use super::job::{Known, Plan};
 use super::queue::{Errand, Task};
 use super::roots::Transcript;

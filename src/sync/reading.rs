@@ -7,7 +7,7 @@ use super::compare::Edges;
 use super::input::{Stream, read_some};
 use super::lines::{LINE_LIMIT, Parse, is_complete};
 use crate::agents::{Reader, Unreadable};
-use crate::model::{Problem, Shape, Source};
+use crate::model::{Problems, Shape, Source};
 use crate::store::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece, Progress, Rows};
 
 const TOO_LONG: &str = "longer than the limit of 128 MiB";
@@ -16,7 +16,7 @@ const TOO_LONG: &str = "longer than the limit of 128 MiB";
 pub(super) struct Slice {
     pub chunks: Vec<Chunk>,
     pub rows: Vec<Rows>,
-    pub problems: Vec<Problem>,
+    pub problems: Problems,
     pub progress: Progress,
     /// How many bytes were read for it.
     pub bytes: u64,

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::apply::{Active, Applied, Batch, Note};
+use super::apply::{Active, Applied};
+use super::batch::{Batch, Note};
 use super::plan::{Next, plan, replay_of};
 use super::pool::{Pool, Ticket};
 use super::queue::{Errand, Queue, Task};

@@ -74,6 +74,25 @@ fn objects_that_share_a_line_are_all_read() {
 }
 
 #[test]
+fn a_record_that_follows_a_torn_one_and_its_nuls_is_read() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    write(
+        &claude.path(&home),
+        [&claude.prompt("torn")[..50], "\0\0\0", &claude.prompt("whole")].concat(),
+    );
+    assert_eq!(home.sync()["damaged_lines"], 1);
+    assert_eq!(home.prompts(), ["whole"]);
+}
+
+#[test]
+fn any_number_of_bad_lines_is_counted_and_the_first_are_located() {
+    let home = Home::new();
+    write(&Claude::new("s1").path(&home), "oops\n".repeat(300_000));
+    assert_eq!(home.sync()["damaged_lines"], 300_000);
+    assert_eq!(home.json(&["status"])["problems"].as_array().unwrap().len(), 20);
+}
+
+#[test]
 fn half_an_emoji_or_a_stray_byte_becomes_a_replacement_character() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let cases = [

@@ -103,7 +103,10 @@ fn excluded_paths_are_left_alone() {
 fn a_transcript_folder_is_not_mistaken_for_the_agents_own() {
     let home = Home::new();
     for project in ["projects", "-shop"] {
-        write(&home.join(format!("copy/projects/{project}/{project}.jsonl")), Claude::new(project).turn("one"));
+        write(
+            &home.join(format!("copy/projects/{project}/{project}.jsonl")),
+            Claude::new(project).turn("one"),
+        );
     }
     assert_eq!(home.json(&["sync", "--root", "claude=copy/projects"])["files"], 2);
 }

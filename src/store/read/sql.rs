@@ -61,7 +61,7 @@ impl Store {
         if !statement.readonly() {
             return Err(Error::new(&self.path, Cause::OnlyReads).into());
         }
-        let names: Vec<String> = statement.column_names().into_iter().map(String::from).collect();
+        let names: Vec<String> = statement.column_names().map(String::from).collect();
         let mut rows = statement.query([]).map_err(refused)?;
         while let Some(row) = rows.next().map_err(refused)? {
             let cells: rusqlite::Result<Vec<Cell>> =

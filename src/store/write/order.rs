@@ -12,6 +12,9 @@ use crate::store::columns::{StepId, millis};
 use crate::store::rows::StepRow;
 use crate::store::{Cached, OriginalId};
 
+/// A step's id, position, turn, role and original.
+type Placed = (StepId, i64, Option<i64>, Option<Role>, OriginalId);
+
 impl Section<'_, '_> {
     /// The position and turn of a new step, which goes last for now.
     pub fn place(&mut self, step: &StepRow) -> (i64, Option<i64>) {
@@ -36,8 +39,7 @@ impl Section<'_, '_> {
         let sql = "SELECT id, position, turn, role, original FROM steps WHERE session = ? AND position > 0
                    WINDOW file AS (PARTITION BY original ORDER BY start, position)
                    ORDER BY max(at) OVER file, max(position) OVER file, start, position";
-        let steps: Vec<(StepId, i64, Option<i64>, Option<Role>, OriginalId)> =
-            self.db.all(sql, [self.id], |row| row.try_into())?;
+        let steps: Vec<Placed> = self.db.all(sql, [self.id], |row| row.try_into())?;
 
         let mut openers = Vec::new();
         for (position, &(id, old_position, old_turn, role, original)) in (1..).zip(&steps) {

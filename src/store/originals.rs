@@ -1,4 +1,4 @@
-//! What the archive knows of files: the versions of their content, and the paths they were seen at.
+//! The versions of a file's content, and how far each is stored and parsed.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,35 +7,9 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
 use super::chunks::remove_pieces;
-use super::columns::{EventKind, bytes, millis, path_in};
+use super::columns::{bytes, millis, path_in};
 use super::{Cached, OriginalId, Result, SessionId, Store, Writer};
-use crate::model::{Digest, Problem, ProblemKind, Source};
-
-/// Of each kind and original. The rest are only counted.
-const PROBLEMS_LOCATED: u64 = 20;
-
-/// A file on disk, or one session within an agent's own database.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FileId {
-    pub agent: &'static str,
-    pub path: PathBuf,
-    /// The name of the session's export; empty for a file itself.
-    pub part: String,
-}
-
-/// What was found at a path when it was last looked at.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Sighting {
-    pub original: Option<OriginalId>,
-    pub on_disk: bool,
-    pub inode: Option<Digest>,
-    /// `None` until the file has been read to its end.
-    pub stamp: Option<Digest>,
-    /// How much of the original the file holds.
-    pub reach: u64,
-    pub refused: bool,
-    pub failure: Option<String>,
-}
+use crate::model::{Digest, Problem, Problems, Source};
 
 /// One version of a file's content.
 #[derive(Clone, Debug)]
@@ -91,43 +65,6 @@ impl Original {
 }
 
 impl Store {
-    pub fn sighting(&self, file: &FileId) -> Result<Option<Sighting>> {
-        let sql = "SELECT original, on_disk, inode, stamp, reach, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
-        self.run(|db| {
-            db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
-                let (original, on_disk, inode, stamp, reach, refused, failure) = row.try_into()?;
-                Ok(Sighting { original, on_disk, inode, stamp, reach, refused, failure })
-            })
-        })
-    }
-
-    /// The stamp of each file of an agent that was on disk at or below `root`.
-    pub fn stamps_under(
-        &self,
-        agent: &str,
-        root: &Path,
-    ) -> Result<HashMap<PathBuf, Option<Digest>>> {
-        let sql = "SELECT path, stamp FROM sightings WHERE agent = ?1 AND path BETWEEN ?2 AND ?3 AND part = '' AND on_disk";
-        let past = [bytes(root), &[0xff]].concat();
-        let stamps = self.run(|db| {
-            db.all(sql, params![agent, bytes(root), past], |row| {
-                Ok((path_in(row, 0)?, row.get(1)?))
-            })
-        })?;
-        Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
-    }
-
-    /// The stamp of each part that an agent's database was last seen to have.
-    pub fn part_stamps(&self, database: &FileId) -> Result<HashMap<String, Option<Digest>>> {
-        let sql = "SELECT part, stamp FROM sightings WHERE agent = ? AND path = ? AND part > '' AND on_disk";
-        Ok(self
-            .run(|db| {
-                db.all(sql, params![database.agent, bytes(&database.path)], |row| row.try_into())
-            })?
-            .into_iter()
-            .collect())
-    }
-
     pub fn original(&self, id: OriginalId) -> Result<Option<Original>> {
         self.run(|db| {
             db.first(
@@ -221,74 +158,17 @@ impl Writer<'_> {
         self.change("UPDATE sightings SET stamp = NULL, inode = NULL", [])
     }
 
-    pub fn add_problems(&mut self, id: OriginalId, problems: &[Problem]) -> Result<()> {
-        if problems.is_empty() {
+    pub fn add_problems(&mut self, id: OriginalId, problems: &Problems) -> Result<()> {
+        if problems.located.is_empty() {
             return Ok(());
         }
-        self.store.run(|db| {
-            let (mut damaged, mut unknown): (u64, u64) = db.one("SELECT damaged, unknown FROM originals WHERE id = ?", [id], |row| row.try_into())?;
-            for Problem { kind, line, detail } in problems {
-                let count = if *kind == ProblemKind::Damaged { &mut damaged } else { &mut unknown };
-                *count += 1;
-                if *count <= PROBLEMS_LOCATED {
-                    db.change("INSERT OR IGNORE INTO problems (original, line, kind, detail) VALUES (?, ?, ?, ?)", params![id, line, kind, detail])?;
-                }
-            }
-            db.change("UPDATE originals SET damaged = ?, unknown = ? WHERE id = ?", params![damaged, unknown, id]).map(drop)
-        })
-    }
-
-    /// Records what a path holds now. `source` is `None` for a folder that could not be listed.
-    pub fn sight(&mut self, file: &FileId, source: Option<&Source>, now: &Sighting) -> Result<()> {
-        let before = self.store.sighting(file)?;
-        if before.as_ref() == Some(now) {
-            return Ok(());
+        for Problem { kind, line, detail } in &problems.located {
+            let sql = "INSERT OR IGNORE INTO problems (original, line, kind, detail) SELECT ?1, ?2, ?3, ?4
+                       WHERE (SELECT count(*) FROM problems WHERE original = ?1 AND kind = ?3) < ?5";
+            self.change(sql, params![id, line, kind, detail, Problems::LOCATED])?;
         }
-        let Sighting { original, on_disk, inode, stamp, reach, refused, failure } = now;
-        let (agent, path, part, seen_at) =
-            (file.agent, bytes(&file.path), &file.part, millis(self.now));
-        if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
-            let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
-            return self.change(
-                sql,
-                params![inode, stamp, reach, refused, failure, seen_at, agent, path, part],
-            );
-        }
-        let (rank, companion, compressed) = source
-            .map(|source| (source.rank, source.companion, source.compressed))
-            .unwrap_or_default();
-        self.change(
-            "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, refused, failure, seen_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, refused, failure, seen_at],
-        )?;
-        original.map_or(Ok(()), |original| self.whereabouts_changed(original))
-    }
-
-    /// Records that a file is no longer at its path, nor any of its parts. Its rows stay.
-    pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
-        let at_path = params![file.agent, bytes(&file.path), file.part];
-        self.change("DELETE FROM sightings WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL", at_path)?;
-        let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, inode = NULL, failure = NULL
-                   WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND on_disk RETURNING original";
-        let originals = self.store.run(|db| db.all(sql, at_path, |row| row.get(0)))?;
-        originals.into_iter().try_for_each(|original| self.whereabouts_changed(original))
-    }
-
-    fn whereabouts_changed(&mut self, original: OriginalId) -> Result<()> {
-        // A file that is whole at another path has moved, and its old path means nothing.
-        self.change(
-            "DELETE FROM sightings WHERE original = ?1 AND NOT on_disk AND EXISTS (
-                SELECT 1 FROM sightings f JOIN originals o ON o.id = f.original WHERE o.id = ?1 AND f.on_disk AND f.reach = o.size)",
-            [original],
-        )?;
-        let sql = "SELECT s.id FROM originals o JOIN threads s ON s.id = o.session WHERE o.id = ? AND s.visible";
-        self.with(|writer, db| {
-            match db.first(sql, [original], |row| row.get::<_, SessionId>(0))? {
-                Some(session) => writer.journal(EventKind::Session, session, session.0).map(drop),
-                None => Ok(()),
-            }
-        })
+        let sql = "UPDATE originals SET damaged = damaged + ?, unknown = unknown + ? WHERE id = ?";
+        self.change(sql, params![problems.damaged, problems.unknown, id])
     }
 
     /// Drops the earlier versions of a file that no path holds and no row comes from.

@@ -1,0 +1,45 @@
+//! What can be wrong with a line.
+
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr};
+
+/// The lines of a stretch of a file that gave no rows. All are counted, and the first few located.
+#[derive(Debug, Default)]
+pub(crate) struct Problems {
+    pub damaged: u64,
+    pub unknown: u64,
+    pub located: Vec<Problem>,
+}
+
+impl Problems {
+    /// Of each kind, in one file.
+    pub const LOCATED: u64 = 20;
+
+    pub fn add(&mut self, kind: ProblemKind, line: u64, detail: impl FnOnce() -> String) {
+        let count =
+            if kind == ProblemKind::Damaged { &mut self.damaged } else { &mut self.unknown };
+        *count += 1;
+        if *count <= Self::LOCATED {
+            self.located.push(Problem { kind, line, detail: detail() });
+        }
+    }
+}
+
+/// A line that gave no rows. Its bytes are in the original all the same.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Problem {
+    pub kind: ProblemKind,
+    /// Counted from 1.
+    pub line: u64,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum ProblemKind {
+    /// Not valid, or past a limit.
+    Damaged,
+    /// Valid, but of a type that the reader has never heard of.
+    Unknown,
+}

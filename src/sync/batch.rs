@@ -1,0 +1,106 @@
+//! The transaction in hand, and the changes to it that involve no reading.
+
+use jiff::Timestamp;
+
+use super::report::Report;
+use super::roots::Transcript;
+use crate::model::{Digest, Source};
+use crate::store::{FileId, Result, Sighting, Store, Writer};
+
+/// A transaction that takes the write lock only once there is something to write.
+pub(super) struct Batch<'s> {
+    pub store: &'s Store,
+    pub now: Timestamp,
+    writer: Option<Writer<'s>>,
+    pub report: Report,
+}
+
+impl<'s> Batch<'s> {
+    pub fn new(store: &'s Store, now: Timestamp) -> Self {
+        Self { store, now, writer: None, report: Report::default() }
+    }
+
+    pub fn commit(self) -> Result<Report> {
+        Ok(Report {
+            stored: self.writer.map(Writer::commit).transpose()?.unwrap_or_default(),
+            ..self.report
+        })
+    }
+
+    pub fn writer(&mut self) -> Result<&mut Writer<'s>> {
+        let writer = self.writer.take().map_or_else(|| self.store.write(self.now), Ok)?;
+        Ok(self.writer.insert(writer))
+    }
+
+    /// Changes what is recorded of a path, unless that would change nothing.
+    pub fn amend(
+        &mut self,
+        file: &FileId,
+        source: Option<&Source>,
+        change: impl Fn(Sighting) -> Sighting,
+    ) -> Result<bool> {
+        let store = self.store;
+        let before = store.sighting(file)?;
+        let is_news = before != Some(change(before.clone().unwrap_or_default()));
+        if is_news {
+            // Read again under the lock.
+            self.writer()?.sight(
+                file,
+                source,
+                &change(store.sighting(file)?.unwrap_or_default()),
+            )?;
+        }
+        Ok(is_news)
+    }
+
+    pub fn fail(
+        &mut self,
+        file: &FileId,
+        source: Option<&Source>,
+        reason: &str,
+        stamp: Option<Digest>,
+    ) -> Result<()> {
+        self.report.failed_files += 1;
+        if self.amend(file, source, |before| Sighting {
+            on_disk: true,
+            stamp,
+            failure: Some(reason.to_owned()),
+            ..before
+        })? {
+            tracing::warn!("{}: skipped until it changes: {reason}", file.path.display());
+        }
+        Ok(())
+    }
+
+    pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
+        if self.store.sighting(file)?.is_some_and(|sighting| sighting.on_disk) {
+            tracing::debug!("{}: gone; its rows stay", file.path.display());
+            self.writer()?.mark_gone(file)?;
+        }
+        Ok(())
+    }
+}
+
+/// A change that needs no reading.
+pub(super) enum Note {
+    Gone(FileId),
+    Unreadable(FileId, String),
+    /// A database's parts have been read. Without a stamp, some could not be.
+    Settled(Box<Transcript>, Option<Digest>),
+}
+
+impl Note {
+    pub fn apply(&self, batch: &mut Batch) -> Result<()> {
+        match self {
+            Self::Gone(file) => batch.mark_gone(file),
+            Self::Unreadable(file, reason) => batch.fail(file, None, reason, None),
+            Self::Settled(database, stamp) => batch
+                .amend(&database.file, Some(&database.source), |_| Sighting {
+                    on_disk: true,
+                    stamp: *stamp,
+                    ..Sighting::default()
+                })
+                .map(drop),
+        }
+    }
+}
