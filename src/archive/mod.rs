@@ -8,7 +8,7 @@ mod verify;
 use std::path::Path;
 
 pub(crate) use restore::{Restoration, Restored, restore};
-pub(crate) use results::FullResults;
+pub(crate) use results::{FullResults, ResultParser};
 pub use roots::{Roots, UnknownAgent};
 pub(crate) use verify::{Finding, verify};
 

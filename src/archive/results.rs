@@ -1,8 +1,9 @@
 //! The whole of a tool's result, of which a row keeps only the two ends.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
-use crate::agents;
+use crate::agents::{self, Agent};
 use crate::model::{Call, Digest, Record, without_base64};
 use crate::store::{OriginalId, Piece, Result, Store, ToolCall, result_digest};
 use crate::sync::parse_alone;
@@ -40,25 +41,8 @@ impl<'s> FullResults<'s> {
     }
 
     fn parse(&mut self, id: OriginalId, start: u64) -> Result<HashMap<Digest, String>> {
-        let reader = self.store.original(id)?.and_then(|original| {
-            let agent = agents::named(&original.agent)?;
-            Some((
-                agent.source(&original.relative)?.shape.is_whole(),
-                agent.reader(&original.relative, None).ok()?,
-            ))
-        });
-        let Some((is_document, mut reader)) = reader else { return Ok(HashMap::new()) };
-        let bytes = self.read(id, start, is_document)?;
-        let entries = parse_alone(&mut *reader, &bytes, is_document)
-            .into_iter()
-            .flat_map(|section| section.entries);
-        let results = entries.filter_map(|entry| match entry.record {
-            Record::Result(result) | Record::Call(Call { result: Some(result), .. }) => {
-                Some((result_digest(&result), result.text?))
-            }
-            _ => None,
-        });
-        Ok(results.collect())
+        let Some(parser) = ResultParser::of(self.store, id)? else { return Ok(HashMap::new()) };
+        Ok(parser.results_in(&self.read(id, start, parser.is_document)?))
     }
 
     /// From `offset` to the end of its line, or of the original.
@@ -80,5 +64,36 @@ impl<'s> FullResults<'s> {
             }
             offset = piece.end();
         }
+    }
+}
+
+/// Finds the results in the lines of one original, or in the whole of it if it is a document.
+pub(crate) struct ResultParser {
+    agent: &'static dyn Agent,
+    relative: PathBuf,
+    pub is_document: bool,
+}
+
+impl ResultParser {
+    pub fn of(store: &Store, id: OriginalId) -> Result<Option<Self>> {
+        Ok(store.original(id)?.and_then(|original| {
+            let agent = agents::named(&original.agent)?;
+            let is_document = agent.source(&original.relative)?.shape.is_whole();
+            Some(Self { agent, relative: original.relative, is_document })
+        }))
+    }
+
+    pub fn results_in(&self, bytes: &[u8]) -> HashMap<Digest, String> {
+        let Ok(mut reader) = self.agent.reader(&self.relative, None) else { return HashMap::new() };
+        let entries = parse_alone(&mut *reader, bytes, self.is_document)
+            .into_iter()
+            .flat_map(|section| section.entries);
+        let results = entries.filter_map(|entry| match entry.record {
+            Record::Result(result) | Record::Call(Call { result: Some(result), .. }) => {
+                Some((result_digest(&result), result.text?))
+            }
+            _ => None,
+        });
+        results.collect()
     }
 }

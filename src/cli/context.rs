@@ -10,7 +10,7 @@ use crate::agents::{self, Environment};
 use crate::archive::Roots;
 use crate::daemon::{self, Lock};
 use crate::model::ProjectSet;
-use crate::settings::{AgentName, ExcludeGlob, ProjectGlob, Settings};
+use crate::settings::{AgentName, ExcludeGlob, ProjectGlob, Settings, UsageSettings};
 use crate::store::Store;
 use crate::sync::Sources;
 use crate::wake::Bell;
@@ -157,6 +157,15 @@ impl Context {
                 .map(|folder| settings_folder.join(self.environment.expand(folder)))
                 .collect(),
         )
+    }
+
+    /// With the price table's path made whole.
+    pub fn usage_settings(&self) -> UsageSettings {
+        let mut usage = self.settings.usage.clone();
+        let folder = self.settings_file.parent().unwrap_or(Path::new("/"));
+        usage.price_table =
+            usage.price_table.map(|table| folder.join(self.environment.expand(&table)));
+        usage
     }
 
     /// How the settings say to watch.

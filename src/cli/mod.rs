@@ -2,11 +2,16 @@
 
 mod attendants;
 mod context;
+mod export;
 mod filters;
+mod finds;
 mod forget;
+mod grep;
 mod logging;
+mod mcp;
 mod monitor;
 mod restore;
+mod search;
 mod sessions;
 mod show;
 mod sql;
@@ -14,6 +19,7 @@ mod status;
 mod sync;
 mod terminal;
 mod timeline;
+mod usage;
 mod verify;
 mod waste;
 mod watch;
@@ -55,6 +61,11 @@ enum Command {
 
     Sessions(sessions::Args),
     Show(show::Args),
+    Search(search::Args),
+    Grep(grep::Args),
+    Usage(usage::Args),
+    Export(export::Args),
+    Mcp(mcp::Args),
 
     Sql(sql::Args),
     Restore(restore::Args),
@@ -75,6 +86,11 @@ impl Command {
 
             Self::Sessions(args) => args.run(context, out),
             Self::Show(args) => args.run(context, out),
+            Self::Search(args) => args.run(context, out),
+            Self::Grep(args) => args.run(context, out),
+            Self::Usage(args) => args.run(context, out),
+            Self::Export(args) => args.run(context, out),
+            Self::Mcp(args) => args.run(context),
 
             Self::Sql(args) => args.run(context, out),
             Self::Restore(args) => args.run(context, out),
@@ -93,6 +109,7 @@ enum Exit {
     Failure = 1,
     BadUsage = 2,
     AlreadyRunning = 3,
+    NothingFound = 4,
 }
 
 /// A mistake in the arguments that the parser could not see.

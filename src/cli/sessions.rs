@@ -1,17 +1,22 @@
 //! `wakelog sessions`
 
 use super::filters::FilterArgs;
-use super::terminal::{Column, DIM, NOTE, Out, Table, local_time, short_count, tell};
+use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, local_time, short_count, tell};
 use super::{Context, Exit};
-use crate::store::{Listed, Session, Store};
+use crate::store::{Activity, Listed, Session, Store};
 
 /// How many a terminal is shown unless `--limit` says otherwise.
 const SCREENFUL: usize = 30;
 
 /// List sessions, the most recently active first
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  wakelog sessions --project shop --since 2w")]
+#[command(
+    after_help = "Examples:\n  wakelog sessions --project shop --since 2w\n  wakelog sessions --active"
+)]
 pub(super) struct Args {
+    /// Only those running now: in the middle of a turn, or active in the last ten minutes
+    #[arg(long)]
+    active: bool,
     #[command(flatten)]
     filters: FilterArgs,
 }
@@ -24,14 +29,16 @@ impl Args {
         if fits_screen {
             filter.limit = Some(SCREENFUL + 1);
         }
-        let mut sessions = store.sessions(&filter)?;
+        let mut sessions = store.sessions_with_activity(&filter, self.active)?;
         if context.json() {
-            sessions
-                .into_iter()
-                .try_for_each(|session| anyhow::Ok(out.json(&store.measure(session)?)?))?;
+            for (session, activity) in sessions {
+                out.json(&store.measure(session)?.with(activity))?;
+            }
         } else if sessions.is_empty() {
             context.explain_missing_roots(&context.sources(&[])?);
-            tell(if self.filters.is_empty() {
+            tell(if self.active {
+                "No session is running."
+            } else if self.filters.is_empty() {
                 "There are no sessions yet."
             } else {
                 "No session matches."
@@ -49,8 +56,9 @@ impl Args {
     }
 }
 
-pub(super) fn table(store: &Store, sessions: Vec<Session>) -> anyhow::Result<Table> {
-    let mut table = Table::new([
+fn table(store: &Store, sessions: Vec<(Session, Option<Activity>)>) -> anyhow::Result<Table> {
+    let has_activity = sessions.iter().any(|(_, activity)| activity.is_some());
+    let mut columns = vec![
         Column::text("ID").styled(NOTE),
         Column::text("AGENT").expendable(2),
         Column::text("UPDATED").styled(DIM).expendable(1),
@@ -59,14 +67,19 @@ pub(super) fn table(store: &Store, sessions: Vec<Session>) -> anyhow::Result<Tab
         Column::number("CALLS").expendable(6),
         Column::number("TOKENS").expendable(4),
         Column::text("TITLE").shrinks_to(28),
-    ]);
-    for session in sessions {
+    ];
+    if has_activity {
+        columns.insert(1, Column::text("ACTIVITY").styled(GOOD));
+    }
+    let mut table = Table::new(columns);
+    for (session, activity) in sessions {
         let Listed { session, prompts, tool_calls, tokens } = store.measure(session)?;
         let marks = [(session.parent_id.is_some(), "↳ "), (!session.on_disk, "(archived) ")];
         let marks: String =
             marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-        table.add([
-            store.short_id(&session.id)?.to_owned(),
+        let id = store.short_id(&session.id)?.to_owned();
+        let first = [id].into_iter().chain(activity.map(|activity| activity.to_string()));
+        table.add(first.chain([
             session.agent,
             session.updated_at.map(local_time).unwrap_or_default(),
             session.project.unwrap_or_default(),
@@ -74,7 +87,7 @@ pub(super) fn table(store: &Store, sessions: Vec<Session>) -> anyhow::Result<Tab
             tool_calls.to_string(),
             tokens.map_or_else(|| "-".to_owned(), short_count),
             marks + session.title.as_deref().unwrap_or_default(),
-        ]);
+        ]));
     }
     Ok(table)
 }

@@ -11,14 +11,34 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub(crate) use json::mask_json;
-pub(crate) use rules::find;
 
 /// What stands in a secret's place.
 pub(crate) const MASK: &str = "[REDACTED]";
 
+/// What is to become of secrets, for the commands that have `--reveal`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Secrets {
+    Masked,
+    Revealed,
+}
+
+impl Secrets {
+    pub fn masked_unless(reveal: bool) -> Self {
+        if reveal { Self::Revealed } else { Self::Masked }
+    }
+
+    pub fn text(self, text: &str) -> Cow<'_, str> {
+        if self == Self::Masked { mask(text) } else { text.into() }
+    }
+
+    pub fn json(self, json: &str) -> Cow<'_, str> {
+        if self == Self::Masked { mask_json(json) } else { json.into() }
+    }
+}
+
 /// The text without its secrets. Masking it again changes nothing.
 pub(crate) fn mask(text: &str) -> Cow<'_, str> {
-    splice(text, find(text).into_iter().map(|secret| (secret, MASK)))
+    splice(text, rules::find(text).into_iter().map(|secret| (secret, MASK)))
 }
 
 /// Replaces stretches that are in order and do not overlap.

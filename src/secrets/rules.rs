@@ -61,7 +61,7 @@ fn compile(rules: &str) -> Regex {
 }
 
 /// Where the secrets lie, in order and apart.
-pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
+pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let (mut secrets, mut at) = (Vec::<Range<usize>>::new(), 0);
     while let Some(found) = RULES.find_at(text.as_bytes(), at) {
         let Some(parts) = RULES.captures_at(text.as_bytes(), found.start()) else { break };

@@ -2,6 +2,7 @@
 //! names its line.
 
 mod monitor;
+mod usage;
 mod values;
 mod waste;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+pub(crate) use usage::{OwnPrices, UsageSettings};
 pub(crate) use values::{AgentName, ExcludeGlob, List, Milliseconds, ProjectGlob, Seconds};
 
 /// Far more than anyone writes. It stops a wrong path, such as a device, from being read for ever.
@@ -22,6 +24,7 @@ pub(crate) struct Settings {
     pub exclude_projects: List<ProjectGlob>,
     /// Takes the place of an agent's usual folders.
     pub roots: BTreeMap<AgentName, List<PathBuf>>,
+    pub usage: UsageSettings,
     pub watch: WatchSettings,
     pub waste: waste::WasteSettings,
     pub monitor: monitor::MonitorSettings,

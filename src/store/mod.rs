@@ -22,17 +22,21 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, OriginalReader, Packer, Piece};
-pub(crate) use columns::{OriginalId, SessionId};
+pub(crate) use columns::{OriginalId, SessionId, StepId};
 pub use error::Error;
 pub(crate) use forget::Forgetting;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use open::open_immutable;
 pub(crate) use originals::{Original, Progress, Revision};
+pub(crate) use read::{
+    Activity, Companion, Extent, Ownership, Passage, Response, Spender, Unpacker,
+};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, SessionFile};
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use sightings::{FileId, Sighting};
+pub(crate) use words::is_unspaced;
 pub(crate) use write::{Origin, QUIET, Stored, Writer};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;

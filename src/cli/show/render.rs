@@ -9,6 +9,7 @@ use crate::cli::terminal::{
     BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clean_line, clip, local_time, one_line,
 };
 use crate::model::{CallStatus, Role, counted};
+use crate::query::readable_input;
 use crate::store::{Body, Message, Session, Step, Store, ToolCall};
 
 const PERSON: Style = AnsiColor::Cyan.on_default().bold();
@@ -245,22 +246,5 @@ impl Renderer {
             }
         }
         Ok(())
-    }
-}
-
-/// A line per argument, with strings decoded, so that code and patches read as they were written.
-fn readable_input(input: &str) -> String {
-    use serde_json::Value;
-    let plain =
-        |value: Value| if let Value::String(text) = value { text } else { value.to_string() };
-    match serde_json::from_str(input) {
-        Ok(Value::Object(arguments)) => {
-            let argument = |(name, value): (String, String)| {
-                format!("{name}:{}{value}\n", if value.contains('\n') { '\n' } else { ' ' })
-            };
-            arguments.into_iter().map(|(name, value)| argument((name, plain(value)))).collect()
-        }
-        Ok(other) => plain(other),
-        Err(_) => input.to_owned(),
     }
 }

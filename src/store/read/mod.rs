@@ -1,15 +1,21 @@
 //! Queries. None keeps a read transaction open after it returns.
 
+mod active;
 mod filter;
 mod health;
+mod passages;
+mod responses;
 mod restorable;
 mod sessions;
 mod sql;
 mod steps;
 mod timed;
 
+pub(crate) use active::Activity;
 pub use filter::Filter;
 pub(crate) use health::Health;
+pub(crate) use passages::{Companion, Extent, Ownership, Passage, Unpacker};
+pub(crate) use responses::{Response, Spender};
 pub(crate) use restorable::SessionFile;
 pub(crate) use sessions::Listed;
 pub use sessions::Session;

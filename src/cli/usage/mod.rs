@@ -1,0 +1,70 @@
+//! `wakelog usage`
+
+mod render;
+mod spreadsheet;
+
+use jiff::tz::TimeZone;
+
+use super::filters::FilterArgs;
+use super::terminal::{Out, tell};
+use super::{BadUsage, Context, Exit};
+use crate::query::time_zone;
+use crate::query::usage::{BadPriceTable, By, report};
+
+/// How many rows a terminal is shown unless `--limit` says otherwise.
+const SCREENFUL: usize = 31;
+
+/// Count tokens and estimate their cost at API list prices
+#[derive(clap::Args)]
+#[command(after_help = "\
+--limit keeps the latest or the most costly rows; the total always covers them all.
+
+Examples:
+  wakelog usage --since 2w
+  wakelog usage --by project --since 2026-01-01 --csv")]
+pub(super) struct Args {
+    /// What a row stands for; a session includes its subagents
+    #[arg(long, value_name = "WHAT", default_value_t)]
+    by: By,
+    /// The zone in which days begin, such as UTC or Asia/Tokyo [default: the local one]
+    #[arg(long, value_name = "ZONE", value_parser = time_zone)]
+    timezone: Option<TimeZone>,
+    /// Print the rows as CSV
+    #[arg(long)]
+    csv: bool,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        if self.csv && context.json() {
+            return Err(BadUsage("give --csv or --json, not both".to_owned()).into());
+        }
+        let zone = self.timezone.unwrap_or_else(TimeZone::system);
+        let mut filter = self.filters.resolve_in(zone.clone())?;
+        if out.width().is_some() && !context.json() && !self.csv && filter.since.is_none() {
+            filter.limit = filter.limit.or(Some(SCREENFUL));
+        }
+        let store = context.open()?;
+        let report = report(&store, &filter, self.by, &zone, &context.usage_settings()).map_err(
+            |error| {
+                if error.is::<BadPriceTable>() { BadUsage::from(error).into() } else { error }
+            },
+        )?;
+        if context.json() {
+            out.json(&report)?;
+        } else if self.csv {
+            spreadsheet::write(&report, out)?;
+        } else if report.total.responses == 0 {
+            tell(if self.filters.is_empty() {
+                "No usage is recorded yet."
+            } else {
+                "No usage matches."
+            });
+        } else {
+            render::write(&report, &store, context, out)?;
+        }
+        Ok(Exit::Success)
+    }
+}

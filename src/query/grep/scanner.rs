@@ -1,0 +1,111 @@
+//! One core's share of a search.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::results::Results;
+use super::{Found, Line, Pattern, Stretch, attachments};
+use crate::query::{Place, Scope, Spot};
+use crate::store::{Ownership, Passage, Result, Store};
+
+/// Rows are read this many at a time, so that no transaction is open while a reader is waited for.
+const PAGE: u64 = 256;
+
+type Candidates<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
+
+pub(super) struct Scanner<'a> {
+    pub store: &'a Store,
+    pub pattern: &'a Pattern,
+    pub scope: &'a Scope,
+    is_over: &'a AtomicBool,
+    results: Results<'a, Candidates<'a>>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(
+        store: &'a Store,
+        pattern: &'a Pattern,
+        scope: &'a Scope,
+        is_over: &'a AtomicBool,
+    ) -> Self {
+        let candidates: Candidates = Box::new(|encoded| pattern.may_be_in(encoded));
+        Self { store, pattern, scope, is_over, results: Results::new(store, candidates) }
+    }
+
+    /// Whether the reader has had enough.
+    pub fn is_over(&self) -> bool {
+        self.is_over.load(Ordering::Relaxed)
+    }
+
+    pub fn scan(&mut self, stretch: &Stretch, report: &mut dyn FnMut(Found)) -> Result<()> {
+        let mut session = None;
+        for page in pages(stretch.positions.clone()) {
+            if self.is_over() {
+                return Ok(());
+            }
+            for passage in self.store.passages_at(stretch.session, page, &self.scope.filter)? {
+                let is_copy = !self.is_own(&passage);
+                if is_copy && passage.ownership == Ownership::Shared {
+                    continue;
+                }
+                let in_text = (Place::of(passage.role), self.lines_in_text(&passage));
+                let in_result = (Place::Result, self.lines_in_result(&passage));
+                for (place, lines) in
+                    [in_text, in_result].into_iter().filter(|(_, lines)| !lines.is_empty())
+                {
+                    if session.is_none() {
+                        session = self.store.session(stretch.session)?;
+                    }
+                    // It has been forgotten meanwhile.
+                    let Some(session) = session.clone() else { return Ok(()) };
+                    report(Found {
+                        spot: Spot::within(session, place).at(&passage),
+                        lines,
+                        copied_into: is_copy.then_some(stretch.session),
+                    });
+                }
+            }
+        }
+        if stretch.is_last && self.scope.includes(Place::Result) {
+            attachments::scan(self, stretch.session, report)?;
+        }
+        Ok(())
+    }
+
+    /// Whether this is the one place to report the step.
+    pub fn is_own(&self, passage: &Passage) -> bool {
+        passage.ownership == Ownership::Own || self.scope.session.is_some()
+    }
+
+    /// The matching lines of a tool's output.
+    pub fn lines_in(&self, output: &str, first: u64) -> Vec<Line> {
+        if !self.pattern.may_match(output) {
+            return Vec::new();
+        }
+        self.pattern.lines(&self.scope.secrets.text(output), first)
+    }
+
+    fn lines_in_text(&self, passage: &Passage) -> Vec<Line> {
+        let may_match = |text: &String| match passage.role {
+            Some(_) => self.pattern.may_match(text),
+            None => self.pattern.may_be_in(text.as_bytes()),
+        };
+        if self.scope.includes(Place::of(passage.role))
+            && passage.text.as_ref().is_some_and(may_match)
+        {
+            self.pattern.lines(&self.scope.text_of(passage), 1)
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn lines_in_result(&mut self, passage: &Passage) -> Vec<Line> {
+        let result = self.scope.includes(Place::Result).then(|| self.results.of(passage)).flatten();
+        result.map(|result| self.lines_in(&result, 1)).unwrap_or_default()
+    }
+}
+
+pub(super) fn pages(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let end = positions.end;
+    positions.step_by(PAGE as usize).map(move |start| start..end.min(start + PAGE))
+}

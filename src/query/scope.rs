@@ -1,0 +1,114 @@
+//! Where `search` and `grep` look, and where they found something.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use rmcp::schemars::{self, JsonSchema};
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::input::values_of;
+use crate::model::{Role, serialize_time};
+use crate::secrets::Secrets;
+use crate::store::{Filter, Passage, Session, SessionId};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Place {
+    #[value(aliases = ["prompts", "user"])]
+    Prompt,
+    #[value(aliases = ["replies", "assistant"])]
+    Reply,
+    Thinking,
+    System,
+    #[value(alias = "inputs")]
+    Input,
+    #[value(aliases = ["results", "output"])]
+    Result,
+}
+
+impl Place {
+    /// Of a step's text. A call has no role.
+    pub(super) fn of(role: Option<Role>) -> Self {
+        match role {
+            Some(Role::User | Role::Command | Role::Task) => Self::Prompt,
+            Some(Role::Assistant) => Self::Reply,
+            Some(Role::Thinking) => Self::Thinking,
+            Some(Role::System) => Self::System,
+            None => Self::Input,
+        }
+    }
+}
+
+pub(crate) struct Scope {
+    /// Its times are those of steps, and its limit is the caller's to apply.
+    pub filter: Filter,
+    /// This session alone, with all that it inherited.
+    pub session: Option<SessionId>,
+    /// Empty for everywhere.
+    pub places: Vec<Place>,
+    /// What is masked cannot be found either, or it could be guessed a character at a time.
+    pub secrets: Secrets,
+}
+
+impl Scope {
+    pub(super) fn includes(&self, place: Place) -> bool {
+        self.places.is_empty() || self.places.contains(&place)
+    }
+
+    /// A step's prose, or its input decoded.
+    pub(super) fn text_of<'a>(&self, passage: &'a Passage) -> Cow<'a, str> {
+        let text = passage.text.as_deref().unwrap_or_default();
+        match passage.role {
+            Some(_) => self.secrets.text(text),
+            None => values_of(&self.secrets.json(text)).into(),
+        }
+    }
+}
+
+/// What a reader needs to find a text again.
+#[derive(Serialize)]
+pub(crate) struct Spot {
+    pub session_id: String,
+    /// `None` for output that no call is known for.
+    pub position: Option<u64>,
+    #[serde(serialize_with = "serialize_time")]
+    pub at: Option<Timestamp>,
+    #[serde(rename = "in")]
+    pub place: Place,
+    pub role: Option<Role>,
+    pub tool: Option<String>,
+    pub withdrawn: bool,
+    pub agent: String,
+    pub project: Option<String>,
+    pub title: Option<String>,
+}
+
+impl Spot {
+    /// Somewhere in a session.
+    pub(super) fn within(session: Session, place: Place) -> Self {
+        let Session { id: session_id, agent, project, title, .. } = session;
+        let (position, at, role, tool) = (None, None, None, None);
+        Self {
+            session_id,
+            position,
+            at,
+            place,
+            role,
+            tool,
+            withdrawn: false,
+            agent,
+            project,
+            title,
+        }
+    }
+
+    pub(super) fn at(self, passage: &Passage) -> Self {
+        let &Passage { position, at, role, withdrawn, .. } = passage;
+        Self { position, at, role, withdrawn, tool: passage.tool.clone(), ..self }
+    }
+}

@@ -1,0 +1,80 @@
+//! Sums of responses, in which what is unknown stays unknown.
+
+use std::cmp::Ordering;
+use std::ops::{Add, AddAssign};
+
+use serde::{Serialize, Serializer};
+
+use super::ledger::Spent;
+use crate::model::Tokens;
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Totals {
+    pub responses: u64,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cache_read_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+    pub total_tokens: u64,
+    /// Of the tokens that have a price. `None` if none has.
+    #[serde(serialize_with = "serialize_cost")]
+    pub cost_usd: Option<f64>,
+    pub unpriced_tokens: u64,
+    /// Responses whose final count was never written, so that their output is a lower bound.
+    pub partial_responses: u64,
+}
+
+impl Totals {
+    pub(super) fn of(responses: &[Spent], cost_usd: Option<f64>) -> Self {
+        let sum = |part: fn(&Tokens) -> Option<u32>| {
+            responses.iter().filter_map(|spent| part(&spent.tokens)).map(u64::from).reduce(Add::add)
+        };
+        let parts = [
+            sum(|it| it.input),
+            sum(|it| it.output),
+            sum(|it| it.cache_read),
+            sum(|it| it.cache_write),
+        ];
+        let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens] = parts;
+        let total_tokens = parts.into_iter().flatten().sum();
+        Self {
+            responses: responses.len() as u64,
+            input_tokens,
+            output_tokens,
+            cache_read_tokens,
+            cache_write_tokens,
+            total_tokens,
+            cost_usd: cost_usd.filter(|_| total_tokens > 0),
+            unpriced_tokens: if cost_usd.is_none() { total_tokens } else { 0 },
+            partial_responses: responses.iter().filter(|spent| spent.partial).count() as u64,
+        }
+    }
+
+    /// By cost, and then by tokens.
+    pub(super) fn by_weight(&self, other: &Self) -> Ordering {
+        let cost = |totals: &Self| totals.cost_usd.unwrap_or(0.0);
+        cost(self).total_cmp(&cost(other)).then(self.total_tokens.cmp(&other.total_tokens))
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        fn add<T: Add<Output = T>>(sum: &mut Option<T>, more: Option<T>) {
+            *sum = sum.take().into_iter().chain(more).reduce(Add::add);
+        }
+        self.responses += other.responses;
+        add(&mut self.input_tokens, other.input_tokens);
+        add(&mut self.output_tokens, other.output_tokens);
+        add(&mut self.cache_read_tokens, other.cache_read_tokens);
+        add(&mut self.cache_write_tokens, other.cache_write_tokens);
+        self.total_tokens += other.total_tokens;
+        add(&mut self.cost_usd, other.cost_usd);
+        self.unpriced_tokens += other.unpriced_tokens;
+        self.partial_responses += other.partial_responses;
+    }
+}
+
+/// Without the noise in the last digits of a sum.
+fn serialize_cost<S: Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    cost.map(|cost| (cost * 1e9).round() / 1e9).serialize(serializer)
+}

@@ -1,0 +1,88 @@
+//! The ways to write a time, and a time zone.
+
+use std::str::FromStr;
+
+use anyhow::{Context, ensure};
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
+
+const FORMS: &str = "expected a time such as 30m, 12h, 3d, 2w, 6mo, today, yesterday, 2026-01-05 or 2026-01-05T14:30";
+
+#[derive(Clone, Copy)]
+pub(crate) enum When {
+    Ago(Span),
+    DaysAgo(i8),
+    Day(Date),
+    Local(DateTime),
+    Instant(Timestamp),
+}
+
+/// The first instant that is included and the first that is not. A day counts whole at either end.
+pub(crate) fn bounds(
+    since: Option<When>,
+    until: Option<When>,
+    zone: TimeZone,
+) -> anyhow::Result<(Option<Timestamp>, Option<Timestamp>)> {
+    let now = Timestamp::now().to_zoned_datetime(zone);
+    let resolve = |when: Option<When>, days_on| {
+        when.map(|when| when.resolve(&now, days_on))
+            .transpose()
+            .context("that time is out of range")
+    };
+    let (since, until) = (resolve(since, 0)?, resolve(until, 1)?);
+    ensure!(
+        since.zip(until).is_none_or(|(since, until)| since <= until),
+        "`since` is later than `until`, so nothing lies between them"
+    );
+    Ok((since, until))
+}
+
+pub(crate) fn time_zone(name: &str) -> Result<TimeZone, &'static str> {
+    if name.eq_ignore_ascii_case("local") {
+        return Ok(TimeZone::system());
+    }
+    let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
+    zone.ok_or("expected a time zone such as UTC, Europe/Berlin or America/Los_Angeles")
+}
+
+impl When {
+    /// A day stands for its start, `days_on` days later.
+    fn resolve(self, now: &ZonedDateTime, days_on: i8) -> Result<Timestamp, jiff::Error> {
+        let zone = now.time_zone().clone();
+        let zoned = match self {
+            Self::Ago(span) => now.checked_sub(span),
+            Self::DaysAgo(days) => {
+                now.date().checked_add((days_on - days).days())?.to_zoned_datetime(zone)
+            }
+            Self::Day(date) => date.checked_add(days_on.days())?.to_zoned_datetime(zone),
+            Self::Local(time) => time.to_zoned_datetime(zone),
+            Self::Instant(at) => return Ok(at),
+        };
+        Ok(zoned?.timestamp())
+    }
+}
+
+impl FromStr for When {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim();
+        let when = match text.to_lowercase().as_str() {
+            "now" => Some(Self::Ago(Span::new())),
+            "today" => Some(Self::DaysAgo(0)),
+            "yesterday" => Some(Self::DaysAgo(1)),
+            _ if text.contains(':') => {
+                text.parse().map(Self::Instant).or_else(|_| text.parse().map(Self::Local)).ok()
+            }
+            // Months in some programs, and minutes in others.
+            _ if text.ends_with('M') => None,
+            lower => text
+                .parse()
+                .map(Self::Day)
+                .or_else(|_| lower.parse().map(|span: Span| Self::Ago(span.abs())))
+                .ok(),
+        };
+        when.ok_or(FORMS)
+    }
+}

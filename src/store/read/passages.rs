@@ -1,0 +1,232 @@
+//! The text of steps and the bytes of originals, as `search` and `grep` go through them.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rusqlite::types::Value;
+use rusqlite::{Row, params, params_from_iter};
+
+use super::Filter;
+use super::steps::ResultPlace;
+use crate::model::Role;
+use crate::store::columns::{StepId, path_in, time_in};
+use crate::store::error::Cause;
+use crate::store::{Cached, Error, OriginalId, Result, SessionId, Store, words};
+
+/// All that can be found in a step, and what is needed to say where.
+#[derive(Clone)]
+pub(crate) struct Passage {
+    pub session: SessionId,
+    /// `None` for a result whose call has not come.
+    pub position: Option<u64>,
+    pub at: Option<Timestamp>,
+    pub role: Option<Role>,
+    pub tool: Option<String>,
+    pub ownership: Ownership,
+    pub withdrawn: bool,
+    /// Prose, or a call's input as JSON.
+    pub text: Option<String>,
+    pub result: Option<String>,
+    /// Where the whole result lies, if `result` is less than that.
+    pub whole_result: Option<ResultPlace>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ownership {
+    Own,
+    /// Another session in the archive has the same record.
+    Shared,
+    /// Its file says that it is a copy, whether or not the archive has the original.
+    DeclaredCopy,
+}
+
+/// How much there is to go through in a session.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub session: SessionId,
+    pub last_position: u64,
+}
+
+/// The latest version of a file that describes a session without being its transcript.
+pub(crate) struct Companion {
+    pub original: OriginalId,
+    pub agent: String,
+    pub relative: PathBuf,
+}
+
+/// One piece of an original at a time, in memory that is used again for the next.
+#[derive(Default)]
+pub(crate) struct Unpacker {
+    decompressor: zstd::bulk::Decompressor<'static>,
+    /// The original and offset that `bytes` come from.
+    held: Option<(OriginalId, u64)>,
+    bytes: Vec<u8>,
+}
+
+const STEP_TIME: &str = "coalesce(m.at, m.result_at, s.updated_at, s.written_at)";
+
+impl Passage {
+    const SELECT: &str = "SELECT m.session, m.position, coalesce(m.at, m.result_at), m.role, m.name, m.inherited, m.withdrawn, m.text,
+        m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest FROM steps m CROSS JOIN threads s ON s.id = m.session";
+
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let result: Option<String> = row.get(8)?;
+        let is_whole = result.as_ref().map(String::len) == row.get(9)?;
+        let place = || -> rusqlite::Result<_> {
+            Ok(ResultPlace { original: row.get(10)?, start: row.get(11)?, digest: row.get(12)? })
+        };
+        Ok(Self {
+            session: row.get(0)?,
+            position: row.get(1)?,
+            at: time_in(row, 2)?,
+            role: row.get(3)?,
+            tool: row.get(4)?,
+            ownership: match row.get(5)? {
+                0_u8 => Ownership::Own,
+                1 => Ownership::Shared,
+                _ => Ownership::DeclaredCopy,
+            },
+            withdrawn: row.get(6)?,
+            text: row.get(7)?,
+            result,
+            whole_result: (!is_whole).then(place).transpose()?,
+        })
+    }
+}
+
+impl Store {
+    /// The steps that have the words of every phrase, each with its relevance, the best first.
+    /// Those in which the phrases follow each other rank higher.
+    pub fn steps_with_words(&self, phrases: &[&str]) -> Result<Vec<(StepId, f64)>> {
+        let quoted =
+            |phrase: &str| format!("\"{}\"", words::spaced(phrase).replace(['"', '\0'], " "));
+        let mut query =
+            phrases.iter().map(|phrase| quoted(phrase)).collect::<Vec<_>>().join(" AND ");
+        if phrases.len() > 1 {
+            query = format!("({query}) OR {}", quoted(&phrases.join(" ")));
+        }
+        let sql = "SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?";
+        let mut steps: Vec<(StepId, f64)> =
+            self.run(|db| db.all(sql, [query], |row| row.try_into()))?;
+        steps.sort_unstable_by(|one, other| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0)));
+        Ok(steps)
+    }
+
+    /// Every step, the latest first, for what the index has no word for.
+    pub fn steps_by_recency(&self) -> Result<Vec<StepId>> {
+        let sql = "SELECT id FROM steps WHERE position > 0 ORDER BY at DESC, id DESC";
+        self.run(|db| db.all(sql, [], |row| row.get(0)))
+    }
+
+    /// Those of these steps that pass the filter, in the same order.
+    pub fn passages(&self, steps: &[StepId], filter: &Filter) -> Result<Vec<Option<Passage>>> {
+        let condition = filter.condition(STEP_TIME);
+        let sql = format!("{} WHERE {} AND m.id = ?", Passage::SELECT, condition.sql);
+        self.snapshot(|| {
+            self.run(|db| {
+                let passage = |step: &StepId| {
+                    let values = condition.values.iter().cloned().chain([step.0.into()]);
+                    db.first(&sql, params_from_iter(values), Passage::from_row)
+                };
+                steps.iter().map(passage).collect()
+            })
+        })
+    }
+
+    /// A session's steps at these positions, in order. Position 0 has the results that lack a call.
+    pub fn passages_at(
+        &self,
+        session: SessionId,
+        positions: Range<u64>,
+        filter: &Filter,
+    ) -> Result<Vec<Passage>> {
+        let condition = filter.condition(STEP_TIME);
+        let read = |place: &str, bounds: &[u64]| {
+            let sql = format!(
+                "{} WHERE {} AND m.session = ? AND m.position {place} ORDER BY m.position",
+                Passage::SELECT,
+                condition.sql
+            );
+            let bounds = bounds.iter().map(|bound| Value::from(bound.cast_signed()));
+            let values = condition.values.iter().cloned().chain([session.0.into()]).chain(bounds);
+            self.run(|db| db.all(&sql, params_from_iter(values), Passage::from_row))
+        };
+        let mut passages = if positions.start == 0 { read("IS NULL", &[])? } else { Vec::new() };
+        passages.extend(read(">= ? AND m.position < ?", &[positions.start, positions.end])?);
+        Ok(passages)
+    }
+
+    /// The sessions that may have steps that pass the filter, the most recently active first.
+    pub fn extents(&self, filter: &Filter) -> Result<Vec<Extent>> {
+        let time = "coalesce(s.updated_at, s.written_at)";
+        let condition = Filter { until: None, ..filter.clone() }.condition(time);
+        let sql = format!(
+            "SELECT s.id, s.last_position FROM threads s WHERE {} ORDER BY {time} DESC, s.public_id",
+            condition.sql
+        );
+        self.run(|db| {
+            db.all(&sql, params_from_iter(condition.values), |row| {
+                Ok(Extent { session: row.get(0)?, last_position: row.get(1)? })
+            })
+        })
+    }
+
+    pub fn companions(&self, session: SessionId) -> Result<Vec<Companion>> {
+        let sql = "SELECT max(id), agent, relative FROM originals WHERE session = ? AND kept GROUP BY name ORDER BY name";
+        self.run(|db| {
+            db.all(sql, [session], |row| {
+                Ok(Companion {
+                    original: row.get(0)?,
+                    agent: row.get(1)?,
+                    relative: path_in(row, 2)?,
+                })
+            })
+        })
+    }
+
+    /// An original from `offset` to the end of that piece; nothing if it ends before. The bytes are
+    /// not checked against their hash, which would take as long as expanding them.
+    pub fn unpack<'u>(
+        &self,
+        original: OriginalId,
+        offset: u64,
+        unpacker: &'u mut Unpacker,
+    ) -> Result<&'u [u8]> {
+        if unpacker.index_of(original, offset).is_none() {
+            let sql = "SELECT p.start, p.size, c.data FROM pieces p JOIN chunks c ON c.id = p.chunk
+                       WHERE p.original = ?1 AND p.start + p.size > ?2
+                       AND p.start = (SELECT max(start) FROM pieces WHERE original = ?1 AND start <= ?2)";
+            let expanded = self.run(|db| {
+                db.first(sql, params![original, offset], |row| {
+                    Ok(unpacker.expand(
+                        (original, row.get(0)?),
+                        row.get(1)?,
+                        row.get_ref(2)?.as_blob()?,
+                    ))
+                })
+            })?;
+            expanded
+                .transpose()
+                .map_err(|cause| Error::new(&self.path, Cause::DamagedOriginal(cause)))?;
+        }
+        Ok(unpacker.index_of(original, offset).map_or(&[], |index| &unpacker.bytes[index..]))
+    }
+}
+
+impl Unpacker {
+    fn index_of(&self, original: OriginalId, offset: u64) -> Option<usize> {
+        let (_, start) = self.held.filter(|(held, _)| *held == original)?;
+        Some(offset.checked_sub(start)? as usize).filter(|&index| index < self.bytes.len())
+    }
+
+    fn expand(&mut self, place: (OriginalId, u64), size: usize, data: &[u8]) -> io::Result<()> {
+        self.held = None;
+        self.bytes.clear();
+        self.bytes.reserve(size);
+        self.decompressor.decompress_to_buffer(data, &mut self.bytes)?;
+        self.held = Some(place);
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! What each model response cost, for `usage`.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use rusqlite::params_from_iter;
+
+use super::Filter;
+use crate::model::Tokens;
+use crate::store::columns::time_in;
+use crate::store::{Cached, Result, SessionId, Store};
+
+pub(crate) struct Response<'a> {
+    pub session: SessionId,
+    pub at: Option<Timestamp>,
+    pub model: Option<&'a str>,
+    pub tier: Option<&'a str>,
+    pub tokens: Tokens,
+    /// The agent never wrote the final count.
+    pub partial: bool,
+}
+
+/// What a session's responses can be grouped by.
+pub(crate) struct Spender {
+    pub agent: String,
+    pub project: Option<String>,
+    pub parent: Option<SessionId>,
+}
+
+impl Store {
+    /// Visits every response once, whichever sessions hold copies of it.
+    pub fn responses(&self, filter: &Filter, mut visit: impl FnMut(Response)) -> Result<()> {
+        let condition = filter.condition("r.at");
+        let sql = format!(
+            "SELECT r.session, r.at, r.model, r.tier, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial
+             FROM responses r CROSS JOIN threads s ON s.id = r.session WHERE NOT r.inherited AND {}",
+            condition.sql
+        );
+        let visited = self.run(|db| {
+            db.all(&sql, params_from_iter(condition.values), |row| {
+                visit(Response {
+                    session: row.get(0)?,
+                    at: time_in(row, 1)?,
+                    model: row.get_ref(2)?.as_str_or_null()?,
+                    tier: row.get_ref(3)?.as_str_or_null()?,
+                    tokens: Tokens {
+                        input: row.get(4)?,
+                        output: row.get(5)?,
+                        cache_read: row.get(6)?,
+                        cache_write: row.get(7)?,
+                        cache_write_1h: row.get(8)?,
+                    },
+                    partial: row.get(9)?,
+                });
+                Ok(())
+            })
+        });
+        visited.map(drop)
+    }
+
+    pub fn spenders(&self) -> Result<HashMap<SessionId, Spender>> {
+        let sql = "SELECT id, agent, project, parent FROM threads WHERE visible";
+        let spenders = self.run(|db| {
+            db.all(sql, [], |row| {
+                let (session, agent, project, parent) = row.try_into()?;
+                Ok((session, Spender { agent, project, parent }))
+            })
+        })?;
+        Ok(spenders.into_iter().collect())
+    }
+}

@@ -1,0 +1,56 @@
+//! `--since`, `--until` and `sessions --active`
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::support::{Claude, Home, write};
+
+fn begun(id: &str, hours_ago: i64) -> Claude {
+    let mut claude = Claude::new(id);
+    claude.now =
+        Timestamp::now() - SignedDuration::from_hours(hours_ago) - SignedDuration::from_secs(9);
+    claude
+}
+
+fn ids(home: &Home, args: &[&str]) -> Vec<String> {
+    let sessions = home.json_lines(&[&["sessions"], args].concat());
+    sessions.iter().map(|session| session["id"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn times_are_spans_days_or_dates_and_anything_else_shows_the_forms() {
+    let home = Home::new();
+    for mut claude in [begun("hour", 1), begun("week", 7 * 24)] {
+        claude.say(&home, "hello");
+    }
+    let mut dated = Claude::new("old");
+    dated.now = "2020-05-05T23:00:00Z".parse().unwrap();
+    dated.say(&home, "hello");
+
+    assert_eq!(ids(&home, &["--since", "12h"]), ["hour"]);
+    assert_eq!(ids(&home, &["--since", "yesterday"]), ["hour"]);
+    assert_eq!(ids(&home, &["--since", "2w", "--until", "2d"]), ["week"]);
+    assert_eq!(ids(&home, &["--since", "2020-05-05", "--until", "2020-05-05"]), ["old"]);
+    for wrong in ["soon", "12", "3M", "2026-02-30", "05/01/2026", ""] {
+        assert!(
+            home.run(&["sessions", "--since", wrong]).fails(2).contains("12h, 3d, 2w"),
+            "{wrong}"
+        );
+    }
+    assert!(home.run(&["sessions", "--since", "1d", "--until", "1w"]).fails(2).contains("later"));
+}
+
+#[test]
+fn active_sessions_are_those_at_work_or_just_finished() {
+    let home = Home::new();
+    begun("waiting", 0).say(&home, "hello");
+    begun("finished", 2).say(&home, "hello");
+    for mut claude in [begun("working", 1), begun("copied", 100), begun("deleted", 0)] {
+        write(&claude.path(&home), claude.prompt("go"));
+    }
+    home.sync();
+    std::fs::remove_file(Claude::new("deleted").path(&home)).unwrap();
+
+    let active = home.json_lines(&["sessions", "--active"]);
+    assert_eq!(ids(&home, &["--active"]), ["waiting", "working"]);
+    assert!(active.iter().all(|session| session["activity"] == session["id"]));
+}

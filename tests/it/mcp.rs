@@ -1,0 +1,171 @@
+//! `wakelog mcp`, through the official SDK's client.
+
+use rmcp::model::{CallToolRequestParams, CallToolResult};
+use rmcp::service::RunningService;
+use rmcp::transport::TokioChildProcess;
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use crate::support::{Claude, Home, wait_until, write};
+
+struct Client {
+    service: Option<RunningService<RoleClient, ()>>,
+    runtime: Runtime,
+}
+
+impl Client {
+    fn start(home: &Home, flags: &[&str]) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let command = tokio::process::Command::from(home.command(&[&["mcp"], flags].concat()));
+        let service =
+            runtime.block_on(async { ().serve(TokioChildProcess::new(command).unwrap()).await });
+        Self { service: Some(service.unwrap()), runtime }
+    }
+
+    fn service(&self) -> &RunningService<RoleClient, ()> {
+        self.service.as_ref().unwrap()
+    }
+
+    /// Whether it failed, and its text.
+    fn try_call(&self, tool: &'static str, arguments: &Value) -> (bool, String) {
+        let request =
+            CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
+        let CallToolResult { is_error, content, .. } =
+            self.runtime.block_on(self.service().call_tool(request)).unwrap();
+        (is_error == Some(true), content[0].as_text().unwrap().text.clone())
+    }
+
+    /// The reply once the server has caught up with the files.
+    fn call(&self, tool: &'static str, arguments: &Value) -> Value {
+        let mut reply = Value::Null;
+        wait_until("the server has synced", || {
+            let (failed, text) = self.try_call(tool, arguments);
+            assert!(text.len() < 25_000, "{} bytes", text.len());
+            reply = if failed {
+                json!({"warning": text})
+            } else {
+                serde_json::from_str(&text).unwrap()
+            };
+            assert!(!failed || text.contains("syncing"), "{text}");
+            reply["warning"].is_null()
+        });
+        reply
+    }
+
+    fn all_pages(&self, tool: &'static str, mut arguments: Value) -> Vec<Value> {
+        let mut results = Vec::new();
+        loop {
+            let page = self.call(tool, &arguments);
+            results.extend_from_slice(page["results"].as_array().unwrap());
+            arguments["offset"] = page["next_offset"].clone();
+            if arguments["offset"].is_null() {
+                return results;
+            }
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.service.take().map(|service| self.runtime.block_on(service.cancel()));
+    }
+}
+
+#[test]
+fn an_agent_finds_and_reads_earlier_work_as_it_is_written() {
+    let home = Home::new();
+    let client = Client::start(&home, &[]);
+    let tools = client.runtime.block_on(client.service().list_all_tools()).unwrap();
+    let mut names: Vec<_> = tools.iter().map(|tool| tool.name.as_ref()).collect();
+    names.sort_unstable();
+    assert_eq!(names, ["grep", "list_sessions", "read_session", "read_step", "search", "usage"]);
+    assert!(
+        tools.iter().all(|tool| tool.annotations.as_ref().unwrap().read_only_hint == Some(true))
+    );
+    assert_eq!(client.call("list_sessions", &json!({}))["results"], json!([]));
+
+    let mut claude = Claude::new("s1");
+    for prompt in ["one", "two", "three", "rotate the logs", "five"] {
+        claude.say(&home, prompt);
+    }
+    let hit = &client.call("search", &json!({"query": "logs", "agent": ""}))["results"][0];
+    let around = json!({"session_id": hit["session_id"], "around": hit["position"], "limit": 3});
+    let page = client.call("read_session", &around);
+    assert_eq!(
+        [&page["about"]["project"], &page["results"][1]["text"]],
+        ["shop", "rotate the logs"]
+    );
+    assert_eq!(
+        client.call("usage", &json!({"by": "model"}))["about"]["total"]["total_tokens"],
+        150
+    );
+    assert_eq!(
+        client.call("list_sessions", &json!({"project": "shop"}))["results"][0]["prompts"],
+        5
+    );
+}
+
+#[test]
+fn replies_are_bounded_and_their_pages_add_up_to_the_whole() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let output: String = (0..700).map(|n| format!("row {n} {}\n", "é\"".repeat(20))).collect();
+    let prompts: String =
+        (0..30).map(|n| claude.prompt(&format!("topic {n} {}", "word ".repeat(900)))).collect();
+    write(&claude.path(&home), prompts + &claude.shell("dump", &output, true));
+    let client = Client::start(&home, &[]);
+
+    let rows = client.all_pages("grep", json!({"pattern": "^row", "limit": 9999}));
+    assert!(rows.iter().map(|row| &row["text"]).eq(output.lines()));
+    let steps = client.all_pages("read_session", json!({"session_id": "last"}));
+    assert!(steps.iter().map(|step| &step["position"]).eq(1..=31));
+    let hits = client.all_pages("search", json!({"query": "topic", "limit": 7}));
+    assert!(hits.iter().map(|hit| &hit["position"]).eq((1..=30).rev()));
+    let parts = client.all_pages("read_step", json!({"session_id": "s1", "position": 31}));
+    let whole: String = parts.iter().map(|part| part.as_str().unwrap()).collect();
+    assert!(parts.len() > 1 && whole.ends_with(&output));
+}
+
+#[test]
+fn secrets_can_be_neither_read_nor_guessed_unless_revealed() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let secret = "Zq7".repeat(12);
+    let text = format!("deploy with ghp_{secret} now");
+    write(&claude.path(&home), claude.prompt(&text) + &claude.shell(&text, &text, true));
+    let calls = [
+        ("search", json!({"query": "deploy"})),
+        ("grep", json!({"pattern": "deploy"})),
+        ("list_sessions", json!({})),
+        ("read_session", json!({"session_id": "s1"})),
+        ("read_step", json!({"session_id": "s1", "position": 2})),
+        ("usage", json!({"by": "session"})),
+    ];
+    let (masking, revealing) = (Client::start(&home, &[]), Client::start(&home, &["--reveal"]));
+    for (tool, arguments) in &calls {
+        let masked = masking.call(tool, arguments).to_string();
+        assert!(masked.contains("[REDACTED]") && !masked.contains("Zq7"), "{masked}");
+        assert!(revealing.call(tool, arguments).to_string().contains(&secret));
+    }
+    assert_eq!(masking.call("grep", &json!({"pattern": "ghp_Z"}))["results"], json!([]));
+    assert_eq!(masking.call("search", &json!({"query": secret}))["results"], json!([]));
+}
+
+#[test]
+fn a_mistake_is_explained_to_the_model_and_the_server_goes_on() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "hello");
+    home.sync();
+    let client = Client::start(&home, &["--no-sync"]);
+    for (tool, arguments, explanation) in [
+        ("grep", json!({"pattern": "("}), "unclosed group"),
+        ("search", json!({"query": "x", "since": "soon"}), "12h"),
+        ("search", json!({}), "query"),
+        ("read_session", json!({"session_id": "nope"}), "no session"),
+        ("read_step", json!({"session_id": "s1", "position": 9}), "1 to 3"),
+    ] {
+        let (failed, text) = client.try_call(tool, &arguments);
+        assert!(failed && text.contains(explanation), "{text}");
+    }
+    assert_eq!(client.call("grep", &json!({"pattern": "hello"}))["results"][0]["in"], "prompt");
+    assert_eq!(home.output(&["mcp"]), "");
+}

@@ -1,0 +1,109 @@
+//! `wakelog search`
+
+use serde_json::json;
+
+use crate::support::{Claude, Home, append, write};
+
+fn home_with(prompts: &[&str]) -> Home {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let lines: String = prompts.iter().map(|prompt| claude.prompt(prompt)).collect();
+    write(&claude.path(&home), lines);
+    home
+}
+
+fn snippets(home: &Home, args: &[&str]) -> Vec<String> {
+    let hits = home.json_lines(&[&["search"], args].concat());
+    hits.iter().map(|hit| hit["snippet"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn what_is_typed_is_text_and_finds_the_right_rows_only() {
+    let cases = [
+        ("parse_line", "call parse_line twice"),
+        ("src/a.rs", "open ./src/a.rs now"),
+        ("C#", "port it to c#."),
+        ("C++", "or to C++17"),
+        ("foo-bar", "the foo-bar flag"),
+        ("AND", "this and that"),
+        ("NEAR(x", "NEAR(x y)"),
+        ("\"", "a 5\" disk"),
+        ("=>", "x => y"),
+        ("🦀", "ship 🦀"),
+        ("it's", "it’s late"),
+        ("\"pool size\"", "the Pool, size 4"),
+        ("cafe", "un CAFÉ noir"),
+        ("résumé", "my resume"),
+        ("数据", "请把数据库备份"),
+        ("redis", "使用Redis缓存"),
+        ("검색", "전체검색을"),
+        ("why slow?", "slow, but why"),
+        ("--force", "push --force"),
+    ];
+    let decoys = [
+        "plain c, abc# or parse line",
+        "src a rs; foo bar; it s; force",
+        "size of a pool",
+        "数。据",
+    ];
+    let home = home_with(&[&cases.map(|(_, prompt)| prompt)[..], &decoys].concat());
+    for (query, prompt) in cases {
+        assert_eq!(snippets(&home, &["--", query]), [prompt], "{query}");
+    }
+}
+
+#[test]
+fn a_hit_names_the_place_that_show_takes() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let script =
+        format!("{}\nmigrate\tledger\n{}", "echo before ".repeat(90), "echo after ".repeat(90));
+    append(&claude.path(&home), claude.turn("first") + &claude.shell(&script, "ok", true));
+
+    let hit = home.json(&["search", "ledger", "migrate"]);
+    assert_eq!([&hit["session_id"], &hit["in"], &hit["tool"]], ["s1", "input", "Bash"]);
+    let snippet = hit["snippet"].as_str().unwrap();
+    assert!(snippet.starts_with('…') && snippet.contains("migrate ledger") && snippet.len() < 300);
+    let step = home.json(&["show", "s1", "--around", &hit["position"].to_string(), "-C", "0"]);
+    assert_eq!(step["input"], json!({"command": script}));
+
+    let coloured = home.command(&["search", "ledger"]).env("CLICOLOR_FORCE", "1").output().unwrap();
+    assert!(String::from_utf8(coloured.stdout).unwrap().contains("\x1b[31mledger\x1b[0m"));
+}
+
+#[test]
+fn the_closest_match_comes_first_and_a_longer_list_begins_with_a_shorter() {
+    let mut prompts = vec!["retry the whole budget"; 300];
+    prompts.insert(150, "the whole retry budget");
+    let home = home_with(&prompts);
+    let first = home.run(&["search", "retry", "budget", "--json"]);
+    assert!(first.stderr.contains("There are more"));
+    let all = home.output(&["search", "retry", "budget", "--json", "--limit", "999"]);
+    assert_eq!((first.stdout.lines().count(), all.lines().count()), (20, 301));
+    assert!(all.starts_with(&first.stdout) && all.lines().next().unwrap().contains("whole retry"));
+}
+
+#[test]
+fn a_fork_adds_no_hits_and_filters_narrow_them() {
+    let (home, mut parent) = (Home::new(), Claude::new("parent"));
+    let history = parent.turn("tune the cache");
+    write(&parent.path(&home), &history);
+    let mut fork = parent.fork("fork");
+    fork.now = "2026-04-01T00:00:00Z".parse().unwrap();
+    write(&fork.path(&home), history + &fork.reply("the cache is warm"));
+
+    assert_eq!(snippets(&home, &["cache"]).len(), 2);
+    assert_eq!(snippets(&home, &["cache", "--since", "2026-04-01"]), ["the cache is warm"]);
+    assert_eq!(
+        snippets(&home, &["cache", "--in", "prompt", "--session", "fork"]),
+        ["tune the cache"]
+    );
+    home.run(&["search", "cache", "--agent", "codex"]).fails(4);
+}
+
+#[test]
+fn finding_nothing_points_to_grep() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "hello");
+    assert!(home.run(&["search", "built"]).fails(4).contains("wakelog grep -iF built"));
+    assert!(home.run(&["search", "built", "--in", "result"]).fails(2).contains("grep"));
+    assert!(home.run(&["search", " "]).fails(2).contains("nothing to search for"));
+}
