@@ -6,6 +6,8 @@ use crate::model::Digest;
 
 /// How much of a line is looked at.
 const LINE: usize = 240;
+/// How many of the last lines may hold a summary.
+const ENDING: usize = 40;
 
 const ERROR_WORDS: [&str; 12] = [
     "error",
@@ -57,24 +59,22 @@ pub(super) struct Failure {
 
 impl Failure {
     pub fn of(result: &str, exit_code: Option<i64>) -> Self {
-        let lines = lines(result);
-        let errors = lines.clone().filter(|line| is_error(line));
-        let line = errors.clone().next().or_else(|| lines.clone().next());
+        let lines: Vec<&str> = lines(result).collect();
+        let errors = lines.iter().copied().filter(|line| is_error(line));
+        let line = errors.clone().next().or(lines.first().copied());
+        let ending = &lines[lines.len().saturating_sub(ENDING)..];
+        let stated = ending.iter().copied().rev().find_map(stated_count);
         let lowered = line.unwrap_or_default().to_lowercase();
         Self {
             signature: line.map_or_else(|| Digest::default().and_number(exit_code), masked),
             line: line.map(str::to_owned),
-            count: lines
-                .clone()
-                .filter_map(stated_count)
-                .last()
-                .unwrap_or_else(|| errors.count() as u64),
+            count: stated.unwrap_or_else(|| errors.count() as u64),
             is_transient: exit_code == Some(124)
                 || TRANSIENT.iter().any(|words| lowered.contains(words))
                 || lowered
                     .split(|c: char| !c.is_alphanumeric())
                     .any(|it| is_among("429 502 503 504", it)),
-            missing: missing_in(result),
+            missing: missing_among(line.into_iter().chain(ending.iter().copied())),
         }
     }
 
@@ -151,11 +151,16 @@ fn masked(line: &str) -> Digest {
     digest
 }
 
-pub(super) fn missing_in(result: &str) -> Option<String> {
+/// For a command whose exit code is that of whatever it was piped to.
+pub(super) fn only_reports_missing(result: &str) -> bool {
+    lines(result).nth(8).is_none() && missing_among(lines(result)).is_some()
+}
+
+fn missing_among<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<String> {
     const BEFORE_NAME: [&str; 4] =
         ["command not found: ", "No module named ", "Cannot find module ", "Cannot find package "];
     const AFTER_NAME: [&str; 2] = [": command not found", " is not recognized as "];
-    let name = lines(result).find_map(|line| {
+    let name = lines.find_map(|line| {
         let after =
             BEFORE_NAME.iter().find_map(|words| line.split_once(words)?.1.split(' ').next());
         let before = AFTER_NAME.iter().find_map(|words| Some(line.split_once(words)?.0));
@@ -205,8 +210,8 @@ mod tests {
             "/bin/sh: 1: jq: not found",
             "E: No module named 'jq'",
         ] {
-            assert_eq!(missing_in(text).as_deref(), Some("jq"), "{text}");
+            assert_eq!(Failure::of(text, None).missing.as_deref(), Some("jq"), "{text}");
         }
-        assert_eq!(missing_in("Error: Cannot find module './cart'"), None);
+        assert_eq!(Failure::of("Error: Cannot find module './cart'", None).missing, None);
     }
 }

@@ -33,7 +33,8 @@ const STILL_RUNNING: [&str; 3] =
     ["Process running with session", "Command running in background", "Script running"];
 
 fn is_wrapping(line: &str) -> bool {
-    WRAPPING.iter().any(|opening| line.trim_start().starts_with(opening))
+    let line = line.trim_start();
+    WRAPPING.iter().any(|opening| line.starts_with(opening))
 }
 
 pub(super) fn is_wrapped(result: &str) -> bool {

@@ -269,12 +269,7 @@ fn outcome(call: &ToolCall, script: &Script) -> Outcome {
         CallStatus::Error if script.actions == [Action::Probe] || answered_no => Outcome::Unknown,
         CallStatus::Error => failed(),
         _ if is_hidden && failure::reports_failure(result) => failed(),
-        _ if runs
-            && failure::missing_in(result).is_some()
-            && output::lines(result).count() <= 8 =>
-        {
-            failed()
-        }
+        _ if runs && failure::only_reports_missing(result) => failed(),
         _ if is_hidden && !failure::reports_success(result) || output::is_unfinished(result) => {
             Outcome::Unknown
         }
