@@ -64,10 +64,13 @@ pub(super) struct Context {
     pub environment: Environment,
     pub database: PathBuf,
     pub settings_file: PathBuf,
+    /// A settings file that was asked for by name must exist.
+    settings_file_is_named: bool,
     pub settings: Settings,
 }
 
 impl Context {
+    /// Finds the archive and the settings file, and leaves the settings at their defaults.
     pub fn new(global: GlobalArgs) -> anyhow::Result<Self> {
         let home = std::env::home_dir().ok_or_else(|| {
             BadUsage("cannot tell where your home folder is; set HOME".to_owned())
@@ -93,14 +96,20 @@ impl Context {
             std::path::absolute(named.clone().unwrap_or_else(|| {
                 usual("XDG_CONFIG_HOME", ".config").join("wakelog/config.toml")
             }))?;
-        let settings = Settings::load(&settings_file, named.is_some())?;
         Ok(Self {
             global,
             environment,
             database: std::path::absolute(database)?,
             settings_file,
-            settings,
+            settings_file_is_named: named.is_some(),
+            settings: Settings::default(),
         })
+    }
+
+    /// The same, with the settings as their file has them now.
+    pub fn with_settings(&self) -> anyhow::Result<Self> {
+        let settings = Settings::load(&self.settings_file, self.settings_file_is_named)?;
+        Ok(Self { settings, ..self.clone() })
     }
 
     pub fn json(&self) -> bool {

@@ -1,7 +1,13 @@
-//! Log lines, on standard error.
+//! Log lines, on standard error or in a file of bounded size.
 
 use std::fmt;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
+use anyhow::Context;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::format::Writer;
@@ -10,6 +16,12 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::terminal::clean_line;
+use crate::store::beside;
+
+/// The size of the log, and of the one older copy that is kept.
+const FILE_LIMIT: u64 = 1 << 20;
+
+static FILE: Mutex<Option<LogFile>> = Mutex::new(None);
 
 /// The daemon logs what it does, with the time. Other commands only warn.
 pub(super) fn start(verbosity: u8, is_daemon: bool) {
@@ -27,11 +39,54 @@ pub(super) fn start(verbosity: u8, is_daemon: bool) {
     let lines = tracing_subscriber::fmt::layer()
         .log_internal_errors(false)
         .event_format(Line { is_daemon })
-        .with_writer(std::io::stderr);
+        .with_writer(|| Sink);
     // It can fail only if there is a subscriber already, which then does the logging.
     let _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(targets).with(lines),
     );
+}
+
+/// Sends all later lines to a file, and returns another handle on it.
+pub(super) fn to_file(path: &Path) -> anyhow::Result<File> {
+    let file = (OpenOptions::new().append(true).create(true).mode(0o600).open(path)).with_context(
+        || format!("{}: cannot open the log; name another with --log", path.display()),
+    )?;
+    let log = LogFile { file: file.try_clone()?, path: path.to_owned() };
+    *FILE.lock().unwrap_or_else(PoisonError::into_inner) = Some(log);
+    Ok(file)
+}
+
+struct LogFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl LogFile {
+    /// A full log is copied and emptied rather than renamed, because hooks and launchd hold it open.
+    fn append(&mut self, line: &[u8]) -> io::Result<()> {
+        if self.file.metadata()?.len() + line.len() as u64 > FILE_LIMIT {
+            // On a full disk the older lines are lost, which makes room for the newer.
+            let _ = std::fs::copy(&self.path, beside(&self.path, ".1"));
+            self.file.set_len(0)?;
+        }
+        self.file.write_all(line)
+    }
+}
+
+struct Sink;
+
+impl Write for Sink {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        match &mut *FILE.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(file) => file.append(line),
+            None => io::stderr().write_all(line),
+        }
+        .map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Line {

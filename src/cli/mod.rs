@@ -7,15 +7,19 @@ mod filters;
 mod finds;
 mod forget;
 mod grep;
+mod invocation;
 mod logging;
+mod manual;
 mod mcp;
 mod monitor;
 mod restore;
 mod search;
+mod service;
 mod sessions;
 mod show;
 mod sql;
 mod status;
+mod stop;
 mod sync;
 mod terminal;
 mod timeline;
@@ -57,7 +61,11 @@ enum Command {
     Sync(sync::Args),
     Watch(watch::Args),
     Status(status::Args),
+    Stop(stop::Args),
     Verify(verify::Args),
+    Service(service::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 
     Sessions(sessions::Args),
     Show(show::Args),
@@ -77,12 +85,30 @@ enum Command {
 }
 
 impl Command {
+    /// A mistake in the settings must not stand between a person and a daemon that is running.
+    fn needs_settings(&self) -> bool {
+        !matches!(
+            self,
+            Self::Status(_)
+                | Self::Stop(_)
+                | Self::Service(_)
+                | Self::Completions(_)
+                | Self::Man(_)
+        )
+    }
+
     fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let context =
+            &if self.needs_settings() { context.with_settings()? } else { context.clone() };
         match self {
             Self::Sync(args) => args.run(context, out),
             Self::Watch(args) => args.run(context, out),
             Self::Status(args) => args.run(context, out),
+            Self::Stop(args) => args.run(context, out),
             Self::Verify(args) => args.run(context, out),
+            Self::Service(args) => args.run(context, out),
+            Self::Completions(args) => args.run(out),
+            Self::Man(args) => args.run(out),
 
             Self::Sessions(args) => args.run(context, out),
             Self::Show(args) => args.run(context, out),
@@ -120,7 +146,7 @@ struct BadUsage(String);
 /// The whole of the `wakelog` program. It is not part of the library's interface.
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    logging::start(global.verbose, matches!(command, Command::Watch(_)));
+    logging::start(global.verbose, matches!(&command, Command::Watch(args) if args.is_daemon()));
     let mut out = Out::new();
     let outcome = Context::new(global).and_then(|context| command.run(&context, &mut out));
     let flushed = out.flush();

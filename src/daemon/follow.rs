@@ -41,9 +41,9 @@ pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<B
 
 fn stand_in(archive: &Path, config: Config) -> anyhow::Result<()> {
     let store = Store::open(archive)?;
-    let mut live = Live::start(&store, config, crossbeam_channel::unbounded())?;
+    let mut live = Live::start(&store, config)?;
     loop {
-        if let News::Failed(error) = live.next()? {
+        if let News::Failed(error) = live.next(&crossbeam_channel::never::<()>(), None)? {
             tracing::warn!("{error}; trying again");
         }
     }

@@ -1,17 +1,15 @@
-//! The loop that syncs what the watcher reports: one queue of events, and one deadline.
+//! The loop that syncs what the watcher reports: one `select!` over orders, changes and a deadline.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, at, never, select_biased};
 use jiff::Timestamp;
 
-use crate::store::{self, QUIET, Store};
+use super::schedule::{Job, Now, Schedule};
+use crate::store::{self, Store};
 use crate::sync::{Report, Sources, Syncer};
 use crate::watch::{Coverage, Watcher};
-
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LAST_RETRY: Duration = Duration::from_secs(5);
 
 /// How long stopping may take over the changes that the watcher was still holding back.
 const LAST_CHANGES: Duration = Duration::from_millis(500);
@@ -29,51 +27,41 @@ pub(crate) struct Config {
     pub interval: Option<Duration>,
 }
 
-pub(super) enum Event {
+/// What the watcher says.
+enum Seen {
     Changed(Vec<PathBuf>),
     Coverage(Coverage),
-    /// Another process has changed the archive.
-    Rescan,
-    Stop,
 }
 
 /// What a turn of the loop has to tell its caller.
-pub(super) enum News {
+pub(super) enum News<Order> {
     Synced(Report),
     Coverage(Coverage),
     /// It will be tried again.
     Failed(store::Error),
-    /// Anything that the watcher was holding back has been synced.
-    Stopped(Report),
+    Order(Order),
+    /// The caller's deadline has passed.
+    Deadline,
 }
 
 pub(super) struct Live<'s> {
     store: &'s Store,
     syncer: Syncer<'s>,
     watcher: Watcher,
-    events: Receiver<Event>,
-    /// What is to be done next, once `not_before` has passed.
-    scan_due: bool,
-    chores_due: bool,
-    not_before: Option<Instant>,
-    retry: Duration,
-    /// When to look at everything, and then finish turns that have gone quiet.
-    next_round: Option<Timestamp>,
+    seen: Receiver<Seen>,
+    schedule: Schedule,
     read_since_idle: u64,
 }
 
 impl<'s> Live<'s> {
     /// Returns once every root is watched. Nothing has been read yet.
-    pub fn start(
-        store: &'s Store,
-        config: Config,
-        (sender, events): (Sender<Event>, Receiver<Event>),
-    ) -> anyhow::Result<Self> {
-        let coverage = sender.clone();
+    pub fn start(store: &'s Store, config: Config) -> anyhow::Result<Self> {
+        let (changes, seen) = crossbeam_channel::unbounded();
+        let coverage = changes.clone();
         let mut builder = Watcher::builder()
             .exclusions(config.sources.exclusions.clone())
             .poll_only(config.poll)
-            .on_coverage(move |now| drop(coverage.send(Event::Coverage(now.clone()))));
+            .on_coverage(move |now| drop(coverage.send(Seen::Coverage(now.clone()))));
         if let Some(debounce) = config.debounce {
             builder = builder.debounce(debounce);
         }
@@ -83,112 +71,133 @@ impl<'s> Live<'s> {
         if let Some(interval) = config.interval {
             builder = builder.poll_interval(interval);
         }
-        let watcher = builder.start(move |paths| drop(sender.send(Event::Changed(paths))))?;
-        config.sources.roots.iter().try_for_each(|root| watcher.watch(root.to_watch()))?;
-        Ok(Self {
+        let watcher = builder.start(move |paths| drop(changes.send(Seen::Changed(paths))))?;
+        for root in &config.sources.roots {
+            let absent = if root.path.exists() { "" } else { ", looked for until it appears" };
+            tracing::debug!("{}: a root of {}{absent}", root.path.display(), root.agent.name());
+            watcher.watch(root.to_watch())?;
+        }
+        let mut live = Self {
             store,
             syncer: Syncer::new(store, config.sources),
             watcher,
-            events,
-            scan_due: true,
-            chores_due: false,
-            not_before: None,
-            retry: FIRST_RETRY,
-            next_round: None,
+            seen,
+            schedule: Schedule::new(),
             read_since_idle: 0,
-        })
+        };
+        // The caller asks for the coverage, so the steps on the way to it are no news.
+        live.notice_pending();
+        Ok(live)
     }
 
     pub fn coverage(&self) -> Coverage {
         self.watcher.coverage()
     }
 
+    /// For when another process has changed the archive.
+    pub fn rescan(&mut self) {
+        self.schedule.ask_for_scan();
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.schedule.is_stalled()
+    }
+
     /// Waits and works until there is news. An error is one that trying again cannot mend.
-    pub fn next(&mut self) -> store::Result<News> {
+    pub fn next<Order>(
+        &mut self,
+        orders: &Receiver<Order>,
+        deadline: Option<Instant>,
+    ) -> anyhow::Result<News<Order>> {
         loop {
-            let event = match self.patience(Timestamp::now()) {
-                Some(patience) => self.events.recv_timeout(patience).ok(),
-                None => self.events.recv().ok(),
-            };
-            match event {
-                Some(Event::Changed(paths)) => self.syncer.notice(&paths),
-                Some(Event::Coverage(coverage)) => return Ok(News::Coverage(coverage)),
-                Some(Event::Rescan) => self.scan_due = true,
-                Some(Event::Stop) => return Ok(News::Stopped(self.stop())),
-                None => return self.attempt(Timestamp::now()),
+            let now = Now::read();
+            let next = self.schedule.next(!self.syncer.is_idle(), now);
+            let due = next.and_then(|(_, wait)| now.steady.checked_add(wait));
+            select_biased! {
+                recv(orders) -> order => return Ok(News::Order(order?)),
+                recv(self.seen) -> seen => match seen {
+                    Ok(Seen::Changed(paths)) => self.notice(&paths),
+                    Ok(Seen::Coverage(coverage)) => return Ok(News::Coverage(coverage)),
+                    Err(_) => anyhow::bail!("the watcher has ended, which is a bug in wakelog"),
+                },
+                recv(due.map_or_else(never, at)) -> _ => if let Some((job, _)) = next {
+                    let news = self.attempt(job)?;
+                    // A scan alone stores nothing, so it does not show that writing works.
+                    if job != Job::Scan || matches!(news, News::Failed(_)) {
+                        return Ok(news);
+                    }
+                },
+                recv(deadline.map_or_else(never, at)) -> _ => return Ok(News::Deadline),
             }
         }
     }
 
-    /// How long events may be waited for; `None` for ever.
-    fn patience(&self, now: Timestamp) -> Option<Duration> {
-        if let Some(not_before) = self.not_before {
-            return Some(not_before.saturating_duration_since(Instant::now()));
-        }
-        if self.scan_due || self.chores_due || !self.syncer.is_idle() {
-            return Some(Duration::ZERO);
-        }
-        self.next_round
-            .map(|round| Duration::try_from(now.duration_until(round)).unwrap_or_default())
+    fn notice(&mut self, paths: &[PathBuf]) {
+        paths.iter().for_each(|path| tracing::debug!("{}: changed", path.display()));
+        self.syncer.notice(paths);
     }
 
-    fn attempt(&mut self, now: Timestamp) -> store::Result<News> {
-        match self.work(now) {
-            Ok(report) => {
-                (self.not_before, self.retry) = (None, FIRST_RETRY);
-                Ok(News::Synced(report))
+    fn notice_pending(&mut self) {
+        while let Ok(seen) = self.seen.try_recv() {
+            if let Seen::Changed(paths) = seen {
+                self.notice(&paths);
             }
-            Err(error) if error.is_fatal() => Err(error),
+        }
+    }
+
+    fn attempt<Order>(&mut self, job: Job) -> anyhow::Result<News<Order>> {
+        match self.work(job, Now::read()) {
+            Ok(report) => Ok(News::Synced(report)),
+            Err(error) if error.is_fatal() => Err(error.into()),
             Err(error) => {
-                self.not_before = Some(Instant::now() + self.retry);
-                self.retry = LAST_RETRY.min(self.retry * 2);
+                self.schedule.failed(Now::read());
                 Ok(News::Failed(error))
             }
         }
     }
 
-    fn work(&mut self, now: Timestamp) -> store::Result<Report> {
-        // The scan comes first because the machine may have slept: a turn is quiet only if its file is.
-        if self.scan_due
-            || self.syncer.is_idle()
-                && !self.chores_due
-                && self.next_round.is_some_and(|round| round <= now)
-        {
-            self.syncer.scan(now)?;
-            (self.scan_due, self.chores_due, self.next_round) = (false, true, None);
-        }
-        let mut report = Report::default();
-        if !self.syncer.is_idle() {
-            report = self.syncer.step(now)?;
-        } else if self.chores_due {
-            self.syncer.do_chores(now)?;
-            self.chores_due = false;
-        }
-        self.read_since_idle += report.bytes_read;
-        if report.bytes_read > 0 || report.failed_files > 0 {
-            self.next_round = self.next_round.or(Some(now + QUIET));
-        }
-        if self.syncer.is_idle() && !self.chores_due {
-            self.next_round =
-                self.next_round.into_iter().chain(self.store.next_quiet_turn()?).min();
+    fn work(&mut self, job: Job, now: Now) -> store::Result<Report> {
+        let report = match job {
+            Job::Scan => self.syncer.scan(now.wall).map(|_| Report::default())?,
+            Job::Step => self.step(now)?,
+            Job::Chores { as_of } => self.syncer.do_chores(as_of).map(|()| Report::default())?,
+        };
+        if self.syncer.is_idle() && job != Job::Scan {
+            self.schedule.expect_quiet_turn(self.store.next_quiet_turn()?);
             if std::mem::take(&mut self.read_since_idle) > IMPORT_BYTES {
                 self.store.release_memory()?;
             }
         }
+        self.schedule.succeeded(job, now);
         Ok(report)
     }
 
-    fn stop(&mut self) -> Report {
+    fn step(&mut self, now: Now) -> store::Result<Report> {
+        let behind = self.syncer.bytes_behind();
+        let report = self.syncer.step(now.wall)?;
+        let got_further = report != Report::default()
+            || self.syncer.is_idle()
+            || self.syncer.bytes_behind() != behind;
+        self.schedule.stepped(now.steady.elapsed(), got_further);
+        self.read_since_idle += report.bytes_read;
+        if report.bytes_read > 0 || report.failed_files > 0 {
+            self.schedule.read_something(now);
+        }
+        Ok(report)
+    }
+
+    pub fn stop_watching(&self) {
         self.watcher.stop();
+    }
+
+    /// Syncs what the watcher was holding back, unless an import or a failure is in the way.
+    pub fn stop(&mut self) -> Report {
+        self.stop_watching();
         let (mut report, deadline) = (Report::default(), Instant::now() + LAST_CHANGES);
-        if self.not_before.is_some() || self.syncer.bytes_behind() > 0 {
+        if self.schedule.is_failing() || self.syncer.bytes_behind() > 0 {
             return report;
         }
-        for event in self.events.try_iter() {
-            if let Event::Changed(paths) = event {
-                self.syncer.notice(&paths);
-            }
-        }
+        self.notice_pending();
         while !self.syncer.is_idle() && Instant::now() < deadline {
             match self.syncer.step(Timestamp::now()) {
                 Ok(step) => report += step,

@@ -6,6 +6,7 @@
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use nix::errno::Errno;
@@ -14,6 +15,9 @@ use nix::libc;
 use nix::unistd::Pid;
 
 use crate::store::beside;
+
+/// `kill -9` returns before its victim has let go of anything.
+const DYING: Duration = Duration::from_secs(1);
 
 pub(crate) struct Lock {
     _file: File,
@@ -51,6 +55,19 @@ impl Lock {
             }
             if let Some(holder) = holder_of(&file) {
                 return Err(AlreadyRunning { what: what.to_owned(), holder }.into());
+            }
+        }
+    }
+
+    /// Takes the daemon's lock until the process ends, so that a free lock means that it has gone.
+    pub(super) fn take_for_daemon(archive: &Path) -> anyhow::Result<()> {
+        let (what, began) = (format!("a watcher on {}", archive.display()), Instant::now());
+        loop {
+            match Self::take(archive, Self::DAEMON, &what) {
+                Err(error) if error.is::<AlreadyRunning>() && began.elapsed() < DYING => {
+                    std::thread::sleep(Duration::from_millis(10))
+                }
+                taken => return taken.map(std::mem::forget),
             }
         }
     }

@@ -2,82 +2,212 @@
 
 use std::path::Path;
 
+use crossbeam_channel::{Receiver, Sender};
 use jiff::Timestamp;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+use sd_notify::NotifyState;
 
-use super::attendants::Attendants;
-use super::live::{Config, Event, Live, News};
-use super::signals::{NUDGE, STOP, on_signals};
+use super::attendants::{Attendants, Prepared};
+use super::live::{Config, Live, News};
+use super::signals::{NUDGE, RELOAD, STOP, on_signals};
 use super::state::RootInUse;
+use super::supervisor::{Watchdog, notify};
 use super::{Lock, State};
 use crate::store::Store;
 use crate::sync::Report;
 use crate::wake::Attendant;
 
-/// Runs until SIGINT or SIGTERM, and returns what it did.
-pub(crate) fn run(
-    archive: &Path,
-    config: Config,
-    attendants: Vec<Box<dyn Attendant>>,
-) -> anyhow::Result<State> {
-    let (sender, events) = crossbeam_channel::unbounded();
-    // Before the lock is taken, since that tells others that this process may be signalled.
-    let signals = sender.clone();
-    on_signals(&[STOP[0], STOP[1], NUDGE], move |signal| {
-        drop(signals.send(if signal == NUDGE { Event::Rescan } else { Event::Stop }))
-    })?;
-    let store = Store::create(archive)?;
-    let _lock = Lock::take(archive, Lock::DAEMON, &format!("a watcher on {}", archive.display()))?;
+/// macOS allows 256 by default, and grants watches in proportion.
+const OPEN_FILES: u64 = 4096;
 
-    let roots = config
-        .sources
-        .roots
-        .iter()
-        .map(|root| RootInUse { agent: root.agent.name().to_owned(), path: root.path.clone() })
-        .collect();
-    let (started_at, exclude) = (Timestamp::now(), config.sources.exclusions.globs().to_vec());
-    let attendants = Attendants::start(attendants, &store)?;
-    let mut live = Live::start(&store, config, (sender, events))?;
+/// All that the settings decide.
+pub(crate) struct Setup {
+    pub config: Config,
+    pub attendants: Vec<Box<dyn Attendant>>,
+}
+
+/// The program that runs a daemon.
+pub(crate) trait Host {
+    /// The file that it logs to, if any.
+    fn log(&self) -> Option<&Path>;
+
+    /// Called once every root is watched, before anything is read or any attendant runs.
+    fn ready(&self) -> anyhow::Result<()>;
+
+    /// Reads the settings again.
+    fn reload(&self) -> anyhow::Result<Setup>;
+}
+
+pub(super) enum Order {
+    /// Another process has changed the archive.
+    Rescan,
+    Reload,
+    /// Record that an attendant has stopped, with this message.
+    GivenUp(String),
+    Stop,
+}
+
+struct Daemon<'s> {
+    store: &'s Store,
+    live: Live<'s>,
+    attendants: Attendants,
+    state: State,
+}
+
+/// Runs until SIGINT or SIGTERM, and returns what it did. The process must then exit.
+pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Result<State> {
+    let (sender, orders) = crossbeam_channel::unbounded();
+    // Before the lock is taken, since that tells others that this process may be signalled.
+    obey_signals(sender.clone())?;
+    allow_open_files();
+    let store = Store::create(archive)?;
+    Lock::take_for_daemon(archive)?;
+
     let mut state = State {
         pid: std::process::id(),
-        started_at,
-        roots,
-        exclude,
-        coverage: live.coverage(),
-        error: None,
-        report: Report::default(),
+        started_at: Timestamp::now(),
+        log: host.log().map(|log| log.display().to_string()),
+        ..State::default()
     };
-    state.save(archive);
-    let present = state.roots.iter().filter(|root| root.path.exists()).count();
-    tracing::info!("watching {present} of {} roots into {}", state.roots.len(), archive.display());
+    let prepared = Prepared::new(setup.attendants, &store)?;
+    let live = watch(&store, setup.config, &mut state)?;
+    let mut daemon = Daemon { store: &store, live, attendants: Attendants::new(sender), state };
+    daemon.announce("watching");
+    host.ready()?;
+    daemon.attendants.replace(prepared);
 
-    loop {
-        match live.next()? {
-            News::Synced(report) => {
-                attendants.ring();
-                state.report += report;
-                if report.is_worth_telling() {
-                    tracing::info!("stored {report}");
+    let outcome = daemon.serve(&orders, host);
+    let Daemon { mut state, .. } = daemon;
+    state.stopped_at = Some(Timestamp::now());
+    state.error = outcome.as_ref().err().map(|error| format!("{error:#}"));
+    state.save(archive);
+    outcome.map(|()| state)
+}
+
+fn obey_signals(orders: Sender<Order>) -> anyhow::Result<()> {
+    let mut interrupted = false;
+    on_signals(&[STOP[0], STOP[1], NUDGE, RELOAD], move |signal| {
+        // A second Ctrl-C ends a daemon that hangs.
+        if signal == Signal::SIGINT && std::mem::replace(&mut interrupted, true) {
+            std::process::exit(128 + signal as i32);
+        }
+        drop(orders.send(match signal {
+            NUDGE => Order::Rescan,
+            RELOAD => Order::Reload,
+            _ => Order::Stop,
+        }))
+    })
+}
+
+fn allow_open_files() {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
+        && let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, soft.max(OPEN_FILES).min(hard), hard)
+    {
+        tracing::debug!("cannot raise the limit on open files: {error}");
+    }
+}
+
+/// Starts watching, and notes in `state` what and how.
+fn watch<'s>(store: &'s Store, config: Config, state: &mut State) -> anyhow::Result<Live<'s>> {
+    state.roots = (config.sources.roots.iter())
+        .map(|root| RootInUse { agent: root.agent.name().to_owned(), path: root.path.clone() })
+        .collect();
+    state.exclude = config.sources.exclusions.globs().to_vec();
+    state.delay = config.interval.unwrap_or_default() + 2 * config.debounce.unwrap_or_default();
+    let live = Live::start(store, config)?;
+    state.coverage = live.coverage();
+    Ok(live)
+}
+
+impl Daemon<'_> {
+    fn serve(&mut self, orders: &Receiver<Order>, host: &impl Host) -> anyhow::Result<()> {
+        let mut watchdog = Watchdog::if_enabled();
+        loop {
+            match self.live.next(orders, watchdog.as_ref().map(|watchdog| watchdog.next_meal))? {
+                News::Synced(report) => self.synced(report),
+                News::Coverage(coverage) => self.amend(|state| state.coverage = coverage),
+                News::Failed(error) => self.failed(error.to_string()),
+                News::Order(Order::Rescan) => self.live.rescan(),
+                News::Order(Order::Reload) => self.reload(host)?,
+                News::Order(Order::GivenUp(why)) => {
+                    tracing::error!("{why}");
+                    self.amend(|state| state.given_up.push(why));
                 }
-                if state.error.take().is_some() {
-                    tracing::info!("writing works again");
-                    state.save(archive);
+                News::Order(Order::Stop) => {
+                    notify(&[NotifyState::Stopping]);
+                    self.state.report += self.live.stop();
+                    return Ok(());
                 }
+                News::Deadline => {}
             }
-            News::Coverage(coverage) => {
-                state.coverage = coverage;
-                state.save(archive);
-            }
-            News::Failed(error) if state.error == Some(error.to_string()) => {}
-            News::Failed(error) => {
-                tracing::error!("{error}; trying again");
-                state.error = Some(error.to_string());
-                state.save(archive);
-            }
-            News::Stopped(report) => {
-                state.report += report;
-                state.save(archive);
-                return Ok(state);
+            if let Some(watchdog) = &mut watchdog {
+                watchdog.feed_if(|| self.is_healthy());
             }
         }
+    }
+
+    /// Failing writes do not count against it, since a restart mends no full disk.
+    fn is_healthy(&self) -> bool {
+        // A dead mount would hang the watcher's thread unseen. This hangs the loop along with it.
+        self.state.roots_present();
+        if self.live.is_stalled() {
+            tracing::error!("files are waiting and no read returns; leaving it to the watchdog");
+        }
+        !self.live.is_stalled()
+    }
+
+    fn synced(&mut self, report: Report) {
+        self.attendants.ring();
+        self.state.report += report;
+        if report.is_worth_telling() {
+            tracing::info!("stored {report}");
+        }
+        if self.state.error.take().is_some() {
+            self.announce("writing works again; watching");
+        }
+    }
+
+    fn failed(&mut self, error: String) {
+        if self.state.error.as_ref() != Some(&error) {
+            tracing::error!("{error}; trying again");
+            notify(&[NotifyState::Status("cannot write; see `wakelog status`")]);
+            self.amend(|state| state.error = Some(error));
+        }
+    }
+
+    /// Nothing is changed until all that a person can get wrong has been checked.
+    fn reload(&mut self, host: &impl Host) -> anyhow::Result<()> {
+        let checked = host.reload().and_then(|Setup { config, attendants }| {
+            Ok((config, Prepared::new(attendants, self.store)?))
+        });
+        match checked {
+            Ok((config, prepared)) => {
+                // Its watches are given back first. The scan that follows finds what it was holding.
+                self.live.stop_watching();
+                self.live = watch(self.store, config, &mut self.state)?;
+                self.attendants.replace(prepared);
+                (self.state.reload_error, self.state.given_up) = (None, Vec::new());
+                self.announce("reloaded the settings; watching");
+            }
+            Err(error) => {
+                self.amend(|state| state.reload_error = Some(format!("{error:#}")));
+                tracing::error!("{error:#}; the old settings stay in force");
+            }
+        }
+        Ok(())
+    }
+
+    fn announce(&self, what: &str) {
+        let (archive, state) = (self.store.path(), &self.state);
+        state.save(archive);
+        let roots = format!("{} of {} roots", state.roots_present(), state.roots.len());
+        tracing::info!("{what} {roots} into {}", archive.display());
+        notify(&[NotifyState::Ready, NotifyState::Status(&format!("watching {roots}"))]);
+    }
+
+    fn amend(&mut self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state);
+        self.state.save(self.store.path());
     }
 }

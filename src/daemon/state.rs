@@ -4,6 +4,7 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,15 +15,26 @@ use crate::store::beside;
 use crate::sync::Report;
 use crate::watch::Coverage;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct State {
     pub pid: u32,
     pub started_at: Timestamp,
+    /// `None` while it runs, and after it was killed.
+    pub stopped_at: Option<Timestamp>,
+    /// `None` if it logs to standard error.
+    pub log: Option<String>,
+    /// How long its settings let a change wait, beyond the usual.
+    pub delay: Duration,
     pub roots: Vec<RootInUse>,
     pub exclude: Vec<String>,
     pub coverage: Coverage,
-    /// Why the last write failed, until one succeeds.
+    /// Why the last write failed, until one succeeds. Once it has stopped, why it had to.
     pub error: Option<String>,
+    /// Why the last reload was refused, until one succeeds.
+    pub reload_error: Option<String>,
+    /// What went wrong with each attendant that has given up since the last reload.
+    pub given_up: Vec<String>,
     /// All that it had done when this was written. That is when something above changes, and last.
     pub report: Report,
 }
@@ -44,6 +56,10 @@ impl State {
     /// What a daemon wrote last, whether or not it is still running.
     pub fn last(archive: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(path_of(archive)).ok()?).ok()
+    }
+
+    pub fn roots_present(&self) -> usize {
+        self.roots.iter().filter(|root| root.path.exists()).count()
     }
 
     pub(super) fn save(&self, archive: &Path) {

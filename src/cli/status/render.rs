@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Daemon, Status};
+use super::{Daemon, LastDaemon, Status};
 use crate::cli::Context;
 use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Out, ago, bytes, clean_line, duration};
 use crate::model::{ProblemKind, counted};
@@ -14,10 +15,15 @@ use crate::model::{ProblemKind, counted};
 const SHOWN: usize = 10;
 
 pub(super) fn write(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
-    daemon(status.daemon.as_ref(), context, out)?;
+    match &status.daemon {
+        Some(running) => daemon(running, context, out)?,
+        None => no_daemon(status.last_daemon.as_ref(), out)?,
+    }
+    settings(status, out)?;
     progress(status, out)?;
     archive(status, context, out)?;
     roots(status, context, out)?;
+    watches(status, context, out)?;
     skipped(status, context, out)
 }
 
@@ -26,22 +32,62 @@ fn line(out: &mut Out, heading: &str, text: impl Display) -> io::Result<()> {
     writeln!(out, "{} {text}", out.paint(BOLD, format!("{heading:9}")))
 }
 
-fn daemon(daemon: Option<&Daemon>, context: &Context, out: &mut Out) -> io::Result<()> {
-    let Some(Daemon { pid, started_at, coverage, error }) = daemon else {
-        return line(
-            out,
-            "Daemon",
-            format_args!("{}; start it with `wakelog watch`", out.paint(NOTE, "not running")),
-        );
-    };
+fn daemon(daemon: &Daemon, context: &Context, out: &mut Out) -> io::Result<()> {
+    let Daemon { pid, started_at, log, error, stuck_since, given_up, .. } = daemon;
     let Some(started_at) = started_at else {
         return line(out, "Daemon", format_args!("starting, pid {pid}"));
     };
+    let (style, verdict, trouble) = match (error, stuck_since) {
+        (Some(error), _) => (BAD, "failing", Some(format!("cannot write: {error}"))),
+        (None, Some(since)) => {
+            let waited = duration(Timestamp::now().duration_since(*since));
+            (
+                BAD,
+                "stuck",
+                Some(format!(
+                    "changes have waited {waited}; check the roots' mounts, then restart it"
+                )),
+            )
+        }
+        (None, None) => (GOOD, "running", None),
+    };
     let uptime = duration(Timestamp::now().duration_since(*started_at));
-    line(out, "Daemon", format_args!("{}, pid {pid}, up {uptime}", out.paint(GOOD, "running")))?;
-    if let Some(error) = error {
-        line(out, "", out.paint(BAD, format!("cannot write: {}", clean_line(error))))?;
+    line(out, "Daemon", format_args!("{}, pid {pid}, up {uptime}", out.paint(style, verdict)))?;
+    for trouble in trouble.iter().chain(given_up) {
+        line(out, "", out.paint(BAD, clean_line(trouble)))?;
     }
+    log.iter().try_for_each(|log| line(out, "Log", context.pretty(Path::new(log))))
+}
+
+fn no_daemon(last: Option<&LastDaemon>, out: &mut Out) -> io::Result<()> {
+    let remedy = "start it with `wakelog watch`, or for good with `wakelog service install`";
+    line(out, "Daemon", format_args!("{}; {remedy}", out.paint(NOTE, "not running")))?;
+    match last.map(|last| (last.stopped_at, &last.error)) {
+        None => Ok(()),
+        Some((None, _)) => line(out, "", "the last one was killed, or the machine went down"),
+        Some((Some(at), None)) => line(out, "", format_args!("the last one stopped {}", ago(at))),
+        Some((Some(at), Some(error))) => line(
+            out,
+            "",
+            out.paint(BAD, format!("the last one failed {}: {}", ago(at), clean_line(error))),
+        ),
+    }
+}
+
+fn settings(status: &Status, out: &mut Out) -> io::Result<()> {
+    let (Some(error), Some(Daemon { pid, .. })) = (&status.settings_error, &status.daemon) else {
+        return Ok(());
+    };
+    line(out, "Settings", out.paint(BAD, clean_line(error)))?;
+    line(
+        out,
+        "",
+        format_args!("the old ones are in force; once that is mended, `kill -HUP {pid}` reloads"),
+    )
+}
+
+fn watches(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let Some(Daemon { coverage, started_at: Some(_), .. }) = &status.daemon else { return Ok(()) };
     line(out, "Watches", format_args!("{} of {}", coverage.watches, coverage.budget))?;
     for (index, polled) in coverage.polled.iter().take(SHOWN).enumerate() {
         line(
