@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper that cannot go on fails its test")]
 
 mod antigravity;
+mod background;
 mod bad_input;
 mod claude;
 mod cline;
@@ -33,6 +34,7 @@ mod reading;
 mod restore;
 mod roo;
 mod search;
+mod service;
 mod settings;
 mod support;
 mod sync;
