@@ -12,6 +12,7 @@ mod mcp;
 mod model;
 mod monitor;
 mod query;
+mod push;
 mod secrets;
 mod settings;
 mod store;

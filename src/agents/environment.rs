@@ -22,6 +22,11 @@ impl Environment {
         &self.home
     }
 
+    /// The text of a variable that is set and not empty.
+    pub fn text(&self, variable: &str) -> Option<&str> {
+        self.variables.get(std::ffi::OsStr::new(variable))?.to_str()
+    }
+
     /// The path in a variable that is set and not empty.
     pub fn path(&self, variable: &str) -> Option<PathBuf> {
         self.variables

@@ -11,6 +11,9 @@ pub(super) fn all(context: &Context) -> anyhow::Result<Vec<Box<dyn Attendant>>> 
     if monitor.in_daemon() {
         attendants.push(Box::new(Lookout::new(context.settings.waste.0.clone(), monitor.limits())));
     }
+    if let Some(config) = super::push::configured(context)? {
+        attendants.push(Box::new(crate::push::Pushing(config)));
+    }
 
     Ok(attendants)
 }

@@ -12,6 +12,7 @@ mod logging;
 mod manual;
 mod mcp;
 mod monitor;
+mod push;
 mod restore;
 mod search;
 mod service;
@@ -82,6 +83,7 @@ enum Command {
     Waste(waste::Args),
     Monitor(monitor::Args),
     Timeline(timeline::Args),
+    Push(push::Args),
 }
 
 impl Command {
@@ -125,6 +127,7 @@ impl Command {
             Self::Waste(args) => args.run(context, out),
             Self::Monitor(args) => args.run(context, out),
             Self::Timeline(args) => args.run(context, out),
+            Self::Push(args) => args.run(context, out),
         }
     }
 }

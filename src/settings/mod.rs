@@ -3,6 +3,7 @@
 
 mod monitor;
 mod usage;
+mod push;
 mod values;
 mod waste;
 
@@ -28,6 +29,8 @@ pub(crate) struct Settings {
     pub watch: WatchSettings,
     pub waste: waste::WasteSettings,
     pub monitor: monitor::MonitorSettings,
+    #[serde(deserialize_with = "push::PushSettings::read")]
+    pub push: push::PushSettings,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -11,6 +11,7 @@ mod monitor;
 mod open;
 mod originals;
 mod read;
+mod replica;
 mod rows;
 mod sightings;
 mod verify;
@@ -34,6 +35,9 @@ pub(crate) use read::{
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, SessionFile};
+pub(crate) use replica::{
+    Change, Changes, Mark, Place, Presence, ResponseCopy, RowCopy, RowKind, RowRef, StepCopy,
+};
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use sightings::{FileId, Sighting};
 pub(crate) use words::is_unspaced;

@@ -36,6 +36,7 @@ mod roo;
 mod search;
 mod service;
 mod settings;
+mod push;
 mod support;
 mod sync;
 mod usage;

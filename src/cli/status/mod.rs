@@ -1,5 +1,6 @@
 //! `wakelog status`: gathers the facts. They are its JSON as they are.
 
+mod push;
 mod render;
 
 use std::os::unix::fs::MetadataExt;
@@ -40,6 +41,7 @@ struct Status {
     absent_agents: Vec<&'static str>,
     files_behind: usize,
     bytes_behind: u64,
+    push: Option<push::Push>,
     #[serde(flatten)]
     health: Health,
 }
@@ -164,6 +166,7 @@ impl Status {
             roots,
             files_behind,
             bytes_behind,
+            push: push::Push::gather(context, store)?,
             health,
         })
     }

@@ -22,13 +22,14 @@ pub(super) fn write(status: &Status, context: &Context, out: &mut Out) -> io::Re
     settings(status, out)?;
     progress(status, out)?;
     archive(status, context, out)?;
+    status.push.iter().try_for_each(|push| push.write(out))?;
     roots(status, context, out)?;
     watches(status, context, out)?;
     skipped(status, context, out)
 }
 
 /// A line under a heading, or under the last one if `heading` is empty.
-fn line(out: &mut Out, heading: &str, text: impl Display) -> io::Result<()> {
+pub(super) fn line(out: &mut Out, heading: &str, text: impl Display) -> io::Result<()> {
     writeln!(out, "{} {text}", out.paint(BOLD, format!("{heading:9}")))
 }
 

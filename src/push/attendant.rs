@@ -1,0 +1,83 @@
+//! The daemon's push: after each commit, and again after a growing pause for as long as it fails.
+
+use std::time::{Duration, Instant};
+
+use super::{Config, Pusher};
+use crate::store::{self, Store};
+use crate::wake::{Attendant, Bell, Wake};
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+
+/// A machine that has been quiet for this long gives its connection back.
+const LINGER: Duration = Duration::from_secs(120);
+
+pub(crate) struct Pushing(pub Config);
+
+impl Attendant for Pushing {
+    fn name(&self) -> String {
+        format!("the push to {}", self.0.target())
+    }
+
+    fn run(self: Box<Self>, store: Store, mut bell: Bell) -> anyhow::Result<()> {
+        let (mut pusher, target) = (Pusher::new(&store, &self.0), self.0.target());
+        tracing::info!("pushing to {target}");
+        let (mut retry, mut logged) = (FIRST_RETRY, None);
+        loop {
+            let is_last = bell.is_stopped();
+            let outcome = pusher.round();
+            pusher.progress.save(store.path());
+            let goes_on = match outcome {
+                Ok(sent) => {
+                    retry = FIRST_RETRY;
+                    tracing::debug!("pushed {sent}");
+                    if logged.take().is_some() {
+                        tracing::info!("pushing to {target} works again");
+                    }
+                    // Whatever keeps the archive from being read is the next round's to report.
+                    !is_last && wait_for_work(&mut pusher, &store, &mut bell).unwrap_or(true)
+                }
+                Err(error) => {
+                    if logged != pusher.progress.error {
+                        tracing::warn!("cannot push to {target}: {error}; trying again");
+                        logged.clone_from(&pusher.progress.error);
+                    }
+                    let pause = retry;
+                    retry = LAST_RETRY.min(pause * 2);
+                    sleep(pause, &store, &mut bell)?
+                }
+            };
+            if !goes_on {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Returns false if it is told to stop and has nothing left to send.
+fn wait_for_work(pusher: &mut Pusher, store: &Store, bell: &mut Bell) -> store::Result<bool> {
+    let hang_up = Instant::now() + LINGER;
+    while pusher.has_reached(store.last_seq()?) {
+        if bell.is_stopped() {
+            return Ok(false);
+        }
+        let linger =
+            pusher.is_connected().then(|| hang_up.saturating_duration_since(Instant::now()));
+        if bell.wait(store, linger)? == Wake::Timeout {
+            pusher.disconnect();
+            store.release_memory()?;
+        }
+    }
+    Ok(true)
+}
+
+/// Commits do not cut it short. Returns false if it is told to stop.
+fn sleep(pause: Duration, store: &Store, bell: &mut Bell) -> store::Result<bool> {
+    let until = Instant::now() + pause;
+    loop {
+        match bell.wait(store, Some(until.saturating_duration_since(Instant::now())))? {
+            Wake::Commit if Instant::now() < until => {}
+            woken => return Ok(woken != Wake::Stop),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What can go wrong with a push, and what to do about it.
+
+use std::io;
+use std::path::PathBuf;
+
+use tokio_postgres::error::SqlState;
+
+use crate::store;
+
+pub(super) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("{}{}", explain(.0), remedy(.0))]
+    Server(tokio_postgres::Error),
+    #[error("the server did not answer within {0} seconds; check that it runs and can be reached")]
+    Silent(u64),
+    #[error(
+        "the schema has format {found} and this wakelog knows formats up to {known}; upgrade wakelog"
+    )]
+    Newer { found: i32, known: i32 },
+    #[error("the database's encoding is {0}, which cannot hold every transcript; use a UTF8 one")]
+    Encoding(String),
+    #[error("{}: cannot be used for TLS: {cause}", path.display())]
+    TlsFile { path: PathBuf, cause: String },
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+    #[error("cannot start the client: {0}")]
+    Runtime(io::Error),
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self::Server(error)
+    }
+}
+
+impl Error {
+    /// What the server said, if it is a row that it objects to: a bad value, a constraint, a limit
+    /// or a trigger. Anything else would befall the next row too.
+    pub(super) fn refusal(&self) -> Option<&str> {
+        let Self::Server(error) = self else { return None };
+        let said = error.as_db_error()?;
+        matches!(said.code().code().get(..2)?, "22" | "23" | "54" | "P0").then(|| said.message())
+    }
+}
+
+/// Leaves out the server's DETAIL, which quotes whole rows.
+fn explain(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(said), _) => said.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+fn remedy(error: &tokio_postgres::Error) -> &'static str {
+    let io = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
+    let is_tls = |io: &io::Error| io.get_ref().is_some_and(|cause| cause.is::<rustls::Error>());
+    match error.code() {
+        Some(&SqlState::INVALID_PASSWORD) => "; check the user and the password",
+        Some(&SqlState::INVALID_CATALOG_NAME) => "; create it, or name another in the URL",
+        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+            "; grant it, or have the database's owner push once to make or upgrade the schema"
+        }
+        Some(&SqlState::DUPLICATE_TABLE) => "; name an unused schema under [push] in the settings",
+        None if io.is_some_and(is_tls) => "; check the URL's host, sslmode and sslrootcert",
+        None if io.is_some() => "; check that the server runs and can be reached",
+        _ => "",
+    }
+}

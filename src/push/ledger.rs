@@ -1,0 +1,158 @@
+//! What the server notes about an archive: its cursors, the sessions it holds and the rows it refused.
+
+use std::collections::HashMap;
+
+use tokio_postgres::Row;
+
+use super::error::Result;
+use super::server::Server;
+use super::values::without_nul;
+use crate::model::Digest;
+use crate::store::{Mark, RowKind, RowRef};
+
+/// One archive's part of the server, locked until the transaction ends.
+pub(super) struct Ledger<'a> {
+    pub server: &'a Server,
+    pub archive: i64,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Cursor {
+    pub number: i64,
+    pub masked: bool,
+    /// Every session that was sent under this cursor has all changes up to here.
+    pub seq: i64,
+    /// The newest state of the archive that any row came from.
+    pub mark: Mark,
+    pub surveyed_for: Option<i64>,
+    /// The last session that the survey has looked at, until it has looked at all.
+    pub survey_after: Option<String>,
+}
+
+/// A session that the server holds.
+#[derive(Clone, Copy)]
+pub(super) struct Held {
+    pub copy: i64,
+    pub sent_by: i64,
+    pub sent_through: i64,
+}
+
+impl Cursor {
+    fn from_row(row: &Row) -> Result<Self> {
+        let survey_after: Option<&[u8]> = row.try_get(6)?;
+        Ok(Self {
+            number: row.try_get(0)?,
+            masked: row.try_get(1)?,
+            seq: row.try_get(2)?,
+            mark: Mark { seq: row.try_get(3)?, samples: row.try_get(4)? },
+            surveyed_for: row.try_get(5)?,
+            survey_after: survey_after.map(|id| String::from_utf8_lossy(id).into_owned()),
+        })
+    }
+}
+
+const CURSOR: &str = "number, masked, seq, mark_seq, mark_samples, surveyed_for, survey_after";
+
+impl<'a> Ledger<'a> {
+    /// Waits for any other process that is pushing the same archive.
+    pub async fn lock(server: &'a Server, id: &str, host: &str) -> Result<Self> {
+        let sql = "INSERT INTO archives (id, host, pushed_at) VALUES ($1, $2, now())
+                   ON CONFLICT (id) DO UPDATE SET host = $2, pushed_at = now() RETURNING number";
+        Ok(Self { server, archive: server.one(sql, &[&id, &host]).await?.try_get(0)? })
+    }
+
+    /// The newest first.
+    pub async fn cursors(&self) -> Result<Vec<Cursor>> {
+        let sql = format!("SELECT {CURSOR} FROM cursors WHERE archive = $1 ORDER BY number DESC");
+        self.server.query(&sql, &[&self.archive]).await?.iter().map(Cursor::from_row).collect()
+    }
+
+    /// No session has been sent under it, so it may begin at the end of the journal.
+    pub async fn add_cursor(&self, masked: bool, mark: &Mark) -> Result<Cursor> {
+        let sql = format!(
+            "INSERT INTO cursors (archive, masked, seq, mark_seq, mark_samples) VALUES ($1, $2, $3, $3, $4) RETURNING {CURSOR}"
+        );
+        Cursor::from_row(
+            &self.server.one(&sql, &[&self.archive, &masked, &mark.seq, &mark.samples]).await?,
+        )
+    }
+
+    pub async fn save_cursor(&self, cursor: &Cursor) -> Result<()> {
+        let Cursor { number, seq, mark, surveyed_for, survey_after, .. } = cursor;
+        let sql = "UPDATE cursors SET seq = $2, mark_seq = $3, mark_samples = $4, surveyed_for = $5, survey_after = $6 WHERE number = $1";
+        let after = survey_after.as_deref().map(str::as_bytes);
+        self.server.change(sql, &[number, seq, &mark.seq, &mark.samples, surveyed_for, &after]).await
+    }
+
+    pub async fn remove_cursor(&self, cursor: &Cursor) -> Result<()> {
+        self.server.change("DELETE FROM cursors WHERE number = $1", &[&cursor.number]).await
+    }
+
+    /// Those of these sessions that the server holds.
+    pub async fn held<'s>(
+        &self,
+        sessions: impl Iterator<Item = &'s String>,
+    ) -> Result<HashMap<&'s str, Held>> {
+        let ids: HashMap<_, _> = sessions.map(|id| (name_of(id), id.as_str())).collect();
+        let mut held = HashMap::new();
+        if ids.is_empty() {
+            return Ok(held);
+        }
+        let sql = "SELECT name, number, sent_by, sent_through FROM copies WHERE archive = $1 AND name = ANY ($2)";
+        let names: Vec<_> = ids.keys().collect();
+        for row in self.server.query(sql, &[&self.archive, &names]).await? {
+            let (copy, sent_by, sent_through) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
+            let id = ids.get(&row.try_get(0)?);
+            held.extend(id.map(|&id| (id, Held { copy, sent_by, sent_through })));
+        }
+        Ok(held)
+    }
+
+    /// Notes that these sessions are being sent whole, and returns the number of each one's copy.
+    pub async fn hold(&self, sessions: &[&str], cursor: i64, through: i64) -> Result<Vec<i64>> {
+        if sessions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = "WITH held AS (
+                       INSERT INTO copies (archive, name, session_id, sent_by, sent_through)
+                       SELECT $1, name, id, $4, $5 FROM unnest($2::bigint[], $3::text[]) AS given (name, id)
+                       ON CONFLICT (archive, name) DO UPDATE SET sent_by = $4, sent_through = $5 RETURNING name, number)
+                   SELECT number FROM held ORDER BY array_position($2, name)";
+        let names: Vec<_> = sessions.iter().map(|id| name_of(id)).collect();
+        let ids: Vec<_> = sessions.iter().map(|&id| without_nul(id.to_owned())).collect();
+        let rows = self.server.query(sql, &[&self.archive, &names, &ids, &cursor, &through]).await?;
+        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    }
+
+    /// Removes these copies with all their rows.
+    pub async fn remove(&self, copies: &[i64]) -> Result<()> {
+        if copies.is_empty() {
+            return Ok(());
+        }
+        let sql = "WITH a AS (DELETE FROM session_rows WHERE copy = ANY ($1)), b AS (DELETE FROM step_rows WHERE copy = ANY ($1)),
+                        c AS (DELETE FROM response_rows WHERE copy = ANY ($1)), d AS (DELETE FROM refusals WHERE copy = ANY ($1))
+                   DELETE FROM copies WHERE number = ANY ($1)";
+        self.server.change(sql, &[&copies]).await
+    }
+
+    pub async fn add_refusal(&self, copy: i64, row: RowRef, reason: &str) -> Result<()> {
+        let sql = "INSERT INTO refusals (copy, kind, key, reason) VALUES ($1, $2, $3, $4)";
+        self.server.change(sql, &[&copy, &<&str>::from(row.kind), &row.key, &reason]).await
+    }
+
+    /// Each with the id of its session.
+    pub async fn refusals(&self) -> Result<Vec<(String, RowRef)>> {
+        let sql = "SELECT c.session_id, f.kind, f.key FROM refusals f JOIN copies c ON c.number = f.copy WHERE c.archive = $1";
+        let mut refusals = Vec::new();
+        for row in self.server.query(sql, &[&self.archive]).await? {
+            if let Ok(kind) = row.try_get::<_, &str>(1)?.parse::<RowKind>() {
+                refusals.push((row.try_get(0)?, RowRef { kind, key: row.try_get(2)? }));
+            }
+        }
+        Ok(refusals)
+    }
+}
+
+fn name_of(session: &str) -> i64 {
+    Digest::of(session).0.cast_signed()
+}

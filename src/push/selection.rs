@@ -1,0 +1,26 @@
+//! Which projects are pushed.
+
+use crate::model::{Digest, ProjectSet};
+use crate::store::Place;
+
+#[derive(Clone)]
+pub(crate) struct Selection {
+    /// Empty for all.
+    pub included: ProjectSet,
+    pub excluded: ProjectSet,
+}
+
+impl Selection {
+    /// A subagent goes where the sessions that started it go, unless it is excluded itself.
+    pub(super) fn admits(&self, places: &[Place]) -> bool {
+        let any_in = |set: &ProjectSet| {
+            places.iter().any(|place| set.matches(place.project.as_deref(), place.cwd.as_deref()))
+        };
+        (self.included.is_empty() || any_in(&self.included)) && !any_in(&self.excluded)
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        let of = |set: &ProjectSet| set.patterns().iter().fold(Digest::default(), Digest::and);
+        of(&self.included).and_digest(of(&self.excluded))
+    }
+}

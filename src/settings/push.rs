@@ -1,0 +1,81 @@
+//! The `[push]` section.
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::{List, ProjectGlob};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PushSettings {
+    pub url: Option<Url>,
+    pub schema: SchemaName,
+    pub mask_secrets: bool,
+    pub include_projects: List<ProjectGlob>,
+    pub exclude_projects: List<ProjectGlob>,
+}
+
+impl Default for PushSettings {
+    fn default() -> Self {
+        Self {
+            url: None,
+            schema: SchemaName("wakelog".to_owned()),
+            mask_secrets: true,
+            include_projects: List::default(),
+            exclude_projects: List::default(),
+        }
+    }
+}
+
+impl PushSettings {
+    /// Serde's own complaint about `push = "postgres://…"` would quote the password.
+    pub(super) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Section;
+
+        impl<'de> Visitor<'de> for Section {
+            type Value = PushSettings;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("a [push] section")
+            }
+
+            fn visit_str<E: Error>(self, _: &str) -> Result<PushSettings, E> {
+                Err(E::custom("the URL goes in a [push] section, as url = \"…\""))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<PushSettings, A::Error> {
+                PushSettings::deserialize(MapAccessDeserializer::new(keys))
+            }
+        }
+
+        deserializer.deserialize_any(Section)
+    }
+}
+
+/// It may hold a password, so it is never shown.
+#[derive(Clone, Deserialize)]
+pub(crate) struct Url(pub String);
+
+impl std::fmt::Debug for Url {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Url(..)")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct SchemaName(pub String);
+
+impl TryFrom<String> for SchemaName {
+    type Error = &'static str;
+
+    /// PostgreSQL cuts a longer name short without a word.
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        if (1..=63).contains(&name.len()) && !name.contains(char::is_control) {
+            Ok(Self(name))
+        } else {
+            Err("expected the name of a schema, of 1 to 63 bytes")
+        }
+    }
+}

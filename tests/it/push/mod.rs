@@ -1,0 +1,25 @@
+//! `wakelog push`, and the daemon's, against a real server.
+
+mod access;
+mod faults;
+mod live;
+mod machines;
+mod rows;
+mod server;
+mod tls;
+
+use serde_json::Value;
+
+use crate::support::{Claude, Home};
+
+/// A home with one session, which has had one turn.
+fn home_with(id: &str, prompt: &str) -> (Home, Claude) {
+    let (home, mut session) = (Home::new(), Claude::new(id));
+    session.say(&home, prompt);
+    (home, session)
+}
+
+/// The sessions, messages, tool calls and responses that a push sent.
+fn counts(summary: &Value) -> [u64; 4] {
+    ["sessions", "messages", "tool_calls", "responses"].map(|kind| summary[kind].as_u64().unwrap())
+}
