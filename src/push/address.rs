@@ -102,7 +102,13 @@ impl fmt::Display for Address {
         if let Some(user) = self.config.get_user() {
             write!(f, "{user}@")?;
         }
-        write!(f, "{}:{}/{}", self.host(), self.port(), self.config.get_dbname().unwrap_or_default())
+        write!(
+            f,
+            "{}:{}/{}",
+            self.host(),
+            self.port(),
+            self.config.get_dbname().unwrap_or_default()
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Config, Pusher};
+use super::{Config, Progress, Pusher};
 use crate::store::{self, Store};
 use crate::wake::{Attendant, Bell, Wake};
 
@@ -17,6 +17,12 @@ pub(crate) struct Pushing(pub Config);
 impl Attendant for Pushing {
     fn name(&self) -> String {
         format!("the push to {}", self.0.target())
+    }
+
+    /// So that `status` names the target even if the first attempt hangs.
+    fn prepare(&mut self, store: &Store) -> anyhow::Result<()> {
+        Progress::resume(store.path(), self.0.target()).save(store.path());
+        Ok(())
     }
 
     fn run(self: Box<Self>, store: Store, mut bell: Bell) -> anyhow::Result<()> {

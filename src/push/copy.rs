@@ -45,7 +45,11 @@ pub(super) async fn write(ledger: &Ledger<'_>, rows: &[Outgoing<'_>]) -> Result<
         let Some(reason) = error.refusal() else { return Err(error) };
         ledger.server.script("ROLLBACK TO attempt; RELEASE attempt").await?;
         if let [Outgoing { slot, .. }] = rows {
-            tracing::warn!("the server refused a {} row of {}: {reason}", slot.row.kind, slot.session);
+            tracing::warn!(
+                "the server refused a {} row of {}: {reason}",
+                slot.row.kind,
+                slot.session
+            );
             ledger.add_refusal(slot.copy, slot.row, reason).await?;
             refused += 1;
         } else {
@@ -101,7 +105,8 @@ async fn copy_in(ledger: &Ledger<'_>, rows: &[&Outgoing<'_>]) -> Result<()> {
         let mut writer = pin!(BinaryCopyInWriter::new(sink, &types));
         for Outgoing { slot, columns } in rows {
             let whose = [slot.copy, slot.row.key, ledger.archive].map(|n| Value::Number(Some(n)));
-            let values: Vec<_> = whose.iter().chain(columns.iter().map(|(_, value)| value)).collect();
+            let values: Vec<_> =
+                whose.iter().chain(columns.iter().map(|(_, value)| value)).collect();
             writer.as_mut().write_raw(values).await?;
         }
         writer.finish().await.map(drop)

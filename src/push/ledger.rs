@@ -81,7 +81,9 @@ impl<'a> Ledger<'a> {
         let Cursor { number, seq, mark, surveyed_for, survey_after, .. } = cursor;
         let sql = "UPDATE cursors SET seq = $2, mark_seq = $3, mark_samples = $4, surveyed_for = $5, survey_after = $6 WHERE number = $1";
         let after = survey_after.as_deref().map(str::as_bytes);
-        self.server.change(sql, &[number, seq, &mark.seq, &mark.samples, surveyed_for, &after]).await
+        self.server
+            .change(sql, &[number, seq, &mark.seq, &mark.samples, surveyed_for, &after])
+            .await
     }
 
     pub async fn remove_cursor(&self, cursor: &Cursor) -> Result<()> {
@@ -120,7 +122,8 @@ impl<'a> Ledger<'a> {
                    SELECT number FROM held ORDER BY array_position($2, name)";
         let names: Vec<_> = sessions.iter().map(|id| name_of(id)).collect();
         let ids: Vec<_> = sessions.iter().map(|&id| without_nul(id.to_owned())).collect();
-        let rows = self.server.query(sql, &[&self.archive, &names, &ids, &cursor, &through]).await?;
+        let rows =
+            self.server.query(sql, &[&self.archive, &names, &ids, &cursor, &through]).await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 

@@ -7,7 +7,7 @@ use super::copy::{self, Outgoing, Slot};
 use super::error::Result;
 use super::ledger::{Cursor, Held, Ledger};
 use super::{Config, Sent, values};
-use crate::store::{Change, Changes, Presence, RowRef, Store};
+use crate::store::{Change, Changes, RowRef, Standing, Store};
 
 /// What one transaction takes on. It never splits a session that is sent whole.
 const JOURNAL_ENTRIES: usize = 10_000;
@@ -96,11 +96,7 @@ impl<'a> Round<'a> {
         (self.cursor.seq, self.cursor.mark) = (changes.through, self.store.mark()?);
         self.ledger.save_cursor(&self.cursor).await?;
 
-        let refusals = if self.refused_any {
-            self.ledger.refusals().await?
-        } else {
-            Vec::new()
-        };
+        let refusals = if self.refused_any { self.ledger.refusals().await? } else { Vec::new() };
         Ok(Outcome {
             sent: self.sent,
             seq: self.cursor.seq,
@@ -146,11 +142,11 @@ impl<'a> Round<'a> {
         changes: &[Change],
         plan: &mut Plan<'s>,
     ) -> Result<usize> {
-        let is_wanted = match self.store.presence(session)? {
-            Presence::Here(places) => self.config.selection.admits(&places),
-            Presence::Forgotten => false,
+        let is_wanted = match self.store.standing(session)? {
+            Standing::Here(places) => self.config.selection.admits(&places),
+            Standing::Forgotten => false,
             // Lost with a restored backup, so the server may have the only copy.
-            Presence::Unknown => return Ok(0),
+            Standing::Unknown => return Ok(0),
         };
         if !is_wanted {
             plan.removed.extend(held.map(|held| held.copy));
@@ -166,19 +162,28 @@ impl<'a> Round<'a> {
         };
         let unsent = changes.iter().filter(|change| change.seq > sent_through);
         let rows: BTreeSet<_> = unsent.map(|change| change.row).collect();
-        plan.changed.extend(rows.iter().map(|&row| Slot { session, copy, row, may_be_taken: true }));
+        plan.changed.extend(rows.iter().map(|&row| Slot {
+            session,
+            copy,
+            row,
+            may_be_taken: true,
+        }));
         Ok(rows.len())
     }
 
-    async fn carry_out(&mut self, Plan { through, removed, whole, changed }: Plan<'_>) -> Result<()> {
+    async fn carry_out(
+        &mut self,
+        Plan { through, removed, whole, changed }: Plan<'_>,
+    ) -> Result<()> {
         self.ledger.remove(&removed).await?;
         self.sent.removed_sessions += removed.len() as u64;
 
         let sessions: Vec<_> = whole.iter().map(|(session, ..)| *session).collect();
         let copies = self.ledger.hold(&sessions, self.cursor.number, through).await?;
-        let whole = whole.into_iter().zip(copies).flat_map(|((session, rows, may_be_taken), copy)| {
-            rows.into_iter().map(move |row| Slot { session, copy, row, may_be_taken })
-        });
+        let whole =
+            whole.into_iter().zip(copies).flat_map(|((session, rows, may_be_taken), copy)| {
+                rows.into_iter().map(move |row| Slot { session, copy, row, may_be_taken })
+            });
         let mut slots = changed.into_iter().chain(whole).peekable();
         while slots.peek().is_some() {
             let chunk = self.read_chunk(&mut slots)?;

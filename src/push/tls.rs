@@ -75,8 +75,10 @@ impl Tls {
         let failed = |error: rustls::Error| Error::Tls(error.to_string());
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
         let provider = rustls::crypto::ring::default_provider();
-        let verifier =
-            Verifier { trust: self.trust()?, algorithms: provider.signature_verification_algorithms };
+        let verifier = Verifier {
+            trust: self.trust()?,
+            algorithms: provider.signature_verification_algorithms,
+        };
         let builder = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
             .map_err(failed)?

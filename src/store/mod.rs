@@ -36,7 +36,7 @@ pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, SessionFile};
 pub(crate) use replica::{
-    Change, Changes, Mark, Place, Presence, ResponseCopy, RowCopy, RowKind, RowRef, StepCopy,
+    Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, Standing, StepCopy,
 };
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use sightings::{FileId, Sighting};

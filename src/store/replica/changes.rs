@@ -24,7 +24,7 @@ pub(crate) struct Change {
     pub row: RowRef,
 }
 
-pub(crate) enum Presence {
+pub(crate) enum Standing {
     /// With where it worked, and where the sessions that started it did.
     Here(Vec<Place>),
     Forgotten,
@@ -100,7 +100,7 @@ impl Store {
         self.run(|db| db.all(sql, params![id, limit], |row| row.get(0)))
     }
 
-    pub fn presence(&self, id: &str) -> Result<Presence> {
+    pub fn standing(&self, id: &str) -> Result<Standing> {
         let sql = "WITH RECURSIVE line (id) AS (
                        SELECT id FROM threads WHERE public_id = ? AND visible
                        UNION SELECT coalesce(s.parent, s.host) FROM line JOIN threads s USING (id))
@@ -109,10 +109,10 @@ impl Store {
             let places =
                 db.all(sql, [id], |row| Ok(Place { project: row.get(0)?, cwd: row.get(1)? }))?;
             if !places.is_empty() {
-                return Ok(Presence::Here(places));
+                return Ok(Standing::Here(places));
             }
             let sql = "SELECT 1 FROM tombstones WHERE reason = 'forgotten' AND public_id = ?";
-            Ok(if db.any(sql, [id])? { Presence::Forgotten } else { Presence::Unknown })
+            Ok(if db.any(sql, [id])? { Standing::Forgotten } else { Standing::Unknown })
         })
     }
 }

@@ -58,7 +58,8 @@ impl Store {
                    LEFT JOIN responses r ON j.kind = 'usage' AND r.id = j.subject WHERE j.seq = ?";
         self.run(|db| {
             db.first(sql, [seq], |row| {
-                let text = |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
+                let text =
+                    |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
                 let number = |column| row.get::<_, Option<i64>>(column);
                 let which = Digest::of(text(0)?).and_number(number(1)?).and(text(2)?);
                 let what = Digest::of(text(5)?).and_number(number(3)?).and_number(number(4)?);

@@ -128,7 +128,9 @@ impl Store {
                 "SELECT t.key FROM threads s JOIN {table} t ON t.session = s.id WHERE s.public_id = ? ORDER BY t.id"
             );
             rows.extend(
-                self.run(|db| db.all(&sql, [session], |row| Ok(RowRef { kind, key: row.get(0)? })))?,
+                self.run(|db| {
+                    db.all(&sql, [session], |row| Ok(RowRef { kind, key: row.get(0)? }))
+                })?,
             );
         }
         Ok(rows)

@@ -112,7 +112,10 @@ fn any_schema_name_stays_a_name_and_a_foreign_one_is_left_alone() {
     server.run("CREATE TABLE public.sessions (token text)");
     home.settings("[push]\nschema = 'public'");
     assert!(home.run(&["push", &server.url()]).fails(1).contains("an unused schema"));
-    assert_eq!(server.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"), ["sessions"]);
+    assert_eq!(
+        server.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"),
+        ["sessions"]
+    );
 }
 
 #[test]

@@ -17,7 +17,8 @@ fn in_project(id: &str, cwd: &str) -> Claude {
 
 #[test]
 fn the_views_are_those_of_the_archive_in_native_types() {
-    let (server, (home, _)) = (server!(), home_with("a", "it's \\ \"naïve\"\t😀\n'); DROP TABLE x"));
+    let (server, (home, _)) =
+        (server!(), home_with("a", "it's \\ \"naïve\"\t😀\n'); DROP TABLE x"));
     let mut codex = Codex::new(1);
     append(&codex.path(&home), codex.header() + &codex.turn("add a test"));
 
@@ -104,6 +105,8 @@ fn text_and_times_that_postgres_cannot_hold_are_cleaned() {
     let lines = session.prompt("ti\0tle") + &session.call("Odd\0", input, "out\0put", true);
     session.now = "-005000-01-01T00:00:00Z".parse().unwrap();
     write(&session.path(&home), lines + &session.prompt("ancient"));
+    let title = json!({"type": "custom-title", "customTitle": "ti\0tle", "sessionId": "a"});
+    append(&session.path(&home), format!("{title}\n"));
 
     assert_eq!(server.push(&home)["refused_rows"], 0);
     assert_eq!(server.value("SELECT title FROM sessions"), "ti\u{fffd}tle");

@@ -196,11 +196,10 @@ impl Server {
                 format!("SELECT CAST({function}({}) AS text) FROM {view}", columns.join(", "))
             };
             let theirs = client.query(&select("json_build_object", theirs.collect()), &[]).unwrap();
-            assert_eq!(
-                canonical(theirs.iter().map(|row| row.get(0))),
-                canonical(home.rows(&select("json_object", ours.collect()))),
-                "{view}"
-            );
+            let theirs = canonical(theirs.iter().map(|row| row.get(0)));
+            let ours = canonical(home.rows(&select("json_object", ours.collect())));
+            theirs.iter().zip(&ours).for_each(|(theirs, ours)| assert_eq!(theirs, ours, "{view}"));
+            assert_eq!(theirs.len(), ours.len(), "{view}");
         }
     }
 

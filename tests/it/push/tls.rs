@@ -15,12 +15,20 @@ fn certify(home: &Home, name: &str, address: &str, issuer: Option<&str>) {
     let authority = issuer.is_none();
     let extensions = format!("subjectAltName = IP:{address}\nbasicConstraints = CA:{authority}\n");
     write(&home.join("extensions"), extensions);
-    openssl(home, &format!("req -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out request"));
+    openssl(
+        home,
+        &format!("req -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out request"),
+    );
     let signer = match issuer {
         Some(issuer) => format!("-CA {issuer}.crt -CAkey {issuer}.key -CAcreateserial"),
         None => format!("-signkey {name}.key"),
     };
-    openssl(home, &format!("x509 -req -in request -sha256 -days 2 -extfile extensions {signer} -out {name}.crt"));
+    openssl(
+        home,
+        &format!(
+            "x509 -req -in request -sha256 -days 2 -extfile extensions {signer} -out {name}.crt"
+        ),
+    );
 }
 
 fn serve(server: &mut Server, home: &Home, name: &str) {
