@@ -8,7 +8,7 @@ use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::Type;
 
 use super::error::Result;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, hash_of};
 use super::server::{patience_for, within};
 use super::values::{Column, Value};
 use crate::store::{RowKind, RowRef};
@@ -68,12 +68,13 @@ async fn delete(ledger: &Ledger<'_>, rows: &[Outgoing<'_>]) -> Result<()> {
     }
     let kinds: Vec<&str> = slots().map(|slot| slot.row.kind.into()).collect();
     let keys: Vec<_> = slots().map(|slot| slot.row.key).collect();
-    let sql = "WITH given AS (SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[]) AS given (copy, kind, key)),
-        a AS (DELETE FROM session_rows t USING given g WHERE g.kind = 'session' AND t.copy = g.copy),
-        b AS (DELETE FROM step_rows t USING given g WHERE g.kind = 'step' AND t.key = g.key AND t.copy + 0 = g.copy),
-        c AS (DELETE FROM response_rows t USING given g WHERE g.kind = 'response' AND t.key = g.key AND t.copy + 0 = g.copy)
-        DELETE FROM refusals t USING given g WHERE (t.copy, t.kind, t.key) = (g.copy, g.kind, g.key)";
-    // `+ 0` keeps the planner off the index of copies, which would read a whole session for each row.
+    // `IS TRUE` makes each `IN` a filter. As a join, one that was planned while its table was small
+    // would go on reading all of the table, or of a session, for every row.
+    let sql = "WITH g AS (SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[]) AS given (copy, kind, key)),
+        a AS (DELETE FROM session_rows WHERE copy = ANY (ARRAY (SELECT copy FROM g WHERE kind = 'session'))),
+        b AS (DELETE FROM step_rows WHERE key = ANY ($3) AND (copy, 'step', key) IN (TABLE g) IS TRUE),
+        c AS (DELETE FROM response_rows WHERE key = ANY ($3) AND (copy, 'response', key) IN (TABLE g) IS TRUE)
+        DELETE FROM refusals WHERE copy = ANY ($1) AND (copy, kind, key) IN (TABLE g) IS TRUE";
     ledger.server.change(sql, &[&copies, &kinds, &keys]).await
 }
 
@@ -92,19 +93,20 @@ async fn copy_in(ledger: &Ledger<'_>, rows: &[&Outgoing<'_>]) -> Result<()> {
     let Some(Outgoing { slot, columns }) = rows.first() else { return Ok(()) };
     let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
     let sql = format!(
-        "COPY {}_rows (copy, key, archive, {}) FROM STDIN BINARY",
+        "COPY {}_rows (copy, key, archive, session, {}) FROM STDIN BINARY",
         slot.row.kind,
         names.join(", ")
     );
     let statement = ledger.server.prepare(&sql).await?;
-    let mut types = vec![Type::INT8; 3];
+    let mut types = vec![Type::INT8; 4];
     types.extend(columns.iter().map(|(_, value)| value.sql_type()));
 
     within(patience_for(rows.iter().map(|row| row.size()).sum()), async {
         let sink = ledger.server.client.copy_in(&statement).await?;
         let mut writer = pin!(BinaryCopyInWriter::new(sink, &types));
         for Outgoing { slot, columns } in rows {
-            let whose = [slot.copy, slot.row.key, ledger.archive].map(|n| Value::Number(Some(n)));
+            let whose = [slot.copy, slot.row.key, ledger.archive, hash_of(slot.session)]
+                .map(|n| Value::Number(Some(n)));
             let values: Vec<_> =
                 whose.iter().chain(columns.iter().map(|(_, value)| value)).collect();
             writer.as_mut().write_raw(values).await?;

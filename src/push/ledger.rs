@@ -95,14 +95,14 @@ impl<'a> Ledger<'a> {
         &self,
         sessions: impl Iterator<Item = &'s String>,
     ) -> Result<HashMap<&'s str, Held>> {
-        let ids: HashMap<_, _> = sessions.map(|id| (name_of(id), id.as_str())).collect();
+        let ids: HashMap<_, _> = sessions.map(|id| (hash_of(id), id.as_str())).collect();
         let mut held = HashMap::new();
         if ids.is_empty() {
             return Ok(held);
         }
-        let sql = "SELECT name, number, sent_by, sent_through FROM copies WHERE archive = $1 AND name = ANY ($2)";
-        let names: Vec<_> = ids.keys().collect();
-        for row in self.server.query(sql, &[&self.archive, &names]).await? {
+        let sql = "SELECT session, number, sent_by, sent_through FROM copies WHERE archive = $1 AND session = ANY ($2)";
+        let hashes: Vec<_> = ids.keys().collect();
+        for row in self.server.query(sql, &[&self.archive, &hashes]).await? {
             let (copy, sent_by, sent_through) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
             let id = ids.get(&row.try_get(0)?);
             held.extend(id.map(|&id| (id, Held { copy, sent_by, sent_through })));
@@ -116,14 +116,14 @@ impl<'a> Ledger<'a> {
             return Ok(Vec::new());
         }
         let sql = "WITH held AS (
-                       INSERT INTO copies (archive, name, session_id, sent_by, sent_through)
-                       SELECT $1, name, id, $4, $5 FROM unnest($2::bigint[], $3::text[]) AS given (name, id)
-                       ON CONFLICT (archive, name) DO UPDATE SET sent_by = $4, sent_through = $5 RETURNING name, number)
-                   SELECT number FROM held ORDER BY array_position($2, name)";
-        let names: Vec<_> = sessions.iter().map(|id| name_of(id)).collect();
+                       INSERT INTO copies (archive, session, session_id, sent_by, sent_through)
+                       SELECT $1, session, id, $4, $5 FROM unnest($2::bigint[], $3::text[]) AS given (session, id)
+                       ON CONFLICT (archive, session) DO UPDATE SET sent_by = $4, sent_through = $5 RETURNING session, number)
+                   SELECT number FROM held ORDER BY array_position($2, session)";
+        let hashes: Vec<_> = sessions.iter().map(|id| hash_of(id)).collect();
         let ids: Vec<_> = sessions.iter().map(|&id| without_nul(id.to_owned())).collect();
         let rows =
-            self.server.query(sql, &[&self.archive, &names, &ids, &cursor, &through]).await?;
+            self.server.query(sql, &[&self.archive, &hashes, &ids, &cursor, &through]).await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
@@ -156,6 +156,6 @@ impl<'a> Ledger<'a> {
     }
 }
 
-fn name_of(session: &str) -> i64 {
+pub(super) fn hash_of(session: &str) -> i64 {
     Digest::of(session).0.cast_signed()
 }

@@ -24,8 +24,7 @@ const SLOWEST_LINK: u64 = 10_000;
 const LOCAL_SETTINGS: &str = "
     SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL tcp_keepalives_idle = 30;
     SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3;
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
-    SET LOCAL jit = off";
+    SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
 
 pub(super) type Params<'a> = [&'a (dyn ToSql + Sync)];
 

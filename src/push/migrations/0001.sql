@@ -27,19 +27,21 @@ CREATE TABLE copies (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     archive bigint NOT NULL,
     -- A hash of the id, which may be too long for an index.
-    name bigint NOT NULL,
+    session bigint NOT NULL,
     session_id text NOT NULL,
     -- The cursor under which it was last sent whole, and the newest seq at that time.
     sent_by bigint NOT NULL,
     sent_through bigint NOT NULL,
-    UNIQUE (archive, name)
+    UNIQUE (archive, session)
 );
 CREATE INDEX copies_by_session ON copies USING hash (session_id);
 
+-- The three tables of rows begin alike: the copy, the record's key, and the copy's archive and session.
 CREATE TABLE session_rows (
     copy bigint PRIMARY KEY,
     key bigint NOT NULL,
     archive bigint NOT NULL,
+    session bigint NOT NULL,
     started_at timestamptz,
     updated_at timestamptz,
     on_disk boolean NOT NULL,
@@ -58,6 +60,7 @@ CREATE TABLE step_rows (
     copy bigint NOT NULL,
     key bigint NOT NULL,
     archive bigint NOT NULL,
+    session bigint NOT NULL,
     position bigint NOT NULL,
     turn bigint,
     at timestamptz,
@@ -82,6 +85,7 @@ CREATE TABLE response_rows (
     copy bigint NOT NULL,
     key bigint NOT NULL,
     archive bigint NOT NULL,
+    session bigint NOT NULL,
     at timestamptz,
     input_tokens bigint,
     output_tokens bigint,
@@ -132,8 +136,7 @@ SELECT c.session_id, a.id AS machine, a.host, s.*
 FROM step_rows s JOIN copies c ON c.number = s.copy JOIN archives a ON a.number = s.archive
 WHERE NOT s.withdrawn AND NOT EXISTS (
     SELECT FROM step_rows o
-    WHERE o.key = s.key AND o.archive <> s.archive
-        AND (o.at = s.at OR (SELECT count(DISTINCT name) FROM copies WHERE number IN (o.copy, s.copy)) = 1)
+    WHERE o.key = s.key AND o.archive <> s.archive AND (o.session = s.session OR o.at = s.at)
         AND (o.withdrawn, o.status IS DISTINCT FROM 'pending', coalesce(octet_length(o.text), 0), s.copy)
           > (s.withdrawn, s.status IS DISTINCT FROM 'pending', coalesce(octet_length(s.text), 0), o.copy)
 );
