@@ -2,8 +2,8 @@
 //! names its line.
 
 mod monitor;
-mod usage;
 mod push;
+mod usage;
 mod values;
 mod waste;
 
