@@ -40,7 +40,7 @@ impl Server {
             assert!(std::env::var_os("CI").is_none(), "CI must have PostgreSQL's server programs");
             let test = std::thread::current().name().unwrap_or_default().to_owned();
             // Written directly, since the test harness hides what a passing test prints.
-            writeln!(std::io::stderr(), "skipped {test}: it needs PostgreSQL (initdb)").unwrap();
+            let _ = writeln!(std::io::stderr(), "skipped {test}: it needs PostgreSQL (initdb)");
             return None;
         };
         // Not in TMPDIR, which on macOS is too long for a socket's path.
