@@ -39,6 +39,7 @@ pub fn check_running() -> anyhow::Result<()> {
 pub fn enable_stopped(file: &Path) -> anyhow::Result<()> {
     // By its path, which links it in if the manager has another XDG_CONFIG_HOME than this shell.
     systemctl(&[&"enable", &"--force", &file])?;
+    reload()?;
     systemctl(&[&"stop", &UNIT])
 }
 
