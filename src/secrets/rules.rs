@@ -182,13 +182,10 @@ fn key_lines<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
 /// The body of a private key, whether or not its last line is there.
 fn key_after(text: &str, start: usize) -> Option<Range<usize>> {
     let rest = &text[start..];
-    let reach = key_lines(rest.as_bytes().iter());
-    let near = &rest[..rest.floor_char_boundary(reach + KEY_LINE_GAP)];
-    let end = match near.find("-----END") {
-        Some(end) => (reach > 0 && key_lines(rest.as_bytes()[..end].iter()) > 0).then_some(end)?,
-        None => reach,
-    };
-    Some(start..start + end)
+    let (body, after) = rest.split_at(rest.find("-----").unwrap_or(rest.len()));
+    let reach = key_lines(body.as_bytes().iter());
+    let is_closed = after.starts_with("-----END") && body.len() <= reach + KEY_LINE_GAP;
+    (reach > 0).then(|| start..start + if is_closed { body.len() } else { reach })
 }
 
 /// The body of a private key whose first line is missing.

@@ -29,6 +29,7 @@ fn what_is_typed_is_text_and_finds_the_right_rows_only() {
         ("\"", "a 5\" disk"),
         ("=>", "x => y"),
         ("🦀", "ship 🦀"),
+        ("tested", "🧪tested"),
         ("it's", "it’s late"),
         ("\"pool size\"", "the Pool, size 4"),
         ("cafe", "un CAFÉ noir"),

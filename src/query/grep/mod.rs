@@ -24,7 +24,7 @@ use crate::store::{Extent, Result, SessionId, Store};
 
 /// Long, because the chunk at each end of a stretch is expanded twice.
 const STRETCH: u64 = 4096;
-const STRETCHES_AHEAD_PER_CORE: usize = 16;
+const STRETCHES_AHEAD_PER_CORE: usize = 64;
 const FINDS_AHEAD: usize = 32;
 
 /// The matching lines of one text, and the lines around them.
