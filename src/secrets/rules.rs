@@ -136,7 +136,10 @@ fn is_placeholder(value: &str) -> bool {
         name.starts_with(['{', '('])
             || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
     });
+    // As after `input("Password: "`, where the quote closes a string.
+    let is_more_code = value.starts_with([')', ']', '}']) || value.starts_with(", ");
     is_variable
+        || is_more_code
         || value.starts_with(['{', '<'])
         || ["%s", "%(", "./", "~/", MASK].iter().any(|start| value.starts_with(start))
         || value.chars().all(|character| "*xX.…".contains(character))

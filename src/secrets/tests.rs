@@ -50,6 +50,7 @@ fn code_and_prose_are_left_alone() {
         "https://user:${PASS}@host http://localhost:8080/a@b git@example.com:a/b.git",
         "a task-management-dashboard-component and a Bearer authentication scheme",
         "docker run --user app:staff image",
+        "ask(prompt='Password: ', echo=False) or input(\"password: \").strip()",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
         "starts_with(\"-----BEGIN PRIVATE KEY-----\") && ends_with(\"-----END PRIVATE KEY-----\")",
         "plain words\n[… 900 bytes …]\nand more of them",

@@ -15,6 +15,9 @@ const WIDEST_CLASS: usize = 4;
 /// A longer run rules out no more, and is slower to compile.
 const LONGEST_RUN: usize = 24;
 
+/// What an escape is spelled with. An escape for one of these can hide another, one level down.
+const IN_ESCAPES: &str = r"\u0123456789abcdefABCDEF";
+
 /// The characters that may stand at each place.
 type Run = Vec<Vec<char>>;
 
@@ -33,8 +36,7 @@ impl Prefilter {
             format!("[{}]", regex::escape(&choices.iter().collect::<String>()))
         };
         let runs: Vec<String> = runs.iter().map(|run| run.iter().map(class).collect()).collect();
-        // An escaped backslash can be the start of an escape one level down.
-        let units: BTreeSet<String> = (characters.iter().chain(&['\\']))
+        let units: BTreeSet<String> = (characters.iter().copied().chain(IN_ESCAPES.chars()))
             .map(|character| format!("{:04x}", character.encode_utf16(&mut [0; 2])[0]))
             .collect();
         let slash = if characters.contains(&'/') { r"|\\/" } else { "" };
