@@ -113,15 +113,19 @@ fn write_unless_present(
         )));
     }
     if path.symlink_metadata().is_ok() {
-        return match holds_it(compare_file(path, false, file.original, store)?) {
-            true => Ok(Restoration::Present),
-            false => Err(io::Error::other(
-                "a different file is there; move it away, or restore elsewhere with --to",
-            )),
+        let what = match compare_file(path, false, file.original, store)? {
+            likeness if holds_it(likeness) => return Ok(Restoration::Present),
+            Some(Likeness::Shorter(_)) => "a copy that was cut short",
+            _ => "a different file",
         };
+        return Err(io::Error::other(format!(
+            "{what} is there; move it away, or restore elsewhere with --to"
+        )));
     }
     let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| {
+        io::Error::other(format!("cannot make its folder, which may be a link to nowhere: {error}"))
+    })?;
     // It appears whole or not at all, so that neither the agent nor the daemon reads half of it.
     let mut temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
     if io::copy(&mut OriginalReader::new(store, file.original, 0), &mut temporary)? != file.size {

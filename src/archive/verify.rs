@@ -29,9 +29,10 @@ pub(crate) struct Finding {
 const READ_AGAIN: &str = "run `wakelog sync --full`";
 const REBUILD: &str = "stop the daemon and go back to a backup, or salvage the file with sqlite3's .recover; then run `wakelog sync --full`";
 
-pub(crate) fn verify(store: &Store, sources: &Sources) -> Verdict {
+/// With a daemon running, a file that has just been rewritten is about to be read, and is no fault.
+pub(crate) fn verify(store: &Store, sources: &Sources, has_daemon: bool) -> Verdict {
     let mut verdict = Verdict::default();
-    if let Err(error) = verdict.check(store, sources) {
+    if let Err(error) = verdict.check(store, sources, has_daemon) {
         verdict.findings.push(Finding {
             path: store.path().to_owned(),
             problem: error.cause(),
@@ -42,9 +43,17 @@ pub(crate) fn verify(store: &Store, sources: &Sources) -> Verdict {
 }
 
 impl Verdict {
-    fn check(&mut self, store: &Store, sources: &Sources) -> store::Result<()> {
+    fn check(&mut self, store: &Store, sources: &Sources, has_daemon: bool) -> store::Result<()> {
         for problem in store.integrity_faults()? {
             self.findings.push(Finding { path: store.path().to_owned(), problem, remedy: REBUILD });
+        }
+        for session in store.sessions_with_gaps()? {
+            let problem = format!("rows of session {session} are missing");
+            self.findings.push(Finding {
+                path: store.path().to_owned(),
+                problem,
+                remedy: READ_AGAIN,
+            });
         }
         for original in store.kept_originals()? {
             self.originals_checked += 1;
@@ -70,10 +79,10 @@ impl Verdict {
                     .map(|(transcript, _)| transcript.file.path),
             );
         }
-        self.files_behind = behind.len();
         for (path, compressed, original) in store.files_on_disk()? {
             self.files_compared += 1;
             let (problem, remedy) = match compare_file(&path, compressed, original, store) {
+                Ok(Some(Likeness::Different)) if has_daemon && behind.contains(&path) => continue,
                 Ok(Some(Likeness::Different)) => {
                     ("it differs from its stored copy".to_owned(), READ_AGAIN)
                 }
@@ -82,8 +91,10 @@ impl Verdict {
                 }
                 Ok(_) => continue,
             };
+            behind.remove(&path);
             self.findings.push(Finding { path, problem, remedy });
         }
+        self.files_behind = behind.len();
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use super::terminal::{Out, bytes, clean_line, one_line, tell};
 use super::{BadUsage, Context, Exit};
 use crate::daemon;
 use crate::model::counted;
-use crate::store::{Forgetting, Session, Store};
+use crate::store::{Filter, Forgetting, Session, Store};
 
 const NAMED_IN_QUESTION: usize = 20;
 
@@ -62,17 +62,13 @@ impl Args {
         let store = context.open()?;
         let chosen = match &self.id {
             Some(id) if self.undo => return undo(id, &store, context, out),
-            Some(id) => match store.find_session(id) {
-                // Asking again finishes a run that was cut short before it had wiped the free pages.
-                Err(error) if error.is_forgotten() => Vec::new(),
-                found => vec![found?],
-            },
-            None => store.sessions(&self.filters.resolve()?)?,
+            Some(id) => named(id, &store)?,
+            None => matching(&self.filters.resolve()?, &store)?,
         };
-        let ids = forgettable(&chosen, &store, self.id.is_some())?;
+        let ids: Vec<String> = chosen.iter().map(|session| session.id.clone()).collect();
         let doomed = store.with_subagents(&ids)?;
         let forks = store.forks_of(&doomed)?;
-        if !self.yes && !ids.is_empty() && !confirm(&chosen, &ids, doomed.len())? {
+        if !self.yes && !ids.is_empty() && !confirm(&chosen, &doomed)? {
             tell("Nothing was forgotten. To go ahead without being asked, pass --yes.");
             return Ok(Exit::Failure);
         }
@@ -80,10 +76,11 @@ impl Args {
         let size = store.size();
         let forgotten =
             if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
+        let wiped = store.wipe();
         daemon::nudge(&context.database);
-        if !ids.is_empty() || self.id.is_some() {
-            store.scrub().context("the rows are gone, but their bytes could not be wiped; forget the same session again to finish")?;
-        }
+        wiped.context(
+            "the rows are gone, but their bytes are not wiped yet; the next sync tries again",
+        )?;
         let summary = Summary { forgotten, forks, freed_bytes: size.saturating_sub(store.size()) };
         if context.json() {
             out.json(&summary)?;
@@ -103,27 +100,43 @@ impl Args {
     }
 }
 
-/// Leaves out subagents whose lines lie in the transcript of a session that stays.
-fn forgettable(chosen: &[Session], store: &Store, is_named: bool) -> anyhow::Result<Vec<String>> {
-    let mut ids = Vec::new();
-    for session in chosen {
-        match store.host_of(session)? {
-            None => ids.push(session.id.clone()),
-            Some(host) if is_named => anyhow::bail!(
-                "{} is part of the transcript of {host}; forget that session instead",
-                session.id
-            ),
-            Some(_) => {}
-        }
+/// Nothing, for a session that is forgotten already.
+fn named(id: &str, store: &Store) -> anyhow::Result<Vec<Session>> {
+    let session = match store.find_session(id) {
+        Err(error) if error.is_forgotten() => return Ok(Vec::new()),
+        found => found?,
+    };
+    if let Some(host) = store.host_of(&session)? {
+        anyhow::bail!(
+            "{} is part of the transcript of {host}; forget that session instead",
+            session.id
+        );
     }
-    Ok(ids)
+    Ok(vec![session])
 }
 
-fn confirm(chosen: &[Session], ids: &[String], with_subagents: usize) -> anyhow::Result<bool> {
+/// Filters take a session with its subagents or not at all, so that none is left with a part missing.
+fn matching(filter: &Filter, store: &Store) -> anyhow::Result<Vec<Session>> {
+    let mut chosen = Vec::new();
+    for session in store.sessions(&Filter { limit: None, ..filter.clone() })? {
+        let has_parent = session.parent_id.as_ref().is_some_and(|parent| {
+            store.find_session(parent).is_ok_and(|found| found.id == *parent)
+        });
+        let tree = store.with_subagents(std::slice::from_ref(&session.id))?;
+        let is_recent =
+            filter.until.is_some() && tree.iter().any(|member| member.updated_at >= filter.until);
+        if !has_parent && !is_recent && store.host_of(&session)?.is_none() {
+            chosen.push(session);
+        }
+    }
+    chosen.truncate(filter.limit.unwrap_or(usize::MAX));
+    Ok(chosen)
+}
+
+fn confirm(chosen: &[Session], doomed: &[Forgetting]) -> anyhow::Result<bool> {
     for session in chosen.iter().take(NAMED_IN_QUESTION) {
-        let warning = if session.on_disk { "" } else { " (the only copy)" };
         tell(format_args!(
-            "  {}  {}{warning}",
+            "  {}  {}",
             clean_line(&session.id),
             one_line(session.title.as_deref().unwrap_or_default(), 50)
         ));
@@ -131,18 +144,18 @@ fn confirm(chosen: &[Session], ids: &[String], with_subagents: usize) -> anyhow:
     if chosen.len() > NAMED_IN_QUESTION {
         tell(format_args!("  and {} more", chosen.len() - NAMED_IN_QUESTION));
     }
-    let subagents = match with_subagents.saturating_sub(ids.len()) {
+    let subagents = match doomed.len().saturating_sub(chosen.len()) {
         0 => String::new(),
         more => format!(" and {}", counted(more as u64, "subagent")),
     };
-    let only_copies = match chosen.iter().filter(|session| !session.on_disk).count() {
+    let only_copies = match doomed.iter().filter(|session| session.is_only_copy).count() {
         0 => String::new(),
-        lost => format!(" No transcript is left of {lost}, so that cannot be undone."),
+        lost => format!(" The archive has the only copy of all or part of {lost}."),
     };
     write!(
         std::io::stderr(),
         "Forget {}{subagents}?{only_copies} [y/N] ",
-        counted(ids.len() as u64, "session")
+        counted(chosen.len() as u64, "session")
     )?;
     let answer = std::io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

@@ -48,7 +48,11 @@ impl Args {
         );
         let failures =
             files.iter().filter(|file| matches!(file.outcome, Restoration::Failed(_))).count();
-        let summary = Summary { resume: resume_command(&session), session_id: session.id, files };
+        let summary = Summary {
+            resume: resume_command(&session).filter(|_| failures == 0),
+            session_id: session.id,
+            files,
+        };
 
         if context.json() {
             out.json(&summary)?;

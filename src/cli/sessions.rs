@@ -38,7 +38,7 @@ impl Args {
             context.explain_missing_roots(&context.sources(&[])?);
             tell(if self.active {
                 "No session is running."
-            } else if self.filters.is_empty() {
+            } else if self.filters.is_empty() && self.filters.limit != Some(0) {
                 "There are no sessions yet."
             } else {
                 "No session matches."

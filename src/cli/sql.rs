@@ -11,6 +11,8 @@ use crate::store::Cell;
 /// A table is laid out for this many rows at a time, so that a long result needs little memory.
 const TABLE_ROWS: usize = 1000;
 
+const SPOOL_BYTES: usize = 64 << 20;
+
 /// Run a read-only SQL query; a pipe gets tab-separated values
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -20,6 +22,7 @@ Example:
   wakelog sql \"SELECT name, count(*) FROM tool_calls WHERE status = 'error' GROUP BY 1\"")]
 pub(super) struct Args {
     /// One SELECT statement
+    #[arg(allow_hyphen_values = true)]
     query: String,
 }
 
@@ -33,6 +36,8 @@ impl Serialize for Object<'_> {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        // The query's snapshot ends sooner if a pager cannot hold up its rows.
+        out.hold_back(SPOOL_BYTES)?;
         let (mut table, mut rows): (Option<Table>, usize) = (None, 0);
         context.open()?.query(&self.query, |names, cells| {
             rows += 1;

@@ -5,6 +5,7 @@ use std::io::Write;
 use super::terminal::{BAD, GOOD, Out, clean_line};
 use super::{Context, Exit};
 use crate::archive::{Finding, verify};
+use crate::daemon::Lock;
 use crate::model::counted;
 
 /// Check the database, the stored originals, and the archive against the files on disk
@@ -15,7 +16,8 @@ pub(super) struct Args {}
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         // It does not sync first: nothing should be written to a database that is under suspicion.
-        let verdict = verify(&context.open_as_is()?, &context.sources(&[])?);
+        let has_daemon = Lock::holder(&context.database, Lock::DAEMON).is_some();
+        let verdict = verify(&context.open_as_is()?, &context.sources(&[])?, has_daemon);
         let exit = if verdict.ok { Exit::Success } else { Exit::Failure };
         if context.json() {
             out.json(&verdict)?;

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
 
+use super::Digest;
+
 /// The lines of a stretch of a file that gave no rows. All are counted, and the first few located.
 #[derive(Debug, Default)]
 pub(crate) struct Problems {
@@ -15,12 +17,18 @@ impl Problems {
     /// Of each kind, in one file.
     pub const LOCATED: u64 = 20;
 
-    pub fn add(&mut self, kind: ProblemKind, line: u64, detail: impl FnOnce() -> String) {
+    pub fn add(
+        &mut self,
+        kind: ProblemKind,
+        line: u64,
+        describe: impl FnOnce() -> (String, Digest),
+    ) {
         let count =
             if kind == ProblemKind::Damaged { &mut self.damaged } else { &mut self.unknown };
         *count += 1;
         if *count <= Self::LOCATED {
-            self.located.push(Problem { kind, line, detail: detail() });
+            let (detail, digest) = describe();
+            self.located.push(Problem { kind, line, detail, digest });
         }
     }
 }
@@ -32,6 +40,8 @@ pub(crate) struct Problem {
     /// Counted from 1.
     pub line: u64,
     pub detail: String,
+    /// Of its text, to tell whether a later version of the file still has it.
+    pub digest: Digest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, Serialize)]

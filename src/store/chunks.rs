@@ -1,4 +1,4 @@
-//! The bytes of originals: zstd chunks, addressed by the hash of what they expand to.
+//! The bytes of originals: zstd chunks, each known by the hash of what it expands to.
 
 use std::io::{self, Read};
 
@@ -27,11 +27,17 @@ pub(crate) struct Piece {
     pub start: u64,
     pub size: u64,
     pub hash: ChunkHash,
+    chunk: i64,
 }
 
 impl Piece {
     fn from_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
-        Ok(Self { start: row.get(0)?, size: row.get(1)?, hash: ChunkHash(row.get(2)?) })
+        Ok(Self {
+            start: row.get(0)?,
+            size: row.get(1)?,
+            hash: ChunkHash(row.get(2)?),
+            chunk: row.get(3)?,
+        })
     }
 
     pub fn end(&self) -> u64 {
@@ -62,7 +68,7 @@ impl Packer {
         let mut data = self.0.compress(bytes)?;
         data.shrink_to_fit();
         Ok(Chunk {
-            piece: Piece { start, size: bytes.len() as u64, hash: ChunkHash::of(bytes) },
+            piece: Piece { start, size: bytes.len() as u64, hash: ChunkHash::of(bytes), chunk: 0 },
             data: Some(data),
         })
     }
@@ -71,7 +77,8 @@ impl Packer {
 impl Store {
     pub fn pieces(&self, original: OriginalId) -> Result<Vec<Piece>> {
         self.run(|db| {
-            let sql = "SELECT p.start, p.size, c.hash FROM pieces p JOIN chunks c ON c.id = p.chunk WHERE p.original = ? ORDER BY p.start";
+            let sql =
+                "SELECT start, size, hash, chunk FROM pieces WHERE original = ? ORDER BY start";
             db.all(sql, [original], Piece::from_row)
         })
     }
@@ -81,7 +88,7 @@ impl Store {
         let damaged = |cause| Error::new(&self.path, Cause::DamagedOriginal(cause));
         let expand = |data: &[u8]| zstd::bulk::decompress(data, piece.size as usize);
         let bytes = self.run(|db| {
-            db.first("SELECT data FROM chunks WHERE hash = ?", [piece.hash.0], |row| {
+            db.first("SELECT data FROM chunks WHERE id = ?", [piece.chunk], |row| {
                 Ok(expand(row.get_ref(0)?.as_blob()?))
             })
         })?;
@@ -98,8 +105,7 @@ impl Store {
     ///
     /// Looking each one up afresh keeps no snapshot open, and outlives a merge of small pieces.
     pub fn piece_at(&self, original: OriginalId, offset: u64) -> Result<Option<(Piece, Vec<u8>)>> {
-        let sql = "SELECT p.start, p.size, c.hash FROM pieces p JOIN chunks c ON c.id = p.chunk
-                   WHERE p.original = ?1 AND p.start <= ?2 ORDER BY p.start DESC LIMIT 1";
+        let sql = "SELECT start, size, hash, chunk FROM pieces WHERE original = ? AND start <= ? ORDER BY start DESC LIMIT 1";
         self.snapshot(|| {
             let piece = self.run(|db| db.first(sql, params![original, offset], Piece::from_row))?;
             piece
@@ -147,12 +153,16 @@ impl<S: std::borrow::Borrow<Store>> Read for OriginalReader<S> {
 impl Writer<'_> {
     pub fn add_chunk(&mut self, original: OriginalId, Chunk { piece, data }: &Chunk) -> Result<()> {
         self.store.run(|db| {
-            if let Some(data) = data {
-                // Replacing what differs is how reading a file again mends a damaged chunk.
-                let sql = "INSERT INTO chunks (hash, data) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET data = ?2 WHERE data <> ?2";
-                db.change(sql, params![piece.hash.0, data])?;
-            }
-            add_piece(db, original, piece)
+            let chunk = match data {
+                Some(data) => db
+                    .change("INSERT INTO chunks (data) VALUES (?)", [data])
+                    .map(|_| db.last_insert_rowid())?,
+                None => piece.chunk,
+            };
+            let sql =
+                "INSERT INTO pieces (original, start, size, hash, chunk) VALUES (?, ?, ?, ?, ?)";
+            db.change(sql, params![original, piece.start, piece.size, piece.hash.0, chunk])
+                .map(drop)
         })
     }
 
@@ -189,27 +199,21 @@ impl Writer<'_> {
     }
 }
 
-fn add_piece(db: &Connection, original: OriginalId, piece: &Piece) -> rusqlite::Result<()> {
-    let chunk: i64 =
-        db.one("SELECT id FROM chunks WHERE hash = ?", [piece.hash.0], |row| row.get(0))?;
-    db.change(
-        "INSERT INTO pieces (original, start, size, chunk) VALUES (?, ?, ?, ?)",
-        params![original, piece.start, piece.size, chunk],
-    )?;
-    Ok(())
-}
-
 /// Removes the pieces that start within `range`, and the chunks that nothing else uses.
 pub(super) fn remove_pieces(
     db: &Connection,
     original: OriginalId,
     range: std::ops::Range<u64>,
 ) -> rusqlite::Result<()> {
-    let sql = "DELETE FROM pieces WHERE original = ? AND start >= ? AND start < ? RETURNING chunk";
-    for chunk in
-        db.all(sql, params![original, range.start, range.end], |row| row.get::<_, i64>(0))?
-    {
-        db.change("DELETE FROM chunks WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM pieces WHERE chunk = ?1)", [chunk])?;
+    let sql =
+        "DELETE FROM pieces WHERE original = ? AND start >= ? AND start < ? RETURNING start, chunk";
+    let removed: Vec<(u64, i64)> =
+        db.all(sql, params![original, range.start, range.end], |row| row.try_into())?;
+    for (start, chunk) in removed {
+        let sql = "DELETE FROM chunks WHERE id = ?3 AND NOT EXISTS (
+                       SELECT 1 FROM originals o JOIN originals other USING (agent, name)
+                       JOIN pieces p ON p.original = other.id AND p.start = ?2 WHERE o.id = ?1 AND p.chunk = ?3)";
+        db.change(sql, params![original, start, chunk])?;
     }
     Ok(())
 }

@@ -43,10 +43,12 @@ pub(super) enum Cause {
     Query(rusqlite::Error),
     #[error("the file was deleted or replaced while it was in use; start wakelog again")]
     Replaced,
+    #[error("session {id:?} was forgotten as a subagent of {root:?}; undo that one instead")]
+    ForgottenWith { id: String, root: String },
     #[error("no forgotten session has an id that begins with {0:?}")]
     NotForgotten(String),
     #[error(
-        "another process is still reading the old state, so deleted text may linger in the -wal file; close it and run this again"
+        "another process is still reading it, so its -wal file cannot be emptied; close that program"
     )]
     LogInUse,
     #[error("it holds no session yet")]

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde::Serialize;
 
-use super::columns::EventKind;
+use super::columns::{EventKind, time_in};
 use super::error::Cause;
 use super::originals::remove_original;
+use super::wipe::Remains;
 use super::{Cached, Error, OriginalId, Result, Session, SessionId, Store, Writer};
 
 /// A session that is to be forgotten.
@@ -23,6 +24,11 @@ pub(crate) struct Forgetting {
     /// The session that was asked for: this one, or the one whose subagent it is.
     #[serde(skip)]
     root: String,
+    #[serde(skip)]
+    pub updated_at: Option<Timestamp>,
+    /// Some of its stored bytes are in no file any more.
+    #[serde(skip)]
+    pub is_only_copy: bool,
     pub session_id: String,
     pub agent: String,
 }
@@ -42,14 +48,25 @@ impl Store {
                        SELECT id FROM threads WHERE public_id = ?
                        UNION SELECT s.id FROM tree JOIN threads s ON s.parent = tree.id
                        UNION SELECT s.id FROM tree JOIN threads s ON s.host = tree.id)
-                   SELECT s.id, s.family, s.visible, s.public_id, s.agent
+                   SELECT s.id, s.family, s.visible, s.public_id, s.agent, EXISTS (
+                       SELECT 1 FROM originals o WHERE o.session = s.id AND NOT EXISTS (
+                           SELECT 1 FROM sightings WHERE original = o.id AND on_disk AND reach = o.size)),
+                   coalesce(s.updated_at, s.written_at)
                    FROM tree JOIN threads s USING (id)";
         let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
         for root in public_ids {
             let tree = self.run(|db| {
                 db.all(sql, [root], |row| {
-                    let (row, family, visible, session_id, agent) = row.try_into()?;
-                    Ok(Forgetting { row, family, visible, root: root.clone(), session_id, agent })
+                    Ok(Forgetting {
+                        row: row.get(0)?,
+                        family: row.get(1)?,
+                        visible: row.get(2)?,
+                        root: root.clone(),
+                        session_id: row.get(3)?,
+                        agent: row.get(4)?,
+                        is_only_copy: row.get(5)?,
+                        updated_at: time_in(row, 6)?,
+                    })
                 })
             })?;
             all.extend(tree.into_iter().filter(|session| seen.insert(session.row)));
@@ -83,7 +100,7 @@ impl Store {
         Ok(forks.into_iter().filter(|fork| !leaving.contains(fork)).collect())
     }
 
-    /// Removes these sessions and their subagents, and leaves tombstones. `scrub` must follow.
+    /// Removes these sessions and their subagents, and leaves tombstones. `wipe` should follow.
     pub fn forget(&self, public_ids: &[String], now: Timestamp) -> Result<Vec<Forgetting>> {
         let mut writer = self.write(now)?;
         // Found under the lock, since the daemon may have stored another subagent meanwhile.
@@ -93,26 +110,6 @@ impl Store {
         Ok(sessions.into_iter().filter(|session| session.visible).collect())
     }
 
-    /// Rewrites the database and empties its log, so that no deleted byte lingers in a free page
-    /// and the space goes back to the disk.
-    pub fn scrub(&self) -> Result<()> {
-        self.patiently(|| self.run(|db| db.execute_batch("VACUUM")))?;
-        self.patiently(|| {
-            match self.run(|db| db.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)))? {
-                // It reports that a reader stood in its way in its row, not as an error.
-                true => Err(Error::new(&self.path, Cause::LogInUse)),
-                false => Ok(()),
-            }
-        })
-    }
-
-    fn patiently(&self, attempt: impl Fn() -> Result<()>) -> Result<()> {
-        (0..5)
-            .map(|_| attempt())
-            .find(|outcome| !outcome.as_ref().is_err_and(Error::is_busy))
-            .unwrap_or_else(attempt)
-    }
-
     /// Lifts the tombstones of the forgotten session whose id begins with `prefix`, and of those
     /// that were forgotten with it. Returns its whole id.
     pub fn unforget(&self, prefix: &str, now: Timestamp) -> Result<String> {
@@ -120,6 +117,10 @@ impl Store {
         let id = self.resolve_among(prefix, "SELECT public_id FROM tombstones WHERE reason = 'forgotten' AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
         let id =
             id.ok_or_else(|| Error::new(&self.path, Cause::NotForgotten(prefix.to_owned())))?;
+        let sql = "SELECT root FROM tombstones WHERE reason = 'forgotten' AND public_id = ?1 AND root <> ?1";
+        if let Some(root) = self.run(|db| db.first(sql, [&id], |row| row.get(0)))? {
+            return Err(Error::new(&self.path, Cause::ForgottenWith { id, root }));
+        }
         writer.change(
             "DELETE FROM tombstones WHERE reason = 'forgotten' AND ? IN (public_id, root)",
             [&id],
@@ -129,9 +130,10 @@ impl Store {
         Ok(id)
     }
 
-    /// Whether `id` is the whole id of a forgotten session, or the start of one.
-    pub(super) fn is_forgotten(&self, id: &str) -> Result<bool> {
-        self.run(|db| db.any("SELECT 1 FROM tombstones WHERE reason = 'forgotten' AND substr(public_id, 1, length(?1)) = ?1", [id]))
+    /// The first forgotten session whose id begins with `prefix`.
+    pub(super) fn forgotten(&self, prefix: &str) -> Result<Option<String>> {
+        let sql = "SELECT min(public_id) FROM tombstones WHERE reason = 'forgotten' AND ?1 > '' AND public_id BETWEEN ?1 AND ?1 || char(1114111)";
+        self.run(|db| db.one(sql, [prefix], |row| row.get(0)))
     }
 }
 
@@ -165,6 +167,7 @@ impl Writer<'_> {
             "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
             [super::write::to_json(&leaving)?],
         )?;
+        Remains::InFreePages.note(db)?;
         // Deleted words stay in the index's segments until those are merged.
         db.change("INSERT INTO words (words) VALUES ('optimize')", []).map(drop)
     }
@@ -175,7 +178,7 @@ pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result
     for original in db.all("SELECT id FROM originals WHERE session = ?", [id], |row| {
         row.get::<_, OriginalId>(0)
     })? {
-        db.change("UPDATE sightings SET original = NULL, reach = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
+        db.change("UPDATE sightings SET original = NULL, reach = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
         remove_original(db, original)?;
     }
     for table in ["steps", "responses", "turns", "timeline", "alerted"] {

@@ -15,6 +15,7 @@ mod replica;
 mod rows;
 mod sightings;
 mod verify;
+mod wipe;
 mod words;
 mod write;
 

@@ -12,7 +12,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::error::Cause;
 use super::{Error, Result, Store, beside};
 
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// FULL, so that no consumer sees what a power cut could take back. The size limit shrinks a log
 /// that a long reader made grow.

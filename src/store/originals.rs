@@ -21,6 +21,8 @@ pub(crate) struct Original {
     pub kept: bool,
     /// The version of the reader that made its rows; 0 if it is to be read again.
     pub parser: u32,
+    /// Parsing it again has failed, so its file is read afresh.
+    pub broken: bool,
     pub progress: Progress,
 }
 
@@ -41,7 +43,7 @@ pub(crate) struct Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Revision(Option<OriginalId>, Option<i64>);
 
-const ORIGINAL: &str = "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state";
+const ORIGINAL: &str = "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken";
 
 impl Original {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -59,6 +61,7 @@ impl Original {
             relative: path_in(row, 2)?,
             kept: row.get(3)?,
             parser: row.get(4)?,
+            broken: row.get(11)?,
             progress,
         })
     }
@@ -87,7 +90,7 @@ impl Store {
     /// The kept originals of an agent that another version of its reader parsed, oldest first.
     pub fn stale_originals(&self, agent: &str, parser: u32) -> Result<Vec<Original>> {
         let sql = format!(
-            "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.parser <> ? AND o.kept ORDER BY o.name, o.id"
+            "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.parser <> ? AND o.kept AND NOT o.broken ORDER BY o.name, o.id"
         );
         self.run(|db| db.all(&sql, params![agent, parser], Original::from_row))
     }
@@ -99,28 +102,22 @@ impl Store {
 }
 
 impl Writer<'_> {
+    /// A lesser copy, such as an old backup, adds its records but overrules none.
     pub fn add_original(
         &mut self,
         agent: &str,
         relative: &Path,
         source: &Source,
         parser: u32,
+        is_lesser_copy: bool,
     ) -> Result<OriginalId> {
+        let rank = 2 * u16::from(source.rank) + u16::from(!is_lesser_copy);
         let sql = "INSERT INTO originals (agent, name, relative, rank, kept, parser) VALUES (?, ?, ?, ?, ?, ?)";
-        self.store.run(|db| {
-            db.change(
-                sql,
-                params![
-                    agent,
-                    source.name,
-                    bytes(relative),
-                    source.rank,
-                    source.shape.is_kept(),
-                    parser
-                ],
-            )?;
-            Ok(OriginalId(db.last_insert_rowid()))
-        })
+        self.change(
+            sql,
+            params![agent, source.name, bytes(relative), rank, source.shape.is_kept(), parser],
+        )?;
+        Ok(OriginalId(self.store.db.last_insert_rowid()))
     }
 
     pub fn save_progress(
@@ -152,31 +149,44 @@ impl Writer<'_> {
         )
     }
 
+    pub fn mark_broken(&mut self, id: OriginalId) -> Result<()> {
+        self.change("UPDATE originals SET version = version + 1, broken = 1 WHERE id = ?", [id])
+    }
+
     /// Has the next sync parse every original again, and compare every file with its original.
     pub fn distrust_everything(&mut self) -> Result<()> {
-        self.change("UPDATE originals SET parser = 0, version = version + 1", [])?;
-        self.change("UPDATE sightings SET stamp = NULL, inode = NULL", [])
+        self.change("UPDATE originals SET parser = 0, broken = 0, version = version + 1", [])?;
+        self.change("UPDATE sightings SET stamp = NULL, inode = NULL WHERE on_disk", [])
     }
 
     pub fn add_problems(&mut self, id: OriginalId, problems: &Problems) -> Result<()> {
         if problems.located.is_empty() {
             return Ok(());
         }
-        for Problem { kind, line, detail } in &problems.located {
-            let sql = "INSERT OR IGNORE INTO problems (original, line, kind, detail) SELECT ?1, ?2, ?3, ?4
+        for Problem { kind, line, detail, digest } in &problems.located {
+            let sql = "INSERT OR IGNORE INTO problems (original, line, kind, detail, digest) SELECT ?1, ?2, ?3, ?4, ?6
                        WHERE (SELECT count(*) FROM problems WHERE original = ?1 AND kind = ?3) < ?5";
-            self.change(sql, params![id, line, kind, detail, Problems::LOCATED])?;
+            self.change(sql, params![id, line, kind, detail, Problems::LOCATED, digest])?;
         }
         let sql = "UPDATE originals SET damaged = damaged + ?, unknown = unknown + ? WHERE id = ?";
         self.change(sql, params![problems.damaged, problems.unknown, id])
     }
 
-    /// Drops the earlier versions of a file that no path holds and no row comes from.
-    pub fn drop_superseded(&mut self, agent: &str, name: &str) -> Result<()> {
+    /// Lets a version that has just been read take the place of the earlier ones of its file. Those
+    /// are dropped unless a path holds them, a row comes from them, or it lacks a line of theirs
+    /// that could not be read.
+    pub fn supersede(&mut self, newest: OriginalId) -> Result<()> {
         self.store.run(|db| {
-            let sql = "SELECT id, session FROM originals o WHERE agent = ? AND name = ? AND NOT EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
+            // A file that was overwritten with rubbish no longer says whose it is.
+            let sql = "UPDATE originals AS o SET session = (SELECT session FROM originals WHERE (agent, name) = (o.agent, o.name)
+                       AND session IS NOT NULL ORDER BY id DESC) WHERE id = ? AND session IS NULL";
+            db.change(sql, [newest])?;
+            let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1
+                       AND NOT EXISTS (SELECT 1 FROM sightings WHERE original = o.id)
+                       AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
+                           SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";
             let mut in_use: HashMap<SessionId, HashSet<OriginalId>> = HashMap::new();
-            for (original, session) in db.all(sql, [agent, name], |row| <(OriginalId, Option<SessionId>)>::try_from(row))? {
+            for (original, session) in db.all(sql, [newest], |row| <(OriginalId, Option<SessionId>)>::try_from(row))? {
                 if let Some(session) = session.filter(|session| !in_use.contains_key(session)) {
                     in_use.insert(session, originals_of_rows(db, session)?);
                 }
@@ -189,7 +199,10 @@ impl Writer<'_> {
     }
 }
 
-fn originals_of_rows(db: &Connection, session: SessionId) -> rusqlite::Result<HashSet<OriginalId>> {
+pub(super) fn originals_of_rows(
+    db: &Connection,
+    session: SessionId,
+) -> rusqlite::Result<HashSet<OriginalId>> {
     let sql = "WITH held (id) AS (SELECT ?1 UNION SELECT id FROM threads WHERE host = ?1)
                SELECT original FROM steps WHERE session IN held UNION SELECT result_original FROM steps WHERE session IN held
                UNION SELECT original FROM responses WHERE session IN held";

@@ -28,17 +28,20 @@ pub(crate) struct Sighting {
     pub stamp: Option<Digest>,
     /// How much of the original the file holds.
     pub reach: u64,
+    /// The original's size when it last grew from this file, which tells the real file from a copy.
+    pub grew_to: u64,
     pub refused: bool,
     pub failure: Option<String>,
 }
 
 impl Store {
     pub fn sighting(&self, file: &FileId) -> Result<Option<Sighting>> {
-        let sql = "SELECT original, on_disk, inode, stamp, reach, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
+        let sql = "SELECT original, on_disk, inode, stamp, reach, grew_to, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
         self.run(|db| {
             db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
-                let (original, on_disk, inode, stamp, reach, refused, failure) = row.try_into()?;
-                Ok(Sighting { original, on_disk, inode, stamp, reach, refused, failure })
+                let (original, on_disk, inode, stamp, reach, grew_to, refused, failure) =
+                    row.try_into()?;
+                Ok(Sighting { original, on_disk, inode, stamp, reach, grew_to, refused, failure })
             })
         })
     }
@@ -78,23 +81,23 @@ impl Writer<'_> {
         if before.as_ref() == Some(now) {
             return Ok(());
         }
-        let Sighting { original, on_disk, inode, stamp, reach, refused, failure } = now;
+        let Sighting { original, on_disk, inode, stamp, reach, grew_to, refused, failure } = now;
         let (agent, path, part, seen_at) =
             (file.agent, bytes(&file.path), &file.part, millis(self.now));
         if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
-            let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
+            let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
             return self.change(
                 sql,
-                params![inode, stamp, reach, refused, failure, seen_at, agent, path, part],
+                params![inode, stamp, reach, grew_to, refused, failure, seen_at, agent, path, part],
             );
         }
         let (rank, companion, compressed) = source
             .map(|source| (source.rank, source.companion, source.compressed))
             .unwrap_or_default();
         self.change(
-            "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, refused, failure, seen_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, refused, failure, seen_at],
+            "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at],
         )?;
         original.map_or(Ok(()), |original| self.whereabouts_changed(original))
     }
@@ -103,17 +106,22 @@ impl Writer<'_> {
     pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
         let at_path = params![file.agent, bytes(&file.path), file.part];
         self.change("DELETE FROM sightings WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL", at_path)?;
-        let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, inode = NULL, failure = NULL
+        let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, failure = NULL
                    WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND on_disk RETURNING original";
         let originals = self.store.run(|db| db.all(sql, at_path, |row| row.get(0)))?;
         originals.into_iter().try_for_each(|original| self.whereabouts_changed(original))
     }
 
     fn whereabouts_changed(&mut self, original: OriginalId) -> Result<()> {
-        // A file that is whole at another path has moved, and its old path means nothing.
+        // A file whose inode is at another path has moved, and takes its history along. A copy has not.
         self.change(
-            "DELETE FROM sightings WHERE original = ?1 AND NOT on_disk AND EXISTS (
-                SELECT 1 FROM sightings f JOIN originals o ON o.id = f.original WHERE o.id = ?1 AND f.on_disk AND f.reach = o.size)",
+            "UPDATE sightings AS f SET grew_to = max(f.grew_to, old.grew_to) FROM sightings old
+             WHERE f.original = ?1 AND old.original = ?1 AND f.on_disk AND NOT old.on_disk AND f.inode = old.inode",
+            [original],
+        )?;
+        self.change(
+            "DELETE FROM sightings WHERE original = ?1 AND NOT on_disk
+             AND inode IN (SELECT inode FROM sightings WHERE original = ?1 AND on_disk)",
             [original],
         )?;
         let sql = "SELECT s.id FROM originals o JOIN threads s ON s.id = o.session WHERE o.id = ? AND s.visible";

@@ -26,6 +26,12 @@ impl Store {
         Ok(faults)
     }
 
+    /// The sessions that have fewer steps than were stored for them.
+    pub fn sessions_with_gaps(&self) -> Result<Vec<String>> {
+        let sql = "SELECT public_id FROM threads s WHERE last_position > (SELECT count(position) FROM steps WHERE session = s.id)";
+        self.run(|db| db.all(sql, [], |row| row.get(0)))
+    }
+
     pub fn kept_originals(&self) -> Result<Vec<KeptOriginal>> {
         let sql = "SELECT o.id, coalesce(f.path, o.relative), coalesce(max(f.on_disk), 0)
                    FROM originals o LEFT JOIN sightings f ON f.original = o.id WHERE o.kept GROUP BY o.id";

@@ -30,7 +30,6 @@ pub(super) enum Applied {
     Done,
     /// Done, and these come next under the same name.
     Then(Vec<Task>),
-    Unreplayable(OriginalId),
 }
 
 impl Active {
@@ -64,6 +63,7 @@ impl Active {
         }
         match (outcome, &self.task.errand) {
             (Outcome::Unchanged, _) => tracing::debug!("{}: unchanged", file.path.display()),
+            (Outcome::StillRefused(seen), _) => batch.refuse(file, source, seen)?,
             (Outcome::Gone, _) => batch.mark_gone(file)?,
             (Outcome::Failed { reason, .. }, Errand::Replay(original)) => {
                 tracing::warn!(
@@ -71,22 +71,16 @@ impl Active {
                     file.path.display()
                 );
                 batch.report.failed_files += 1;
-                return Ok(Applied::Unreplayable(*original));
+                batch.writer()?.mark_broken(*original)?;
             }
             (Outcome::Failed { reason, stamp }, _) => {
                 batch.fail(file, Some(source), &reason, stamp)?
             }
             (Outcome::Within { original, reach, is_whole, seen }, _) => {
-                let sighting = Sighting {
-                    original,
-                    on_disk: true,
-                    inode: seen.inode,
-                    stamp: seen.stamp,
-                    reach,
-                    refused: false,
-                    failure: None,
-                };
-                batch.writer()?.sight(file, Some(source), &sighting)?;
+                batch.amend(file, Some(source), |before| {
+                    let grew_to = if before.original == original { before.grew_to } else { 0 };
+                    Sighting { original, reach, grew_to, ..seen.sighting() }
+                })?;
                 if let Some((original, at)) = original.zip(seen.written_at).filter(|_| is_whole) {
                     batch.writer()?.written_by(original, at)?;
                 }
@@ -127,17 +121,7 @@ impl Active {
             slice.rows =
                 admitted(std::mem::take(&mut slice.rows), file.agent, batch.writer()?, excluded)?;
             if names_a_session && slice.rows.is_empty() && source.shape.is_kept() {
-                tracing::debug!(
-                    "{}: its session is forgotten or its project excluded",
-                    file.path.display()
-                );
-                batch.amend(file, Some(source), |before| Sighting {
-                    on_disk: true,
-                    stamp: pass.seen.stamp,
-                    refused: true,
-                    failure: None,
-                    ..before
-                })?;
+                batch.refuse(file, source, pass.seen)?;
                 return Ok(Applied::Done);
             }
         }
@@ -166,9 +150,13 @@ impl Active {
                 writer.rewind_original(original).map(|()| original)?
             }
             (None, Some(original)) => original,
-            (None, None) => {
-                writer.add_original(file.agent, relative, source, agent.parser_version())?
-            }
+            (None, None) => writer.add_original(
+                file.agent,
+                relative,
+                source,
+                agent.parser_version(),
+                pass.is_lesser_copy,
+            )?,
         };
         self.original = Some(original);
         // While more is to come, the file must not look as if it had gone quiet.
@@ -184,12 +172,10 @@ impl Active {
             let (stamp, reach) = (pass.seen.stamp.filter(|_| slice.is_last), slice.progress.size);
             let sighting = Sighting {
                 original: Some(original),
-                on_disk: true,
-                inode: pass.seen.inode,
                 stamp,
                 reach,
-                refused: false,
-                failure: None,
+                grew_to: reach,
+                ..pass.seen.sighting()
             };
             writer.sight(file, Some(source), &sighting)?;
         }
@@ -198,11 +184,11 @@ impl Active {
             agent: file.agent,
             name: &source.name,
             original,
-            rank: source.rank,
             repeats: source.repeats,
             kept,
             whole: source.shape.is_whole(),
             replay,
+            is_last: slice.is_last,
             written_at,
         };
         slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows))?;
@@ -211,7 +197,7 @@ impl Active {
             true if replay => writer.parsed_by(original, agent.parser_version()),
             // An attachment has no rows that could show that an earlier version holds something more.
             true if pass.original.is_none() && source.shape != Shape::Attachment => {
-                writer.drop_superseded(file.agent, &source.name)
+                writer.supersede(original)
             }
             _ => Ok(()),
         }

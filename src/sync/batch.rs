@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::job::Seen;
 use super::report::Report;
 use super::roots::Transcript;
 use crate::model::{Digest, Source};
@@ -70,6 +71,23 @@ impl<'s> Batch<'s> {
             tracing::warn!("{}: skipped until it changes: {reason}", file.path.display());
         }
         Ok(())
+    }
+
+    /// Records that a file's session is kept out, so that it is not read while it stays the same file.
+    pub fn refuse(&mut self, file: &FileId, source: &Source, seen: Seen) -> Result<()> {
+        tracing::debug!(
+            "{}: its session is forgotten or its project excluded",
+            file.path.display()
+        );
+        let refused = |before| Sighting {
+            on_disk: true,
+            inode: seen.inode,
+            stamp: seen.stamp,
+            refused: true,
+            failure: None,
+            ..before
+        };
+        self.amend(file, Some(source), refused).map(drop)
     }
 
     pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {

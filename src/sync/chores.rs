@@ -6,7 +6,8 @@ use super::Syncer;
 use crate::store::{Packer, QUIET, Result};
 
 impl Syncer<'_> {
-    /// Finishes turns that have gone quiet, and merges the small pieces that live appends left.
+    /// Finishes turns that have gone quiet, merges the small pieces that live appends left, and
+    /// empties the log if that is due.
     /// Call it only when idle, or a turn that is waiting to be read would count as quiet.
     pub fn do_chores(&self, now: Timestamp) -> Result<()> {
         if self.store.next_quiet_turn()?.is_some_and(|due| due <= now) {
@@ -20,6 +21,9 @@ impl Syncer<'_> {
                 Ok(()) => drop(writer.commit()?),
                 Err(error) => tracing::warn!("could not merge small chunks: {error}"),
             }
+        }
+        if let Err(error) = self.store.tidy_log() {
+            tracing::warn!("{error}");
         }
         Ok(())
     }

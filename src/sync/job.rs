@@ -12,7 +12,7 @@ use super::input::{Input, inode_of, is_absent, stamp_of};
 use super::reading::{Reading, Slice};
 use super::roots::Transcript;
 use crate::agents::Part;
-use crate::model::Digest;
+use crate::model::{Digest, Shape};
 use crate::store::{
     Original, OriginalId, OriginalReader, Packer, Piece, Progress, Sighting, Store,
 };
@@ -50,9 +50,18 @@ pub(super) struct Seen {
     pub written_at: Option<Timestamp>,
 }
 
+impl Seen {
+    /// A sighting of this file, of which nothing has been stored.
+    pub fn sighting(&self) -> Sighting {
+        Sighting { on_disk: true, inode: self.inode, stamp: self.stamp, ..Sighting::default() }
+    }
+}
+
 pub(super) enum Outcome {
     Unchanged,
     Gone,
+    /// It has changed, but is still the file of a session that is kept out.
+    StillRefused(Seen),
     /// With a stamp if reading the same bytes again would only fail again.
     Failed {
         reason: String,
@@ -81,6 +90,8 @@ pub(super) enum Outcome {
 pub(super) struct Pass {
     /// `None` for a new version of the file.
     pub original: Option<OriginalId>,
+    /// A file at a new path that differs from one at another, and is shorter.
+    pub is_lesser_copy: bool,
     pub seen: Seen,
 }
 
@@ -152,7 +163,14 @@ fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Resu
     if seen.stamp == known.sighting.stamp {
         return Ok(Start::Done(Outcome::Unchanged));
     }
+    if known.sighting.refused
+        && known.sighting.stamp.is_some()
+        && known.sighting.inode == seen.inode
+    {
+        return Ok(Start::Done(Outcome::StillRefused(seen)));
+    }
     if let Some(own) = known.candidates.first()
+        && known.sighting.on_disk
         && (Some(own.id), own.progress.size, seen.inode)
             == (known.sighting.original, known.sighting.reach, known.sighting.inode)
         && input.size() > Some(own.progress.size)
@@ -163,7 +181,7 @@ fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Resu
             return continue_original(transcript, &input, own, edges, seen);
         }
     }
-    reconcile(transcript, &input, &known.candidates, seen, archive)
+    reconcile(transcript, &input, &known, seen, archive)
 }
 
 fn start_part(
@@ -179,14 +197,14 @@ fn start_part(
             .iter()
             .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
     let seen = Seen { stamp: Some(part_stamp(database, part)), inode: None, written_at };
-    reconcile(transcript, &Input::Memory(export.into()), &known.candidates, seen, archive)
+    reconcile(transcript, &Input::Memory(export.into()), &known, seen, archive)
 }
 
 /// For a file that has not simply grown: it may be new, touched, moved, copied, cut or rewritten.
 fn reconcile(
     transcript: &Transcript,
     input: &Input,
-    candidates: &[Original],
+    Known { sighting, candidates }: &Known,
     seen: Seen,
     archive: &Path,
 ) -> io::Result<Start> {
@@ -222,8 +240,15 @@ fn reconcile(
     }
     match shorter {
         Some((original, reach)) => within(Some(original), reach, false),
-        None if input.size() == Some(0) => within(None, 0, false),
-        None => new_original(transcript, input, earlier.unwrap_or_default(), seen),
+        None if input.size() == Some(0) && transcript.source.shape != Shape::Attachment => {
+            within(None, 0, false)
+        }
+        None => {
+            let longest = candidates.iter().map(|original| original.progress.size).max();
+            let is_lesser_copy = sighting.original.is_none() && input.size() < longest;
+            let pass = Pass { original: None, is_lesser_copy, seen };
+            new_original(transcript, input, earlier.unwrap_or_default(), pass)
+        }
     }
 }
 
@@ -244,14 +269,17 @@ fn continue_original(
         original.progress.clone(),
         Some(edges),
     );
-    Ok(Start::Read(Box::new(Begun { reading, pass: Pass { original: Some(original.id), seen } })))
+    Ok(Start::Read(Box::new(Begun {
+        reading,
+        pass: Pass { original: Some(original.id), is_lesser_copy: false, seen },
+    })))
 }
 
 fn new_original(
     transcript: &Transcript,
     input: &Input,
     earlier: Vec<Piece>,
-    seen: Seen,
+    pass: Pass,
 ) -> io::Result<Start> {
     let reader = transcript.agent.reader(&transcript.relative, None)?;
     let reading = Reading::new(
@@ -261,10 +289,7 @@ fn new_original(
         Progress::default(),
         Some(Edges::default()),
     );
-    Ok(Start::Read(Box::new(Begun {
-        reading: reading.after_version(earlier),
-        pass: Pass { original: None, seen },
-    })))
+    Ok(Start::Read(Box::new(Begun { reading: reading.after_version(earlier), pass })))
 }
 
 fn start_replay(transcript: &Transcript, original: Original, archive: &Path) -> io::Result<Start> {
@@ -283,7 +308,7 @@ fn start_replay(transcript: &Transcript, original: Original, archive: &Path) -> 
     );
     Ok(Start::Read(Box::new(Begun {
         reading,
-        pass: Pass { original: Some(original.id), seen: Seen::default() },
+        pass: Pass { original: Some(original.id), is_lesser_copy: false, seen: Seen::default() },
     })))
 }
 

@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
 
 use crate::agents::{Output, Reader, Section, Unreadable};
-use crate::model::{ProblemKind, Problems, SessionRef};
+use crate::model::{Digest, ProblemKind, Problems, SessionRef};
 
 /// The longest line, and the longest document, that is parsed.
 pub(super) const LINE_LIMIT: usize = 128 << 20;
@@ -41,26 +41,28 @@ impl<'r> Parse<'r> {
             }
         };
         if let Err(error) = outcome {
-            self.problem(number, &error);
+            self.problem(number, trim(&text), &error);
         }
     }
 
     pub fn document(&mut self, bytes: &[u8]) -> Result<(), String> {
         self.read(trim(&to_text(bytes))).map_err(|error| detail(&error))?;
         for reason in self.out.take_skipped() {
-            self.problem(1, &reason);
+            self.problem(1, "", &reason);
         }
         Ok(())
     }
 
-    pub fn problem(&mut self, line: u64, error: &Unreadable) {
+    pub fn problem(&mut self, line: u64, text: &str, error: &Unreadable) {
         let kind = if matches!(error, Unreadable::Unknown(_)) {
             ProblemKind::Unknown
         } else {
             ProblemKind::Damaged
         };
         // Within one line, serde's line number is noise.
-        self.problems.add(kind, line, || detail(error).replace(" at line 1 column", " at column"));
+        self.problems.add(kind, line, || {
+            (detail(error).replace(" at line 1 column", " at column"), Digest::of(text))
+        });
     }
 
     pub fn finish(self) -> (Vec<Section>, Problems) {

@@ -1,14 +1,12 @@
 //! Gathers what the archive knows about a file, so that a worker need not ask.
 
-use std::collections::HashSet;
-
 use super::batch::Note;
 use super::job::{Known, Plan};
 use super::queue::{Errand, Task};
 use super::roots::Transcript;
 use crate::agents::{Agent, Part};
 use crate::model::Shape;
-use crate::store::{FileId, Original, OriginalId, Result, Revision, Store};
+use crate::store::{FileId, Original, Result, Revision, Store};
 
 #[expect(clippy::large_enum_variant, reason = "nearly every task is work")]
 pub(super) enum Next {
@@ -24,7 +22,7 @@ pub(super) enum Next {
     Nothing,
 }
 
-pub(super) fn plan(task: &Task, store: &Store, unreplayable: &HashSet<OriginalId>) -> Result<Next> {
+pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let transcript = &task.transcript;
     let (agent, file) = (transcript.agent, &transcript.file);
     let work = |transcript: Transcript, plan| {
@@ -38,9 +36,8 @@ pub(super) fn plan(task: &Task, store: &Store, unreplayable: &HashSet<OriginalId
 
     let target = match &task.errand {
         Errand::Replay(id) => {
-            let stale = store
-                .original(*id)?
-                .filter(|original| is_stale(original) && !unreplayable.contains(id));
+            let stale =
+                store.original(*id)?.filter(|original| is_stale(original) && !original.broken);
             let Some((replay, original)) =
                 stale.and_then(|original| Some((replay_of(agent, &original)?, original)))
             else {
@@ -73,7 +70,7 @@ pub(super) fn plan(task: &Task, store: &Store, unreplayable: &HashSet<OriginalId
     let replayable = |original: &&Original| {
         original.kept
             && is_stale(original)
-            && !unreplayable.contains(&original.id)
+            && !original.broken
             && agent.source(&original.relative).is_some()
     };
     if let Some(stale) = candidates.iter().find(replayable) {

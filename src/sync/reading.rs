@@ -89,7 +89,7 @@ impl Reading {
                 for end in memchr::memchr_iter(b'\n', &self.buffer[fresh..]).map(|at| fresh + at) {
                     self.progress.lines += 1;
                     if std::mem::take(&mut self.overlong) || end - start > LINE_LIMIT {
-                        parse.problem(self.progress.lines, &Unreadable::Damaged(TOO_LONG));
+                        parse.problem(self.progress.lines, "", &Unreadable::Damaged(TOO_LONG));
                     } else {
                         parse.line(
                             &self.buffer[start..end],

@@ -1,6 +1,6 @@
 //! The writer's side: plans jobs, and commits what they yield in transactions of a few megabytes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use super::queue::{Errand, Queue, Task};
 use super::report::Report;
 use super::roots::Sources;
 use super::survey::survey;
-use crate::store::{OriginalId, Result, Store};
+use crate::store::{Result, Store};
 
 /// Source bytes in one transaction, so that memory stays flat and live files get their turn.
 const TRANSACTION_BYTES: u64 = 16 << 20;
@@ -38,8 +38,6 @@ pub(crate) struct Syncer<'s> {
     last_ticket: u64,
     /// Changes that need no reading, for the next transaction.
     notes: Vec<Note>,
-    /// Stale originals that cannot be parsed again. Their files are read afresh.
-    unreplayable: HashSet<OriginalId>,
 }
 
 impl<'s> Syncer<'s> {
@@ -53,7 +51,6 @@ impl<'s> Syncer<'s> {
             active: HashMap::new(),
             last_ticket: 0,
             notes: Vec::new(),
-            unreplayable: HashSet::new(),
         }
     }
 
@@ -146,7 +143,6 @@ impl<'s> Syncer<'s> {
                 Applied::More => continue,
                 Applied::Done => {}
                 Applied::Then(tasks) => self.queue.push_next(tasks.into_iter()),
-                Applied::Unreplayable(original) => drop(self.unreplayable.insert(original)),
             }
             finished.extend(self.active.remove(&ticket).map(Active::abandon));
             self.dispatch(finished)?;
@@ -157,7 +153,7 @@ impl<'s> Syncer<'s> {
 
     fn dispatch(&mut self, finished: &mut Vec<Task>) -> Result<()> {
         while let Some(task) = self.queue.pop(self.active.len() < JOBS_AHEAD) {
-            let next = self.store.snapshot(|| plan(&task, self.store, &self.unreplayable));
+            let next = self.store.snapshot(|| plan(&task, self.store));
             match next.inspect_err(|_| finished.push(task.clone()))? {
                 Next::Work { transcript, plan, revision } => {
                     self.last_ticket += 1;

@@ -153,3 +153,75 @@ fn an_excluded_project_is_not_taken_in_until_the_setting_goes() {
         assert_eq!(home.json(&["restore", "s1"])["files"].as_array().unwrap().len(), 4);
     }
 }
+
+#[test]
+fn forgetting_twice_never_takes_another_session() {
+    let home = Home::new();
+    for id in ["s1", "s10"] {
+        Claude::new(id).say(&home, id);
+    }
+    for _ in 0..2 {
+        home.output(&["forget", "s1", "--yes"]);
+        assert_eq!(home.prompts(), ["s10"]);
+    }
+    assert!(home.run(&["forget", "s", "--yes"]).fails(1).contains("the forgotten s1"));
+}
+
+#[test]
+fn a_wipe_that_a_reader_holds_up_is_finished_by_a_later_sync() {
+    let home = Home::new();
+    with_secret(&home, &mut Claude::new("s1"));
+    home.sync();
+    let reader = home.connect().unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM sessions;").unwrap();
+    let forgetting = home.spawn(&["forget", "--project", "shop", "--yes"]);
+    forgetting.wait_for_log("waiting for another process");
+    drop(forgetting);
+    reader.execute_batch("COMMIT").unwrap();
+
+    home.sync();
+    assert!(!lingers(&home));
+}
+
+#[test]
+fn filters_leave_no_session_without_its_subagents() {
+    let home = Home::new();
+    let at = |id, day: &str| Claude {
+        now: format!("2026-{day}T12:00:00Z").parse().unwrap(),
+        ..Claude::new(id)
+    };
+    for (parent, parent_day, subagent_day) in
+        [("resumed", "03-01", "01-10"), ("outlived", "01-10", "03-01")]
+    {
+        let path = at(parent, parent_day).say(&home, parent);
+        write(
+            &path.with_extension("").join("subagents/agent-a1.jsonl"),
+            at(subagent_day, subagent_day).turn("task"),
+        );
+    }
+    assert!(
+        home.output(&["forget", "--until", "2026-02-01", "--yes"]).starts_with("Forgot 0 sessions")
+    );
+}
+
+#[test]
+fn it_warns_when_the_file_no_longer_has_what_would_go() {
+    let home = Home::new();
+    let path = Claude::new("s1").say(&home, "one");
+    assert!(!home.run(&["forget", "s1"]).fails(1).contains("only copy"));
+    write(&path, "");
+    assert!(home.run(&["forget", "s1"]).fails(1).contains("only copy"));
+}
+
+#[test]
+fn a_subagents_description_goes_even_without_its_log_and_appends_are_not_read() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let subagents = claude.say(&home, "one").with_extension("").join("subagents");
+    let meta = format!("{{\"description\":\"{SECRET}\"}}");
+    write(&subagents.join("agent-before.meta.json"), &meta);
+    home.output(&["forget", "s1", "--yes"]);
+    write(&subagents.join("agent-after.meta.json"), &meta);
+    claude.say(&home, "two");
+    assert_eq!(home.sync()["bytes_read"], meta.len());
+    assert!(!lingers(&home));
+}

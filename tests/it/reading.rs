@@ -194,8 +194,7 @@ fn colour_is_for_terminals_that_want_it() {
 #[test]
 fn a_closed_pipe_is_success() {
     let home = Home::new();
-    let endless =
-        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n";
+    let endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT printf('%1000000d', i) FROM n";
     let mut child = home
         .command(&["sql", endless])
         .stdout(Stdio::piped())

@@ -127,3 +127,60 @@ fn the_resume_command_quotes_what_the_transcript_says() {
         "cd '/work/a b; rm -rf $HOME' && claude --resume '$(id)'"
     );
 }
+
+#[test]
+fn a_file_goes_back_to_where_its_agent_wrote_it_not_to_where_a_copy_was() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let (first, moved) =
+        (claude.say(&home, "one"), home.join(".claude/projects/-worktree/s1.jsonl"));
+    home.sync();
+    fs::create_dir(moved.parent().unwrap()).unwrap();
+    fs::rename(first, &moved).unwrap();
+    home.sync();
+    write(&home.join("usb/-copy/s1.jsonl"), fs::read(&moved).unwrap());
+    home.output(&["sync", "--root", "claude=usb"]);
+
+    fs::remove_dir_all(home.join(".claude")).unwrap();
+    home.output(&["restore", "s1"]);
+    assert!(moved.is_file());
+}
+
+#[test]
+fn a_file_that_was_overwritten_with_rubbish_comes_back_as_it_was() {
+    let (home, mut codex) = (Home::new(), Codex::new(1));
+    let (path, text) = (codex.path(&home), codex.header() + &codex.turn("one"));
+    for version in [&text, &"\0".repeat(text.len())] {
+        write(&path, version);
+        home.sync();
+    }
+    assert_eq!(home.value("SELECT path FROM sessions"), path.display().to_string());
+    fs::remove_file(&path).unwrap();
+    home.output(&["restore", "last"]);
+    assert_eq!(fs::read_to_string(path).unwrap(), text);
+
+    home.output(&["forget", "last", "--yes"]);
+    assert_eq!(home.value("SELECT count(*) FROM chunks"), "0");
+}
+
+#[test]
+fn a_line_that_could_not_be_read_outlives_a_rewrite_and_an_empty_side_file_comes_back() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let (path, one) = (claude.path(&home), claude.turn("one"));
+    let empty = path.with_extension("").join("tool-results/nothing.txt");
+    write(&empty, "");
+    for rest in [
+        "{\"type\":\"brand-new\"}\n".to_owned(),
+        "{\"type\":\"another\"}\n".to_owned() + &claude.turn("two"),
+    ] {
+        write(&path, one.clone() + &rest);
+        home.sync();
+    }
+    home.output(&["restore", "s1", "--to", "out", "--all-versions"]);
+    let files = below(&home.join("out"), path.parent().unwrap()).read_dir().unwrap();
+    assert!(
+        files
+            .flat_map(|file| fs::read_to_string(file.unwrap().path()))
+            .any(|text| text.contains("brand-new"))
+    );
+    assert!(below(&home.join("out"), &empty).is_file());
+}

@@ -331,3 +331,34 @@ fn several_processes_may_sync_at_once() {
         (fresh.contents(), fresh.journal_length())
     );
 }
+
+#[test]
+fn a_stale_copy_of_a_rewritten_file_overrules_nothing() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let old = claude.turn("draft");
+    write(
+        &claude.path(&home),
+        old.replace("draft", "final") + &claude.clone().fork("x").turn("two"),
+    );
+    home.sync();
+    write(&home.join(".claude/projects/-backup/s1.jsonl"), old);
+    home.sync();
+    home.output(&["sync", "--full"]);
+    assert_eq!(home.prompts(), ["final", "two"]);
+}
+
+#[test]
+fn an_older_second_file_is_put_in_order_once_not_at_every_slice() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let [older, newer] = [(); 2]
+        .map(|()| (0..500).map(|_| claude.prompt(&"word ".repeat(2000))).collect::<String>());
+    for (folder, text) in [("-b", newer), ("-a", older)] {
+        write(&home.join(format!(".claude/projects/{folder}/s1.jsonl")), text);
+        home.sync();
+    }
+    assert_eq!(home.value("SELECT count(*) FROM journal WHERE kind = 'message'"), "2000");
+    assert_eq!(
+        home.value("SELECT at FROM messages WHERE position = 1"),
+        "2026-03-02T09:00:01.000Z"
+    );
+}

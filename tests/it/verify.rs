@@ -110,3 +110,35 @@ fn a_running_daemon_stops_when_a_newer_wakelog_has_migrated_its_archive() {
     assert!(daemon.finish().fails(1).contains("upgrade wakelog"));
     assert_eq!(home.prompts(), ["one"]);
 }
+
+#[test]
+fn missing_rows_are_found_and_made_again_from_the_original() {
+    let home = Home::new();
+    let path = Claude::new("s1").say(&home, "one");
+    home.sync();
+    fs::remove_file(path).unwrap();
+    let contents = home.contents();
+    Connection::open(home.database())
+        .unwrap()
+        .execute("DELETE FROM steps WHERE name = 'Bash'", [])
+        .unwrap();
+    assert!(home.run(&["verify"]).stdout.contains("rows of session s1 are missing"));
+    home.output(&["sync", "--full"]);
+    home.output(&["verify"]);
+    assert_eq!(home.contents(), contents);
+}
+
+#[test]
+fn a_damaged_original_whose_file_is_gone_is_not_tried_again_by_every_command() {
+    let home = Home::new();
+    let path = Claude::new("s1").say(&home, "one");
+    home.sync();
+    fs::remove_file(path).unwrap();
+    Connection::open(home.database())
+        .unwrap()
+        .execute("UPDATE chunks SET data = x'00'", [])
+        .unwrap();
+    assert_eq!(home.json(&["sync", "--full"])["failed_files"], 1);
+    assert_eq!(home.sync()["failed_files"], 0);
+    assert_eq!(home.prompts(), ["one"]);
+}

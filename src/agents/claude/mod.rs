@@ -91,10 +91,12 @@ impl Agent for Claude {
                 resume(saved, Transcript::subagent(agent, parent))
             }
             Some(File::Meta { parent, agent }) => {
-                resume(saved, Companion(SessionRef::within(agent, parent)))
+                let (session, parent) =
+                    (SessionRef::within(agent, parent), SessionRef::new(parent));
+                resume(saved, Companion { session, parent: Some(parent) })
             }
             Some(File::ToolOutput { session, .. }) => {
-                resume(saved, Companion(SessionRef::new(session)))
+                resume(saved, Companion { session: SessionRef::new(session), parent: None })
             }
             None => resume(saved, Transcript::default()),
         }
@@ -148,11 +150,14 @@ impl<'a> File<'a> {
 
 /// Reads a subagent's `.meta.json`, and names the session of a tool's oversized output.
 #[derive(Serialize, Deserialize)]
-struct Companion(SessionRef);
+struct Companion {
+    session: SessionRef,
+    parent: Option<SessionRef>,
+}
 
 impl Reader for Companion {
     fn session(&self) -> Option<SessionRef> {
-        Some(self.0.clone())
+        Some(self.session.clone())
     }
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
@@ -161,6 +166,8 @@ impl Reader for Companion {
             description: Lenient<String>,
         }
 
+        // Its log may never come, and it must be forgotten with its parent all the same.
+        self.parent.iter().for_each(|parent| out.fact(Fact::Parent(parent.clone())));
         if let Some(title) = serde_json::from_str::<Meta>(text)?.description.owned() {
             out.fact(Fact::Title(TitleRank::Generated, title));
         }

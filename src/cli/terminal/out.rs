@@ -32,6 +32,11 @@ impl Out {
         self.width
     }
 
+    /// Writes nothing more until this much is waiting, or it is flushed.
+    pub fn hold_back(&mut self, bytes: usize) -> io::Result<()> {
+        std::mem::replace(&mut self.writer, BufWriter::with_capacity(bytes, io::stdout())).flush()
+    }
+
     pub fn paint<T: Display>(&self, style: Style, text: T) -> impl Display + use<T> {
         let style = if self.coloured { style } else { PLAIN };
         fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))

@@ -4,19 +4,20 @@ use std::path::PathBuf;
 
 use super::Session;
 use crate::store::columns::path_in;
-use crate::store::{Cached, OriginalId, Result, Store};
+use crate::store::originals::originals_of_rows;
+use crate::store::{Cached, OriginalId, Result, SessionId, Store};
 
 /// One stored version of one of a session's files.
 pub(crate) struct SessionFile {
     pub original: OriginalId,
     pub size: u64,
-    /// Where it was last seen whole, or else where a newer version was. Untrusted.
+    /// Where its agent last wrote it, or else a newer version. Untrusted.
     pub path: PathBuf,
     /// For the export of a session in an agent's database at `path`: its name. Untrusted.
     pub part: String,
     /// The file at `path` was a zstd stream of these bytes.
     pub compressed: bool,
-    /// A newer version has taken its place.
+    /// Another version has taken its place.
     pub superseded: bool,
 }
 
@@ -26,23 +27,47 @@ impl Store {
         let sql = "WITH RECURSIVE tree (id) AS (
                        SELECT coalesce(host, id) FROM threads WHERE id = ? UNION SELECT s.id FROM tree JOIN threads s ON s.parent = tree.id),
                    placed AS (
-                       SELECT o.id, o.name, o.size, f.path, f.part, f.compressed, f.original <> o.id AS superseded, row_number() OVER (
-                           PARTITION BY o.id ORDER BY f.original <> o.id, f.compressed, f.part = '', f.reach DESC, f.rank DESC, f.seen_at DESC, f.id DESC) AS choice
+                       SELECT o.id, o.name, o.session, o.size, f.path, f.part, f.compressed, f.original <> o.id AS superseded, row_number() OVER (
+                           PARTITION BY o.id ORDER BY f.original <> o.id, f.grew_to DESC, f.reach DESC, f.rank DESC, f.id DESC) AS choice
                        FROM tree JOIN originals o ON o.session = tree.id
-                       JOIN originals version ON (version.agent, version.name) = (o.agent, o.name) JOIN sightings f ON f.original = version.id)
-                   SELECT id, size, path, part, compressed, superseded FROM placed WHERE choice = 1 ORDER BY superseded, name, id DESC";
+                       JOIN originals version USING (agent, name) JOIN sightings f ON f.original = version.id)
+                   SELECT id, size, path, part, compressed, superseded, name, session FROM placed WHERE choice = 1 ORDER BY name, id DESC";
         self.run(|db| {
-            db.all(sql, [session.row], |row| {
-                let (original, size, path) = (row.get(0)?, row.get(1)?, path_in(row, 2)?);
-                Ok(SessionFile {
-                    original,
-                    size,
-                    path,
-                    part: row.get(3)?,
-                    compressed: row.get(4)?,
-                    superseded: row.get(5)?,
-                })
-            })
+            let mut files: Vec<(SessionFile, String, SessionId)> =
+                db.all(sql, [session.row], |row| {
+                    let (original, size, path) = (row.get(0)?, row.get(1)?, path_in(row, 2)?);
+                    let file = SessionFile {
+                        original,
+                        size,
+                        path,
+                        part: row.get(3)?,
+                        compressed: row.get(4)?,
+                        superseded: row.get(5)?,
+                    };
+                    Ok((file, row.get(6)?, row.get(7)?))
+                })?;
+            // A version without a single record, such as a file of NULs, takes the place of none that has some.
+            for versions in files
+                .chunk_by_mut(|one, next| one.1 == next.1)
+                .filter(|versions| versions.len() > 1)
+            {
+                let in_use = originals_of_rows(db, versions[0].2)?;
+                let mut with_rows = versions
+                    .iter()
+                    .map(|(file, ..)| file)
+                    .filter(|file| in_use.contains(&file.original));
+                if let Some(best) = with_rows
+                    .clone()
+                    .next()
+                    .map(|file| file.original)
+                    .filter(|_| with_rows.all(|file| file.superseded))
+                {
+                    versions
+                        .iter_mut()
+                        .for_each(|(file, ..)| file.superseded = file.original != best);
+                }
+            }
+            Ok(files.into_iter().map(|(file, ..)| file).collect())
         })
     }
 }

@@ -127,11 +127,20 @@ impl Store {
         match self.run(|db| {
             db.first(&format!("{SELECT} WHERE s.public_id = ?"), [whole], Session::from_row)
         })? {
-            Some(session) => Ok(session),
-            None if self.is_forgotten(id)? => {
-                Err(Error::new(&self.path, Cause::Forgotten(id.to_owned())))
-            }
-            None => Err(Error::new(&self.path, Cause::NoSuchSession(id.to_owned()))),
+            // What named a forgotten session must not come to name another, least of all to `forget`.
+            Some(session) if session.id == id => Ok(session),
+            found => match (found, self.forgotten(id)?) {
+                (Some(session), None) => Ok(session),
+                (Some(session), Some(forgotten)) if forgotten != id => {
+                    let examples = vec![session.id, format!("the forgotten {forgotten}")];
+                    Err(Error::new(
+                        &self.path,
+                        Cause::Ambiguous { prefix: id.to_owned(), examples },
+                    ))
+                }
+                (_, Some(forgotten)) => Err(Error::new(&self.path, Cause::Forgotten(forgotten))),
+                (None, None) => Err(Error::new(&self.path, Cause::NoSuchSession(id.to_owned()))),
+            },
         }
     }
 
@@ -155,7 +164,8 @@ impl Store {
 
     /// The shortest start of an id that names its session alone, and has at least 8 characters.
     pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
-        let sql = "SELECT max(public_id) FROM threads WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM threads WHERE public_id > ?1";
+        let sql = "SELECT max(public_id) FROM threads WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM threads WHERE public_id > ?1
+                   UNION ALL SELECT max(public_id) FROM tombstones WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM tombstones WHERE public_id > ?1";
         let neighbours: Vec<Option<String>> = self.run(|db| db.all(sql, [id], |row| row.get(0)))?;
         let common = |other: &String| {
             id.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count()

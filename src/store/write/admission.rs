@@ -5,6 +5,7 @@ use rusqlite::params;
 use super::Writer;
 use crate::model::{Fact, ProjectSet, project_of};
 use crate::store::forget::remove_session;
+use crate::store::wipe::Remains;
 use crate::store::{Cached, Result, Rows, SessionId, Store};
 
 impl Store {
@@ -97,14 +98,15 @@ impl Writer<'_> {
     /// Removes what came before it was known that a session is to be kept out: a side file, a
     /// title, half a first line. A session that was already visible stays until it is forgotten.
     fn remove_hearsay(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
-        let sql = "SELECT id FROM threads WHERE agent = ? AND name = ? AND NOT visible";
-        let Some(id) =
-            self.db.first(sql, params![agent, name], |row| row.get::<_, SessionId>(0))?
-        else {
-            return Ok(());
-        };
-        self.db.pragma_update(None, "secure_delete", true)?;
-        remove_session(self.db, id)?;
-        self.db.pragma_update(None, "secure_delete", false)
+        let sql =
+            "SELECT s.id FROM threads top JOIN threads s ON s.id = top.id OR s.parent = top.id
+                   WHERE top.agent = ? AND top.name = ? AND NOT s.visible";
+        for id in self.db.all(sql, params![agent, name], |row| row.get::<_, SessionId>(0))? {
+            self.db.pragma_update(None, "secure_delete", true)?;
+            remove_session(self.db, id)?;
+            self.db.pragma_update(None, "secure_delete", false)?;
+            Remains::InLog.note(self.db)?;
+        }
+        Ok(())
     }
 }

@@ -293,7 +293,11 @@ fn group(copies: Vec<Copy>) -> Vec<Vec<Copy>> {
             by_likeness.entry(likeness).or_insert(index);
         }
         match groups.get_mut(index) {
-            Some(group) => group.push(copy),
+            Some(group) => {
+                // Most records have two copies at most, and a family can have a great many records.
+                group.reserve_exact(usize::from(group.len() == 1));
+                group.push(copy);
+            }
             None => groups.push(vec![copy]),
         }
     }

@@ -22,7 +22,7 @@ impl Section<'_, '_> {
             self.at_end && self.extent.last_original == Some(self.origin.original);
         let is_newest = self.extent.last_position == 0
             || millis(step.at) > self.extent.updated_at && step.at.is_some();
-        self.disordered |= !(follows_in_its_file || is_newest);
+        self.extent.disordered |= !(follows_in_its_file || is_newest);
 
         self.extent.last_position += 1;
         self.extent.last_original = Some(self.origin.original);
@@ -59,6 +59,7 @@ impl Section<'_, '_> {
             }
             self.extent.last_original = Some(original);
         }
+        self.extent.last_position = steps.len() as i64;
         self.renumber_turns(&openers.iter().map(|&(id, _)| id).collect::<Vec<_>>())?;
         self.turn = CurrentTurn::of(self.db, self.id)?;
         self.prompts_changed = true;

@@ -20,7 +20,6 @@ pub(crate) struct Origin<'a> {
     /// The file's [`Source::name`](crate::model::Source::name).
     pub name: &'a str,
     pub original: OriginalId,
-    pub rank: u8,
     pub repeats: Repeats,
     /// The file's bytes are kept, and belong to the first session that it names.
     pub kept: bool,
@@ -28,6 +27,8 @@ pub(crate) struct Origin<'a> {
     pub whole: bool,
     /// The stored original is being parsed again.
     pub replay: bool,
+    /// These are the file's last rows, for now.
+    pub is_last: bool,
     /// When the file was last written, if these bytes are new.
     pub written_at: Option<Timestamp>,
 }
@@ -41,6 +42,8 @@ pub(super) struct Extent {
     pub last_position: i64,
     /// Where the step at `last_position` comes from.
     pub last_original: Option<OriginalId>,
+    /// A step was placed last that may belong earlier.
+    pub disordered: bool,
 }
 
 /// A session while rows are being written to it.
@@ -55,8 +58,6 @@ pub(super) struct Section<'w, 'a> {
     pub turn: Option<CurrentTurn>,
     /// Reading has reached the session's last step, so an end marker is about its last turn.
     pub at_end: bool,
-    /// A step was placed last that may belong earlier.
-    pub disordered: bool,
     pub prompts_changed: bool,
 }
 
@@ -64,8 +65,8 @@ impl Writer<'_> {
     pub fn write_rows(&mut self, origin: Origin, rows: Rows) -> Result<()> {
         self.with(|writer, db| {
             let id = thread_id(db, origin.agent, &rows.session)?;
-            let sql = "SELECT family, started_at, updated_at, written_at, last_position, last_original FROM threads WHERE id = ?";
-            let (family, started_at, updated_at, written_at, last_position, last_original) = db.one(sql, [id], |row| row.try_into())?;
+            let sql = "SELECT family, started_at, updated_at, written_at, last_position, last_original, disordered FROM threads WHERE id = ?";
+            let (family, started_at, updated_at, written_at, last_position, last_original, disordered) = db.one(sql, [id], |row| row.try_into())?;
             let section = Section {
                 writer,
                 db,
@@ -73,10 +74,9 @@ impl Writer<'_> {
                 id,
                 name: rows.session.id.clone(),
                 family,
-                extent: Extent { started_at, updated_at, written_at, last_position, last_original },
+                extent: Extent { started_at, updated_at, written_at, last_position, last_original, disordered },
                 turn: CurrentTurn::of(db, id)?,
                 at_end: last_original == Some(origin.original) && !origin.replay,
-                disordered: false,
                 prompts_changed: false,
             };
             section.write(rows)
@@ -120,7 +120,7 @@ impl Section<'_, '_> {
                 Item::Undo(undo, end) => self.withdraw(undo, end),
             }?;
         }
-        if self.disordered {
+        if self.origin.is_last && std::mem::take(&mut self.extent.disordered) {
             self.restore_order()?;
         }
         self.extent.started_at =
@@ -138,13 +138,21 @@ impl Section<'_, '_> {
     }
 
     fn save_extent(&mut self, before: Extent, unjournalled: bool) -> rusqlite::Result<()> {
-        let Extent { started_at, updated_at, written_at, last_position, last_original } =
+        let Extent { started_at, updated_at, written_at, last_position, last_original, disordered } =
             self.extent;
         if self.extent != before {
-            let sql = "UPDATE threads SET started_at = ?, updated_at = ?, written_at = ?, last_position = ?, last_original = ? WHERE id = ?";
+            let sql = "UPDATE threads SET started_at = ?, updated_at = ?, written_at = ?, last_position = ?, last_original = ?, disordered = ? WHERE id = ?";
             self.db.change(
                 sql,
-                params![started_at, updated_at, written_at, last_position, last_original, self.id],
+                params![
+                    started_at,
+                    updated_at,
+                    written_at,
+                    last_position,
+                    last_original,
+                    disordered,
+                    self.id
+                ],
             )?;
         }
         if unjournalled && (started_at, updated_at) != (before.started_at, before.updated_at) {
@@ -207,9 +215,11 @@ impl Section<'_, '_> {
 
     /// How the file being read ranks against the one that a row comes from.
     pub fn rank_against(&self, other: OriginalId) -> rusqlite::Result<Ordering> {
-        let rank: Option<u8> =
-            self.db.first("SELECT rank FROM originals WHERE id = ?", [other], |row| row.get(0))?;
-        Ok(Some(self.origin.rank).cmp(&rank))
+        let rank = |id| {
+            self.db
+                .first("SELECT rank FROM originals WHERE id = ?", [id], |row| row.get::<_, u16>(0))
+        };
+        Ok(rank(self.origin.original)?.cmp(&rank(other)?))
     }
 
     /// Whether the line at `start` has the last word over the one that a row comes from.

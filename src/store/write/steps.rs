@@ -220,7 +220,7 @@ impl Section<'_, '_> {
             self.writer.index_changes.push(IndexChange::Remove(held.id, words.into_owned()));
         }
         self.set_content(held.id, &step)?;
-        self.disordered |= role != step.role;
+        self.extent.disordered |= role != step.role;
         self.prompts_changed |= matches!(step.role, Some(Role::User | Role::Task | Role::Command));
         self.turn_changed(placed.turn)?;
         self.index(held.id, step);

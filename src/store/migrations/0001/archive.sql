@@ -4,7 +4,9 @@
 CREATE TABLE archive (
     id TEXT NOT NULL,
     -- The projects that were being kept out at the last sync.
-    excluded_projects TEXT NOT NULL DEFAULT ''
+    excluded_projects TEXT NOT NULL DEFAULT '',
+    -- Deleted bytes are still to be wiped from: 1 the log, 2 the free pages too.
+    remains INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 INSERT INTO archive (id) VALUES (lower(hex(randomblob(16))));
 
@@ -16,12 +18,16 @@ CREATE TABLE originals (
     agent TEXT NOT NULL,
     name TEXT NOT NULL,
     relative BLOB NOT NULL,
+    -- Twice the agent's rank for the file, plus 1 unless it came as a lesser copy of another.
     rank INTEGER NOT NULL,
     kept INTEGER NOT NULL,
     session INTEGER,
     -- Rises at every write, so that a process can tell that another got there first.
     version INTEGER NOT NULL DEFAULT 1,
+    -- The version of the reader that made its rows; 0 while it is to be parsed again.
     parser INTEGER NOT NULL,
+    -- Parsing it again has failed, and is not tried until the next full sync.
+    broken INTEGER NOT NULL DEFAULT 0,
     size INTEGER NOT NULL DEFAULT 0,
     head INTEGER NOT NULL DEFAULT 0,
     tail INTEGER NOT NULL DEFAULT 0,
@@ -39,18 +45,18 @@ CREATE INDEX originals_by_session ON originals (session);
 
 CREATE TABLE chunks (
     id INTEGER PRIMARY KEY,
-    hash BLOB NOT NULL UNIQUE,
     data BLOB NOT NULL
 ) STRICT;
 
+-- Versions of one file share a chunk where they have the same bytes at the same place.
 CREATE TABLE pieces (
     original INTEGER NOT NULL,
     start INTEGER NOT NULL,
     size INTEGER NOT NULL,
+    hash BLOB NOT NULL,
     chunk INTEGER NOT NULL,
     PRIMARY KEY (original, start)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX pieces_by_chunk ON pieces (chunk);
 
 -- A path where a file was seen. `part` names one session of an agent's own database.
 CREATE TABLE sightings (
@@ -68,6 +74,8 @@ CREATE TABLE sightings (
     stamp INTEGER,
     -- How much of the original this file holds.
     reach INTEGER NOT NULL,
+    -- The original's size when it last grew from this file; 0 for a mere copy.
+    grew_to INTEGER NOT NULL DEFAULT 0,
     -- Its session is forgotten or its project excluded.
     refused INTEGER NOT NULL,
     seen_at INTEGER NOT NULL,
@@ -90,6 +98,7 @@ CREATE TABLE problems (
     line INTEGER NOT NULL,
     kind TEXT NOT NULL,
     detail TEXT NOT NULL,
+    digest INTEGER NOT NULL,
     PRIMARY KEY (original, line)
 ) STRICT, WITHOUT ROWID;
 
@@ -126,6 +135,8 @@ CREATE TABLE threads (
     written_at INTEGER,
     last_position INTEGER NOT NULL DEFAULT 0,
     last_original INTEGER,
+    -- Its steps are to be put in order once the file in hand has been read to its end.
+    disordered INTEGER NOT NULL DEFAULT 0,
     event INTEGER,
     revision INTEGER NOT NULL DEFAULT 0,
     UNIQUE (agent, name)
@@ -238,6 +249,7 @@ CREATE TABLE tombstones (
     root TEXT NOT NULL,
     PRIMARY KEY (agent, name)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX tombstones_by_id ON tombstones (public_id);
 
 -- Rowids are those of `steps`. It holds no text, so a deletion must be given the indexed words.
 CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2');
@@ -259,7 +271,7 @@ SELECT
     (
         SELECT CAST(f.path AS TEXT) FROM originals o JOIN sightings f ON f.original = o.id
         WHERE o.session = coalesce(s.host, s.id)
-        ORDER BY f.companion, f.on_disk DESC, f.rank DESC, o.name, f.reach DESC, f.path LIMIT 1
+        ORDER BY f.companion, f.on_disk DESC, f.rank DESC, o.name, f.reach DESC, f.grew_to DESC, f.path LIMIT 1
     ) AS path,
     EXISTS (
         SELECT 1 FROM originals o JOIN sightings f ON f.original = o.id
