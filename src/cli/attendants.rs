@@ -14,6 +14,7 @@ pub(super) fn all(context: &Context) -> anyhow::Result<Vec<Box<dyn Attendant>>> 
     if let Some(config) = super::push::configured(context)? {
         attendants.push(Box::new(crate::push::Pushing(config)));
     }
+    attendants.extend(super::feed::hooks(context));
 
     Ok(attendants)
 }

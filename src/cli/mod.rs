@@ -1,8 +1,10 @@
 //! A file per command: arguments in, text or JSON out.
 
 mod attendants;
+mod consumers;
 mod context;
 mod export;
+mod feed;
 mod filters;
 mod finds;
 mod forget;
@@ -12,6 +14,7 @@ mod logging;
 mod manual;
 mod mcp;
 mod monitor;
+mod pairs;
 mod push;
 mod restore;
 mod search;
@@ -84,6 +87,9 @@ enum Command {
     Monitor(monitor::Args),
     Timeline(timeline::Args),
     Push(push::Args),
+    Feed(feed::Args),
+    Consumers(consumers::Args),
+    Pairs(pairs::Args),
 }
 
 impl Command {
@@ -128,6 +134,9 @@ impl Command {
             Self::Monitor(args) => args.run(context, out),
             Self::Timeline(args) => args.run(context, out),
             Self::Push(args) => args.run(context, out),
+            Self::Feed(args) => args.run(context, out),
+            Self::Consumers(args) => args.run(context, out),
+            Self::Pairs(args) => args.run(context, out),
         }
     }
 }

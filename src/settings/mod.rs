@@ -1,6 +1,7 @@
 //! The settings file. Everything in it is optional, and is checked as it is read, so that an error
 //! names its line.
 
+mod hooks;
 mod monitor;
 mod push;
 mod usage;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+pub(crate) use hooks::{ConsumerName, HookSettings};
 pub(crate) use usage::{OwnPrices, UsageSettings};
 pub(crate) use values::{AgentName, ExcludeGlob, List, Milliseconds, ProjectGlob, Seconds};
 
@@ -31,6 +33,7 @@ pub(crate) struct Settings {
     pub monitor: monitor::MonitorSettings,
     #[serde(deserialize_with = "push::PushSettings::read")]
     pub push: push::PushSettings,
+    pub hooks: BTreeMap<ConsumerName, HookSettings>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -9,6 +9,7 @@ use super::{Cached, Error, Result, Store};
 const MIGRATIONS: &[&str] = &[concat!(
     include_str!("migrations/0001/archive.sql"),
     include_str!("migrations/0001/monitor.sql"),
+    include_str!("migrations/0001/feed.sql"),
 )];
 
 /// "wklg", in the file's header.

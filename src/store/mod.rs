@@ -5,6 +5,7 @@
 mod chunks;
 mod columns;
 mod error;
+mod feed;
 mod forget;
 mod migrations;
 mod monitor;
@@ -24,8 +25,9 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, OriginalReader, Packer, Piece};
-pub(crate) use columns::{OriginalId, SessionId, StepId};
+pub(crate) use columns::{EventKind, OriginalId, SessionId, StepId};
 pub use error::Error;
+pub(crate) use feed::{Consumer, Entry, Event, EventId, FinishedTurn, Seen, Selection};
 pub(crate) use forget::Forgetting;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use open::open_immutable;

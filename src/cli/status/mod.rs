@@ -14,6 +14,7 @@ use super::terminal::Out;
 use super::{Context, Exit};
 use crate::agents;
 use crate::daemon::{Lock, State};
+use crate::feed::Standing;
 use crate::model::{serialize_path, serialize_time};
 use crate::store::{Health, Store};
 use crate::sync::{AgentRoot, Sources, survey};
@@ -42,6 +43,7 @@ struct Status {
     files_behind: usize,
     bytes_behind: u64,
     push: Option<push::Push>,
+    consumers: Vec<Standing>,
     #[serde(flatten)]
     health: Health,
 }
@@ -168,6 +170,7 @@ impl Status {
             bytes_behind,
             push: push::Push::gather(context, store)?,
             health,
+            consumers: Standing::of_all(store)?,
         })
     }
 }

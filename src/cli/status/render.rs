@@ -8,7 +8,10 @@ use jiff::Timestamp;
 
 use super::{Daemon, LastDaemon, Status};
 use crate::cli::Context;
-use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Out, ago, bytes, clean_line, duration};
+use crate::cli::consumers::{state, waiting};
+use crate::cli::terminal::{
+    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, ago, bytes, clean_line, duration,
+};
 use crate::model::{ProblemKind, counted};
 
 /// Lines of one list. `--json` has more.
@@ -25,6 +28,7 @@ pub(super) fn write(status: &Status, context: &Context, out: &mut Out) -> io::Re
     status.push.iter().try_for_each(|push| push.write(out))?;
     roots(status, context, out)?;
     watches(status, context, out)?;
+    consumers(status, out)?;
     skipped(status, context, out)
 }
 
@@ -156,6 +160,15 @@ fn roots(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
         return Ok(());
     }
     line(out, "Absent", out.paint(DIM, status.absent_agents.join(" ")))
+}
+
+fn consumers(status: &Status, out: &mut Out) -> io::Result<()> {
+    for (index, consumer) in status.consumers.iter().take(SHOWN).enumerate() {
+        let text = format!("{}: {} waiting; {}", consumer.name, waiting(consumer), state(consumer));
+        let style = if consumer.error.is_some() { BAD } else { PLAIN };
+        line(out, if index == 0 { "Consumers" } else { "" }, out.paint(style, clean_line(&text)))?;
+    }
+    more(out, status.consumers.len() as u64)
 }
 
 fn skipped(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {

@@ -193,7 +193,13 @@ impl Writer<'_> {
             });
             self.give_to_first(&copies)?;
         }
-        Ok(())
+        if leaving.is_empty() {
+            return Ok(());
+        }
+        // A turn may own all its steps and yet have left its event to a longer copy that now goes.
+        let sql = "SELECT t.id FROM threads s JOIN turns t ON t.session = s.id WHERE s.family = ? AND t.event IS NULL";
+        self.ended_turns.extend(self.db.all(sql, [family], |row| row.get::<_, StepId>(0))?);
+        self.announce_turns_without(leaving)
     }
 
     /// Makes the first copy the owner, and leaves the record one event, which is the owner's.

@@ -19,11 +19,13 @@ pub(super) struct CurrentTurn {
     pub number: i64,
     pub opener: Role,
     open: bool,
+    /// Only silence finished it, so word of how it ended may yet come.
+    idle: bool,
 }
 
 impl CurrentTurn {
     pub fn of(db: &Connection, session: SessionId) -> rusqlite::Result<Option<Self>> {
-        let sql = "SELECT t.id, t.number, m.role, t.ending IS NULL FROM turns t JOIN steps m ON m.id = t.id
+        let sql = "SELECT t.id, t.number, m.role, t.ending IS NULL, t.ending IS 'idle' FROM turns t JOIN steps m ON m.id = t.id
                    WHERE t.session = ? ORDER BY t.number DESC LIMIT 1";
         db.first(sql, [session], |row| {
             Ok(Self {
@@ -31,6 +33,7 @@ impl CurrentTurn {
                 number: row.get(1)?,
                 opener: row.get(2)?,
                 open: row.get(3)?,
+                idle: row.get(4)?,
             })
         })
     }
@@ -55,7 +58,7 @@ impl Section<'_, '_> {
                 "INSERT INTO turns (id, session, number) VALUES (?, ?, ?)",
                 params![id, self.id, number],
             )?;
-            self.turn = Some(CurrentTurn { id, number, opener, open: true });
+            self.turn = Some(CurrentTurn { id, number, opener, open: true, idle: false });
             self.prompts_changed = true;
         } else if let Some(turn) =
             self.turn.as_mut().filter(|turn| !turn.open && role != Some(Role::System))
@@ -68,10 +71,10 @@ impl Section<'_, '_> {
     }
 
     pub fn end_turn(&mut self, ending: Ending) -> rusqlite::Result<()> {
-        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.open) {
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.open || turn.idle) {
             self.db.change("UPDATE turns SET ending = ? WHERE id = ?", params![ending, turn.id])?;
             self.writer.ended_turns.insert(turn.id);
-            turn.open = false;
+            (turn.open, turn.idle) = (false, false);
         }
         Ok(())
     }
@@ -106,6 +109,16 @@ struct Content {
     reply: Option<StepId>,
     /// Its last step is a copy, so the session that owns that step tells of the turn.
     inherited: bool,
+    last_key: Option<StoredKey>,
+}
+
+/// One session's copy of a turn.
+struct TurnCopy {
+    id: StepId,
+    session: SessionId,
+    family: SessionId,
+    key: StoredKey,
+    announced: Announced,
 }
 
 impl Writer<'_> {
@@ -128,25 +141,39 @@ impl Writer<'_> {
     }
 
     pub(in crate::store) fn announce_ended_turns(&mut self) -> rusqlite::Result<()> {
-        std::mem::take(&mut self.ended_turns).into_iter().try_for_each(|id| self.announce_turn(id))
+        self.announce_turns_without(&[])
     }
 
-    fn announce_turn(&mut self, id: StepId) -> rusqlite::Result<()> {
-        let sql = "SELECT t.session, s.family, m.key, m.position, t.digest, t.event, t.revision
+    /// `leaving` names sessions that are about to be forgotten, whose events pass to their copies.
+    pub(super) fn announce_turns_without(&mut self, leaving: &[SessionId]) -> rusqlite::Result<()> {
+        let ended = std::mem::take(&mut self.ended_turns);
+        ended.into_iter().try_for_each(|id| self.announce_turn(id, leaving))
+    }
+
+    fn announce_turn(&mut self, id: StepId, leaving: &[SessionId]) -> rusqlite::Result<()> {
+        // A prompt that was announced after its turn has been withdrawn and has come back, and
+        // meanwhile the feed passed over the turn.
+        let sql = "SELECT t.session, s.family, m.key, m.position, t.digest, t.event, t.revision, coalesce(m.event > t.event, 0)
                    FROM turns t JOIN steps m ON m.id = t.id JOIN threads s ON s.id = t.session WHERE t.id = ? AND t.ending IS NOT NULL";
-        let Some((session, family, key, position, digest, event, revision)) =
+        let Some((session, family, key, position, digest, event, revision, is_back)) =
             self.db.first(sql, [id], |row| row.try_into())?
         else {
             return Ok(());
         };
+        if leaving.contains(&session) {
+            return Ok(());
+        }
         let content = self.content(session, position)?;
         let is_a_persons = content.opener == Some(Role::User)
             || content.opener == Some(Role::Command) && content.reply.is_some();
         let mut announced = Announced { event, revision };
-        let is_new = Some(content.digest) != digest || event.is_none();
+        let is_new = Some(content.digest) != digest || event.is_none() || is_back;
         if is_new && is_a_persons && !content.inherited && !content.withdrawn {
             announced = match family {
-                Some(family) => self.announce_within(family, session, id, key, content.digest)?,
+                Some(family) => {
+                    let turn = TurnCopy { id, session, family, key, announced };
+                    self.announce_within(turn, &content, leaving)?
+                }
                 None => self.announce(EventKind::Turn, session, id.0, announced)?,
             };
         }
@@ -159,22 +186,29 @@ impl Writer<'_> {
             .map(drop)
     }
 
-    /// Takes over the event of a copy that came first, or follows the revisions of shorter copies.
+    /// A turn is news only if no copy that holds all of it has been announced.
     fn announce_within(
         &mut self,
-        family: SessionId,
-        session: SessionId,
-        id: StepId,
-        key: StoredKey,
-        digest: Digest,
+        TurnCopy { id, session, family, key, announced }: TurnCopy,
+        content: &Content,
+        leaving: &[SessionId],
     ) -> rusqlite::Result<Announced> {
-        let sql = "SELECT t.id, t.event, t.revision FROM turns t JOIN threads s ON s.id = t.session
+        let read = |row: &rusqlite::Row| <(StepId, SessionId, i64, i64)>::try_from(row);
+        let sql = "SELECT t.id, t.session, t.event, t.revision FROM turns t JOIN threads s ON s.id = t.session
                    WHERE t.digest = ? AND s.family = ? AND t.event IS NOT NULL AND t.id <> ?";
-        if let Some((twin, event, revision)) =
-            self.db
-                .first(sql, params![digest, family, id], |row| <(StepId, _, _)>::try_from(row))?
-        {
-            self.db.change("UPDATE turns SET event = NULL WHERE id = ?", [twin])?;
+        let mut told = self.db.first(sql, params![content.digest, family, id], read)?;
+        if told.is_none() && announced.event.is_none() {
+            // A fork made within a turn holds only the start of it.
+            let sql = "SELECT t.id, t.session, t.event, t.revision FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
+                       JOIN turns t ON t.id = m.id JOIN steps last ON last.session = s.id AND last.key = ? AND last.turn = t.number
+                       WHERE s.family = ? AND t.event IS NOT NULL AND t.id <> ? ORDER BY t.revision DESC";
+            told = self.db.first(sql, params![key, content.last_key, family, id], read)?;
+            if told.is_some_and(|(_, holder, ..)| !leaving.contains(&holder)) {
+                return Ok(announced);
+            }
+        }
+        if let Some((copy, _, event, revision)) = told {
+            self.db.change("UPDATE turns SET event = NULL WHERE id = ?", [copy])?;
             self.hand_over(event, session, id.0)?;
             return Ok(Announced { event: Some(event), revision });
         }
@@ -185,7 +219,7 @@ impl Writer<'_> {
     }
 
     fn content(&self, session: SessionId, from: i64) -> rusqlite::Result<Content> {
-        let sql = "SELECT id, turn, role, digest, inherited, withdrawn FROM steps WHERE session = ? AND position >= ? ORDER BY position";
+        let sql = "SELECT id, turn, role, digest, inherited, withdrawn, key FROM steps WHERE session = ? AND position >= ? ORDER BY position";
         let mut statement = self.db.prepare_cached(sql)?;
         let mut rows = statement.query(params![session, from])?;
         let mut content = Content {
@@ -194,16 +228,18 @@ impl Writer<'_> {
             digest: Digest::default(),
             reply: None,
             inherited: false,
+            last_key: None,
         };
         let mut number = None;
         while let Some(row) = rows.next()? {
-            let (id, turn, role, digest, inherited, withdrawn): (
+            let (id, turn, role, digest, inherited, withdrawn, key): (
                 StepId,
                 Option<i64>,
                 Option<Role>,
                 Digest,
                 bool,
                 bool,
+                StoredKey,
             ) = row.try_into()?;
             if number.is_none() {
                 (number, content.opener, content.withdrawn) = (turn, role, withdrawn);
@@ -213,9 +249,9 @@ impl Writer<'_> {
             }
             if role != Some(Role::System) {
                 content.digest = content.digest.and_digest(digest);
-                content.inherited = inherited;
+                (content.inherited, content.last_key) = (inherited, Some(key));
             }
-            if role == Some(Role::Assistant) {
+            if role == Some(Role::Assistant) && !withdrawn {
                 content.reply = Some(id);
             }
         }

@@ -1,0 +1,180 @@
+//! `wakelog pairs`
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::value::RawValue;
+use signal_hook::consts::SIGXFSZ;
+
+use super::filters::FilterArgs;
+use super::terminal::{Out, tell};
+use super::{BadUsage, Context, Exit};
+use crate::model::counted;
+use crate::pairs::{Destination, Format, Had, Maker, Pair, PairFile, Tally};
+use crate::settings::Seconds;
+use crate::store::{EventKind, Selection};
+use crate::wake::{Bell, Wake};
+use crate::{daemon, feed};
+
+/// Make training examples of finished turns
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wakelog pairs --output pairs.jsonl --follow
+  wakelog pairs --min-quality 0 --explain --since today")]
+pub(super) struct Args {
+    /// `alpaca` has the prompt and the final answer; the others have every tool call too
+    #[arg(
+        long,
+        default_value = "alpaca",
+        value_parser = PossibleValuesParser::new(["alpaca", "openai", "trl"]).try_map(|it| it.parse::<Format>())
+    )]
+    format: Format,
+    /// Leave out turns that score less, from 0 to 1
+    #[arg(long, value_name = "SCORE", default_value = "0.4", value_parser = score)]
+    min_quality: f64,
+    /// Add the reasons for each score
+    #[arg(long)]
+    explain: bool,
+    /// Append what this file has not had, instead of printing everything
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Go on as turns finish
+    #[arg(short, long)]
+    follow: bool,
+    /// With --follow, also look this often when nothing changes
+    #[arg(long, value_name = "SECONDS", default_value = "60", requires = "follow")]
+    interval: Seconds,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+fn score(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|it| (0.0..=1.0).contains(it)).ok_or("expected a number from 0 to 1")
+}
+
+impl Args {
+    pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        if self.explain && self.format == Format::OpenAi {
+            let why = "the openai format has no place for reasons; use --explain with another";
+            return Err(BadUsage(why.to_owned()).into());
+        }
+        let selection = Selection::new(vec![EventKind::Turn], self.filters.resolve()?);
+        let store = context.open()?;
+        let maker = Maker {
+            store: &store,
+            selection,
+            format: self.format,
+            min_quality: self.min_quality,
+            explain: self.explain,
+            limit: self.filters.limit.unwrap_or(usize::MAX),
+            seen: 0,
+        };
+        let bell =
+            if self.follow { context.follow() } else { daemon::follow(&context.database, None) }?;
+        match self.output.as_deref().map(|path| context.environment.expand(path)) {
+            Some(path) => self.append(maker, &path, bell, context, out),
+            None => {
+                let mut printed = Printed { out, had: Had::default() };
+                self.rounds(maker, bell, |maker, bell| {
+                    let mut tally = Tally::default();
+                    let outcome = maker.catch_up(&mut printed, &mut tally, || bell.is_stopped());
+                    self.sentence(tally).into_iter().for_each(tell);
+                    outcome
+                })
+            }
+        }
+    }
+
+    fn append(
+        &self,
+        maker: Maker,
+        path: &Path,
+        bell: Bell,
+        context: &Context,
+        out: &mut Out,
+    ) -> anyhow::Result<Exit> {
+        // Unhandled, a limit on file size would kill the process halfway through a line.
+        signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
+        let mut held = Some(PairFile::open(maker.store, path, self.format)?);
+        self.rounds(maker, bell, |maker, bell| {
+            let mut file = match held.take().filter(PairFile::is_as_left) {
+                Some(file) => file,
+                None => {
+                    maker.seen = 0;
+                    // As text, since an `io::Error` means that our own output has failed.
+                    PairFile::open(maker.store, path, self.format)
+                        .map_err(|error| anyhow::anyhow!("{error:#}"))?
+                }
+            };
+            let mut tally = Tally::default();
+            let outcome = maker.catch_up(&mut file, &mut tally, || bell.is_stopped());
+            held = outcome.is_ok().then_some(file);
+            if context.json() && (tally.pairs > 0 || !self.follow) {
+                out.json(&tally)?;
+            } else if let Some(sentence) = self.sentence(tally) {
+                writeln!(out, "{sentence}")?;
+            }
+            out.flush()?;
+            outcome
+        })
+    }
+
+    /// One round, or with `--follow` one at each change until a signal comes.
+    fn rounds<'s>(
+        &self,
+        mut maker: Maker<'s>,
+        mut bell: Bell,
+        mut round: impl FnMut(&mut Maker<'s>, &Bell) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Exit> {
+        if !self.follow {
+            round(&mut maker, &bell)?;
+            anyhow::ensure!(!bell.is_stopped(), "stopped; run it again for the rest");
+            return Ok(Exit::Success);
+        }
+        let mut last_failure = None;
+        loop {
+            let failure = match round(&mut maker, &bell) {
+                Err(error) if feed::is_final(&error) => return Err(error),
+                outcome => outcome.err().map(|error| format!("{error:#}")),
+            };
+            if let Some(failure) = failure.as_ref().filter(|_| failure != last_failure) {
+                tracing::warn!("{failure}; trying again");
+            }
+            last_failure = failure;
+            if maker.limit == 0 || bell.wait(maker.store, Some(self.interval.0))? == Wake::Stop {
+                return Ok(Exit::Success);
+            }
+        }
+    }
+
+    /// That there is nothing is worth saying only to a person who is waiting for the answer.
+    fn sentence(&self, Tally { sessions, pairs }: Tally) -> Option<String> {
+        if pairs == 0 {
+            let is_awaited = !self.follow && std::io::stdout().is_terminal();
+            return is_awaited.then(|| "No new pairs.".to_owned());
+        }
+        Some(format!("Wrote {} from {}.", counted(pairs, "pair"), counted(sessions, "session")))
+    }
+}
+
+struct Printed<'a> {
+    out: &'a mut Out,
+    had: Had,
+}
+
+impl Destination for Printed<'_> {
+    fn had(&mut self) -> &mut Had {
+        &mut self.had
+    }
+
+    fn append(&mut self, pairs: &[Pair]) -> anyhow::Result<()> {
+        for pair in pairs {
+            self.out.json(&serde_json::from_str::<&RawValue>(&pair.line)?)?;
+        }
+        Ok(self.out.flush()?)
+    }
+}

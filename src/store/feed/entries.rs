@@ -1,0 +1,157 @@
+//! Finds the entries of the journal that are feed events, without reading their content.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use rusqlite::types::Value;
+use rusqlite::{Row, params_from_iter};
+use serde::{Deserialize, Serialize};
+
+use super::Consumer;
+use crate::model::{Digest, StoredKey};
+use crate::store::columns::{EventKind, time_in};
+use crate::store::{Cached, Filter, Result, SessionId, Store};
+
+/// Which events a reader wants. The default is all of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Selection {
+    pub kinds: Vec<EventKind>,
+    pub agents: Vec<String>,
+    pub project: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Selection {
+    pub fn new(kinds: Vec<EventKind>, filter: Filter) -> Self {
+        let Filter { agents, project, since, until, .. } = filter;
+        Self { kinds, agents, project, since, until }
+    }
+}
+
+/// What an event keeps through all its revisions. Consumers store these, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct EventId(pub(super) Digest);
+
+impl fmt::Display for EventId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        StoredKey(self.0).fmt(f)
+    }
+}
+
+/// An event without its content.
+pub(crate) struct Entry {
+    pub seq: i64,
+    pub id: EventId,
+    pub session_id: String,
+    pub(super) kind: EventKind,
+    pub(super) revision: i64,
+    pub(super) agent: String,
+    pub(super) project: Option<String>,
+    pub(super) at: Option<Timestamp>,
+    pub(super) session: Option<SessionId>,
+    pub(super) subject: Option<i64>,
+}
+
+/// The steps `x` of the turn `t`, whose prompt is `m`.
+pub(super) const STEPS_OF_TURN: &str = "steps x WHERE x.session = t.session AND x.position BETWEEN m.position AND coalesce(
+    (SELECT p.position - 1 FROM turns n JOIN steps p ON p.id = n.id WHERE n.session = t.session AND n.number = t.number + 1), 1 << 62)";
+
+/// Every live event. It has the columns of `threads` that a filter reads.
+///
+/// A turn that has been reopened is left out, since it comes again once it is finished.
+/// `content_seq` is when the content was stored, which for a turn may be long before it finished.
+fn live_events() -> String {
+    let of_turn = |column| {
+        format!("(SELECT max(x.{column}) FROM {STEPS_OF_TURN} AND x.role IS NOT 'system')")
+    };
+    format!(
+        "SELECT j.seq, j.kind, j.session, j.subject, coalesce(m.key, r.key) AS key,
+            1 AS visible, h.native_id, h.project, h.cwd, h.written_at,
+            coalesce(h.public_id, j.body ->> 'session_id', '') AS public_id,
+            coalesce(h.agent, j.body ->> 'agent', '') AS agent,
+            coalesce(t.revision, m.revision, r.revision, iif(j.body IS NULL, h.revision, j.body ->> 'revision'), 1) AS revision,
+            CASE j.kind WHEN 'turn' THEN {} WHEN 'session' THEN h.updated_at
+                ELSE coalesce(m.result_at, m.at, r.at, j.body ->> 'at') END AS at,
+            iif(j.kind = 'turn', coalesce({}, j.seq), j.seq) AS content_seq
+         FROM journal j
+         LEFT JOIN threads h ON h.id = j.session
+         LEFT JOIN steps m ON m.id = iif(j.kind IN ('message', 'tool_call', 'turn'), j.subject, NULL)
+         LEFT JOIN turns t ON t.id = iif(j.kind = 'turn', j.subject, NULL)
+         LEFT JOIN responses r ON r.id = iif(j.kind = 'usage', j.subject, NULL)
+         WHERE j.body IS NOT NULL OR j.seq = CASE j.kind WHEN 'session' THEN h.event WHEN 'usage' THEN r.event
+            WHEN 'turn' THEN iif(t.ending IS NULL OR m.withdrawn, NULL, t.event) ELSE m.event END",
+        of_turn("at"),
+        of_turn("event"),
+    )
+}
+
+/// Some agents record no times, and then the file's has to do.
+const HAPPENED_AT: &str = "coalesce(s.at, s.written_at)";
+
+impl Entry {
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let (seq, kind, session_id): (i64, EventKind, String) =
+            (row.get(0)?, row.get(1)?, row.get(2)?);
+        let name = <&str>::from(kind);
+        let id = match (kind, row.get::<_, Option<Digest>>(3)?) {
+            (EventKind::Message | EventKind::ToolCall, Some(key)) => key,
+            (_, Some(key)) => key.and(name),
+            (EventKind::Session, None) => Digest::of(&session_id).and(name),
+            (_, None) => Digest::of(&session_id).and(name).and_number(seq),
+        };
+        Ok(Self {
+            seq,
+            id: EventId(id),
+            session_id,
+            kind,
+            revision: row.get(4)?,
+            agent: row.get(5)?,
+            project: row.get(6)?,
+            at: time_in(row, 7)?,
+            session: row.get(8)?,
+            subject: row.get(9)?,
+        })
+    }
+}
+
+impl Store {
+    /// The first `limit` events after a seq, less those that `consumer` counts as seen already.
+    pub fn entries(
+        &self,
+        after: i64,
+        selection: &Selection,
+        consumer: Option<&Consumer>,
+        limit: usize,
+    ) -> Result<Vec<Entry>> {
+        let (mut terms, mut values) = (vec!["s.seq > ?".to_owned()], vec![Value::from(after)]);
+        let Selection { kinds, agents, project, since, until } = selection.clone();
+        if !kinds.is_empty() {
+            terms.push(format!("s.kind IN ({})", vec!["?"; kinds.len()].join(", ")));
+            values.extend(kinds.iter().map(|kind| kind.to_string().into()));
+        }
+        let since = since.max(consumer.and_then(|consumer| consumer.since));
+        let general = Filter { agents, since, until, ..Filter::default() }.condition(HAPPENED_AT);
+        // Nothing is known of a forgotten session's project, and whoever had it needs to hear.
+        let project = Filter { project, ..Filter::default() }.condition(HAPPENED_AT);
+        terms.extend([general.sql, format!("(s.kind = 'forgotten' OR {})", project.sql)]);
+        values.extend(general.values.into_iter().chain(project.values));
+        if let Some(consumer) = consumer {
+            terms.push(
+                "NOT EXISTS (SELECT 1 FROM marks k WHERE k.consumer = ? AND k.session_id IN (s.public_id, s.native_id)
+                    AND coalesce(s.at <= k.at, s.content_seq <= k.seq))"
+                    .to_owned(),
+            );
+            values.push(consumer.name.clone().into());
+        }
+        values.push(i64::try_from(limit).unwrap_or(i64::MAX).into());
+        let sql = format!(
+            "SELECT seq, kind, public_id, key, revision, agent, project, at, session, subject
+             FROM ({}) s WHERE {} ORDER BY s.seq LIMIT ?",
+            live_events(),
+            terms.join(" AND ")
+        );
+        self.run(|db| db.all(&sql, params_from_iter(values), Entry::from_row))
+    }
+}

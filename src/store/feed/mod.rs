@@ -1,0 +1,11 @@
+//! The journal as a feed of events, and what its readers keep in the archive.
+
+mod consumers;
+mod entries;
+mod event;
+mod pairs;
+
+pub(crate) use consumers::{Consumer, Seen};
+pub(crate) use entries::{Entry, EventId, Selection};
+pub(crate) use event::Event;
+pub(crate) use pairs::FinishedTurn;

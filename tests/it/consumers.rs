@@ -1,0 +1,295 @@
+//! Named consumers, and the hooks that the daemon runs.
+
+use std::fs;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::feed::{events, remark, texts};
+use crate::support::{Claude, Home, age, append, wait_until, write};
+
+const MEMOS: [&str; 6] = ["feed", "--kind", "turn", "--consumer", "memos", "--"];
+const RECORD: &str = r#"cat >> "$HOME/runs""#;
+const NONE: [&str; 0] = [];
+
+/// The prompt of each run of `RECORD` so far.
+fn runs(home: &Home) -> Vec<String> {
+    let runs = fs::read_to_string(home.join("runs")).unwrap_or_default();
+    let runs: Vec<Value> = runs.lines().filter_map(|it| serde_json::from_str(it).ok()).collect();
+    texts(&runs, "prompt")
+}
+
+/// Runs the consumer once, and returns the prompts that its command was given.
+fn extract(home: &Home) -> Vec<String> {
+    write(&home.join("runs"), "");
+    home.output(&[&MEMOS[..], &["sh", "-c", RECORD]].concat());
+    runs(home)
+}
+
+fn following<'a>(flags: &[&'a str], script: &'a str) -> Vec<&'a str> {
+    [&MEMOS[..5], &["--follow"], flags, &["--", "sh", "-c", script]].concat()
+}
+
+fn import(home: &Home, cursor: &str) -> Value {
+    write(&home.join("seen.json"), cursor);
+    home.json(&["consumers", "import", "memos", "seen.json"])
+}
+
+#[test]
+fn a_session_that_grows_yields_only_its_new_turn() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    session.say(&home, "old");
+    assert_eq!(extract(&home), ["old"]);
+    append(&session.path(&home), session.prompt("new") + &session.reply("Done."));
+    assert_eq!(extract(&home), ["new"]);
+}
+
+#[test]
+fn a_session_that_is_touched_moved_or_read_again_causes_no_run() {
+    let home = Home::new();
+    let path = Claude::new("one").say(&home, "old");
+    assert_eq!(extract(&home), ["old"]);
+    let head = events(&home, &[]).last().unwrap()["seq"].to_string();
+    age(&path, Duration::ZERO);
+    assert_eq!(extract(&home), NONE);
+    fs::rename(path.parent().unwrap(), home.join(".claude/projects/-work-shop-worktree")).unwrap();
+    assert_eq!(extract(&home), NONE);
+    home.output(&["sync", "--full"]);
+    assert_eq!(extract(&home), NONE);
+    assert_eq!(texts(&events(&home, &["--after", &head]), "kind"), NONE);
+}
+
+#[test]
+fn one_old_and_one_new_turn_cause_exactly_one_run() {
+    let home = Home::new();
+    Claude::new("one").say(&home, "old");
+    extract(&home);
+    Claude::new("two").say(&home, "new");
+    assert_eq!(extract(&home), ["new"]);
+}
+
+#[test]
+fn an_imported_list_marks_all_that_its_sessions_hold_even_an_open_turn() {
+    let (home, mut listed) = (Home::new(), Claude::new("listed"));
+    let path = listed.say(&home, "seen");
+    append(&path, listed.prompt("seen, but open") + &remark(&mut listed, "Here it is."));
+    Claude::new("other").say(&home, "unseen");
+    let imported = import(&home, "\u{feff}[\r\n \"listed\",\r\n \"absent\"\r\n]\r\n");
+    assert_eq!(
+        (&imported["sessions"], &imported["unknown_sessions"]),
+        (&json!(1), &json!(["absent"]))
+    );
+    listed.say(&home, "later");
+    let mut delivered = extract(&home);
+    delivered.sort();
+    assert_eq!(delivered, ["later", "unseen"]);
+}
+
+#[test]
+fn imported_times_mark_sessions_up_to_then_even_if_they_arrive_later() {
+    let home = Home::new();
+    let mut sessions = ["whole", "fraction", "text", "late"].map(Claude::new);
+    let first_ends = "2026-03-02T09:00:04Z".parse::<Timestamp>().unwrap().as_second();
+    let say_twice = |session: &mut Claude| {
+        session.now += Duration::from_millis(250);
+        session.say(&home, "seen");
+        session.say(&home, &session.id.clone());
+    };
+    sessions[..3].iter_mut().for_each(say_twice);
+    let cursor = json!({
+        "whole": first_ends,
+        "fraction": first_ends as f64 + 0.3,
+        "text": "2026-03-02T10:00:04.250+01:00",
+        "late": first_ends,
+    });
+    import(&home, &cursor.to_string());
+    say_twice(&mut sessions[3]);
+    let mut delivered = extract(&home);
+    delivered.sort();
+    assert_eq!(delivered, ["fraction", "late", "text", "whole"]);
+}
+
+#[test]
+fn a_cursor_that_cannot_be_read_imports_nothing() {
+    let home = Home::new();
+    for (cursor, cause) in [
+        ("[1]", "array of session ids"),
+        (r#"{"one": 1, "two": "soon"}"#, "two: \"soon\" is neither"),
+        (r#"{"one": 1772442004000}"#, "epoch seconds"),
+        ("", "EOF"),
+    ] {
+        write(&home.join("seen.json"), cursor);
+        let said = home.run(&["consumers", "import", "memos", "seen.json"]).fails(1);
+        assert!(said.contains("seen.json") && said.contains(cause), "{said}");
+    }
+    assert_eq!(home.output(&["consumers", "--json"]), "");
+}
+
+#[test]
+fn a_transcript_that_vanishes_unread_is_delivered_when_it_reappears_elsewhere() {
+    let home = Home::new();
+    Claude::new("stays").say(&home, "stays");
+    let path = Claude::new("goes").say(&home, "goes");
+    // The link is still listed, and leads to nothing when it is read.
+    fs::rename(&path, home.join("aside")).unwrap();
+    std::os::unix::fs::symlink(home.join("nowhere"), &path).unwrap();
+    assert_eq!(extract(&home), ["stays"]);
+    write(
+        &home.join(".claude/projects/-elsewhere/goes.jsonl"),
+        fs::read(home.join("aside")).unwrap(),
+    );
+    assert_eq!(extract(&home), ["goes"]);
+}
+
+#[test]
+fn a_failure_stops_the_run_with_the_cursor_before_that_event() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    for prompt in ["first", "poison", "third"] {
+        session.say(&home, prompt);
+    }
+    let said = home.run(&[&MEMOS[..], &["grep", "-qv", "poison"]].concat()).fails(1);
+    assert!(said.contains("grep exited with 1 on event"), "{said}");
+    let standing = home.json(&["consumers"]);
+    assert_eq!((&standing["waiting"], &standing["delivered"]), (&json!(2), &json!(1)));
+    assert!(home.output(&["status"]).contains("memos: 2 waiting; failed: grep exited with 1"));
+    assert!(home.run(&[&MEMOS[..], &["cat | wc"]].concat()).fails(1).contains("no shell"));
+    assert_eq!(extract(&home), ["poison", "third"]);
+    assert_eq!(home.json(&["consumers"])["error"], Value::Null);
+}
+
+#[test]
+fn following_tries_again_after_a_failure_and_after_the_time_limit() {
+    let home = Home::new();
+    Claude::new("one").say(&home, "first");
+    let script = format!("mkdir failed && exit 9; mkdir hung && sleep 9999; {RECORD}");
+    let feed = home.spawn(&following(&["--timeout", "2"], &script));
+    wait_until("it is delivered", || !runs(&home).is_empty());
+    feed.wait_for_log("did not finish within 2 s");
+    feed.wait_for_log("trying again in 2 s");
+    feed.stop().ok();
+}
+
+#[test]
+fn a_running_command_holds_the_name_but_no_transaction_and_is_repeated_if_cut_short() {
+    let home = Home::new();
+    Claude::new("one").say(&home, "first");
+    let feed = home.spawn(&following(&["--no-sync"], "echo begun; sleep 9999"));
+    home.sync();
+    feed.wait_for_stdout("begun");
+    assert!(home.run(&MEMOS[..5]).fails(3).contains(&feed.pid().to_string()));
+    home.run(&["consumers", "remove", "memos"]).fails(3);
+    let db = rusqlite::Connection::open(home.database()).unwrap();
+    let blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+    assert!(!blocked.unwrap());
+    feed.stop().ok();
+    assert_eq!(extract(&home), ["first"]);
+}
+
+#[test]
+fn after_places_only_a_new_consumer_and_reset_moves_any() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let from_now = || texts(&events(&home, &[&MEMOS[1..5], &["--after=now"]].concat()), "prompt");
+    session.say(&home, "old");
+    assert_eq!(from_now(), NONE);
+    session.say(&home, "new");
+    assert_eq!(from_now(), ["new"]);
+    import(&home, r#"["one"]"#);
+    home.output(&["consumers", "reset", "memos"]);
+    assert_eq!(extract(&home), ["old", "new"]);
+    session.say(&home, "skipped");
+    home.output(&["consumers", "reset", "memos", "--after", "now"]);
+    assert_eq!(extract(&home), NONE);
+
+    let db = rusqlite::Connection::open(home.database()).unwrap();
+    db.execute("UPDATE consumers SET cursor = 999", []).unwrap();
+    assert!(home.run(&MEMOS[..5]).fails(1).contains("beyond the head"));
+    home.output(&["consumers", "remove", "memos"]);
+    assert!(home.run(&["consumers", "reset", "memos"]).fails(1).contains("no consumer"));
+}
+
+fn hook(name: &str, script: &str) -> String {
+    format!("[hooks.{name}]\nkinds = ['turn']\ncommand = ['sh', '-c', {}]\n", json!(script))
+}
+
+/// A session that is going on now.
+fn live(id: &str) -> Claude {
+    let mut session = Claude::new(id);
+    session.now = Timestamp::now();
+    session
+}
+
+#[test]
+fn a_hook_skips_history_and_other_projects_and_catches_up_after_a_restart() {
+    let home = Home::new();
+    live("stored").say(&home, "stored before");
+    home.sync();
+    Claude::new("old").say(&home, "imported afterwards");
+    home.settings(&(hook("record", RECORD) + "project = 'shop'\nagents = 'claude'"));
+    let daemon = home.watch(&[]);
+    let (mut ours, mut other) = (live("ours"), live("other"));
+    other.cwd = "/work/api".to_owned();
+    other.say(&home, "another project");
+    home.wait_for_rows("SELECT count(*) FROM sessions", &["3"]);
+    ours.say(&home, "first");
+    home.wait_for_rows("SELECT delivered FROM consumers", &["1"]);
+    daemon.stop().ok();
+
+    ours.say(&home, "while it was down");
+    let _daemon = home.watch(&[]);
+    home.wait_for_rows("SELECT delivered FROM consumers", &["2"]);
+    assert_eq!(runs(&home), ["first", "while it was down"]);
+}
+
+#[test]
+fn a_hook_sees_its_data_and_is_not_held_up_by_slow_or_broken_ones() {
+    let home = Home::new();
+    let query = format!(
+        "{} sql \"SELECT text FROM messages\" | grep -q first && {RECORD}",
+        env!("CARGO_BIN_EXE_wakelog")
+    );
+    let broken =
+        hook("broken", "echo no key >&2; exit 4") + "[hooks.absent]\ncommand = './absent'\n";
+    home.settings(&(hook("slow", "sleep 9999") + &broken + &hook("works", &query)));
+    let daemon = home.watch(&[]);
+    let mut session = live("one");
+    session.say(&home, "first");
+    wait_until("the hook has run", || runs(&home) == ["first"]);
+    session.say(&home, "second");
+    wait_until("the hook has run again", || runs(&home) == ["first", "second"]);
+    daemon.wait_for_log("absent: cannot run");
+    daemon.wait_for_log("broken: sh exited with 4");
+    assert!(home.output(&["status"]).contains(": no key"));
+    assert!(!daemon.stop().stderr.contains("works:"));
+}
+
+#[test]
+fn a_hook_with_nothing_to_deliver_commits_nothing_and_goes_with_its_setting() {
+    let home = Home::new();
+    home.settings("[hooks.quiet]\nkinds = 'forgotten'\ncommand = 'true'");
+    let daemon = home.watch(&[]);
+    let mut session = live("one");
+    for count in 1..=3 {
+        session.say(&home, "more");
+        home.wait_for_rows("SELECT count(*) FROM turns", &[&count.to_string()]);
+    }
+    assert_eq!(home.value("SELECT cursor FROM consumers"), "0");
+    daemon.stop().ok();
+    home.settings("");
+    home.watch(&[]).stop().ok();
+    assert_eq!(home.output(&["consumers", "--json"]), "");
+}
+
+#[test]
+fn a_hook_that_is_written_wrongly_is_refused_with_its_line() {
+    let home = Home::new();
+    for (setting, cause) in [
+        ("command = []", "empty"),
+        ("command = 'cat | wc'", "no shell"),
+        ("kinds = ['turns']", "tool_call"),
+    ] {
+        home.settings(&format!("[hooks.wrong]\n{setting}"));
+        let said = home.run(&["status"]).fails(2);
+        assert!(said.contains("line 2") && said.contains(cause), "{said}");
+    }
+}

@@ -1,0 +1,264 @@
+//! Training pairs: which turns make one, their shapes and scores, and the file that gets each once.
+
+use std::fs;
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::feed::{remark, texts};
+use crate::support::{Claude, Home, Run, append, can_unshare, wait_until, write};
+
+const ANSWER: &str = "The total now includes the tax.";
+const FORMATS: [&str; 3] = ["alpaca", "openai", "trl"];
+
+fn ask(session: &mut Claude, home: &Home, prompt: &str) {
+    append(&session.path(home), session.prompt(prompt) + &session.reply(ANSWER));
+}
+
+/// Every line must be whole.
+fn written(home: &Home) -> Vec<String> {
+    let text = fs::read_to_string(home.join("out.jsonl")).unwrap_or_default();
+    assert!(text.is_empty() || text.ends_with('\n'));
+    let prompt = |line: &str| {
+        let pair: Value = serde_json::from_str(line).unwrap();
+        pair["instruction"].as_str().or(pair["messages"][0]["content"].as_str()).unwrap().to_owned()
+    };
+    text.lines().map(prompt).collect()
+}
+
+fn to_file(format: &str) -> [&str; 5] {
+    ["pairs", "--output", "out.jsonl", "--format", format]
+}
+
+#[test]
+fn a_pair_has_the_final_answer_and_no_secret() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let key = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+    let lines = session.prompt(&format!("Fix the total with {key}"))
+        + &remark(&mut session, &format!("Let me try {key}."))
+        + &session.shell(&format!("deploy {key}"), &format!("used {key}"), true)
+        + &session.reply(&format!("It works with {key} now."));
+    append(&session.path(&home), lines);
+    let mut pair = home.json(&["pairs"]);
+    assert!(pair["extracted_at"].take().as_str().unwrap().ends_with('Z'));
+    let id = &home.json(&["feed", "--kind", "turn"])["id"];
+    let expected = json!({
+        "id": id, "instruction": "Fix the total with [REDACTED]", "input": "",
+        "output": "It works with [REDACTED] now.", "category": "error_fix", "quality_score": 0.6,
+        "source": "claude", "source_file": session.path(&home), "extracted_at": null,
+    });
+    assert_eq!(pair, expected);
+    for format in ["openai", "trl"] {
+        assert_eq!(home.output(&["pairs", "--format", format]).matches("[REDACTED]").count(), 5);
+    }
+}
+
+#[test]
+fn unfit_turns_and_duplicates_make_no_pair() {
+    let (home, mut one) = (Home::new(), Claude::new("one"));
+    let lines = one.turn("good")
+        + &one.prompt("interrupted")
+        + &remark(&mut one, ANSWER)
+        + &one.prompt("[Request interrupted by user]")
+        + &one.prompt("only a preamble")
+        + &remark(&mut one, "Let me look at the code.")
+        + &one.shell("ls", "src", true)
+        + &one.prompt("<command-name>/review</command-name>")
+        + &one.reply(ANSWER)
+        + &one.prompt("<system-reminder>injected</system-reminder>")
+        + &one.reply(ANSWER)
+        + &one.turn("good");
+    append(&one.path(&home), &lines);
+    let mut fork = one.fork("fork");
+    let copied = lines.replace(r#""sessionId":"one""#, r#""sessionId":"fork""#);
+    append(
+        &fork.path(&home),
+        copied + &fork.turn("own") + &fork.prompt("open") + &remark(&mut fork, ANSWER),
+    );
+    for format in FORMATS {
+        write(&home.join("out.jsonl"), "");
+        home.output(&[&to_file(format)[..], &["--min-quality", "0"]].concat());
+        let mut prompts = written(&home);
+        prompts.sort();
+        assert_eq!(prompts, ["good", "own"], "{format}");
+    }
+}
+
+#[test]
+fn trajectories_have_whole_results_in_each_trainers_shape() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let long = "a line of output\n".repeat(200);
+    let uses = ["a", "b", "unanswered"]
+        .map(|it| json!({"type": "tool_use", "id": it, "name": "fs.read", "input": {"path": it}}));
+    let results = [("a", &*long), ("b", "short")]
+        .map(|(id, text)| json!({"type": "tool_result", "tool_use_id": id, "content": text}));
+    let lines = session.prompt("Read both")
+        + &remark(&mut session, "Reading.")
+        + &session.line("assistant", json!({"id": "msg", "role": "assistant", "content": uses}))
+        + &session.line("user", json!({"role": "user", "content": results}))
+        + &session.reply(ANSWER);
+    append(&session.path(&home), lines);
+
+    let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
+    let tools =
+        json!([{"type": "function", "function": {"name": "fs_read", "parameters": parameters}}]);
+    let chat = |calls: [Value; 2], [a, b]: [Value; 2]| {
+        json!([
+            {"role": "user", "content": "Read both"},
+            {"role": "assistant", "content": "Reading.", "tool_calls": calls}, a, b,
+            {"role": "assistant", "content": ANSWER},
+        ])
+    };
+    let calls = [("call_1", r#"{"path":"a"}"#), ("call_2", r#"{"path":"b"}"#)].map(|(id, text)| {
+        json!({"type": "function", "id": id, "function": {"name": "fs_read", "arguments": text}})
+    });
+    let results = [("call_1", &*long), ("call_2", "short")]
+        .map(|(id, text)| json!({"role": "tool", "tool_call_id": id, "content": text}));
+    let expected = json!({"messages": chat(calls, results), "tools": tools});
+    assert_eq!(home.json(&["pairs", "--format", "openai"]), expected);
+
+    let calls = ["a", "b"].map(|path| {
+        json!({"type": "function", "function": {"name": "fs_read", "arguments": {"path": path}}})
+    });
+    let results =
+        [&*long, "short"].map(|text| json!({"role": "tool", "name": "fs_read", "content": text}));
+    let trl = home.json(&["pairs", "--format", "trl"]);
+    assert_eq!((&trl["messages"], &trl["tools"]), (&chat(calls, results), &tools));
+}
+
+#[test]
+fn the_score_follows_the_outcome_and_gives_its_reasons() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    for (prompt, command, output, succeeds) in [
+        ("passes", "cargo test", "3 passed; 0 failed", true),
+        ("hidden by a pipe", "pytest | tail", "1 failed, 2 passed", true),
+        ("call fails", "ls nowhere", "no such file", false),
+        ("is corrected", "ls", "src", true),
+        ("No, the other folder", "ls", "src", true),
+    ] {
+        let work = session.prompt(prompt) + &session.shell(command, output, succeeds);
+        append(&session.path(&home), work + &session.reply(ANSWER));
+    }
+    let all = home.json_lines(&["pairs", "--min-quality", "0", "--explain"]);
+    let scores: Vec<_> = all.iter().map(|pair| &pair["quality_score"]).collect();
+    assert_eq!(json!(scores), json!([0.8, 0.3, 0.3, 0.15, 0.6]));
+    assert_eq!(all[3]["quality_reasons"][1], "-0.45 the next prompt corrects it");
+    assert_eq!(
+        texts(&home.json_lines(&["pairs"]), "instruction"),
+        ["passes", "No, the other folder"]
+    );
+    assert_eq!(home.json(&["pairs", "--min-quality", "0.8"])["instruction"], "passes");
+    home.run(&["pairs", "--min-quality", "40"]).fails(2);
+}
+
+#[test]
+fn a_file_gets_each_turn_once_however_it_grows() {
+    for format in FORMATS {
+        let (home, mut session) = (Home::new(), Claude::new("one"));
+        ask(&mut session, &home, "first");
+        assert_eq!(home.output(&to_file(format)), "Wrote 1 pair from 1 session.\n");
+        assert_eq!(home.output(&to_file(format)), "");
+        append(&session.path(&home), session.reply("And one more thing about that."));
+        ask(&mut session, &home, "second");
+        assert_eq!(home.json(&to_file(format)), json!({"sessions": 1, "pairs": 1}));
+        assert_eq!(written(&home), ["first", "second"]);
+
+        // A line that a person took out stays out, even as an editor saves the file.
+        let text = fs::read_to_string(home.join("out.jsonl")).unwrap();
+        write(&home.join("out.jsonl"), format!("\u{feff}\r\n{}", text.lines().last().unwrap()));
+        assert_eq!(home.output(&to_file(format)), "");
+        fs::rename(home.join("out.jsonl"), home.join("moved.jsonl")).unwrap();
+        assert_eq!(home.json(&["pairs", "-o", "moved.jsonl", "--format", format])["pairs"], 1);
+        assert_eq!(home.json(&to_file(format))["pairs"], 2);
+    }
+}
+
+#[test]
+fn a_file_of_anything_else_is_left_alone() {
+    let home = Home::new();
+    ask(&mut Claude::new("one"), &home, "first");
+    home.output(&to_file("trl"));
+    assert!(home.run(&to_file("openai")).fails(1).contains("--format trl"));
+    write(&home.join("out.jsonl"), "my notes");
+    assert!(home.run(&to_file("alpaca")).fails(1).contains("line 1 is not a pair"));
+    assert_eq!(fs::read_to_string(home.join("out.jsonl")).unwrap(), "my notes");
+}
+
+/// Sessions of one long turn each, and their prompts.
+fn many(home: &Home, count: usize) -> Vec<String> {
+    let prompts: Vec<_> = (0..count).map(|number| format!("{number:04}")).collect();
+    for prompt in &prompts {
+        let mut session = Claude::new(prompt);
+        append(&session.path(home), session.prompt(prompt) + &session.reply(&ANSWER.repeat(300)));
+    }
+    home.sync();
+    prompts
+}
+
+fn sorted(mut prompts: Vec<String>) -> Vec<String> {
+    prompts.sort();
+    prompts
+}
+
+#[test]
+fn a_kill_at_any_point_of_a_write_loses_and_repeats_nothing() {
+    let home = Home::new();
+    let prompts = many(&home, 3);
+    let db = rusqlite::Connection::open(home.database()).unwrap();
+    // Confirming fails, which leaves the archive as a kill during the write does.
+    let trap = "CREATE TRIGGER trap BEFORE INSERT ON written_pairs WHEN new.unconfirmed IS NULL BEGIN SELECT raise(ABORT, 'trap'); END";
+    for sixths in 0..=6 {
+        write(&home.join("out.jsonl"), "");
+        db.execute_batch(trap).unwrap();
+        home.run(&to_file("openai")).fails(1);
+        db.execute_batch("DROP TRIGGER trap").unwrap();
+        let whole = fs::read(home.join("out.jsonl")).unwrap();
+        write(&home.join("out.jsonl"), &whole[..whole.len() * sixths / 6]);
+        home.output(&to_file("openai"));
+        assert_eq!(sorted(written(&home)), prompts, "{sixths}");
+    }
+}
+
+#[test]
+fn a_full_disk_leaves_whole_lines_and_following_outlives_it() {
+    if !can_unshare() {
+        return;
+    }
+    let home = Home::new();
+    let prompts = many(&home, 20);
+    let script = r#"mkdir small && mount -t tmpfs -o size=256k tmpfs small || exit 9
+        head -c 200000 /dev/zero > small/ballast
+        "$0" "$@" --limit 2 || exit 8
+        "$0" "$@" && exit 7
+        cp small/out.jsonl full.jsonl
+        "$0" "$@" --follow --interval 0.1 > said 2> log &
+        until grep -q 'trying again' log; do sleep 0.05; done
+        rm small/ballast
+        until grep -q Wrote said; do sleep 0.05; done
+        kill $! && wait $! && cp small/out.jsonl out.jsonl"#;
+    let wrapper = ["unshare", "-Urm", "timeout", "90", "sh", "-c", script];
+    let run = Run::of(&mut home.command_under(&wrapper, &["pairs", "-o", "small/out.jsonl"]), "");
+    assert!(run.fails(0).contains("No space left"));
+    assert_eq!(sorted(written(&home)), prompts);
+    fs::rename(home.join("full.jsonl"), home.join("out.jsonl")).unwrap();
+    assert_eq!(written(&home).len(), 2);
+}
+
+#[test]
+fn following_reports_only_when_there_is_something_and_ends_at_a_signal() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        let (home, mut session) = (Home::new(), Claude::new("one"));
+        ask(&mut session, &home, "first");
+        let pairs =
+            home.spawn(&[&to_file("alpaca")[..], &["--follow", "--interval", "9999"]].concat());
+        pairs.wait_for_stdout("Wrote");
+        home.run(&to_file("alpaca")).fails(3);
+        append(&session.path(&home), session.prompt("second") + &remark(&mut session, ANSWER));
+        home.wait_for_prompts(&["first", "second"]);
+        append(&session.path(&home), session.reply(ANSWER));
+        wait_until("it reports again", || pairs.stdout().lines().count() == 2);
+        pairs.signal(signal);
+        assert_eq!(pairs.finish().ok(), "Wrote 1 pair from 1 session.\n".repeat(2));
+        assert_eq!(written(&home), ["first", "second"]);
+    }
+}
