@@ -179,3 +179,23 @@ fn the_daemon_reads_only_the_end_of_a_long_session() {
     append(&agent.path(&home), lines);
     home.wait_for_rows("SELECT body ->> 'step_count' FROM journal WHERE kind = 'alert'", &["2000"]);
 }
+
+#[test]
+fn a_hook_hears_an_alert() {
+    let home = Home::new();
+    home.settings("[hooks.waste]\nkinds = ['alert']\ncommand = ['sh', '-c', 'cat > ~/part && mv ~/part ~/heard']");
+    let _daemon = home.watch(&[]);
+    retry(&home, &mut live(&home, "s1"));
+    wait_until("the hook has run", || home.join("heard").exists());
+    let alert: Value = serde_json::from_slice(&std::fs::read(home.join("heard")).unwrap()).unwrap();
+    for (field, expected) in [
+        ("kind", "alert"),
+        ("session_id", "s1"),
+        ("agent", "claude"),
+        ("reason", "high_rate"),
+        ("top_pattern", "BLIND_RETRY"),
+    ] {
+        assert_eq!(alert[field], expected);
+    }
+    assert_eq!(home.json(&["feed", "--kind", "alert"]), alert);
+}
