@@ -20,6 +20,7 @@ mod reader;
 mod roo;
 mod tasks;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 pub(crate) use environment::Environment;
@@ -65,11 +66,22 @@ pub(crate) trait Agent: Sync {
         None
     }
 
+    /// How the names end of the files that are read in the agent's own folder, beside such a root.
+    /// The other methods get their bare names.
+    fn files_beside_root(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Whether a folder can hold transcripts, directly or further down.
     fn enters(&self, folder: &Path) -> bool;
 
     /// What a file is, or `None` for one that is not read.
     fn source(&self, file: &Path) -> Option<Source>;
+
+    /// By full paths: files that tell the same session better. If one exists, this one is not begun.
+    fn successors(&self, _file: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// A reader for a file that `source` accepted: a fresh one, or one that goes on from `saved`.
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>>;
@@ -88,9 +100,19 @@ pub(crate) trait Agent: Sync {
     fn export(&self, _part: &Part, _database: &rusqlite::Connection) -> rusqlite::Result<Vec<u8>> {
         Ok(Vec::new())
     }
+
+    /// For a `Shape::Scattered`, by its full path: the session that it heads, cheaply.
+    fn scattered_part(&self, _file: &Path) -> Option<Part> {
+        None
+    }
+
+    /// For a `Shape::Scattered`, by its full path: all the session's files, as one document.
+    fn gather(&self, _file: &Path) -> io::Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
 }
 
-/// One session within an agent's own database.
+/// One session within an agent's own database, or one that is scattered over many files.
 #[derive(Clone, Debug)]
 pub(crate) struct Part {
     /// What `export` finds the rows by.

@@ -110,6 +110,11 @@ impl Output {
         self.push(Record::Fact(fact));
     }
 
+    /// Those of the facts that are known.
+    pub fn facts(&mut self, facts: impl IntoIterator<Item = Option<Fact>>) {
+        facts.into_iter().flatten().for_each(|fact| self.fact(fact));
+    }
+
     pub fn message(&mut self, message: Message) {
         if !message.text.trim().is_empty() {
             self.push(Record::Message(message));

@@ -75,7 +75,7 @@ impl<'s> Live<'s> {
         for root in &config.sources.roots {
             let absent = if root.path.exists() { "" } else { ", looked for until it appears" };
             tracing::debug!("{}: a root of {}{absent}", root.path.display(), root.agent.name());
-            watcher.watch(root.to_watch())?;
+            root.to_watch().try_for_each(|folder| watcher.watch(folder))?;
         }
         let mut live = Self {
             store,

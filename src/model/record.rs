@@ -240,6 +240,14 @@ pub(crate) struct Tokens {
     pub cache_write_1h: Option<u32>,
 }
 
+impl Tokens {
+    /// For counts whose input includes the cached tokens.
+    pub fn less_cached_input(self) -> Self {
+        let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));
+        Self { input: self.input.map(|input| input.saturating_sub(cached)), ..self }
+    }
+}
+
 /// How a turn came to be finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -48,9 +48,16 @@ pub(crate) enum Shape {
     IndexDocument,
     /// A live SQLite database, which the agent's module exports as a document per session.
     Database,
+    /// The head of a session that lies in too many files to watch. The agent's module gathers them
+    /// into one document.
+    Scattered,
 }
 
 impl Shape {
+    pub fn has_parts(self) -> bool {
+        matches!(self, Self::Database | Self::Scattered)
+    }
+
     pub fn is_kept(self) -> bool {
         matches!(self, Self::Log | Self::Document | Self::Attachment)
     }

@@ -98,6 +98,10 @@ pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
         inode_of(file).and_number(i64::from(transcript.agent.parser_version())),
         Digest::and_number,
     );
+    if transcript.source.shape == Shape::Scattered {
+        let part = transcript.agent.scattered_part(&transcript.file.path);
+        return stamp.and_digest(part.map(|part| part.version).unwrap_or_default());
+    }
     if transcript.source.shape != Shape::Database {
         return stamp;
     }

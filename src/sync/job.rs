@@ -169,6 +169,14 @@ fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Resu
     {
         return Ok(Start::Done(Outcome::StillRefused(seen)));
     }
+    if known.candidates.is_empty() && transcript.has_successor() {
+        return Ok(Start::Done(Outcome::Within {
+            original: None,
+            reach: 0,
+            is_whole: false,
+            seen,
+        }));
+    }
     if let Some(own) = known.candidates.first()
         && known.sighting.on_disk
         && (Some(own.id), own.progress.size, seen.inode)
@@ -191,7 +199,10 @@ fn start_part(
     part: &Part,
     archive: &Path,
 ) -> io::Result<Start> {
-    let export = read_database(database, |db| transcript.agent.export(part, db))?;
+    let export = match database.source.shape {
+        Shape::Scattered => database.agent.gather(&database.file.path)?,
+        _ => read_database(database, |db| database.agent.export(part, db))?,
+    };
     let written_at =
         [crate::store::beside(&database.file.path, "-wal"), database.file.path.clone()]
             .iter()
@@ -325,7 +336,10 @@ fn list_parts(
     if Some(stamp) == last_stamp {
         return Ok(Outcome::Unchanged);
     }
-    let mut changed = read_database(database, |db| database.agent.parts(&database.relative, db))?;
+    let mut changed = match database.source.shape {
+        Shape::Scattered => Vec::from_iter(database.agent.scattered_part(&database.file.path)),
+        _ => read_database(database, |db| database.agent.parts(&database.relative, db))?,
+    };
     changed.retain(|part| {
         unseen.remove(&part.file_name).flatten() != Some(part_stamp(database, part))
     });

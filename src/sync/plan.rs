@@ -5,7 +5,6 @@ use super::job::{Known, Plan};
 use super::queue::{Errand, Task};
 use super::roots::Transcript;
 use crate::agents::{Agent, Part};
-use crate::model::Shape;
 use crate::store::{FileId, Original, Result, Revision, Store};
 
 #[expect(clippy::large_enum_variant, reason = "nearly every task is work")]
@@ -52,7 +51,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
                 all_read.then_some(*stamp),
             )));
         }
-        Errand::Look if transcript.source.shape == Shape::Database => {
+        Errand::Look if transcript.source.shape.has_parts() => {
             let stamp = store.sighting(file)?.and_then(|sighting| sighting.stamp);
             return work(
                 transcript.clone(),

@@ -33,6 +33,12 @@ pub(crate) struct Transcript {
     pub source: Source,
 }
 
+impl Transcript {
+    pub fn has_successor(&self) -> bool {
+        self.agent.successors(&self.file.path).iter().any(|file| file.is_file())
+    }
+}
+
 impl std::fmt::Debug for AgentRoot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}={}", self.agent.name(), self.path.display())
@@ -40,18 +46,37 @@ impl std::fmt::Debug for AgentRoot {
 }
 
 impl AgentRoot {
-    /// The same folder for the watcher, which then enters and reports only what the agent reads.
-    pub fn to_watch(&self) -> Root {
+    /// The same for the watcher, which then enters and reports only what the agent reads.
+    pub fn to_watch(&self) -> impl Iterator<Item = Root> {
         let agent = self.agent;
-        Root::recursive(&self.path).filter(move |relative, kind| match kind {
+        let own = Root::recursive(&self.path).filter(move |relative, kind| match kind {
             EntryKind::Folder => agent.enters(relative),
             EntryKind::File => source_of(agent, relative).is_some(),
-        })
+        });
+        let beside = move |name: &Path, _| source_beside_root(agent, name).is_some();
+        [own].into_iter().chain(self.above().map(|above| Root::shallow(above).filter(beside)))
+    }
+
+    /// The folder below which all of its files lie.
+    pub fn top(&self) -> &Path {
+        self.above().unwrap_or(&self.path)
+    }
+
+    /// The agent's own folder, if files there are read too.
+    fn above(&self) -> Option<&Path> {
+        let is_in_home = self.path.ends_with(self.agent.root_within_home()?);
+        self.path.parent().filter(|_| is_in_home && !self.agent.files_beside_root().is_empty())
     }
 
     /// What a change at `path` is a change of.
     pub fn transcript(&self, path: &Path) -> Option<Transcript> {
-        let (relative, source) = source_of(self.agent, path.strip_prefix(&self.path).ok()?)?;
+        let (folder, (relative, source)) = match path.strip_prefix(&self.path) {
+            Ok(relative) => (self.path.as_path(), source_of(self.agent, relative)?),
+            Err(_) => {
+                let above = self.above()?;
+                (above, source_beside_root(self.agent, path.strip_prefix(above).ok()?)?)
+            }
+        };
         // The path may have been reported for another agent's root, which overlaps this one.
         let entered = relative
             .ancestors()
@@ -59,7 +84,7 @@ impl AgentRoot {
             .all(|folder| folder.as_os_str().is_empty() || self.agent.enters(folder));
         entered.then(|| Transcript {
             agent: self.agent,
-            file: self.file(self.path.join(relative)),
+            file: self.file(folder.join(relative)),
             relative: relative.to_owned(),
             source,
         })
@@ -79,4 +104,10 @@ fn source_of<'a>(agent: &dyn Agent, relative: &'a Path) -> Option<(&'a Path, Sou
         )),
         None => Some((relative, agent.source(relative)?)),
     }
+}
+
+fn source_beside_root<'a>(agent: &dyn Agent, name: &'a Path) -> Option<(&'a Path, Source)> {
+    let (file, source) = source_of(agent, name)?;
+    let name = file.to_str().filter(|name| !name.contains('/'))?;
+    agent.files_beside_root().iter().any(|end| name.ends_with(end)).then_some((file, source))
 }

@@ -24,9 +24,9 @@ pub(crate) fn survey(
     root: &AgentRoot,
     exclusions: &Exclusions,
 ) -> store::Result<Survey> {
-    let mut unseen = store.stamps_under(root.agent.name(), &root.path)?;
+    let mut unseen = store.stamps_under(root.agent.name(), root.top())?;
     let mut survey = Survey::default();
-    watch::scan(&root.to_watch(), exclusions, &mut |found| match found {
+    let mut note = |found: Found| match found {
         Found::File(path, metadata) => {
             let Some(transcript) =
                 root.transcript(&path).filter(|transcript| transcript.file.path == path)
@@ -42,7 +42,8 @@ pub(crate) fn survey(
             unseen.remove(&path);
             survey.unreadable.push((path, error));
         }
-    });
+    };
+    root.to_watch().for_each(|folder| watch::scan(&folder, exclusions, &mut note));
     // A file that is merely excluded, or in a folder that cannot be listed, is not gone.
     survey.gone = unseen
         .into_keys()

@@ -58,7 +58,7 @@ fn messages_are_told_apart_by_who_wrote_them() {
             "3|system|NULL|So far: the ramp is at fault.",
             "4|command|NULL|!git status",
             "4|system|NULL|<bash-stdout>clean</bash-stdout>",
-            "5|user|NULL|[image/png, 12 bytes, a010f519]\nFix it like this",
+            "5|user|NULL|Fix it like this\n[image/png, 12 bytes, a010f519]",
             "5|system|NULL|[Request interrupted by user for tool use]",
             "6|user|NULL|Try again",
             "6|assistant|NULL|API Error: 529 Overloaded",
@@ -207,4 +207,32 @@ fn only_transcripts_are_read() {
     home.sync();
     assert_eq!(home.rows("SELECT id FROM sessions ORDER BY 1"), ["desktop", "flow@s"]);
     assert_eq!(home.rows("SELECT count(*) FROM messages"), ["2"]);
+}
+
+#[test]
+fn a_picture_does_not_hide_what_the_text_is() {
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let picture = json!({"type": "image", "source": {"type": "file", "file_id": "f1"}});
+    let context = text("<ide_opened_file>kiln.rs</ide_opened_file>");
+    let home = synced_lines(&[
+        user("1", json!([picture, text("<command-name>/glaze</command-name>")])),
+        user("2", json!([picture, context, text("Why the crack?")])),
+        user("3", json!([context, picture])),
+        user("4", json!([picture, text("<task-notification>done</task-notification>")])),
+    ]);
+    assert_eq!(
+        home.rows("SELECT role, text FROM messages ORDER BY position"),
+        [
+            "command|/glaze\n[image]",
+            "user|Why the crack?\n[image]",
+            "user|[image]",
+            "system|<task-notification>done</task-notification>\n[image]",
+        ]
+    );
+}
+
+#[test]
+fn a_line_of_results_alone_makes_a_session() {
+    let result = json!([{"type": "tool_result", "tool_use_id": "t", "content": "late"}]);
+    assert_eq!(synced_lines(&[user("1", result)]).rows("SELECT id FROM sessions"), ["s"]);
 }

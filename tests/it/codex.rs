@@ -281,3 +281,74 @@ fn archived_and_compressed_copies_are_one_file() {
     assert_eq!(home.rows("SELECT text, input_tokens FROM messages, usage"), ["once|100"]);
     assert!(home.rows("SELECT path FROM sessions")[0].ends_with(&rollout(".jsonl")));
 }
+
+#[test]
+fn forgetting_a_thread_names_the_fork_that_copied_it() {
+    let home = synced_lines(&[header(), message(1, "user", "Mix the slip")]);
+    let copy = [
+        line(9, "session_meta", json!({"id": SUBAGENT, "forked_from_id": MAIN})),
+        message(9, "user", "Mix the slip"),
+    ];
+    write(&home.join(format!(".codex/sessions/rollout-{SUBAGENT}.jsonl")), lines(&copy));
+    home.sync();
+    assert!(home.output(&["forget", MAIN, "--yes", "--json"]).contains(SUBAGENT));
+    assert_eq!(home.rows("SELECT id FROM sessions"), [SUBAGENT]);
+}
+
+#[test]
+fn a_header_makes_a_session_and_a_turn_may_say_where() {
+    let home = synced_lines(&[header(), line(1, "turn_context", json!({"cwd": "/srv/kiln"}))]);
+    assert_eq!(home.rows("SELECT id, cwd FROM sessions"), [format!("{MAIN}|/srv/kiln")]);
+}
+
+#[test]
+fn an_editors_context_is_no_part_of_the_prompt() {
+    let text =
+        "# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for Codex:\nFire it\n";
+    assert_eq!(synced_lines(&[header(), message(1, "user", text)]).prompts(), ["Fire it"]);
+}
+
+#[test]
+fn only_the_header_of_the_first_block_tells_the_outcome() {
+    let item = |payload| line(1, "response_item", payload);
+    let outputs = [
+        json!([{"text": "Script completed"}, {"text": "Exit code: 3\nOutput:\nprinted"}]),
+        json!("Chunk ID: 7\nWall time: 0 seconds\nProcess exited with code 5"),
+        json!("Output:\nExit code: 3\nOutput:\nprinted"),
+    ];
+    let mut log = vec![header()];
+    for (id, output) in ["a", "b", "c"].into_iter().zip(outputs) {
+        log.push(item(json!({"type": "function_call", "name": "exec", "call_id": id})));
+        log.push(item(json!({"type": "function_call_output", "call_id": id, "output": output})));
+    }
+    log.push(item(json!({"type": "image_generation_call", "call_id": "d"})));
+    assert_eq!(
+        synced_lines(&log).rows("SELECT status, exit_code FROM tool_calls ORDER BY position"),
+        ["ok|NULL", "error|5", "ok|NULL", "ok|NULL"]
+    );
+}
+
+#[test]
+fn a_record_of_a_new_response_counts_though_it_equals_the_last_event() {
+    let home = synced_lines(&[
+        header(),
+        message(1, "assistant", "One"),
+        token_count(2, 100, 100),
+        message(3, "assistant", "Two"),
+        line(4, "token_usage_record", json!({"response_id": "r", "usage": counts(100)})),
+        token_count(5, 200, 100),
+    ]);
+    assert_eq!(home.value("SELECT sum(input_tokens) FROM usage"), "200");
+}
+
+#[test]
+fn copied_replies_do_not_make_an_echo_count() {
+    let home = synced_lines(&[
+        line(0, "session_meta", json!({"id": MAIN, "forked_from_id": BARE})),
+        message(0, "assistant", "Copied"),
+        token_count(5, 900, 100),
+        message(6, "assistant", "Own"),
+        token_count(7, 950, 50),
+    ]);
+    assert_eq!(home.rows("SELECT input_tokens FROM usage"), ["50"]);
+}

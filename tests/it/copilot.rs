@@ -143,3 +143,69 @@ fn what_a_rewind_cuts_from_the_file_stays() {
     }
     assert_eq!(messages(&home, "s"), ["user|one", "user|two", "user|three"]);
 }
+
+const TOKENS: &str =
+    "SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM usage";
+
+fn write_log_with_two_shutdowns(home: &Home) {
+    let run = |second| {
+        let counts = json!({"inputTokens": 100, "outputTokens": 7, "cacheReadTokens": 40});
+        [
+            event(second, "assistant.message", json!({"content": "Moored.", "outputTokens": 7})),
+            event(
+                second + 1,
+                "session.shutdown",
+                json!({"modelMetrics": {"m": {"usage": counts}}}),
+            ),
+        ]
+    };
+    write(&home.join(LOG), lines(&[run(1), run(3)].concat()));
+}
+
+fn add_requests(home: &Home, count: usize) {
+    std::fs::create_dir_all(home.join(".copilot/session-state")).unwrap();
+    let database = rusqlite::Connection::open(home.join(".copilot/session-store.db")).unwrap();
+    let table = "CREATE TABLE IF NOT EXISTS assistant_usage_events (id INTEGER PRIMARY KEY,
+        session_id, model, input_tokens, output_tokens, cache_read_tokens, created_at);";
+    let row = "INSERT INTO assistant_usage_events VALUES (NULL, 's', 'm', 1000, 7, 400, '2026-03-02 14:00:01');";
+    database.execute_batch(&format!("{table}{}", row.repeat(count))).unwrap();
+}
+
+#[test]
+fn the_databases_requests_replace_shutdowns_whichever_comes_first() {
+    let steps: [fn(&Home); 2] = [write_log_with_two_shutdowns, |home| add_requests(home, 3)];
+    for order in [[0, 1], [1, 0]] {
+        let home = Home::new();
+        for step in order {
+            steps[step](&home);
+            home.sync();
+        }
+        assert_eq!(home.rows(TOKENS), ["1800|14|1200"]);
+        assert_eq!(
+            home.rows("SELECT DISTINCT at FROM usage WHERE input_tokens"),
+            ["2026-03-02T14:00:01.000Z"]
+        );
+
+        std::fs::remove_file(home.join(".copilot/session-store.db")).unwrap();
+        home.output(&["restore", "s"]);
+        std::fs::remove_dir_all(home.database().parent().unwrap()).unwrap();
+        home.sync();
+        assert_eq!(home.rows(TOKENS), ["1800|14|1200"]);
+    }
+}
+
+#[test]
+fn the_daemon_follows_the_database_and_nothing_else_beside_the_root() {
+    let home = Home::new();
+    write_log_with_two_shutdowns(&home);
+    write(
+        &home.join(".copilot/other.jsonl"),
+        lines(&[event(1, "user.message", json!({"content": "x"}))]),
+    );
+    let daemon = home.watch(&[]);
+    home.wait_for_rows(TOKENS, &["120|14|80"]);
+    add_requests(&home, 2);
+    home.wait_for_rows(TOKENS, &["1200|14|800"]);
+    daemon.stop();
+    assert_eq!(home.rows("SELECT id FROM sessions"), ["s"]);
+}

@@ -121,7 +121,7 @@ fn the_old_text_form_is_read_however_it_was_saved() {
 }
 
 #[test]
-fn what_both_forms_hold_counts_once() {
+fn a_log_that_comes_after_the_text_form_adds_only_what_is_new() {
     let home = Home::new();
     let read = json!({"type": "tool_use", "name": "read_file", "input": {"limit": 20, "target_file": "jars.csv"}});
     let log = [
@@ -129,6 +129,7 @@ fn what_both_forms_hold_counts_once() {
         json!({"role": "assistant", "message": {"content": [read]}}),
     ];
     write(&home.join(format!("{FLAT}.txt")), TEXT);
+    home.sync();
     write(&home.join(format!("{FLAT}/s.jsonl")), lines(&log));
     home.sync();
     assert_eq!((messages(&home, "s").len(), calls(&home, "s").len()), (4, 2));
@@ -141,4 +142,17 @@ fn an_excluded_project_is_known_by_its_directory_and_not_by_its_slug() {
     home.settings(r#"exclude_projects = ["bee.hive"]"#);
     home.sync();
     assert_eq!(home.rows(&format!("SELECT id FROM sessions WHERE id = '{MAIN}'")), [""; 0]);
+}
+
+#[test]
+fn the_text_form_yields_to_a_log_of_the_same_chat() {
+    for log in [format!("{FLAT}.jsonl"), format!("{FLAT}/s.jsonl")] {
+        let home = Home::new();
+        write(&home.join(format!("{FLAT}.txt")), TEXT);
+        write(&home.join(log), lines(&[said("user", "From the log")]));
+        home.sync();
+        assert_eq!(messages(&home, "s"), ["user|From the log"]);
+        assert_eq!(calls(&home, "s"), [""; 0]);
+        home.output(&["verify"]);
+    }
 }

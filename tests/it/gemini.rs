@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fixtures::{self, endings, lines};
 use crate::support::{Home, write};
@@ -11,6 +11,7 @@ use crate::views::{calls, described, messages, results, usage, withdrawn};
 const MAIN: &str = "9e000001-0000-4000-8000-000000000000";
 const SUBAGENT: &str = "9e000002-0000-4000-8000-000000000000";
 const RESUMED: &str = "9e000003-0000-4000-8000-000000000000";
+const GROVE_HASH: &str = "73b0077b1f725c55c44fc7458d669768b17aa35554e7ccda0b0ec5e065d9d86d";
 
 #[test]
 fn only_what_was_typed_is_a_prompt() {
@@ -161,4 +162,56 @@ fn an_excluded_directory_is_kept_out_though_its_folder_has_another_name() {
         home.rows("SELECT DISTINCT project FROM sessions ORDER BY 1"),
         ["orchard", "pantry"]
     );
+}
+
+fn synced_log(operations: &[Value]) -> Home {
+    let home = Home::new();
+    let log = lines(&[json!({"sessionId": "s", "projectHash": "0"})]) + &lines(operations);
+    write(&home.join(".gemini/tmp/grove/chats/session-s.jsonl"), log);
+    home.sync();
+    home
+}
+
+fn typed(id: &str) -> Value {
+    json!({"id": id, "type": "user", "content": id})
+}
+
+#[test]
+fn a_rewind_to_an_unknown_id_withdraws_everything() {
+    let home = synced_log(&[typed("a"), typed("b"), json!({"$rewindTo": "x"}), typed("c")]);
+    assert_eq!(withdrawn(&home, "s"), ["a", "b"]);
+    assert_eq!(home.prompts(), ["c"]);
+}
+
+#[test]
+fn a_rewind_far_back_in_a_long_chat_keeps_what_came_before() {
+    let mut log: Vec<_> = (0..300).map(|number| typed(&number.to_string())).collect();
+    log.push(json!({"$rewindTo": "1"}));
+    assert_eq!(synced_log(&log).prompts(), ["0"]);
+}
+
+#[test]
+fn a_rewind_may_name_a_reply_without_text() {
+    let reply = json!({"id": "g", "type": "gemini", "toolCalls": [{"id": "c", "name": "glob"}]});
+    let home = synced_log(&[typed("a"), reply, typed("b"), json!({"$rewindTo": "g"})]);
+    assert_eq!(home.prompts(), ["a"]);
+    assert_eq!(home.rows("SELECT withdrawn FROM all_tool_calls"), ["1"]);
+}
+
+#[test]
+fn what_a_history_holds_first_is_kept_and_is_never_a_prompt() {
+    let history = json!({"$set": {"messages": [typed("a"), typed("summary")]}});
+    let home = synced_log(&[typed("a"), history, typed("summary")]);
+    assert_eq!(messages(&home, "s"), ["user|a", "system|summary"]);
+}
+
+#[test]
+fn the_list_of_projects_places_chats_by_slug_and_by_hash() {
+    let home = synced_log(&[typed("a")]);
+    let by_hash = format!(".gemini/tmp/{GROVE_HASH}/chats/session-t.jsonl");
+    write(&home.join(by_hash), lines(&[json!({"sessionId": "t"}), typed("b")]));
+    let projects = json!({"projects": {"/srv/grove": "grove"}});
+    write(&home.join(".gemini/projects.json"), projects.to_string());
+    home.sync();
+    assert_eq!(home.rows("SELECT cwd FROM sessions"), ["/srv/grove"; 2]);
 }

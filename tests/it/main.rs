@@ -30,6 +30,7 @@ mod mcp;
 mod monitor;
 mod opencode;
 mod pairs;
+mod opencode_storage;
 mod pi;
 mod push;
 mod qwen;

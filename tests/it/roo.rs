@@ -50,11 +50,10 @@ fn cached_tokens_are_taken_out_of_an_input_that_can_hold_them() {
 }
 
 #[test]
-fn a_subtask_has_its_parent() {
-    assert_eq!(
-        described(&fixtures::synced("roo"), SUBTASK),
-        format!("{MAIN}|canoe|/home/dev/canoe|NULL|Buy resin")
-    );
+fn a_subtask_has_its_parent_and_was_asked_by_no_person() {
+    let home = fixtures::synced("roo");
+    assert_eq!(messages(&home, SUBTASK)[0], "task|Buy resin");
+    assert_eq!(described(&home, SUBTASK), format!("{MAIN}|canoe|/home/dev/canoe|NULL|Buy resin"));
 }
 
 #[test]

@@ -104,12 +104,11 @@ impl Summary {
     fn describe(self, out: &mut Output) {
         let workspace = self.workspace_uris.and_then(|list| string_after(&list, "["));
         let path = workspace.as_deref().and_then(|address| address.strip_prefix("file://"));
-        let facts = [
+        out.facts([
             self.title.map(|title| Fact::Title(TitleRank::Chosen, title)),
             path.map(|path| Fact::Cwd(percent_decode_str(path).decode_utf8_lossy().into())),
             self.parent_conversation_id.map(SessionRef::new).map(Fact::Parent),
-        ];
-        facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+        ]);
     }
 }
 

@@ -56,7 +56,7 @@ pub(super) struct Attachment<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Lenient<Str<'a>>,
     pub command_mode: Lenient<Str<'a>>,
-    pub prompt: Prose<'a>,
+    pub prompt: Content<'a, Block<'a>>,
 }
 
 #[derive(Deserialize)]

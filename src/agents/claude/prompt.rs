@@ -23,9 +23,9 @@ const INJECTED: [&str; 7] = [
 ];
 
 /// The role of a user line's text, and the text as it was typed.
-pub(super) fn classify(text: String) -> (Role, String) {
+pub(super) fn classify(text: String, has_media: bool) -> (Role, String) {
     let typed = without_context(&text);
-    if typed.is_empty() || INJECTED.iter().any(|opening| typed.starts_with(opening)) {
+    if typed.is_empty() && !has_media || INJECTED.iter().any(|opening| typed.starts_with(opening)) {
         (Role::System, text)
     } else if let Some(command) = command(typed) {
         (Role::Command, command)

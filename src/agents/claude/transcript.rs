@@ -1,12 +1,10 @@
 //! Reads the log of a session or a subagent.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 
-use super::line::{Body, Counts, Line, blocks};
+use super::line::{Block, Body, Counts, Line, blocks};
 use super::{prompt, tools};
-use crate::agents::common::join;
+use crate::agents::common::{Content, Media, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage};
 
@@ -49,6 +47,7 @@ pub(super) struct Transcript {
     main: Option<String>,
     subagent: Option<String>,
     introduced: bool,
+    has_spoken: bool,
     has_cwd: bool,
     has_branch: bool,
     /// The turn was interrupted or failed, which the `turn_duration` that follows must not undo.
@@ -73,8 +72,11 @@ impl Reader for Transcript {
         match &*kind {
             "user" | "assistant" => {
                 let body = line.message.0.take().ok_or(Unreadable::Damaged("no message"))?;
+                if !std::mem::replace(&mut self.has_spoken, true) {
+                    out.fact(Fact::Exists);
+                }
                 if &*kind == "user" {
-                    self.user(&line, body, out);
+                    self.user(&line, body.content, out);
                 } else {
                     self.assistant(text, &line, body, out);
                 }
@@ -85,7 +87,7 @@ impl Reader for Transcript {
                     && attachment.kind.text() == Some("queued_command")
                     && attachment.command_mode.text() == Some("prompt")
                 {
-                    self.prompt(&line, attachment.prompt.into_text(), out);
+                    self.user(&line, attachment.prompt, out);
                 }
             }
             "system" => {
@@ -149,34 +151,38 @@ impl Transcript {
         }
     }
 
-    fn user(&mut self, line: &Line, body: Body, out: &mut Output) {
-        let mut pieces = Vec::new();
-        for block in blocks(body.content) {
-            if block.kind.text() == Some("tool_result") {
-                out.result(tools::result(block, line.timestamp.0));
-            } else if let Some(text) = block.text.0 {
-                pieces.push(text.0);
-            } else if let Some(media) = block.source.0 {
-                pieces.extend(media.placeholder().map(Cow::Owned));
+    fn user<'a>(&mut self, line: &Line, content: Content<'a, Block<'a>>, out: &mut Output) {
+        let (mut texts, mut media) = (Vec::new(), Vec::new());
+        for block in blocks(content) {
+            match block.kind.or_empty() {
+                "tool_result" => out.result(tools::result(block, line.timestamp.0)),
+                kind @ ("image" | "document") => {
+                    let placeholder = block.source.as_ref().and_then(Media::placeholder);
+                    media.push(placeholder.unwrap_or_else(|| format!("[{kind}]")));
+                }
+                _ => texts.extend(block.text.0.map(|text| text.0)),
             }
         }
-        if !pieces.is_empty() {
-            self.prompt(line, join(pieces), out);
+        if !texts.is_empty() || !media.is_empty() {
+            self.prompt(line, join(texts), join(media), out);
         }
     }
 
-    fn prompt(&mut self, line: &Line, text: String, out: &mut Output) {
-        let key = message_key(line, 0, &text);
+    fn prompt(&mut self, line: &Line, text: String, media: String, out: &mut Output) {
         let interrupted = text.starts_with(prompt::INTERRUPTED);
-        let (mut role, text) =
-            if line.is_marked_injected() { (Role::System, text) } else { prompt::classify(text) };
+        let key = message_key(line, 0, &text);
+        let (mut role, text) = if line.is_marked_injected() {
+            (Role::System, text)
+        } else {
+            prompt::classify(text, !media.is_empty())
+        };
         if role != Role::System {
             self.cut_short = false;
             if self.subagent.is_some() || line.is_sidechain.is_true() {
                 role = Role::Task;
             }
         }
-        out.message(Message::new(key, role, line.timestamp.0, text));
+        out.message(Message::new(key, role, line.timestamp.0, join([text, media])));
         if interrupted {
             self.end_turn(line, Ending::Interrupted, out);
         }

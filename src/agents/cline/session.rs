@@ -58,7 +58,7 @@ impl Reader for ManifestReader {
         }
         let title = manifest.metadata.as_ref().and_then(|metadata| metadata.title.owned());
         let title = title.map(|title| Fact::Title(TitleRank::Chosen, title));
-        manifest.cwd.owned().map(Fact::Cwd).into_iter().chain(title).for_each(|it| out.fact(it));
+        out.facts([manifest.cwd.owned().map(Fact::Cwd), title]);
         Ok(())
     }
 }
@@ -208,10 +208,10 @@ impl<'a> Body<'a> {
 
 impl Block<'_> {
     fn text(&self) -> Option<Cow<'_, str>> {
-        self.text.text().map(|text| unwrapped(text).into()).or_else(|| {
-            let (media_type, data) = (self.media_type.clone(), self.data.clone());
-            Media { media_type, data, ..Media::default() }.placeholder().map(Cow::Owned)
-        })
+        self.text
+            .text()
+            .map(|text| unwrapped(text).into())
+            .or_else(|| Media::inline(&self.media_type, &self.data).placeholder().map(Cow::Owned))
     }
 }
 
@@ -234,17 +234,14 @@ fn reply(item: Item, body: &Body, text: String, calls: &mut OpenCalls, out: &mut
         out.call(Call { target: listed_target(&call).or(call.target), ..call });
     }
     if let Some(metrics) = &*body.metrics {
-        let (cache_read, cache_write) = (*metrics.cache_read_tokens, *metrics.cache_write_tokens);
-        let cached = cache_read.unwrap_or(0).saturating_add(cache_write.unwrap_or(0));
-        let input = metrics.input_tokens.map(|input| input.saturating_sub(cached));
-        let output = *metrics.output_tokens;
-        out.usage(item.usage(Tokens {
-            input,
-            output,
-            cache_read,
-            cache_write,
+        let tokens = Tokens {
+            input: *metrics.input_tokens,
+            output: *metrics.output_tokens,
+            cache_read: *metrics.cache_read_tokens,
+            cache_write: *metrics.cache_write_tokens,
             cache_write_1h: None,
-        }));
+        };
+        out.usage(item.usage(tokens.less_cached_input()));
     }
     if ends_turn {
         out.end_turn(Ending::Completed);

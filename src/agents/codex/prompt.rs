@@ -18,6 +18,9 @@ const INJECTED: [&str; 11] = [
     "<user_action>",
 ];
 
+/// What the desktop app and the editor's extension put ahead of a prompt.
+const PREAMBLES: [&str; 2] = ["# Files mentioned", "# Context from my IDE setup:"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Author {
     Person,
@@ -54,9 +57,9 @@ fn frames_image(piece: &str) -> bool {
     matches!(piece, "<image>" | "</image>") || piece.starts_with("<image ") && piece.ends_with('>')
 }
 
-/// A prompt without the list of attached files that the desktop app puts ahead of it.
+/// A prompt without its preamble.
 pub(super) fn request(text: String) -> String {
-    if text.trim_start().starts_with("# Files mentioned")
+    if PREAMBLES.iter().any(|preamble| text.trim_start().starts_with(preamble))
         && let Some((_, request)) = text.split_once("## My request for Codex:")
         && !request.trim().is_empty()
     {

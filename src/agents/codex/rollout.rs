@@ -25,6 +25,7 @@ pub(super) struct Rollout {
     thread: String,
     entered: bool,
     has_header: bool,
+    has_cwd: bool,
     is_subagent: bool,
     /// The header's time, in the oldest files, whose lines have none.
     bare_since: Option<Timestamp>,
@@ -78,7 +79,10 @@ impl Reader for Rollout {
         match kind {
             "response_item" => return self.item(payload, at, out),
             "event_msg" => self.event(&payload, at, out),
-            "turn_context" => self.model = payload.model.owned().or(self.model.take()),
+            "turn_context" => {
+                self.model = payload.model.owned().or(self.model.take());
+                self.locate(&payload, out);
+            }
             "token_usage_record" => {
                 if !self.is_copying()
                     && let (Some(response), Some(counts)) =
@@ -122,16 +126,24 @@ impl Rollout {
         }
         self.enter(out);
         self.is_subagent = header.is_subagent();
-        if header.forked_from_id.text().is_some() && header.history_base.is_none() {
-            self.copying_at = at.millis();
-        }
-        let parent = header.parent().or(header.forked_from_id.text().filter(|_| self.is_subagent));
-        let facts = [
-            header.cwd.owned().map(Fact::Cwd),
+        self.locate(header, out);
+        let source = header.forked_from_id.text();
+        let copied = source.filter(|_| header.history_base.is_none());
+        self.copying_at = copied.and(at.millis());
+        let parent = header.parent().or(source.filter(|_| self.is_subagent));
+        out.facts([
+            Some(Fact::Exists),
             header.git.as_ref().and_then(|git| git.branch.owned()).map(Fact::Branch),
             parent.map(SessionRef::new).map(Fact::Parent),
-        ];
-        facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+            copied.map(|source| Fact::Forked { from: Some(SessionRef::new(source)), at: at.0 }),
+        ]);
+    }
+
+    fn locate(&mut self, payload: &Payload, out: &mut Output) {
+        if let Some(cwd) = payload.cwd.text().filter(|_| !self.has_cwd) {
+            out.fact(Fact::Cwd(cwd.to_owned()));
+            self.has_cwd = true;
+        }
     }
 
     fn is_copying(&self) -> bool {
@@ -151,7 +163,7 @@ impl Rollout {
     fn item(&mut self, mut item: Payload, at: Time, out: &mut Output) -> Result<(), Unreadable> {
         let kind = item.kind.0.take().ok_or(Unreadable::Damaged("no item type"))?;
         if let Some(tool) = kind.strip_suffix("_call") {
-            self.meter.note_output();
+            self.meter.note_output(self.is_copying());
             let call = tools::call(tool, item, at);
             let first = call.call_id.as_deref().map(|id| Key::local(&["response", id]));
             self.response = self.response.or(first);
@@ -224,7 +236,7 @@ impl Rollout {
                 }
             }
             Role::Assistant | Role::Thinking => {
-                self.meter.note_output();
+                self.meter.note_output(self.is_copying());
                 message.model.clone_from(&self.model);
             }
             _ => {}

@@ -30,16 +30,14 @@ impl Counts {
 
     fn tokens(self) -> Tokens {
         let narrow = |count: Lenient<u64>| count.and_then(|count| u32::try_from(count).ok());
-        let cache_read = narrow(self.cached_input_tokens);
-        let cache_write = narrow(self.cache_write_input_tokens);
-        let cached = cache_read.unwrap_or(0).saturating_add(cache_write.unwrap_or(0));
         Tokens {
-            input: narrow(self.input_tokens).map(|input| input.saturating_sub(cached)),
+            input: narrow(self.input_tokens),
             output: narrow(self.output_tokens),
-            cache_read,
-            cache_write,
+            cache_read: narrow(self.cached_input_tokens),
+            cache_write: narrow(self.cache_write_input_tokens),
             cache_write_1h: None,
         }
+        .less_cached_input()
     }
 }
 
@@ -53,15 +51,18 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    pub fn note_output(&mut self) {
-        self.has_output = true;
+    /// What is reported after this is about a new response.
+    pub fn note_output(&mut self, inherited: bool) {
+        self.has_output |= !inherited;
+        self.counted = None;
     }
 
     /// What a `token_count` event adds.
     pub fn event(&mut self, info: Info, at: Time, inherited: bool) -> Option<(Key, Tokens)> {
+        let total = info.total_token_usage.or(*info.last_token_usage)?.fingerprint();
+        let previous = self.previous_total.replace(total);
         let last = (*info.last_token_usage)?;
-        let total = info.total_token_usage.unwrap_or(last).fingerprint();
-        let repeated = match self.previous_total.replace(total) {
+        let repeated = match previous {
             Some(previous) => previous == total,
             // A file that goes on from another opens with an echo of that one's last event.
             None => total > last.fingerprint() && !self.has_output,

@@ -50,8 +50,10 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
     };
     let by_content = || Key::content(&["call", &at.key_part(), &name, &canonical(&input)]);
     let key = item.call_id.text().map_or_else(by_content, key);
-    // The API runs a call that has no id itself, and no output follows.
-    let result = item.call_id.text().is_none().then(|| {
+    // The API runs these itself, and no output follows.
+    let is_over =
+        item.call_id.text().is_none() || matches!(tool, "web_search" | "image_generation");
+    let result = is_over.then(|| {
         let failed = item.status.text() == Some("failed");
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
         CallResult { key, at: at.0, status, exit_code: None, text: None }
@@ -81,18 +83,17 @@ fn sole_command(input: &Value) -> Option<String> {
 }
 
 pub(super) fn result(item: Payload, at: Time) -> CallResult {
+    let first_block = item.output.blocks().first().map(|block| outcome(block.text.or_empty()));
     let text = match *item.tools {
         Some(_) => join(item.tools.items().map(|tool| tool.name.or_empty())),
         None => item.output.into_text(),
     };
+    let (status, exit_code) = first_block.unwrap_or_else(|| outcome(&text));
     let (status, exit_code, text) = match Envelope::around(&text) {
         Some(Envelope { output, metadata: Metadata { exit_code } }) => {
             (status_of_exit(Some(exit_code)), Some(exit_code), output)
         }
-        None => {
-            let (status, exit_code) = outcome(header(&text));
-            (status, exit_code, text)
-        }
+        None => (status, exit_code, text),
     };
     CallResult { key: key(item.call_id.or_empty()), at: at.0, status, exit_code, text: Some(text) }
 }
@@ -118,12 +119,15 @@ impl Envelope {
 /// The part of an output that Codex wrote, as opposed to the command.
 fn header(text: &str) -> &str {
     match text.split_once("\nOutput:") {
+        _ if text.starts_with("Output:") => "",
         Some((header, _)) => header,
+        None if text.starts_with("Chunk ID:") => text,
         None => text.lines().find(|line| !line.starts_with("Wall time")).unwrap_or_default(),
     }
 }
 
-fn outcome(header: &str) -> (CallStatus, Option<i64>) {
+fn outcome(output: &str) -> (CallStatus, Option<i64>) {
+    let header = header(output);
     let exit_code = exit_code_on_line(header, "Process exited with code")
         .or_else(|| exit_code_on_line(header, "Exit code:"));
     let first_line = header.lines().next().unwrap_or_default();
@@ -134,7 +138,7 @@ fn outcome(header: &str) -> (CallStatus, Option<i64>) {
         CallStatus::Cancelled
     } else if matches!(first_line, "exec command rejected by user" | "patch rejected by user") {
         CallStatus::Denied
-    } else if second_word.trim_end_matches([':', '.']) == "failed"
+    } else if second_word.trim_end_matches([':', '.', ',', ';']) == "failed"
         || FAILURES.iter().any(|opening| first_line.starts_with(opening))
     {
         CallStatus::Error

@@ -125,7 +125,12 @@ pub(crate) struct Media<'a> {
     pub url: Lenient<Str<'a>>,
 }
 
-impl Media<'_> {
+impl<'a> Media<'a> {
+    /// For a block that has these two among its own fields.
+    pub fn inline(media_type: &Lenient<Str<'a>>, data: &Lenient<Str<'a>>) -> Self {
+        Self { media_type: media_type.clone(), data: data.clone(), url: Lenient(None) }
+    }
+
     /// Such as `[image/png, 5120 bytes, 1f0c93ab]`. The bytes stay in the original.
     pub fn placeholder(&self) -> Option<String> {
         let media_type = self.media_type.text().unwrap_or("media");

@@ -27,6 +27,11 @@ impl<T> Recent<T> {
         self.0.push_back(item);
     }
 
+    /// Whether something may have been pushed out.
+    pub fn is_full(&self) -> bool {
+        self.0.len() == Self::LIMIT
+    }
+
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> {
         self.0.iter()
     }

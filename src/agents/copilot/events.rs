@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{Data, Event};
-use super::totals::Totals;
+use super::totals::{Totals, input_key};
 use crate::agents::common::{Item, exit_code_after, join, status_of_exit, target};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{
@@ -136,8 +136,7 @@ impl EventReader {
     }
 
     fn locate(&self, out: &mut Output) {
-        let facts = [self.cwd.clone().map(Fact::Cwd), self.branch.clone().map(Fact::Branch)];
-        facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+        out.facts([self.cwd.clone().map(Fact::Cwd), self.branch.clone().map(Fact::Branch)]);
     }
 
     fn reply(&mut self, item: Item, data: Data, is_subagent: bool, out: &mut Output) {
@@ -165,7 +164,7 @@ impl EventReader {
             })
             .collect();
         for (model, tokens) in self.totals.shut_down(&reported) {
-            out.usage(item.part(&model).by(Some(model)).usage(tokens));
+            out.usage(Item::new(input_key(), item.at).by(Some(model)).usage(tokens));
         }
     }
 }

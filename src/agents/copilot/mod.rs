@@ -2,15 +2,19 @@
 
 mod event;
 mod events;
+mod requests;
 mod totals;
 mod workspace;
 
 use std::path::{Path, PathBuf};
 
+use rusqlite::Connection;
+
 use super::common::{components, lies_along};
-use super::{Agent, Environment, Reader, resume};
-use crate::model::{Repeats, Shape, Source};
+use super::{Agent, Environment, Part, Reader, resume};
+use crate::model::{Repeats, SessionRef, Shape, Source};
 use events::EventReader;
+use requests::RequestReader;
 use workspace::WorkspaceReader;
 
 pub(super) struct Copilot;
@@ -36,6 +40,10 @@ impl Agent for Copilot {
         Some("session-state")
     }
 
+    fn files_beside_root(&self) -> &'static [&'static str] {
+        &[requests::DATABASE, requests::EXTENSION]
+    }
+
     fn enters(&self, folder: &Path) -> bool {
         lies_along(folder, &["session-state", "*"])
     }
@@ -44,7 +52,13 @@ impl Agent for Copilot {
         // A call is announced twice: by the reply that asks for it, and when it starts.
         let log =
             |name, rank| Source { rank, repeats: Repeats::Drop, ..Source::new(name, Shape::Log) };
+        if file == Path::new(requests::DATABASE) {
+            return Some(Source::companion(requests::DATABASE, Shape::Database));
+        }
         Some(match File::of(file)? {
+            File::Requests(id) => {
+                Source { rank: 2, ..Source::companion(format!("{id}/usage.json"), Shape::Document) }
+            }
             File::Events(id) => log(format!("{id}/events.jsonl"), 1),
             File::FlatEvents(id) => log(format!("{id}.jsonl"), 0),
             File::Workspace(id) => {
@@ -57,11 +71,20 @@ impl Agent for Copilot {
         match File::of(file).unwrap_or(File::Events("")) {
             File::Events(id) | File::FlatEvents(id) => resume(saved, EventReader::new(id)),
             File::Workspace(id) => resume(saved, WorkspaceReader::new(id)),
+            File::Requests(id) => resume(saved, RequestReader(SessionRef::new(id))),
         }
     }
 
     fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
         Some(vec!["copilot".into(), format!("--resume={native_id}")])
+    }
+
+    fn parts(&self, _file: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
+        requests::parts(database)
+    }
+
+    fn export(&self, part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+        requests::export(&part.id, database)
     }
 }
 
@@ -71,11 +94,16 @@ enum File<'a> {
     /// The layout of early versions.
     FlatEvents(&'a str),
     Workspace(&'a str),
+    /// The export of its rows in the database.
+    Requests(&'a str),
 }
 
 impl<'a> File<'a> {
     fn of(file: &'a Path) -> Option<Self> {
         match components(file)[..] {
+            [name] if name.ends_with(requests::EXTENSION) => {
+                name.strip_suffix(requests::EXTENSION).map(Self::Requests)
+            }
             [name] | ["session-state", name] => name.strip_suffix(".jsonl").map(Self::FlatEvents),
             [.., id, "events.jsonl"] => Some(Self::Events(id)),
             [.., id, "workspace.yaml"] => Some(Self::Workspace(id)),

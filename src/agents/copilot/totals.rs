@@ -5,7 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::event::Counts;
-use crate::model::Tokens;
+use crate::model::{Key, Tokens};
+
+/// Shutdowns and the database's requests share this key, and are numbered as they occur. A session
+/// has at least as many requests, so the database takes the place of every shutdown.
+pub(super) fn input_key() -> Key {
+    Key::content(&["input"])
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Totals {

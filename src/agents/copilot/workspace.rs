@@ -33,13 +33,12 @@ impl Reader for WorkspaceReader {
         let workspace: Workspace =
             serde_yaml_ng::from_str(text).map_err(|_| Unreadable::Damaged("not a YAML mapping"))?;
         let said = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-        let facts = [
+        out.facts([
             // It follows the session around, whereas the log says where it began.
             said(workspace.cwd).map(Fact::LikelyCwd),
             said(workspace.summary).map(|title| Fact::Title(TitleRank::Summary, title)),
             said(workspace.name).map(|title| Fact::Title(TitleRank::Chosen, title)),
-        ];
-        facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+        ]);
         Ok(())
     }
 }

@@ -47,6 +47,15 @@ impl Agent for Cursor {
         }
     }
 
+    /// The text form words calls and reasoning differently, so not all of it would merge.
+    fn successors(&self, file: &Path) -> Vec<PathBuf> {
+        let log = file.with_extension("jsonl");
+        match log.file_name() {
+            Some(name) if log != file => vec![file.with_extension("").join(name), log],
+            _ => Vec::new(),
+        }
+    }
+
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         let chat = Chat::new(&Location::of(file).unwrap_or_default());
         if file.extension().is_some_and(|extension| extension == "txt") {

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Line, ToolCall};
 use super::{Location, project};
-use crate::agents::common::{Item, genai, join};
+use crate::agents::common::{Item, Recent, genai, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Call, Ending, Fact, Key, Role, SessionRef, TitleRank, Undo};
+use crate::model::{Call, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Undo};
 
 /// Every chat of the editor's agent server has this id.
 const SHARED_ID: &str = "a2a-server";
@@ -23,6 +23,18 @@ pub(super) struct ChatReader {
     /// Until the folder with this hash has been found.
     project_hash: Option<String>,
     latest_message: Option<Timestamp>,
+    /// The messages of a log by their ids, whose hashes are cut to keep the saved state small.
+    seen: Recent<(u32, First)>,
+}
+
+/// How a message first appeared.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum First {
+    /// In a history that replaced the model's.
+    Context,
+    Text,
+    /// With no text by whose key to find it, at this offset.
+    At(u64),
 }
 
 impl Reader for ChatReader {
@@ -36,14 +48,15 @@ impl Reader for ChatReader {
             self.begin(&line, out);
         }
         if let Some(id) = line.rewind_to.text() {
-            let message = message_key(id);
-            for key in [message.part("thinking"), message, context_key(id)] {
-                out.undo(Undo::FromRecord(key));
-            }
+            self.rewind(id, out);
         } else if let Some(set) = line.set.0 {
             title(&set, out);
             set.messages.items().for_each(|message| self.context(message, out));
         } else if line.id.is_some() || line.author.is_some() {
+            if let Some(id) = line.id.text().filter(|id| self.first(id).is_none()) {
+                let has_text = line.content.pieces().any(|piece| !piece.trim().is_empty());
+                self.note(id, if has_text { First::Text } else { First::At(out.offset()) });
+            }
             self.message(line, out)?;
         } else if line.session_id.is_some() || line.messages.is_some() {
             title(&line, out);
@@ -90,6 +103,29 @@ impl ChatReader {
         }
     }
 
+    fn first(&self, id: &str) -> Option<First> {
+        let hash = short_hash(id);
+        self.seen.iter().find_map(|&(seen, first)| (seen == hash).then_some(first))
+    }
+
+    fn note(&mut self, id: &str, first: First) {
+        self.seen.push((short_hash(id), first));
+    }
+
+    fn rewind(&self, id: &str, out: &mut Output) {
+        match self.first(id) {
+            Some(First::At(offset)) => out.undo(Undo::FromOffset(offset)),
+            // Gemini drops everything for an id that it does not know.
+            None if !self.seen.is_full() => out.undo(Undo::FromOffset(0)),
+            _ => {
+                let message = message_key(id);
+                for key in [message.part("thinking"), message, context_key(id)] {
+                    out.undo(Undo::FromRecord(key));
+                }
+            }
+        }
+    }
+
     fn message(&mut self, message: Line, out: &mut Output) -> Result<(), Unreadable> {
         let (at, text) = (message.timestamp.0, join(message.content.pieces()));
         self.latest_message = self.latest_message.max(at);
@@ -97,6 +133,7 @@ impl ChatReader {
         let key = message.id.text().map_or_else(|| Key::content(&["message", &text]), message_key);
         let item = Item::new(key, at);
         match message.author.or_empty() {
+            "user" if self.first(message.id.or_empty()) == Some(First::Context) => {}
             "user" => self.prompt(&item, &message, text, out),
             "gemini" => self.reply(item, message, text, out),
             notice @ ("info" | "warning" | "error") => {
@@ -146,11 +183,15 @@ impl ChatReader {
         }
     }
 
-    /// A message in a history that replaces the model's. Those that the log already holds keep
-    /// their time there, so only a later one is new, and it was neither typed nor generated.
+    /// A message in a history that replaces the model's. One that is new was neither typed nor
+    /// generated. Those that the log already holds keep their time, which tells once ids run out.
     fn context(&mut self, message: &Line, out: &mut Output) {
         let at = message.timestamp.0;
-        if let Some(id) = message.id.text().filter(|_| at > self.latest_message) {
+        if let Some(id) = message.id.text()
+            && self.first(id).is_none()
+            && (!self.seen.is_full() || at > self.latest_message)
+        {
+            self.note(id, First::Context);
             inject(&Item::new(context_key(id), at), join(message.content.pieces()), out);
         }
     }
@@ -165,6 +206,10 @@ impl ChatReader {
             self.project_hash = None;
         }
     }
+}
+
+fn short_hash(id: &str) -> u32 {
+    Digest::of(id).0 as u32
 }
 
 fn message_key(id: &str) -> Key {

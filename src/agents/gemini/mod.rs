@@ -10,7 +10,9 @@ use super::common::{components, lies_along};
 use super::{Agent, Environment, Reader, resume};
 use crate::model::{Shape, Source};
 use chat::ChatReader;
-use project::RootReader;
+use project::{ListReader, RootReader};
+
+const PROJECTS: &str = "projects.json";
 
 pub(super) struct Gemini;
 
@@ -35,11 +37,18 @@ impl Agent for Gemini {
         Some("tmp")
     }
 
+    fn files_beside_root(&self) -> &'static [&'static str] {
+        &[PROJECTS]
+    }
+
     fn enters(&self, folder: &Path) -> bool {
         lies_along(folder, &["tmp", "*", "chats", "*"])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
+        if file == Path::new(PROJECTS) {
+            return Some(Source::companion(PROJECTS, Shape::IndexDocument));
+        }
         if let Some(RootReader { folder }) = RootReader::of(file) {
             return Some(Source::companion(
                 format!("{folder}/.project_root"),
@@ -58,6 +67,7 @@ impl Agent for Gemini {
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         match RootReader::of(file) {
             Some(reader) => resume(saved, reader),
+            None if file == Path::new(PROJECTS) => resume(saved, ListReader),
             None => resume(saved, ChatReader::new(&Location::of(file).unwrap_or_default())),
         }
     }

@@ -1,11 +1,12 @@
 //! Where a chat took place, of which its header holds only a hash.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::agents::common::components;
+use crate::agents::common::{Lenient, components};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Fact, SessionRef};
 
@@ -29,12 +30,38 @@ impl Reader for RootReader {
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let cwd = text.trim().lines().next().ok_or(Unreadable::Damaged("no directory"))?;
-        // Older chats of the same project lie under its hash.
-        for folder in [&self.folder, &hash(cwd)] {
-            out.enter(&stand_in(folder));
-            out.fact(Fact::Cwd(cwd.to_owned()));
+        place(&self.folder, cwd, out);
+        Ok(())
+    }
+}
+
+/// Reads `projects.json`, which names the folder of each directory.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ListReader;
+
+impl Reader for ListReader {
+    fn session(&self) -> Option<SessionRef> {
+        None
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        #[derive(Deserialize)]
+        struct List {
+            projects: Lenient<BTreeMap<String, Lenient<String>>>,
+        }
+
+        for (cwd, folder) in serde_json::from_str::<List>(text)?.projects.iter().flatten() {
+            folder.text().into_iter().for_each(|folder| place(folder, cwd, out));
         }
         Ok(())
+    }
+}
+
+fn place(folder: &str, cwd: &str, out: &mut Output) {
+    // Older chats of the same project lie under its hash.
+    for folder in [folder, &hash(cwd)] {
+        out.enter(&stand_in(folder));
+        out.fact(Fact::Cwd(cwd.to_owned()));
     }
 }
 

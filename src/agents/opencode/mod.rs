@@ -1,11 +1,13 @@
 //! OpenCode: one SQLite database whose rows change in place. Each session's rows are exported as a
-//! document, which is what is kept and read.
+//! document, which is what is kept and read. Older versions had a file for each row.
 
 mod database;
 mod rows;
 mod session;
+mod storage;
 mod tools;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
@@ -39,23 +41,40 @@ impl Agent for OpenCode {
         [Some(data.as_path()), elsewhere].into_iter().flatten().map(Path::to_owned).collect()
     }
 
-    /// Its folders hold checkouts and git objects.
+    /// Its other folders hold checkouts and git objects, or are one per message.
     fn enters(&self, folder: &Path) -> bool {
-        folder.as_os_str().is_empty()
+        matches!(
+            components(folder)[..],
+            [] | ["storage"] | ["storage", "session"] | ["storage", "session", _]
+        )
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
-        let [name] = components(file)[..] else { return None };
+        let name = match components(file)[..] {
+            [name] => name,
+            ["storage", "session", _, name] => {
+                let shape = if name.ends_with(EXPORT_EXTENSION) {
+                    Shape::Document
+                } else {
+                    Shape::Scattered
+                };
+                return name
+                    .ends_with(".json")
+                    .then(|| Source::new(format!("storage/{name}"), shape));
+            }
+            _ => return None,
+        };
+        // An upgrade copies the files into the database, and leaves them behind.
         if name.ends_with(EXPORT_EXTENSION) {
-            return Some(Source::new(name, Shape::Document));
+            return Some(Source { rank: 1, ..Source::new(name, Shape::Document) });
         }
         // `OPENCODE_DB` may give it any name. Another program's database has no parts.
         matches!(file.extension()?.to_str()?, "db" | "sqlite" | "sqlite3")
             .then(|| Source::new(name, Shape::Database))
     }
 
-    fn reader(&self, _file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
-        resume(saved, Export)
+    fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        resume(saved, if file.starts_with("storage") { Export::OfFiles } else { Export::OfRows })
     }
 
     fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
@@ -68,5 +87,13 @@ impl Agent for OpenCode {
 
     fn export(&self, part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
         database::export(&part.id, database)
+    }
+
+    fn scattered_part(&self, file: &Path) -> Option<Part> {
+        storage::part(file)
+    }
+
+    fn gather(&self, file: &Path) -> io::Result<Vec<u8>> {
+        storage::gather(file)
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Session<'a> {
     pub title: Lenient<Str<'a>>,
     pub time_created: Time,
     pub revert: Lenient<Revert<'a>>,
-    fork_session_id: Lenient<Str<'a>>,
+    pub fork_session_id: Lenient<Str<'a>>,
     version: Lenient<Str<'a>>,
 }
 

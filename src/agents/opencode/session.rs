@@ -16,7 +16,11 @@ use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank
 const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Export;
+pub(super) enum Export {
+    OfRows,
+    /// Of files that a database may have taken over since.
+    OfFiles,
+}
 
 impl Reader for Export {
     fn session(&self) -> Option<SessionRef> {
@@ -25,7 +29,11 @@ impl Reader for Export {
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let Document { session, messages } = serde_json::from_str(text)?;
-        describe(&session, out);
+        let rank = match self {
+            Self::OfRows => TitleRank::Chosen,
+            Self::OfFiles => TitleRank::Generated,
+        };
+        describe(&session, rank, out);
         for entry in messages {
             read_message(&session, entry, out);
         }
@@ -43,17 +51,20 @@ fn key(kind: &str, message: &str, place: usize) -> Key {
     Key::local(&[kind, message, &place.to_string()])
 }
 
-fn describe(session: &Session, out: &mut Output) {
+fn describe(session: &Session, rank: TitleRank, out: &mut Output) {
     out.enter(&SessionRef::new(&*session.id));
     out.active_at(session.time_created.0);
     let is_real = |title: &String| !PLACEHOLDER_TITLES.iter().any(|it| title.starts_with(it));
-    let facts = [
+    out.facts([
         Some(Fact::Exists),
         session.directory.owned().map(Fact::Cwd),
         session.parent_id.text().map(SessionRef::new).map(Fact::Parent),
-        session.title.owned().filter(is_real).map(|title| Fact::Title(TitleRank::Chosen, title)),
-    ];
-    facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+        session.title.owned().filter(is_real).map(|title| Fact::Title(rank, title)),
+        session.is_fork().then(|| Fact::Forked {
+            from: session.fork_session_id.text().map(SessionRef::new),
+            at: session.time_created.0,
+        }),
+    ]);
 }
 
 fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output) {

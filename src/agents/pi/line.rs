@@ -81,10 +81,10 @@ impl<'a> Body<'a> {
 
 impl Block<'_> {
     fn text(&self) -> Option<Cow<'_, str>> {
-        self.text.text().map(Cow::Borrowed).or_else(|| {
-            let (media_type, data) = (self.mime_type.clone(), self.data.clone());
-            Media { media_type, data, ..Media::default() }.placeholder().map(Cow::Owned)
-        })
+        self.text
+            .text()
+            .map(Cow::Borrowed)
+            .or_else(|| Media::inline(&self.mime_type, &self.data).placeholder().map(Cow::Owned))
     }
 }
 

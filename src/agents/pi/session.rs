@@ -159,12 +159,11 @@ fn id_in_name(file: &Path) -> String {
 fn describe(line: &Line, out: &mut Output) {
     let source = line.parent_session.text().or(line.branched_from.text());
     let source = source.map(|file| SessionRef::new(id_in_name(Path::new(file))));
-    let facts = [
+    out.facts([
         line.cwd.owned().map(Fact::Cwd),
         line.name.owned().or(line.title.owned()).map(|name| Fact::Title(TitleRank::Chosen, name)),
         source.map(|source| Fact::Forked { from: Some(source), at: line.timestamp.0 }),
-    ];
-    facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+    ]);
 }
 
 fn spend(item: &Item, counts: &Option<Counts>, partial: bool, out: &mut Output) {

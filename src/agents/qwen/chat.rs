@@ -169,6 +169,5 @@ impl ChatReader {
 }
 
 fn locate(line: &Line, out: &mut Output) {
-    let facts = [line.cwd.owned().map(Fact::Cwd), line.git_branch.owned().map(Fact::Branch)];
-    facts.into_iter().flatten().for_each(|fact| out.fact(fact));
+    out.facts([line.cwd.owned().map(Fact::Cwd), line.git_branch.owned().map(Fact::Branch)]);
 }

@@ -79,10 +79,11 @@ impl Counts {
         let rest =
             self.total_token_count.zip(prompt).and_then(|(all, prompt)| all.checked_sub(prompt));
         Tokens {
-            input: prompt.map(|prompt| prompt.saturating_sub(cached.unwrap_or(0))),
+            input: prompt,
             output: rest.or(*self.candidates_token_count),
             cache_read: cached,
             ..Tokens::default()
         }
+        .less_cached_input()
     }
 }

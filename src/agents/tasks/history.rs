@@ -21,7 +21,7 @@ impl Description<'_> {
     fn tell(&self, out: &mut Output) {
         let cwd = self.cwd_on_task_initialization.owned().or(self.workspace.owned());
         let parent = self.parent_task_id.text().map(|id| Fact::Parent(SessionRef::new(id)));
-        cwd.map(Fact::Cwd).into_iter().chain(parent).for_each(|fact| out.fact(fact));
+        out.facts([cwd.map(Fact::Cwd), parent]);
     }
 }
 

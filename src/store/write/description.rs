@@ -109,6 +109,10 @@ impl Description {
         })
     }
 
+    pub fn is_subagent(&self) -> bool {
+        self.shown.parent.is_some()
+    }
+
     fn set_lent_cwd(&mut self, cwd: &str, original: OriginalId) {
         if self.claims.place.is_none_or(|held| held.rank <= LENT) {
             self.claims.place =

@@ -128,6 +128,9 @@ impl Section<'_, '_> {
         self.extent.updated_at = self.extent.updated_at.max(millis(rows.last_at));
 
         self.describe(&mut description, rows.facts)?;
+        if description.is_subagent() && (self.prompts_changed || !described.is_subagent()) {
+            self.take_opening_for_task()?;
+        }
         if description != described {
             self.save_description(description, &described)?;
         }

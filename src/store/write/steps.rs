@@ -309,6 +309,16 @@ impl Section<'_, '_> {
             .map(drop)
     }
 
+    /// No person typed a subagent's first prompt, but only another file may say that it is one.
+    pub fn take_opening_for_task(&mut self) -> rusqlite::Result<()> {
+        let sql = "UPDATE steps SET role = 'task' WHERE session = ? AND position = 1 AND role = 'user' RETURNING id, turn, event, revision";
+        let opening: Option<(StepId, Option<i64>, Option<i64>, i64)> =
+            self.db.first(sql, [self.id], |row| row.try_into())?;
+        let Some((id, turn, event, revision)) = opening else { return Ok(()) };
+        self.turn_changed(turn)?;
+        self.record_change(id, EventKind::Message, event.map(|_| Announced { event, revision }))
+    }
+
     /// Marks the steps that this file last wrote between the undo's target and `end`.
     pub fn withdraw(&mut self, undo: Undo, end: u64) -> rusqlite::Result<()> {
         let (start, position) = match undo {

@@ -1,0 +1,86 @@
+//! Input tokens per request, which recent versions keep in one database for all sessions.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+
+use super::totals::input_key;
+use crate::agents::common::{Item, has_column, is_plain_name, text_column, write_json};
+use crate::agents::{Output, Part, Reader, Unreadable};
+use crate::model::{Digest, SessionRef, Tokens};
+
+pub(super) const DATABASE: &str = "session-store.db";
+pub(super) const EXTENSION: &str = ".usage.json";
+
+#[derive(Serialize, Deserialize)]
+struct Request {
+    at: Option<Timestamp>,
+    model: Option<String>,
+    /// Their input includes the cached ones.
+    tokens: Tokens,
+}
+
+impl Request {
+    fn from_row(row: &Row) -> Self {
+        Self {
+            at: text_column(row, "utc").and_then(|at| at.parse().ok()),
+            model: text_column(row, "model"),
+            tokens: Tokens {
+                input: row.get("input_tokens").ok(),
+                output: row.get("output_tokens").ok(),
+                cache_read: row.get("cache_read_tokens").ok(),
+                cache_write: row.get("cache_write_tokens").ok(),
+                cache_write_1h: None,
+            },
+        }
+    }
+}
+
+pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    if has_column(database, "assistant_usage_events", "session_id")? {
+        // Rows are only added, so an index can answer this.
+        let query =
+            "SELECT session_id, count(*), max(rowid) FROM assistant_usage_events GROUP BY 1";
+        let mut statement = database.prepare(query)?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            if let Some(id) = text_column(row, "session_id").filter(|id| is_plain_name(id)) {
+                let version =
+                    Digest::default().and_number(row.get(1).ok()).and_number(row.get(2).ok());
+                parts.push(Part { file_name: format!("{id}{EXTENSION}"), id, version });
+            }
+        }
+    }
+    Ok(parts)
+}
+
+pub(super) fn export(session: &str, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+    let query = "SELECT *, strftime('%Y-%m-%dT%H:%M:%fZ', created_at) AS utc
+                 FROM assistant_usage_events WHERE session_id = ?1 ORDER BY rowid";
+    let requests: Vec<Request> = (database.prepare(query)?)
+        .query_map([session], |row| Ok(Request::from_row(row)))?
+        .collect::<Result<_, _>>()?;
+    let mut export = Vec::new();
+    write_json(&mut export, &requests)?;
+    Ok(export)
+}
+
+/// Reads the export of a session.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RequestReader(pub SessionRef);
+
+impl Reader for RequestReader {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.0.clone())
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        for Request { at, model, tokens } in serde_json::from_str::<Vec<_>>(text)? {
+            // The replies have counted the output.
+            let tokens = Tokens { output: None, ..tokens.less_cached_input() };
+            out.usage(Item::new(input_key(), at).by(model).usage(tokens));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! The `storage` folder of versions before 1.2: a file per session, message and part. They are
+//! gathered into the document that a database's rows make, with each file as a row's `data`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::EXPORT_EXTENSION;
+use super::rows::Times;
+use crate::agents::Part;
+use crate::agents::common::{Lenient, is_plain_name};
+use crate::model::Digest;
+
+/// How many of a session's last messages are checked for changes in place.
+const OPEN_MESSAGES: usize = 4;
+
+/// `file` is `storage/session/<project>/<session>.json`.
+fn storage_and_id(file: &Path) -> Option<(&Path, &str)> {
+    file.ancestors().nth(3).zip(file.file_stem()?.to_str())
+}
+
+/// The ids and paths of the files in a folder. Ids rise with time.
+fn listed(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut files = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name();
+        let id = name.to_str().and_then(|name| name.strip_suffix(".json"));
+        if let Some(id) = id.filter(|id| is_plain_name(id))
+            && entry.file_type()?.is_file()
+        {
+            files.push((id.to_owned(), entry.path()));
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+pub(super) fn part(file: &Path) -> Option<Part> {
+    let (storage, id) = storage_and_id(file)?;
+    // A folder that cannot be listed is reported when the session is gathered.
+    let messages = listed(&storage.join("message").join(id)).unwrap_or_default();
+    let open = &messages[messages.len().saturating_sub(OPEN_MESSAGES)..];
+    let parts = open.iter().flat_map(|(id, _)| listed(&storage.join("part").join(id))).flatten();
+    let files = open.iter().cloned().chain(parts).map(|(_, path)| path).chain([file.to_owned()]);
+    let version = files
+        .flat_map(fs::metadata)
+        .flat_map(|file| [file.size().cast_signed(), file.ctime(), file.ctime_nsec()])
+        .fold(Digest::of(messages.len().to_le_bytes()), Digest::and_number);
+    Some(Part { id: id.to_owned(), file_name: format!("{id}{EXPORT_EXTENSION}"), version })
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    messages: Vec<Entry>,
+    session: SessionRow<'a>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    row: Row,
+    parts: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: String,
+    data: Box<RawValue>,
+}
+
+impl Row {
+    fn read((id, path): (String, PathBuf)) -> io::Result<Self> {
+        let bytes = fs::read(path)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}');
+        // What is not JSON is kept as a string, which the reader reports.
+        let data = serde_json::from_str(text).or_else(|_| serde_json::value::to_raw_value(text))?;
+        Ok(Self { id, data })
+    }
+}
+
+/// A session's file, with its fields under the names of the columns that they became.
+#[derive(Deserialize, Serialize)]
+struct Columns<'a> {
+    #[serde(borrow, rename(deserialize = "parentID"))]
+    parent_id: Option<&'a RawValue>,
+    directory: Option<&'a RawValue>,
+    title: Option<&'a RawValue>,
+    version: Option<&'a RawValue>,
+    revert: Option<&'a RawValue>,
+    #[serde(skip_serializing)]
+    time: Lenient<Times>,
+}
+
+#[derive(Serialize)]
+struct SessionRow<'a> {
+    #[serde(flatten)]
+    file: &'a Row,
+    time_created: Option<i64>,
+    #[serde(flatten)]
+    columns: Columns<'a>,
+}
+
+pub(super) fn gather(file: &Path) -> io::Result<Vec<u8>> {
+    let (storage, id) = storage_and_id(file).ok_or(io::ErrorKind::InvalidInput)?;
+    let file = Row::read((id.to_owned(), file.to_owned()))?;
+    let columns: Columns = serde_json::from_str(file.data.get())
+        .map_err(|_| io::Error::other("it is not a whole JSON object"))?;
+    let mut messages = Vec::new();
+    for message in listed(&storage.join("message").join(id))? {
+        let parts = listed(&storage.join("part").join(&message.0))?.into_iter().map(Row::read);
+        messages.push(Entry { parts: parts.collect::<Result<_, _>>()?, row: Row::read(message)? });
+    }
+    let time_created = columns.time.and_then(|times| times.created.millis());
+    let session = SessionRow { file: &file, time_created, columns };
+    Ok(serde_json::to_vec(&Document { messages, session })?)
+}
