@@ -13,8 +13,8 @@ const START: i32 = 50;
 
 macro_rules! patterns {
     ($($name:ident = $pattern:literal;)*) => {$(
-        #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
-        static $name: LazyLock<regex::Regex> = LazyLock::new(|| Regex::new($pattern).unwrap());
+        static $name: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
     )*};
 }
 pub(super) use patterns;

@@ -64,7 +64,10 @@ fn every_event_has_the_envelope_and_its_content() {
 fn ids_are_the_same_in_every_archive_and_every_version() {
     let home = Home::new();
     Claude::new("one").say(&home, "Build it");
-    assert_eq!(texts(&events(&home, &["--kind", "session,tool_call,turn"]), "id"), ["e3350f79e057669b", "94a9097162a3d629", "072302dc7082224e"]);
+    assert_eq!(
+        texts(&events(&home, &["--kind", "session,tool_call,turn"]), "id"),
+        ["e3350f79e057669b", "94a9097162a3d629", "072302dc7082224e"]
+    );
 }
 
 #[test]
