@@ -14,9 +14,6 @@ use crate::watch::{Coverage, Watcher};
 /// How long stopping may take over the changes that the watcher was still holding back.
 const LAST_CHANGES: Duration = Duration::from_millis(500);
 
-/// After reading this much, the caches are full of what nobody will ask for again.
-const IMPORT_BYTES: u64 = 8 << 20;
-
 /// What to watch, and how. `None` leaves the watcher's default.
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -50,7 +47,6 @@ pub(super) struct Live<'s> {
     watcher: Watcher,
     seen: Receiver<Seen>,
     schedule: Schedule,
-    read_since_idle: u64,
 }
 
 impl<'s> Live<'s> {
@@ -83,7 +79,6 @@ impl<'s> Live<'s> {
             watcher,
             seen,
             schedule: Schedule::new(),
-            read_since_idle: 0,
         };
         // The caller asks for the coverage, so the steps on the way to it are no news.
         live.notice_pending();
@@ -164,9 +159,6 @@ impl<'s> Live<'s> {
         };
         if self.syncer.is_idle() && job != Job::Scan {
             self.schedule.expect_quiet_turn(self.store.next_quiet_turn()?);
-            if std::mem::take(&mut self.read_since_idle) > IMPORT_BYTES {
-                self.store.release_memory()?;
-            }
         }
         self.schedule.succeeded(job, now);
         Ok(report)
@@ -179,7 +171,6 @@ impl<'s> Live<'s> {
             || self.syncer.is_idle()
             || self.syncer.bytes_behind() != behind;
         self.schedule.stepped(now.steady.elapsed(), got_further);
-        self.read_since_idle += report.bytes_read;
         if report.bytes_read > 0 || report.failed_files > 0 {
             self.schedule.read_something(now);
         }

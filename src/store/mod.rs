@@ -7,6 +7,7 @@ mod columns;
 mod error;
 mod feed;
 mod forget;
+mod memory;
 mod migrations;
 mod monitor;
 mod open;
@@ -77,11 +78,6 @@ impl Store {
             .filter_map(|file| file.metadata().ok())
             .map(|file| file.len())
             .sum()
-    }
-
-    /// Gives back the page cache, which an import has filled with pages that nobody will ask for.
-    pub fn release_memory(&self) -> Result<()> {
-        self.run(Connection::release_memory)
     }
 
     /// Names the archive in whatever goes wrong.

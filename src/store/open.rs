@@ -16,8 +16,7 @@ pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// FULL, so that no consumer sees what a power cut could take back. The size limit shrinks a log
 /// that a long reader made grow.
-const SETTINGS: &str =
-    "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -4096;";
+const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;";
 
 impl Store {
     /// Opens the archive at `path`, making it first if there is none.
@@ -63,6 +62,7 @@ impl Store {
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             db.execute_batch(SETTINGS)
         })?;
+        store.narrow_cache()?;
         store.migrate()?;
         Ok(store)
     }

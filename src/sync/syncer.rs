@@ -20,6 +20,9 @@ use crate::store::{Result, Store};
 const TRANSACTION_BYTES: u64 = 16 << 20;
 const TRANSACTION_FILES: usize = 2048;
 
+/// A transaction that has taken in this much is part of an import.
+const IMPORT_BYTES: u64 = 2 << 20;
+
 /// Jobs of the backlog that are planned ahead of the workers.
 const JOBS_AHEAD: usize = 64;
 
@@ -38,6 +41,7 @@ pub(crate) struct Syncer<'s> {
     last_ticket: u64,
     /// Changes that need no reading, for the next transaction.
     notes: Vec<Note>,
+    is_importing: bool,
 }
 
 impl<'s> Syncer<'s> {
@@ -51,6 +55,7 @@ impl<'s> Syncer<'s> {
             active: HashMap::new(),
             last_ticket: 0,
             notes: Vec::new(),
+            is_importing: false,
         }
     }
 
@@ -123,6 +128,9 @@ impl<'s> Syncer<'s> {
             self.queue.push_next(finished.iter().cloned());
         }
         finished.iter().for_each(|task| self.queue.release(&task.name()));
+        if self.is_idle() && std::mem::take(&mut self.is_importing) {
+            self.store.release_memory()?;
+        }
         outcome
     }
 
@@ -139,6 +147,11 @@ impl<'s> Syncer<'s> {
             wait = NEXT_WAIT;
             let Some(active) = self.active.get_mut(&ticket) else { continue };
             let applied = active.apply(outcome, &mut batch, &self.sources.excluded_projects)?;
+            if batch.report.bytes_read > IMPORT_BYTES
+                && !std::mem::replace(&mut self.is_importing, true)
+            {
+                self.store.widen_cache()?;
+            }
             match applied {
                 Applied::More => continue,
                 Applied::Done => {}

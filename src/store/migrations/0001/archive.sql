@@ -253,6 +253,8 @@ CREATE INDEX tombstones_by_id ON tombstones (public_id);
 
 -- Rowids are those of `steps`. It holds no text, so a deletion must be given the indexed words.
 CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2');
+-- Room for all the words of an import's transaction, so that they make one segment.
+INSERT INTO words (words, rank) VALUES ('hashsize', 8000000);
 
 -- Views ------------------------------------------------------------------------------------------
 
