@@ -133,8 +133,11 @@ impl Scope<'_> {
                 path,
             });
         }
-        if !kind_of(file_type).is_some_and(|kind| self.wants(&path, kind)) {
-            debug!(?path, "skipped: excluded, filtered out, or neither a file nor a folder");
+        let Some(kind) = kind_of(file_type) else {
+            debug!(?path, "skipped: neither a file nor a folder");
+            return None;
+        };
+        if !self.wants(&path, kind) {
             return None;
         }
         match stat() {
@@ -169,9 +172,16 @@ impl Scope<'_> {
     }
 
     fn wants(self, path: &Path, kind: EntryKind) -> bool {
-        path.strip_prefix(self.root.path()).is_ok_and(|relative| {
-            !self.exclusions.matches(relative, kind) && self.root.wants(relative, kind)
-        })
+        let Ok(relative) = path.strip_prefix(self.root.path()) else { return false };
+        if self.exclusions.matches(relative, kind) {
+            debug!(?path, "skipped: it matches an exclusion");
+            return false;
+        }
+        let wanted = self.root.wants(relative, kind);
+        if !wanted {
+            debug!(?path, "skipped: nothing that is read from this root");
+        }
+        wanted
     }
 }
 

@@ -116,6 +116,17 @@ fn half_an_emoji_or_a_stray_byte_becomes_a_replacement_character() {
 }
 
 #[test]
+fn a_whole_number_with_a_decimal_point_is_that_number() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    write(
+        &claude.path(&home),
+        claude.reply("Done.").replace(r#""output_tokens":5"#, r#""output_tokens":220.0"#),
+    );
+    home.sync();
+    assert_eq!(home.value("SELECT output_tokens FROM usage"), "220");
+}
+
+#[test]
 fn deep_nesting_is_refused_and_located() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let deep = claude

@@ -5,7 +5,9 @@ use std::io::Write;
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Claude, Codex, Home, append, can_unshare, wait_until, write};
+#[cfg(target_os = "linux")]
+use crate::support::can_unshare;
+use crate::support::{Claude, Codex, Home, append, wait_until, write};
 
 #[test]
 fn it_stores_appends_and_new_folders_and_logs_a_line_for_each_batch() {

@@ -87,7 +87,15 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Attempt<T> {
         f.write_str("any value")
     }
 
-    attempt_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    attempt_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_str: &str);
+
+    /// A tool that has been through the file may have written 220 as 220.0.
+    fn visit_f64<E: Error>(self, value: f64) -> Result<Option<T>, E> {
+        match T::deserialize(IntoDeserializer::<E>::into_deserializer(value)) {
+            Err(_) if value.fract() == 0.0 => self.visit_i64(value as i64),
+            read => Ok(read.ok()),
+        }
+    }
 
     fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Option<T>, E> {
         Ok(T::deserialize(BorrowedStrDeserializer::<E>::new(text)).ok())

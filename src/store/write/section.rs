@@ -183,6 +183,10 @@ impl Section<'_, '_> {
                     params![self.id, original],
                 )?;
                 description.host = None;
+                if description.visible {
+                    // The session's `path` may now be this file's.
+                    self.writer.journal(EventKind::Session, self.id, self.id.0)?;
+                }
             }
             Some(owner)
                 if owner != self.id

@@ -242,8 +242,7 @@ fn every_agent_is_mirrored_at_each_step_of_its_files_growing() {
         }
         let run = home.run(&["push", &server.url()]);
         assert!(run.code == 0 && !run.stderr.contains("restored"), "{run:?}");
-        // The journal does not say when a session gains a file that has no record yet.
-        server.assert_mirrors_except(&home, &["path"]);
+        server.assert_mirrors(&home);
     }
     assert_eq!(server.value("SELECT count(DISTINCT agent) FROM sessions"), "11");
     assert_ne!(server.value("SELECT count(*) FROM step_rows WHERE withdrawn"), "0");

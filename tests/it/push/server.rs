@@ -178,15 +178,9 @@ impl Server {
     /// Every column of the four views must be what it is in the archive.
     #[track_caller]
     pub fn assert_mirrors(&self, home: &Home) {
-        self.assert_mirrors_except(home, &[]);
-    }
-
-    #[track_caller]
-    pub fn assert_mirrors_except(&self, home: &Home, columns: &[&str]) {
         let mut client = self.connect();
         for view in ["sessions", "messages", "tool_calls", "usage"] {
-            let mut names = home.rows(&format!("SELECT name FROM pragma_table_info('{view}')"));
-            names.retain(|name| !columns.contains(&name.as_str()));
+            let names = home.rows(&format!("SELECT name FROM pragma_table_info('{view}')"));
             let theirs = names.iter().map(|name| match name.as_str() {
                 "at" | "started_at" | "updated_at" => format!(
                     r#"'{name}', to_char({name} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"#
