@@ -9,6 +9,8 @@ use super::signals::{STOP, on_signals};
 use crate::store::Store;
 use crate::wake::{Bell, bell};
 
+/// Time to finish stopping, for a process that got two signals at once: a terminal and a parent may each send one.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
 const DAEMON_CHECK: Duration = Duration::from_secs(1);
 
@@ -22,6 +24,7 @@ pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<B
     on_signals(&STOP, move |signal| {
         // A second signal ends a process that is stuck, say on a pipe that nobody reads.
         if ringer.take().is_none() {
+            std::thread::sleep(LAST_WORDS);
             std::process::exit(128 + signal as i32);
         }
     })?;

@@ -39,11 +39,12 @@ impl AddAssign for Report {
 /// Such as "2 messages, 1 tool call from 1 file (4.1 kB)", to follow "stored".
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Stored { sessions, messages, tool_calls, responses } = self.stored;
+        let Stored { sessions, messages, tool_calls, late_results, responses } = self.stored;
         let stored = list([
             (sessions, "new session"),
             (messages, "message"),
             (tool_calls, "tool call"),
+            (late_results, "late result"),
             (responses, "token count"),
         ]);
         f.write_str(stored.as_deref().unwrap_or("nothing new"))?;

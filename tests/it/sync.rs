@@ -76,7 +76,11 @@ fn a_result_that_comes_after_a_restart_completes_its_call() {
     assert_eq!(home.value("SELECT status, result FROM tool_calls"), "pending|NULL");
 
     append(&claude.path(&home), result);
-    assert_eq!(home.sync()["bytes_read"], result.len());
+    let report = home.sync();
+    assert_eq!(
+        [&report["bytes_read"], &report["tool_calls"], &report["late_results"]],
+        [result.len(), 0, 1]
+    );
     assert_eq!(home.value("SELECT status, exit_code FROM tool_calls"), "error|2");
 }
 

@@ -41,12 +41,14 @@ pub(crate) struct Stored {
     pub sessions: u64,
     pub messages: u64,
     pub tool_calls: u64,
+    /// Results of calls that were stored before them.
+    pub late_results: u64,
     pub responses: u64,
 }
 
 impl Stored {
     pub fn records(&self) -> u64 {
-        self.messages + self.tool_calls + self.responses
+        self.messages + self.tool_calls + self.late_results + self.responses
     }
 }
 
@@ -55,6 +57,7 @@ impl AddAssign for Stored {
         self.sessions += more.sessions;
         self.messages += more.messages;
         self.tool_calls += more.tool_calls;
+        self.late_results += more.late_results;
         self.responses += more.responses;
     }
 }

@@ -89,6 +89,7 @@ impl Section<'_, '_> {
         if changed {
             let has_event =
                 !inherited && (role.is_some() || result.is_some() || held.result.is_some());
+            self.count(kind_of(role));
             self.step_changed(key, &held, kind_of(role), has_event)?;
         }
         Ok(())
@@ -102,6 +103,7 @@ impl Section<'_, '_> {
         )?;
         let held = self.db.one(Held::QUERY, params![self.id, key], Held::from_row)?;
         if self.set_result(&held, &result)? && held.placed.is_some() {
+            self.writer.stored.late_results += 1;
             self.step_changed(key, &held, EventKind::ToolCall, held.inherited != DECLARED_COPY)?;
         }
         Ok(())
@@ -286,7 +288,6 @@ impl Section<'_, '_> {
         kind: EventKind,
         has_event: bool,
     ) -> rusqlite::Result<()> {
-        self.count(kind);
         self.check_shared(key)?;
         self.record_change(held.id, kind, has_event.then_some(held.announced))
     }
