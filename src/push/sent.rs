@@ -38,7 +38,7 @@ impl fmt::Display for Sent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.rows {
             Stored { sessions: 0, .. } if self.rows.records() == 0 => f.write_str("nothing new")?,
-            Stored { sessions, messages, tool_calls, responses } => write!(
+            Stored { sessions, messages, tool_calls, responses, .. } => write!(
                 f,
                 "{}, {} and {} of {}",
                 counted(messages, "message"),
