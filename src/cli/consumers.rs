@@ -94,7 +94,9 @@ fn import<'a>(store: &Store, name: &'a str, file: &Path) -> anyhow::Result<(Done
     })?;
     if let Some(example) = unknown_sessions.first() {
         let unknown = counted(unknown_sessions.len() as u64, "session");
-        tracing::warn!("the archive lacks {unknown} that the file names, such as {example}");
+        tracing::warn!(
+            "the archive lacks {unknown} that the file names, such as {example}; if a first sync is under way, import again after it"
+        );
     }
     let sessions = marks.len() - unknown_sessions.len();
     let sentence = format!("Marked {} as seen by {name}.", counted(sessions as u64, "session"));

@@ -14,6 +14,7 @@ use super::terminal::{Out, tell};
 use super::{BadUsage, Context, Exit};
 use crate::model::counted;
 use crate::pairs::{Destination, Format, Had, Maker, Pair, PairFile, Tally};
+use crate::secrets::Secrets;
 use crate::settings::Seconds;
 use crate::store::{EventKind, Selection};
 use crate::wake::{Bell, Wake};
@@ -39,6 +40,9 @@ pub(super) struct Args {
     /// Add the reasons for each score
     #[arg(long)]
     explain: bool,
+    /// Leave keys, tokens and passwords as they are
+    #[arg(long)]
+    reveal: bool,
     /// Append what this file has not had, instead of printing everything
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -70,6 +74,7 @@ impl Args {
             format: self.format,
             min_quality: self.min_quality,
             explain: self.explain,
+            secrets: Secrets::masked_unless(self.reveal),
             limit: self.filters.limit.unwrap_or(usize::MAX),
             seen: 0,
         };

@@ -209,7 +209,12 @@ impl<'s> Reader<'s> {
 
     fn save(&mut self) -> store::Result<()> {
         if self.is_named() && self.saved.as_ref() != Some(&self.consumer) {
-            self.store.write_patiently(|writer| writer.save_consumer(&self.consumer))?;
+            self.store.write_patiently(|writer| {
+                // A hook that has left the settings is removed while it is still winding down.
+                let is_removed =
+                    self.saved.is_some() && self.store.consumer(&self.consumer.name)?.is_none();
+                if is_removed { Ok(()) } else { writer.save_consumer(&self.consumer) }
+            })?;
             self.saved = Some(self.consumer.clone());
         }
         Ok(())

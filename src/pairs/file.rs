@@ -40,8 +40,13 @@ impl<'s> PairFile<'s> {
             let _lock = Lock::take(store.path(), &name, "another `wakelog pairs` on it")?;
             let (path, had) = (path.to_owned(), Had::default());
             let mut opened = Self { store, path, key, file, length: 0, had, _lock };
-            opened.read(format)?;
-            opened.settle()?;
+            let is_cut = opened.read(format)?;
+            opened.settle(is_cut)?;
+            // Last, since the half line is all that tells of the cut.
+            if is_cut {
+                opened.file.set_len(opened.length)?;
+                tracing::warn!("{}: removed half a line from its end", opened.path.display());
+            }
             Ok(opened)
         });
         opened.with_context(|| format!("{}: cannot append pairs", path.display()))
@@ -56,7 +61,8 @@ impl<'s> PairFile<'s> {
         })
     }
 
-    fn read(&mut self, format: Format) -> anyhow::Result<()> {
+    /// Returns whether it ends in half a line.
+    fn read(&mut self, format: Format) -> anyhow::Result<bool> {
         let (mut reader, mut raw) = (BufReader::new(&self.file), Vec::new());
         for number in 1u64.. {
             raw.clear();
@@ -76,10 +82,7 @@ impl<'s> PairFile<'s> {
                     known.format
                 ),
                 None if line.is_empty() => {}
-                None if !is_ended && is_half_a_pair(line) => {
-                    tracing::warn!("{}: removed half a line from its end", self.path.display());
-                    return Ok(self.file.set_len(self.length)?);
-                }
+                None if !is_ended && is_half_a_pair(line) => return Ok(true),
                 None => bail!("line {number} is not a pair; mend it, or name another file"),
             }
             self.length += raw.len() as u64;
@@ -89,15 +92,18 @@ impl<'s> PairFile<'s> {
                 break;
             }
         }
-        Ok(())
+        Ok(false)
     }
 
-    /// A file without a single pair has been deleted or emptied, and starts afresh.
-    fn settle(&mut self) -> anyhow::Result<()> {
+    /// A file that was emptied, or cut while we were not writing to it, has lost pairs that were
+    /// confirmed. Then only its own lines say what it has had.
+    fn settle(&mut self, is_cut: bool) -> anyhow::Result<()> {
+        let (notes, contents) = (self.store.written_pairs(self.key)?, &self.had.contents);
+        let was_writing = notes.iter().any(|(_, unconfirmed)| unconfirmed.is_some());
+        let has_lost_pairs = contents.is_empty() || is_cut && !was_writing;
         let mut verdicts = Vec::new();
-        for (turn, unconfirmed) in self.store.written_pairs(self.key)? {
-            let contents = &self.had.contents;
-            let was_had = unconfirmed.map_or(!contents.is_empty(), |it| contents.contains(&it));
+        for (turn, unconfirmed) in notes {
+            let was_had = unconfirmed.map_or(!has_lost_pairs, |it| contents.contains(&it));
             if was_had {
                 self.had.turns.insert(turn);
             }

@@ -9,7 +9,7 @@ use super::exchange::Exchange;
 use super::score::Score;
 use super::trajectory::{Dialect, Trajectory};
 use crate::model::{Digest, serialize_time};
-use crate::secrets::mask;
+use crate::secrets::Secrets;
 use crate::store::{EventId, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
@@ -69,18 +69,23 @@ struct Alpaca<'a> {
 }
 
 impl Format {
-    pub(super) fn line(self, of: &Exchange, provenance: Provenance) -> serde_json::Result<String> {
+    pub(super) fn line(
+        self,
+        of: &Exchange,
+        provenance: Provenance,
+        secrets: Secrets,
+    ) -> serde_json::Result<String> {
         let (id, provenance) = (&provenance.id, &provenance);
         match self {
             Self::Alpaca => {
-                let (instruction, output) = (&mask(&of.prompt), &mask(&of.answer));
+                let (instruction, output) = (&secrets.text(&of.prompt), &secrets.text(&of.answer));
                 let example = Alpaca { instruction, input: "", output };
                 serde_json::to_string(&Labelled { id, example, provenance })
             }
             // OpenAI's check of an upload knows no other fields.
-            Self::OpenAi => serde_json::to_string(&Trajectory::of(of, Dialect::OpenAi)),
+            Self::OpenAi => serde_json::to_string(&Trajectory::of(of, Dialect::OpenAi, secrets)),
             Self::Trl => {
-                let example = Trajectory::of(of, Dialect::Trl);
+                let example = Trajectory::of(of, Dialect::Trl, secrets);
                 serde_json::to_string(&Labelled { id, example, provenance })
             }
         }

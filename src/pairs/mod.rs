@@ -19,6 +19,7 @@ use self::format::Provenance;
 use self::score::Score;
 use crate::archive::FullResults;
 use crate::model::Digest;
+use crate::secrets::Secrets;
 use crate::store::{Entry, EventId, Selection, Store};
 
 /// How much is gathered before it is written. Each write to a file costs three syncs to disk.
@@ -73,6 +74,7 @@ pub(crate) struct Maker<'s> {
     pub format: Format,
     pub min_quality: f64,
     pub explain: bool,
+    pub secrets: Secrets,
     /// How many more pairs to make.
     pub limit: usize,
     /// Every turn that was announced up to this seq has been looked at.
@@ -156,7 +158,7 @@ impl Maker<'_> {
             exchange.calls_mut().try_for_each(|call| results.fill(call))?;
         }
         let provenance = Provenance::new(entry.id, &exchange, score, self.explain, session);
-        let line = self.format.line(&exchange, provenance)?;
+        let line = self.format.line(&exchange, provenance, self.secrets)?;
         let content = format::recognise(line.as_bytes()).map(|known| known.content);
         Ok(content.map(|content| Pair { turn: entry.id, content, line }))
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::exchange::{Exchange, Move};
-use crate::secrets::{mask, mask_json};
+use crate::secrets::Secrets;
 use crate::store::ToolCall;
 
 /// OpenAI's limit on the name of a function.
@@ -68,18 +68,19 @@ struct Function {
 struct Tools(BTreeMap<String, BTreeMap<String, BTreeSet<&'static str>>>);
 
 impl Trajectory {
-    pub fn of(exchange: &Exchange, dialect: Dialect) -> Self {
-        let mut messages = vec![Message::User { content: mask(&exchange.prompt).into_owned() }];
+    pub fn of(exchange: &Exchange, dialect: Dialect, secrets: Secrets) -> Self {
+        let mut messages =
+            vec![Message::User { content: secrets.text(&exchange.prompt).into_owned() }];
         let (mut tools, mut said, mut count) = (Tools::default(), Vec::new(), 0);
         let of_one_response = |one: &Move, next: &Move| matches!((one, next), (Move::Call(_, Some(one)), Move::Call(_, Some(next))) if one == next);
         for moves in exchange.work.chunk_by(of_one_response) {
             let (mut tool_calls, mut results) = (Vec::new(), Vec::new());
             for next in moves {
                 match next {
-                    Move::Say(text) => said.push(mask(text)),
+                    Move::Say(text) => said.push(secrets.text(text)),
                     Move::Call(call, _) => {
                         count += 1;
-                        let (call, result) = translate(call, count, dialect, &mut tools);
+                        let (call, result) = translate(call, count, dialect, secrets, &mut tools);
                         tool_calls.push(call);
                         results.push(result);
                     }
@@ -93,7 +94,7 @@ impl Trajectory {
                 messages.append(&mut results);
             }
         }
-        said.push(mask(&exchange.answer));
+        said.push(secrets.text(&exchange.answer));
         messages.push(Message::Assistant { content: Some(said.join("\n\n")), tool_calls: vec![] });
         let tools =
             Some(tools.definitions()).filter(|it| !it.is_empty() || dialect == Dialect::Trl);
@@ -106,6 +107,7 @@ fn translate(
     call: &ToolCall,
     number: usize,
     dialect: Dialect,
+    secrets: Secrets,
     tools: &mut Tools,
 ) -> (Call, Message) {
     let allowed = |it: char| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' };
@@ -113,14 +115,14 @@ fn translate(
     if name.is_empty() {
         name.push_str("tool");
     }
-    let input = mask_json(call.input());
+    let input = secrets.json(call.input());
     let arguments = match serde_json::from_str(&input).unwrap_or_else(|_| input.into()) {
         Value::Object(fields) => fields,
         Value::Null => Map::new(),
         free_text => Map::from_iter([("input".to_owned(), free_text)]),
     };
     tools.note(&name, &arguments);
-    let content = mask(call.result.as_deref().unwrap_or_default()).into_owned();
+    let content = secrets.text(call.result.as_deref().unwrap_or_default()).into_owned();
     let (id, tool, arguments) = match (dialect, Value::Object(arguments)) {
         (Dialect::OpenAi, it) => (Some(format!("call_{number}")), None, it.to_string().into()),
         (Dialect::Trl, it) => (None, Some(name.clone()), it),

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::feed::{events, remark, texts};
@@ -108,6 +109,15 @@ fn imported_times_mark_sessions_up_to_then_even_if_they_arrive_later() {
     let mut delivered = extract(&home);
     delivered.sort();
     assert_eq!(delivered, ["fraction", "late", "text", "whole"]);
+}
+
+#[test]
+fn a_turn_written_after_the_import_arrives_whatever_time_it_bears() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let modified = session.say(&home, "seen").metadata().unwrap().modified().unwrap();
+    import(&home, &json!({"one": Timestamp::try_from(modified).unwrap().as_second()}).to_string());
+    session.say(&home, "later");
+    assert_eq!(extract(&home), ["later"]);
 }
 
 #[test]
@@ -239,6 +249,57 @@ fn a_hook_skips_history_and_other_projects_and_catches_up_after_a_restart() {
     let _daemon = home.watch(&[]);
     home.wait_for_rows("SELECT delivered FROM consumers", &["2"]);
     assert_eq!(runs(&home), ["first", "while it was down"]);
+}
+
+#[test]
+fn a_hook_tells_a_clock_that_is_behind_from_history_that_is_copied_in() {
+    let home = Home::new();
+    let behind = |id, hours: u64| {
+        let mut session = live(id);
+        session.now -= Duration::from_secs(hours * 3600);
+        session
+    };
+    let mut known = behind("known", 24);
+    age(&known.say(&home, "before the hook"), Duration::from_secs(1));
+    home.settings(&hook("record", RECORD));
+    // Stopping it saves its cursor, which shows that it has been through the history.
+    let head = "SELECT cursor > 0 AND cursor = (SELECT max(seq) FROM journal) FROM consumers";
+    wait_until("the history is passed over", || {
+        let daemon = home.watch(&[]);
+        home.wait_for_prompts(&["before the hook"]);
+        daemon.stop().ok();
+        home.value(head) == "1"
+    });
+    let _daemon = home.watch(&[]);
+    behind("copied", 24 * 30).say(&home, "copied in");
+    home.wait_for_rows("SELECT count(*) FROM turns", &["2"]);
+    known.say(&home, "appended");
+    wait_until("the hook has run", || !runs(&home).is_empty());
+    behind("new", 24).say(&home, "new");
+    wait_until("the hook has run again", || runs(&home).len() > 1);
+    assert_eq!(runs(&home), ["appended", "new"]);
+}
+
+#[test]
+fn sighup_starts_a_new_hook_and_drops_one_that_is_gone_for_good() {
+    let (home, mut session) = (Home::new(), live("one"));
+    let daemon = home.watch(&[]);
+    session.say(&home, "before");
+    home.wait_for_prompts(&["before"]);
+    // It is still at work when it is dropped, and so has a cursor to save as it winds down.
+    home.settings(&hook("record", &format!("{RECORD}; sleep 9999")));
+    daemon.signal(Signal::SIGHUP);
+    daemon.wait_for_log("reloaded the settings");
+    session.now = Timestamp::now();
+    session.say(&home, "after");
+    wait_until("the hook has run", || !runs(&home).is_empty());
+    assert_eq!(runs(&home), ["after"]);
+
+    home.settings("");
+    daemon.signal(Signal::SIGHUP);
+    daemon.wait_for_log("its cursor is dropped");
+    daemon.stop().ok();
+    assert_eq!(home.output(&["consumers", "--json"]), "");
 }
 
 #[test]

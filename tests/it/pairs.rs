@@ -51,6 +51,10 @@ fn a_pair_has_the_final_answer_and_no_secret() {
     for format in ["openai", "trl"] {
         assert_eq!(home.output(&["pairs", "--format", format]).matches("[REDACTED]").count(), 5);
     }
+    for (format, count) in FORMATS.into_iter().zip([2, 5, 5]) {
+        let revealed = home.output(&["pairs", "--format", format, "--reveal"]);
+        assert_eq!(revealed.matches(&key).count(), count, "{format}");
+    }
 }
 
 #[test]
@@ -216,6 +220,21 @@ fn a_kill_at_any_point_of_a_write_loses_and_repeats_nothing() {
         write(&home.join("out.jsonl"), &whole[..whole.len() * sixths / 6]);
         home.output(&to_file("openai"));
         assert_eq!(sorted(written(&home)), prompts, "{sixths}");
+    }
+}
+
+#[test]
+fn a_file_that_something_else_cut_short_gets_its_lost_pairs_again() {
+    let home = Home::new();
+    let prompts = many(&home, 3);
+    for format in FORMATS {
+        write(&home.join("out.jsonl"), "");
+        home.output(&to_file(format));
+        let whole = fs::read(home.join("out.jsonl")).unwrap();
+        write(&home.join("out.jsonl"), &whole[..whole.len() / 2]);
+        assert_eq!(home.json(&to_file(format))["pairs"], 2, "{format}");
+        assert_eq!(home.output(&to_file(format)), "");
+        assert_eq!(sorted(written(&home)), prompts, "{format}");
     }
 }
 

@@ -100,7 +100,8 @@ impl Writer<'_> {
         let sql = "SELECT written_at FROM threads WHERE visible AND public_id = ?1
                    UNION ALL SELECT written_at FROM threads WHERE visible AND native_id = ?1";
         let written_at = self.store.run(|db| db.first(sql, [session_id], |row| time_in(row, 0)))?;
-        // Records without times count as seen only if their file has not been written since.
+        // If its file has not been written since, the head of the feed parts the seen from the new.
+        // That holds for records without times, too, and for those of the same second.
         let is_all_seen = written_at.is_some_and(|at| up_to.is_none() || at <= *up_to);
         let seq = if is_all_seen { self.store.last_seq()? } else { 0 };
         self.change(

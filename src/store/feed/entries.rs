@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rusqlite::types::Value;
 use rusqlite::{Row, params_from_iter};
 use serde::{Deserialize, Serialize};
@@ -68,7 +68,7 @@ fn live_events() -> String {
     };
     format!(
         "SELECT j.seq, j.kind, j.session, j.subject, coalesce(m.key, r.key) AS key,
-            1 AS visible, h.native_id, h.project, h.cwd, h.written_at,
+            1 AS visible, h.native_id, h.project, h.cwd, h.updated_at, h.written_at, h.last_original,
             coalesce(h.public_id, j.body ->> 'session_id', '') AS public_id,
             coalesce(h.agent, j.body ->> 'agent', '') AS agent,
             coalesce(t.revision, m.revision, r.revision, iif(j.body IS NULL, h.revision, j.body ->> 'revision'), 1) AS revision,
@@ -89,6 +89,22 @@ fn live_events() -> String {
 
 /// Some agents record no times, and then the file's has to do.
 const HAPPENED_AT: &str = "coalesce(s.at, s.written_at)";
+
+/// How far an agent's clock may be behind, as in a virtual machine that slept through a weekend.
+/// Records that are older than this when their file is written are history being copied in.
+const CLOCK_LAG: SignedDuration = SignedDuration::from_hours(72);
+
+/// Whether an event happened after a moment, which is bound three times.
+///
+/// Records' own times decide, unless the session's file was written after that moment and yet holds
+/// no record that says so. Only a file of the session's own tells that, once it is read to its end.
+fn happened_after() -> String {
+    format!(
+        "({HAPPENED_AT} >= ? OR s.updated_at < ? AND s.written_at BETWEEN ? AND s.updated_at + {}
+            AND EXISTS (SELECT 1 FROM sightings f WHERE f.original = s.last_original AND f.part = '' AND f.stamp IS NOT NULL))",
+        CLOCK_LAG.as_millis()
+    )
+}
 
 impl Entry {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -131,7 +147,10 @@ impl Store {
             terms.push(format!("s.kind IN ({})", vec!["?"; kinds.len()].join(", ")));
             values.extend(kinds.iter().map(|kind| kind.to_string().into()));
         }
-        let since = since.max(consumer.and_then(|consumer| consumer.since));
+        if let Some(added_at) = consumer.and_then(|consumer| consumer.since) {
+            terms.push(happened_after());
+            values.extend([added_at.as_millisecond(); 3].map(Value::from));
+        }
         let general = Filter { agents, since, until, ..Filter::default() }.condition(HAPPENED_AT);
         // Nothing is known of a forgotten session's project, and whoever had it needs to hear.
         let project = Filter { project, ..Filter::default() }.condition(HAPPENED_AT);
@@ -140,7 +159,7 @@ impl Store {
         if let Some(consumer) = consumer {
             terms.push(
                 "NOT EXISTS (SELECT 1 FROM marks k WHERE k.consumer = ? AND k.session_id IN (s.public_id, s.native_id)
-                    AND coalesce(s.at <= k.at, s.content_seq <= k.seq))"
+                    AND iif(k.seq > 0, s.content_seq <= k.seq AND coalesce(s.at <= k.at, 1), s.at <= k.at))"
                     .to_owned(),
             );
             values.push(consumer.name.clone().into());
