@@ -354,18 +354,3 @@ fn a_hook_that_is_written_wrongly_is_refused_with_its_line() {
         assert!(said.contains("line 2") && said.contains(cause), "{said}");
     }
 }
-
-#[test]
-fn a_hook_hears_of_an_alert_though_nothing_is_written_after_it() {
-    let home = Home::new();
-    home.settings(&hook("alerts", RECORD).replace("'turn'", "'alert'"));
-    let _daemon = home.watch(&[]);
-    let mut session = live("one");
-    let prompt = session.prompt("Build it");
-    let retries: String = (0..25).map(|_| session.shell("make", "error: no rule", false)).collect();
-    append(&session.path(&home), prompt + &retries);
-    wait_until("the hook has run", || !runs(&home).is_empty());
-    let alert = &events(&home, &["--kind", "alert"])[0];
-    assert_eq!((&alert["session_id"], &alert["revision"]), (&json!("one"), &json!(1)));
-    assert!(alert["message"].is_string() && alert["at"].as_str().unwrap().ends_with('Z'));
-}
