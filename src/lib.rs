@@ -17,6 +17,7 @@ mod push;
 mod query;
 mod secrets;
 mod settings;
+mod sidecar;
 mod store;
 mod sync;
 mod wake;

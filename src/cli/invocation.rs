@@ -9,6 +9,7 @@ use anyhow::Context as _;
 use super::Context;
 use crate::agents::{self, Environment};
 use crate::daemon::Invocation;
+use crate::push::Address;
 use crate::store::beside;
 
 /// By name and not by prefix, because `WAKELOG_PG_URL` may hold a password.
@@ -71,6 +72,10 @@ fn variables(environment: &Environment) -> anyhow::Result<Vec<(&'static str, OsS
             None => {}
         }
     }
+    // Without PGSSLMODE, say, a service would push with fewer checks than this shell does.
+    let here = std::env::current_dir().unwrap_or_default();
+    let of_push = Address::variables(&here, environment);
+    variables.extend(of_push.into_iter().map(|(name, value)| (name, value.into())));
     variables.retain(|(_, value)| !value.is_empty());
     Ok(variables)
 }

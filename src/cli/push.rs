@@ -1,6 +1,7 @@
 //! `wakelog push`
 
 use std::io::Write;
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Context as _;
@@ -13,7 +14,7 @@ use crate::daemon::State;
 use crate::model::counted;
 use crate::push::{Address, Config, Progress, Pusher, Selection, Sent};
 
-const URL_VARIABLE: &str = "WAKELOG_PG_URL";
+pub(super) const URL_VARIABLE: &str = "WAKELOG_PG_URL";
 
 /// Send what is new to a PostgreSQL server, then exit
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ struct Summary {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let config = match &self.url {
-            Some(url) => config(url, "the URL", context)?,
+            Some(url) => config(url, "the URL", Path::new(""), context)?,
             None => configured(context)?.ok_or_else(|| {
                 BadUsage(format!(
                     "name a server: pass a URL, set {URL_VARIABLE}, or set `url` under [push] in {}",
@@ -116,18 +117,20 @@ fn of_daemon(context: &Context) -> Option<Progress> {
 /// The push that the variable, or else the settings, ask for.
 pub(super) fn configured(context: &Context) -> anyhow::Result<Option<Config>> {
     if let Some(url) = context.environment.text(URL_VARIABLE) {
-        return config(url, URL_VARIABLE, context).map(Some);
+        return config(url, URL_VARIABLE, Path::new(""), context).map(Some);
     }
     let source = format!("{}: `url` under [push]", context.settings_file.display());
     let url = context.settings.push.url.as_ref().filter(|url| !url.0.is_empty());
-    url.map(|url| config(&url.0, &source, context)).transpose()
+    let folder = context.settings_file.parent().unwrap_or(Path::new("/"));
+    url.map(|url| config(&url.0, &source, folder, context)).transpose()
 }
 
-/// `source` says where the URL came from, since an error must not quote it.
-fn config(url: &str, source: &str, context: &Context) -> anyhow::Result<Config> {
+/// `source` says where the URL came from, since an error must not quote it. The paths in it
+/// start from `folder`.
+fn config(url: &str, source: &str, folder: &Path, context: &Context) -> anyhow::Result<Config> {
     let (settings, never_taken_in) = (&context.settings.push, &context.settings.exclude_projects);
     Ok(Config {
-        address: Address::parse(url, &context.environment)
+        address: Address::parse(url, folder, &context.environment)
             .map_err(|error| BadUsage(format!("{source} is not usable: {error}")))?,
         schema: settings.schema.0.clone(),
         masked: settings.mask_secrets,

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::push::URL_VARIABLE;
 use super::terminal::Out;
 use super::{Context, Exit, invocation};
 use crate::daemon::service::Manager;
 use crate::model::{counted, serialize_path};
+use crate::push::Address;
 use crate::store::Store;
 
 /// Run the daemon from login on, under systemd or launchd
@@ -50,7 +52,7 @@ struct Summary<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Outcome {
-    Installed { pid: u32, roots: usize },
+    Installed { pid: Option<u32>, roots: Option<usize> },
     Uninstalled { removed: bool },
     Printed { contents: String },
 }
@@ -65,7 +67,14 @@ impl Args {
             Action::Install => {
                 check(&context.with_settings()?)?;
                 let daemon = manager.install(file, &render()?, &context.database)?;
-                Outcome::Installed { pid: daemon.pid, roots: daemon.roots_present() }
+                if daemon.is_none() {
+                    tracing::warn!(
+                        "the service has started, but not on {}; see `systemctl --user cat wakelog` and `systemctl --user show-environment`",
+                        context.database.display()
+                    );
+                }
+                let (pid, roots) = daemon.map(|it| (it.pid, it.roots_present())).unzip();
+                Outcome::Installed { pid, roots }
             }
             Action::Uninstall => Outcome::Uninstalled { removed: manager.uninstall(file)? },
             Action::Print => Outcome::Printed { contents: render()? },
@@ -74,11 +83,12 @@ impl Args {
         let (place, archive) = (context.pretty(file), context.pretty(&context.database));
         match outcome {
             outcome if context.json() => out.json(&Summary { manager, file, outcome }),
-            Outcome::Installed { pid, roots } => writeln!(
+            Outcome::Installed { pid: Some(pid), roots: Some(roots) } => writeln!(
                 out,
                 "Installed {place}.\nWatching {} as process {pid}, and from each login on.",
                 counted(roots as u64, "root")
             ),
+            Outcome::Installed { .. } => writeln!(out, "Installed {place}."),
             Outcome::Uninstalled { removed: true } => {
                 writeln!(out, "Removed {place}. The archive stays at {archive}.")
             }
@@ -102,10 +112,17 @@ fn check(context: &Context) -> anyhow::Result<()> {
     context.explain_missing_roots(&context.sources(&[])?);
     super::attendants::all(context)?;
     Store::create(&context.database)?;
-    if std::env::var_os("WAKELOG_PG_URL").is_some_and(|url| !url.is_empty()) {
+    let is_set = |variable| context.environment.text(variable).is_some();
+    if is_set(URL_VARIABLE) {
         tracing::warn!(
-            "WAKELOG_PG_URL may hold a password, so the service will not have it; put the URL in {}",
+            "{URL_VARIABLE} may hold a password, so the service will not have it; put the URL in {}",
             context.settings_file.display()
+        );
+    }
+    if is_set(Address::PASSWORD_VARIABLE) && context.settings.push.url.is_some() {
+        tracing::warn!(
+            "the service will not have {}; put the password in ~/.pgpass",
+            Address::PASSWORD_VARIABLE
         );
     }
     Ok(())

@@ -14,7 +14,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::unistd::Pid;
 
-use crate::store::beside;
+use crate::sidecar;
 
 /// `kill -9` returns before its victim has let go of anything.
 const DYING: Duration = Duration::from_secs(1);
@@ -78,9 +78,8 @@ impl Lock {
     }
 }
 
-/// Two paths to one archive must lead to one lock.
 fn lock_path(archive: &Path, name: &str) -> std::path::PathBuf {
-    beside(archive.canonicalize().as_deref().unwrap_or(archive), &format!(".{name}.lock"))
+    sidecar::path(archive, &format!(".{name}.lock"))
 }
 
 fn holder_of(file: &File) -> Option<Pid> {

@@ -2,7 +2,6 @@
 //!
 //! It is a file beside the archive rather than a table, so that it can say why writes are failing.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,9 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Lock;
 use crate::model::serialize_path;
-use crate::store::beside;
+use crate::sidecar;
 use crate::sync::Report;
 use crate::watch::Coverage;
+
+const SUFFIX: &str = ".daemon.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -55,7 +56,7 @@ impl State {
 
     /// What a daemon wrote last, whether or not it is still running.
     pub fn last(archive: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(path_of(archive)).ok()?).ok()
+        sidecar::read(archive, SUFFIX)
     }
 
     pub fn roots_present(&self) -> usize {
@@ -63,25 +64,6 @@ impl State {
     }
 
     pub(super) fn save(&self, archive: &Path) {
-        let path = path_of(archive);
-        let replace = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            file.persist(&path).map(drop).map_err(io::Error::from)
-        };
-        // On a full disk there is no room for a second copy, but the first has the rest of its block.
-        let overwrite = |_| -> io::Result<()> {
-            let mut file = std::fs::OpenOptions::new().write(true).open(&path)?;
-            let text = serde_json::to_string(self)?;
-            let padding = " ".repeat((file.metadata()?.len() as usize).saturating_sub(text.len()));
-            file.write_all((text + &padding).as_bytes())
-        };
-        if let Err(error) = replace().or_else(overwrite) {
-            tracing::debug!("{}: cannot write: {error}", path.display());
-        }
+        sidecar::write(archive, SUFFIX, self);
     }
-}
-
-fn path_of(archive: &Path) -> PathBuf {
-    beside(archive.canonicalize().as_deref().unwrap_or(archive), ".daemon.json")
 }

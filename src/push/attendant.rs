@@ -32,6 +32,12 @@ impl Attendant for Pushing {
         loop {
             let is_last = bell.is_stopped();
             let outcome = pusher.round();
+            // After a reload, `status` belongs to the new target, however late the old one answers.
+            let is_replaced = bell.is_stopped()
+                && Progress::last(store.path()).is_some_and(|shown| shown.target != target);
+            if is_replaced {
+                return Ok(());
+            }
             pusher.progress.save(store.path());
             let goes_on = match outcome {
                 Ok(sent) => {

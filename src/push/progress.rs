@@ -2,13 +2,14 @@
 //!
 //! It only informs. What is sent next is decided by the cursor in the server.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::store::beside;
+use crate::sidecar;
+
+const SUFFIX: &str = ".push.json";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,7 +29,7 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub fn last(archive: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(path_of(archive)).ok()?).ok()
+        sidecar::read(archive, SUFFIX)
     }
 
     /// What is known of this target, for this process to go on from.
@@ -38,18 +39,6 @@ impl Progress {
     }
 
     pub fn save(&self, archive: &Path) {
-        let path = path_of(archive);
-        let replace = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            Ok(file.persist(&path).map(drop)?)
-        };
-        if let Err(error) = replace() {
-            tracing::debug!("{}: cannot write: {error}", path.display());
-        }
+        sidecar::write(archive, SUFFIX, self);
     }
-}
-
-fn path_of(archive: &Path) -> PathBuf {
-    beside(archive.canonicalize().as_deref().unwrap_or(archive), ".push.json")
 }

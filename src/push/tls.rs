@@ -18,6 +18,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::error::{Error, Result};
 use crate::agents::Environment;
 
+/// As `sslrootcert`, it names the system's authorities and no file.
+pub(super) const SYSTEM_ROOTS: &str = "system";
+
 #[derive(Clone, Copy, PartialEq, PartialOrd, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum Mode {
@@ -41,24 +44,25 @@ pub(super) struct Tls {
 impl Tls {
     pub fn new(
         mode: Option<Mode>,
-        roots: Option<&str>,
-        certificate: Option<&str>,
-        key: Option<&str>,
+        roots: Option<PathBuf>,
+        certificate: Option<PathBuf>,
+        key: Option<PathBuf>,
         environment: &Environment,
     ) -> Self {
         let usual = |name| environment.home().join(".postgresql").join(name);
-        let named = |path: Option<&str>| path.map(|path| environment.expand(Path::new(path)));
-        let file = |path, name| named(path).or_else(|| Some(usual(name)).filter(|it| it.exists()));
-        let (mode, roots) = match (mode, roots) {
-            (None | Some(Mode::Prefer | Mode::Require), Some("system")) => (Mode::VerifyFull, None),
-            (Some(mode), Some("system")) => (mode, None),
-            _ => (mode.unwrap_or(Mode::Prefer), file(roots, "root.crt")),
+        let file = |path: Option<PathBuf>, name| {
+            path.or_else(|| Some(usual(name)).filter(|it| it.exists()))
+        };
+        let (mode, roots) = match (mode, roots.as_deref() == Some(Path::new(SYSTEM_ROOTS))) {
+            (None | Some(Mode::Prefer | Mode::Require), true) => (Mode::VerifyFull, None),
+            (Some(mode), true) => (mode, None),
+            (_, false) => (mode.unwrap_or(Mode::Prefer), file(roots, "root.crt")),
         };
         Self {
             mode,
             roots,
             certificate: file(certificate, "postgresql.crt"),
-            key: named(key).unwrap_or_else(|| usual("postgresql.key")),
+            key: key.unwrap_or_else(|| usual("postgresql.key")),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Service files, a real `systemd --user`, completions and manual pages.
 
 use std::io::Write;
+use std::os::unix::fs::symlink;
 
 use crate::support::{Claude, Home, Process, Run, can_unshare, write};
 
@@ -9,6 +10,8 @@ const AWKWARD: &str = r#"my 100%h & <$HOME> "dir"\n"#;
 fn print(home: &Home, manager: &str) -> String {
     let mut command = home.command(&["service", "print", "--manager", manager, "--db", "a.db"]);
     command.env("CODEX_HOME", AWKWARD).env("OPENCODE_DB", "own.db");
+    command.env("PGSSLMODE", "verify-full").env("PGSSLROOTCERT", "system");
+    command.env("PGPASSFILE", "passwords").env("PGPASSWORD", "hunter2");
     Run::of(command.env("WAKELOG_PG_URL", "postgres://me:hunter2@db/all"), "").ok()
 }
 
@@ -26,6 +29,9 @@ fn the_plist_parses_and_holds_absolute_paths() {
     assert_eq!(variables["CODEX_HOME"].as_string(), here.join(AWKWARD).to_str());
     assert_eq!(variables["OPENCODE_DB"].as_string(), Some("own.db"), "it is in OpenCode's folder");
     assert!(variables.contains_key("PATH"));
+    assert_eq!(variables["PGSSLMODE"].as_string(), Some("verify-full"));
+    assert_eq!(variables["PGSSLROOTCERT"].as_string(), Some("system"));
+    assert_eq!(variables["PGPASSFILE"].as_string(), here.join("passwords").to_str());
 
     let packaged = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/local.wakelog.plist");
     for (key, value) in plist::Value::from_file(packaged).unwrap().as_dictionary().unwrap() {
@@ -51,6 +57,19 @@ fn without_a_manager_nothing_is_installed() {
     assert!(said.contains("`wakelog watch` runs without one"), "{said}");
     assert!(!home.join(".config/systemd").exists());
     assert!(home.output(&["service", "uninstall"]).contains("not installed"));
+}
+
+#[test]
+fn installing_warns_of_a_service_on_another_archive_and_of_a_password_left_behind() {
+    let home = Home::new();
+    home.settings("[push]\nurl = 'host=/absent'");
+    symlink("/usr/bin/true", home.join("systemctl")).unwrap();
+    let mut command = home.command(&["service", "install", "--manager", "systemd"]);
+    let run = Run::of(command.env("PATH", home.path()).env("PGPASSWORD", "hunter2"), "");
+    for said in ["has started, but not on", "will not have PGPASSWORD"] {
+        assert!(run.stderr.contains(said), "{run:?}");
+    }
+    assert_eq!(run.ok(), "Installed ~/.config/systemd/user/wakelog.service.\n");
 }
 
 #[test]

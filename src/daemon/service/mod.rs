@@ -52,7 +52,13 @@ impl Manager {
     }
 
     /// Writes the file and starts the service afresh, in place of any other daemon on the archive.
-    pub fn install(self, file: &Path, contents: &str, archive: &Path) -> anyhow::Result<State> {
+    /// `None` if it runs on another archive, as a drop-in or systemd's own variables can make it.
+    pub fn install(
+        self,
+        file: &Path,
+        contents: &str,
+        archive: &Path,
+    ) -> anyhow::Result<Option<State>> {
         match self {
             Self::Systemd => systemd::check_running(),
             Self::Launchd => launchd::check_running(),
@@ -68,10 +74,11 @@ impl Manager {
         }?;
         super::stop(archive)?;
         match self {
-            Self::Systemd => systemd::start(),
-            Self::Launchd => launchd::load(file),
+            Self::Systemd => systemd::start().map(|()| State::of_running(archive)),
+            Self::Launchd => {
+                launchd::load(file).and_then(|()| wait_until_watching(archive)).map(Some)
+            }
         }
-        .and_then(|()| wait_until_watching(archive))
         .with_context(|| format!("the service did not start; {}", self.where_to_look()))
     }
 

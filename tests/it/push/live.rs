@@ -2,6 +2,7 @@
 
 use std::net::TcpListener;
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::home_with;
@@ -70,4 +71,23 @@ fn a_server_that_never_answers_delays_nothing() {
 
     let error = home.run(&["push", &format!("{url}?connect_timeout=1")]).fails(1);
     assert!(error.contains("did not answer"), "{error}");
+}
+
+#[test]
+fn a_target_that_fails_after_it_was_replaced_stays_out_of_status() {
+    let (server, (home, _)) = (server!(), home_with("a", "one"));
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let old = format!("postgres://{}/logs?connect_timeout=1000", silent.local_addr().unwrap());
+    home.settings(&format!("[push]\nurl = '{old}'"));
+    let daemon = home.watch(&[]);
+    let connection = silent.accept().unwrap();
+
+    home.settings(&format!("[push]\nurl = '{}'", server.url()));
+    daemon.signal(Signal::SIGHUP);
+    server.wait_for_prompts(&["one"]);
+    wait_until("status is up to date", || status(&home)["changes_behind"] == 0);
+    drop(connection);
+    // Stopping waits for the old push to end.
+    daemon.stop().ok();
+    assert_eq!(status(&home)["changes_behind"], 0);
 }

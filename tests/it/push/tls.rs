@@ -78,6 +78,11 @@ fn sslmode_decides_what_is_checked() {
     }
     serve(&mut server, &home, "good");
     push(&server, "sslmode=verify-full&sslrootcert=~/ca.crt").ok();
+    home.settings(&format!(
+        "[push]\nurl = '{}'",
+        url(&server, "sslmode=verify-full&sslrootcert=../../ca.crt")
+    ));
+    home.output(&["push"]);
     let mut by_system = home.command(&["push", &url(&server, "sslmode=verify-full")]);
     Run::of(by_system.env("SSL_CERT_FILE", home.join("ca.crt")), "").ok();
     assert_eq!(server.prompts(), ["one"]);
