@@ -23,13 +23,18 @@ const ERROR_WORDS: [&str; 12] = [
     "✕",
     "●",
 ];
-const TRANSIENT: [&str; 12] = [
+const TRANSIENT: [&str; 17] = [
     "timed out",
+    "timedout",
     "timeout",
     "rate limit",
+    "rate_limit",
+    "ratelimit",
     "too many requests",
     "connection re",
     "econn",
+    "eai_again",
+    "could not resolve host",
     "failed to connect",
     "temporar",
     "unavailable",
@@ -37,6 +42,8 @@ const TRANSIENT: [&str; 12] = [
     "bad gateway",
     "try again",
 ];
+/// How the lines begin that name a failing test, or the file of a compiler's error.
+const CULPRITS: [&str; 5] = ["FAILED ", "● ", "✕ ", "× ", "--> "];
 /// How the lines begin in which a runner or compiler says that it failed.
 const VERDICTS: [&str; 7] =
     ["FAIL", "--- FAIL", "not ok ", "npm error", "npm ERR!", "make: ***", "BUILD FAIL"];
@@ -64,16 +71,16 @@ impl Failure {
         let line = errors.clone().next().or(lines.first().copied());
         let ending = &lines[lines.len().saturating_sub(ENDING)..];
         let stated = ending.iter().copied().rev().find_map(stated_count);
-        let lowered = line.unwrap_or_default().to_lowercase();
+        // The first error line is often the same for every test of a file.
+        let culprit = lines.iter().skip_while(|it| Some(**it) != line).find_map(|it| culprit(it));
+        let signature = line.map_or_else(|| Digest::default().and_number(exit_code), masked);
         Self {
-            signature: line.map_or_else(|| Digest::default().and_number(exit_code), masked),
+            signature: culprit.map_or(signature, |it| signature.and_digest(masked(it))),
             line: line.map(str::to_owned),
-            count: stated.unwrap_or_else(|| errors.count() as u64),
+            // A traceback gives its cause last.
             is_transient: exit_code == Some(124)
-                || TRANSIENT.iter().any(|words| lowered.contains(words))
-                || lowered
-                    .split(|c: char| !c.is_alphanumeric())
-                    .any(|it| is_among("429 502 503 504", it)),
+                || line.into_iter().chain(errors.clone().next_back()).any(is_transient),
+            count: stated.unwrap_or_else(|| errors.count() as u64),
             missing: missing_among(line.into_iter().chain(ending.iter().copied())),
         }
     }
@@ -81,6 +88,17 @@ impl Failure {
     pub fn describe(&self) -> &str {
         self.line.as_deref().unwrap_or("no output")
     }
+}
+
+fn is_transient(line: &str) -> bool {
+    let line = line.to_lowercase();
+    TRANSIENT.iter().any(|words| line.contains(words))
+        || line.split(|c: char| !c.is_alphanumeric()).any(|it| is_among("429 502 503 504", it))
+}
+
+/// Without the message that may follow it.
+fn culprit(line: &str) -> Option<&str> {
+    CULPRITS.iter().find_map(|opening| line.strip_prefix(opening)?.split(" - ").next())
 }
 
 fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {

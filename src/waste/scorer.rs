@@ -42,10 +42,6 @@ impl<'r> Scorer<'r> {
         self.patterns = self.rules.0.iter().map(|rule| rule.start()).collect();
     }
 
-    pub fn injected(&mut self) {
-        self.patterns.iter_mut().for_each(|pattern| pattern.injected());
-    }
-
     pub fn step(&mut self, step: &Step, position: u64) {
         self.positions.push(position);
         self.failures.see(step);

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::edits::{self, Edit, text_under};
@@ -17,6 +17,8 @@ use crate::store::{CallTiming, Result, ToolCall};
 const REMEMBERED: usize = 64;
 /// How much of a command or path is quoted in a finding.
 const QUOTED: usize = 120;
+/// Asking this seldom is waiting, not spinning.
+const PATIENT: SignedDuration = SignedDuration::from_mins(1);
 
 /// Fields of an input that describe a call or pace it, and have no bearing on what it does.
 const ASIDES: &str = "description Description explanation instruction Instruction justification toolAction toolSummary \
@@ -85,9 +87,17 @@ impl Step {
         }
     }
 
-    /// The edits that took effect. A script that edits and then tests fails by its tests.
+    pub fn is_long_after(&self, then: Option<Timestamp>) -> bool {
+        then.zip(self.at).is_some_and(|(then, now)| now.duration_since(then) >= PATIENT)
+    }
+
+    /// The edits that took effect. A script that edits and then tries the code fails by that.
     pub fn changes(&self) -> &[Edit] {
-        if self.failure().is_none() || self.checks() { &self.edits } else { &[] }
+        if self.failure().is_none() || self.checks() || self.does(Action::Run) {
+            &self.edits
+        } else {
+            &[]
+        }
     }
 
     /// Its target, short enough for a sentence.

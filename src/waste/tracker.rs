@@ -11,6 +11,7 @@ use crate::store::{Body, Result, SessionId, Store, TimedStep};
 const PARALLEL_CALLS: u64 = 16;
 /// With a limit on looking back, how many times that limit is held before starting afresh.
 const HELD: u64 = 4;
+const REMINDER: &str = "<system-reminder>";
 
 /// The score of everything that a session holds now.
 pub(crate) fn score(store: &Store, session: SessionId, rules: &Rules) -> Result<Score> {
@@ -141,7 +142,12 @@ impl<'r> Tracker<'r> {
             (self.turn, self.has_replied) = (step.turn, false);
         }
         match step.body {
-            Body::Message(message) if message.role == Role::System => self.scorer.injected(),
+            // A compaction's summary, a subagent's return or a hook's verdict; a reminder brings no news.
+            Body::Message(message) if message.role == Role::System => {
+                if !message.text.trim_start().starts_with(REMINDER) {
+                    self.steps.end_epoch();
+                }
+            }
             Body::Message(message) => self.has_replied = message.role == Role::Assistant,
             Body::ToolCall(call) => {
                 if matches!(call.status, CallStatus::Ok | CallStatus::Error | CallStatus::Unknown) {

@@ -36,6 +36,8 @@ impl Failures {
         self.0.retain(|seen| step.index - seen.index < RECENT);
         // A failing test that is run in several ways is ordinary debugging.
         if let Some(failure) = step.failure().filter(|_| !step.checks())
+            // Trying again is the right answer to a passing fault, and has a pattern if overdone.
+            && !(failure.is_transient && step.repeats.is_some())
             && let Some(error) = failure.line.clone()
             && !self
                 .0

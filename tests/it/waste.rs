@@ -16,6 +16,7 @@ enum Act {
     Prompt,
     Reply,
     Compact,
+    Reminder,
     Minute,
 }
 use Act::*;
@@ -46,6 +47,7 @@ fn write_session(home: &Home, acts: &[Act]) {
             Prompt => agent.prompt("Again"),
             Reply => agent.reply("Done."),
             Compact => agent.prompt("Summary").replacen('{', r#"{"isCompactSummary":true,"#, 1),
+            Reminder => agent.prompt("<system-reminder>Keep a list.</system-reminder>"),
             Minute => {
                 agent.now += jiff::SignedDuration::from_mins(1);
                 continue;
@@ -77,6 +79,11 @@ fn blind_retry() {
     finds("", &[DEPLOY, FIX, DEPLOY, Run("./login", ""), DEPLOY, Prompt, DEPLOY]);
     finds("", &[DEPLOY, Fail("./deploy", "error: no region")]);
     finds("BLIND_RETRY [5]", &[Fail("curl localhost", "Connection refused"); 4]);
+    finds("", &[Fail("./fetch", "ERROR: Exception:\nReadTimeoutError: no answer"); 3]);
+    finds("", &[DEPLOY, Compact, DEPLOY]);
+    let (pending, nap) = (Fail("gh pr checks", "build pending"), Run("sleep 60", ""));
+    finds("", &[pending, nap, Minute, pending]);
+    finds("BLIND_RETRY [3]", &[DEPLOY, Minute, DEPLOY]);
     finds(
         "BLIND_RETRY [3]",
         &[Run("cargo test 2>&1 | tail -3", "test result: FAILED. 1 failed"); 2],
@@ -84,7 +91,19 @@ fn blind_retry() {
 }
 
 #[test]
+fn retrying_a_timeout_is_no_unexplained_failure() {
+    let recurring = |acts: &[Act]| {
+        let home = Home::new();
+        write_session(&home, acts);
+        home.json(&["waste", "last"])["unexplained"].as_array().unwrap().len()
+    };
+    assert_eq!(recurring(&[Fail("./a", "timed out"); 3]), 0);
+    assert_eq!(recurring(&["./a", "./b", "./c"].map(|it| Fail(it, "timed out"))), 1);
+}
+
+#[test]
 fn redundant_read() {
+    finds("REDUNDANT_READ [4]", &[Read("a"), Reminder, Read("a")]);
     finds(
         "REDUNDANT_READ [4,6]",
         &[Read("a"), Read("b"), Read("a"), Run("cat b", "x"), Run("cat b", "x")],
@@ -99,6 +118,9 @@ fn repeated_search() {
     let empty = ["rg a", "rg b", "rg c", "rg d", "rg e"].map(|search| Fail(search, ""));
     finds("REPEATED_SEARCH [6]", &empty);
     finds("", &empty[..4]);
+    let [a, b, c, d, e] =
+        ["rg cart a", "rg cart b", "rg cart c", "rg cart d", "rg cart e"].map(|it| Fail(it, ""));
+    finds("", &[Edit("a.py", "cart()", "basket()"), a, b, c, d, e]);
 }
 
 #[test]
@@ -128,6 +150,14 @@ fn rework_loop() {
     finds("REWORK_LOOP [5,6,7,8]", &[RED, FIX, RED, TWEAK, RED, TWEAK, RED]);
     let [three, two] = ["FAILED a\n3 failed", "FAILED a\n2 failed"].map(|it| Fail("pytest", it));
     finds("", &[three, FIX, three, TWEAK, two]);
+    let [first, second, third] = [
+        "t.py:5: AssertionError\nFAILED t.py::test_add - assert 0\n1 failed",
+        "t.py:9: AssertionError\nFAILED t.py::test_drop - assert 0\n1 failed",
+        "t.py:14: AssertionError\nFAILED t.py::test_sum - assert 0\n1 failed",
+    ]
+    .map(|it| Fail("pytest -x", it));
+    finds("", &[first, FIX, second, TWEAK, third]);
+    finds("REWORK_LOOP [5,6]", &[first, FIX, first, TWEAK, first]);
 }
 
 #[test]
@@ -135,6 +165,8 @@ fn failure_streak() {
     let failures =
         [Fail("./a", "no a"), Fail("./b", "no b"), Fail("./c", "no c"), Fail("./d", "no d")];
     finds("FAILURE_STREAK [5]", &failures);
+    let [a, b, c, _] = failures;
+    finds("", &[a, b, c, Fail("echo 'go()' > d.py; python d.py", "NameError")]);
     finds("", &["which a", "diff a b", "test -f c", "d --version"].map(|probe| Fail(probe, "")));
 }
 

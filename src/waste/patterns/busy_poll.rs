@@ -1,6 +1,6 @@
 //! A command is run over and over, quickly, for an answer that does not change.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{Definition, Finding, Pattern, Step, start};
 use crate::model::{CallKind, Digest};
@@ -14,8 +14,6 @@ pub(super) const DEFINITION: Definition = Definition {
 };
 
 const POLLS: u32 = 4;
-/// Asking this seldom is waiting, not spinning.
-const PATIENT: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Default)]
 struct BusyPoll {
@@ -28,11 +26,10 @@ impl Pattern for BusyPoll {
         if step.only(&[Action::Wait]) {
             return None;
         }
-        let follows_itself =
-            self.last.replace((step.identity, step.at)).is_some_and(|(identity, at)| {
-                identity == step.identity
-                    && at.zip(step.at).is_none_or(|(then, now)| now.duration_since(then) < PATIENT)
-            });
+        let follows_itself = self
+            .last
+            .replace((step.identity, step.at))
+            .is_some_and(|(identity, at)| identity == step.identity && !step.is_long_after(at));
         let is_unchanged =
             step.result.is_some() && step.repeats.as_ref().is_some_and(|it| it.gave_the_same);
         self.polls = if follows_itself && is_unchanged { self.polls + 1 } else { 1 };

@@ -38,9 +38,6 @@ const BUILT_IN: [Definition; 12] = [
 pub(super) trait Pattern {
     fn step(&mut self, step: &Step) -> Option<Finding>;
 
-    /// Text was put into the conversation, as happens when it is compacted.
-    fn injected(&mut self) {}
-
     /// What holds if the agent ends its turn here.
     fn at_end(&self) -> Option<Finding> {
         None

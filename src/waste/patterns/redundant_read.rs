@@ -15,26 +15,20 @@ const MEMORY: usize = 30;
 
 #[derive(Default)]
 struct RedundantRead {
-    next: Index,
     /// Reads before this step may fairly be repeated.
     stale_before: Index,
 }
 
 impl Pattern for RedundantRead {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        self.next = step.index + 1;
         // A failed edit calls for a fresh look, and reading after a wait is polling.
         if step.does(Action::Edit) || step.does(Action::Wait) {
-            self.stale_before = self.next;
+            self.stale_before = step.index + 1;
         }
         let earlier = step.repeats.as_ref().filter(|_| step.only(&[Action::Read]))?;
         let is_remembered =
             earlier.index >= self.stale_before && step.index - earlier.index <= MEMORY;
         (earlier.gave_the_same && is_remembered)
             .then(|| Finding::at(step, format!("{} was read again, unchanged", step.quoted())))
-    }
-
-    fn injected(&mut self) {
-        self.stale_before = self.next;
     }
 }

@@ -1,6 +1,9 @@
 //! The same search gives the same result, or search after search finds nothing.
 
+use std::collections::HashSet;
+
 use super::{Definition, Finding, Index, Pattern, Step, start};
+use crate::model::Digest;
 use crate::waste::output::found_nothing;
 use crate::waste::shell::Action;
 
@@ -12,27 +15,34 @@ pub(super) const DEFINITION: Definition = Definition {
 };
 
 const EMPTY_RUN: u32 = 5;
+/// A shorter word, such as `src`, is in a search by chance.
+const SHORTEST_NAME: usize = 4;
 
 #[derive(Default)]
 struct RepeatedSearch {
-    next: Index,
     /// Searches before this step may fairly be repeated.
     stale_before: Index,
-    /// Searches that are issued together count once: that is how a rename is proved complete.
+    /// The names that edits took out. Finding none of them is how a rename is proved complete.
+    removed: HashSet<Digest>,
+    /// Searches that are issued together count once.
     empty_batches: u32,
     last_batch: Option<Index>,
 }
 
 impl Pattern for RepeatedSearch {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        self.next = step.index + 1;
         if step.does(Action::Wait) {
-            self.stale_before = self.next;
+            self.stale_before = step.index + 1;
+        }
+        for edit in step.changes() {
+            let kept: HashSet<_> = names(&edit.new).collect();
+            self.removed.extend(names(&edit.old).filter(|name| !kept.contains(name)));
         }
         let is_search = step.does(Action::Search) && step.only(&[Action::Search, Action::Read]);
         if !(is_search
             && step.failure().is_none()
-            && step.result.as_deref().is_some_and(found_nothing))
+            && step.result.as_deref().is_some_and(found_nothing)
+            && !names(&step.target).any(|name| self.removed.contains(&name)))
         {
             self.empty_batches = 0;
         } else if self.last_batch.replace(step.batch) != Some(step.batch) {
@@ -50,8 +60,9 @@ impl Pattern for RepeatedSearch {
             Finding::at(step, format!("{EMPTY_RUN} or more searches in a row found nothing"))
         })
     }
+}
 
-    fn injected(&mut self) {
-        self.stale_before = self.next;
-    }
+fn names(text: &str) -> impl Iterator<Item = Digest> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter(|word| word.len() >= SHORTEST_NAME).map(Digest::of)
 }

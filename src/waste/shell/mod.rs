@@ -84,6 +84,12 @@ impl Script {
         } else if let Some(path) = written_file(program, arguments, command) {
             self.edits.push(Edit::of_file(path, &command.input));
             action = Some(Action::Edit);
+        } else if matches!(action, None | Some(Action::Read | Action::Search | Action::Look))
+            && (program == "tee" || !command.writes.is_empty())
+            && !self.checks()
+        {
+            // What it prints goes into a file, and is no log of a test.
+            action = Some(Action::Chore);
         }
         if program == "cd" || matches!(action, Some(Action::Test | Action::Build)) {
             self.check = arguments.iter().fold(self.check.and(program), Digest::and);
@@ -118,9 +124,12 @@ fn unwrapped(mut words: &[String]) -> &[String] {
         "sudo env time timeout nice nohup exec xargs npx bunx uvx if while until then else do ! {";
     let is_option = |word: &String| word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
     while let [first, rest @ ..] = words {
-        let (program, second) = (file_name(first), rest.first().map_or("", String::as_str));
+        let program = file_name(first);
         let is_assignment = first.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
         let is_python = program.starts_with("python");
+        let switches = rest.iter().take_while(|it| is_python && is_among("-u -B -I -O -E -s", it));
+        let rest = &rest[switches.count()..];
+        let second = rest.first().map_or("", String::as_str);
         let inner = match (program, second) {
             _ if is_assignment || is_among(WRAPPERS, program) && !rest.is_empty() => rest,
             ("uv" | "poetry" | "pipenv" | "pdm" | "hatch", "run")
@@ -164,6 +173,12 @@ mod tests {
             ("nl -ba a.go | sed -n 1,40p", &[Read]),
             ("cat > a.py <<EOF\npytest\nEOF", &[Edit]),
             ("sed -i s/a/b/ a.py", &[Edit]),
+            ("sed -Ei s/a/b/ a.py", &[Edit]),
+            ("jq . a.json > b.json", &[Chore]),
+            ("echo x | tee a.conf", &[Chore]),
+            ("python -u -m pytest | tee log", &[Test]),
+            ("export CI=1", &[Chore]),
+            ("export PATH=bin:$PATH", &[Install]),
             ("source .venv/bin/activate && pip install tests", &[Install]),
             ("cargo run -- test", &[Run]),
             ("sleep 5; pytest --version", &[Wait, Probe]),

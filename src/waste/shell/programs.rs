@@ -12,7 +12,7 @@ const TASK_RUNNERS: &str = "cargo go npm pnpm yarn bun deno make just task rake 
 const BUILD_TASKS: &str =
     "build check clippy vet lint compile typecheck type-check package verify assemble";
 const INSTALL_TASKS: &str = "install i ci add sync get venv activate tidy";
-const ACTIVATORS: &str = "source . export venv virtualenv nvm pyenv asdf mise rustup direnv";
+const ACTIVATORS: &str = "source . venv virtualenv nvm pyenv asdf mise rustup direnv";
 const READERS: &str = "cat bat nl head tail sed less more";
 const SEARCHERS: &str = "grep egrep fgrep rg ag ack find fd ls tree";
 const FILTERS: &str =
@@ -20,7 +20,8 @@ const FILTERS: &str =
 const LOOKERS: &str =
     "wc stat file du df ps pgrep lsof date env printenv uname whoami jq awk diff cmp test [ [[";
 const PROBES: &str = "which whereis type hash";
-const CHORES: &str = "git gh mkdir rm rmdir cp mv touch chmod ln kill gofmt rustfmt black prettier";
+const CHORES: &str =
+    "export git gh mkdir rm rmdir cp mv touch chmod ln kill gofmt rustfmt black prettier";
 const TRIFLES: &str = "cd pushd popd echo printf pwd true : set for done fi esac } exit";
 
 pub(in crate::waste) fn is_among(names: &str, word: &str) -> bool {
@@ -36,8 +37,11 @@ pub(super) fn action(
 ) -> Option<Action> {
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
     let among = |names| is_among(names, program);
-    let in_place =
-        arguments.iter().any(|it| it.starts_with("-i") || it == "-pi" || it == "--in-place");
+    let in_place = arguments.iter().filter_map(|it| it.strip_prefix('-')).any(|flags| {
+        flags.trim_start_matches(['E', 'r', 'n', 'p', 'z', '0']).starts_with('i')
+            || flags.starts_with("-in-place")
+    });
+    let sets_a_path = || arguments.iter().any(|it| it.contains("PATH="));
     Some(match program {
         "sed" | "perl" if in_place => Action::Edit,
         "apply_patch" | "patch" => Action::Edit,
@@ -52,7 +56,7 @@ pub(super) fn action(
         _ if among(TESTERS) || is_test_script(program) => Action::Test,
         _ if among(BUILDERS) => Action::Build,
         _ if among(TASK_RUNNERS) => task(program, arguments),
-        _ if among(ACTIVATORS) => Action::Install,
+        _ if among(ACTIVATORS) || program == "export" && sets_a_path() => Action::Install,
         _ if among(READERS) => Action::Read,
         _ if among(SEARCHERS) => Action::Search,
         _ if among(LOOKERS) => Action::Look,
