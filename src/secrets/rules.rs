@@ -10,7 +10,7 @@ use super::MASK;
 /// Tokens that their issuer marks. The least lengths are well below the real ones, so that a token
 /// is still known when a title or a tool has cut it short.
 const ISSUED: &str = r"
-      sk-(?:ant|proj|svcacct|admin|or)-[\w-]{8,} | sk-[A-Za-z0-9]{16}[\w-]*
+      sk-(?:ant|proj|svcacct|admin|or)-[\w-]{8,} | sk-(?:[A-Za-z0-9]+[_-])?[A-Za-z0-9]{16}[\w-]*
     | [sr]k_(?:live|test)_\w{8,} | whsec_[\w+/=]{12,}
     | gh[pousr]_[A-Za-z0-9]{8,} | github_pat_\w{12,} | gl(?:pat|rt|dt|ptt)-[\w.-]{12,}
     | xox[abeprs]-[0-9][\w-]{8,} | xapp-[0-9]-[\w-]{8,}
@@ -26,8 +26,8 @@ const PASSWORD: &str = r"(?i: passw(?:or)?d | passphrase | [_;]pwd | _pass )";
 
 /// How it ends if a machine did.
 const KEY: &str = r"(?i:
-    (?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing)[_-]?key
-    | secret | key_base | token | credentials? | _auth | key-data | [?&](?:key|sig) | -signature )";
+    (?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing)[\ _-]?key
+    | secret | key_base | token | credentials? | _auth | authorization | key-data | [?&](?:key|sig) | -signature )";
 
 /// Lines of a private key lie this close to each other, with line numbers or file names between.
 const KEY_LINE_GAP: usize = 128;
@@ -37,16 +37,21 @@ const KEY_LINE_LEAST: usize = 32;
 const SURELY_DATA: usize = 200;
 
 static RULES: LazyLock<Regex> = LazyLock::new(|| {
-    // In JSON within a text, and in coloured output, a token can follow a letter.
+    // In JSON within a text, in an address and in coloured output, a token can follow a letter.
     compile(&format!(
-        r#"(?: \b | \\[nrt] | \[[0-9;]*m ) (?<issued> {ISSUED} )
+        r#"(?: \b | _ | %[0-9A-F]{{2}} | \\[nrt] | \[[0-9;]*m ) (?<issued> {ISSUED} )
         | (?: hooks\.slack\.com/services | discord(?:app)?\.com/api/webhooks ) / (?<webhook> [\w/-]{{16,}} )
-        | :// (?<user> [^\s/:@"'\\]* ) : (?<in_url> [^\s/"'\\?\#]+ ) @
+        | :// (?<user> [^\s/:"'\\]* ) : (?<in_url> [^\s/"'\\?\#]+ ) @
+        | :// [\w.-]* : (?<unescaped> [0-9]* [A-Za-z] [^\s:@"'\\]* ) @
+        | :// (?<lone_user> [\w-]{{20}} [\w-]* ) @
         | :// [\w.-]* : (?<in_cut_url> [A-Za-z][\w%!*+-]{{4,}} ) (?: … | \z )
         | (?i: \bbearer | authorization [\\"']* [:=] [\ \\"']* (?:basic|token) ) \ + (?<bearer> [\w.~+/=-]{{8,}} )
         | \ (?:-u|--user) [\ =]["']? [\w.@-]+ : (?<of_user> [^\s"'\\]+ )
-        | (?: (?<password> {PASSWORD} ) | {KEY} ) [\\"']* \]? [\ \t]* (?: => | := | [:=] ) [\ \t]*
+        | (?: sshpass\ -p\ ? | mysql[a-z]* (?: \ -[hu]\ ?[\w.-]+ )+ \ -p ) ["']? (?<of_client> [^\s"'\\]+ )
+        | {PASSWORD} > (?<element> [^\s<>]+ ) </
+        | (?: (?<password> {PASSWORD} ) | {KEY} | (?<any_key> _KEY ) ) [\\"']* \]? [\ \t]* (?: => | := | :\*\*\x20 | [:=] ) [\ \t]*
           (?: \\*" (?<double> [^\s"\\][^\n"\\]* ) | ' (?<single> [^\s'"\\][^\n'"\\]* )
+            | ` (?<ticked> [^\s"`\\]+ ) `
             | (?<bare> [^\s"'`\\,;&<>(){{}}\[\]=:][^\s"'`\\,;&<>(){{}}\[\]]* ) )
         | --[a-z-]* (?: {PASSWORD} | {KEY} ) \ ["']? (?<flag> [^\s"'`\\]+ )
         | (?<key_start> BEGIN\ [A-Z0-9\ ]* PRIVATE\ KEY (?:\ BLOCK)? ----- )
@@ -84,9 +89,19 @@ fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 
         ([is_secret(&text[value.clone()]).then(|| value.clone()), None], value.start)
     };
     let (whole, is_password) = (parts.get_match().range(), parts.name("password").is_some());
+    let name_of = |value: &Range<usize>| &text[whole.start..value.start];
+    let is_secret = |name: &str, value: &str| match parts.name("any_key") {
+        // Most keys are those of maps and caches.
+        Some(_) => value.split(['_', '-', '.', ':']).any(|it| it.len() >= 16 && is_random(it)),
+        None => {
+            let is_chosen = is_variable(name) && value.len() >= 8 && !value.starts_with('/');
+            is_secret_literal(value, is_password || is_chosen && value.parse::<u64>().is_err())
+        }
+    };
     if let Some(value) = part(&["issued", "webhook"]) {
         value_if(value, &|_| true)
-    } else if let Some(value) = part(&["in_url", "in_cut_url"]) {
+    } else if let Some(value) = part(&["in_url", "unescaped", "in_cut_url", "of_client", "element"])
+    {
         // Some hosts take a token as the user's name.
         let user =
             part(&["user"]).filter(|user| user.len() >= 20 && is_random(&text[user.clone()]));
@@ -95,17 +110,19 @@ fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 
     } else if let Some(value) = part(&["of_user"]) {
         let command = &text[text.floor_char_boundary(whole.start.saturating_sub(512))..whole.start];
         value_if(value, &|value| command.contains("curl") && !is_placeholder(value))
-    } else if let Some(value) = part(&["bearer", "flag"]) {
+    } else if let Some(value) = part(&["bearer", "flag", "lone_user"]) {
         value_if(value, &|value| is_random(value) && !is_placeholder(value))
-    } else if let Some(value) = part(&["double", "single"]) {
-        value_if(value, &|value| is_secret_literal(value, is_password))
+    } else if let Some(value) = part(&["double", "single", "ticked"]) {
+        let name = name_of(&value);
+        value_if(value, &|value| is_secret(name, value))
     } else if let Some(value) = part(&["bare"]) {
-        let name = &text[whole.start..value.start];
-        let is_variable = name.ends_with('=') && !name.contains(char::is_lowercase);
-        let is_called = text[value.end..].starts_with(['(', '[', '<']);
+        let (name, before, after) = (name_of(&value), &text[..whole.start], &text[value.end..]);
+        let is_called = after.starts_with(['(', '[', '<']);
         value_if(value, &|value| {
-            let is_code = is_called || (!is_variable && is_identifier(value));
-            value.len() >= SURELY_DATA || (!is_code && is_secret_literal(value, is_password))
+            let is_data =
+                is_variable(name) || is_password && is_setting(before, name, value, after);
+            let is_code = is_called || (!is_data && is_identifier(value));
+            value.len() >= SURELY_DATA || (!is_code && is_secret(name, value))
         })
     } else if part(&["key_start"]).is_some() {
         ([key_after(text, whole.end), None], whole.end)
@@ -114,6 +131,24 @@ fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 
     } else {
         (halves(text, floor, whole.clone()), whole.end)
     }
+}
+
+/// As an environment variable is set: in capitals, and with no space.
+fn is_variable(name: &str) -> bool {
+    name.trim_end_matches(['\\', '"', '\'']).ends_with('=')
+        && !name.contains(|it: char| it.is_lowercase() || it == ' ')
+}
+
+/// Whether a plain word is a value all the same: in a flag, a query, a connection string or YAML.
+fn is_setting(before: &str, name: &str, value: &str, after: &str) -> bool {
+    let is_type = || {
+        let (value, types) =
+            (value.to_lowercase(), ["str", "bytes", "text", "password", "required"]);
+        types.iter().any(|word| value.contains(word) && value.len() <= word.len() + 6)
+    };
+    let ends_line = after.is_empty() || after.starts_with(['\n', '\r']);
+    name.ends_with('=') && before.ends_with(['-', '?', '&', ';'])
+        || name.ends_with(": ") && ends_line && !value.contains(['.', '_', ':']) && !is_type()
 }
 
 /// Whether a field of this name and value holds a secret, whatever the value looks like otherwise.
