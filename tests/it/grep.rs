@@ -174,3 +174,10 @@ fn oversized_output_is_searched_and_belongs_to_its_call() {
     assert_eq!(home.json(&["grep", "hidden"])["line"], 900_002);
     home.run(&["grep", "hidden", "--until", "2026-03-01"]).fails(4);
 }
+
+#[test]
+fn the_flag_that_inverts_other_greps_is_refused() {
+    let home = Home::new();
+    assert!(home.run(&["grep", "-v", "cart"]).fails(2).contains("'-v'"));
+    assert!(home.run(&["grep", "--verbose", "cart"]).fails(4).contains("debug"));
+}

@@ -64,6 +64,10 @@ pub(super) struct Args {
     session: Option<String>,
     #[command(flatten)]
     filters: FilterArgs,
+    // Stands in for the global flag. Its `-v` would be taken for grep's, and print the opposite.
+    /// Log why each path was watched, skipped, polled or synced
+    #[arg(id = "verbose", long = "verbose", action = clap::ArgAction::Count)]
+    _verbose: u8,
 }
 
 #[derive(Serialize)]
