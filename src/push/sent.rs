@@ -6,19 +6,24 @@ use std::ops::AddAssign;
 use serde::Serialize;
 
 use crate::model::counted;
-use crate::store::{RowCopy, Stored};
+use crate::store::RowCopy;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
 pub(crate) struct Sent {
-    #[serde(flatten)]
-    pub rows: Stored,
+    pub sessions: u64,
+    pub messages: u64,
+    pub tool_calls: u64,
+    pub responses: u64,
     /// Forgotten, or no longer selected.
     pub removed_sessions: u64,
 }
 
 impl AddAssign for Sent {
     fn add_assign(&mut self, more: Self) {
-        self.rows += more.rows;
+        self.sessions += more.sessions;
+        self.messages += more.messages;
+        self.tool_calls += more.tool_calls;
+        self.responses += more.responses;
         self.removed_sessions += more.removed_sessions;
     }
 }
@@ -26,19 +31,21 @@ impl AddAssign for Sent {
 impl Sent {
     pub(super) fn count(&mut self, row: &RowCopy) {
         *match row {
-            RowCopy::Session(_) => &mut self.rows.sessions,
-            RowCopy::Step(step) if step.role.is_some() => &mut self.rows.messages,
-            RowCopy::Step(_) => &mut self.rows.tool_calls,
-            RowCopy::Response(_) => &mut self.rows.responses,
+            RowCopy::Session(_) => &mut self.sessions,
+            RowCopy::Step(step) if step.role.is_some() => &mut self.messages,
+            RowCopy::Step(_) => &mut self.tool_calls,
+            RowCopy::Response(_) => &mut self.responses,
         } += 1;
     }
 }
 
 impl fmt::Display for Sent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.rows {
-            Stored { sessions: 0, .. } if self.rows.records() == 0 => f.write_str("nothing new")?,
-            Stored { sessions, messages, tool_calls, responses, .. } => write!(
+        match *self {
+            Self { sessions: 0, messages: 0, tool_calls: 0, responses: 0, .. } => {
+                f.write_str("nothing new")?
+            }
+            Self { sessions, messages, tool_calls, responses, .. } => write!(
                 f,
                 "{}, {} and {} of {}",
                 counted(messages, "message"),
