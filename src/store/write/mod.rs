@@ -4,6 +4,7 @@ mod admission;
 mod description;
 mod forks;
 mod order;
+mod ownership;
 mod section;
 mod steps;
 mod turns;
