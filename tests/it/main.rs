@@ -21,6 +21,7 @@ mod folders;
 mod followed;
 mod forget;
 mod forks;
+mod formats;
 mod gemini;
 mod grep;
 mod keys;
