@@ -10,13 +10,13 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::error::Cause;
+use super::import::LIGHT;
 use super::{Error, Result, Store, beside};
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// FULL, so that no consumer sees what a power cut could take back. The size limit shrinks a log
-/// that a long reader made grow.
-const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;";
+/// So that no consumer sees what a power cut could take back.
+const DURABLE: &str = "PRAGMA synchronous = FULL";
 
 impl Store {
     /// Opens the archive at `path`, making it first if there is none.
@@ -60,9 +60,9 @@ impl Store {
             db.set_prepared_statement_cache_capacity(128);
             // Otherwise a statement that could use a partial index is planned again at every call.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-            db.execute_batch(SETTINGS)
+            db.execute_batch(DURABLE)?;
+            db.execute_batch(LIGHT)
         })?;
-        store.narrow_cache()?;
         store.migrate()?;
         Ok(store)
     }

@@ -14,7 +14,7 @@ use super::queue::{Errand, Queue, Task};
 use super::report::Report;
 use super::roots::Sources;
 use super::survey::survey;
-use crate::store::{Result, Store};
+use crate::store::{Import, Result, Store};
 
 /// Source bytes in one transaction, so that memory stays flat and live files get their turn.
 const TRANSACTION_BYTES: u64 = 16 << 20;
@@ -41,7 +41,7 @@ pub(crate) struct Syncer<'s> {
     last_ticket: u64,
     /// Changes that need no reading, for the next transaction.
     notes: Vec<Note>,
-    is_importing: bool,
+    import: Option<Import<'s>>,
 }
 
 impl<'s> Syncer<'s> {
@@ -55,7 +55,7 @@ impl<'s> Syncer<'s> {
             active: HashMap::new(),
             last_ticket: 0,
             notes: Vec::new(),
-            is_importing: false,
+            import: None,
         }
     }
 
@@ -128,9 +128,13 @@ impl<'s> Syncer<'s> {
             self.queue.push_next(finished.iter().cloned());
         }
         finished.iter().for_each(|task| self.queue.release(&task.name()));
-        if self.is_idle() && std::mem::take(&mut self.is_importing) {
-            self.store.release_memory()?;
+        if let Some(import) = &mut self.import
+            && outcome.as_ref().is_ok_and(|report| report.bytes_read > 0)
+        {
+            import.committed();
         }
+        let is_idle = self.is_idle();
+        self.import.take_if(|_| is_idle).map_or(Ok(()), Import::end)?;
         outcome
     }
 
@@ -147,10 +151,8 @@ impl<'s> Syncer<'s> {
             wait = NEXT_WAIT;
             let Some(active) = self.active.get_mut(&ticket) else { continue };
             let applied = active.apply(outcome, &mut batch, &self.sources.excluded_projects)?;
-            if batch.report.bytes_read > IMPORT_BYTES
-                && !std::mem::replace(&mut self.is_importing, true)
-            {
-                self.store.widen_cache()?;
+            if batch.report.bytes_read > IMPORT_BYTES && self.import.is_none() {
+                self.import = Some(self.store.begin_import()?);
             }
             match applied {
                 Applied::More => continue,

@@ -1,0 +1,63 @@
+//! A connection is set up to be light. For the length of an import it is set up to be fast instead.
+
+use std::thread::JoinHandle;
+
+use rusqlite::Connection;
+
+use super::{Result, Store};
+
+/// The size limit shrinks a log that a long reader made grow.
+pub(super) const LIGHT: &str = "PRAGMA cache_size = -2048; PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 4194304;";
+
+/// The cache holds all that a transaction changes: with less, SQLite writes pages to the log early,
+/// writes them again when they change, and reads the log back to mend its checksums. The log starts
+/// over only after a checkpoint by the writer itself, so that still happens, every 48 MB.
+const FAST: &str = "PRAGMA cache_size = -20480; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
+
+pub(crate) struct Import<'s> {
+    store: &'s Store,
+    checkpoint: Option<JoinHandle<()>>,
+}
+
+impl Store {
+    pub fn begin_import(&self) -> Result<Import<'_>> {
+        self.run(|db| db.execute_batch(FAST))?;
+        Ok(Import { store: self, checkpoint: None })
+    }
+
+    /// Gives back the cache, which a burst of work has filled with pages that nobody will ask for.
+    pub fn release_memory(&self) -> Result<()> {
+        self.run(Connection::release_memory)?;
+        // glibc keeps freed memory that lies below any that is still in use, unless it is asked.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        #[expect(unsafe_code, reason = "malloc_trim takes no pointer, and any thread may call it")]
+        unsafe {
+            nix::libc::malloc_trim(0);
+        }
+        Ok(())
+    }
+}
+
+impl Import<'_> {
+    /// Copies the log into the database on another thread, so that the writer does not wait for the disk twice.
+    pub fn committed(&mut self) {
+        if self.checkpoint.as_ref().is_none_or(JoinHandle::is_finished) {
+            let path = self.store.path.clone();
+            self.checkpoint = Some(std::thread::spawn(move || {
+                let checkpoint = |store: Store| {
+                    store.run(|db| db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"))
+                };
+                if let Err(error) = Store::open(&path).and_then(checkpoint) {
+                    tracing::debug!("no checkpoint for now: {error}");
+                }
+            }));
+        }
+    }
+
+    pub fn end(self) -> Result<()> {
+        // A panic there has been printed, and cost only a checkpoint.
+        let _ = self.checkpoint.map(JoinHandle::join);
+        self.store.run(|db| db.execute_batch(LIGHT))?;
+        self.store.release_memory()
+    }
+}
