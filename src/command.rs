@@ -84,8 +84,7 @@ impl Run<'_> {
     fn attend(&self, child: &mut Child) -> io::Result<Outcome> {
         let (started, limit) = (Instant::now(), self.capture.unwrap_or_default());
         let mut input = self.input;
-        let (mut stdin, mut stdout, mut stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (mut stdin, mut stdout, mut stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         for pipe in [fd(&stdin), fd(&stdout), fd(&stderr)].into_iter().flatten() {
             fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
@@ -168,8 +167,7 @@ fn terminate(child: &mut Child) -> io::Result<()> {
 mod tests {
     use super::*;
 
-    const PATIENT: Run =
-        Run { input: b"", time_limit: Duration::MAX, stop: &|| false, capture: Some(1 << 22) };
+    const PATIENT: Run = Run { input: b"", time_limit: Duration::MAX, stop: &|| false, capture: Some(1 << 22) };
 
     fn script(text: &str) -> Command {
         let mut command = Command::new("sh");

@@ -64,8 +64,7 @@ impl Bell {
 
     /// No commit that follows the last return is missed. `store` must be the same each time.
     pub fn wait(&mut self, store: &Store, timeout: Option<Duration>) -> Result<Wake> {
-        let deadline =
-            timeout.and_then(|timeout| Instant::now().checked_add(timeout)).map_or_else(never, at);
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout)).map_or_else(never, at);
         loop {
             let mut poll = never();
             if !self.is_stopped()

@@ -44,11 +44,8 @@ pub fn generate(home: &Path, bytes: u64) -> io::Result<Totals> {
     let (mut random, mut all) = (Rng::with_seed(1), Totals::default());
     while all.bytes < bytes {
         let agent = if random.u8(..4) == 0 { Agent::Codex } else { Agent::Claude };
-        let mut session =
-            Session::new(home, agent, all.sessions, &format!("project-{}", random.u8(..40)));
-        session.write(
-            (150_000.0 * spread(&mut random, 1.6)).min((bytes - all.bytes) as f64) as usize
-        )?;
+        let mut session = Session::new(home, agent, all.sessions, &format!("project-{}", random.u8(..40)));
+        session.write((150_000.0 * spread(&mut random, 1.6)).min((bytes - all.bytes) as f64) as usize)?;
         let Totals { bytes, sessions, prompts, tool_calls, output_tokens } = session.totals;
         all.bytes += bytes;
         all.sessions += sessions;
@@ -61,8 +58,7 @@ pub fn generate(home: &Path, bytes: u64) -> io::Result<Totals> {
 
 pub fn generate_small_files(home: &Path, files: u64, folders: u64) -> io::Result<()> {
     (0..files).try_for_each(|number| {
-        let mut session =
-            Session::new(home, Agent::Claude, number, &format!("project-{}", number % folders));
+        let mut session = Session::new(home, Agent::Claude, number, &format!("project-{}", number % folders));
         let text = session.prompt("A short question") + &session.reply();
         session.save(&text)
     })
@@ -72,14 +68,12 @@ impl Session {
     pub fn new(home: &Path, agent: Agent, seed: u64, project: &str) -> Self {
         let mut random = Rng::with_seed(seed);
         let (id, cwd) = (uuid(&mut random), format!("/home/dev/code/{project}"));
-        let now = Timestamp::UNIX_EPOCH
-            + SignedDuration::from_hours(24 * 20_500 + random.i64(0..24 * 180));
+        let now = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * 20_500 + random.i64(0..24 * 180));
         let path = home.join(match agent {
             Agent::Claude => format!(".claude/projects/{}/{id}.jsonl", cwd.replace('/', "-")),
-            Agent::Codex => format!(
-                ".codex/sessions/{}-{id}.jsonl",
-                now.strftime("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S")
-            ),
+            Agent::Codex => {
+                format!(".codex/sessions/{}-{id}.jsonl", now.strftime("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S"))
+            }
         });
         let totals = Totals { sessions: 1, ..Totals::default() };
         Self { id, path, agent, cwd, random, now, last_line: None, spent: [0; 3], totals }
@@ -114,7 +108,10 @@ impl Session {
             Agent::Claude => self.claude("user", json!({"role": "user", "content": text}), Value::Null),
             Agent::Codex => {
                 self.codex("turn_context", json!({"cwd": self.cwd, "model": "gpt-5-codex"}))
-                    + &self.codex("response_item", json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}))
+                    + &self.codex(
+                        "response_item",
+                        json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}),
+                    )
                     + &self.codex("event_msg", json!({"type": "user_message", "message": text}))
             }
         }
@@ -125,8 +122,10 @@ impl Session {
         match self.agent {
             Agent::Claude => self.claude_response(vec![json!({"type": "text", "text": text})], "end_turn"),
             Agent::Codex => {
-                self.codex("response_item", json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}))
-                    + &self.codex_count()
+                self.codex(
+                    "response_item",
+                    json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
+                ) + &self.codex_count()
                     + &self.codex("event_msg", json!({"type": "task_complete", "last_agent_message": text}))
             }
         }
@@ -135,31 +134,26 @@ impl Session {
     /// A tool call and its result.
     pub fn call(&mut self) -> String {
         self.totals.tool_calls += 1;
-        let (id, file) =
-            (uuid(&mut self.random), format!("{}/src/part{}.rs", self.cwd, self.random.u8(..80)));
+        let (id, file) = (uuid(&mut self.random), format!("{}/src/part{}.rs", self.cwd, self.random.u8(..80)));
         let (failed, command) = (self.random.u8(..14) == 0, format!("cargo test {file}"));
         if self.agent == Agent::Codex {
-            let output = format!(
-                "Process exited with code {}\nOutput:\n{}",
-                u8::from(failed),
-                self.code(1500.0)
-            );
+            let output = format!("Process exited with code {}\nOutput:\n{}", u8::from(failed), self.code(1500.0));
             let (reasoning, arguments) = (self.noise(1400), json!({"cmd": command}).to_string());
-            return self.codex("response_item", json!({"type": "reasoning", "summary": [], "encrypted_content": reasoning}))
-                + &self.codex("response_item", json!({"type": "function_call", "name": "exec_command", "arguments": arguments, "call_id": id}))
-                + &self.codex("response_item", json!({"type": "function_call_output", "call_id": id, "output": output}))
+            return self
+                .codex("response_item", json!({"type": "reasoning", "summary": [], "encrypted_content": reasoning}))
+                + &self.codex(
+                    "response_item",
+                    json!({"type": "function_call", "name": "exec_command", "arguments": arguments, "call_id": id}),
+                )
+                + &self
+                    .codex("response_item", json!({"type": "function_call_output", "call_id": id, "output": output}))
                 + &self.codex_count();
         }
         // Claude Code keeps a second copy of each result, and the whole file that an edit changed.
         let (name, input, result, copy) = match self.random.u8(..100) {
             0..27 => {
                 let text = self.code(2400.0);
-                (
-                    "Read",
-                    json!({"file_path": file}),
-                    text.clone(),
-                    json!({"file": {"content": text}}),
-                )
+                ("Read", json!({"file_path": file}), text.clone(), json!({"file": {"content": text}}))
             }
             27..49 => {
                 let input = json!({"file_path": file, "old_string": self.code(200.0), "new_string": self.code(500.0)});
@@ -180,14 +174,12 @@ impl Session {
                 )
             }
         };
-        let thinking = (self.random.u8(..3) == 0).then(|| json!({"type": "thinking", "thinking": self.prose(300.0), "signature": self.noise(1200)}));
+        let thinking = (self.random.u8(..3) == 0)
+            .then(|| json!({"type": "thinking", "thinking": self.prose(300.0), "signature": self.noise(1200)}));
         let remark = self.random.bool().then(|| json!({"type": "text", "text": self.prose(110.0)}));
-        let blocks = [
-            thinking,
-            remark,
-            Some(json!({"type": "tool_use", "id": id, "name": name, "input": input})),
-        ];
-        let result = json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": failed && name == "Bash"});
+        let blocks = [thinking, remark, Some(json!({"type": "tool_use", "id": id, "name": name, "input": input}))];
+        let result =
+            json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": failed && name == "Bash"});
         self.claude_response(blocks.into_iter().flatten().collect(), "tool_use")
             + &self.claude("user", json!({"role": "user", "content": [result]}), copy)
     }
@@ -197,10 +189,7 @@ impl Session {
         let ([input, cached, output], id) = (self.spend(), uuid(&mut self.random));
         let usage = json!({"input_tokens": input, "cache_read_input_tokens": cached, "cache_creation_input_tokens": input * 4, "output_tokens": output});
         let message = |block| json!({"id": id, "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop, "usage": usage});
-        blocks
-            .into_iter()
-            .map(|block| self.claude("assistant", message(block), Value::Null))
-            .collect()
+        blocks.into_iter().map(|block| self.claude("assistant", message(block), Value::Null)).collect()
     }
 
     fn claude(&mut self, kind: &str, message: Value, copy: Value) -> String {

@@ -55,10 +55,8 @@ fn main() -> anyhow::Result<()> {
         corpus::generate_small_files(crowded.path(), 30_000, 10_000)?;
     }
 
-    let products = [
-        Some(Product::wakelog(home.path())),
-        args.peer.as_deref().map(|peer| Product::peer(peer, home.path())),
-    ];
+    let products =
+        [Some(Product::wakelog(home.path())), args.peer.as_deref().map(|peer| Product::peer(peer, home.path()))];
     let mut columns = Vec::new();
     for product in products.iter().flatten() {
         let mut figures = Figures::new();
@@ -80,12 +78,8 @@ fn report(columns: &[(&str, Figures)]) {
     let names: String = columns.iter().map(|(name, _)| format!("{name:>12}")).collect();
     println!("{:44}{names}{}", "", if columns.len() > 1 { "  peer / ours" } else { "" });
     for (row, (measure, ours)) in columns[0].1.iter().enumerate() {
-        let values: String =
-            columns.iter().map(|(_, figures)| format!("{:12.2}", figures[row].1)).collect();
-        let ratio = columns
-            .get(1)
-            .filter(|_| *ours > 0.0)
-            .map(|(_, peer)| format!("{:13.1}", peer[row].1 / ours));
+        let values: String = columns.iter().map(|(_, figures)| format!("{:12.2}", figures[row].1)).collect();
+        let ratio = columns.get(1).filter(|_| *ours > 0.0).map(|(_, peer)| format!("{:13.1}", peer[row].1 / ours));
         println!("{measure:44}{values}{}", ratio.unwrap_or_default());
     }
 }

@@ -27,10 +27,7 @@ pub fn batch(product: &Product, right: &Totals) -> Result<Figures> {
         (&prompts, right.prompts),
         (product.output_tokens_sql, right.output_tokens),
     ];
-    let wrong = checks
-        .iter()
-        .filter(|(sql, right)| db.query_row(sql, [], |row| row.get(0)) != Ok(*right))
-        .count();
+    let wrong = checks.iter().filter(|(sql, right)| db.query_row(sql, [], |row| row.get(0)) != Ok(*right)).count();
     Ok(vec![
         ("first sync, s", took.as_secs_f64()),
         ("first sync, peak MB", peak),
@@ -50,10 +47,7 @@ pub fn idle(product: &Product) -> Result<Figures> {
         ("idle, wake-ups a minute", after.wakeups - before.wakeups),
         ("idle, resident MB", after.resident_mb),
         ("word search, ms", typical_ms(product, &[product.search, &["transaction"]].concat())?),
-        (
-            "regex over everything, ms",
-            typical_ms(product, &[product.grep, &[r"fn _?parse_\w+_header\("]].concat())?,
-        ),
+        ("regex over everything, ms", typical_ms(product, &[product.grep, &[r"fn _?parse_\w+_header\("]].concat())?),
         ("usage by day, ms", typical_ms(product, product.usage)?),
     ])
 }
@@ -83,10 +77,7 @@ pub fn many_files(product: &Product) -> Result<Figures> {
     let figures = vec![
         ("many files: first sync, s", first.as_secs_f64()),
         ("many files: sync with no change, ms", no_change),
-        (
-            "many files: idle, % of a core",
-            100.0 * (after.cpu_seconds - before.cpu_seconds) / idle.as_secs_f64(),
-        ),
+        ("many files: idle, % of a core", 100.0 * (after.cpu_seconds - before.cpu_seconds) / idle.as_secs_f64()),
         ("many files: idle, resident MB", after.resident_mb),
     ];
     Ok([figures, agents.keep_busy(&daemon)?].concat())
@@ -104,21 +95,14 @@ struct Agents<'p> {
 
 impl<'p> Agents<'p> {
     fn new(product: &'p Product, largest: usize) -> Result<Self> {
-        let mut sessions: Vec<_> = (0..8)
-            .map(|number| Session::new(&product.home, Agent::Claude, u64::MAX - number, "live"))
-            .collect();
-        sessions.iter_mut().enumerate().try_for_each(|(number, session)| {
-            session.write(if number == 0 { largest } else { 500_000 })
-        })?;
+        let mut sessions: Vec<_> =
+            (0..8).map(|number| Session::new(&product.home, Agent::Claude, u64::MAX - number, "live")).collect();
+        sessions
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(number, session)| session.write(if number == 0 { largest } else { 500_000 }))?;
         product.time(&["sync"])?;
-        Ok(Self {
-            product,
-            db: product.connect()?,
-            version: 0,
-            sessions,
-            waiting: Vec::new(),
-            prompts: 0,
-        })
+        Ok(Self { product, db: product.connect()?, version: 0, sessions, waiting: Vec::new(), prompts: 0 })
     }
 
     fn keep_busy(&mut self, daemon: &Daemon) -> Result<Figures> {
@@ -138,17 +122,13 @@ impl<'p> Agents<'p> {
             ("busy, append to row, worst ms", delays.last().copied().unwrap_or(f64::NAN)),
             ("busy, appends never stored", self.waiting.len() as f64),
             ("busy, CPU s", after.cpu_seconds - before.cpu_seconds),
-            (
-                "busy, bytes written per byte appended",
-                (after.bytes_written - before.bytes_written) / appended as f64,
-            ),
+            ("busy, bytes written per byte appended", (after.bytes_written - before.bytes_written) / appended as f64),
         ])
     }
 
     fn append(&mut self, agent: usize, with_prompt: bool) -> Result<usize> {
         self.prompts += 1;
-        let (session, prompt) =
-            (&mut self.sessions[agent], format!("live prompt {}", self.prompts));
+        let (session, prompt) = (&mut self.sessions[agent], format!("live prompt {}", self.prompts));
         let mut lines = session.call();
         if with_prompt {
             lines += &(session.reply() + &session.prompt(&prompt));
@@ -161,10 +141,7 @@ impl<'p> Agents<'p> {
     /// Watches the archive for a while. Returns the delay, in ms, of each prompt that arrived.
     fn observe(&mut self, period: Duration) -> Result<Vec<f64>> {
         let (began, mut delays) = (Instant::now(), Vec::new());
-        let sql = format!(
-            "SELECT 1 FROM ({}) WHERE session_id = ? AND text = ?",
-            self.product.prompts_sql
-        );
+        let sql = format!("SELECT 1 FROM ({}) WHERE session_id = ? AND text = ?", self.product.prompts_sql);
         while let Some(left) = period.checked_sub(began.elapsed()) {
             sleep(left.min(Duration::from_millis(2)));
             let version = self.db.query_row("PRAGMA data_version", [], |row| row.get(0))?;

@@ -109,18 +109,13 @@ impl Product {
     }
 
     pub fn connect(&self) -> Result<Connection> {
-        Ok(Connection::open_with_flags(
-            self.home.join(self.database),
-            OpenFlags::SQLITE_OPEN_READ_ONLY,
-        )?)
+        Ok(Connection::open_with_flags(self.home.join(self.database), OpenFlags::SQLITE_OPEN_READ_ONLY)?)
     }
 
     pub fn archive_bytes(&self) -> u64 {
         ["", "-wal"]
             .iter()
-            .filter_map(|suffix| {
-                self.home.join(format!("{}{suffix}", self.database)).metadata().ok()
-            })
+            .filter_map(|suffix| self.home.join(format!("{}{suffix}", self.database)).metadata().ok())
             .map(|file| file.len())
             .sum()
     }
@@ -136,12 +131,7 @@ impl Product {
 
     fn spawn(&self, args: &[&str]) -> Result<Child> {
         let mut command = Command::new(&self.binary);
-        command
-            .args(args)
-            .env_clear()
-            .env("HOME", &self.home)
-            .env("TZ", "UTC")
-            .envs(self.variables.iter().copied());
+        command.args(args).env_clear().env("HOME", &self.home).env("TZ", "UTC").envs(self.variables.iter().copied());
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command.spawn().with_context(|| format!("cannot run {}", self.binary.display()))
     }
@@ -151,21 +141,13 @@ impl Daemon {
     pub fn used(&self) -> Result<Used> {
         let process = PathBuf::from(format!("/proc/{}", self.0.id()));
         let stat = fs::read_to_string(process.join("stat"))?;
-        let ticks = stat
-            .rsplit(')')
-            .next()
-            .unwrap_or_default()
-            .split_whitespace()
-            .skip(11)
-            .take(2)
-            .map(str::parse::<f64>);
+        let ticks =
+            stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2).map(str::parse::<f64>);
         let threads = process.join("task").read_dir()?.flatten();
         Ok(Used {
             cpu_seconds: ticks.sum::<Result<f64, _>>()? / 100.0,
             wakeups: threads
-                .filter_map(|thread| {
-                    field(thread.path().join("status"), "voluntary_ctxt_switches").ok()
-                })
+                .filter_map(|thread| field(thread.path().join("status"), "voluntary_ctxt_switches").ok())
                 .sum(),
             resident_mb: field(process.join("status"), "VmRSS")? / 1024.0,
             bytes_written: field(process.join("io"), "wchar")?,
@@ -185,8 +167,6 @@ impl Drop for Daemon {
 
 fn field(file: impl AsRef<Path>, name: &str) -> Result<f64> {
     let text = fs::read_to_string(file)?;
-    let value = text
-        .lines()
-        .find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split_whitespace().next());
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split_whitespace().next());
     Ok(value.with_context(|| format!("/proc has no {name}"))?.parse()?)
 }

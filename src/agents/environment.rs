@@ -12,10 +12,7 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub fn new(home: PathBuf, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        Self {
-            home,
-            variables: variables.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
-        }
+        Self { home, variables: variables.into_iter().filter(|(_, value)| !value.is_empty()).collect() }
     }
 
     pub fn home(&self) -> &Path {
@@ -29,9 +26,7 @@ impl Environment {
 
     /// The path in a variable that is set and not empty.
     pub fn path(&self, variable: &str) -> Option<PathBuf> {
-        self.variables
-            .get(std::ffi::OsStr::new(variable))
-            .map(|value| self.expand(Path::new(value)))
+        self.variables.get(std::ffi::OsStr::new(variable)).map(|value| self.expand(Path::new(value)))
     }
 
     /// The path in `variable`, else `default` below the home folder.

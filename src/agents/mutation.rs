@@ -53,26 +53,17 @@ fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
 fn mutate_text(text: &str, rng: &mut Rng) -> String {
     let cut = text.floor_char_boundary(rng.usize(..=text.len()));
     let (head, tail) = text.split_at(cut);
-    [head.to_owned(), tail.to_owned(), format!("{head}é🧵\n{tail}"), text.repeat(2)][rng.usize(..4)]
-        .clone()
+    [head.to_owned(), tail.to_owned(), format!("{head}é🧵\n{tail}"), text.repeat(2)][rng.usize(..4)].clone()
 }
 
 fn mutate(value: &mut Value, rng: &mut Rng) {
     match value {
         Value::String(text) if rng.u8(..12) == 0 => *text = mutate_text(text, rng),
         Value::Number(_) if rng.u8(..4) == 0 => {
-            *value =
-                rng.choice([json!(0), json!(u32::MAX), json!(u64::MAX), json!(i64::MIN)]).unwrap();
+            *value = rng.choice([json!(0), json!(u32::MAX), json!(u64::MAX), json!(i64::MIN)]).unwrap();
         }
         _ if rng.u8(..40) == 0 => {
-            let odd = [
-                json!(null),
-                json!(true),
-                json!(""),
-                json!(-0.5),
-                json!([[], 1]),
-                json!({"type": {}}),
-            ];
+            let odd = [json!(null), json!(true), json!(""), json!(-0.5), json!([[], 1]), json!({"type": {}})];
             *value = rng.choice(odd).unwrap();
         }
         Value::Array(items) => items.iter_mut().for_each(|item| mutate(item, rng)),
@@ -96,9 +87,7 @@ fn no_reader_panics_on_mutated_input() {
     for &agent in ALL {
         let inputs = inputs(agent);
         assert!(!inputs.is_empty(), "{} has no fixtures", agent.name());
-        for ((file, text), seed) in
-            inputs.iter().flat_map(|it| (0..ROUNDS).map(move |seed| (it, seed)))
-        {
+        for ((file, text), seed) in inputs.iter().flat_map(|it| (0..ROUNDS).map(move |seed| (it, seed))) {
             println!("{}, seed {seed}", file.display());
             let mut rng = Rng::with_seed(seed);
             let is_whole = agent.source(file).unwrap().shape.is_whole();

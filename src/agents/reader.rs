@@ -4,9 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{
-    Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, Undo, Usage,
-};
+use crate::model::{Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, Undo, Usage};
 
 /// Turns one file into records. Its fields are its state, which is saved with the offset at every
 /// commit, so they must not grow with the file.
@@ -101,8 +99,7 @@ impl Output {
     /// Notes the time of a line, whether or not it yields a record. Cheap enough for every line.
     pub fn active_at(&mut self, at: Option<Timestamp>) {
         if let Some(at) = at {
-            self.active =
-                Some(self.active.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
+            self.active = Some(self.active.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
         }
     }
 

@@ -82,20 +82,13 @@ fn check_path(file: &SessionFile, agent: &str) -> io::Result<()> {
         && path.components().skip(1).all(|part| matches!(part, Component::Normal(_)))
         && !file.part.contains('/');
     let mut tails = path.ancestors().filter_map(|root| path.strip_prefix(root).ok());
-    if is_plain
-        && agents::named(agent).is_some_and(|agent| tails.any(|tail| agent.source(tail).is_some()))
-    {
+    if is_plain && agents::named(agent).is_some_and(|agent| tails.any(|tail| agent.source(tail).is_some())) {
         return Ok(());
     }
     Err(io::Error::other("this is not the path of a transcript"))
 }
 
-fn write_unless_present(
-    store: &Store,
-    file: &SessionFile,
-    path: &Path,
-    to: Option<&Path>,
-) -> io::Result<Restoration> {
+fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Option<&Path>) -> io::Result<Restoration> {
     let holds_it = |likeness| matches!(likeness, Some(Likeness::Same | Likeness::Longer));
     if to.is_none()
         && file.compressed
@@ -104,13 +97,10 @@ fn write_unless_present(
     {
         return Ok(Restoration::Present);
     }
-    if let Some(link) = to.and_then(|to| {
-        path.ancestors().take_while(|&below| below != to).find(|below| below.is_symlink())
-    }) {
-        return Err(io::Error::other(format!(
-            "{} is a link, which could lead out of the target",
-            link.display()
-        )));
+    if let Some(link) =
+        to.and_then(|to| path.ancestors().take_while(|&below| below != to).find(|below| below.is_symlink()))
+    {
+        return Err(io::Error::other(format!("{} is a link, which could lead out of the target", link.display())));
     }
     if path.symlink_metadata().is_ok() {
         let what = match compare_file(path, false, file.original, store)? {
@@ -118,9 +108,7 @@ fn write_unless_present(
             Some(Likeness::Shorter(_)) => "a copy that was cut short",
             _ => "a different file",
         };
-        return Err(io::Error::other(format!(
-            "{what} is there; move it away, or restore elsewhere with --to"
-        )));
+        return Err(io::Error::other(format!("{what} is there; move it away, or restore elsewhere with --to")));
     }
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| {
@@ -129,9 +117,7 @@ fn write_unless_present(
     // It appears whole or not at all, so that neither the agent nor the daemon reads half of it.
     let mut temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
     if io::copy(&mut OriginalReader::new(store, file.original, 0), &mut temporary)? != file.size {
-        return Err(io::Error::other(
-            "its stored copy changed or is incomplete; try again, then run `wakelog verify`",
-        ));
+        return Err(io::Error::other("its stored copy changed or is incomplete; try again, then run `wakelog verify`"));
     }
     temporary.as_file().sync_all()?;
     temporary.persist_noclobber(path)?;

@@ -49,11 +49,12 @@ impl<'s> FullResults<'s> {
     fn read(&mut self, id: OriginalId, mut offset: u64, to_the_end: bool) -> Result<Vec<u8>> {
         let mut read = Vec::new();
         loop {
-            if !self.piece.as_ref().is_some_and(|(held, piece, _)| {
-                *held == id && (piece.start..piece.end()).contains(&offset)
-            }) {
-                self.piece =
-                    self.store.piece_at(id, offset)?.map(|(piece, bytes)| (id, piece, bytes));
+            if !self
+                .piece
+                .as_ref()
+                .is_some_and(|(held, piece, _)| *held == id && (piece.start..piece.end()).contains(&offset))
+            {
+                self.piece = self.store.piece_at(id, offset)?.map(|(piece, bytes)| (id, piece, bytes));
             }
             let Some((_, piece, bytes)) = &self.piece else { return Ok(read) };
             let rest = &bytes[(offset - piece.start) as usize..];
@@ -85,9 +86,8 @@ impl ResultParser {
 
     pub fn results_in(&self, bytes: &[u8]) -> HashMap<Digest, String> {
         let Ok(mut reader) = self.agent.reader(&self.relative, None) else { return HashMap::new() };
-        let entries = parse_alone(&mut *reader, bytes, self.is_document)
-            .into_iter()
-            .flat_map(|section| section.entries);
+        let entries =
+            parse_alone(&mut *reader, bytes, self.is_document).into_iter().flat_map(|section| section.entries);
         let results = entries.filter_map(|entry| match entry.record {
             Record::Result(result) | Record::Call(Call { result: Some(result), .. }) => {
                 Some((result_digest(&result), result.text?))

@@ -33,11 +33,7 @@ const REBUILD: &str = "stop the daemon and go back to a backup, or salvage the f
 pub(crate) fn verify(store: &Store, sources: &Sources, has_daemon: bool) -> Verdict {
     let mut verdict = Verdict::default();
     if let Err(error) = verdict.check(store, sources, has_daemon) {
-        verdict.findings.push(Finding {
-            path: store.path().to_owned(),
-            problem: error.cause(),
-            remedy: REBUILD,
-        });
+        verdict.findings.push(Finding { path: store.path().to_owned(), problem: error.cause(), remedy: REBUILD });
     }
     Verdict { ok: verdict.findings.is_empty(), ..verdict }
 }
@@ -49,11 +45,7 @@ impl Verdict {
         }
         for session in store.sessions_with_gaps()? {
             let problem = format!("rows of session {session} are missing");
-            self.findings.push(Finding {
-                path: store.path().to_owned(),
-                problem,
-                remedy: READ_AGAIN,
-            });
+            self.findings.push(Finding { path: store.path().to_owned(), problem, remedy: READ_AGAIN });
         }
         for original in store.kept_originals()? {
             self.originals_checked += 1;
@@ -83,12 +75,8 @@ impl Verdict {
             self.files_compared += 1;
             let (problem, remedy) = match compare_file(&path, compressed, original, store) {
                 Ok(Some(Likeness::Different)) if has_daemon && behind.contains(&path) => continue,
-                Ok(Some(Likeness::Different)) => {
-                    ("it differs from its stored copy".to_owned(), READ_AGAIN)
-                }
-                Err(error) => {
-                    (format!("it cannot be compared: {error}"), "check that it can be read")
-                }
+                Ok(Some(Likeness::Different)) => ("it differs from its stored copy".to_owned(), READ_AGAIN),
+                Err(error) => (format!("it cannot be compared: {error}"), "check that it can be read"),
                 Ok(_) => continue,
             };
             behind.remove(&path);

@@ -103,11 +103,7 @@ fn import<'a>(store: &Store, name: &'a str, file: &Path) -> anyhow::Result<(Done
     Ok((Done::Imported { name, sessions, unknown_sessions }, sentence))
 }
 
-fn reset<'a>(
-    store: &Store,
-    name: &'a str,
-    after: Option<Start>,
-) -> anyhow::Result<(Done<'a>, String)> {
+fn reset<'a>(store: &Store, name: &'a str, after: Option<Start>) -> anyhow::Result<(Done<'a>, String)> {
     let _lock = feed::lock(store, name)?;
     let cursor = after.map_or(Ok(0), |start| start.seq(store))?;
     let mut consumer = Consumer { cursor, failure: None, ..existing(store, name)? };

@@ -50,9 +50,7 @@ impl FromStr for RootArg {
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
         match text.split_once('=') {
-            Some((agent, folder)) if !folder.is_empty() => {
-                Ok(Self { agent: agent.parse()?, folder: folder.into() })
-            }
+            Some((agent, folder)) if !folder.is_empty() => Ok(Self { agent: agent.parse()?, folder: folder.into() }),
             _ => anyhow::bail!("expected AGENT=DIR, such as claude=/backup/.claude"),
         }
     }
@@ -72,14 +70,11 @@ pub(super) struct Context {
 impl Context {
     /// Finds the archive and the settings file, and leaves the settings at their defaults.
     pub fn new(global: GlobalArgs) -> anyhow::Result<Self> {
-        let home = std::env::home_dir().ok_or_else(|| {
-            BadUsage("cannot tell where your home folder is; set HOME".to_owned())
-        })?;
+        let home = std::env::home_dir()
+            .ok_or_else(|| BadUsage("cannot tell where your home folder is; set HOME".to_owned()))?;
         let environment = Environment::new(home, std::env::vars_os());
         let chosen = |flag: &Option<PathBuf>, variable| {
-            flag.as_deref()
-                .map(|path| environment.expand(path))
-                .or_else(|| environment.path(variable))
+            flag.as_deref().map(|path| environment.expand(path)).or_else(|| environment.path(variable))
         };
         // The XDG specification says that a relative path in its variables is to be ignored.
         let usual = |variable, default| {
@@ -92,10 +87,9 @@ impl Context {
         let database = chosen(&global.db, "WAKELOG_DB")
             .unwrap_or_else(|| usual("XDG_DATA_HOME", ".local/share").join("wakelog/sessions.db"));
         let named = chosen(&global.config, "WAKELOG_CONFIG");
-        let settings_file =
-            std::path::absolute(named.clone().unwrap_or_else(|| {
-                usual("XDG_CONFIG_HOME", ".config").join("wakelog/config.toml")
-            }))?;
+        let settings_file = std::path::absolute(
+            named.clone().unwrap_or_else(|| usual("XDG_CONFIG_HOME", ".config").join("wakelog/config.toml")),
+        )?;
         Ok(Self {
             global,
             environment,
@@ -137,9 +131,7 @@ impl Context {
         Ok(ProjectSet::new(
             globs
                 .iter()
-                .map(|glob| {
-                    self.environment.expand(Path::new(&glob.0)).to_string_lossy().into_owned()
-                })
+                .map(|glob| self.environment.expand(Path::new(&glob.0)).to_string_lossy().into_owned())
                 .collect(),
         )?)
     }
@@ -172,8 +164,7 @@ impl Context {
     pub fn usage_settings(&self) -> UsageSettings {
         let mut usage = self.settings.usage.clone();
         let folder = self.settings_file.parent().unwrap_or(Path::new("/"));
-        usage.price_table =
-            usage.price_table.map(|table| folder.join(self.environment.expand(&table)));
+        usage.price_table = usage.price_table.map(|table| folder.join(self.environment.expand(&table)));
         usage
     }
 
@@ -207,11 +198,7 @@ impl Context {
 
     /// Opens the archive without syncing it. One that is named by `--db` must exist.
     pub fn open_as_is(&self) -> anyhow::Result<Store> {
-        Ok(if self.global.db.is_some() {
-            Store::open(&self.database)
-        } else {
-            Store::create(&self.database)
-        }?)
+        Ok(if self.global.db.is_some() { Store::open(&self.database) } else { Store::create(&self.database) }?)
     }
 
     /// For `--follow`: keeps the archive current, and rings at each commit until a signal stops it.
@@ -225,16 +212,17 @@ impl Context {
 
     /// A path as a person would write it, safe to print.
     pub fn pretty(&self, path: &Path) -> String {
-        let short =
-            path.strip_prefix(self.environment.home()).map(|below| Path::new("~").join(below));
+        let short = path.strip_prefix(self.environment.home()).map(|below| Path::new("~").join(below));
         clean_line(&short.as_deref().unwrap_or(path).to_string_lossy()).into_owned()
     }
 
     /// Warns of named folders that do not exist. If no folder does, says where it looked.
     pub fn explain_missing_roots(&self, sources: &Sources) {
-        for root in sources.roots.iter().filter(|root| {
-            self.named_roots(AgentName(root.agent.name())).is_some() && !root.path.is_dir()
-        }) {
+        for root in sources
+            .roots
+            .iter()
+            .filter(|root| self.named_roots(AgentName(root.agent.name())).is_some() && !root.path.is_dir())
+        {
             tracing::warn!(
                 "{}: there is no such folder, so nothing is read from it for {}",
                 root.path.display(),
@@ -246,20 +234,9 @@ impl Context {
         }
         tell("No agent's folder was found. wakelog looked in:");
         for roots in sources.roots.chunk_by(|one, next| one.agent.name() == next.agent.name()) {
-            let more = if roots.len() > 1 {
-                format!(" and {} more", roots.len() - 1)
-            } else {
-                String::new()
-            };
-            tell(format_args!(
-                "  {:12} {}{more}",
-                roots[0].agent.name(),
-                self.pretty(&roots[0].path)
-            ));
+            let more = if roots.len() > 1 { format!(" and {} more", roots.len() - 1) } else { String::new() };
+            tell(format_args!("  {:12} {}{more}", roots[0].agent.name(), self.pretty(&roots[0].path)));
         }
-        tell(format_args!(
-            "Add one with --root AGENT=DIR, or under [roots] in {}.",
-            self.pretty(&self.settings_file)
-        ));
+        tell(format_args!("Add one with --root AGENT=DIR, or under [roots] in {}.", self.pretty(&self.settings_file)));
     }
 }

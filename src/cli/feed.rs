@@ -64,9 +64,7 @@ impl Args {
             None => Reader::unnamed(&store, selection, after),
             Some(name) => {
                 if matches!(self.after, Some(Start::After(_))) && store.consumer(name)?.is_some() {
-                    tracing::warn!(
-                        "{name} goes on from its cursor; `wakelog consumers reset --after` moves that"
-                    );
+                    tracing::warn!("{name} goes on from its cursor; `wakelog consumers reset --after` moves that");
                 }
                 Reader::named(&store, name, selection, after)?
             }
@@ -82,12 +80,7 @@ impl Args {
         }
     }
 
-    fn deliver(
-        &self,
-        mut reader: Reader,
-        sink: &mut impl Sink,
-        context: &Context,
-    ) -> anyhow::Result<Exit> {
+    fn deliver(&self, mut reader: Reader, sink: &mut impl Sink, context: &Context) -> anyhow::Result<Exit> {
         if self.follow {
             reader.follow(sink, &mut context.follow()?)?;
         } else {

@@ -29,28 +29,21 @@ pub(super) struct FilterArgs {
 
 impl FilterArgs {
     pub fn is_empty(&self) -> bool {
-        self.agent.is_empty()
-            && self.project.is_none()
-            && self.since.is_none()
-            && self.until.is_none()
+        self.agent.is_empty() && self.project.is_none() && self.since.is_none() && self.until.is_none()
     }
 
     /// With days in the local zone.
     pub fn resolve(&self) -> anyhow::Result<Filter> {
         // Finding the zone reads files, and most runs name no time.
-        self.resolve_in(if self.since.is_some() || self.until.is_some() {
-            TimeZone::system()
-        } else {
-            TimeZone::UTC
-        })
+        self.resolve_in(if self.since.is_some() || self.until.is_some() { TimeZone::system() } else { TimeZone::UTC })
     }
 
     pub fn resolve_in(&self, zone: TimeZone) -> anyhow::Result<Filter> {
         let (since, until) = bounds(self.since, self.until, zone).map_err(BadUsage::from)?;
         let project = match self.project.as_deref() {
             Some(folder) if matches!(folder.split('/').next(), Some("." | "..")) => {
-                let folder = std::fs::canonicalize(folder)
-                    .map_err(|error| BadUsage(format!("--project {folder}: {error}")))?;
+                let folder =
+                    std::fs::canonicalize(folder).map_err(|error| BadUsage(format!("--project {folder}: {error}")))?;
                 Some(folder.to_string_lossy().into_owned())
             }
             name => name.map(str::to_owned),

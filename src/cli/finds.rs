@@ -14,12 +14,7 @@ const MARKED: Style = AnsiColor::Red.on_default().bold();
 const LEAST_OF_A_FACT: usize = 16;
 
 /// Both print for their owner's eyes, as `show` does, so they mask nothing.
-pub(super) fn scope(
-    store: &Store,
-    filter: Filter,
-    session: Option<&str>,
-    places: Vec<Place>,
-) -> anyhow::Result<Scope> {
+pub(super) fn scope(store: &Store, filter: Filter, session: Option<&str>, places: Vec<Place>) -> anyhow::Result<Scope> {
     let session = session.map(|id| store.find_session(id)).transpose()?.map(|session| session.row);
     Ok(Scope { filter, session, places, secrets: Secrets::Revealed })
 }
@@ -40,12 +35,7 @@ fn clean_line_but_tabs(text: &str, tab: &str) -> String {
 
 /// As much as fits of where and when it was.
 pub(super) fn facts(spot: &Spot, room: usize) -> String {
-    let facts = [
-        spot.project.clone(),
-        spot.at.map(local_time),
-        Some(spot.agent.clone()),
-        spot.title.clone(),
-    ];
+    let facts = [spot.project.clone(), spot.at.map(local_time), Some(spot.agent.clone()), spot.title.clone()];
     let mut line = String::new();
     for fact in facts.into_iter().flatten() {
         let separator = if line.is_empty() { "" } else { " · " };

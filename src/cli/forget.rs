@@ -54,8 +54,7 @@ impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         if self.id.is_none() && self.filters.is_empty() {
             return Err(BadUsage(
-                "name a session, or choose some with --project, --agent, --since or --until"
-                    .to_owned(),
+                "name a session, or choose some with --project, --agent, --since or --until".to_owned(),
             )
             .into());
         }
@@ -74,13 +73,10 @@ impl Args {
         }
 
         let size = store.size();
-        let forgotten =
-            if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
+        let forgotten = if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
         let wiped = store.wipe();
         daemon::nudge(&context.database);
-        wiped.context(
-            "the rows are gone, but their bytes are not wiped yet; the next sync tries again",
-        )?;
+        wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
         let summary = Summary { forgotten, forks, freed_bytes: size.saturating_sub(store.size()) };
         if context.json() {
             out.json(&summary)?;
@@ -107,10 +103,7 @@ fn named(id: &str, store: &Store) -> anyhow::Result<Vec<Session>> {
         found => found?,
     };
     if let Some(host) = store.host_of(&session)? {
-        anyhow::bail!(
-            "{} is part of the transcript of {host}; forget that session instead",
-            session.id
-        );
+        anyhow::bail!("{} is part of the transcript of {host}; forget that session instead", session.id);
     }
     Ok(vec![session])
 }
@@ -119,12 +112,12 @@ fn named(id: &str, store: &Store) -> anyhow::Result<Vec<Session>> {
 fn matching(filter: &Filter, store: &Store) -> anyhow::Result<Vec<Session>> {
     let mut chosen = Vec::new();
     for session in store.sessions(&Filter { limit: None, ..filter.clone() })? {
-        let has_parent = session.parent_id.as_ref().is_some_and(|parent| {
-            store.find_session(parent).is_ok_and(|found| found.id == *parent)
-        });
+        let has_parent = session
+            .parent_id
+            .as_ref()
+            .is_some_and(|parent| store.find_session(parent).is_ok_and(|found| found.id == *parent));
         let tree = store.with_subagents(std::slice::from_ref(&session.id))?;
-        let is_recent =
-            filter.until.is_some() && tree.iter().any(|member| member.updated_at >= filter.until);
+        let is_recent = filter.until.is_some() && tree.iter().any(|member| member.updated_at >= filter.until);
         if !has_parent && !is_recent && store.host_of(&session)?.is_none() {
             chosen.push(session);
         }
@@ -152,11 +145,7 @@ fn confirm(chosen: &[Session], doomed: &[Forgetting]) -> anyhow::Result<bool> {
         0 => String::new(),
         lost => format!(" The archive has the only copy of all or part of {lost}."),
     };
-    write!(
-        std::io::stderr(),
-        "Forget {}{subagents}?{only_copies} [y/N] ",
-        counted(chosen.len() as u64, "session")
-    )?;
+    write!(std::io::stderr(), "Forget {}{subagents}?{only_copies} [y/N] ", counted(chosen.len() as u64, "session"))?;
     let answer = std::io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
@@ -167,18 +156,13 @@ fn undo(id: &str, store: &Store, context: &Context, out: &mut Out) -> anyhow::Re
         sync_with_progress(context, store)?;
     }
     daemon::nudge(&context.database);
-    let undone = Undone {
-        synced: store.find_session(&session_id).is_ok_and(|session| session.id == session_id),
-        session_id,
-    };
+    let undone =
+        Undone { synced: store.find_session(&session_id).is_ok_and(|session| session.id == session_id), session_id };
     if context.json() {
         out.json(&undone)?;
     } else {
-        let outcome = if undone.synced {
-            "is in the archive again"
-        } else {
-            "will be taken in when a sync finds its transcript"
-        };
+        let outcome =
+            if undone.synced { "is in the archive again" } else { "will be taken in when a sync finds its transcript" };
         writeln!(out, "Session {} {outcome}.", clean_line(&undone.session_id))?;
     }
     Ok(Exit::Success)

@@ -13,8 +13,7 @@ use crate::push::Address;
 use crate::store::beside;
 
 /// By name and not by prefix, because `WAKELOG_PG_URL` may hold a password.
-const OUR_VARIABLES: [&str; 4] =
-    ["WAKELOG_DB", "WAKELOG_CONFIG", "XDG_DATA_HOME", "XDG_CONFIG_HOME"];
+const OUR_VARIABLES: [&str; 4] = ["WAKELOG_DB", "WAKELOG_CONFIG", "XDG_DATA_HOME", "XDG_CONFIG_HOME"];
 
 /// `wakelog watch --no-daemon`, with every path absolute.
 pub(super) fn of_daemon(context: &Context) -> anyhow::Result<Invocation> {
@@ -41,8 +40,8 @@ pub(super) fn usual_log(context: &Context) -> PathBuf {
 
 /// A link on `PATH` is preferred to its target, which a package manager moves at each upgrade.
 fn program() -> anyhow::Result<PathBuf> {
-    let program = (std::env::current_exe().and_then(std::fs::canonicalize))
-        .context("cannot tell where this program is")?;
+    let program =
+        (std::env::current_exe().and_then(std::fs::canonicalize)).context("cannot tell where this program is")?;
     Ok(search_path()
         .into_iter()
         .map(|folder| folder.join("wakelog"))
@@ -56,18 +55,14 @@ fn search_path() -> Vec<PathBuf> {
 }
 
 fn variables(environment: &Environment) -> anyhow::Result<Vec<(&'static str, OsString)>> {
-    let mut variables = vec![
-        ("HOME", absolute(environment.home())?.into()),
-        ("PATH", std::env::join_paths(search_path())?),
-    ];
+    let mut variables =
+        vec![("HOME", absolute(environment.home())?.into()), ("PATH", std::env::join_paths(search_path())?)];
     let theirs = agents::ALL.iter().flat_map(|agent| agent.variables()).copied();
     for name in theirs.chain(OUR_VARIABLES).collect::<BTreeSet<_>>() {
         match environment.path(name) {
             // The XDG specification says that such a value is to be ignored.
             Some(path) if path.is_relative() && name.starts_with("XDG_") => {}
-            Some(path) if starts_from_here(name, &path) => {
-                variables.push((name, absolute(path)?.into()))
-            }
+            Some(path) if starts_from_here(name, &path) => variables.push((name, absolute(path)?.into())),
             Some(path) => variables.push((name, path.into())),
             None => {}
         }

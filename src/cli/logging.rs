@@ -41,16 +41,13 @@ pub(super) fn start(verbosity: u8, is_daemon: bool) {
         .event_format(Line { is_daemon })
         .with_writer(|| Sink);
     // It can fail only if there is a subscriber already, which then does the logging.
-    let _ = tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(targets).with(lines),
-    );
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(targets).with(lines));
 }
 
 /// Sends all later lines to a file, and returns another handle on it.
 pub(super) fn to_file(path: &Path) -> anyhow::Result<File> {
-    let file = (OpenOptions::new().append(true).create(true).mode(0o600).open(path)).with_context(
-        || format!("{}: cannot open the log; name another with --log", path.display()),
-    )?;
+    let file = (OpenOptions::new().append(true).create(true).mode(0o600).open(path))
+        .with_context(|| format!("{}: cannot open the log; name another with --log", path.display()))?;
     let log = LogFile { file: file.try_clone()?, path: path.to_owned() };
     *FILE.lock().unwrap_or_else(PoisonError::into_inner) = Some(log);
     Ok(file)
@@ -93,15 +90,8 @@ struct Line {
     is_daemon: bool,
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
-    FormatEvent<S, N> for Line
-{
-    fn format_event(
-        &self,
-        context: &FmtContext<'_, S, N>,
-        mut line: Writer<'_>,
-        event: &Event<'_>,
-    ) -> fmt::Result {
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Line {
+    fn format_event(&self, context: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> fmt::Result {
         let mut message = String::new();
         context.format_fields(Writer::new(&mut message), event)?;
         if self.is_daemon {

@@ -11,9 +11,7 @@ use super::{Cli, Exit};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  wakelog completions fish > ~/.config/fish/completions/wakelog.fish"
-)]
+#[command(after_help = "Example:\n  wakelog completions fish > ~/.config/fish/completions/wakelog.fish")]
 pub(super) struct Completions {
     /// The shell to complete for
     shell: clap_complete::Shell,
@@ -44,9 +42,7 @@ impl Man {
             Some(folder) => std::fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
                 .with_context(|| format!("{}: cannot write the pages", folder.display()))?,
-            None => {
-                clap_mangen::Man::new(Cli::command().disable_help_subcommand(true)).render(out)?
-            }
+            None => clap_mangen::Man::new(Cli::command().disable_help_subcommand(true)).render(out)?,
         }
         Ok(Exit::Success)
     }
@@ -59,10 +55,7 @@ mod tests {
     /// `name` is the whole command, such as `wakelog service install`.
     fn check_examples(name: &str, command: &clap::Command) {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        assert!(
-            help.contains("Example") && help.contains(name),
-            "the help of `{name}` needs an example that runs it"
-        );
+        assert!(help.contains("Example") && help.contains(name), "the help of `{name}` needs an example that runs it");
         for below in command.get_subcommands() {
             check_examples(&format!("{name} {}", below.get_name()), below);
         }

@@ -95,19 +95,11 @@ enum Command {
 impl Command {
     /// A mistake in the settings must not stand between a person and a daemon that is running.
     fn needs_settings(&self) -> bool {
-        !matches!(
-            self,
-            Self::Status(_)
-                | Self::Stop(_)
-                | Self::Service(_)
-                | Self::Completions(_)
-                | Self::Man(_)
-        )
+        !matches!(self, Self::Status(_) | Self::Stop(_) | Self::Service(_) | Self::Completions(_) | Self::Man(_))
     }
 
     fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let context =
-            &if self.needs_settings() { context.with_settings()? } else { context.clone() };
+        let context = &if self.needs_settings() { context.with_settings()? } else { context.clone() };
         match self {
             Self::Sync(args) => args.run(context, out),
             Self::Watch(args) => args.run(context, out),
@@ -162,17 +154,11 @@ pub fn main() -> ExitCode {
     let mut out = Out::new();
     let outcome = Context::new(global).and_then(|context| command.run(&context, &mut out));
     let flushed = out.flush();
-    ExitCode::from(
-        outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)).unwrap_or_else(|error| report(&error))
-            as u8,
-    )
+    ExitCode::from(outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)).unwrap_or_else(|error| report(&error)) as u8)
 }
 
 fn report(error: &anyhow::Error) -> Exit {
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-    {
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         return Exit::Success;
     }
     terminal::tell(format_args!("wakelog: {}", clean(&format!("{error:#}"))));

@@ -40,9 +40,7 @@ struct Summary<'a> {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         if self.probe.as_ref().is_some_and(|probe| probe.trim().is_empty()) {
-            return Err(
-                BadUsage("--probe needs a command, such as 'git diff --stat'".to_owned()).into()
-            );
+            return Err(BadUsage("--probe needs a command, such as 'git diff --stat'".to_owned()).into());
         }
         let mut limits = context.settings.monitor.limits();
         limits.interval = self.interval.map_or(limits.interval, |interval| interval.0);
@@ -50,13 +48,11 @@ impl Args {
         let session = store.find_session(&self.id)?;
         // An id is a transcript's word, so it does not go into a path.
         let lock = format!("monitor-{:016x}", Digest::of(&session.id).0);
-        let _lock =
-            Lock::take(store.path(), &lock, &format!("a monitor of session {}", session.id))?;
+        let _lock = Lock::take(store.path(), &lock, &format!("a monitor of session {}", session.id))?;
         let bell = context.follow()?;
 
         let began = Instant::now();
-        let watch =
-            Watch::new(&store, &session, &context.settings.waste.0, limits, Timestamp::now())?;
+        let watch = Watch::new(&store, &session, &context.settings.waste.0, limits, Timestamp::now())?;
         let id = clean_line(&session.id);
         tell(format_args!(
             "Monitoring {id}, with a check every {}.",
@@ -72,12 +68,7 @@ impl Args {
 
         let lasted = began.elapsed();
         if context.json() {
-            out.json(&Summary {
-                session_id: &session.id,
-                entries,
-                duration_ms: lasted.as_millis(),
-                reason,
-            })?;
+            out.json(&Summary { session_id: &session.id, entries, duration_ms: lasted.as_millis(), reason })?;
             return Ok(Exit::Success);
         }
         let why = match reason {
@@ -86,12 +77,8 @@ impl Args {
             Ending::Forgotten => "it was forgotten",
             Ending::Signal => "a signal came",
         };
-        let (noun, lasted) =
-            (if entries == 1 { "entry" } else { "entries" }, duration(lasted.try_into()?));
-        writeln!(
-            out,
-            "Stopped monitoring session {id}, since {why}: {entries} {noun} in {lasted}."
-        )?;
+        let (noun, lasted) = (if entries == 1 { "entry" } else { "entries" }, duration(lasted.try_into()?));
+        writeln!(out, "Stopped monitoring session {id}, since {why}: {entries} {noun} in {lasted}.")?;
         Ok(Exit::Success)
     }
 }

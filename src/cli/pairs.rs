@@ -78,8 +78,7 @@ impl Args {
             limit: self.filters.limit.unwrap_or(usize::MAX),
             seen: 0,
         };
-        let bell =
-            if self.follow { context.follow() } else { daemon::follow(&context.database, None) }?;
+        let bell = if self.follow { context.follow() } else { daemon::follow(&context.database, None) }?;
         match self.output.as_deref().map(|path| context.environment.expand(path)) {
             Some(path) => self.append(maker, &path, bell, context, out),
             None => {
@@ -94,14 +93,7 @@ impl Args {
         }
     }
 
-    fn append(
-        &self,
-        maker: Maker,
-        path: &Path,
-        bell: Bell,
-        context: &Context,
-        out: &mut Out,
-    ) -> anyhow::Result<Exit> {
+    fn append(&self, maker: Maker, path: &Path, bell: Bell, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         // Unhandled, a limit on file size would kill the process halfway through a line.
         signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
         let mut held = Some(PairFile::open(maker.store, path, self.format)?);
@@ -111,8 +103,7 @@ impl Args {
                 None => {
                     maker.seen = 0;
                     // As text, since an `io::Error` means that our own output has failed.
-                    PairFile::open(maker.store, path, self.format)
-                        .map_err(|error| anyhow::anyhow!("{error:#}"))?
+                    PairFile::open(maker.store, path, self.format).map_err(|error| anyhow::anyhow!("{error:#}"))?
                 }
             };
             let mut tally = Tally::default();

@@ -18,11 +18,9 @@ pub(super) const URL_VARIABLE: &str = "WAKELOG_PG_URL";
 
 /// Send what is new to a PostgreSQL server, then exit
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  wakelog push 'postgres://ann@db.example.com/team?sslmode=verify-full'\n\n\
+#[command(after_help = "Example:\n  wakelog push 'postgres://ann@db.example.com/team?sslmode=verify-full'\n\n\
     With a URL in the settings or $WAKELOG_PG_URL, `wakelog watch` pushes as it goes.\n\
-    Other users can read a command line: keep the password in ~/.pgpass."
-)]
+    Other users can read a command line: keep the password in ~/.pgpass.")]
 pub(super) struct Args {
     /// The server, as psql takes it [default: $WAKELOG_PG_URL, else `url` under [push] in the settings]
     url: Option<String>,
@@ -59,10 +57,7 @@ impl Args {
 
         let (took, refused_rows) = (began.elapsed(), pusher.progress.refused_rows);
         if refused_rows > 0 {
-            tracing::warn!(
-                "the server has refused {}; its view `refused_rows` says why",
-                counted(refused_rows, "row")
-            );
+            tracing::warn!("the server has refused {}; its view `refused_rows` says why", counted(refused_rows, "row"));
         }
         if context.json() {
             let seconds = took.as_millis() as f64 / 1000.0;
@@ -100,11 +95,9 @@ pub(super) fn progress(context: &Context) -> Option<Progress> {
     of_daemon(context).or_else(|| match configured(context) {
         Ok(Some(usual)) => Some(Progress::resume(&context.database, usual.target())),
         Ok(None) => Progress::last(&context.database),
-        Err(error) => Some(Progress {
-            target: "PostgreSQL".to_owned(),
-            error: Some(error.to_string()),
-            ..Progress::default()
-        }),
+        Err(error) => {
+            Some(Progress { target: "PostgreSQL".to_owned(), error: Some(error.to_string()), ..Progress::default() })
+        }
     })
 }
 
@@ -136,8 +129,7 @@ fn config(url: &str, source: &str, folder: &Path, context: &Context) -> anyhow::
         masked: settings.mask_secrets,
         selection: Selection {
             included: context.project_set(&settings.include_projects.0)?,
-            excluded: context
-                .project_set(&[&settings.exclude_projects.0[..], &never_taken_in.0].concat())?,
+            excluded: context.project_set(&[&settings.exclude_projects.0[..], &never_taken_in.0].concat())?,
         },
     })
 }

@@ -13,9 +13,7 @@ use crate::store::Session;
 
 /// Write a session's files back, byte for byte, so that its agent can resume it
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  wakelog restore 4379d1bf\n  wakelog restore last --to /tmp/look"
-)]
+#[command(after_help = "Examples:\n  wakelog restore 4379d1bf\n  wakelog restore last --to /tmp/look")]
 pub(super) struct Args {
     /// A session's id, the start of one, or `last`
     id: String,
@@ -38,21 +36,12 @@ impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let store = context.open()?;
         let session = store.find_session(&self.id)?;
-        let to =
-            self.to.map(|to| std::path::absolute(context.environment.expand(&to))).transpose()?;
+        let to = self.to.map(|to| std::path::absolute(context.environment.expand(&to))).transpose()?;
         let files = restore(&store, &session, to.as_deref(), self.all_versions)?;
-        anyhow::ensure!(
-            !files.is_empty(),
-            "the archive holds no file of session {}; run `wakelog verify`",
-            session.id
-        );
-        let failures =
-            files.iter().filter(|file| matches!(file.outcome, Restoration::Failed(_))).count();
-        let summary = Summary {
-            resume: resume_command(&session).filter(|_| failures == 0),
-            session_id: session.id,
-            files,
-        };
+        anyhow::ensure!(!files.is_empty(), "the archive holds no file of session {}; run `wakelog verify`", session.id);
+        let failures = files.iter().filter(|file| matches!(file.outcome, Restoration::Failed(_))).count();
+        let summary =
+            Summary { resume: resume_command(&session).filter(|_| failures == 0), session_id: session.id, files };
 
         if context.json() {
             out.json(&summary)?;
@@ -62,11 +51,7 @@ impl Args {
         if let Some(Restored { path, outcome: Restoration::Failed(reason), .. }) =
             summary.files.iter().find(|file| matches!(file.outcome, Restoration::Failed(_)))
         {
-            anyhow::bail!(
-                "{failures} of {} files not restored; {}: {reason}",
-                summary.files.len(),
-                path.display()
-            );
+            anyhow::bail!("{failures} of {} files not restored; {}: {reason}", summary.files.len(), path.display());
         }
         Ok(Exit::Success)
     }
@@ -78,16 +63,12 @@ impl Summary {
             let (style, word, note) = match outcome {
                 Restoration::Written => (GOOD, "restored", bytes(*size)),
                 Restoration::Present => (DIM, "present ", "already there".to_owned()),
-                Restoration::Superseded => {
-                    (DIM, "left out", "an earlier version; --all-versions writes it".to_owned())
-                }
+                Restoration::Superseded => (DIM, "left out", "an earlier version; --all-versions writes it".to_owned()),
                 Restoration::Failed(reason) => (BAD, "failed  ", clean_line(reason).into_owned()),
             };
             writeln!(out, "{} {} ({note})", out.paint(style, word), context.pretty(path))?;
         }
-        self.resume
-            .iter()
-            .try_for_each(|resume| writeln!(out, "\nResume it with:\n  {}", clean_line(resume)))
+        self.resume.iter().try_for_each(|resume| writeln!(out, "\nResume it with:\n  {}", clean_line(resume)))
     }
 }
 

@@ -46,11 +46,9 @@ impl Args {
         let store = context.open()?;
         let scope = scope(&store, filter, self.session.as_deref(), self.places)?;
 
-        let width =
-            out.width().filter(|_| !context.json()).map_or(WIDEST, |width| width.clamp(20, WIDEST));
+        let width = out.width().filter(|_| !context.json()).map_or(WIDEST, |width| width.clamp(20, WIDEST));
         // Two lines, less what wrapping wastes.
-        let mut hits =
-            search::search(&store, &terms, &scope, 2 * (width - INDENT.len()) - 12)?.peekable();
+        let mut hits = search::search(&store, &terms, &scope, 2 * (width - INDENT.len()) - 12)?.peekable();
         let best = match hits.peek() {
             Some(Ok(hit)) => show_command(&store, &hit.spot)?,
             Some(Err(_)) => None,
@@ -78,24 +76,13 @@ impl Args {
     }
 }
 
-fn write_hit(
-    Hit { spot, snippet }: &Hit,
-    store: &Store,
-    width: usize,
-    out: &mut Out,
-) -> anyhow::Result<()> {
+fn write_hit(Hit { spot, snippet }: &Hit, store: &Store, width: usize, out: &mut Out) -> anyhow::Result<()> {
     let id = clean_line(store.short_id(&spot.session_id)?);
     let place = format!("{id} {}", spot.position.unwrap_or_default());
     let label = one_line(&label(spot), 24) + if spot.withdrawn { " (undone)" } else { "" };
     let room = width.saturating_sub(place.chars().count() + label.chars().count() + 4);
     let facts = facts(spot, room);
-    writeln!(
-        out,
-        "{}  {}  {}",
-        out.paint(NOTE, place),
-        out.paint(BOLD, label),
-        out.paint(DIM, facts)
-    )?;
+    writeln!(out, "{}  {}  {}", out.paint(NOTE, place), out.paint(BOLD, label), out.paint(DIM, facts))?;
     let snippet = painted(snippet, out);
     let lines = if out.width().is_some() {
         textwrap::wrap(&snippet, width - INDENT.len())

@@ -61,8 +61,7 @@ impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let manager = self.manager.unwrap_or_else(Manager::native);
         let file = &file_of(manager, context);
-        let render =
-            || manager.render(&invocation::of_daemon(context)?, &invocation::usual_log(context));
+        let render = || manager.render(&invocation::of_daemon(context)?, &invocation::usual_log(context));
         let outcome = match self.action {
             Action::Install => {
                 check(&context.with_settings()?)?;
@@ -120,10 +119,7 @@ fn check(context: &Context) -> anyhow::Result<()> {
         );
     }
     if is_set(Address::PASSWORD_VARIABLE) && context.settings.push.url.is_some() {
-        tracing::warn!(
-            "the service will not have {}; put the password in ~/.pgpass",
-            Address::PASSWORD_VARIABLE
-        );
+        tracing::warn!("the service will not have {}; put the password in ~/.pgpass", Address::PASSWORD_VARIABLE);
     }
     Ok(())
 }

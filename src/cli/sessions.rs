@@ -10,9 +10,7 @@ const SCREENFUL: usize = 30;
 
 /// List sessions, the most recently active first
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  wakelog sessions --project shop --since 2w\n  wakelog sessions --active"
-)]
+#[command(after_help = "Examples:\n  wakelog sessions --project shop --since 2w\n  wakelog sessions --active")]
 pub(super) struct Args {
     /// Only those running now: in the middle of a turn, or active in the last ten minutes
     #[arg(long)]
@@ -44,8 +42,7 @@ impl Args {
                 "No session matches."
             });
         } else {
-            let has_more =
-                fits_screen && sessions.drain(SCREENFUL.min(sessions.len())..).count() > 0;
+            let has_more = fits_screen && sessions.drain(SCREENFUL.min(sessions.len())..).count() > 0;
             table(&store, sessions)?.write(out)?;
             if has_more {
                 std::io::Write::flush(out)?;
@@ -75,8 +72,7 @@ fn table(store: &Store, sessions: Vec<(Session, Option<Activity>)>) -> anyhow::R
     for (session, activity) in sessions {
         let Listed { session, prompts, tool_calls, tokens } = store.measure(session)?;
         let marks = [(session.parent_id.is_some(), "↳ "), (!session.on_disk, "(archived) ")];
-        let marks: String =
-            marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
+        let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
         let id = store.short_id(&session.id)?.to_owned();
         let first = [id].into_iter().chain(activity.map(|activity| activity.to_string()));
         table.add(first.chain([

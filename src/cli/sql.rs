@@ -45,29 +45,18 @@ impl Args {
                 out.json(&Object(names, cells))?;
             } else if out.width().is_none() {
                 if rows == 1 {
-                    writeln!(
-                        out,
-                        "{}",
-                        names.iter().map(|name| escaped(name)).collect::<Vec<_>>().join("\t")
-                    )?;
+                    writeln!(out, "{}", names.iter().map(|name| escaped(name)).collect::<Vec<_>>().join("\t"))?;
                 }
-                writeln!(
-                    out,
-                    "{}",
-                    cells.iter().map(|cell| escaped(&text_of(cell))).collect::<Vec<_>>().join("\t")
-                )?;
+                writeln!(out, "{}", cells.iter().map(|cell| escaped(&text_of(cell))).collect::<Vec<_>>().join("\t"))?;
             } else {
                 let columns = names.iter().zip(cells).map(|(name, cell)| match cell {
                     Cell::Integer(_) | Cell::Real(_) => Column::number(name),
                     Cell::Null | Cell::Text(_) => Column::text(name).shrinks_to(12),
                 });
-                table.get_or_insert_with(|| Table::new(columns)).add(
-                    cells.iter().map(|cell| text_of(cell).chars().take(1000).collect::<String>()),
-                );
                 table
-                    .take_if(|_| rows % TABLE_ROWS == 0)
-                    .iter()
-                    .try_for_each(|table| table.write(out))?;
+                    .get_or_insert_with(|| Table::new(columns))
+                    .add(cells.iter().map(|cell| text_of(cell).chars().take(1000).collect::<String>()));
+                table.take_if(|_| rows % TABLE_ROWS == 0).iter().try_for_each(|table| table.write(out))?;
             }
             anyhow::Ok(())
         })?;
@@ -86,8 +75,5 @@ fn text_of(cell: &Cell) -> String {
 }
 
 fn escaped(text: &str) -> String {
-    clean_line(
-        &text.replace('\\', r"\\").replace('\t', r"\t").replace('\n', r"\n").replace('\r', r"\r"),
-    )
-    .into_owned()
+    clean_line(&text.replace('\\', r"\\").replace('\t', r"\t").replace('\n', r"\n").replace('\r', r"\r")).into_owned()
 }

@@ -27,9 +27,9 @@ struct Summary {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let pid = daemon::stop(&context.database)?;
-        let done = State::last(&context.database).filter(|state| Some(state.pid) == pid).and_then(
-            |state| Some((state.stopped_at?.duration_since(state.started_at), state.report)),
-        );
+        let done = State::last(&context.database)
+            .filter(|state| Some(state.pid) == pid)
+            .and_then(|state| Some((state.stopped_at?.duration_since(state.started_at), state.report)));
         match (pid, done) {
             _ if context.json() => out.json(&Summary {
                 stopped: pid.is_some(),

@@ -49,29 +49,20 @@ impl Args {
         let took = Timestamp::now().duration_since(began);
 
         if report.damaged_lines > 0 {
-            tracing::warn!(
-                "skipped {}; `wakelog status` says where",
-                counted(report.damaged_lines, "damaged line")
-            );
+            tracing::warn!("skipped {}; `wakelog status` says where", counted(report.damaged_lines, "damaged line"));
         }
         if context.json() {
             out.json(&Summary { files, report, seconds: took.as_millis() as f64 / 1000.0 })?;
         } else {
-            writeln!(
-                out,
-                "Checked {} in {}: stored {report}.",
-                counted(files as u64, "file"),
-                duration(took)
-            )?;
+            writeln!(out, "Checked {} in {}: stored {report}.", counted(files as u64, "file"), duration(took))?;
         }
         Ok(Exit::Success)
     }
 }
 
 pub(super) fn sync_with_progress(context: &Context, store: &Store) -> anyhow::Result<Synced> {
-    let style = ProgressStyle::with_template(
-        "Syncing {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
-    )?;
+    let style =
+        ProgressStyle::with_template("Syncing {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left")?;
     let mut bar = None;
     let synced = sync_once(store, context.sources(&[])?, |left| {
         if bar.is_none() && left > WORTH_A_BAR && std::io::stderr().is_terminal() {

@@ -60,12 +60,7 @@ fn point(entry: &Entry) -> Option<Point<'_>> {
     let Event::Check(Check { step_count, waste_rate, ref top_pattern, .. }) = entry.event else {
         return None;
     };
-    Some(Point {
-        timestamp: entry.timestamp,
-        step_count,
-        waste_rate,
-        top_pattern: top_pattern.as_deref(),
-    })
+    Some(Point { timestamp: entry.timestamp, step_count, waste_rate, top_pattern: top_pattern.as_deref() })
 }
 
 pub(super) fn offset(entry: &Entry) -> String {
@@ -78,12 +73,8 @@ pub(super) fn write_entry(entry: &Entry, out: &mut Out) -> io::Result<()> {
         Event::Prompt { text, .. } => (BOLD, "prompt", text.clone()),
         Event::Check(check) if check.level == Level::Note => (NOTE, "note", describe_check(check)),
         Event::Check(check) => (DIM, "check", describe_check(check)),
-        Event::Probe { output, .. } if output.trim().is_empty() => {
-            (DIM, "probe", "(no output)".to_owned())
-        }
-        Event::Probe { output, truncated: true } => {
-            (DIM, "probe", format!("{output}\n(cut short)"))
-        }
+        Event::Probe { output, .. } if output.trim().is_empty() => (DIM, "probe", "(no output)".to_owned()),
+        Event::Probe { output, truncated: true } => (DIM, "probe", format!("{output}\n(cut short)")),
         Event::Probe { output, .. } => (DIM, "probe", output.clone()),
         Event::Alert(alert) => (BAD, "alert", describe_alert(alert)),
     };
@@ -93,11 +84,8 @@ pub(super) fn write_entry(entry: &Entry, out: &mut Out) -> io::Result<()> {
 
 fn describe_check(check: &Check) -> String {
     let steps = counted(check.step_count as u64, "step");
-    let mut text = format!(
-        "{} of {steps} wasted, {:+.1} points from the baseline",
-        check.waste_rate,
-        check.change.0 * 100.0
-    );
+    let mut text =
+        format!("{} of {steps} wasted, {:+.1} points from the baseline", check.waste_rate, check.change.0 * 100.0);
     text.extend(check.top_pattern.iter().map(|top| format!("; most by {top}")));
     if !check.emerging.is_empty() {
         text += &format!("; emerging: {}", check.emerging.join(", "));
@@ -106,15 +94,10 @@ fn describe_check(check: &Check) -> String {
 }
 
 fn describe_alert(alert: &Alert) -> String {
-    let shares = alert
-        .patterns
-        .iter()
-        .map(|share| format!("{}: {}", share.name, counted(share.wasted_steps as u64, "step")));
-    let advice = if alert.failure.is_some() {
-        alert.advice.clone()
-    } else {
-        format!("Tell the agent: {}", alert.advice)
-    };
+    let shares =
+        alert.patterns.iter().map(|share| format!("{}: {}", share.name, counted(share.wasted_steps as u64, "step")));
+    let advice =
+        if alert.failure.is_some() { alert.advice.clone() } else { format!("Tell the agent: {}", alert.advice) };
     let lines = [alert.message.clone()].into_iter().chain(shares).chain([advice]);
     lines.map(|line| format!("{}\n", clean_line(&line))).collect()
 }

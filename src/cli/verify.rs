@@ -24,12 +24,7 @@ impl Args {
             return Ok(exit);
         }
         for Finding { path, problem, remedy } in &verdict.findings {
-            writeln!(
-                out,
-                "{}: {}\n  To mend it: {remedy}",
-                context.pretty(path),
-                out.paint(BAD, clean_line(problem))
-            )?;
+            writeln!(out, "{}: {}\n  To mend it: {remedy}", context.pretty(path), out.paint(BAD, clean_line(problem)))?;
         }
         let outcome = match verdict.findings.len() {
             0 => out.paint(GOOD, "all is well".to_owned()),

@@ -53,11 +53,7 @@ impl Args {
             finding(&failure.error, &failure.steps, out)?;
         }
         if let Some(step) = score.patterns.first().and_then(|top| top.steps.first()) {
-            writeln!(
-                out,
-                "\n{}",
-                out.paint(DIM, format!("To read a step: wakelog show {id} --around {step}"))
-            )?;
+            writeln!(out, "\n{}", out.paint(DIM, format!("To read a step: wakelog show {id} --around {step}")))?;
         }
         Ok(Exit::Success)
     }
@@ -81,11 +77,7 @@ fn totals(score: &Score, limits: &Limits, out: &mut Out) -> io::Result<()> {
     } else if score.step_count > RECENT {
         write!(out, "; {} of the last {RECENT}", score.recent_rate)?;
     }
-    writeln!(
-        out,
-        "\n  top pattern  {}",
-        clean_line(score.top_pattern.as_deref().unwrap_or("none"))
-    )?;
+    writeln!(out, "\n  top pattern  {}", clean_line(score.top_pattern.as_deref().unwrap_or("none")))?;
     if score.step_count > 0 {
         writeln!(out, "  over time    {}", score.sparkline())?;
     }
@@ -93,11 +85,7 @@ fn totals(score: &Score, limits: &Limits, out: &mut Out) -> io::Result<()> {
 }
 
 fn pattern(pattern: &PatternScore, out: &mut Out) -> io::Result<()> {
-    let cost = if pattern.charged {
-        counted(pattern.steps.len() as u64, "step")
-    } else {
-        "advice only".to_owned()
-    };
+    let cost = if pattern.charged { counted(pattern.steps.len() as u64, "step") } else { "advice only".to_owned() };
     writeln!(out, "\n{}  {cost}", out.paint(BOLD, clean_line(&pattern.name)))?;
     for found in pattern.findings.iter().take(SHOWN) {
         finding(&found.evidence, &found.steps, out)?;
@@ -110,15 +98,6 @@ fn pattern(pattern: &PatternScore, out: &mut Out) -> io::Result<()> {
 
 fn finding(evidence: &str, steps: &[u64], out: &mut Out) -> io::Result<()> {
     let shown: Vec<String> = steps.iter().take(SHOWN).map(u64::to_string).collect();
-    let more = if steps.len() > SHOWN {
-        format!(" and {} more", steps.len() - SHOWN)
-    } else {
-        String::new()
-    };
-    writeln!(
-        out,
-        "  {} {}",
-        clean_line(evidence),
-        out.paint(DIM, format!("(at {}{more})", shown.join(", ")))
-    )
+    let more = if steps.len() > SHOWN { format!(" and {} more", steps.len() - SHOWN) } else { String::new() };
+    writeln!(out, "  {} {}", clean_line(evidence), out.paint(DIM, format!("(at {}{more})", shown.join(", "))))
 }

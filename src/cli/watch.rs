@@ -20,9 +20,7 @@ use crate::store::Store;
 ///
 /// It goes to the background once it is watching. SIGHUP makes it read the settings again.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  wakelog watch\n  wakelog watch --no-daemon -v --exclude '*-scratch'"
-)]
+#[command(after_help = "Examples:\n  wakelog watch\n  wakelog watch --no-daemon -v --exclude '*-scratch'")]
 pub(super) struct Args {
     /// Stay in the foreground and log to standard error
     #[arg(long)]
@@ -91,8 +89,7 @@ impl Args {
         if !self.detached {
             context.explain_missing_roots(&setup.config.sources);
         }
-        let state =
-            daemon::run(&context.database, setup, &Foreground { args: self, context, log })?;
+        let state = daemon::run(&context.database, setup, &Foreground { args: self, context, log })?;
         tracing::info!(
             "stopped after {}; stored {}",
             duration(Timestamp::now().duration_since(state.started_at)),
@@ -126,34 +123,18 @@ impl Args {
             out.json(&Summary { pid, database: &context.database, log: &log })?;
         } else {
             let roots = counted(state.roots_present() as u64, "root");
-            writeln!(
-                out,
-                "Watching {roots} as process {pid}. The log is {}.",
-                context.pretty(&log)
-            )?;
+            writeln!(out, "Watching {roots} as process {pid}. The log is {}.", context.pretty(&log))?;
         }
         Ok(Exit::Success)
     }
 
     fn log_file(&self, context: &Context) -> std::io::Result<Option<PathBuf>> {
-        self.log
-            .as_ref()
-            .map(|log| std::path::absolute(context.environment.expand(log)))
-            .transpose()
+        self.log.as_ref().map(|log| std::path::absolute(context.environment.expand(log))).transpose()
     }
 
     /// The flags that say how to watch, for the process in the background.
     fn flags(&self) -> Vec<String> {
-        let Self {
-            debounce,
-            max_watches,
-            exclude,
-            poll,
-            interval,
-            no_daemon: _,
-            log: _,
-            detached: _,
-        } = self;
+        let Self { debounce, max_watches, exclude, poll, interval, no_daemon: _, log: _, detached: _ } = self;
         [
             debounce.map(|debounce| format!("--debounce={}", debounce.0.as_secs_f64() * 1000.0)),
             max_watches.map(|budget| format!("--max-watches={budget}")),

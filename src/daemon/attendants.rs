@@ -19,9 +19,7 @@ pub(super) struct Prepared(Vec<(Box<dyn Attendant>, Store)>);
 impl Prepared {
     pub fn new(attendants: Vec<Box<dyn Attendant>>, store: &Store) -> anyhow::Result<Self> {
         let prepare = |mut attendant: Box<dyn Attendant>| {
-            attendant
-                .prepare(store)
-                .with_context(|| format!("cannot start {}", attendant.name()))?;
+            attendant.prepare(store).with_context(|| format!("cannot start {}", attendant.name()))?;
             Ok((attendant, Store::open(store.path())?))
         };
         attendants.into_iter().map(prepare).collect::<anyhow::Result<_>>().map(Self)
@@ -56,9 +54,7 @@ impl Attendants {
             std::thread::spawn(move || {
                 let _ = namesake.map(|(_, ended)| ended.recv());
                 let outcome = catch_unwind(AssertUnwindSafe(|| attendant.run(store, bell)))
-                    .unwrap_or_else(|_| {
-                        Err(anyhow::anyhow!("it panicked, which is a bug in wakelog"))
-                    });
+                    .unwrap_or_else(|_| Err(anyhow::anyhow!("it panicked, which is a bug in wakelog")));
                 if let Err(error) = outcome {
                     let _ = daemon.send(Order::GivenUp(format!("{name} has stopped: {error:#}")));
                 }
@@ -127,8 +123,6 @@ mod tests {
         assert_eq!(said.recv().unwrap(), "b begins");
         drop(first);
         assert_eq!([said.recv().unwrap(), said.recv().unwrap()], ["a ends", "a begins"]);
-        assert!(
-            matches!(orders.recv(), Ok(Order::GivenUp(why)) if why == "a has stopped: worn out")
-        );
+        assert!(matches!(orders.recv(), Ok(Order::GivenUp(why)) if why == "a has stopped: worn out"));
     }
 }

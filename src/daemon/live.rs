@@ -73,13 +73,8 @@ impl<'s> Live<'s> {
             tracing::debug!("{}: a root of {}{absent}", root.path.display(), root.agent.name());
             root.to_watch().try_for_each(|folder| watcher.watch(folder))?;
         }
-        let mut live = Self {
-            store,
-            syncer: Syncer::new(store, config.sources),
-            watcher,
-            seen,
-            schedule: Schedule::new(),
-        };
+        let mut live =
+            Self { store, syncer: Syncer::new(store, config.sources), watcher, seen, schedule: Schedule::new() };
         // The caller asks for the coverage, so the steps on the way to it are no news.
         live.notice_pending();
         Ok(live)
@@ -99,11 +94,7 @@ impl<'s> Live<'s> {
     }
 
     /// Waits and works until there is news. An error is one that trying again cannot mend.
-    pub fn next<Order>(
-        &mut self,
-        orders: &Receiver<Order>,
-        deadline: Option<Instant>,
-    ) -> anyhow::Result<News<Order>> {
+    pub fn next<Order>(&mut self, orders: &Receiver<Order>, deadline: Option<Instant>) -> anyhow::Result<News<Order>> {
         loop {
             let now = Now::read();
             let next = self.schedule.next(!self.syncer.is_idle(), now);
@@ -167,9 +158,7 @@ impl<'s> Live<'s> {
     fn step(&mut self, now: Now) -> store::Result<Report> {
         let behind = self.syncer.bytes_behind();
         let report = self.syncer.step(now.wall)?;
-        let got_further = report != Report::default()
-            || self.syncer.is_idle()
-            || self.syncer.bytes_behind() != behind;
+        let got_further = report != Report::default() || self.syncer.is_idle() || self.syncer.bytes_behind() != behind;
         self.schedule.stepped(now.steady.elapsed(), got_further);
         if report.bytes_read > 0 || report.failed_files > 0 {
             self.schedule.read_something(now);

@@ -178,9 +178,8 @@ impl Daemon<'_> {
 
     /// Nothing is changed until all that a person can get wrong has been checked.
     fn reload(&mut self, host: &impl Host) -> anyhow::Result<()> {
-        let checked = host.reload().and_then(|Setup { config, attendants }| {
-            Ok((config, Prepared::new(attendants, self.store)?))
-        });
+        let checked =
+            host.reload().and_then(|Setup { config, attendants }| Ok((config, Prepared::new(attendants, self.store)?)));
         match checked {
             Ok((config, prepared)) => {
                 // Its watches are given back first. The scan that follows finds what it was holding.

@@ -84,9 +84,7 @@ impl Schedule {
     pub fn succeeded(&mut self, job: Job, began: Now) {
         (self.not_before, self.retry) = (None, FIRST_RETRY);
         match job {
-            Job::Scan => {
-                (self.scan_due, self.scanned_at, self.next_round) = (false, Some(began.wall), None)
-            }
+            Job::Scan => (self.scan_due, self.scanned_at, self.next_round) = (false, Some(began.wall), None),
             Job::Step => {}
             Job::Chores { .. } => self.scanned_at = None,
         }

@@ -20,12 +20,8 @@ pub(super) const RELOAD: Signal = Signal::SIGHUP;
 /// As long as the service files allow.
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
 
-pub(super) fn on_signals(
-    signals: &[Signal],
-    mut handle: impl FnMut(Signal) + Send + 'static,
-) -> anyhow::Result<()> {
-    let mut signals = Signals::new(signals.iter().map(|&signal| signal as i32))
-        .context("cannot handle signals")?;
+pub(super) fn on_signals(signals: &[Signal], mut handle: impl FnMut(Signal) + Send + 'static) -> anyhow::Result<()> {
+    let mut signals = Signals::new(signals.iter().map(|&signal| signal as i32)).context("cannot handle signals")?;
     std::thread::spawn(move || {
         signals.forever().filter_map(|signal| Signal::try_from(signal).ok()).for_each(&mut handle)
     });

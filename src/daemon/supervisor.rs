@@ -18,8 +18,7 @@ pub(super) struct Watchdog {
 
 impl Watchdog {
     pub fn if_enabled() -> Option<Self> {
-        sd_notify::watchdog_enabled()
-            .map(|limit| Self { every: limit / 3, next_meal: Instant::now() })
+        sd_notify::watchdog_enabled().map(|limit| Self { every: limit / 3, next_meal: Instant::now() })
     }
 
     /// `is_healthy` is asked only when a meal is due.

@@ -72,7 +72,6 @@ impl Attendant for Hook {
 impl Hook {
     fn follow(&mut self, store: &Store, bell: &mut Bell) -> anyhow::Result<()> {
         let _lock = lock(store, &self.name)?;
-        Reader::named(store, &self.name, self.selection.clone(), store.last_seq()?)?
-            .follow(&mut self.program, bell)
+        Reader::named(store, &self.name, self.selection.clone(), store.last_seq()?)?.follow(&mut self.program, bell)
     }
 }

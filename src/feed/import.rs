@@ -14,10 +14,7 @@ use crate::store::Seen;
 const SIZE_LIMIT: u64 = 64 << 20;
 
 #[derive(Deserialize)]
-#[serde(
-    untagged,
-    expecting = "expected a JSON array of session ids, or an object from session id to time"
-)]
+#[serde(untagged, expecting = "expected a JSON array of session ids, or an object from session id to time")]
 enum Cursor {
     Sessions(Vec<String>),
     Times(BTreeMap<String, Value>),
@@ -27,18 +24,14 @@ pub(crate) fn read_marks(file: impl Read) -> anyhow::Result<Vec<Seen>> {
     let text = std::io::read_to_string(file.take(SIZE_LIMIT + 1))?;
     ensure!(text.len() as u64 <= SIZE_LIMIT, "it is larger than the limit of 64 MiB");
     match serde_json::from_str(text.trim_start_matches('\u{feff}'))? {
-        Cursor::Sessions(ids) => {
-            Ok(ids.into_iter().map(|session_id| Seen { session_id, up_to: None }).collect())
-        }
+        Cursor::Sessions(ids) => Ok(ids.into_iter().map(|session_id| Seen { session_id, up_to: None }).collect()),
         Cursor::Times(times) => times.into_iter().map(timed_mark).collect(),
     }
 }
 
 fn timed_mark((session_id, time): (String, Value)) -> anyhow::Result<Seen> {
     let up_to = instant(&time).and_then(through_its_second).with_context(|| {
-        format!(
-            "{session_id}: {time} is neither epoch seconds nor a time like 2026-01-05T10:00:00Z"
-        )
+        format!("{session_id}: {time} is neither epoch seconds nor a time like 2026-01-05T10:00:00Z")
     })?;
     Ok(Seen { session_id, up_to: Some(up_to) })
 }
@@ -51,8 +44,7 @@ fn instant(time: &Value) -> Option<Timestamp> {
         },
         number => number.as_f64()?,
     };
-    Timestamp::from_millisecond((Some(seconds).filter(|it| it.is_finite())? * 1e3).round() as i64)
-        .ok()
+    Timestamp::from_millisecond((Some(seconds).filter(|it| it.is_finite())? * 1e3).round() as i64).ok()
 }
 
 /// A time in whole seconds was cut short, and the record that set it lies within that second.

@@ -45,8 +45,7 @@ impl Sink for Program {
     fn take(&mut self, events: &[Event], bell: &Bell) -> anyhow::Result<bool> {
         let name = self.command.get_program().to_string_lossy().into_owned();
         let stopped_at = OnceCell::new();
-        let stop =
-            || bell.is_stopped() && stopped_at.get_or_init(Instant::now).elapsed() > LAST_CHANCE;
+        let stop = || bell.is_stopped() && stopped_at.get_or_init(Instant::now).elapsed() > LAST_CHANCE;
         for event in events {
             let run = Run {
                 input: &(serde_json::to_string(event)? + "\n").into_bytes(),
@@ -55,9 +54,9 @@ impl Sink for Program {
                 capture: self.is_quiet.then_some(COMPLAINT_BYTES),
             };
             // As text, since an `io::Error` means that our own output has failed.
-            let outcome = run.run(&mut self.command).map_err(|error| {
-                anyhow!("cannot run {name}: {error}; name a program, since no shell is used")
-            })?;
+            let outcome = run
+                .run(&mut self.command)
+                .map_err(|error| anyhow!("cannot run {name}: {error}; name a program, since no shell is used"))?;
             match outcome.end {
                 End::Stopped => return Ok(false),
                 end if end.is_success() => {}

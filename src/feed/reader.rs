@@ -76,15 +76,9 @@ impl<'s> Reader<'s> {
     }
 
     /// Goes on from the consumer's cursor; a new one begins `after`. The caller holds its lock.
-    pub fn named(
-        store: &'s Store,
-        name: &str,
-        selection: Selection,
-        after: i64,
-    ) -> anyhow::Result<Self> {
+    pub fn named(store: &'s Store, name: &str, selection: Selection, after: i64) -> anyhow::Result<Self> {
         let saved = store.consumer(name)?;
-        let consumer =
-            Consumer { selection, ..saved.clone().unwrap_or_else(|| Consumer::new(name, after)) };
+        let consumer = Consumer { selection, ..saved.clone().unwrap_or_else(|| Consumer::new(name, after)) };
         let head = store.last_seq()?;
         ensure!(
             consumer.cursor <= head,
@@ -201,8 +195,7 @@ impl<'s> Reader<'s> {
     fn save_if_due(&mut self) -> store::Result<()> {
         let Consumer { cursor, delivered, failure, .. } = &self.consumer;
         let has_only_skipped = self.saved.as_ref().is_some_and(|saved| {
-            (&saved.delivered, &saved.failure) == (delivered, failure)
-                && cursor - saved.cursor < UNSAVED_ENTRIES
+            (&saved.delivered, &saved.failure) == (delivered, failure) && cursor - saved.cursor < UNSAVED_ENTRIES
         });
         if has_only_skipped { Ok(()) } else { self.save() }
     }
@@ -211,8 +204,7 @@ impl<'s> Reader<'s> {
         if self.is_named() && self.saved.as_ref() != Some(&self.consumer) {
             self.store.write_patiently(|writer| {
                 // A hook that has left the settings is removed while it is still winding down.
-                let is_removed =
-                    self.saved.is_some() && self.store.consumer(&self.consumer.name)?.is_none();
+                let is_removed = self.saved.is_some() && self.store.consumer(&self.consumer.name)?.is_none();
                 if is_removed { Ok(()) } else { writer.save_consumer(&self.consumer) }
             })?;
             self.saved = Some(self.consumer.clone());

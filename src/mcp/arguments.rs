@@ -119,22 +119,12 @@ impl Paging {
 impl List {
     pub fn filter(&self, zone: TimeZone) -> anyhow::Result<Filter> {
         let when = |name: &str, text: &Option<String>| {
-            given(text)
-                .map(str::parse::<When>)
-                .transpose()
-                .map_err(|forms| anyhow!("{name}: {forms}"))
+            given(text).map(str::parse::<When>).transpose().map_err(|forms| anyhow!("{name}: {forms}"))
         };
-        let (since, until) =
-            bounds(when("since", &self.since)?, when("until", &self.until)?, zone)?;
+        let (since, until) = bounds(when("since", &self.since)?, when("until", &self.until)?, zone)?;
         let agent = given(&self.agent).map(str::parse::<AgentName>).transpose()?;
         let agents = agent.map(|agent| agent.0.to_owned()).into_iter().collect();
-        Ok(Filter {
-            agents,
-            project: given(&self.project).map(str::to_owned),
-            since,
-            until,
-            limit: None,
-        })
+        Ok(Filter { agents, project: given(&self.project).map(str::to_owned), since, until, limit: None })
     }
 }
 

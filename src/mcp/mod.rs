@@ -29,10 +29,7 @@ pub(crate) struct Config {
 }
 
 /// Returns when the client closes its end.
-pub(crate) fn serve(
-    store: Store,
-    Config { sources, usage, secrets }: Config,
-) -> anyhow::Result<()> {
+pub(crate) fn serve(store: Store, Config { sources, usage, secrets }: Config) -> anyhow::Result<()> {
     let archive = store.path().to_owned();
     let refresher = sources.map(|sources| Refresher::start(store, sources));
     let server = Server(Arc::new(Shared { archive, refresher, usage, secrets }));
@@ -74,28 +71,19 @@ impl Server {
 
     /// List sessions, the most recently active first.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn list_sessions(
-        &self,
-        Parameters(asked): Parameters<arguments::ListSessions>,
-    ) -> CallToolResult {
+    async fn list_sessions(&self, Parameters(asked): Parameters<arguments::ListSessions>) -> CallToolResult {
         self.answer(|tools| tools.list_sessions(asked)).await
     }
 
     /// Read a run of a session's messages and tool calls. Long texts are cut.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn read_session(
-        &self,
-        Parameters(asked): Parameters<arguments::ReadSession>,
-    ) -> CallToolResult {
+    async fn read_session(&self, Parameters(asked): Parameters<arguments::ReadSession>) -> CallToolResult {
         self.answer(|tools| tools.read_session(asked)).await
     }
 
     /// Read the whole of one message, or of one tool call with its result.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn read_step(
-        &self,
-        Parameters(asked): Parameters<arguments::ReadStep>,
-    ) -> CallToolResult {
+    async fn read_step(&self, Parameters(asked): Parameters<arguments::ReadStep>) -> CallToolResult {
         self.answer(|tools| tools.read_step(asked)).await
     }
 
@@ -108,10 +96,7 @@ impl Server {
 
 impl Server {
     /// A failure is the tool's and not the protocol's, so that the model reads it and can try again.
-    async fn answer(
-        &self,
-        tool: impl FnOnce(&Tools) -> anyhow::Result<Page> + Send + 'static,
-    ) -> CallToolResult {
+    async fn answer(&self, tool: impl FnOnce(&Tools) -> anyhow::Result<Page> + Send + 'static) -> CallToolResult {
         let shared = Arc::clone(&self.0);
         let answered = tokio::task::spawn_blocking(move || {
             let Shared { archive, refresher, usage, secrets } = &*shared;
@@ -126,9 +111,7 @@ impl Server {
         });
         match answered.await.unwrap_or_else(|panic| Err(anyhow::Error::from(panic))) {
             Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
-            Err(error) => {
-                CallToolResult::error(vec![ContentBlock::text(page::cut(&format!("{error:#}")))])
-            }
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(page::cut(&format!("{error:#}")))]),
         }
     }
 }

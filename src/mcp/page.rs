@@ -47,8 +47,7 @@ impl Page {
     /// Returns whether it fitted. If not, the next page begins with it.
     pub fn add(&mut self, item: &impl Serialize) -> serde_json::Result<bool> {
         let item = self.prepare(item)?;
-        let fits =
-            self.results.is_empty() || (self.results.len() < self.limit && self.size <= BUDGET);
+        let fits = self.results.is_empty() || (self.results.len() < self.limit && self.size <= BUDGET);
         if fits {
             self.results.push(item);
         } else {
@@ -101,8 +100,7 @@ fn trim(value: &mut Value) {
         Value::String(text) if text.len() > LONGEST_TEXT => *text = cut(text),
         Value::Array(items) => items.iter_mut().for_each(trim),
         Value::Object(fields) => {
-            fields
-                .retain(|name, field| !(field.is_null() || name == "withdrawn" && *field == false));
+            fields.retain(|name, field| !(field.is_null() || name == "withdrawn" && *field == false));
             fields.values_mut().for_each(trim);
         }
         _ => {}

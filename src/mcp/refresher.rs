@@ -25,8 +25,7 @@ impl Refresher {
         std::thread::spawn(move || {
             let mut waiting: Vec<Request> = Vec::new();
             loop {
-                let warning =
-                    sync(&store, &sources).err().map(|error| format!("not synced: {error}"));
+                let warning = sync(&store, &sources).err().map(|error| format!("not synced: {error}"));
                 warning.iter().for_each(|warning| tracing::warn!("{warning}"));
                 waiting.drain(..).for_each(|request| drop(request.send(warning.clone())));
                 let Ok(request) = asked.recv() else { return };
@@ -40,9 +39,9 @@ impl Refresher {
     pub fn refresh(&self) -> Option<String> {
         let (request, outcome) = bounded(1);
         let _ = self.requests.send(request);
-        outcome.recv_timeout(PATIENCE).unwrap_or_else(|_| {
-            Some("still syncing, so some sessions may be missing; ask again shortly".to_owned())
-        })
+        outcome
+            .recv_timeout(PATIENCE)
+            .unwrap_or_else(|_| Some("still syncing, so some sessions may be missing; ask again shortly".to_owned()))
     }
 }
 

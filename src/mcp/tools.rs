@@ -60,21 +60,16 @@ impl Tools<'_> {
         let (terms, scope) = (Terms::parse(&asked.query)?, self.scope(&asked.within)?);
         check_places(&scope.places)?;
         let paging = asked.within.list.paging;
-        self.page(paging)
-            .filled(search(&self.store, &terms, &scope, SNIPPET_COLUMNS)?.skip(paging.offset()))
+        self.page(paging).filled(search(&self.store, &terms, &scope, SNIPPET_COLUMNS)?.skip(paging.offset()))
     }
 
     pub fn grep(&self, asked: arguments::Grep) -> anyhow::Result<Page> {
-        let syntax =
-            Syntax { ignore_case: asked.ignore_case, fixed: asked.fixed, whole_words: false };
+        let syntax = Syntax { ignore_case: asked.ignore_case, fixed: asked.fixed, whole_words: false };
         let (context, paging) = (asked.context.min(MOST_CONTEXT), asked.within.list.paging);
         let pattern = Pattern::new(&[asked.pattern], syntax)?.with_context(context, context);
         let (mut page, mut to_skip) = (self.page(paging), paging.offset());
         grep(&self.store, &pattern, &self.scope(&asked.within)?, |mut found| {
-            found
-                .lines
-                .iter_mut()
-                .for_each(|line| line.excerpt = line.excerpt.shortened(SNIPPET_COLUMNS));
+            found.lines.iter_mut().for_each(|line| line.excerpt = line.excerpt.shortened(SNIPPET_COLUMNS));
             for line in found.matches(&pattern) {
                 if to_skip > 0 {
                     to_skip -= 1;
@@ -92,9 +87,8 @@ impl Tools<'_> {
         filter.limit = Some(paging.offset().saturating_add(paging.limit()).saturating_add(1));
         let sessions = self.store.sessions_with_activity(&filter, asked.active)?;
         let sessions = sessions.into_iter().skip(paging.offset());
-        self.page(paging).filled(sessions.map(|(session, activity)| {
-            self.store.measure(session).map(|listed| listed.with(activity))
-        }))
+        self.page(paging)
+            .filled(sessions.map(|(session, activity)| self.store.measure(session).map(|listed| listed.with(activity))))
     }
 
     pub fn read_session(&self, asked: arguments::ReadSession) -> anyhow::Result<Page> {
@@ -114,24 +108,19 @@ impl Tools<'_> {
         let session = self.store.find_session(&asked.session_id)?;
         let last = self.store.last_position(&session)?;
         let step = self.store.steps(&session, asked.position..=asked.position).next();
-        let step =
-            step.with_context(|| format!("this session's positions run from 1 to {last}"))??;
+        let step = step.with_context(|| format!("this session's positions run from 1 to {last}"))??;
         let text = match self.flatten(step, &mut FullResults::new(&self.store))?.body {
             FlatBody::Message { role, text } => format!("[{role}]\n{text}"),
             FlatBody::Call { tool, input, status, result } => {
-                format!(
-                    "[{tool}]\n{}\n[{status}]\n{}",
-                    input.trim_end(),
-                    result.unwrap_or_default()
-                )
+                format!("[{tool}]\n{}\n[{status}]\n{}", input.trim_end(), result.unwrap_or_default())
             }
         };
         Ok(Page::new(asked.offset, 1, self.secrets).with_text(&text))
     }
 
     pub fn usage(&self, asked: arguments::Usage) -> anyhow::Result<Page> {
-        let zone = time_zone(given(&asked.timezone).unwrap_or("local"))
-            .map_err(|forms| anyhow!("timezone: {forms}"))?;
+        let zone =
+            time_zone(given(&asked.timezone).unwrap_or("local")).map_err(|forms| anyhow!("timezone: {forms}"))?;
         let (filter, paging) = (asked.list.filter(zone.clone())?, asked.list.paging);
         let mut report = report(&self.store, &filter, asked.by, &zone, self.usage)?;
         if asked.by.is_time() {
@@ -143,9 +132,7 @@ impl Tools<'_> {
             total: report.total,
             unpriced_models: &report.unpriced_models,
         };
-        self.page(paging)
-            .about(&summary)?
-            .filled(report.rows.iter().skip(paging.offset()).map(anyhow::Ok))
+        self.page(paging).about(&summary)?.filled(report.rows.iter().skip(paging.offset()).map(anyhow::Ok))
     }
 
     fn page(&self, paging: Paging) -> Page {

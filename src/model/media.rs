@@ -18,10 +18,7 @@ pub(crate) fn without_base64(text: String) -> String {
     let mut rest = text.as_str();
     while let Some(mark) = rest.find(MARK) {
         let (before, after) = rest.split_at(mark + MARK.len());
-        let length = after
-            .bytes()
-            .take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
-            .count();
+        let length = after.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).count();
         let (payload, after) = after.split_at(length);
         kept.push_str(before);
         if length < SHORTEST {

@@ -16,8 +16,7 @@ pub(crate) use numbers::counted;
 pub(crate) use problem::{Problem, ProblemKind, Problems};
 pub(crate) use project::{ProjectSet, project_of};
 pub(crate) use record::{
-    Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, TitleRank, Tokens, Undo,
-    Usage,
+    Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, TitleRank, Tokens, Undo, Usage,
 };
 pub use record::{CallKind, CallStatus, Role};
 pub(crate) use source::{Repeats, Shape, Source};

@@ -17,14 +17,8 @@ impl Problems {
     /// Of each kind, in one file.
     pub const LOCATED: u64 = 20;
 
-    pub fn add(
-        &mut self,
-        kind: ProblemKind,
-        line: u64,
-        describe: impl FnOnce() -> (String, Digest),
-    ) {
-        let count =
-            if kind == ProblemKind::Damaged { &mut self.damaged } else { &mut self.unknown };
+    pub fn add(&mut self, kind: ProblemKind, line: u64, describe: impl FnOnce() -> (String, Digest)) {
+        let count = if kind == ProblemKind::Damaged { &mut self.damaged } else { &mut self.unknown };
         *count += 1;
         if *count <= Self::LOCATED {
             let (detail, digest) = describe();

@@ -16,9 +16,9 @@ pub(crate) struct ProjectSet {
 
 impl ProjectSet {
     pub fn new(patterns: Vec<String>) -> Result<Self, globset::Error> {
-        let globs = patterns.iter().map(|pattern| {
-            GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build()
-        });
+        let globs = patterns
+            .iter()
+            .map(|pattern| GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build());
         Ok(Self { globs: GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?, patterns })
     }
 
@@ -32,18 +32,13 @@ impl ProjectSet {
 
     pub fn matches(&self, project: Option<&str>, cwd: Option<&str>) -> bool {
         let folders = cwd.into_iter().flat_map(|cwd| Path::new(cwd).ancestors());
-        project
-            .map(Path::new)
-            .into_iter()
-            .chain(folders)
-            .any(|candidate| self.globs.is_match(candidate))
+        project.map(Path::new).into_iter().chain(folders).any(|candidate| self.globs.is_match(candidate))
     }
 }
 
 /// The name of the repository for a worktree, else of the folder itself.
 pub(crate) fn project_of(cwd: &str) -> Option<&str> {
-    let folders: Vec<&str> =
-        cwd.split(['/', '\\']).filter(|folder| !matches!(*folder, "" | ".")).collect();
+    let folders: Vec<&str> = cwd.split(['/', '\\']).filter(|folder| !matches!(*folder, "" | ".")).collect();
     (0..folders.len())
         .find_map(|at| repository(&folders[..at], folders[at], &folders[at + 1..]))
         .or(folders.last().copied())
@@ -55,15 +50,11 @@ fn repository<'a>(above: &[&'a str], folder: &'a str, below: &[&'a str]) -> Opti
     match (above, folder) {
         ([.., ".codex"], "worktrees") => below.get(1).copied(),
         ([.., "conductor"], "workspaces") => Some(first),
-        ([outer @ .., hidden], "worktrees") if hidden.starts_with('.') && !is_home(outer) => {
-            outer.last().copied()
-        }
+        ([outer @ .., hidden], "worktrees") if hidden.starts_with('.') && !is_home(outer) => outer.last().copied(),
         ([.., hidden], "worktrees") if hidden.starts_with('.') => Some(first),
         (_, "worktrees" | ".worktrees" | ".worktree") if is_home(above) => Some(first),
         (_, "worktrees" | ".worktrees" | ".worktree") => above.last().copied(),
-        _ => [".worktrees", "-worktrees", "_worktrees"]
-            .iter()
-            .find_map(|suffix| folder.strip_suffix(suffix)),
+        _ => [".worktrees", "-worktrees", "_worktrees"].iter().find_map(|suffix| folder.strip_suffix(suffix)),
     }
 }
 

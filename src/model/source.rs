@@ -19,14 +19,7 @@ pub(crate) struct Source {
 impl Source {
     pub fn new(name: impl Into<String>, shape: Shape) -> Self {
         let companion = matches!(shape, Shape::Attachment | Shape::Index);
-        Self {
-            name: name.into(),
-            shape,
-            rank: 0,
-            companion,
-            compressed: false,
-            repeats: Repeats::Replace,
-        }
+        Self { name: name.into(), shape, rank: 0, companion, compressed: false, repeats: Repeats::Replace }
     }
 
     pub fn companion(name: impl Into<String>, shape: Shape) -> Self {

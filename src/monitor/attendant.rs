@@ -60,8 +60,7 @@ impl Attendant for Lookout {
     }
 
     fn run(self: Box<Self>, store: Store, mut bell: Bell) -> anyhow::Result<()> {
-        let mut round =
-            Round { lookout: &self, store: &store, seen: self.seen, sessions: HashMap::new() };
+        let mut round = Round { lookout: &self, store: &store, seen: self.seen, sessions: HashMap::new() };
         let (mut not_before, mut has_news) = (Instant::now(), false);
         loop {
             let rest = not_before.saturating_duration_since(Instant::now());
@@ -95,8 +94,7 @@ impl<'r> Round<'r> {
         let last = store.last_seq()?;
         let live = store.live_sessions(self.seen, self.lookout.started_at, now - FRESH)?;
         // One session that cannot be judged must not keep the others from it.
-        let outcomes: Vec<_> =
-            live.iter().map(|(session, id)| self.judge(*session, id, now)).collect();
+        let outcomes: Vec<_> = live.iter().map(|(session, id)| self.judge(*session, id, now)).collect();
         if self.sessions.len() != followed {
             store.release_memory()?;
         }
@@ -112,11 +110,7 @@ impl<'r> Round<'r> {
         let mut followed = match known {
             Some(known) => Followed { changed_at: now, ..known },
             None => Followed {
-                judge: Judge::new(
-                    id.to_owned(),
-                    Tracker::new(session, rules).looking_back(LOOK_BACK),
-                    *limits,
-                ),
+                judge: Judge::new(id.to_owned(), Tracker::new(session, rules).looking_back(LOOK_BACK), *limits),
                 changed_at: now,
                 next_check: now,
                 first_position: self.store.last_position_of(session)?,
@@ -127,11 +121,7 @@ impl<'r> Round<'r> {
             followed.next_check = now + limits.interval;
             let check = followed.judge.check();
             if let (Level::Note, Some(top)) = (check.level, check.top_pattern) {
-                tracing::info!(
-                    "{id}: {} of {} steps were wasted, most by {top}",
-                    check.waste_rate,
-                    check.step_count
-                );
+                tracing::info!("{id}: {} of {} steps were wasted, most by {top}", check.waste_rate, check.step_count);
             }
         }
         for alert in followed.judge.alerts() {
@@ -154,17 +144,13 @@ impl<'r> Round<'r> {
             writer.alert(session, alert.episode, alert)?;
             writer.commit()?;
             // The log may outlive a `forget`, so it gets none of the transcript's text.
-            tracing::warn!(
-                "{id}: waste alert ({}); `wakelog waste` says why",
-                <&str>::from(alert.reason)
-            );
+            tracing::warn!("{id}: waste alert ({}); `wakelog waste` says why", <&str>::from(alert.reason));
         }
         Ok(())
     }
 
     fn keep(&mut self, session: SessionId, followed: Followed<'r>) {
-        let oldest =
-            self.sessions.iter().min_by_key(|(_, it)| it.changed_at).map(|(&oldest, _)| oldest);
+        let oldest = self.sessions.iter().min_by_key(|(_, it)| it.changed_at).map(|(&oldest, _)| oldest);
         if let Some(oldest) = oldest.filter(|_| self.sessions.len() >= KEPT_SESSIONS) {
             self.sessions.remove(&oldest);
         }

@@ -45,9 +45,8 @@ impl Looks {
             return Some(Look::Glance);
         }
         // Checks that were missed are not made up for.
-        self.next_check = Some(self.next_check + self.interval)
-            .filter(|&next| next > now)
-            .unwrap_or(now + self.interval);
+        self.next_check =
+            Some(self.next_check + self.interval).filter(|&next| next > now).unwrap_or(now + self.interval);
         Some(Look::Check)
     }
 }
@@ -135,16 +134,7 @@ mod tests {
         let (check, glance) = (Look::Check, Look::Glance);
         assert_eq!(
             taken,
-            [
-                (0, check),
-                (5, glance),
-                (10, glance),
-                (20, glance),
-                (30, check),
-                (60, check),
-                (200, check),
-                (230, check)
-            ]
+            [(0, check), (5, glance), (10, glance), (20, glance), (30, check), (60, check), (200, check), (230, check)]
         );
     }
 }

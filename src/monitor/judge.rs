@@ -12,8 +12,7 @@ use crate::waste::{PatternScore, RECENT, Rate, Score, Tracker, Unexplained};
 /// at the threshold so alerts once.
 const CALM_STEPS: usize = 10;
 
-const ADD_A_PATTERN: &str =
-    "If this is waste, add a pattern for it under [[waste.patterns]] in the settings.";
+const ADD_A_PATTERN: &str = "If this is waste, add a pattern for it under [[waste.patterns]] in the settings.";
 
 pub(super) struct Judge<'r> {
     pub session_id: String,
@@ -73,9 +72,8 @@ impl<'r> Judge<'r> {
 
     pub fn check(&mut self) -> Check {
         let (score, before) = (&self.score, std::mem::take(&mut self.checked));
-        let growth = |it: &PatternScore| {
-            it.steps.len().saturating_sub(before.found.get(&it.name).copied().unwrap_or(0))
-        };
+        let growth =
+            |it: &PatternScore| it.steps.len().saturating_sub(before.found.get(&it.name).copied().unwrap_or(0));
         let emerging = score.patterns.iter().filter(|pattern| growth(pattern) > 0);
         // A check with no new steps says nothing about the trend.
         if self.baseline.is_some() && score.step_count != before.steps {
@@ -87,11 +85,7 @@ impl<'r> Judge<'r> {
                 began_at: self.position(),
                 driver: None,
             });
-            self.rise = (score.waste_rate > before.rate).then_some(Rise {
-                checks: rise.checks + 1,
-                driver,
-                ..rise
-            });
+            self.rise = (score.waste_rate > before.rate).then_some(Rise { checks: rise.checks + 1, driver, ..rise });
         }
         self.checked = Checked {
             steps: score.step_count,
@@ -118,9 +112,7 @@ impl<'r> Judge<'r> {
         let unexplained = self.score.unexplained.iter().map(|failure| self.unexplained(failure));
         let standing = self.high_rate().into_iter().chain(self.rising()).chain(unexplained);
         standing
-            .filter(|alert| {
-                self.raised.get(&alert.episode.topic).is_none_or(|&at| at < alert.episode.from)
-            })
+            .filter(|alert| self.raised.get(&alert.episode.topic).is_none_or(|&at| at < alert.episode.from))
             .collect()
     }
 
@@ -147,16 +139,14 @@ impl<'r> Judge<'r> {
             true => (score.waste_rate, counted(score.step_count as u64, "step")),
             false => (score.recent_rate, format!("the last {RECENT} steps")),
         };
-        let newest =
-            score.patterns.iter().filter(|it| it.charged).max_by_key(|it| it.steps.last())?;
+        let newest = score.patterns.iter().filter(|it| it.charged).max_by_key(|it| it.steps.last())?;
         let message = format!("{rate} of {steps} were wasted: {}", evidence(newest));
         Some(self.alert(Reason::HighRate, Digest::default(), from, message, newest.advice.clone()))
     }
 
     fn rising(&self) -> Option<Alert> {
         let rise = self.rise.as_ref().filter(|rise| rise.checks >= self.limits.rising_checks)?;
-        let driver =
-            self.score.patterns.iter().find(|it| Some(&it.name) == rise.driver.as_ref())?;
+        let driver = self.score.patterns.iter().find(|it| Some(&it.name) == rise.driver.as_ref())?;
         let message = format!(
             "waste rose on {} in a row, from {} to {}, led by {}",
             counted(rise.checks.into(), "check"),
@@ -170,32 +160,16 @@ impl<'r> Judge<'r> {
     }
 
     fn unexplained(&self, failure: &Unexplained) -> Alert {
-        let message = format!(
-            "the same error came {} times, and no pattern explains it: {}",
-            failure.steps.len(),
-            failure.error
-        );
+        let message =
+            format!("the same error came {} times, and no pattern explains it: {}", failure.steps.len(), failure.error);
         Alert {
             cause: failure.steps.last().copied().unwrap_or_default(),
             failure: Some(failure.clone()),
-            ..self.alert(
-                Reason::UnexplainedFailure,
-                failure.signature,
-                0,
-                message,
-                ADD_A_PATTERN.to_owned(),
-            )
+            ..self.alert(Reason::UnexplainedFailure, failure.signature, 0, message, ADD_A_PATTERN.to_owned())
         }
     }
 
-    fn alert(
-        &self,
-        reason: Reason,
-        subject: Digest,
-        from: u64,
-        message: String,
-        advice: String,
-    ) -> Alert {
+    fn alert(&self, reason: Reason, subject: Digest, from: u64, message: String, advice: String) -> Alert {
         let (score, topic) = (&self.score, subject.and(<&str>::from(reason)));
         let share = |it: &PatternScore| Share {
             name: it.name.clone(),

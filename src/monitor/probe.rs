@@ -50,9 +50,7 @@ fn observe(command: &str, stop: &AtomicBool) -> anyhow::Result<Event> {
         stop: &|| stop.load(Ordering::Relaxed),
         capture: Some(OUTPUT_LIMIT + 1),
     };
-    let mut outcome = run
-        .run(Command::new("/bin/sh").args(["-c", command]))
-        .context("the probe could not be run")?;
+    let mut outcome = run.run(Command::new("/bin/sh").args(["-c", command])).context("the probe could not be run")?;
     let stderr = String::from_utf8_lossy(&outcome.stderr);
     let complaint = stderr.lines().find(|line| !line.trim().is_empty());
     let complaint = complaint.map(|line| format!(": {line:.200}")).unwrap_or_default();

@@ -27,8 +27,7 @@ impl Exchange {
             return None;
         }
         let mut steps = steps.into_iter();
-        let Body::Message(Message { role: Role::User, text: prompt, .. }) = steps.next()?.0.body
-        else {
+        let Body::Message(Message { role: Role::User, text: prompt, .. }) = steps.next()?.0.body else {
             return None;
         };
         let (mut work, mut ends_inherited) = (Vec::new(), false);

@@ -56,8 +56,7 @@ impl<'s> PairFile<'s> {
     pub fn is_as_left(&self) -> bool {
         let identity = |file: Metadata| (file.dev(), file.ino());
         self.path.metadata().is_ok_and(|named| {
-            named.len() == self.length
-                && self.file.metadata().ok().map(identity) == Some(identity(named))
+            named.len() == self.length && self.file.metadata().ok().map(identity) == Some(identity(named))
         })
     }
 
@@ -77,10 +76,7 @@ impl<'s> PairFile<'s> {
                     self.had.contents.insert(known.content);
                     self.had.ids.extend(known.id);
                 }
-                Some(known) => bail!(
-                    "it holds {0} pairs; pass --format {0}, or name another file",
-                    known.format
-                ),
+                Some(known) => bail!("it holds {0} pairs; pass --format {0}, or name another file", known.format),
                 None if line.is_empty() => {}
                 None if !is_ended && is_half_a_pair(line) => return Ok(true),
                 None => bail!("line {number} is not a pair; mend it, or name another file"),
@@ -126,9 +122,9 @@ impl<'s> PairFile<'s> {
 
     fn note(&self, pairs: &[Pair], is_confirmed: bool) -> anyhow::Result<()> {
         Ok(self.store.write_patiently(|writer| {
-            pairs.iter().try_for_each(|pair| {
-                writer.note_pair(self.key, pair.turn, (!is_confirmed).then_some(pair.content))
-            })
+            pairs
+                .iter()
+                .try_for_each(|pair| writer.note_pair(self.key, pair.turn, (!is_confirmed).then_some(pair.content)))
         })?)
     }
 }

@@ -69,12 +69,7 @@ struct Alpaca<'a> {
 }
 
 impl Format {
-    pub(super) fn line(
-        self,
-        of: &Exchange,
-        provenance: Provenance,
-        secrets: Secrets,
-    ) -> serde_json::Result<String> {
+    pub(super) fn line(self, of: &Exchange, provenance: Provenance, secrets: Secrets) -> serde_json::Result<String> {
         let (id, provenance) = (&provenance.id, &provenance);
         match self {
             Self::Alpaca => {

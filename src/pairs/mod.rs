@@ -145,9 +145,7 @@ impl Maker<'_> {
 
     fn make(&self, entry: &Entry, results: &mut FullResults) -> anyhow::Result<Option<Pair>> {
         let Some(turn) = self.store.finished_turn(entry.seq)? else { return Ok(None) };
-        let (Some(session), Some(mut exchange)) =
-            (self.store.session(turn.session)?, Exchange::of(turn))
-        else {
+        let (Some(session), Some(mut exchange)) = (self.store.session(turn.session)?, Exchange::of(turn)) else {
             return Ok(None);
         };
         let score = Score::of(&exchange);

@@ -62,8 +62,7 @@ impl Score {
     }
 
     pub fn reasons(&self) -> Vec<String> {
-        let line =
-            |(points, why): &(i32, String)| format!("{:+.2} {why}", f64::from(*points) / 1e2);
+        let line = |(points, why): &(i32, String)| format!("{:+.2} {why}", f64::from(*points) / 1e2);
         self.reasons.iter().map(line).collect()
     }
 
@@ -78,9 +77,7 @@ impl Score {
             let says_failed = TESTS_FAILED.is_match(calls[at].result.as_deref().unwrap_or(""));
             if calls[at].status == CallStatus::Error || says_failed {
                 self.add(-30, "the last test run failed");
-            } else if calls[at].status == CallStatus::Ok
-                && calls[at..].iter().all(|call| call.kind != CallKind::Edit)
-            {
+            } else if calls[at].status == CallStatus::Ok && calls[at..].iter().all(|call| call.kind != CallKind::Edit) {
                 self.add(20, "tests passed, and nothing was edited afterwards");
             }
         }
@@ -146,8 +143,7 @@ mod tests {
 
     #[test]
     fn a_correction_is_more_than_a_word_that_begins_with_no() {
-        for prompt in ["No, use UTC", "That’s not what I meant", "it still fails", "revert that"]
-        {
+        for prompt in ["No, use UTC", "That’s not what I meant", "it still fails", "revert that"] {
             assert!(CORRECTS.is_match(&opening(prompt)), "{prompt}");
         }
         for prompt in ["Now add tests", "No rush, add docs", "What is wrong with the cart?"] {

@@ -69,8 +69,7 @@ struct Tools(BTreeMap<String, BTreeMap<String, BTreeSet<&'static str>>>);
 
 impl Trajectory {
     pub fn of(exchange: &Exchange, dialect: Dialect, secrets: Secrets) -> Self {
-        let mut messages =
-            vec![Message::User { content: secrets.text(&exchange.prompt).into_owned() }];
+        let mut messages = vec![Message::User { content: secrets.text(&exchange.prompt).into_owned() }];
         let (mut tools, mut said, mut count) = (Tools::default(), Vec::new(), 0);
         let of_one_response = |one: &Move, next: &Move| matches!((one, next), (Move::Call(_, Some(one)), Move::Call(_, Some(next))) if one == next);
         for moves in exchange.work.chunk_by(of_one_response) {
@@ -96,20 +95,13 @@ impl Trajectory {
         }
         said.push(secrets.text(&exchange.answer));
         messages.push(Message::Assistant { content: Some(said.join("\n\n")), tool_calls: vec![] });
-        let tools =
-            Some(tools.definitions()).filter(|it| !it.is_empty() || dialect == Dialect::Trl);
+        let tools = Some(tools.definitions()).filter(|it| !it.is_empty() || dialect == Dialect::Trl);
         Self { messages, tools }
     }
 }
 
 /// Calls are numbered afresh, so that equal work gives equal lines.
-fn translate(
-    call: &ToolCall,
-    number: usize,
-    dialect: Dialect,
-    secrets: Secrets,
-    tools: &mut Tools,
-) -> (Call, Message) {
+fn translate(call: &ToolCall, number: usize, dialect: Dialect, secrets: Secrets, tools: &mut Tools) -> (Call, Message) {
     let allowed = |it: char| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' };
     let mut name: String = call.name.chars().take(NAME_LENGTH).map(allowed).collect();
     if name.is_empty() {
@@ -154,8 +146,7 @@ impl Tools {
             _ => json!({}),
         };
         let definition = |(name, parameters): (String, BTreeMap<String, _>)| {
-            let properties: Map<_, _> =
-                parameters.into_iter().map(|(name, types)| (name, schema(types))).collect();
+            let properties: Map<_, _> = parameters.into_iter().map(|(name, types)| (name, schema(types))).collect();
             let parameters = json!({"type": "object", "properties": properties});
             json!({"type": "function", "function": {"name": name, "parameters": parameters}})
         };

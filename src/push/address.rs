@@ -15,12 +15,8 @@ use crate::agents::Environment;
 const DEFAULT_PORT: u16 = 5432;
 
 /// The options that name a file, and the variables that stand in for them.
-const FILES: [(&str, &str); 4] = [
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("sslcert", "PGSSLCERT"),
-    ("sslkey", "PGSSLKEY"),
-    ("passfile", "PGPASSFILE"),
-];
+const FILES: [(&str, &str); 4] =
+    [("sslrootcert", "PGSSLROOTCERT"), ("sslcert", "PGSSLCERT"), ("sslkey", "PGSSLKEY"), ("passfile", "PGPASSFILE")];
 const MODE_VARIABLE: &str = "PGSSLMODE";
 
 /// It is shown without its password.
@@ -54,11 +50,7 @@ impl Address {
     pub const PASSWORD_VARIABLE: &str = "PGPASSWORD";
 
     /// A relative path in `text` starts from `folder`.
-    pub fn parse(
-        text: &str,
-        folder: &Path,
-        environment: &Environment,
-    ) -> Result<Self, InvalidAddress> {
+    pub fn parse(text: &str, folder: &Path, environment: &Environment) -> Result<Self, InvalidAddress> {
         let text = text.trim();
         let url = text.strip_prefix("postgres://").or_else(|| text.strip_prefix("postgresql://"));
         let mut options = url.map_or_else(|| split_pairs(text), split_url)?;
@@ -106,9 +98,8 @@ impl Address {
 
     /// The variables that bear on an address and hold no secret, with paths starting from `folder`.
     pub fn variables(folder: &Path, environment: &Environment) -> Vec<(&'static str, PathBuf)> {
-        let files = FILES.iter().filter_map(|&(_, variable)| {
-            Some((variable, start_from(folder, environment.path(variable)?)))
-        });
+        let files =
+            FILES.iter().filter_map(|&(_, variable)| Some((variable, start_from(folder, environment.path(variable)?))));
         files.chain(environment.path(MODE_VARIABLE).map(|mode| (MODE_VARIABLE, mode))).collect()
     }
 
@@ -131,13 +122,7 @@ impl fmt::Display for Address {
         if let Some(user) = self.config.get_user() {
             write!(f, "{user}@")?;
         }
-        write!(
-            f,
-            "{}:{}/{}",
-            self.host(),
-            self.port(),
-            self.config.get_dbname().unwrap_or_default()
-        )
+        write!(f, "{}:{}/{}", self.host(), self.port(), self.config.get_dbname().unwrap_or_default())
     }
 }
 
@@ -156,9 +141,7 @@ fn split_url(url: &str) -> Result<Options, InvalidAddress> {
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
     let (servers, dbname) = place.split_once('/').unwrap_or((place, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = (servers.split(','))
-        .map(|server| {
-            server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""))
-        })
+        .map(|server| server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, "")))
         .map(|(host, port)| (host.trim_matches(['[', ']']), port))
         .unzip();
     let (host, port) = (hosts.join(","), ports.join(","));
@@ -207,9 +190,7 @@ fn take_value(text: &str) -> (String, &str) {
 fn describe(error: &tokio_postgres::Error) -> InvalidAddress {
     match std::error::Error::source(error).map(ToString::to_string) {
         Some(cause) if cause.starts_with("unknown option") => InvalidAddress::UnknownOption,
-        Some(cause) if cause.starts_with("invalid value") && !cause.contains("`port`") => {
-            InvalidAddress::Value(cause)
-        }
+        Some(cause) if cause.starts_with("invalid value") && !cause.contains("`port`") => InvalidAddress::Value(cause),
         _ => InvalidAddress::Malformed,
     }
 }

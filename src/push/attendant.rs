@@ -33,8 +33,8 @@ impl Attendant for Pushing {
             let is_last = bell.is_stopped();
             let outcome = pusher.round();
             // After a reload, `status` belongs to the new target, however late the old one answers.
-            let is_replaced = bell.is_stopped()
-                && Progress::last(store.path()).is_some_and(|shown| shown.target != target);
+            let is_replaced =
+                bell.is_stopped() && Progress::last(store.path()).is_some_and(|shown| shown.target != target);
             if is_replaced {
                 return Ok(());
             }
@@ -73,8 +73,7 @@ fn wait_for_work(pusher: &mut Pusher, store: &Store, bell: &mut Bell) -> store::
         if bell.is_stopped() {
             return Ok(false);
         }
-        let linger =
-            pusher.is_connected().then(|| hang_up.saturating_duration_since(Instant::now()));
+        let linger = pusher.is_connected().then(|| hang_up.saturating_duration_since(Instant::now()));
         if bell.wait(store, linger)? == Wake::Timeout {
             pusher.disconnect();
             store.release_memory()?;

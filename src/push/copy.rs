@@ -45,11 +45,7 @@ pub(super) async fn write(ledger: &Ledger<'_>, rows: &[Outgoing<'_>]) -> Result<
         let Some(reason) = error.refusal() else { return Err(error) };
         ledger.server.script("ROLLBACK TO attempt; RELEASE attempt").await?;
         if let [Outgoing { slot, .. }] = rows {
-            tracing::warn!(
-                "the server refused a {} row of {}: {reason}",
-                slot.row.kind,
-                slot.session
-            );
+            tracing::warn!("the server refused a {} row of {}: {reason}", slot.row.kind, slot.session);
             ledger.add_refusal(slot.copy, slot.row, reason).await?;
             refused += 1;
         } else {
@@ -92,11 +88,8 @@ async fn insert(ledger: &Ledger<'_>, rows: &[&Outgoing<'_>]) -> Result<()> {
 async fn copy_in(ledger: &Ledger<'_>, rows: &[&Outgoing<'_>]) -> Result<()> {
     let Some(Outgoing { slot, columns }) = rows.first() else { return Ok(()) };
     let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
-    let sql = format!(
-        "COPY {}_rows (copy, key, archive, session, {}) FROM STDIN BINARY",
-        slot.row.kind,
-        names.join(", ")
-    );
+    let sql =
+        format!("COPY {}_rows (copy, key, archive, session, {}) FROM STDIN BINARY", slot.row.kind, names.join(", "));
     let statement = ledger.server.prepare(&sql).await?;
     let mut types = vec![Type::INT8; 4];
     types.extend(columns.iter().map(|(_, value)| value.sql_type()));
@@ -105,10 +98,9 @@ async fn copy_in(ledger: &Ledger<'_>, rows: &[&Outgoing<'_>]) -> Result<()> {
         let sink = ledger.server.client.copy_in(&statement).await?;
         let mut writer = pin!(BinaryCopyInWriter::new(sink, &types));
         for Outgoing { slot, columns } in rows {
-            let whose = [slot.copy, slot.row.key, ledger.archive, hash_of(slot.session)]
-                .map(|n| Value::Number(Some(n)));
-            let values: Vec<_> =
-                whose.iter().chain(columns.iter().map(|(_, value)| value)).collect();
+            let whose =
+                [slot.copy, slot.row.key, ledger.archive, hash_of(slot.session)].map(|n| Value::Number(Some(n)));
+            let values: Vec<_> = whose.iter().chain(columns.iter().map(|(_, value)| value)).collect();
             writer.as_mut().write_raw(values).await?;
         }
         writer.finish().await.map(drop)

@@ -17,9 +17,7 @@ pub(crate) enum Error {
     Server(tokio_postgres::Error),
     #[error("the server did not answer within {0} seconds; check that it runs and can be reached")]
     Silent(u64),
-    #[error(
-        "the schema has format {found} and this wakelog knows formats up to {known}; upgrade wakelog"
-    )]
+    #[error("the schema has format {found} and this wakelog knows formats up to {known}; upgrade wakelog")]
     Newer { found: i32, known: i32 },
     #[error("the database's encoding is {0}, which cannot hold every transcript; use a UTF8 one")]
     Encoding(String),

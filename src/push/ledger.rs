@@ -72,18 +72,14 @@ impl<'a> Ledger<'a> {
         let sql = format!(
             "INSERT INTO cursors (archive, masked, seq, mark_seq, mark_samples) VALUES ($1, $2, $3, $3, $4) RETURNING {CURSOR}"
         );
-        Cursor::from_row(
-            &self.server.one(&sql, &[&self.archive, &masked, &mark.seq, &mark.samples]).await?,
-        )
+        Cursor::from_row(&self.server.one(&sql, &[&self.archive, &masked, &mark.seq, &mark.samples]).await?)
     }
 
     pub async fn save_cursor(&self, cursor: &Cursor) -> Result<()> {
         let Cursor { number, seq, mark, surveyed_for, survey_after, .. } = cursor;
         let sql = "UPDATE cursors SET seq = $2, mark_seq = $3, mark_samples = $4, surveyed_for = $5, survey_after = $6 WHERE number = $1";
         let after = survey_after.as_deref().map(str::as_bytes);
-        self.server
-            .change(sql, &[number, seq, &mark.seq, &mark.samples, surveyed_for, &after])
-            .await
+        self.server.change(sql, &[number, seq, &mark.seq, &mark.samples, surveyed_for, &after]).await
     }
 
     pub async fn remove_cursor(&self, cursor: &Cursor) -> Result<()> {
@@ -91,10 +87,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Those of these sessions that the server holds.
-    pub async fn held<'s>(
-        &self,
-        sessions: impl Iterator<Item = &'s String>,
-    ) -> Result<HashMap<&'s str, Held>> {
+    pub async fn held<'s>(&self, sessions: impl Iterator<Item = &'s String>) -> Result<HashMap<&'s str, Held>> {
         let ids: HashMap<_, _> = sessions.map(|id| (hash_of(id), id.as_str())).collect();
         let mut held = HashMap::new();
         if ids.is_empty() {
@@ -122,8 +115,7 @@ impl<'a> Ledger<'a> {
                    SELECT number FROM held ORDER BY array_position($2, session)";
         let hashes: Vec<_> = sessions.iter().map(|id| hash_of(id)).collect();
         let ids: Vec<_> = sessions.iter().map(|&id| without_nul(id.to_owned())).collect();
-        let rows =
-            self.server.query(sql, &[&self.archive, &hashes, &ids, &cursor, &through]).await?;
+        let rows = self.server.query(sql, &[&self.archive, &hashes, &ids, &cursor, &through]).await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 

@@ -18,8 +18,7 @@ pub(super) fn from_file(address: &Address) -> Option<String> {
     let (host, port) = (address.host(), address.port().to_string());
     let wanted = [&host, &port, address.config.get_dbname().unwrap_or(&user), &user];
 
-    let text = std::fs::read(path)
-        .inspect_err(|error| tracing::warn!("{}: cannot read: {error}", path.display()));
+    let text = std::fs::read(path).inspect_err(|error| tracing::warn!("{}: cannot read: {error}", path.display()));
     String::from_utf8_lossy(&text.ok()?).trim_start_matches('\u{feff}').lines().find_map(|line| {
         let mut fields = fields(line);
         if fields[0] == "localhost" && host.starts_with('/') {

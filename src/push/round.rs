@@ -152,9 +152,7 @@ impl<'a> Round<'a> {
             plan.removed.extend(held.map(|held| held.copy));
             return Ok(0);
         }
-        let Some(Held { copy, sent_through, .. }) =
-            held.filter(|held| held.sent_by == self.cursor.number)
-        else {
+        let Some(Held { copy, sent_through, .. }) = held.filter(|held| held.sent_by == self.cursor.number) else {
             let rows = self.store.rows_of(session)?;
             let count = rows.len();
             plan.whole.push((session, rows, held.is_some()));
@@ -162,28 +160,19 @@ impl<'a> Round<'a> {
         };
         let unsent = changes.iter().filter(|change| change.seq > sent_through);
         let rows: BTreeSet<_> = unsent.map(|change| change.row).collect();
-        plan.changed.extend(rows.iter().map(|&row| Slot {
-            session,
-            copy,
-            row,
-            may_be_taken: true,
-        }));
+        plan.changed.extend(rows.iter().map(|&row| Slot { session, copy, row, may_be_taken: true }));
         Ok(rows.len())
     }
 
-    async fn carry_out(
-        &mut self,
-        Plan { through, removed, whole, changed }: Plan<'_>,
-    ) -> Result<()> {
+    async fn carry_out(&mut self, Plan { through, removed, whole, changed }: Plan<'_>) -> Result<()> {
         self.ledger.remove(&removed).await?;
         self.sent.removed_sessions += removed.len() as u64;
 
         let sessions: Vec<_> = whole.iter().map(|(session, ..)| *session).collect();
         let copies = self.ledger.hold(&sessions, self.cursor.number, through).await?;
-        let whole =
-            whole.into_iter().zip(copies).flat_map(|((session, rows, may_be_taken), copy)| {
-                rows.into_iter().map(move |row| Slot { session, copy, row, may_be_taken })
-            });
+        let whole = whole.into_iter().zip(copies).flat_map(|((session, rows, may_be_taken), copy)| {
+            rows.into_iter().map(move |row| Slot { session, copy, row, may_be_taken })
+        });
         let mut slots = changed.into_iter().chain(whole).peekable();
         while slots.peek().is_some() {
             let chunk = self.read_chunk(&mut slots)?;
@@ -193,10 +182,7 @@ impl<'a> Round<'a> {
     }
 
     /// The read transaction ends before anything is sent, so that a slow server never pins the log.
-    fn read_chunk<'s>(
-        &mut self,
-        slots: &mut impl Iterator<Item = Slot<'s>>,
-    ) -> Result<Vec<Outgoing<'s>>> {
+    fn read_chunk<'s>(&mut self, slots: &mut impl Iterator<Item = Slot<'s>>) -> Result<Vec<Outgoing<'s>>> {
         let store = self.store;
         store.snapshot(|| {
             let (mut chunk, mut bytes) = (Vec::new(), 0);

@@ -22,9 +22,7 @@ pub(super) async fn migrate(server: &Server) -> Result<()> {
         // Every push reads this table first, so the lock waits for those under way.
         for (format, migration) in (1..).zip(MIGRATIONS).filter(|(format, _)| *format > found) {
             server
-                .script(&format!(
-                    "LOCK wakelog_format; {migration}; UPDATE wakelog_format SET format = {format}"
-                ))
+                .script(&format!("LOCK wakelog_format; {migration}; UPDATE wakelog_format SET format = {format}"))
                 .await?;
         }
     }
@@ -55,10 +53,5 @@ async fn create(server: &Server) -> Result<()> {
     if server.query(sql, &[&server.schema]).await?.is_empty() {
         server.script(&format!("CREATE SCHEMA {}", server.quoted_schema())).await?;
     }
-    server
-        .script(&format!(
-            "CREATE TABLE {}.wakelog_format AS SELECT 0 AS format",
-            server.quoted_schema()
-        ))
-        .await
+    server.script(&format!("CREATE TABLE {}.wakelog_format AS SELECT 0 AS format", server.quoted_schema())).await
 }

@@ -13,9 +13,8 @@ pub(crate) struct Selection {
 impl Selection {
     /// A subagent goes where the sessions that started it go, unless it is excluded itself.
     pub(super) fn admits(&self, places: &[Place]) -> bool {
-        let any_in = |set: &ProjectSet| {
-            places.iter().any(|place| set.matches(place.project.as_deref(), place.cwd.as_deref()))
-        };
+        let any_in =
+            |set: &ProjectSet| places.iter().any(|place| set.matches(place.project.as_deref(), place.cwd.as_deref()));
         (self.included.is_empty() || any_in(&self.included)) && !any_in(&self.excluded)
     }
 

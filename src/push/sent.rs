@@ -42,9 +42,7 @@ impl Sent {
 impl fmt::Display for Sent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self { sessions: 0, messages: 0, tool_calls: 0, responses: 0, .. } => {
-                f.write_str("nothing new")?
-            }
+            Self { sessions: 0, messages: 0, tool_calls: 0, responses: 0, .. } => f.write_str("nothing new")?,
             Self { sessions, messages, tool_calls, responses, .. } => write!(
                 f,
                 "{}, {} and {} of {}",

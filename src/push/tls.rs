@@ -9,9 +9,7 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_t
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -50,9 +48,7 @@ impl Tls {
         environment: &Environment,
     ) -> Self {
         let usual = |name| environment.home().join(".postgresql").join(name);
-        let file = |path: Option<PathBuf>, name| {
-            path.or_else(|| Some(usual(name)).filter(|it| it.exists()))
-        };
+        let file = |path: Option<PathBuf>, name| path.or_else(|| Some(usual(name)).filter(|it| it.exists()));
         let (mode, roots) = match (mode, roots.as_deref() == Some(Path::new(SYSTEM_ROOTS))) {
             (None | Some(Mode::Prefer | Mode::Require), true) => (Mode::VerifyFull, None),
             (Some(mode), true) => (mode, None),
@@ -79,10 +75,7 @@ impl Tls {
         let failed = |error: rustls::Error| Error::Tls(error.to_string());
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
         let provider = rustls::crypto::ring::default_provider();
-        let verifier = Verifier {
-            trust: self.trust()?,
-            algorithms: provider.signature_verification_algorithms,
-        };
+        let verifier = Verifier { trust: self.trust()?, algorithms: provider.signature_verification_algorithms };
         let builder = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
             .map_err(failed)?
@@ -91,8 +84,7 @@ impl Tls {
         let mut config = match self.certificate.as_ref().filter(|_| self.mode != Mode::Disable) {
             None => builder.with_no_client_auth(),
             Some(path) => {
-                let key = PrivateKeyDer::from_pem_file(&self.key)
-                    .map_err(|cause| unusable(&self.key, cause))?;
+                let key = PrivateKeyDer::from_pem_file(&self.key).map_err(|cause| unusable(&self.key, cause))?;
                 builder.with_client_auth_cert(certificates(path)?, key).map_err(failed)?
             }
         };
@@ -115,9 +107,8 @@ impl Tls {
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let all: Vec<_> = CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .map_err(|cause| unusable(path, cause))?;
+    let all: Vec<_> =
+        CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|cause| unusable(path, cause))?;
     if all.is_empty() { Err(unusable(path, "it holds no PEM certificate")) } else { Ok(all) }
 }
 
@@ -157,8 +148,7 @@ impl ServerCertVerifier for Verifier {
         match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, all) {
             // `openssl req -x509` makes an authority's certificate, which rustls will not take from
             // a server. This very one was listed, and its dates are checked before that.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
-                if listed.contains(shown) => {}
+            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if listed.contains(shown) => {}
             chain => chain?,
         }
         if *checks_name {

@@ -33,8 +33,7 @@ pub(super) fn columns(row: RowCopy, masked: bool) -> Vec<Column> {
     let prose = |words: Option<String>| text(words.map(|words| hide(words, masked, mask)));
     match row {
         RowCopy::Session(session) => {
-            let Session { native_id, agent, parent_id, project, cwd, git_branch, title, .. } =
-                session;
+            let Session { native_id, agent, parent_id, project, cwd, git_branch, title, .. } = session;
             vec![
                 ("started_at", time(session.started_at)),
                 ("updated_at", time(session.updated_at)),
@@ -51,8 +50,7 @@ pub(super) fn columns(row: RowCopy, masked: bool) -> Vec<Column> {
         }
         RowCopy::Step(step) => {
             let StepCopy { role, kind, status, model, call_id, name, target, result, .. } = step;
-            let (words, input) =
-                if role.is_some() { (Some(step.text), None) } else { (None, Some(step.text)) };
+            let (words, input) = if role.is_some() { (Some(step.text), None) } else { (None, Some(step.text)) };
             vec![
                 ("position", Number(Some(step.position))),
                 ("turn", Number(step.turn)),
@@ -73,8 +71,7 @@ pub(super) fn columns(row: RowCopy, masked: bool) -> Vec<Column> {
             ]
         }
         RowCopy::Response(response) => {
-            let ResponseCopy { input, output, cache_read, cache_write, cache_write_1h, .. } =
-                response;
+            let ResponseCopy { input, output, cache_read, cache_write, cache_write_1h, .. } = response;
             vec![
                 ("at", time(response.at)),
                 ("input_tokens", Number(input)),
@@ -145,11 +142,7 @@ impl Value {
 }
 
 impl ToSql for Value {
-    fn to_sql(
-        &self,
-        sql_type: &Type,
-        out: &mut BytesMut,
-    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+    fn to_sql(&self, sql_type: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
         match self {
             Self::Flag(flag) => flag.to_sql(sql_type, out),
             Self::Number(number) | Self::Time(number) => number.to_sql(sql_type, out),

@@ -4,8 +4,7 @@ use serde_json::Value;
 
 /// A line per argument, with its name.
 pub(crate) fn readable_input(input: &str) -> String {
-    let plain =
-        |value: Value| if let Value::String(text) = value { text } else { value.to_string() };
+    let plain = |value: Value| if let Value::String(text) = value { text } else { value.to_string() };
     match serde_json::from_str(input) {
         Ok(Value::Object(arguments)) => {
             let argument = |(name, value): (String, String)| {

@@ -12,9 +12,7 @@ use crate::model::{Role, serialize_time};
 use crate::secrets::Secrets;
 use crate::store::{Filter, Passage, Session, SessionId};
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[schemars(inline)]
@@ -93,18 +91,7 @@ impl Spot {
     pub(super) fn within(session: Session, place: Place) -> Self {
         let Session { id: session_id, agent, project, title, .. } = session;
         let (position, at, role, tool) = (None, None, None, None);
-        Self {
-            session_id,
-            position,
-            at,
-            place,
-            role,
-            tool,
-            withdrawn: false,
-            agent,
-            project,
-            title,
-        }
+        Self { session_id, position, at, place, role, tool, withdrawn: false, agent, project, title }
     }
 
     pub(super) fn at(self, passage: &Passage) -> Self {

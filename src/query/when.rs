@@ -26,9 +26,7 @@ pub(crate) fn bounds(
 ) -> anyhow::Result<(Option<Timestamp>, Option<Timestamp>)> {
     let now = Timestamp::now().to_zoned_datetime(zone);
     let resolve = |when: Option<When>, days_on| {
-        when.map(|when| when.resolve(&now, days_on))
-            .transpose()
-            .context("that time is out of range")
+        when.map(|when| when.resolve(&now, days_on)).transpose().context("that time is out of range")
     };
     let (since, until) = (resolve(since, 0)?, resolve(until, 1)?);
     ensure!(
@@ -52,9 +50,7 @@ impl When {
         let zone = now.time_zone().clone();
         let zoned = match self {
             Self::Ago(span) => now.checked_sub(span),
-            Self::DaysAgo(days) => {
-                now.date().checked_add((days_on - days).days())?.to_zoned_datetime(zone)
-            }
+            Self::DaysAgo(days) => now.date().checked_add((days_on - days).days())?.to_zoned_datetime(zone),
             Self::Day(date) => date.checked_add(days_on.days())?.to_zoned_datetime(zone),
             Self::Local(time) => time.to_zoned_datetime(zone),
             Self::Instant(at) => return Ok(at),
@@ -72,16 +68,12 @@ impl FromStr for When {
             "now" => Some(Self::Ago(Span::new())),
             "today" => Some(Self::DaysAgo(0)),
             "yesterday" => Some(Self::DaysAgo(1)),
-            _ if text.contains(':') => {
-                text.parse().map(Self::Instant).or_else(|_| text.parse().map(Self::Local)).ok()
-            }
+            _ if text.contains(':') => text.parse().map(Self::Instant).or_else(|_| text.parse().map(Self::Local)).ok(),
             // Months in some programs, and minutes in others.
             _ if text.ends_with('M') => None,
-            lower => text
-                .parse()
-                .map(Self::Day)
-                .or_else(|_| lower.parse().map(|span: Span| Self::Ago(span.abs())))
-                .ok(),
+            lower => {
+                text.parse().map(Self::Day).or_else(|_| lower.parse().map(|span: Span| Self::Ago(span.abs()))).ok()
+            }
         };
         when.ok_or(FORMS)
     }

@@ -42,10 +42,7 @@ pub(crate) fn mask(text: &str) -> Cow<'_, str> {
 }
 
 /// Replaces stretches that are in order and do not overlap.
-fn splice<S: AsRef<str>>(
-    text: &str,
-    changes: impl IntoIterator<Item = (Range<usize>, S)>,
-) -> Cow<'_, str> {
+fn splice<S: AsRef<str>>(text: &str, changes: impl IntoIterator<Item = (Range<usize>, S)>) -> Cow<'_, str> {
     let (mut changed, mut copied) = (String::new(), 0);
     for (stretch, replacement) in changes {
         changed.extend([&text[copied..stretch.start], replacement.as_ref()]);

@@ -100,11 +100,9 @@ fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 
     };
     if let Some(value) = part(&["issued", "webhook"]) {
         value_if(value, &|_| true)
-    } else if let Some(value) = part(&["in_url", "unescaped", "in_cut_url", "of_client", "element"])
-    {
+    } else if let Some(value) = part(&["in_url", "unescaped", "in_cut_url", "of_client", "element"]) {
         // Some hosts take a token as the user's name.
-        let user =
-            part(&["user"]).filter(|user| user.len() >= 20 && is_random(&text[user.clone()]));
+        let user = part(&["user"]).filter(|user| user.len() >= 20 && is_random(&text[user.clone()]));
         let ([password, _], next) = value_if(value, &|value| !is_placeholder(value));
         ([user, password], next)
     } else if let Some(value) = part(&["of_user"]) {
@@ -119,8 +117,7 @@ fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 
         let (name, before, after) = (name_of(&value), &text[..whole.start], &text[value.end..]);
         let is_called = after.starts_with(['(', '[', '<']);
         value_if(value, &|value| {
-            let is_data =
-                is_variable(name) || is_password && is_setting(before, name, value, after);
+            let is_data = is_variable(name) || is_password && is_setting(before, name, value, after);
             let is_code = is_called || (!is_data && is_identifier(value));
             value.len() >= SURELY_DATA || (!is_code && is_secret(name, value))
         })
@@ -135,15 +132,13 @@ fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 
 
 /// As an environment variable is set: in capitals, and with no space.
 fn is_variable(name: &str) -> bool {
-    name.trim_end_matches(['\\', '"', '\'']).ends_with('=')
-        && !name.contains(|it: char| it.is_lowercase() || it == ' ')
+    name.trim_end_matches(['\\', '"', '\'']).ends_with('=') && !name.contains(|it: char| it.is_lowercase() || it == ' ')
 }
 
 /// Whether a plain word is a value all the same: in a flag, a query, a connection string or YAML.
 fn is_setting(before: &str, name: &str, value: &str, after: &str) -> bool {
     let is_type = || {
-        let (value, types) =
-            (value.to_lowercase(), ["str", "bytes", "text", "password", "required"]);
+        let (value, types) = (value.to_lowercase(), ["str", "bytes", "text", "password", "required"]);
         types.iter().any(|word| value.contains(word) && value.len() <= word.len() + 6)
     };
     let ends_line = after.is_empty() || after.starts_with(['\n', '\r']);
@@ -153,8 +148,7 @@ fn is_setting(before: &str, name: &str, value: &str, after: &str) -> bool {
 
 /// Whether a field of this name and value holds a secret, whatever the value looks like otherwise.
 pub(super) fn is_secret_field(name: &str, value: &str) -> bool {
-    static NAMES: LazyLock<[Regex; 2]> =
-        LazyLock::new(|| [PASSWORD, KEY].map(|name| compile(&format!(r"{name}\z"))));
+    static NAMES: LazyLock<[Regex; 2]> = LazyLock::new(|| [PASSWORD, KEY].map(|name| compile(&format!(r"{name}\z"))));
     let [is_password, is_key] = NAMES.each_ref().map(|names| names.is_match(name.as_bytes()));
     (is_password || is_key) && is_secret_literal(value, is_password)
 }
@@ -168,8 +162,7 @@ fn is_secret_literal(value: &str, is_password: bool) -> bool {
 fn is_placeholder(value: &str) -> bool {
     const WORDS: [&str; 7] = ["password", "pass", "string", "none", "null", "true", "false"];
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(['{', '('])
-            || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+        name.starts_with(['{', '(']) || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
     });
     // As after `input("Password: "`, where the quote closes a string.
     let is_more_code = value.starts_with([')', ']', '}']) || value.starts_with(", ");
@@ -187,8 +180,7 @@ fn is_random(value: &str) -> bool {
     let changes = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
     bytes.len() >= 8
         && bytes.iter().any(u8::is_ascii_alphabetic)
-        && (bytes.iter().any(u8::is_ascii_digit)
-            || bytes.windows(2).filter(changes).count() * 6 > bytes.len())
+        && (bytes.iter().any(u8::is_ascii_digit) || bytes.windows(2).filter(changes).count() * 6 > bytes.len())
 }
 
 /// Such as `String`, `self.password` or `oauth2_token`, but not `hunter2`.
@@ -247,8 +239,5 @@ fn halves(text: &str, floor: usize, cut: Range<usize>) -> [Option<Range<usize>>;
     let head = head.or(before.rsplit(['=', ':']).next().filter(is_half));
     let tail = after.split_once('@').map(|(password, _)| password);
     let tail = tail.filter(|rest| !rest.contains(['/', '['])).or(Some(after).filter(is_half));
-    [
-        head.map(|head| cut.start - head.len()..cut.start),
-        tail.map(|tail| cut.end..cut.end + tail.len()),
-    ]
+    [head.map(|head| cut.start - head.len()..cut.start), tail.map(|tail| cut.end..cut.end + tail.len())]
 }

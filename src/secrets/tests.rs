@@ -83,8 +83,7 @@ fn code_and_prose_are_left_alone() {
 fn a_private_key_is_masked_however_it_is_framed_or_cut() {
     let [first, last] = ["BEGIN", "END"].map(|edge| format!("-----{edge} RSA PRIVATE KEY-----"));
     for between in ["\n", "\r\n", "\\n", "\n    12→", "\nkeys/id_rsa:7:"] {
-        for text in [key(&first, between, &last), key("", between, &last), key(&first, between, "")]
-        {
+        for text in [key(&first, between, &last), key("", between, &last), key(&first, between, "")] {
             let masked = mask(&text);
             assert!(!masked.contains(&BODY[20..]), "{masked}");
         }

@@ -65,10 +65,7 @@ impl Settings {
         };
         // The message alone, without the line's text: that may hold a password.
         toml::from_str(&text).map_err(|error: toml::de::Error| {
-            let before = text
-                .as_bytes()
-                .get(..error.span().map_or(0, |span| span.start))
-                .unwrap_or_default();
+            let before = text.as_bytes().get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             Error::Invalid {
                 path: path.to_owned(),
                 line: 1 + memchr::memchr_iter(b'\n', before).count(),

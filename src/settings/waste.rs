@@ -56,15 +56,8 @@ impl TryFrom<Section> for WasteSettings {
             if name.trim().is_empty() {
                 return Err("a pattern needs a name".to_owned());
             }
-            if kind.is_none()
-                && failed.is_none()
-                && tool.is_none()
-                && target.is_none()
-                && result.is_none()
-            {
-                return Err(format!(
-                    "{name} would charge every step; give it a kind, tool, target, result or failed"
-                ));
+            if kind.is_none() && failed.is_none() && tool.is_none() && target.is_none() && result.is_none() {
+                return Err(format!("{name} would charge every step; give it a kind, tool, target, result or failed"));
             }
             rules.add(CustomPattern { name, advice, kind, tool, target, result, failed, allow })?;
         }

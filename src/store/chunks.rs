@@ -32,12 +32,7 @@ pub(crate) struct Piece {
 
 impl Piece {
     fn from_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
-        Ok(Self {
-            start: row.get(0)?,
-            size: row.get(1)?,
-            hash: ChunkHash(row.get(2)?),
-            chunk: row.get(3)?,
-        })
+        Ok(Self { start: row.get(0)?, size: row.get(1)?, hash: ChunkHash(row.get(2)?), chunk: row.get(3)? })
     }
 
     pub fn end(&self) -> u64 {
@@ -77,8 +72,7 @@ impl Packer {
 impl Store {
     pub fn pieces(&self, original: OriginalId) -> Result<Vec<Piece>> {
         self.run(|db| {
-            let sql =
-                "SELECT start, size, hash, chunk FROM pieces WHERE original = ? ORDER BY start";
+            let sql = "SELECT start, size, hash, chunk FROM pieces WHERE original = ? ORDER BY start";
             db.all(sql, [original], Piece::from_row)
         })
     }
@@ -92,10 +86,7 @@ impl Store {
                 Ok(expand(row.get_ref(0)?.as_blob()?))
             })
         })?;
-        match bytes
-            .ok_or_else(|| damaged(io::Error::other("a chunk is missing")))?
-            .map_err(damaged)?
-        {
+        match bytes.ok_or_else(|| damaged(io::Error::other("a chunk is missing")))?.map_err(damaged)? {
             bytes if ChunkHash::of(&bytes) == piece.hash => Ok(bytes),
             _ => Err(damaged(io::Error::other("a chunk does not match its hash"))),
         }
@@ -105,13 +96,11 @@ impl Store {
     ///
     /// Looking each one up afresh keeps no snapshot open, and outlives a merge of small pieces.
     pub fn piece_at(&self, original: OriginalId, offset: u64) -> Result<Option<(Piece, Vec<u8>)>> {
-        let sql = "SELECT start, size, hash, chunk FROM pieces WHERE original = ? AND start <= ? ORDER BY start DESC LIMIT 1";
+        let sql =
+            "SELECT start, size, hash, chunk FROM pieces WHERE original = ? AND start <= ? ORDER BY start DESC LIMIT 1";
         self.snapshot(|| {
             let piece = self.run(|db| db.first(sql, params![original, offset], Piece::from_row))?;
-            piece
-                .filter(|piece| offset < piece.end())
-                .map(|piece| Ok((piece, self.expand(&piece)?)))
-                .transpose()
+            piece.filter(|piece| offset < piece.end()).map(|piece| Ok((piece, self.expand(&piece)?))).transpose()
         })
     }
 
@@ -154,15 +143,13 @@ impl Writer<'_> {
     pub fn add_chunk(&mut self, original: OriginalId, Chunk { piece, data }: &Chunk) -> Result<()> {
         self.store.run(|db| {
             let chunk = match data {
-                Some(data) => db
-                    .change("INSERT INTO chunks (data) VALUES (?)", [data])
-                    .map(|_| db.last_insert_rowid())?,
+                Some(data) => {
+                    db.change("INSERT INTO chunks (data) VALUES (?)", [data]).map(|_| db.last_insert_rowid())?
+                }
                 None => piece.chunk,
             };
-            let sql =
-                "INSERT INTO pieces (original, start, size, hash, chunk) VALUES (?, ?, ?, ?, ?)";
-            db.change(sql, params![original, piece.start, piece.size, piece.hash.0, chunk])
-                .map(drop)
+            let sql = "INSERT INTO pieces (original, start, size, hash, chunk) VALUES (?, ?, ?, ?, ?)";
+            db.change(sql, params![original, piece.start, piece.size, piece.hash.0, chunk]).map(drop)
         })
     }
 
@@ -178,23 +165,13 @@ impl Writer<'_> {
         });
         for run in runs.filter(|run| run.len() > 1) {
             let (start, end) = (run[0].start, run[run.len() - 1].end());
-            let bytes = run
-                .iter()
-                .map(|piece| self.store.expand(piece))
-                .collect::<Result<Vec<_>>>()?
-                .concat();
-            let merged = packer
-                .pack(start, &bytes)
-                .map_err(|cause| Error::new(&self.store.path, Cause::Io(cause)))?;
+            let bytes = run.iter().map(|piece| self.store.expand(piece)).collect::<Result<Vec<_>>>()?.concat();
+            let merged = packer.pack(start, &bytes).map_err(|cause| Error::new(&self.store.path, Cause::Io(cause)))?;
             self.store.run(|db| remove_pieces(db, original, start..end))?;
             self.add_chunk(original, &merged)?;
         }
         self.store.run(|db| {
-            db.change(
-                "UPDATE originals SET loose = 0, version = version + 1 WHERE id = ?",
-                [original],
-            )
-            .map(drop)
+            db.change("UPDATE originals SET loose = 0, version = version + 1 WHERE id = ?", [original]).map(drop)
         })
     }
 }
@@ -205,10 +182,8 @@ pub(super) fn remove_pieces(
     original: OriginalId,
     range: std::ops::Range<u64>,
 ) -> rusqlite::Result<()> {
-    let sql =
-        "DELETE FROM pieces WHERE original = ? AND start >= ? AND start < ? RETURNING start, chunk";
-    let removed: Vec<(u64, i64)> =
-        db.all(sql, params![original, range.start, range.end], |row| row.try_into())?;
+    let sql = "DELETE FROM pieces WHERE original = ? AND start >= ? AND start < ? RETURNING start, chunk";
+    let removed: Vec<(u64, i64)> = db.all(sql, params![original, range.start, range.end], |row| row.try_into())?;
     for (start, chunk) in removed {
         let sql = "DELETE FROM chunks WHERE id = ?3 AND NOT EXISTS (
                        SELECT 1 FROM originals o JOIN originals other USING (agent, name)

@@ -120,9 +120,7 @@ pub(super) fn millis(at: impl Into<Option<Timestamp>>) -> Option<i64> {
 }
 
 pub(super) fn time_in(row: &Row, column: usize) -> rusqlite::Result<Option<Timestamp>> {
-    Ok(row
-        .get::<_, Option<i64>>(column)?
-        .and_then(|millis| Timestamp::from_millisecond(millis).ok()))
+    Ok(row.get::<_, Option<i64>>(column)?.and_then(|millis| Timestamp::from_millisecond(millis).ok()))
 }
 
 pub(super) fn bytes(path: &Path) -> &[u8] {

@@ -23,23 +23,17 @@ pub(super) enum Cause {
     Absent,
     #[error("this database is not a wakelog archive; name another place with --db")]
     Foreign,
-    #[error(
-        "this archive has format {found} and this wakelog knows formats up to {known}; upgrade wakelog"
-    )]
+    #[error("this archive has format {found} and this wakelog knows formats up to {known}; upgrade wakelog")]
     Newer { found: usize, known: usize },
     #[error("a stored original is damaged ({0}); run `wakelog verify`")]
     DamagedOriginal(io::Error),
     #[error("no session has an id that begins with {0:?}; `wakelog sessions` lists them")]
     NoSuchSession(String),
-    #[error(
-        "session {0:?} was forgotten; `wakelog forget --undo` takes it in again if its transcript still exists"
-    )]
+    #[error("session {0:?} was forgotten; `wakelog forget --undo` takes it in again if its transcript still exists")]
     Forgotten(String),
     #[error("`sql` only reads; `wakelog forget` is the way to remove something")]
     OnlyReads,
-    #[error(
-        "{0}; the views are sessions, messages, tool_calls, usage, all_messages and all_tool_calls"
-    )]
+    #[error("{0}; the views are sessions, messages, tool_calls, usage, all_messages and all_tool_calls")]
     Query(rusqlite::Error),
     #[error("the file was deleted or replaced while it was in use; start wakelog again")]
     Replaced,
@@ -47,9 +41,7 @@ pub(super) enum Cause {
     ForgottenWith { id: String, root: String },
     #[error("no forgotten session has an id that begins with {0:?}")]
     NotForgotten(String),
-    #[error(
-        "another process is still reading it, so its -wal file cannot be emptied; close that program"
-    )]
+    #[error("another process is still reading it, so its -wal file cannot be emptied; close that program")]
     LogInUse,
     #[error("it holds no session yet")]
     Empty,
@@ -95,9 +87,7 @@ impl Error {
 
 fn remedy(error: &rusqlite::Error) -> &'static str {
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => {
-            "; free some space, and whatever was not stored will be read again"
-        }
+        Some(ErrorCode::DiskFull) => "; free some space, and whatever was not stored will be read again",
         Some(ErrorCode::SystemIoFailure) => "; check that the disk works and has space",
         Some(ErrorCode::DatabaseBusy) => "; another process is writing to it, so try again",
         Some(ErrorCode::NotADatabase) => "; name a wakelog archive with --db",

@@ -93,9 +93,9 @@ impl Store {
                    UNION SELECT f.public_id FROM threads f JOIN threads s ON s.id = ?1 WHERE f.agent = s.agent AND f.forked_from = s.name";
         let mut forks = BTreeSet::new();
         for session in sessions {
-            forks.extend(self.run(|db| {
-                db.all(sql, params![session.row, session.family], |row| row.get::<_, String>(0))
-            })?);
+            forks.extend(
+                self.run(|db| db.all(sql, params![session.row, session.family], |row| row.get::<_, String>(0)))?,
+            );
         }
         Ok(forks.into_iter().filter(|fork| !leaving.contains(fork)).collect())
     }
@@ -115,16 +115,12 @@ impl Store {
     pub fn unforget(&self, prefix: &str, now: Timestamp) -> Result<String> {
         let writer = self.write(now)?;
         let id = self.resolve_among(prefix, "SELECT public_id FROM tombstones WHERE reason = 'forgotten' AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
-        let id =
-            id.ok_or_else(|| Error::new(&self.path, Cause::NotForgotten(prefix.to_owned())))?;
+        let id = id.ok_or_else(|| Error::new(&self.path, Cause::NotForgotten(prefix.to_owned())))?;
         let sql = "SELECT root FROM tombstones WHERE reason = 'forgotten' AND public_id = ?1 AND root <> ?1";
         if let Some(root) = self.run(|db| db.first(sql, [&id], |row| row.get(0)))? {
             return Err(Error::new(&self.path, Cause::ForgottenWith { id, root }));
         }
-        writer.change(
-            "DELETE FROM tombstones WHERE reason = 'forgotten' AND ? IN (public_id, root)",
-            [&id],
-        )?;
+        writer.change("DELETE FROM tombstones WHERE reason = 'forgotten' AND ? IN (public_id, root)", [&id])?;
         writer.reconsider_refusals()?;
         writer.commit()?;
         Ok(id)
@@ -161,7 +157,10 @@ impl Writer<'_> {
         }
         // A family is named after one of its members, and that number may now go to a stranger.
         for family in families {
-            db.change("UPDATE threads SET family = (SELECT min(id) FROM threads WHERE family = ?1) WHERE family = ?1", [family])?;
+            db.change(
+                "UPDATE threads SET family = (SELECT min(id) FROM threads WHERE family = ?1) WHERE family = ?1",
+                [family],
+            )?;
         }
         db.change(
             "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
@@ -175,9 +174,7 @@ impl Writer<'_> {
 
 /// Removes a session's rows and originals. Its files keep their sightings, marked as refused.
 pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result<()> {
-    for original in db.all("SELECT id FROM originals WHERE session = ?", [id], |row| {
-        row.get::<_, OriginalId>(0)
-    })? {
+    for original in db.all("SELECT id FROM originals WHERE session = ?", [id], |row| row.get::<_, OriginalId>(0))? {
         db.change("UPDATE sightings SET original = NULL, reach = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
         remove_original(db, original)?;
     }

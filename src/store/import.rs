@@ -7,7 +7,8 @@ use rusqlite::Connection;
 use super::{Result, Store};
 
 /// The size limit shrinks a log that a long reader made grow.
-pub(super) const LIGHT: &str = "PRAGMA cache_size = -2048; PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 4194304;";
+pub(super) const LIGHT: &str =
+    "PRAGMA cache_size = -2048; PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 4194304;";
 
 /// The cache holds all that a transaction changes: with less, SQLite writes pages to the log early,
 /// writes them again when they change, and reads the log back to mend its checksums. The log starts
@@ -44,9 +45,7 @@ impl Import<'_> {
         if self.checkpoint.as_ref().is_none_or(JoinHandle::is_finished) {
             let path = self.store.path.clone();
             self.checkpoint = Some(std::thread::spawn(move || {
-                let checkpoint = |store: Store| {
-                    store.run(|db| db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"))
-                };
+                let checkpoint = |store: Store| store.run(|db| db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"));
                 if let Err(error) = Store::open(&path).and_then(checkpoint) {
                     tracing::debug!("no checkpoint for now: {error}");
                 }

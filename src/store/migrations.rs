@@ -68,8 +68,7 @@ mod tests {
 
     use super::*;
 
-    const LATER: &str =
-        "CREATE TABLE later (n INTEGER); UPDATE archive SET excluded_projects = 'migrated';";
+    const LATER: &str = "CREATE TABLE later (n INTEGER); UPDATE archive SET excluded_projects = 'migrated';";
     const ENDLESS: &str = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) INSERT INTO later SELECT i FROM n WHERE i < 2000000 OR i < 0;";
 
     #[test]
@@ -97,10 +96,7 @@ mod tests {
         migrating.wait().unwrap();
 
         let marker = |store: &Store| {
-            store
-                .db
-                .one("SELECT excluded_projects FROM archive", [], |row| row.get::<_, String>(0))
-                .unwrap()
+            store.db.one("SELECT excluded_projects FROM archive", [], |row| row.get::<_, String>(0)).unwrap()
         };
         let store = Store::open(&path).unwrap();
         assert_eq!((store.id().unwrap(), marker(&store)), (id, String::new()));

@@ -34,15 +34,11 @@ pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use open::open_immutable;
 pub(crate) use originals::{Original, Progress, Revision};
-pub(crate) use read::{
-    Activity, Companion, Extent, Ownership, Passage, Response, Spender, Unpacker,
-};
+pub(crate) use read::{Activity, Companion, Extent, Ownership, Passage, Response, Spender, Unpacker};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, SessionFile};
-pub(crate) use replica::{
-    Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, Standing, StepCopy,
-};
+pub(crate) use replica::{Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, Standing, StepCopy};
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use sightings::{FileId, Sighting};
 pub(crate) use words::is_unspaced;

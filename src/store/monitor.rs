@@ -46,18 +46,16 @@ impl Store {
         written_since: Timestamp,
         dated_since: Timestamp,
     ) -> Result<Vec<(SessionId, String)>> {
-        let sql = "SELECT id, public_id FROM threads WHERE id IN (SELECT session FROM journal WHERE seq > ? AND body IS NULL)
+        let sql =
+            "SELECT id, public_id FROM threads WHERE id IN (SELECT session FROM journal WHERE seq > ? AND body IS NULL)
                    AND visible AND written_at >= ? AND coalesce(updated_at, written_at) >= ?";
-        self.run(|db| {
-            db.all(sql, params![after, millis(written_since), millis(dated_since)], |row| {
-                row.try_into()
-            })
-        })
+        self.run(|db| db.all(sql, params![after, millis(written_since), millis(dated_since)], |row| row.try_into()))
     }
 
     /// `None` once it is forgotten, when its row may be another session's.
     pub fn presence(&self, session: SessionId, public_id: &str) -> Result<Option<Presence>> {
-        let sql = "SELECT v.on_disk, (SELECT max(coalesce(written_at, updated_at)) FROM threads WHERE id = ?1 OR parent = ?1)
+        let sql =
+            "SELECT v.on_disk, (SELECT max(coalesce(written_at, updated_at)) FROM threads WHERE id = ?1 OR parent = ?1)
                    FROM threads s JOIN sessions v ON v.id = s.public_id WHERE s.id = ?1 AND s.public_id = ?2";
         self.run(|db| {
             db.first(sql, params![session, public_id], |row| {
@@ -74,23 +72,14 @@ impl Store {
     }
 
     /// The entries of the session's latest monitor, or of all that it has had.
-    pub fn timeline<E: DeserializeOwned>(
-        &self,
-        session: SessionId,
-        all: bool,
-    ) -> Result<Vec<TimelineEntry<E>>> {
+    pub fn timeline<E: DeserializeOwned>(&self, session: SessionId, all: bool) -> Result<Vec<TimelineEntry<E>>> {
         let sql = "SELECT at_ms, at, event FROM timeline WHERE session = ?1
                    AND (?2 OR began_at = (SELECT max(began_at) FROM timeline WHERE session = ?1)) ORDER BY began_at, at_ms, id";
         self.run(|db| {
             db.all(sql, params![session, all], |row| {
-                let event = serde_json::from_str(row.get_ref(2)?.as_str()?).map_err(|error| {
-                    rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into())
-                })?;
-                Ok(TimelineEntry {
-                    at_ms: row.get(0)?,
-                    timestamp: time_in(row, 1)?.unwrap_or_default(),
-                    event,
-                })
+                let event = serde_json::from_str(row.get_ref(2)?.as_str()?)
+                    .map_err(|error| rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into()))?;
+                Ok(TimelineEntry { at_ms: row.get(0)?, timestamp: time_in(row, 1)?.unwrap_or_default(), event })
             })
         })
     }
@@ -108,30 +97,18 @@ impl Writer<'_> {
         began_at: Timestamp,
         entry: &TimelineEntry<impl Serialize>,
     ) -> Result<()> {
-        let sql =
-            "INSERT INTO timeline (session, began_at, at_ms, at, event) VALUES (?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO timeline (session, began_at, at_ms, at, event) VALUES (?, ?, ?, ?, ?)";
         self.with(|_, db| {
             db.change(
                 sql,
-                params![
-                    session,
-                    millis(began_at),
-                    entry.at_ms,
-                    millis(entry.timestamp),
-                    to_json(&entry.event)?
-                ],
+                params![session, millis(began_at), entry.at_ms, millis(entry.timestamp), to_json(&entry.event)?],
             )
             .map(drop)
         })
     }
 
     /// Adds an `alert` event, unless this or another process has done so for the episode.
-    pub fn alert(
-        &mut self,
-        session: SessionId,
-        episode: Episode,
-        content: &impl Serialize,
-    ) -> Result<()> {
+    pub fn alert(&mut self, session: SessionId, episode: Episode, content: &impl Serialize) -> Result<()> {
         #[derive(Serialize)]
         struct Dated<T> {
             at: i64,
@@ -142,10 +119,7 @@ impl Writer<'_> {
         if self.store.has_alerted(session, episode)? {
             return Ok(());
         }
-        self.change(
-            "INSERT OR REPLACE INTO alerted VALUES (?, ?, ?)",
-            params![session, episode.topic, episode.to],
-        )?;
+        self.change("INSERT OR REPLACE INTO alerted VALUES (?, ?, ?)", params![session, episode.topic, episode.to])?;
         let body = Dated { at: self.now.as_millisecond(), content };
         self.with(|writer, _| writer.notice(EventKind::Alert, Some(session), &body).map(drop))
     }

@@ -32,10 +32,7 @@ impl Store {
         }
         let opened = Self::prepare(
             path,
-            Connection::open_with_flags(
-                path,
-                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-            ),
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX),
         );
         match opened {
             // A backup on a read-only disk has no room beside it for the files of the log.
@@ -50,11 +47,8 @@ impl Store {
     }
 
     fn prepare(path: &Path, db: rusqlite::Result<Connection>) -> Result<Self> {
-        let store = Self {
-            db: db.map_err(|cause| Error::sqlite(path, cause))?,
-            path: path.to_owned(),
-            inode: inode_at(path),
-        };
+        let store =
+            Self { db: db.map_err(|cause| Error::sqlite(path, cause))?, path: path.to_owned(), inode: inode_at(path) };
         store.run(|db| {
             db.busy_timeout(BUSY_TIMEOUT)?;
             db.set_prepared_statement_cache_capacity(128);
@@ -91,8 +85,7 @@ impl Store {
 
 /// Opens a database that nobody is writing to, without creating `-wal` and `-shm` beside it.
 pub(crate) fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
-    let escaped: String =
-        path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     Connection::open_with_flags(
         format!("file:{escaped}?immutable=1"),
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,

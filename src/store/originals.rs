@@ -43,7 +43,8 @@ pub(crate) struct Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Revision(Option<OriginalId>, Option<i64>);
 
-const ORIGINAL: &str = "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken";
+const ORIGINAL: &str =
+    "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken";
 
 impl Original {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -69,13 +70,7 @@ impl Original {
 
 impl Store {
     pub fn original(&self, id: OriginalId) -> Result<Option<Original>> {
-        self.run(|db| {
-            db.first(
-                &format!("SELECT {ORIGINAL} FROM originals o WHERE o.id = ?"),
-                [id],
-                Original::from_row,
-            )
-        })
+        self.run(|db| db.first(&format!("SELECT {ORIGINAL} FROM originals o WHERE o.id = ?"), [id], Original::from_row))
     }
 
     /// The versions of one file that some path holds or last held, newest first.
@@ -113,10 +108,7 @@ impl Writer<'_> {
     ) -> Result<OriginalId> {
         let rank = 2 * u16::from(source.rank) + u16::from(!is_lesser_copy);
         let sql = "INSERT INTO originals (agent, name, relative, rank, kept, parser) VALUES (?, ?, ?, ?, ?, ?)";
-        self.change(
-            sql,
-            params![agent, source.name, bytes(relative), rank, source.shape.is_kept(), parser],
-        )?;
+        self.change(sql, params![agent, source.name, bytes(relative), rank, source.shape.is_kept(), parser])?;
         Ok(OriginalId(self.store.db.last_insert_rowid()))
     }
 
@@ -130,10 +122,7 @@ impl Writer<'_> {
         let Progress { size, head, tail, parsed, lines, state } = progress;
         let sql = "UPDATE originals SET version = version + 1, size = ?, head = ?, tail = ?, parsed = ?, lines = ?, state = ?,
                    loose = loose + ?, written_at = coalesce(?, written_at) WHERE id = ?";
-        self.change(
-            sql,
-            params![size, head, tail, parsed, lines, state, small_pieces, millis(written_at), id],
-        )
+        self.change(sql, params![size, head, tail, parsed, lines, state, small_pieces, millis(written_at), id])
     }
 
     /// Prepares to parse a stored original from its start. It stays stale until `parsed_by`.
@@ -143,10 +132,7 @@ impl Writer<'_> {
     }
 
     pub fn parsed_by(&mut self, id: OriginalId, parser: u32) -> Result<()> {
-        self.change(
-            "UPDATE originals SET version = version + 1, parser = ? WHERE id = ?",
-            params![parser, id],
-        )
+        self.change("UPDATE originals SET version = version + 1, parser = ? WHERE id = ?", params![parser, id])
     }
 
     pub fn mark_broken(&mut self, id: OriginalId) -> Result<()> {
@@ -199,18 +185,11 @@ impl Writer<'_> {
     }
 }
 
-pub(super) fn originals_of_rows(
-    db: &Connection,
-    session: SessionId,
-) -> rusqlite::Result<HashSet<OriginalId>> {
+pub(super) fn originals_of_rows(db: &Connection, session: SessionId) -> rusqlite::Result<HashSet<OriginalId>> {
     let sql = "WITH held (id) AS (SELECT ?1 UNION SELECT id FROM threads WHERE host = ?1)
                SELECT original FROM steps WHERE session IN held UNION SELECT result_original FROM steps WHERE session IN held
                UNION SELECT original FROM responses WHERE session IN held";
-    Ok(db
-        .all(sql, [session], |row| row.get::<_, Option<OriginalId>>(0))?
-        .into_iter()
-        .flatten()
-        .collect())
+    Ok(db.all(sql, [session], |row| row.get::<_, Option<OriginalId>>(0))?.into_iter().flatten().collect())
 }
 
 fn clear_parse(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {

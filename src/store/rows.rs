@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::columns::millis;
 use super::words;
 use crate::model::{
-    Call, CallKind, CallResult, CallStatus, Digest, Ending, Entry, Fact, Key, Message, Record,
-    Repeats, Role, SessionRef, Undo, Usage, without_base64,
+    Call, CallKind, CallResult, CallStatus, Digest, Ending, Entry, Fact, Key, Message, Record, Repeats, Role,
+    SessionRef, Undo, Usage, without_base64,
 };
 
 /// Bytes kept from each end of a result. A failure's are what people and the waste rules read.
@@ -94,18 +94,10 @@ impl Rows {
             match record {
                 Record::Fact(Fact::ActiveAt(at)) => rows.active_at(Some(at)),
                 Record::Fact(fact) => rows.facts.push((offset, fact)),
-                Record::Message(message) => {
-                    rows.add_step(StepRow::message(message, offset), &mut steps, repeats)
-                }
-                Record::Call(call) => {
-                    rows.add_step(StepRow::call(call, offset), &mut steps, repeats)
-                }
-                Record::Result(result) => {
-                    rows.add_result(result.key, ResultRow::new(result, offset), &steps, repeats)
-                }
-                Record::Usage(usage) => {
-                    rows.add_usage(UsageRow { start: offset, usage }, &mut responses)
-                }
+                Record::Message(message) => rows.add_step(StepRow::message(message, offset), &mut steps, repeats),
+                Record::Call(call) => rows.add_step(StepRow::call(call, offset), &mut steps, repeats),
+                Record::Result(result) => rows.add_result(result.key, ResultRow::new(result, offset), &steps, repeats),
+                Record::Usage(usage) => rows.add_usage(UsageRow { start: offset, usage }, &mut responses),
                 Record::TurnEnd(ending) => rows.items.push(Item::TurnEnd(ending)),
                 Record::Undo(undo) => rows.items.push(Item::Undo(undo, offset)),
             }
@@ -138,25 +130,14 @@ impl Rows {
         match self.earlier(step.key, steps) {
             Some(Item::Step(earlier)) if repeats == Repeats::Replace => {
                 let result = step.result.or(earlier.result.take());
-                *earlier = StepRow {
-                    start: earlier.start,
-                    revised_start: Some(step.start),
-                    result,
-                    ..step
-                };
+                *earlier = StepRow { start: earlier.start, revised_start: Some(step.start), result, ..step };
             }
             Some(_) => {}
             None => self.add(step.key, Item::Step(step), steps),
         }
     }
 
-    fn add_result(
-        &mut self,
-        key: Key,
-        result: ResultRow,
-        steps: &HashMap<Key, usize>,
-        repeats: Repeats,
-    ) {
+    fn add_result(&mut self, key: Key, result: ResultRow, steps: &HashMap<Key, usize>, repeats: Repeats) {
         self.active_at(result.at);
         match self.earlier(key, steps) {
             Some(Item::Step(call)) if call.result.is_none() || repeats == Repeats::Replace => {
@@ -187,10 +168,8 @@ impl Rows {
 impl StepRow {
     fn message(Message { key, role, at, model, text, inherited }: Message, start: u64) -> Self {
         let text = without_base64(text);
-        let digest = Digest::of(<&str>::from(role))
-            .and_number(millis(at))
-            .and(model.as_deref().unwrap_or_default())
-            .and(&text);
+        let digest =
+            Digest::of(<&str>::from(role)).and_number(millis(at)).and(model.as_deref().unwrap_or_default()).and(&text);
         let words = match words::of_step(Some(role), &text).filter(|_| !inherited) {
             None => Words::None,
             Some(Cow::Borrowed(_)) => Words::Text,
@@ -254,15 +233,7 @@ impl ResultRow {
         let CallResult { at, status, exit_code, text, .. } = result;
         let bytes = text.as_ref().map(|text| text.len() as u64);
         let end = if status == CallStatus::Ok { RESULT_END } else { FAILED_RESULT_END };
-        Self {
-            start,
-            at,
-            status,
-            exit_code,
-            bytes,
-            digest,
-            ends: text.map(|text| two_ends(without_base64(text), end)),
-        }
+        Self { start, at, status, exit_code, bytes, digest, ends: text.map(|text| two_ends(without_base64(text), end)) }
     }
 }
 

@@ -39,26 +39,19 @@ impl Store {
         let sql = "SELECT original, on_disk, inode, stamp, reach, grew_to, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
         self.run(|db| {
             db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
-                let (original, on_disk, inode, stamp, reach, grew_to, refused, failure) =
-                    row.try_into()?;
+                let (original, on_disk, inode, stamp, reach, grew_to, refused, failure) = row.try_into()?;
                 Ok(Sighting { original, on_disk, inode, stamp, reach, grew_to, refused, failure })
             })
         })
     }
 
     /// The stamp of each file of an agent that was on disk at or below `root`.
-    pub fn stamps_under(
-        &self,
-        agent: &str,
-        root: &Path,
-    ) -> Result<HashMap<PathBuf, Option<Digest>>> {
-        let sql = "SELECT path, stamp FROM sightings WHERE agent = ?1 AND path BETWEEN ?2 AND ?3 AND part = '' AND on_disk";
+    pub fn stamps_under(&self, agent: &str, root: &Path) -> Result<HashMap<PathBuf, Option<Digest>>> {
+        let sql =
+            "SELECT path, stamp FROM sightings WHERE agent = ?1 AND path BETWEEN ?2 AND ?3 AND part = '' AND on_disk";
         let past = [bytes(root), &[0xff]].concat();
-        let stamps = self.run(|db| {
-            db.all(sql, params![agent, bytes(root), past], |row| {
-                Ok((path_in(row, 0)?, row.get(1)?))
-            })
-        })?;
+        let stamps =
+            self.run(|db| db.all(sql, params![agent, bytes(root), past], |row| Ok((path_in(row, 0)?, row.get(1)?))))?;
         Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
     }
 
@@ -66,9 +59,7 @@ impl Store {
     pub fn part_stamps(&self, database: &FileId) -> Result<HashMap<String, Option<Digest>>> {
         let sql = "SELECT part, stamp FROM sightings WHERE agent = ? AND path = ? AND part > '' AND on_disk";
         Ok(self
-            .run(|db| {
-                db.all(sql, params![database.agent, bytes(&database.path)], |row| row.try_into())
-            })?
+            .run(|db| db.all(sql, params![database.agent, bytes(&database.path)], |row| row.try_into()))?
             .into_iter()
             .collect())
     }
@@ -82,18 +73,14 @@ impl Writer<'_> {
             return Ok(());
         }
         let Sighting { original, on_disk, inode, stamp, reach, grew_to, refused, failure } = now;
-        let (agent, path, part, seen_at) =
-            (file.agent, bytes(&file.path), &file.part, millis(self.now));
+        let (agent, path, part, seen_at) = (file.agent, bytes(&file.path), &file.part, millis(self.now));
         if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
             let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
-            return self.change(
-                sql,
-                params![inode, stamp, reach, grew_to, refused, failure, seen_at, agent, path, part],
-            );
+            return self
+                .change(sql, params![inode, stamp, reach, grew_to, refused, failure, seen_at, agent, path, part]);
         }
-        let (rank, companion, compressed) = source
-            .map(|source| (source.rank, source.companion, source.compressed))
-            .unwrap_or_default();
+        let (rank, companion, compressed) =
+            source.map(|source| (source.rank, source.companion, source.compressed)).unwrap_or_default();
         self.change(
             "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -105,7 +92,10 @@ impl Writer<'_> {
     /// Records that a file is no longer at its path, nor any of its parts. Its rows stay.
     pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
         let at_path = params![file.agent, bytes(&file.path), file.part];
-        self.change("DELETE FROM sightings WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL", at_path)?;
+        self.change(
+            "DELETE FROM sightings WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL",
+            at_path,
+        )?;
         let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, failure = NULL
                    WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND on_disk RETURNING original";
         let originals = self.store.run(|db| db.all(sql, at_path, |row| row.get(0)))?;
@@ -125,11 +115,9 @@ impl Writer<'_> {
             [original],
         )?;
         let sql = "SELECT s.id FROM originals o JOIN threads s ON s.id = o.session WHERE o.id = ? AND s.visible";
-        self.with(|writer, db| {
-            match db.first(sql, [original], |row| row.get::<_, SessionId>(0))? {
-                Some(session) => writer.journal(EventKind::Session, session, session.0).map(drop),
-                None => Ok(()),
-            }
+        self.with(|writer, db| match db.first(sql, [original], |row| row.get::<_, SessionId>(0))? {
+            Some(session) => writer.journal(EventKind::Session, session, session.0).map(drop),
+            None => Ok(()),
         })
     }
 }

@@ -15,8 +15,7 @@ pub(crate) struct KeptOriginal {
 impl Store {
     /// What SQLite finds wrong with the file and its indexes, and rows whose original is missing.
     pub fn integrity_faults(&self) -> Result<Vec<String>> {
-        let mut faults: Vec<String> =
-            self.run(|db| db.all("PRAGMA integrity_check(20)", [], |row| row.get(0)))?;
+        let mut faults: Vec<String> = self.run(|db| db.all("PRAGMA integrity_check(20)", [], |row| row.get(0)))?;
         faults.retain(|fault| fault != "ok");
         let sql = "SELECT count(*) FROM steps WHERE original NOT IN (SELECT id FROM originals) OR result_original NOT IN (SELECT id FROM originals)";
         match self.run(|db| db.one(sql, [], |row| row.get::<_, u64>(0)))? {
@@ -36,9 +35,7 @@ impl Store {
         let sql = "SELECT o.id, coalesce(f.path, o.relative), coalesce(max(f.on_disk), 0)
                    FROM originals o LEFT JOIN sightings f ON f.original = o.id WHERE o.kept GROUP BY o.id";
         self.run(|db| {
-            db.all(sql, [], |row| {
-                Ok(KeptOriginal { id: row.get(0)?, path: path_in(row, 1)?, on_disk: row.get(2)? })
-            })
+            db.all(sql, [], |row| Ok(KeptOriginal { id: row.get(0)?, path: path_in(row, 1)?, on_disk: row.get(2)? }))
         })
     }
 
@@ -53,9 +50,8 @@ impl Store {
     pub fn is_intact(&self, id: OriginalId) -> Result<bool> {
         self.snapshot(|| {
             let Some(original) = self.original(id)? else { return Ok(true) };
-            let follows = |end, piece: &super::Piece| {
-                (piece.start == end && self.expand(piece).is_ok()).then_some(piece.end())
-            };
+            let follows =
+                |end, piece: &super::Piece| (piece.start == end && self.expand(piece).is_ok()).then_some(piece.end());
             Ok(self.pieces(id)?.iter().try_fold(0, follows) == Some(original.progress.size))
         })
     }

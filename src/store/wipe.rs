@@ -30,10 +30,9 @@ impl Store {
     pub fn wipe(&self) -> Result<()> {
         for _ in 1..TRIES {
             match self.wipe_once() {
-                Err(error) if error.is_busy() => tracing::warn!(
-                    "waiting for another process to let go of {}",
-                    self.path.display()
-                ),
+                Err(error) if error.is_busy() => {
+                    tracing::warn!("waiting for another process to let go of {}", self.path.display())
+                }
                 done => return done,
             }
         }
@@ -44,27 +43,20 @@ impl Store {
     pub fn tidy_log(&self) -> Result<()> {
         self.run(|db| db.busy_timeout(std::time::Duration::ZERO))?;
         let is_large = beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LARGE_LOG);
-        let tidied =
-            self.wipe_once().and_then(|()| if is_large { self.empty_log() } else { Ok(()) });
+        let tidied = self.wipe_once().and_then(|()| if is_large { self.empty_log() } else { Ok(()) });
         self.run(|db| db.busy_timeout(BUSY_TIMEOUT))?;
         tidied.or_else(|error| if error.is_busy() { Ok(()) } else { Err(error) })
     }
 
     fn wipe_once(&self) -> Result<()> {
-        let remains: u8 =
-            self.run(|db| db.one("SELECT remains FROM archive", [], |row| row.get(0)))?;
+        let remains: u8 = self.run(|db| db.one("SELECT remains FROM archive", [], |row| row.get(0)))?;
         if remains == Remains::InFreePages as u8 {
             self.run(|db| db.execute_batch("VACUUM"))?;
             self.run(|db| db.change("UPDATE archive SET remains = ?", [Remains::InLog as u8]))?;
         }
         if remains > 0 {
             self.empty_log()?;
-            self.run(|db| {
-                db.change(
-                    "UPDATE archive SET remains = 0 WHERE remains = ?",
-                    [Remains::InLog as u8],
-                )
-            })?;
+            self.run(|db| db.change("UPDATE archive SET remains = 0 WHERE remains = ?", [Remains::InLog as u8]))?;
         }
         Ok(())
     }

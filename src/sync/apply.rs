@@ -11,9 +11,7 @@ use super::queue::{Errand, Task};
 use super::reading::Slice;
 use super::roots::Transcript;
 use crate::model::{ProjectSet, Shape};
-use crate::store::{
-    CHUNK_SIZE, FileId, Origin, OriginalId, Result, Revision, Rows, Sighting, Writer,
-};
+use crate::store::{CHUNK_SIZE, FileId, Origin, OriginalId, Result, Revision, Rows, Sighting, Writer};
 
 /// A job that a worker has.
 pub(super) struct Active {
@@ -43,22 +41,14 @@ impl Active {
         self.task
     }
 
-    pub fn apply(
-        &mut self,
-        outcome: Outcome,
-        batch: &mut Batch,
-        excluded: &ProjectSet,
-    ) -> Result<Applied> {
+    pub fn apply(&mut self, outcome: Outcome, batch: &mut Batch, excluded: &ProjectSet) -> Result<Applied> {
         let ticket = Arc::clone(&self.ticket);
         let Transcript { file, source, .. } = &ticket.transcript;
         if matches!(outcome, Outcome::Read { .. } | Outcome::Within { .. }) {
             batch.writer()?;
         }
         if batch.store.revision(file.agent, &source.name)? != self.revision {
-            tracing::debug!(
-                "{}: another process got there first; looking again",
-                file.path.display()
-            );
+            tracing::debug!("{}: another process got there first; looking again", file.path.display());
             return Ok(Applied::Then(vec![self.task.clone()]));
         }
         match (outcome, &self.task.errand) {
@@ -66,16 +56,11 @@ impl Active {
             (Outcome::StillRefused(seen), _) => batch.refuse(file, source, seen)?,
             (Outcome::Gone, _) => batch.mark_gone(file)?,
             (Outcome::Failed { reason, .. }, Errand::Replay(original)) => {
-                tracing::warn!(
-                    "{}: the stored copy cannot be read again: {reason}",
-                    file.path.display()
-                );
+                tracing::warn!("{}: the stored copy cannot be read again: {reason}", file.path.display());
                 batch.report.failed_files += 1;
                 batch.writer()?.mark_broken(*original)?;
             }
-            (Outcome::Failed { reason, stamp }, _) => {
-                batch.fail(file, Some(source), &reason, stamp)?
-            }
+            (Outcome::Failed { reason, stamp }, _) => batch.fail(file, Some(source), &reason, stamp)?,
             (Outcome::Within { original, reach, is_whole, seen }, _) => {
                 batch.amend(file, Some(source), |before| {
                     let grew_to = if before.original == original { before.grew_to } else { 0 };
@@ -86,8 +71,7 @@ impl Active {
                 }
             }
             (Outcome::Parts { changed, gone, stamp }, _) => {
-                gone.into_iter()
-                    .try_for_each(|part| batch.mark_gone(&FileId { part, ..file.clone() }))?;
+                gone.into_iter().try_for_each(|part| batch.mark_gone(&FileId { part, ..file.clone() }))?;
                 let errands = changed.into_iter().map(Errand::Part).chain([Errand::Settle(stamp)]);
                 return Ok(Applied::Then(errands.map(|errand| self.task.then(errand)).collect()));
             }
@@ -107,19 +91,13 @@ impl Active {
     ) -> Result<Applied> {
         let ticket = Arc::clone(&self.ticket);
         let Transcript { file, source, .. } = &ticket.transcript;
-        tracing::debug!(
-            "{}: read {} bytes, up to {}",
-            file.path.display(),
-            slice.bytes,
-            slice.progress.parsed
-        );
+        tracing::debug!("{}: read {} bytes, up to {}", file.path.display(), slice.bytes, slice.progress.parsed);
         self.task.bytes = self.task.bytes.saturating_sub(slice.bytes);
         batch.report.bytes_read += slice.bytes;
 
         if !self.is_replay() {
             let names_a_session = !slice.rows.is_empty();
-            slice.rows =
-                admitted(std::mem::take(&mut slice.rows), file.agent, batch.writer()?, excluded)?;
+            slice.rows = admitted(std::mem::take(&mut slice.rows), file.agent, batch.writer()?, excluded)?;
             if names_a_session && slice.rows.is_empty() && source.shape.is_kept() {
                 batch.refuse(file, source, pass.seen)?;
                 return Ok(Applied::Done);
@@ -135,48 +113,29 @@ impl Active {
         Ok(if is_last { Applied::Done } else { Applied::More })
     }
 
-    fn write_slice(
-        &mut self,
-        slice: Slice,
-        pass: Pass,
-        now: Timestamp,
-        writer: &mut Writer,
-    ) -> Result<()> {
+    fn write_slice(&mut self, slice: Slice, pass: Pass, now: Timestamp, writer: &mut Writer) -> Result<()> {
         let replay = self.is_replay();
         let Transcript { agent, file, relative, source } = &self.ticket.transcript;
         let original = match (self.original, pass.original) {
             (Some(original), _) => original,
-            (None, Some(original)) if replay => {
-                writer.rewind_original(original).map(|()| original)?
-            }
+            (None, Some(original)) if replay => writer.rewind_original(original).map(|()| original)?,
             (None, Some(original)) => original,
-            (None, None) => writer.add_original(
-                file.agent,
-                relative,
-                source,
-                agent.parser_version(),
-                pass.is_lesser_copy,
-            )?,
+            (None, None) => {
+                writer.add_original(file.agent, relative, source, agent.parser_version(), pass.is_lesser_copy)?
+            }
         };
         self.original = Some(original);
         // While more is to come, the file must not look as if it had gone quiet.
-        let written_at = (!replay)
-            .then(|| pass.seen.written_at.filter(|_| slice.is_last).map_or(now, |at| at.min(now)));
+        let written_at =
+            (!replay).then(|| pass.seen.written_at.filter(|_| slice.is_last).map_or(now, |at| at.min(now)));
 
         slice.chunks.iter().try_for_each(|chunk| writer.add_chunk(original, chunk))?;
-        let small_pieces =
-            slice.chunks.iter().filter(|chunk| chunk.piece.size < CHUNK_SIZE / 4).count();
+        let small_pieces = slice.chunks.iter().filter(|chunk| chunk.piece.size < CHUNK_SIZE / 4).count();
         writer.save_progress(original, &slice.progress, small_pieces, written_at)?;
         writer.add_problems(original, &slice.problems)?;
         if !replay {
             let (stamp, reach) = (pass.seen.stamp.filter(|_| slice.is_last), slice.progress.size);
-            let sighting = Sighting {
-                original: Some(original),
-                stamp,
-                reach,
-                grew_to: reach,
-                ..pass.seen.sighting()
-            };
+            let sighting = Sighting { original: Some(original), stamp, reach, grew_to: reach, ..pass.seen.sighting() };
             writer.sight(file, Some(source), &sighting)?;
         }
         let kept = source.shape.is_kept();
@@ -196,9 +155,7 @@ impl Active {
         match slice.is_last {
             true if replay => writer.parsed_by(original, agent.parser_version()),
             // An attachment has no rows that could show that an earlier version holds something more.
-            true if pass.original.is_none() && source.shape != Shape::Attachment => {
-                writer.supersede(original)
-            }
+            true if pass.original.is_none() && source.shape != Shape::Attachment => writer.supersede(original),
             _ => Ok(()),
         }
     }
@@ -208,15 +165,8 @@ impl Active {
     }
 }
 
-fn admitted(
-    all: Vec<Rows>,
-    agent: &str,
-    writer: &mut Writer,
-    excluded: &ProjectSet,
-) -> Result<Vec<Rows>> {
+fn admitted(all: Vec<Rows>, agent: &str, writer: &mut Writer, excluded: &ProjectSet) -> Result<Vec<Rows>> {
     all.into_iter()
-        .filter_map(|rows| {
-            writer.admits(agent, &rows, excluded).map(|admits| admits.then_some(rows)).transpose()
-        })
+        .filter_map(|rows| writer.admits(agent, &rows, excluded).map(|admits| admits.then_some(rows)).transpose())
         .collect()
 }

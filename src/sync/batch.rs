@@ -22,10 +22,7 @@ impl<'s> Batch<'s> {
     }
 
     pub fn commit(self) -> Result<Report> {
-        Ok(Report {
-            stored: self.writer.map(Writer::commit).transpose()?.unwrap_or_default(),
-            ..self.report
-        })
+        Ok(Report { stored: self.writer.map(Writer::commit).transpose()?.unwrap_or_default(), ..self.report })
     }
 
     pub fn writer(&mut self) -> Result<&mut Writer<'s>> {
@@ -45,22 +42,12 @@ impl<'s> Batch<'s> {
         let is_news = before != Some(change(before.clone().unwrap_or_default()));
         if is_news {
             // Read again under the lock.
-            self.writer()?.sight(
-                file,
-                source,
-                &change(store.sighting(file)?.unwrap_or_default()),
-            )?;
+            self.writer()?.sight(file, source, &change(store.sighting(file)?.unwrap_or_default()))?;
         }
         Ok(is_news)
     }
 
-    pub fn fail(
-        &mut self,
-        file: &FileId,
-        source: Option<&Source>,
-        reason: &str,
-        stamp: Option<Digest>,
-    ) -> Result<()> {
+    pub fn fail(&mut self, file: &FileId, source: Option<&Source>, reason: &str, stamp: Option<Digest>) -> Result<()> {
         self.report.failed_files += 1;
         if self.amend(file, source, |before| Sighting {
             on_disk: true,
@@ -75,10 +62,7 @@ impl<'s> Batch<'s> {
 
     /// Records that a file's session is kept out, so that it is not read while it stays the same file.
     pub fn refuse(&mut self, file: &FileId, source: &Source, seen: Seen) -> Result<()> {
-        tracing::debug!(
-            "{}: its session is forgotten or its project excluded",
-            file.path.display()
-        );
+        tracing::debug!("{}: its session is forgotten or its project excluded", file.path.display());
         let refused = |before| Sighting {
             on_disk: true,
             inode: seen.inode,

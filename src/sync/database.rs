@@ -13,10 +13,7 @@ use crate::store::{beside, open_immutable};
 
 /// The database whose write-ahead log this is.
 pub(super) fn database_of_log(path: &Path) -> Option<&Path> {
-    path.as_os_str()
-        .as_bytes()
-        .strip_suffix(b"-wal")
-        .map(|database| Path::new(OsStr::from_bytes(database)))
+    path.as_os_str().as_bytes().strip_suffix(b"-wal").map(|database| Path::new(OsStr::from_bytes(database)))
 }
 
 /// Runs `read` on one state of the database.
@@ -27,12 +24,8 @@ pub(super) fn read_database<T>(
     let path = &database.file.path;
     let in_use = || ["-wal", "-journal"].iter().any(|suffix| beside(path, suffix).exists());
     if in_use() {
-        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
-            .map_err(io::Error::other)?;
-        return db
-            .unchecked_transaction()
-            .and_then(|snapshot| read(&snapshot))
-            .map_err(io::Error::other);
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(io::Error::other)?;
+        return db.unchecked_transaction().and_then(|snapshot| read(&snapshot)).map_err(io::Error::other);
     }
     // A read-only open of an idle database would leave `-wal` and `-shm` beside it. An immutable one
     // takes no locks, so what it read counts only if nobody wrote meanwhile.

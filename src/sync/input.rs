@@ -33,9 +33,7 @@ impl Input {
             opened => opened?,
         };
         let metadata = file.metadata()?;
-        Ok(metadata
-            .is_file()
-            .then(|| (Self::File { file, size: metadata.len(), compressed }, metadata)))
+        Ok(metadata.is_file().then(|| (Self::File { file, size: metadata.len(), compressed }, metadata)))
     }
 
     /// `None` where it cannot be known without reading.
@@ -72,11 +70,7 @@ impl Input {
 }
 
 /// Appends `length` bytes to `buffer`, or as many as there are. Returns whether there were that many.
-pub(super) fn read_some(
-    stream: &mut Stream,
-    length: u64,
-    buffer: &mut Vec<u8>,
-) -> io::Result<bool> {
+pub(super) fn read_some(stream: &mut Stream, length: u64, buffer: &mut Vec<u8>) -> io::Result<bool> {
     Ok(stream.take(length).read_to_end(buffer)? as u64 == length)
 }
 
@@ -87,17 +81,10 @@ pub(super) fn is_absent(error: &io::Error) -> bool {
 /// Changes when a file does, and when its reader does, which may make sense of a file that failed.
 pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
     // The change time catches a rewrite that restored the modification time, and a `chmod`.
-    let numbers = [
-        file.size().cast_signed(),
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    ];
-    let stamp = numbers.into_iter().fold(
-        inode_of(file).and_number(i64::from(transcript.agent.parser_version())),
-        Digest::and_number,
-    );
+    let numbers = [file.size().cast_signed(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    let stamp = numbers
+        .into_iter()
+        .fold(inode_of(file).and_number(i64::from(transcript.agent.parser_version())), Digest::and_number);
     if transcript.source.shape == Shape::Scattered {
         let part = transcript.agent.scattered_part(&transcript.file.path);
         return stamp.and_digest(part.map(|part| part.version).unwrap_or_default());
@@ -107,9 +94,7 @@ pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
     }
     // Commits reach only the log. Its change time is left out, since our own reads can move that.
     let log = beside(&transcript.file.path, "-wal").metadata().ok().filter(|log| log.size() > 0);
-    log.iter()
-        .flat_map(|log| [log.size().cast_signed(), log.mtime(), log.mtime_nsec()])
-        .fold(stamp, Digest::and_number)
+    log.iter().flat_map(|log| [log.size().cast_signed(), log.mtime(), log.mtime_nsec()]).fold(stamp, Digest::and_number)
 }
 
 /// Without the device, whose number can change at each boot.

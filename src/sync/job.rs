@@ -13,9 +13,7 @@ use super::reading::{Reading, Slice};
 use super::roots::Transcript;
 use crate::agents::Part;
 use crate::model::{Digest, Shape};
-use crate::store::{
-    Original, OriginalId, OriginalReader, Packer, Piece, Progress, Sighting, Store,
-};
+use crate::store::{Original, OriginalId, OriginalReader, Packer, Piece, Progress, Sighting, Store};
 
 /// What the archive knows that bears on a file, gathered by the writer for a worker.
 pub(super) enum Plan {
@@ -109,17 +107,10 @@ enum Start {
     Read(Box<Begun>),
 }
 
-pub(super) fn begin(
-    transcript: &Transcript,
-    plan: Plan,
-    archive: &Path,
-    packer: &mut Packer,
-) -> Turn {
+pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer: &mut Packer) -> Turn {
     let start = match plan {
         Plan::File { known } => start_file(transcript, known, archive),
-        Plan::Part { known, database, part } => {
-            start_part(transcript, known, &database, &part, archive)
-        }
+        Plan::Part { known, database, part } => start_part(transcript, known, &database, &part, archive),
         Plan::Database { stamp, parts } => list_parts(transcript, stamp, parts).map(Start::Done),
         Plan::Replay(original) => start_replay(transcript, original, archive),
     };
@@ -150,32 +141,19 @@ pub(super) fn go_on(mut begun: Box<Begun>, packer: &mut Packer) -> Turn {
 }
 
 fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Result<Start> {
-    let Some((input, metadata)) = Input::open(&transcript.file.path, transcript.source.compressed)?
-    else {
+    let Some((input, metadata)) = Input::open(&transcript.file.path, transcript.source.compressed)? else {
         return Ok(Start::Done(Outcome::Gone));
     };
     let written_at = metadata.modified().ok().and_then(|at| Timestamp::try_from(at).ok());
-    let seen = Seen {
-        stamp: Some(stamp_of(transcript, &metadata)),
-        inode: Some(inode_of(&metadata)),
-        written_at,
-    };
+    let seen = Seen { stamp: Some(stamp_of(transcript, &metadata)), inode: Some(inode_of(&metadata)), written_at };
     if seen.stamp == known.sighting.stamp {
         return Ok(Start::Done(Outcome::Unchanged));
     }
-    if known.sighting.refused
-        && known.sighting.stamp.is_some()
-        && known.sighting.inode == seen.inode
-    {
+    if known.sighting.refused && known.sighting.stamp.is_some() && known.sighting.inode == seen.inode {
         return Ok(Start::Done(Outcome::StillRefused(seen)));
     }
     if known.candidates.is_empty() && transcript.has_successor() {
-        return Ok(Start::Done(Outcome::Within {
-            original: None,
-            reach: 0,
-            is_whole: false,
-            seen,
-        }));
+        return Ok(Start::Done(Outcome::Within { original: None, reach: 0, is_whole: false, seen }));
     }
     if let Some(own) = known.candidates.first()
         && known.sighting.on_disk
@@ -203,10 +181,9 @@ fn start_part(
         Shape::Scattered => database.agent.gather(&database.file.path)?,
         _ => read_database(database, |db| database.agent.export(part, db))?,
     };
-    let written_at =
-        [crate::store::beside(&database.file.path, "-wal"), database.file.path.clone()]
-            .iter()
-            .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
+    let written_at = [crate::store::beside(&database.file.path, "-wal"), database.file.path.clone()]
+        .iter()
+        .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
     let seen = Seen { stamp: Some(part_stamp(database, part)), inode: None, written_at };
     reconcile(transcript, &Input::Memory(export.into()), &known, seen, archive)
 }
@@ -219,9 +196,7 @@ fn reconcile(
     seen: Seen,
     archive: &Path,
 ) -> io::Result<Start> {
-    let within = |original, reach, is_whole| {
-        Ok(Start::Done(Outcome::Within { original, reach, is_whole, seen }))
-    };
+    let within = |original, reach, is_whole| Ok(Start::Done(Outcome::Within { original, reach, is_whole, seen }));
     let (mut shorter, mut earlier) = (None, None);
     if candidates.iter().any(|original| original.kept) {
         let store = Store::open(archive).map_err(io::Error::other)?;
@@ -251,9 +226,7 @@ fn reconcile(
     }
     match shorter {
         Some((original, reach)) => within(Some(original), reach, false),
-        None if input.size() == Some(0) && transcript.source.shape != Shape::Attachment => {
-            within(None, 0, false)
-        }
+        None if input.size() == Some(0) && transcript.source.shape != Shape::Attachment => within(None, 0, false),
         None => {
             let longest = candidates.iter().map(|original| original.progress.size).max();
             let is_lesser_copy = sighting.original.is_none() && input.size() < longest;
@@ -270,28 +243,16 @@ fn continue_original(
     edges: Edges,
     seen: Seen,
 ) -> io::Result<Start> {
-    let reader =
-        transcript.agent.reader(&transcript.relative, original.progress.state.as_deref())?;
+    let reader = transcript.agent.reader(&transcript.relative, original.progress.state.as_deref())?;
     let stream = input.stream_from(original.progress.parsed)?;
-    let reading = Reading::new(
-        stream,
-        reader,
-        transcript.source.clone(),
-        original.progress.clone(),
-        Some(edges),
-    );
+    let reading = Reading::new(stream, reader, transcript.source.clone(), original.progress.clone(), Some(edges));
     Ok(Start::Read(Box::new(Begun {
         reading,
         pass: Pass { original: Some(original.id), is_lesser_copy: false, seen },
     })))
 }
 
-fn new_original(
-    transcript: &Transcript,
-    input: &Input,
-    earlier: Vec<Piece>,
-    pass: Pass,
-) -> io::Result<Start> {
+fn new_original(transcript: &Transcript, input: &Input, earlier: Vec<Piece>, pass: Pass) -> io::Result<Start> {
     let reader = transcript.agent.reader(&transcript.relative, None)?;
     let reading = Reading::new(
         input.stream_from(0)?,
@@ -304,11 +265,7 @@ fn new_original(
 }
 
 fn start_replay(transcript: &Transcript, original: Original, archive: &Path) -> io::Result<Start> {
-    let stream = Box::new(OriginalReader::new(
-        Store::open(archive).map_err(io::Error::other)?,
-        original.id,
-        0,
-    ));
+    let stream = Box::new(OriginalReader::new(Store::open(archive).map_err(io::Error::other)?, original.id, 0));
     let progress = Progress { parsed: 0, lines: 0, state: None, ..original.progress };
     let reading = Reading::new(
         stream,
@@ -340,9 +297,7 @@ fn list_parts(
         Shape::Scattered => Vec::from_iter(database.agent.scattered_part(&database.file.path)),
         _ => read_database(database, |db| database.agent.parts(&database.relative, db))?,
     };
-    changed.retain(|part| {
-        unseen.remove(&part.file_name).flatten() != Some(part_stamp(database, part))
-    });
+    changed.retain(|part| unseen.remove(&part.file_name).flatten() != Some(part_stamp(database, part)));
     Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), stamp })
 }
 

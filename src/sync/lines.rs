@@ -36,9 +36,7 @@ impl<'r> Parse<'r> {
         let outcome = match memchr::memchr(0, bytes) {
             None => self.objects(trim(&text)),
             Some(_) if trim(&text).is_empty() => Err(Unreadable::Damaged("only NUL bytes")),
-            Some(_) => {
-                text.split('\0').map(|text| self.objects(trim(text))).fold(Ok(()), Result::and)
-            }
+            Some(_) => text.split('\0').map(|text| self.objects(trim(text))).fold(Ok(()), Result::and),
         };
         if let Err(error) = outcome {
             self.problem(number, trim(&text), &error);
@@ -54,15 +52,9 @@ impl<'r> Parse<'r> {
     }
 
     pub fn problem(&mut self, line: u64, text: &str, error: &Unreadable) {
-        let kind = if matches!(error, Unreadable::Unknown(_)) {
-            ProblemKind::Unknown
-        } else {
-            ProblemKind::Damaged
-        };
+        let kind = if matches!(error, Unreadable::Unknown(_)) { ProblemKind::Unknown } else { ProblemKind::Damaged };
         // Within one line, serde's line number is noise.
-        self.problems.add(kind, line, || {
-            (detail(error).replace(" at line 1 column", " at column"), Digest::of(text))
-        });
+        self.problems.add(kind, line, || (detail(error).replace(" at line 1 column", " at column"), Digest::of(text)));
     }
 
     pub fn finish(self) -> (Vec<Section>, Problems) {
@@ -106,18 +98,11 @@ impl<'r> Parse<'r> {
 pub(super) fn is_complete(bytes: &[u8]) -> bool {
     let text = to_text(bytes);
     let text = trim(&text);
-    text.ends_with('}')
-        && serde_json::Deserializer::from_str(text)
-            .into_iter::<IgnoredAny>()
-            .all(|value| value.is_ok())
+    text.ends_with('}') && serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().all(|value| value.is_ok())
 }
 
 /// What one line or one document yields when it is all that a fresh reader is given.
-pub(crate) fn parse_alone(
-    reader: &mut dyn Reader,
-    bytes: &[u8],
-    is_document: bool,
-) -> Vec<Section> {
+pub(crate) fn parse_alone(reader: &mut dyn Reader, bytes: &[u8], is_document: bool) -> Vec<Section> {
     let mut parse = Parse::new(reader);
     // Some readers learn their session from a header, and what has no session is dropped.
     parse.out.enter(&SessionRef::new(""));
@@ -131,10 +116,7 @@ pub(crate) fn parse_alone(
 
 fn first_object(text: &str) -> Option<usize> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values
-        .next()
-        .filter(|value| value.is_ok() && text.starts_with('{'))
-        .map(|_| values.byte_offset())
+    values.next().filter(|value| value.is_ok() && text.starts_with('{')).map(|_| values.byte_offset())
 }
 
 fn trim(text: &str) -> &str {
@@ -147,28 +129,20 @@ fn detail(error: &Unreadable) -> String {
 
 fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     // The lossy call alone is several times slower on valid text.
-    without_lone_surrogates(
-        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
-    )
+    without_lone_surrogates(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
 }
 
 /// JavaScript writes half of an emoji as an escape such as `\ud83d`, which no Rust string can hold.
 fn without_lone_surrogates(mut text: Cow<'_, str>) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
-    let unit_at = |text: &str, at: usize| {
-        u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok()
-    };
+    let unit_at = |text: &str, at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();
     let mut from = 0;
     while let Some(at) = ESCAPE.find(&text.as_bytes()[from..]).map(|found| from + found) {
         from = at + 2;
-        let is_escaped = || {
-            text.as_bytes()[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
-        };
+        let is_escaped = || text.as_bytes()[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
         match unit_at(&text, at) {
             Some(0xd800..=0xdfff) if is_escaped() => {}
-            Some(0xd800..=0xdbff) if matches!(unit_at(&text, at + 6), Some(0xdc00..=0xdfff)) => {
-                from = at + 12
-            }
+            Some(0xd800..=0xdbff) if matches!(unit_at(&text, at + 6), Some(0xdc00..=0xdfff)) => from = at + 12,
             Some(0xd800..=0xdfff) => text.to_mut().replace_range(at + 2..at + 6, "fffd"),
             _ => {}
         }

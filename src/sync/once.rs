@@ -15,11 +15,7 @@ pub(crate) struct Synced {
 }
 
 /// `progress` is told how many bytes are left, before the first transaction and after each.
-pub(crate) fn sync_once(
-    store: &Store,
-    sources: Sources,
-    mut progress: impl FnMut(u64),
-) -> Result<Synced> {
+pub(crate) fn sync_once(store: &Store, sources: Sources, mut progress: impl FnMut(u64)) -> Result<Synced> {
     let mut syncer = Syncer::new(store, sources);
     let (files, mut report, mut tries) = (syncer.scan(Timestamp::now())?, Report::default(), 0);
     while !syncer.is_idle() {

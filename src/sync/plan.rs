@@ -25,20 +25,14 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let transcript = &task.transcript;
     let (agent, file) = (transcript.agent, &transcript.file);
     let work = |transcript: Transcript, plan| {
-        Ok(Next::Work {
-            revision: store.revision(file.agent, &transcript.source.name)?,
-            transcript,
-            plan,
-        })
+        Ok(Next::Work { revision: store.revision(file.agent, &transcript.source.name)?, transcript, plan })
     };
     let is_stale = |original: &Original| original.parser != agent.parser_version();
 
     let target = match &task.errand {
         Errand::Replay(id) => {
-            let stale =
-                store.original(*id)?.filter(|original| is_stale(original) && !original.broken);
-            let Some((replay, original)) =
-                stale.and_then(|original| Some((replay_of(agent, &original)?, original)))
+            let stale = store.original(*id)?.filter(|original| is_stale(original) && !original.broken);
+            let Some((replay, original)) = stale.and_then(|original| Some((replay_of(agent, &original)?, original)))
             else {
                 return Ok(Next::Nothing);
             };
@@ -46,17 +40,11 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
         }
         Errand::Settle(stamp) => {
             let all_read = store.part_stamps(file)?.values().all(Option::is_some);
-            return Ok(Next::Note(Note::Settled(
-                Box::new(transcript.clone()),
-                all_read.then_some(*stamp),
-            )));
+            return Ok(Next::Note(Note::Settled(Box::new(transcript.clone()), all_read.then_some(*stamp))));
         }
         Errand::Look if transcript.source.shape.has_parts() => {
             let stamp = store.sighting(file)?.and_then(|sighting| sighting.stamp);
-            return work(
-                transcript.clone(),
-                Plan::Database { stamp, parts: store.part_stamps(file)? },
-            );
+            return work(transcript.clone(), Plan::Database { stamp, parts: store.part_stamps(file)? });
         }
         Errand::Look => Some(transcript.clone()),
         Errand::Part(part) => export_of(transcript, part),
@@ -67,10 +55,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let mut candidates = store.sighted_originals(file.agent, &target.source.name)?;
     // The saved state of another reader is of no use, so the stored bytes are parsed again first.
     let replayable = |original: &&Original| {
-        original.kept
-            && is_stale(original)
-            && !original.broken
-            && agent.source(&original.relative).is_some()
+        original.kept && is_stale(original) && !original.broken && agent.source(&original.relative).is_some()
     };
     if let Some(stale) = candidates.iter().find(replayable) {
         return Ok(Next::First(Errand::Replay(stale.id)));
@@ -79,9 +64,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     candidates.sort_by_key(|original| Some(original.id) != sighting.original);
     let known = Known { sighting, candidates };
     match &task.errand {
-        Errand::Part(part) => {
-            work(target, Plan::Part { known, database: transcript.clone(), part: part.clone() })
-        }
+        Errand::Part(part) => work(target, Plan::Part { known, database: transcript.clone(), part: part.clone() }),
         _ => work(target, Plan::File { known }),
     }
 }
@@ -90,27 +73,13 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
 fn export_of(database: &Transcript, part: &Part) -> Option<Transcript> {
     let relative = database.relative.with_file_name(&part.file_name);
     let file = FileId { part: part.file_name.clone(), ..database.file.clone() };
-    Some(Transcript {
-        agent: database.agent,
-        file,
-        source: database.agent.source(&relative)?,
-        relative,
-    })
+    Some(Transcript { agent: database.agent, file, source: database.agent.source(&relative)?, relative })
 }
 
 /// `None` if the agent no longer reads such a file.
 pub(super) fn replay_of(agent: &'static dyn Agent, original: &Original) -> Option<Task> {
     let file = FileId { agent: agent.name(), path: original.relative.clone(), part: String::new() };
-    let transcript = Transcript {
-        agent,
-        file,
-        relative: original.relative.clone(),
-        source: agent.source(&original.relative)?,
-    };
-    Some(Task {
-        transcript,
-        errand: Errand::Replay(original.id),
-        is_live: false,
-        bytes: original.progress.size,
-    })
+    let transcript =
+        Transcript { agent, file, relative: original.relative.clone(), source: agent.source(&original.relative)? };
+    Some(Task { transcript, errand: Errand::Replay(original.id), is_live: false, bytes: original.progress.size })
 }

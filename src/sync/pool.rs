@@ -73,28 +73,19 @@ impl Pool {
             begun: unbounded(),
             outcomes: outcomes.0,
         };
-        Self {
-            live: live.0,
-            backlog: backlog.0,
-            outcomes: outcomes.1,
-            worker,
-            threads: 0,
-            most_threads: None,
-        }
+        Self { live: live.0, backlog: backlog.0, outcomes: outcomes.1, worker, threads: 0, most_threads: None }
     }
 
     /// `jobs` counts those in hand, this one included. Threads start only as they are needed.
     pub fn submit(&mut self, ticket: Arc<Ticket>, plan: Plan, is_live: bool, jobs: usize) {
-        let cores =
-            || std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
+        let cores = || std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
         if self.threads < jobs && self.threads < *self.most_threads.get_or_insert_with(cores) {
             let worker = self.worker.clone();
             std::thread::spawn(move || worker.run());
             self.threads += 1;
         }
         // This cannot fail, since the pool holds a receiver of each.
-        let _ = if is_live { &self.live } else { &self.backlog }
-            .send((ticket, Work::Begin(Box::new(plan))));
+        let _ = if is_live { &self.live } else { &self.backlog }.send((ticket, Work::Begin(Box::new(plan))));
     }
 
     pub fn next_outcome(&self, wait: Duration) -> Option<(u64, Outcome)> {
@@ -110,9 +101,7 @@ impl Worker {
                 continue;
             }
             let turn = AssertUnwindSafe(|| match work {
-                Work::Begin(plan) => {
-                    job::begin(&ticket.transcript, *plan, &self.archive, &mut packer)
-                }
+                Work::Begin(plan) => job::begin(&ticket.transcript, *plan, &self.archive, &mut packer),
                 Work::GoOn(begun) => job::go_on(begun, &mut packer),
             });
             let panicked = |_| {

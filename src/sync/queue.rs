@@ -74,8 +74,7 @@ impl Queue {
 
     fn pop_free(&mut self, with_backlog: bool) -> Option<Task> {
         loop {
-            let task =
-                self.live.pop_front().or_else(|| self.backlog.pop_front_if(|_| with_backlog))?;
+            let task = self.live.pop_front().or_else(|| self.backlog.pop_front_if(|_| with_backlog))?;
             let Some(waiting) = self.taken.get_mut(&task.name()) else {
                 self.taken.insert(task.name(), VecDeque::new());
                 return Some(task);

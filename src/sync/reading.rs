@@ -72,14 +72,12 @@ impl Reading {
         self.buffer.reserve(CHUNK_SIZE as usize);
         let is_last = !read_some(&mut self.stream, wanted, &mut self.buffer)?;
         let bytes = (self.buffer.len() - fresh) as u64;
-        let after_last_newline =
-            memchr::memrchr(b'\n', &self.buffer[fresh..]).map(|at| fresh + at + 1);
+        let after_last_newline = memchr::memrchr(b'\n', &self.buffer[fresh..]).map(|at| fresh + at + 1);
 
         let mut parse = Parse::new(&mut *self.reader);
         let consumed = match self.source.shape {
             shape if shape.is_whole() => {
-                let parsed =
-                    if is_last { parse.document(&self.buffer) } else { Err(TOO_LONG.to_owned()) };
+                let parsed = if is_last { parse.document(&self.buffer) } else { Err(TOO_LONG.to_owned()) };
                 parsed.map_err(|detail| io::Error::new(io::ErrorKind::InvalidData, detail))?;
                 self.buffer.len()
             }
@@ -91,11 +89,7 @@ impl Reading {
                     if std::mem::take(&mut self.overlong) || end - start > LINE_LIMIT {
                         parse.problem(self.progress.lines, "", &Unreadable::Damaged(TOO_LONG));
                     } else {
-                        parse.line(
-                            &self.buffer[start..end],
-                            self.buffer_start + start as u64,
-                            self.progress.lines,
-                        );
+                        parse.line(&self.buffer[start..end], self.buffer_start + start as u64, self.progress.lines);
                     }
                     start = end + 1;
                 }
@@ -114,12 +108,9 @@ impl Reading {
         }
 
         // Chunks end with a line where they can, so that each can be searched by itself.
-        let ends_anywhere =
-            is_last || self.overlong || consumed == self.buffer.len() || !self.earlier.is_empty();
-        let chunks = self.store_up_to(
-            after_last_newline.filter(|_| !ends_anywhere).unwrap_or(self.buffer.len()),
-            packer,
-        )?;
+        let ends_anywhere = is_last || self.overlong || consumed == self.buffer.len() || !self.earlier.is_empty();
+        let chunks =
+            self.store_up_to(after_last_newline.filter(|_| !ends_anywhere).unwrap_or(self.buffer.len()), packer)?;
         let done = if self.overlong { self.buffer.len() } else { consumed };
         self.buffer.drain(..done);
         self.buffer_start += done as u64;
@@ -155,9 +146,7 @@ impl Reading {
 
         while !bytes.is_empty() {
             let unchanged = |piece: &Piece| {
-                bytes
-                    .get(..piece.size as usize)
-                    .is_some_and(|bytes| ChunkHash::of(bytes) == piece.hash)
+                bytes.get(..piece.size as usize).is_some_and(|bytes| ChunkHash::of(bytes) == piece.hash)
             };
             let length = match self.earlier.pop_front().filter(unchanged) {
                 Some(piece) => {

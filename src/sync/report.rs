@@ -68,10 +68,7 @@ impl fmt::Display for Report {
 }
 
 fn list<const N: usize>(counts: [(u64, &str); N]) -> Option<String> {
-    let named: Vec<String> = counts
-        .into_iter()
-        .filter(|&(count, _)| count > 0)
-        .map(|(count, noun)| counted(count, noun))
-        .collect();
+    let named: Vec<String> =
+        counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun)).collect();
     Some(named.join(", ")).filter(|list| !list.is_empty())
 }

@@ -78,10 +78,8 @@ impl AgentRoot {
             }
         };
         // The path may have been reported for another agent's root, which overlaps this one.
-        let entered = relative
-            .ancestors()
-            .skip(1)
-            .all(|folder| folder.as_os_str().is_empty() || self.agent.enters(folder));
+        let entered =
+            relative.ancestors().skip(1).all(|folder| folder.as_os_str().is_empty() || self.agent.enters(folder));
         entered.then(|| Transcript {
             agent: self.agent,
             file: self.file(folder.join(relative)),
@@ -98,10 +96,7 @@ impl AgentRoot {
 /// A change of a database's log is a change of the database.
 fn source_of<'a>(agent: &dyn Agent, relative: &'a Path) -> Option<(&'a Path, Source)> {
     match database_of_log(relative) {
-        Some(database) => Some((
-            database,
-            agent.source(database).filter(|source| source.shape == Shape::Database)?,
-        )),
+        Some(database) => Some((database, agent.source(database).filter(|source| source.shape == Shape::Database)?)),
         None => Some((relative, agent.source(relative)?)),
     }
 }

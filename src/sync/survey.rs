@@ -19,18 +19,12 @@ pub(crate) struct Survey {
     pub unreadable: Vec<(PathBuf, io::Error)>,
 }
 
-pub(crate) fn survey(
-    store: &Store,
-    root: &AgentRoot,
-    exclusions: &Exclusions,
-) -> store::Result<Survey> {
+pub(crate) fn survey(store: &Store, root: &AgentRoot, exclusions: &Exclusions) -> store::Result<Survey> {
     let mut unseen = store.stamps_under(root.agent.name(), root.top())?;
     let mut survey = Survey::default();
     let mut note = |found: Found| match found {
         Found::File(path, metadata) => {
-            let Some(transcript) =
-                root.transcript(&path).filter(|transcript| transcript.file.path == path)
-            else {
+            let Some(transcript) = root.transcript(&path).filter(|transcript| transcript.file.path == path) else {
                 return;
             };
             survey.files += 1;
@@ -47,9 +41,7 @@ pub(crate) fn survey(
     // A file that is merely excluded, or in a folder that cannot be listed, is not gone.
     survey.gone = unseen
         .into_keys()
-        .filter(|path| {
-            path.metadata().map_or_else(|error| is_absent(&error), |found| !found.is_file())
-        })
+        .filter(|path| path.metadata().map_or_else(|error| is_absent(&error), |found| !found.is_file()))
         .collect();
     Ok(survey)
 }

@@ -66,22 +66,14 @@ impl<'s> Syncer<'s> {
         let mut files = 0;
         for root in &self.sources.roots {
             let survey = survey(self.store, root, &self.sources.exclusions)?;
-            tracing::debug!(
-                "{}: {} files, {} new or changed",
-                root.path.display(),
-                survey.files,
-                survey.changed.len()
-            );
+            tracing::debug!("{}: {} files, {} new or changed", root.path.display(), survey.files, survey.changed.len());
             files += survey.files;
             for (transcript, bytes) in survey.changed {
                 self.queue.push(Task { transcript, errand: Errand::Look, is_live: false, bytes });
             }
             self.notes.extend(survey.gone.into_iter().map(|path| Note::Gone(root.file(path))));
             self.notes.extend(
-                survey
-                    .unreadable
-                    .into_iter()
-                    .map(|(path, error)| Note::Unreadable(root.file(path), error.to_string())),
+                survey.unreadable.into_iter().map(|(path, error)| Note::Unreadable(root.file(path), error.to_string())),
             );
         }
         Ok(files)
@@ -100,9 +92,8 @@ impl<'s> Syncer<'s> {
 
     /// Queues paths that the watcher reported, ahead of any import.
     pub fn notice(&mut self, paths: &[PathBuf]) {
-        for transcript in paths
-            .iter()
-            .flat_map(|path| self.sources.roots.iter().filter_map(|root| root.transcript(path)))
+        for transcript in
+            paths.iter().flat_map(|path| self.sources.roots.iter().filter_map(|root| root.transcript(path)))
         {
             self.queue.push(Task { transcript, errand: Errand::Look, is_live: true, bytes: 0 });
         }
@@ -172,15 +163,12 @@ impl<'s> Syncer<'s> {
             match next.inspect_err(|_| finished.push(task.clone()))? {
                 Next::Work { transcript, plan, revision } => {
                     self.last_ticket += 1;
-                    let (ticket, is_live) =
-                        (Ticket::new(self.last_ticket, transcript), task.is_live);
+                    let (ticket, is_live) = (Ticket::new(self.last_ticket, transcript), task.is_live);
                     self.active.insert(ticket.id, Active::new(task, &ticket, revision));
                     self.pool.submit(ticket, plan, is_live, self.active.len());
                     continue;
                 }
-                Next::First(errand) => {
-                    self.queue.push_next([task.then(errand), task.clone()].into_iter())
-                }
+                Next::First(errand) => self.queue.push_next([task.then(errand), task.clone()].into_iter()),
                 Next::Note(note) => self.notes.push(note),
                 Next::Nothing => {}
             }

@@ -41,13 +41,11 @@ impl Edit {
 
     pub fn is_code(&self) -> bool {
         let is_scratch = self.path.starts_with("/tmp/") && self.path.matches('/').count() == 2;
-        !is_scratch
-            && self.path.rsplit_once('.').is_some_and(|(_, it)| is_among(SOURCE_EXTENSIONS, it))
+        !is_scratch && self.path.rsplit_once('.').is_some_and(|(_, it)| is_among(SOURCE_EXTENSIONS, it))
     }
 
     pub fn adds_test(&self) -> bool {
-        let opens_test =
-            |line: &&str| TEST_OPENINGS.iter().any(|it| line.trim_start().starts_with(it));
+        let opens_test = |line: &&str| TEST_OPENINGS.iter().any(|it| line.trim_start().starts_with(it));
         let tests = |text: &str| text.lines().filter(opens_test).count();
         self.is_code() && tests(&self.new) > tests(&self.old)
     }
@@ -55,9 +53,7 @@ impl Edit {
     pub fn is_in_tests(&self) -> bool {
         let folder = self.path.rsplit('/').nth(1).unwrap_or_default();
         let mut words = file_name(&self.path).split(['_', '-', '.']).chain([folder]);
-        words.any(|word| {
-            is_among("test tests spec conftest", word.trim_matches('_')) || word.ends_with("Test")
-        })
+        words.any(|word| is_among("test tests spec conftest", word.trim_matches('_')) || word.ends_with("Test"))
     }
 }
 

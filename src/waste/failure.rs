@@ -9,20 +9,8 @@ const LINE: usize = 240;
 /// How many of the last lines may hold a summary.
 const ENDING: usize = 40;
 
-const ERROR_WORDS: [&str; 12] = [
-    "error",
-    "fail",
-    "fatal",
-    "panic",
-    "exception",
-    "denied",
-    "not found",
-    "no such",
-    "cannot",
-    "not ok",
-    "✕",
-    "●",
-];
+const ERROR_WORDS: [&str; 12] =
+    ["error", "fail", "fatal", "panic", "exception", "denied", "not found", "no such", "cannot", "not ok", "✕", "●"];
 const TRANSIENT: [&str; 17] = [
     "timed out",
     "timedout",
@@ -45,8 +33,7 @@ const TRANSIENT: [&str; 17] = [
 /// How the lines begin that name a failing test, or the file of a compiler's error.
 const CULPRITS: [&str; 5] = ["FAILED ", "● ", "✕ ", "× ", "--> "];
 /// How the lines begin in which a runner or compiler says that it failed.
-const VERDICTS: [&str; 7] =
-    ["FAIL", "--- FAIL", "not ok ", "npm error", "npm ERR!", "make: ***", "BUILD FAIL"];
+const VERDICTS: [&str; 7] = ["FAIL", "--- FAIL", "not ok ", "npm error", "npm ERR!", "make: ***", "BUILD FAIL"];
 /// The same, but passing tests print these too.
 const COMPLAINTS: [&str; 3] = ["error:", "error[", "ERROR "];
 
@@ -108,8 +95,7 @@ fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
 /// Whether the output of a test or build says that it failed, for when its exit code is lost.
 pub(super) fn reports_failure(result: &str) -> bool {
     let may_have_failed = !reports_success(result);
-    let complains =
-        |line: &str| line.contains(": error") || COMPLAINTS.iter().any(|it| line.starts_with(it));
+    let complains = |line: &str| line.contains(": error") || COMPLAINTS.iter().any(|it| line.starts_with(it));
     lines(result).any(|line| {
         stated_count(line).is_some_and(|count| count > 0)
             || VERDICTS.iter().any(|opening| line.starts_with(opening))
@@ -121,31 +107,25 @@ pub(super) fn reports_failure(result: &str) -> bool {
 pub(super) fn reports_success(result: &str) -> bool {
     lines(result).any(|line| {
         ["ok ", "ok\t", "OK", "PASS"].iter().any(|opening| line.starts_with(opening))
-            || [" passed", " passing", " 0 failures", " pass "]
-                .iter()
-                .any(|words| line.contains(words))
+            || [" passed", " passing", " 0 failures", " pass "].iter().any(|words| line.contains(words))
     })
 }
 
 fn is_error(line: &str) -> bool {
     let line = line.to_lowercase();
-    let is_heading =
-        line.starts_with("===") || matches!(line.as_str(), "failures:" | "script error:");
-    let is_progress = ["warn", "compiling ", "checking ", "ok", "pass", "✓", "> ", "raise "]
-        .iter()
-        .any(|it| line.starts_with(it))
-        || line.ends_with(" ok")
-        || line.contains(" passed ");
+    let is_heading = line.starts_with("===") || matches!(line.as_str(), "failures:" | "script error:");
+    let is_progress =
+        ["warn", "compiling ", "checking ", "ok", "pass", "✓", "> ", "raise "].iter().any(|it| line.starts_with(it))
+            || line.ends_with(" ok")
+            || line.contains(" passed ");
     !is_heading && !is_progress && ERROR_WORDS.iter().any(|word| line.contains(word))
 }
 
 /// The number in a summary such as "3 failed" or "Found 2 errors".
 fn stated_count(line: &str) -> Option<u64> {
-    let words =
-        line.split([' ', ',', ';', '.']).filter(|word| !word.is_empty() && *word != "previous");
+    let words = line.split([' ', ',', ';', '.']).filter(|word| !word.is_empty() && *word != "previous");
     let counts = words.clone().zip(words.skip(1)).filter_map(|(number, noun)| {
-        is_among("failed failing failure failures error errors", noun)
-            .then(|| number.parse().ok())?
+        is_among("failed failing failure failures error errors", noun).then(|| number.parse().ok())?
     });
     counts.reduce(u64::saturating_add)
 }
@@ -158,10 +138,9 @@ fn masked(line: &str) -> Digest {
         let is_temporary = word.contains("/tmp/") || word.contains("/var/folders/");
         let word = if is_temporary { file_name(word) } else { word };
         for part in word.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()) {
-            let is_code =
-                part.starts_with(char::is_uppercase) || is_among("code status HTTP", before);
-            let varies = part.contains(|c: char| c.is_ascii_digit()) && !is_code
-                || is_temporary && part.starts_with("tmp");
+            let is_code = part.starts_with(char::is_uppercase) || is_among("code status HTTP", before);
+            let varies =
+                part.contains(|c: char| c.is_ascii_digit()) && !is_code || is_temporary && part.starts_with("tmp");
             digest = digest.and(if varies { "#" } else { part });
             before = part;
         }
@@ -179,8 +158,7 @@ fn missing_among<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<String>
         ["command not found: ", "No module named ", "Cannot find module ", "Cannot find package "];
     const AFTER_NAME: [&str; 2] = [": command not found", " is not recognized as "];
     let name = lines.find_map(|line| {
-        let after =
-            BEFORE_NAME.iter().find_map(|words| line.split_once(words)?.1.split(' ').next());
+        let after = BEFORE_NAME.iter().find_map(|words| line.split_once(words)?.1.split(' ').next());
         let before = AFTER_NAME.iter().find_map(|words| Some(line.split_once(words)?.0));
         let before = before.or(line.strip_suffix(": not found").filter(|it| it.contains("sh: ")));
         after.or_else(|| before?.rsplit(' ').next())
@@ -198,9 +176,7 @@ mod tests {
     fn a_signature_survives_what_varies_and_nothing_else() {
         let signature = |text| Failure::of(text, Some(1)).signature;
         assert_eq!(
-            signature(
-                "Chunk ID: 1f\nOutput:\nstarted\nError: /tmp/a1/x.db locked at 0x7f3a after 31ms"
-            ),
+            signature("Chunk ID: 1f\nOutput:\nstarted\nError: /tmp/a1/x.db locked at 0x7f3a after 31ms"),
             signature("Chunk ID: c0\nOutput:\nError: /tmp/zz/x.db locked at 0x55ee after 7ms"),
         );
         assert_ne!(signature("error[E0308]: no"), signature("error[E0425]: no"));

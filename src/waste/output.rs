@@ -25,12 +25,9 @@ const WRAPPING: [&str; 21] = [
     "Task:",
 ];
 const LABELS: [&str; 3] = ["Output:", "Stdout:", "Stderr:"];
-const NOTHING: [&str; 4] =
-    ["(empty)", "(no output)", "(No content)", "(Bash completed with no output)"];
-const NO_MATCH: [&str; 6] =
-    ["No files found", "No matches", "No results", "Found 0 ", "No files matching", "[]"];
-const STILL_RUNNING: [&str; 3] =
-    ["Process running with session", "Command running in background", "Script running"];
+const NOTHING: [&str; 4] = ["(empty)", "(no output)", "(No content)", "(Bash completed with no output)"];
+const NO_MATCH: [&str; 6] = ["No files found", "No matches", "No results", "Found 0 ", "No files matching", "[]"];
+const STILL_RUNNING: [&str; 3] = ["Process running with session", "Command running in background", "Script running"];
 
 fn is_wrapping(line: &str) -> bool {
     let line = line.trim_start();
@@ -44,19 +41,12 @@ pub(super) fn is_wrapped(result: &str) -> bool {
 /// Trimmed, and without the blank ones.
 pub(super) fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
     // A header that repeats the command may run over several lines.
-    let after_header =
-        result.starts_with("Command:").then(|| result.split_once("\nOutput:")).flatten();
+    let after_header = result.starts_with("Command:").then(|| result.split_once("\nOutput:")).flatten();
     after_header
         .map_or(result, |(_, output)| output)
         .lines()
         .filter(|line| !is_wrapping(line))
-        .map(|line| {
-            LABELS
-                .iter()
-                .find_map(|label| line.trim_start().strip_prefix(label))
-                .unwrap_or(line)
-                .trim()
-        })
+        .map(|line| LABELS.iter().find_map(|label| line.trim_start().strip_prefix(label)).unwrap_or(line).trim())
         .filter(|line| !line.is_empty() && !NOTHING.contains(line))
 }
 

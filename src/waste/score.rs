@@ -122,9 +122,8 @@ impl Score {
     /// A bar for each stretch of the session. Only a stretch with no waste has the lowest.
     pub fn sparkline(&self) -> String {
         let stretch = self.step_count.div_ceil(SPARKLINE_WIDTH).max(2);
-        let rates = (0..self.step_count)
-            .step_by(stretch)
-            .map(|from| self.rate(from..self.step_count.min(from + stretch)));
+        let rates =
+            (0..self.step_count).step_by(stretch).map(|from| self.rate(from..self.step_count.min(from + stretch)));
         rates.map(|rate| BARS[(rate.0 * (BARS.len() - 1) as f64).ceil() as usize]).collect()
     }
 

@@ -67,9 +67,7 @@ impl<'r> Scorer<'r> {
             pattern.steps.push(position);
             match pattern.findings.last_mut().filter(|last| last.evidence == **evidence) {
                 Some(last) => last.steps.push(position),
-                None => pattern
-                    .findings
-                    .push(Evidence { evidence: evidence.to_string(), steps: vec![position] }),
+                None => pattern.findings.push(Evidence { evidence: evidence.to_string(), steps: vec![position] }),
             }
         }
         let is_explained = |index| ledger.range((index, 0)..(index + 1, 0)).next().is_some();

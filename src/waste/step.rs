@@ -26,8 +26,7 @@ const ASIDES: &str = "description Description explanation instruction Instructio
 const FOLDERS: &str = "workdir cwd Cwd dir_path directory";
 /// Parts of the names of tools that keep the agent's own notes, and of those that wait.
 const NOTEBOOKS: [&str; 5] = ["todo", "plan", "topic", "task", "think"];
-const WAITERS: [&str; 7] =
-    ["wait", "sleep", "output", "status", "wakeup", "read_bash", "read_agent"];
+const WAITERS: [&str; 7] = ["wait", "sleep", "output", "status", "wakeup", "read_bash", "read_agent"];
 
 /// A step's place among the steps, from 0.
 pub(super) type Index = usize;
@@ -93,11 +92,7 @@ impl Step {
 
     /// The edits that took effect. A script that edits and then tries the code fails by that.
     pub fn changes(&self) -> &[Edit] {
-        if self.failure().is_none() || self.checks() || self.does(Action::Run) {
-            &self.edits
-        } else {
-            &[]
-        }
+        if self.failure().is_none() || self.checks() || self.does(Action::Run) { &self.edits } else { &[] }
     }
 
     /// Its target, short enough for a sentence.
@@ -131,16 +126,10 @@ impl Steps {
         self.epoch.clear();
     }
 
-    pub fn next(
-        &mut self,
-        mut call: ToolCall,
-        timing: CallTiming,
-        results: &mut FullResults,
-    ) -> Result<Step> {
+    pub fn next(&mut self, mut call: ToolCall, timing: CallTiming, results: &mut FullResults) -> Result<Step> {
         let input: Value = serde_json::from_str(call.input()).unwrap_or_default();
         let command = (call.kind == CallKind::Shell).then(|| command(&call, &input)).flatten();
-        let script =
-            command.as_deref().map_or_else(|| script_of_tool(&call, &input), Script::parse);
+        let script = command.as_deref().map_or_else(|| script_of_tool(&call, &input), Script::parse);
         let folder = text_under(&input, FOLDERS).unwrap_or_default().to_owned();
         let identity = match &command {
             Some(command) => Digest::of(command.trim()).and(&folder),
@@ -151,10 +140,7 @@ impl Steps {
             results.fill(&mut call)?;
         }
         let index = self.count;
-        let batch = self
-            .last
-            .filter(|(last, _)| were_issued_together(last, &timing))
-            .map_or(index, |(_, it)| it);
+        let batch = self.last.filter(|(last, _)| were_issued_together(last, &timing)).map_or(index, |(_, it)| it);
         (self.count, self.last) = (index + 1, Some((timing, batch)));
         let mut step = Step {
             index,
@@ -177,12 +163,7 @@ impl Steps {
         Ok(step)
     }
 
-    fn remember(
-        &mut self,
-        step: &mut Step,
-        call: ToolCall,
-        results: &mut FullResults,
-    ) -> Result<()> {
+    fn remember(&mut self, step: &mut Step, call: ToolCall, results: &mut FullResults) -> Result<()> {
         let call = Some(call).filter(|_| step.failure().is_none() && step.edits.is_empty());
         let place = self.epoch.iter().position(|(identity, ..)| *identity == step.identity);
         if let Some((_, index, before)) = place.and_then(|place| self.epoch.remove(place)) {
@@ -211,11 +192,7 @@ fn were_issued_together(earlier: &CallTiming, later: &CallTiming) -> bool {
 }
 
 /// Whole results are read back only where a header or footer may be all that differs.
-fn gave_the_same(
-    mut before: ToolCall,
-    mut now: ToolCall,
-    results: &mut FullResults,
-) -> Result<bool> {
+fn gave_the_same(mut before: ToolCall, mut now: ToolCall, results: &mut FullResults) -> Result<bool> {
     let digest = |call: &ToolCall| call.result_place.map(|place| place.digest);
     if digest(&before) == digest(&now) {
         return Ok(true);
@@ -230,8 +207,7 @@ fn gave_the_same(
 }
 
 fn command(call: &ToolCall, input: &Value) -> Option<String> {
-    let listed =
-        || input.get("commands")?.as_array()?.iter().map(Value::as_str).collect::<Option<Vec<_>>>();
+    let listed = || input.get("commands")?.as_array()?.iter().map(Value::as_str).collect::<Option<Vec<_>>>();
     call.target.clone().or_else(|| Some(listed()?.join(" &&\n")))
 }
 
@@ -256,9 +232,7 @@ fn script_of_tool(call: &ToolCall, input: &Value) -> Script {
             Action::Edit
         }
         // With no command and nothing typed, it collects the output of one that is running.
-        CallKind::Shell if text_under(input, "chars Input").is_none_or(str::is_empty) => {
-            Action::Wait
-        }
+        CallKind::Shell if text_under(input, "chars Input").is_none_or(str::is_empty) => Action::Wait,
         CallKind::Other if is_own(&WAITERS) => Action::Wait,
         CallKind::Other if is_own(&NOTEBOOKS) => Action::Look,
         CallKind::Shell | CallKind::Agent | CallKind::Other => Action::Run,
@@ -273,16 +247,13 @@ fn outcome(call: &ToolCall, script: &Script) -> Outcome {
     let answered_no = call.exit_code.is_none_or(|code| code == 1)
         && (script.ends_with_question && !script.checks()
             || script.has_question && output::lines(result).next().is_none());
-    let runs =
-        call.kind == CallKind::Shell && (script.checks() || script.actions.contains(&Action::Run));
+    let runs = call.kind == CallKind::Shell && (script.checks() || script.actions.contains(&Action::Run));
     match call.status {
         CallStatus::Error if script.actions == [Action::Probe] || answered_no => Outcome::Unknown,
         CallStatus::Error => failed(),
         _ if is_hidden && failure::reports_failure(result) => failed(),
         _ if runs && failure::only_reports_missing(result) => failed(),
-        _ if is_hidden && !failure::reports_success(result) || output::is_unfinished(result) => {
-            Outcome::Unknown
-        }
+        _ if is_hidden && !failure::reports_success(result) || output::is_unfinished(result) => Outcome::Unknown,
         CallStatus::Ok => Outcome::Succeeded,
         _ => Outcome::Unknown,
     }

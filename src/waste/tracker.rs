@@ -81,9 +81,7 @@ impl<'r> Tracker<'r> {
     /// Whether what has been read still stands: no call of it has changed, and nothing has moved.
     fn can_go_on(&self, store: &Store, last: u64) -> Result<bool> {
         let Some((position, key)) = self.cursor else { return Ok(false) };
-        Ok(self
-            .look_back
-            .is_none_or(|positions| last.saturating_sub(self.skipped) <= positions * HELD)
+        Ok(self.look_back.is_none_or(|positions| last.saturating_sub(self.skipped) <= positions * HELD)
             && store.key_at(self.session, position)? == Some(key)
             && !store.call_changed(self.session, self.seen, self.skipped + 1..=position)?)
     }
@@ -92,13 +90,9 @@ impl<'r> Tracker<'r> {
     fn settled(&self, store: &Store, last: u64) -> Result<u64> {
         let from = self.position().max(last.saturating_sub(PARALLEL_CALLS));
         let (mut settled, mut response) = (last, None);
-        for TimedStep { step, timing, .. } in
-            store.timed_steps(self.session, from + 1..=last)?.iter().rev()
-        {
+        for TimedStep { step, timing, .. } in store.timed_steps(self.session, from + 1..=last)?.iter().rev() {
             match &step.body {
-                Body::ToolCall(call)
-                    if *response.get_or_insert(timing.response) == timing.response =>
-                {
+                Body::ToolCall(call) if *response.get_or_insert(timing.response) == timing.response => {
                     if call.status == CallStatus::Pending {
                         settled = step.position - 1;
                     }

@@ -44,12 +44,7 @@ impl Failures {
                 .iter()
                 .any(|seen| (seen.batch, seen.signature) == (step.batch, failure.signature))
         {
-            self.0.push_back(Sighting {
-                index: step.index,
-                batch: step.batch,
-                signature: failure.signature,
-                error,
-            });
+            self.0.push_back(Sighting { index: step.index, batch: step.batch, signature: failure.signature, error });
         }
     }
 
@@ -58,9 +53,7 @@ impl Failures {
         is_explained: impl Fn(Index) -> bool,
         position: impl Fn(Index) -> u64,
     ) -> Vec<Unexplained> {
-        let alike = |to: Digest| {
-            self.0.iter().filter(move |seen| seen.signature == to).map(|seen| seen.index)
-        };
+        let alike = |to: Digest| self.0.iter().filter(move |seen| seen.signature == to).map(|seen| seen.index);
         let recurring = self.0.iter().filter(|seen| {
             alike(seen.signature).next() == Some(seen.index)
                 && alike(seen.signature).count() >= RECURRENCES

@@ -39,27 +39,17 @@ pub struct Moves<'a> {
 /// `allowance` holds the most watches that each tree may have.
 pub fn share(mut claims: Vec<Claim<'_>>, mut allowance: Vec<usize>) -> Moves<'_> {
     let mut moves = Moves::default();
-    let ranks =
-        |watched| claims.iter().filter(move |claim| claim.watched == watched).map(Claim::rank);
-    if ranks(false)
-        .max()
-        .zip(ranks(true).min())
-        .is_none_or(|(best_polled, worst_watched)| best_polled <= worst_watched)
+    let ranks = |watched| claims.iter().filter(move |claim| claim.watched == watched).map(Claim::rank);
+    if ranks(false).max().zip(ranks(true).min()).is_none_or(|(best_polled, worst_watched)| best_polled <= worst_watched)
     {
         return moves;
     }
     // Trees that overlap share the watch on a path.
-    let watches = claims
-        .iter()
-        .filter(|claim| claim.watched)
-        .map(|claim| claim.path)
-        .collect::<HashSet<_>>()
-        .len();
+    let watches = claims.iter().filter(|claim| claim.watched).map(|claim| claim.path).collect::<HashSet<_>>().len();
     let mut chosen = HashSet::new();
     claims.sort_unstable_by_key(|claim| (Reverse(claim.rank()), !claim.watched, claim.path));
     for claim in claims {
-        let deserves =
-            allowance[claim.tree] > 0 && (chosen.len() < watches || chosen.contains(claim.path));
+        let deserves = allowance[claim.tree] > 0 && (chosen.len() < watches || chosen.contains(claim.path));
         if deserves {
             allowance[claim.tree] -= 1;
             chosen.insert(claim.path);
@@ -81,16 +71,11 @@ mod tests {
     use super::*;
 
     fn moves(folders: &[(usize, &str, i64, bool)], allowance: &[usize]) -> String {
-        let claims = folders.iter().map(|&(tree, path, used, watched)| Claim {
-            tree,
-            path: Path::new(path),
-            used,
-            watched,
-        });
+        let claims =
+            folders.iter().map(|&(tree, path, used, watched)| Claim { tree, path: Path::new(path), used, watched });
         let moves = share(claims.collect(), allowance.to_vec());
-        let names = |claims: &[Claim]| {
-            claims.iter().map(|claim| claim.path.to_str().unwrap()).collect::<Vec<_>>().join(" ")
-        };
+        let names =
+            |claims: &[Claim]| claims.iter().map(|claim| claim.path.to_str().unwrap()).collect::<Vec<_>>().join(" ");
         format!("{} > {}", names(&moves.from), names(&moves.to))
     }
 
@@ -108,17 +93,11 @@ mod tests {
 
     #[test]
     fn a_folder_that_is_nearly_as_recent_keeps_its_watch() {
-        assert_eq!(
-            moves(&[(0, "r", 900, true), (0, "r/a", 880, true), (0, "r/b", 900, false)], &[9]),
-            " > "
-        );
+        assert_eq!(moves(&[(0, "r", 900, true), (0, "r/a", 880, true), (0, "r/b", 900, false)], &[9]), " > ");
     }
 
     #[test]
     fn a_root_at_its_own_limit_takes_nothing_from_another() {
-        assert_eq!(
-            moves(&[(0, "r", 900, true), (0, "r/a", 900, false), (1, "s", 1, true)], &[1, 9]),
-            " > "
-        );
+        assert_eq!(moves(&[(0, "r", 900, true), (0, "r/a", 900, false), (1, "s", 1, true)], &[1, 9]), " > ");
     }
 }

@@ -60,12 +60,8 @@ impl PollCause {
         match self {
             Self::BudgetSpent => Some("raise --max-watches"),
             Self::KernelLimit if linux => Some("raise the sysctl fs.inotify.max_user_watches"),
-            Self::EventsUnavailable if linux => {
-                Some("raise the sysctl fs.inotify.max_user_instances")
-            }
-            Self::KernelLimit | Self::EventsUnavailable => {
-                Some("raise the limit on open files (ulimit -n)")
-            }
+            Self::EventsUnavailable if linux => Some("raise the sysctl fs.inotify.max_user_instances"),
+            Self::KernelLimit | Self::EventsUnavailable => Some("raise the limit on open files (ulimit -n)"),
             Self::Refused => Some("check its permissions"),
             Self::RootBudgetSpent | Self::NetworkMount | Self::Requested => None,
         }

@@ -44,10 +44,7 @@ impl Exclusions {
             kept.push(glob);
         }
         let set = |globs| {
-            GlobSet::new(globs).map_err(|error| Error::Glob {
-                glob: kept.join(", "),
-                reason: error.kind().to_string(),
-            })
+            GlobSet::new(globs).map_err(|error| Error::Glob { glob: kept.join(", "), reason: error.kind().to_string() })
         };
         Ok(Self { files: set(files)?, folders: set(folders)?, globs: kept })
     }
@@ -91,16 +88,10 @@ fn normalise(glob: &str) -> String {
 /// The matcher for a normalised glob, and whether it applies to folders only.
 fn compile(glob: &str) -> Result<(Glob, bool), String> {
     if glob.starts_with('!') {
-        return Err(
-            r"`!` cannot bring a path back; write `\!` for a name that starts with it".to_owned()
-        );
+        return Err(r"`!` cannot bring a path back; write `\!` for a name that starts with it".to_owned());
     }
     let body = glob.trim_end_matches('/');
-    let pattern = if body.contains('/') {
-        body.trim_start_matches('/').to_owned()
-    } else {
-        format!("**/{body}")
-    };
+    let pattern = if body.contains('/') { body.trim_start_matches('/').to_owned() } else { format!("**/{body}") };
     // Excluding all that is in a folder is the same as not entering it, which also saves its watch.
     let (pattern, folders_only) = match pattern.strip_suffix("/**") {
         Some(folder) if folder != "**" => (folder, true),
@@ -136,11 +127,7 @@ mod tests {
             ("**", "a", File, true),
         ] {
             let exclusions = Exclusions::new([glob]).unwrap();
-            assert_eq!(
-                exclusions.matches(Path::new(path), kind),
-                excluded,
-                "{glob} on {kind:?} {path}"
-            );
+            assert_eq!(exclusions.matches(Path::new(path), kind), excluded, "{glob} on {kind:?} {path}");
         }
     }
 

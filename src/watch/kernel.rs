@@ -8,9 +8,7 @@ use std::time::{Duration, Instant};
 
 use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode};
 use notify_debouncer_full::file_id::FileId;
-use notify_debouncer_full::{
-    Config, DebounceEventResult, Debouncer, FileIdCache, WatchRoot, new_debouncer_opt,
-};
+use notify_debouncer_full::{Config, DebounceEventResult, Debouncer, FileIdCache, WatchRoot, new_debouncer_opt};
 use tracing::debug;
 
 use super::PollCause;
@@ -40,20 +38,8 @@ pub struct Kernel {
 impl Kernel {
     /// Must be called on the thread that will use it.
     pub fn new(window: Duration, budget: usize, wake: Wake) -> Self {
-        let tap = Tap {
-            pending: Arc::new(Mutex::new(Pending::new(window))),
-            wake,
-            owner: thread::current().id(),
-        };
-        Self {
-            debouncer: None,
-            tap,
-            window,
-            budget,
-            held: HashMap::new(),
-            exhausted: None,
-            releases: 0,
-        }
+        let tap = Tap { pending: Arc::new(Mutex::new(Pending::new(window))), wake, owner: thread::current().id() };
+        Self { debouncer: None, tap, window, budget, held: HashMap::new(), exhausted: None, releases: 0 }
     }
 
     pub fn watches(&self) -> usize {
@@ -83,8 +69,7 @@ impl Kernel {
 
     /// Points the watch at whatever the path now leads to. Harmless if that has not changed.
     pub fn renew(&mut self, path: &Path) -> Result<(), PollCause> {
-        let mode =
-            if WATCHES_RECURSE { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+        let mode = if WATCHES_RECURSE { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
         let Err(error) = self.debouncer()?.watch(path, mode) else { return Ok(()) };
         debug!(?path, %error, "cannot watch");
         Err(match error.kind {
@@ -145,21 +130,14 @@ impl Kernel {
 
     fn connect(&self) -> notify::Result<Debouncer<RecommendedWatcher, Tap>> {
         // Without opens and closes in the mask, reading a file raises no event.
-        let events = notify::Config::default()
-            .with_event_kinds(EventKindMask::CORE)
-            .with_follow_symlinks(false);
+        let events = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
         // Ticks start at the first event and each is a wake-up. The sixth falls 5% after the window,
         // late enough to take in a write that came in several pieces.
         let tick = self.window * 7 / 40;
-        let config = Config::default()
-            .with_timeout(self.window)
-            .with_tick_rate(tick)
-            .with_notify_config(events);
+        let config = Config::default().with_timeout(self.window).with_tick_rate(tick).with_notify_config(events);
         let tap = self.tap.clone();
         let on_quiet = move |result: DebounceEventResult| match result {
-            Ok(events) => {
-                (tap.wake)(events.into_iter().flat_map(|quiet| quiet.event.paths).collect())
-            }
+            Ok(events) => (tap.wake)(events.into_iter().flat_map(|quiet| quiet.event.paths).collect()),
             Err(errors) => {
                 debug!(?errors, "events may have been lost");
                 tap.hear_overflow();

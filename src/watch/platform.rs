@@ -21,10 +21,7 @@ pub fn default_budget() -> usize {
     }
     // Inside a user namespace the second limit can be lower than the first.
     let limits = ["/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"];
-    let limit = limits
-        .iter()
-        .filter_map(|file| fs::read_to_string(file).ok()?.trim().parse::<usize>().ok())
-        .min();
+    let limit = limits.iter().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse::<usize>().ok()).min();
     limit.unwrap_or(8192) / 2
 }
 
@@ -53,8 +50,5 @@ fn is_network(mount: &Statfs) -> bool {
 
 #[cfg(not(target_os = "linux"))]
 fn is_network(mount: &Statfs) -> bool {
-    matches!(
-        mount.filesystem_type_name(),
-        "nfs" | "smbfs" | "afpfs" | "webdav" | "macfuse" | "osxfuse"
-    )
+    matches!(mount.filesystem_type_name(), "nfs" | "smbfs" | "afpfs" | "webdav" | "macfuse" | "osxfuse")
 }

@@ -64,18 +64,13 @@ impl Root {
     }
 
     pub(super) fn wants(&self, relative: &Path, kind: EntryKind) -> bool {
-        let passes = |filter: &Filter| {
-            catch_unwind(AssertUnwindSafe(|| filter(relative, kind))).unwrap_or(false)
-        };
+        let passes = |filter: &Filter| catch_unwind(AssertUnwindSafe(|| filter(relative, kind))).unwrap_or(false);
         (self.recursive || kind == EntryKind::File) && self.filter.as_deref().is_none_or(passes)
     }
 }
 
 impl fmt::Debug for Root {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Root")
-            .field("path", &self.path)
-            .field("recursive", &self.recursive)
-            .finish_non_exhaustive()
+        f.debug_struct("Root").field("path", &self.path).field("recursive", &self.recursive).finish_non_exhaustive()
     }
 }

@@ -127,11 +127,7 @@ impl Pending {
         quiet.retain(|path| self.first_heard.remove(path).is_some());
         if self.longest_wait_ends().is_some_and(|end| end <= now) {
             // Taking all that have had their window makes busy files share a batch from here on.
-            quiet.extend(
-                self.first_heard
-                    .extract_if(|_, heard| *heard + self.window <= now)
-                    .map(|(path, _)| path),
-            );
+            quiet.extend(self.first_heard.extract_if(|_, heard| *heard + self.window <= now).map(|(path, _)| path));
         }
         if self.first_heard.is_empty() {
             self.first_heard.shrink_to(16);
@@ -192,8 +188,7 @@ mod tests {
     fn ten_idle_minutes_are_120_rounds_of_which_two_are_sweeps() {
         let start = Now::read();
         let mut schedule = Schedule::new(5 * SECOND, start);
-        let rounds: Vec<_> =
-            (1..=600).filter_map(|second| schedule.take_due(start.after(second.into()))).collect();
+        let rounds: Vec<_> = (1..=600).filter_map(|second| schedule.take_due(start.after(second.into()))).collect();
         let count = |kind| rounds.iter().filter(|round| **round == kind).count();
         assert_eq!((count(Round::Poll), count(Round::Sweep), count(Round::Renewal)), (118, 2, 0));
     }
@@ -201,8 +196,7 @@ mod tests {
     #[test]
     fn a_gap_in_either_clock_brings_one_renewal() {
         let start = Now::read();
-        let suspended =
-            Now { steady: start.after(1.0).steady, wall: start.after(8.0 * 3600.0).wall };
+        let suspended = Now { steady: start.after(1.0).steady, wall: start.after(8.0 * 3600.0).wall };
         for woken in [suspended, start.after(8.0 * 3600.0)] {
             let mut schedule = Schedule::new(5 * SECOND, start);
             assert_eq!(schedule.take_due(woken), Some(Round::Renewal));
@@ -229,10 +223,7 @@ mod tests {
         let (start, path) = (Now::read(), PathBuf::from("lone"));
         let mut pending = Pending::new(WINDOW);
         assert!(pending.hear(&path, start.steady));
-        assert_eq!(
-            pending.take_due(vec![path.clone(), path.clone()], start.after(0.25).steady),
-            [path]
-        );
+        assert_eq!(pending.take_due(vec![path.clone(), path.clone()], start.after(0.25).steady), [path]);
         assert_eq!(pending.deadline(), None);
     }
 

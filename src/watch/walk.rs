@@ -34,9 +34,7 @@ pub(crate) fn scan(root: &Root, exclusions: &Exclusions, visit: &mut dyn FnMut(F
             match entry.node {
                 Node::File(metadata) => visit(Found::File(entry.path, metadata)),
                 Node::Unreadable(error) => visit(Found::Unreadable(entry.path, error)),
-                Node::Folder(ref metadata) => {
-                    frontier.push(Step::new(&entry, metadata, behind_link))
-                }
+                Node::Folder(ref metadata) => frontier.push(Step::new(&entry, metadata, behind_link)),
                 Node::DeadEnd => {}
             }
         }
@@ -44,9 +42,8 @@ pub(crate) fn scan(root: &Root, exclusions: &Exclusions, visit: &mut dyn FnMut(F
     take(scope.entry(root.path()).into_iter().collect(), false, &mut frontier);
     while let Some(step) = frontier.pop() {
         if entered.insert(step.id) || !step.behind_link {
-            let entries = scope
-                .list(&step.path)
-                .unwrap_or_else(|error| Entry::failed(step.path, error).into_iter().collect());
+            let entries =
+                scope.list(&step.path).unwrap_or_else(|error| Entry::failed(step.path, error).into_iter().collect());
             take(entries, step.behind_link, &mut frontier);
         }
     }
@@ -69,11 +66,7 @@ pub(super) enum Node {
 
 impl Entry {
     fn failed(path: PathBuf, error: io::Error) -> Option<Self> {
-        (!is_absence(&error)).then_some(Self {
-            path,
-            is_link: false,
-            node: Node::Unreadable(error),
-        })
+        (!is_absence(&error)).then_some(Self { path, is_link: false, node: Node::Unreadable(error) })
     }
 }
 
@@ -127,11 +120,7 @@ impl Scope<'_> {
         stat: impl FnOnce() -> io::Result<Metadata>,
     ) -> Option<Entry> {
         if file_type.is_symlink() {
-            return self.might_want(&path).then(|| Entry {
-                node: self.follow(&path),
-                is_link: true,
-                path,
-            });
+            return self.might_want(&path).then(|| Entry { node: self.follow(&path), is_link: true, path });
         }
         let Some(kind) = kind_of(file_type) else {
             debug!(?path, "skipped: neither a file nor a folder");
@@ -148,11 +137,7 @@ impl Scope<'_> {
 
     fn follow(self, link: &Path) -> Node {
         match fs::metadata(link) {
-            Ok(target)
-                if !kind_of(target.file_type()).is_some_and(|kind| self.wants(link, kind)) =>
-            {
-                Node::DeadEnd
-            }
+            Ok(target) if !kind_of(target.file_type()).is_some_and(|kind| self.wants(link, kind)) => Node::DeadEnd,
             Ok(target) if target.is_dir() && self.leads_upwards(link) => Node::DeadEnd,
             Ok(target) => node_of(target),
             Err(error) if is_absence(&error) => Node::DeadEnd,
@@ -186,11 +171,7 @@ impl Scope<'_> {
 }
 
 fn kind_of(file_type: FileType) -> Option<EntryKind> {
-    if file_type.is_dir() {
-        Some(EntryKind::Folder)
-    } else {
-        file_type.is_file().then_some(EntryKind::File)
-    }
+    if file_type.is_dir() { Some(EntryKind::Folder) } else { file_type.is_file().then_some(EntryKind::File) }
 }
 
 fn node_of(metadata: Metadata) -> Node {
@@ -269,11 +250,7 @@ mod tests {
         scan(root, &Exclusions::default(), &mut |item| {
             found.push(match item {
                 Found::File(path, metadata) => {
-                    format!(
-                        "{} {}",
-                        path.strip_prefix(root.path()).unwrap().display(),
-                        metadata.len()
-                    )
+                    format!("{} {}", path.strip_prefix(root.path()).unwrap().display(), metadata.len())
                 }
                 Found::Unreadable(path, error) => {
                     format!("{:?} {:?}", path.file_name().unwrap(), error.kind())
@@ -287,9 +264,7 @@ mod tests {
     fn a_scan_finds_each_wanted_file_once_and_in_order() {
         let home = tempfile::tempdir().unwrap();
         let at = |path| home.path().join(path);
-        for file in
-            ["root/z/b", "root/z/a", "root/top", "root/x.tmp", "root/.git/c", "away/d", "beside"]
-        {
+        for file in ["root/z/b", "root/z/a", "root/top", "root/x.tmp", "root/.git/c", "away/d", "beside"] {
             fs::create_dir_all(at(file).parent().unwrap()).unwrap();
             fs::write(at(file), "12").unwrap();
         }
@@ -306,15 +281,9 @@ mod tests {
         }
         nix::unistd::mkfifo(&at("root/pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
 
-        assert_eq!(
-            scanned(&Root::recursive(at("root"))),
-            ["file 2", "top 2", "z/a 2", "z/b 2", "first/d 2"]
-        );
+        assert_eq!(scanned(&Root::recursive(at("root"))), ["file 2", "top 2", "z/a 2", "z/b 2", "first/d 2"]);
         assert_eq!(scanned(&Root::shallow(at("root"))), ["file 2", "top 2"]);
-        assert_eq!(
-            scanned(&Root::recursive(at("root")).filter(|path, _| path.starts_with("z"))),
-            ["z/a 2", "z/b 2"]
-        );
+        assert_eq!(scanned(&Root::recursive(at("root")).filter(|path, _| path.starts_with("z"))), ["z/a 2", "z/b 2"]);
         assert_eq!(scanned(&Root::recursive(at("missing"))), [""; 0]);
         assert_eq!(scanned(&Root::recursive(at("beside"))), [r#""beside" NotADirectory"#]);
     }

@@ -75,14 +75,10 @@ impl Builder {
     ///
     /// # Errors
     /// [`Error::Thread`] if the thread cannot be started.
-    pub fn start(
-        self,
-        on_change: impl FnMut(Vec<PathBuf>) + Send + 'static,
-    ) -> Result<Watcher, Error> {
+    pub fn start(self, on_change: impl FnMut(Vec<PathBuf>) + Send + 'static) -> Result<Watcher, Error> {
         let Self { options, on_coverage } = self;
         let (messages, inbox) = mpsc::channel();
-        let coverage =
-            Arc::new(Mutex::new(Coverage { budget: options.max_watches, ..Coverage::default() }));
+        let coverage = Arc::new(Mutex::new(Coverage { budget: options.max_watches, ..Coverage::default() }));
         let worker = Worker {
             on_change: Box::new(on_change),
             on_coverage,
@@ -95,12 +91,7 @@ impl Builder {
             .name("watcher".to_owned())
             .spawn(move || worker.run(Engine::new(options, wake, Now::read()), &inbox))
             .map_err(Error::Thread)?;
-        Ok(Watcher {
-            messages,
-            coverage,
-            thread_id: thread.thread().id(),
-            thread: Mutex::new(Some(thread)),
-        })
+        Ok(Watcher { messages, coverage, thread_id: thread.thread().id(), thread: Mutex::new(Some(thread)) })
     }
 }
 

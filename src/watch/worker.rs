@@ -36,9 +36,7 @@ pub struct Worker {
 impl Worker {
     pub fn run(mut self, mut engine: Engine, inbox: &Receiver<Message>) {
         loop {
-            let first = match inbox
-                .recv_timeout(engine.deadline().saturating_duration_since(Instant::now()))
-            {
+            let first = match inbox.recv_timeout(engine.deadline().saturating_duration_since(Instant::now())) {
                 Ok(message) => Some(message),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => Some(Message::Stop),

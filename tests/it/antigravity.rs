@@ -34,12 +34,8 @@ fn with(mut step: Value, field: &str, value: impl Into<Value>) -> Value {
 #[test]
 fn sessions_are_described_by_several_files() {
     assert_eq!(
-        fixtures::synced("antigravity")
-            .rows("SELECT id, parent_id, cwd, title FROM sessions ORDER BY 1"),
-        [
-            format!("{MAIN}|NULL|/srv/harbour|Tide Table Offset"),
-            format!("{CHILD}|{MAIN}|/srv/tide gauge|Gauge check")
-        ]
+        fixtures::synced("antigravity").rows("SELECT id, parent_id, cwd, title FROM sessions ORDER BY 1"),
+        [format!("{MAIN}|NULL|/srv/harbour|Tide Table Offset"), format!("{CHILD}|{MAIN}|/srv/tide gauge|Gauge check")]
     );
 }
 
@@ -47,9 +43,7 @@ fn sessions_are_described_by_several_files() {
 fn the_two_logs_are_one_conversation_and_an_undo_withdraws_steps() {
     let home = fixtures::synced("antigravity");
     assert_eq!(
-        home.rows(
-            "SELECT role, model, withdrawn, text FROM all_messages ORDER BY session_id, position"
-        ),
+        home.rows("SELECT role, model, withdrawn, text FROM all_messages ORDER BY session_id, position"),
         [
             "user|NULL|0|Why is the tide table off? Marée 🌊",
             "thinking|Gemini 3.5 Flash (High)|0|Perhaps the datum.",
@@ -98,15 +92,9 @@ fn tokens_come_from_the_log_or_the_database_but_never_both() {
 #[test]
 fn the_full_log_wins_when_it_comes_later() {
     let home = Home::new();
-    write(
-        &home.join(log(MAIN, "transcript")),
-        lines(&[prompt(0, "Go"), reply(1, "Long<truncated 7 bytes>")]),
-    );
+    write(&home.join(log(MAIN, "transcript")), lines(&[prompt(0, "Go"), reply(1, "Long<truncated 7 bytes>")]));
     home.sync();
-    write(
-        &home.join(log(MAIN, "transcript_full")),
-        lines(&[prompt(0, "Go"), reply(1, "Long answer")]),
-    );
+    write(&home.join(log(MAIN, "transcript_full")), lines(&[prompt(0, "Go"), reply(1, "Long answer")]));
     home.sync();
     assert_eq!(home.rows("SELECT text FROM messages ORDER BY position"), ["Go", "Long answer"]);
     assert_eq!(home.rows("SELECT count(*) FROM usage"), ["0"]);
@@ -128,11 +116,8 @@ fn logs_that_were_emptied_at_different_times_add_up() {
 fn steps_that_are_repeated_word_for_word_stand_once() {
     let paid = |index, text| with(reply(index, text), "output_tokens", 5);
     let steps = [prompt(0, "a"), paid(1, "b"), prompt(2, "c"), paid(3, "d")];
-    let log_lines = [
-        lines(&steps),
-        lines(&steps[..2]),
-        lines(&[with(prompt(2, "e"), "created_at", "2026-03-02T09:00:00Z")]),
-    ];
+    let log_lines =
+        [lines(&steps), lines(&steps[..2]), lines(&[with(prompt(2, "e"), "created_at", "2026-03-02T09:00:00Z")])];
     for at_once in [true, false] {
         let home = Home::new();
         for end in if at_once { 3..=3 } else { 1..=3 } {
@@ -148,11 +133,7 @@ fn steps_that_are_repeated_word_for_word_stand_once() {
 fn a_background_command_gets_its_outcome_later() {
     let home = Home::new();
     let mut steps = vec![
-        with(
-            reply(1, ""),
-            "tool_calls",
-            json!([{"name": "run_command", "args": {"CommandLine": "survey"}}]),
-        ),
+        with(reply(1, ""), "tool_calls", json!([{"name": "run_command", "args": {"CommandLine": "survey"}}])),
         with(step(2, "MODEL", "GENERIC", "Running in the background."), "status", "RUNNING"),
     ];
     write(&home.join(log(MAIN, "transcript_full")), lines(&steps));
@@ -180,23 +161,11 @@ fn small_files_give_titles_directories_and_parents() {
         &home.join(format!("{ROOT}/history.jsonl")),
         lines(&[json!({"conversationId": MAIN, "workspace": "/srv/a"})]),
     );
-    write(
-        &home.join(format!("{ROOT}/cache/last_conversations.json")),
-        json!({"/srv/b": CHILD}).to_string(),
-    );
-    write(
-        &home.join(format!("{ROOT}/annotations/{MAIN}.pbtxt")),
-        r#"title: "The \"big\" one" seen: true"#,
-    );
-    write(
-        &home.join(format!("{ROOT}/brain/{MAIN}/.system_generated/subagents/{CHILD}.json")),
-        "{}",
-    );
+    write(&home.join(format!("{ROOT}/cache/last_conversations.json")), json!({"/srv/b": CHILD}).to_string());
+    write(&home.join(format!("{ROOT}/annotations/{MAIN}.pbtxt")), r#"title: "The \"big\" one" seen: true"#);
+    write(&home.join(format!("{ROOT}/brain/{MAIN}/.system_generated/subagents/{CHILD}.json")), "{}");
     for slices in ["logs/chunks", "worktrees/copy"] {
-        write(
-            &home.join(log(MAIN, "transcript").replace("logs", slices)),
-            lines(&[prompt(7, "Not read")]),
-        );
+        write(&home.join(log(MAIN, "transcript").replace("logs", slices)), lines(&[prompt(7, "Not read")]));
     }
     home.sync();
     assert_eq!(

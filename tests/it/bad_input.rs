@@ -34,12 +34,8 @@ fn a_bad_line_costs_only_itself_and_status_says_where_it_is() {
     assert_eq!(home.prompts(), ["one", "padded", "a\u{2028}b"]);
     let status = home.json(&["status"]);
     assert_eq!((&status["damaged_lines"], &status["unknown_lines"]), (&json!(3), &json!(1)));
-    let lines: Vec<_> = status["problems"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|problem| problem["line"].as_u64().unwrap())
-        .collect();
+    let lines: Vec<_> =
+        status["problems"].as_array().unwrap().iter().map(|problem| problem["line"].as_u64().unwrap()).collect();
     assert_eq!(lines, [2, 3, 4, 5]);
     assert!(home.output(&["status"]).contains("s1.jsonl:2: "));
 
@@ -52,8 +48,7 @@ fn a_bad_line_costs_only_itself_and_status_says_where_it_is() {
 #[test]
 fn a_last_line_is_stored_once_wherever_the_writer_pauses() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let (archive, roots) =
-        (wakelog::Archive::open(home.database()).unwrap(), wakelog::Roots::in_home(home.path()));
+    let (archive, roots) = (wakelog::Archive::open(home.database()).unwrap(), wakelog::Roots::in_home(home.path()));
     let text = claude.prompt("zwei Hälften 😀") + &claude.prompt("next");
     for byte in text.bytes() {
         append(&claude.path(&home), [byte]);
@@ -66,8 +61,7 @@ fn a_last_line_is_stored_once_wherever_the_writer_pauses() {
 #[test]
 fn objects_that_share_a_line_are_all_read() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let text =
-        [claude.prompt("one").trim_end(), claude.prompt("two").trim_end(), " trailing\n"].concat();
+    let text = [claude.prompt("one").trim_end(), claude.prompt("two").trim_end(), " trailing\n"].concat();
     write(&claude.path(&home), text);
     assert_eq!(home.sync()["damaged_lines"], 1);
     assert_eq!(home.prompts(), ["one", "two"]);
@@ -76,10 +70,7 @@ fn objects_that_share_a_line_are_all_read() {
 #[test]
 fn a_record_that_follows_a_torn_one_and_its_nuls_is_read() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    write(
-        &claude.path(&home),
-        [&claude.prompt("torn")[..50], "\0\0\0", &claude.prompt("whole")].concat(),
-    );
+    write(&claude.path(&home), [&claude.prompt("torn")[..50], "\0\0\0", &claude.prompt("whole")].concat());
     assert_eq!(home.sync()["damaged_lines"], 1);
     assert_eq!(home.prompts(), ["whole"]);
 }
@@ -102,26 +93,18 @@ fn half_an_emoji_or_a_stray_byte_becomes_a_replacement_character() {
         (r"\\ud83d", r"\ud83d"),
         (r"\\\ud83d", "\\\u{fffd}"),
     ];
-    let mut bytes: Vec<u8> = cases
-        .iter()
-        .flat_map(|(written, _)| claude.prompt("@").replace('@', written).into_bytes())
-        .collect();
+    let mut bytes: Vec<u8> =
+        cases.iter().flat_map(|(written, _)| claude.prompt("@").replace('@', written).into_bytes()).collect();
     bytes.extend(claude.prompt("caf@").bytes().map(|byte| if byte == b'@' { 0xe9 } else { byte }));
     write(&claude.path(&home), bytes);
     home.sync();
-    assert_eq!(
-        home.prompts(),
-        cases.map(|(_, read)| read).into_iter().chain(["caf\u{fffd}"]).collect::<Vec<_>>()
-    );
+    assert_eq!(home.prompts(), cases.map(|(_, read)| read).into_iter().chain(["caf\u{fffd}"]).collect::<Vec<_>>());
 }
 
 #[test]
 fn a_whole_number_with_a_decimal_point_is_that_number() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    write(
-        &claude.path(&home),
-        claude.reply("Done.").replace(r#""output_tokens":5"#, r#""output_tokens":220.0"#),
-    );
+    write(&claude.path(&home), claude.reply("Done.").replace(r#""output_tokens":5"#, r#""output_tokens":220.0"#));
     home.sync();
     assert_eq!(home.value("SELECT output_tokens FROM usage"), "220");
 }
@@ -142,8 +125,7 @@ fn deep_nesting_is_refused_and_located() {
 fn inline_media_stays_out_of_the_rows_and_in_the_original() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let url = format!("data:image/png;base64,{}", "QUJD".repeat(500_000));
-    let text = claude.prompt(&format!("see {url} here"))
-        + &claude.call("Fetch", json!({"url": url}), &url, true);
+    let text = claude.prompt(&format!("see {url} here")) + &claude.call("Fetch", json!({"url": url}), &url, true);
     write(&claude.path(&home), &text);
     home.sync();
 
@@ -155,8 +137,7 @@ fn inline_media_stays_out_of_the_rows_and_in_the_original() {
 /// Writes a prompt, a call whose result has this many megabytes, and another prompt.
 fn write_long_line(home: &Home, megabytes: usize) {
     let mut claude = Claude::new("s1");
-    let text =
-        claude.prompt("before") + &claude.shell("cat log", "@", true) + &claude.prompt("after");
+    let text = claude.prompt("before") + &claude.shell("cat log", "@", true) + &claude.prompt("after");
     let (head, tail) = text.split_once('@').unwrap();
     write(&claude.path(home), head);
     let mut file = fs::OpenOptions::new().append(true).open(claude.path(home)).unwrap();
@@ -171,10 +152,7 @@ fn a_line_of_100_megabytes_is_read() {
     write_long_line(&home, 100);
     home.sync();
     assert_eq!(home.prompts(), ["before", "after"]);
-    assert_eq!(
-        home.value("SELECT status, result_bytes, length(result) < 1000 FROM tool_calls"),
-        "ok|100000000|1"
-    );
+    assert_eq!(home.value("SELECT status, result_bytes, length(result) < 1000 FROM tool_calls"), "ok|100000000|1");
 }
 
 #[test]
@@ -184,10 +162,7 @@ fn a_line_past_the_limit_is_kept_but_not_parsed() {
     home.sync();
     assert_eq!(home.prompts(), ["before", "after"]);
     let problem = &home.json(&["status"])["problems"][0];
-    assert_eq!(
-        (&problem["line"], &problem["detail"]),
-        (&json!(3), &json!("longer than the limit of 128 MiB"))
-    );
+    assert_eq!((&problem["line"], &problem["detail"]), (&json!(3), &json!("longer than the limit of 128 MiB")));
     assert_eq!(home.json(&["verify"])["ok"], true);
 }
 
@@ -201,10 +176,7 @@ fn a_bad_file_costs_only_itself_and_is_left_alone_until_it_changes() {
     assert_eq!(home.sync()["failed_files"], 0);
     assert_eq!(home.json(&["status"])["problems"][0]["path"], json!(broken));
 
-    write(
-        &broken,
-        zstd::encode_all((codex.header() + &codex.turn("mended")).as_bytes(), 1).unwrap(),
-    );
+    write(&broken, zstd::encode_all((codex.header() + &codex.turn("mended")).as_bytes(), 1).unwrap());
     home.sync();
     assert_eq!(home.prompts(), ["mended", "fine"]);
     assert_eq!(home.json(&["status"])["failed_files"], 0);

@@ -71,9 +71,8 @@ fn messages_are_told_apart_by_who_wrote_them() {
 #[test]
 fn calls_meet_their_results_in_either_order() {
     assert_eq!(
-        fixtures::synced("claude").rows(
-            "SELECT name, kind, target, status, exit_code, result FROM tool_calls ORDER BY position"
-        ),
+        fixtures::synced("claude")
+            .rows("SELECT name, kind, target, status, exit_code, result FROM tool_calls ORDER BY position"),
         [
             "Read|read|/srv/kiln/cone.rs|ok|NULL|fn ramp() {}\n[image/png, 12 bytes, a010f519]",
             "Bash|shell|cargo test ramp|error|101|Exit code 101\nramp failed",
@@ -104,8 +103,7 @@ fn a_response_counts_once_with_its_final_output() {
 #[test]
 fn a_fork_inherits_what_it_copied() {
     let home = fixtures::synced("claude");
-    let own =
-        |view, what| home.rows(&format!("SELECT {what} FROM {view} WHERE session_id = '{FORK}'"));
+    let own = |view, what| home.rows(&format!("SELECT {what} FROM {view} WHERE session_id = '{FORK}'"));
     assert_eq!(own("messages", "text"), ["Now try a slower ramp", "Slower it is."]);
     assert_eq!(own("usage", "output_tokens"), ["11"]);
     assert_eq!(own("all_tool_calls", "inherited"), ["1"; 3]);
@@ -131,11 +129,9 @@ fn injected_lines_are_not_prompts() {
         "<system-reminder>a</system-reminder> <ide_selection>b</ide_selection>",
     ];
     let mut log: Vec<Value> = openings.iter().map(|text| user(text, *text)).collect();
-    for (field, value) in [
-        ("isMeta", json!(true)),
-        ("origin", json!({"kind": "peer"})),
-        ("promptSource", json!("system")),
-    ] {
+    for (field, value) in
+        [("isMeta", json!(true)), ("origin", json!({"kind": "peer"})), ("promptSource", json!("system"))]
+    {
         let mut line = user(field, "looks typed");
         line[field] = value;
         log.push(line);
@@ -165,10 +161,7 @@ fn tools_that_the_api_ran_have_results() {
         ]}})
     };
     let home = synced_lines(&[
-        search(
-            "a",
-            json!([{"title": "Cones", "url": "https://example.com", "encrypted_content": "eHl6"}]),
-        ),
+        search("a", json!([{"title": "Cones", "url": "https://example.com", "encrypted_content": "eHl6"}])),
         search("b", json!({"error_code": "max_uses_exceeded"})),
     ]);
     assert_eq!(
@@ -180,8 +173,7 @@ fn tools_that_the_api_ran_have_results() {
 #[test]
 fn only_transcripts_are_read() {
     let home = Home::new();
-    let task = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" }
-        .to_owned()
+    let task = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" }.to_owned()
         + "/Claude/local-agent-mode-sessions/account/team/local_1";
     for (index, path) in [
         format!("{PROJECT}/s/subagents/workflows/run/agent-flow.jsonl"),

@@ -28,12 +28,7 @@ fn results_are_no_prompts_and_cached_tokens_no_input() {
     assert_eq!(described(&home, MAIN), "NULL|organ|/home/dev/organ|NULL|Flat organ");
     assert_eq!(
         messages(&home, MAIN),
-        [
-            "user|Tune the organ",
-            "thinking|Listen first.",
-            "assistant|Listening.",
-            "assistant|It is flat."
-        ]
+        ["user|Tune the organ", "thinking|Listen first.", "assistant|Listening.", "assistant|It is flat."]
     );
     assert_eq!(usage(&home, MAIN), ["claude-opus-4-5|300|70|600|100"]);
     assert_eq!(endings(&home, MAIN), ["completed"]);
@@ -51,19 +46,13 @@ fn a_call_fails_if_any_of_its_operations_does() {
             "spawn_agent|agent|NULL|error|NULL",
         ]
     );
-    assert_eq!(
-        results(&home, MAIN),
-        ["flat\nCommand exited with code 7", "C4", "No match", "Timed out"]
-    );
+    assert_eq!(results(&home, MAIN), ["flat\nCommand exited with code 7", "C4", "No match", "Timed out"]);
 }
 
 #[test]
 fn a_subagent_works_where_its_parent_does() {
     let (home, subagent) = (fixtures::synced("cline"), format!("bellows@{MAIN}"));
-    assert_eq!(
-        described(&home, &subagent),
-        format!("{MAIN}|organ|/home/dev/organ|NULL|Check the bellows")
-    );
+    assert_eq!(described(&home, &subagent), format!("{MAIN}|organ|/home/dev/organ|NULL|Check the bellows"));
     assert_eq!(messages(&home, &subagent), ["task|Check the bellows", "assistant|They leak."]);
 }
 
@@ -72,10 +61,7 @@ fn a_fork_owns_its_copies_until_its_parent_arrives() {
     let home = fixtures::installed("cline");
     fs::remove_dir_all(home.join(format!(".cline/data/sessions/{MAIN}"))).unwrap();
     home.sync();
-    assert_eq!(
-        (messages(&home, FORK).len(), calls(&home, FORK).len(), usage(&home, FORK).len()),
-        (6, 4, 2)
-    );
+    assert_eq!((messages(&home, FORK).len(), calls(&home, FORK).len(), usage(&home, FORK).len()), (6, 4, 2));
     fixtures::files("cline").iter().for_each(|file| file.install(&home));
     home.sync();
     assert_eq!(messages(&home, FORK), ["user|Tune it sharp", "assistant|Done."]);
@@ -99,11 +85,7 @@ fn a_task_has_one_reply_and_one_count_per_request() {
     assert_eq!(usage(&home, TASK)[0], "claude-sonnet-4-5|12|40|300|20");
     assert_eq!(usage(&home, TASK)[1..], ["NULL|5|6|0|0"; 4]);
     assert_eq!(endings(&home, TASK), ["next_prompt", "completed"]);
-    assert_eq!(
-        home.rows("SELECT count(*) FROM sessions"),
-        ["4"],
-        "the history alone makes no session"
-    );
+    assert_eq!(home.rows("SELECT count(*) FROM sessions"), ["4"], "the history alone makes no session");
 }
 
 #[test]
@@ -119,10 +101,7 @@ fn a_call_in_a_task_is_judged_by_what_follows_it() {
             "find_part|other|NULL|ok|NULL",
         ]
     );
-    assert_eq!(
-        results(&home, TASK),
-        ["click\nsnap", "case.txt: spring", "case.txt", "NULL", "drawer two"]
-    );
+    assert_eq!(results(&home, TASK), ["click\nsnap", "case.txt: spring", "case.txt", "NULL", "drawer two"]);
 }
 
 #[test]
@@ -132,15 +111,10 @@ fn entries_that_change_as_they_stream_stay_one_record_each() {
         entry["partial"] = true.into();
         entry
     };
-    let (asked, counted) = (
-        say(2, "api_req_started", "{}"),
-        say(2, "api_req_started", r#"{"tokensIn":9,"tokensOut":3}"#),
-    );
+    let (asked, counted) =
+        (say(2, "api_req_started", "{}"), say(2, "api_req_started", r#"{"tokensIn":9,"tokensOut":3}"#));
     rewrite(&home, &[task.clone(), asked.clone(), streaming(say(3, "text", "Oi"))]);
-    rewrite(
-        &home,
-        &[task.clone(), asked, say(3, "text", "Oiling."), streaming(say(4, "command", "./o"))],
-    );
+    rewrite(&home, &[task.clone(), asked, say(3, "text", "Oiling."), streaming(say(4, "command", "./o"))]);
     rewrite(&home, &[task, counted, say(3, "text", "Oiling."), say(5, "command", "./oil")]);
     assert_eq!(messages(&home, "1"), ["user|Oil it", "assistant|Oiling."]);
     assert_eq!(calls(&home, "1"), ["command|shell|./oil|pending|NULL"]);
@@ -150,10 +124,7 @@ fn entries_that_change_as_they_stream_stay_one_record_each() {
 #[test]
 fn what_a_restored_checkpoint_cuts_is_not_overwritten() {
     let home = Home::new();
-    rewrite(
-        &home,
-        &[say(1, "task", "one"), say(2, "user_feedback", "two"), say(2, "user_feedback", "too")],
-    );
+    rewrite(&home, &[say(1, "task", "one"), say(2, "user_feedback", "two"), say(2, "user_feedback", "too")]);
     rewrite(&home, &[say(1, "task", "one"), say(3, "user_feedback", "three")]);
     assert_eq!(messages(&home, "1"), ["user|one", "user|two", "user|too", "user|three"]);
 }

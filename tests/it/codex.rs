@@ -18,11 +18,7 @@ fn header() -> Value {
 }
 
 fn message(second: u32, role: &str, text: &str) -> Value {
-    line(
-        second,
-        "response_item",
-        json!({"type": "message", "role": role, "content": [{"text": text}]}),
-    )
+    line(second, "response_item", json!({"type": "message", "role": role, "content": [{"text": text}]}))
 }
 
 fn counts(input: u32) -> Value {
@@ -48,8 +44,7 @@ fn synced_lines(log: &[Value]) -> Home {
 #[test]
 fn sessions_have_their_parent_place_and_title() {
     assert_eq!(
-        fixtures::synced("codex")
-            .rows("SELECT id, parent_id, cwd, git_branch, title FROM sessions ORDER BY 1"),
+        fixtures::synced("codex").rows("SELECT id, parent_id, cwd, git_branch, title FROM sessions ORDER BY 1"),
         [
             format!("{MAIN}|NULL|/srv/loom|weft|Weft snag"),
             format!("{SUBAGENT}|{MAIN}|/srv/loom|NULL|Measure the reed"),
@@ -62,7 +57,9 @@ fn sessions_have_their_parent_place_and_title() {
 fn messages_come_from_response_items_and_an_undo_withdraws_them() {
     let home = fixtures::synced("codex");
     assert_eq!(
-        home.rows(&format!("SELECT role, model, withdrawn, text FROM all_messages WHERE session_id = '{MAIN}' ORDER BY position")),
+        home.rows(&format!(
+            "SELECT role, model, withdrawn, text FROM all_messages WHERE session_id = '{MAIN}' ORDER BY position"
+        )),
         [
             "system|NULL|0|Sandbox: workspace.",
             "system|NULL|0|<environment_context><cwd>/srv/loom</cwd></environment_context>",
@@ -75,16 +72,14 @@ fn messages_come_from_response_items_and_an_undo_withdraws_them() {
             "user|NULL|0|[image/png, 12 bytes, a010f519]\nLoosen it",
         ]
     );
-    assert_eq!(
-        fixtures::endings(&home, MAIN),
-        ["completed", "next_prompt", "interrupted", "failed"]
-    );
+    assert_eq!(fixtures::endings(&home, MAIN), ["completed", "next_prompt", "interrupted", "failed"]);
 }
 
 #[test]
 fn calls_are_judged_by_the_header_of_their_output() {
     assert_eq!(
-        fixtures::synced("codex").rows("SELECT name, kind, target, status, exit_code FROM tool_calls ORDER BY session_id, position"),
+        fixtures::synced("codex")
+            .rows("SELECT name, kind, target, status, exit_code FROM tool_calls ORDER BY session_id, position"),
         [
             "exec_command|shell|just weave|error|3",
             "exec_command|shell|cat log|ok|0",
@@ -113,16 +108,8 @@ fn outputs_without_an_exit_code_are_judged_by_their_opening() {
     let mut log = vec![header()];
     for (id, (output, _)) in cases.iter().enumerate() {
         let id = id.to_string();
-        log.push(line(
-            1,
-            "response_item",
-            json!({"type": "function_call", "name": "x", "call_id": id}),
-        ));
-        log.push(line(
-            1,
-            "response_item",
-            json!({"type": "function_call_output", "call_id": id, "output": output}),
-        ));
+        log.push(line(1, "response_item", json!({"type": "function_call", "name": "x", "call_id": id})));
+        log.push(line(1, "response_item", json!({"type": "function_call_output", "call_id": id, "output": output})));
     }
     let statuses = synced_lines(&log).rows("SELECT status FROM tool_calls ORDER BY position");
     assert_eq!(statuses, cases.map(|(_, status)| status));
@@ -131,18 +118,11 @@ fn outputs_without_an_exit_code_are_judged_by_their_opening() {
 #[test]
 fn a_script_that_runs_one_command_is_about_that_command() {
     let script = |id: &str, input: &str| {
-        line(
-            1,
-            "response_item",
-            json!({"type": "custom_tool_call", "name": "exec", "call_id": id, "input": input}),
-        )
+        line(1, "response_item", json!({"type": "custom_tool_call", "name": "exec", "call_id": id, "input": input}))
     };
     let one = r#"text(await tools.exec_command({cmd: "echo \"hi\""}));"#;
     let home = synced_lines(&[header(), script("a", one), script("b", &one.repeat(2))]);
-    assert_eq!(
-        home.rows("SELECT target FROM tool_calls ORDER BY position"),
-        [r#"echo "hi""#, &one.repeat(2)]
-    );
+    assert_eq!(home.rows("SELECT target FROM tool_calls ORDER BY position"), [r#"echo "hi""#, &one.repeat(2)]);
 }
 
 #[test]
@@ -156,9 +136,7 @@ fn tokens_leave_out_the_cache_repeats_and_copied_history() {
 #[test]
 fn a_subagents_copy_of_its_parent_is_inherited() {
     let home = fixtures::synced("codex");
-    let of = |view, what| {
-        home.rows(&format!("SELECT {what} FROM {view} WHERE session_id = '{SUBAGENT}'"))
-    };
+    let of = |view, what| home.rows(&format!("SELECT {what} FROM {view} WHERE session_id = '{SUBAGENT}'"));
     assert_eq!(of("messages", "role, text"), ["task|Measure the reed", "assistant|Twelve dents."]);
     assert_eq!(of("all_tool_calls", "inherited"), ["1"; 2]);
 }
@@ -172,47 +150,34 @@ fn a_pause_ends_a_forks_copy() {
         message(3, "user", "own"),
         token_count(3, 150, 50),
     ]);
-    assert_eq!(
-        home.rows("SELECT text, inherited FROM all_messages ORDER BY position"),
-        ["copied|1", "own|0"]
-    );
+    assert_eq!(home.rows("SELECT text, inherited FROM all_messages ORDER BY position"), ["copied|1", "own|0"]);
     assert_eq!(home.rows("SELECT parent_id, input_tokens FROM sessions, usage"), ["NULL|50"]);
 }
 
 #[test]
 fn a_further_file_of_a_thread_joins_it_without_its_echo() {
     let home = Home::new();
-    write(
-        &home.join(rollout(".jsonl")),
-        lines(&[header(), message(1, "user", "more"), token_count(2, 100, 100)]),
-    );
+    write(&home.join(rollout(".jsonl")), lines(&[header(), message(1, "user", "more"), token_count(2, 100, 100)]));
     write(
         &home.join(rollout(&format!("_{SUBAGENT}.jsonl"))),
         lines(&[
-            line(
-                10,
-                "session_meta",
-                json!({"id": MAIN, "forked_from_id": BARE, "history_base": {}}),
-            ),
+            line(10, "session_meta", json!({"id": MAIN, "forked_from_id": BARE, "history_base": {}})),
             token_count(10, 300, 200),
             message(10, "user", "more"),
             token_count(11, 340, 40),
         ]),
     );
     home.sync();
-    assert_eq!(
-        home.rows("SELECT session_id, count(*) FROM messages GROUP BY 1"),
-        [format!("{MAIN}|2")]
-    );
+    assert_eq!(home.rows("SELECT session_id, count(*) FROM messages GROUP BY 1"), [format!("{MAIN}|2")]);
     assert_eq!(home.rows("SELECT input_tokens FROM usage ORDER BY at"), ["100", "40"]);
 }
 
 #[test]
 fn usage_records_take_over_from_events() {
-    let record = |second, id: &str, usage| {
-        line(second, "token_usage_record", json!({"response_id": id, "usage": usage}))
-    };
-    let written = json!({"input_tokens": 90, "cached_input_tokens": 20, "cache_write_input_tokens": 30, "output_tokens": 1});
+    let record =
+        |second, id: &str, usage| line(second, "token_usage_record", json!({"response_id": id, "usage": usage}));
+    let written =
+        json!({"input_tokens": 90, "cached_input_tokens": 20, "cache_write_input_tokens": 30, "output_tokens": 1});
     let home = synced_lines(&[
         header(),
         token_count(1, 100, 100),
@@ -235,19 +200,11 @@ fn markup_is_a_prompt_only_if_it_was_shown_as_one() {
         message(1, "user", "<weather_context>rain</weather_context>"),
         message(1, "user", "<task>Dye the wool</task>"),
         line(1, "event_msg", json!({"type": "item_completed", "item": {"type": "UserMessage"}})),
-        message(
-            2,
-            "user",
-            "# Files mentioned by the user:\n\n## a.txt\n\n## My request for Codex:\nRead it",
-        ),
+        message(2, "user", "# Files mentioned by the user:\n\n## a.txt\n\n## My request for Codex:\nRead it"),
     ]);
     assert_eq!(
         home.rows("SELECT role, text FROM messages ORDER BY position"),
-        [
-            "system|<weather_context>rain</weather_context>",
-            "user|<task>Dye the wool</task>",
-            "user|Read it"
-        ]
+        ["system|<weather_context>rain</weather_context>", "user|<task>Dye the wool</task>", "user|Read it"]
     );
 }
 
@@ -255,10 +212,7 @@ fn markup_is_a_prompt_only_if_it_was_shown_as_one() {
 fn the_oldest_files_have_repeated_prompts_and_no_usage() {
     let home = fixtures::synced("codex");
     let of = |rest| home.rows(&format!("SELECT {rest} session_id = '{BARE}'"));
-    assert_eq!(
-        of("at, text FROM messages WHERE role = 'user' AND"),
-        ["2025-08-01T08:00:00.000Z|again"; 2]
-    );
+    assert_eq!(of("at, text FROM messages WHERE role = 'user' AND"), ["2025-08-01T08:00:00.000Z|again"; 2]);
     assert_eq!(of("result FROM tool_calls WHERE"), ["no fleece"]);
     assert_eq!(of("count(*) FROM usage WHERE"), ["0"]);
 }
@@ -268,10 +222,7 @@ fn archived_and_compressed_copies_are_one_file() {
     let home = Home::new();
     let log = lines(&[header(), message(1, "user", "once"), token_count(2, 100, 100)]);
     write(&home.join(rollout(".jsonl.zst")), zstd::encode_all(log.as_bytes(), 1).unwrap());
-    write(
-        &home.join(rollout(".jsonl.tmp")),
-        lines(&[header(), message(5, "user", "half written")]),
-    );
+    write(&home.join(rollout(".jsonl.tmp")), lines(&[header(), message(5, "user", "half written")]));
     home.sync();
     assert_eq!(home.rows("SELECT text FROM messages"), ["once"]);
 
@@ -285,10 +236,8 @@ fn archived_and_compressed_copies_are_one_file() {
 #[test]
 fn forgetting_a_thread_names_the_fork_that_copied_it() {
     let home = synced_lines(&[header(), message(1, "user", "Mix the slip")]);
-    let copy = [
-        line(9, "session_meta", json!({"id": SUBAGENT, "forked_from_id": MAIN})),
-        message(9, "user", "Mix the slip"),
-    ];
+    let copy =
+        [line(9, "session_meta", json!({"id": SUBAGENT, "forked_from_id": MAIN})), message(9, "user", "Mix the slip")];
     write(&home.join(format!(".codex/sessions/rollout-{SUBAGENT}.jsonl")), lines(&copy));
     home.sync();
     assert!(home.output(&["forget", MAIN, "--yes", "--json"]).contains(SUBAGENT));
@@ -303,8 +252,7 @@ fn a_header_makes_a_session_and_a_turn_may_say_where() {
 
 #[test]
 fn an_editors_context_is_no_part_of_the_prompt() {
-    let text =
-        "# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for Codex:\nFire it\n";
+    let text = "# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for Codex:\nFire it\n";
     assert_eq!(synced_lines(&[header(), message(1, "user", text)]).prompts(), ["Fire it"]);
 }
 

@@ -77,10 +77,7 @@ fn an_imported_list_marks_all_that_its_sessions_hold_even_an_open_turn() {
     append(&path, listed.prompt("seen, but open") + &remark(&mut listed, "Here it is."));
     Claude::new("other").say(&home, "unseen");
     let imported = import(&home, "\u{feff}[\r\n \"listed\",\r\n \"absent\"\r\n]\r\n");
-    assert_eq!(
-        (&imported["sessions"], &imported["unknown_sessions"]),
-        (&json!(1), &json!(["absent"]))
-    );
+    assert_eq!((&imported["sessions"], &imported["unknown_sessions"]), (&json!(1), &json!(["absent"])));
     listed.say(&home, "later");
     let mut delivered = extract(&home);
     delivered.sort();
@@ -145,10 +142,7 @@ fn a_transcript_that_vanishes_unread_is_delivered_when_it_reappears_elsewhere() 
     fs::rename(&path, home.join("aside")).unwrap();
     std::os::unix::fs::symlink(home.join("nowhere"), &path).unwrap();
     assert_eq!(extract(&home), ["stays"]);
-    write(
-        &home.join(".claude/projects/-elsewhere/goes.jsonl"),
-        fs::read(home.join("aside")).unwrap(),
-    );
+    write(&home.join(".claude/projects/-elsewhere/goes.jsonl"), fs::read(home.join("aside")).unwrap());
     assert_eq!(extract(&home), ["goes"]);
 }
 
@@ -305,12 +299,9 @@ fn sighup_starts_a_new_hook_and_drops_one_that_is_gone_for_good() {
 #[test]
 fn a_hook_sees_its_data_and_is_not_held_up_by_slow_or_broken_ones() {
     let home = Home::new();
-    let query = format!(
-        "{} sql \"SELECT text FROM messages\" | grep -q first && {RECORD}",
-        env!("CARGO_BIN_EXE_wakelog")
-    );
-    let broken =
-        hook("broken", "echo no key >&2; exit 4") + "[hooks.absent]\ncommand = './absent'\n";
+    let query =
+        format!("{} sql \"SELECT text FROM messages\" | grep -q first && {RECORD}", env!("CARGO_BIN_EXE_wakelog"));
+    let broken = hook("broken", "echo no key >&2; exit 4") + "[hooks.absent]\ncommand = './absent'\n";
     home.settings(&(hook("slow", "sleep 9999") + &broken + &hook("works", &query)));
     let daemon = home.watch(&[]);
     let mut session = live("one");
@@ -344,11 +335,9 @@ fn a_hook_with_nothing_to_deliver_commits_nothing_and_goes_with_its_setting() {
 #[test]
 fn a_hook_that_is_written_wrongly_is_refused_with_its_line() {
     let home = Home::new();
-    for (setting, cause) in [
-        ("command = []", "empty"),
-        ("command = 'cat | wc'", "no shell"),
-        ("kinds = ['turns']", "tool_call"),
-    ] {
+    for (setting, cause) in
+        [("command = []", "empty"), ("command = 'cat | wc'", "no shell"), ("kinds = ['turns']", "tool_call")]
+    {
         home.settings(&format!("[hooks.wrong]\n{setting}"));
         let said = home.run(&["status"]).fails(2);
         assert!(said.contains("line 2") && said.contains(cause), "{said}");

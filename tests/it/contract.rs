@@ -27,9 +27,7 @@ fn fixtures_are_read_without_complaint(agent: &str) {
     assert_eq!(home.rows("SELECT DISTINCT agent FROM sessions"), [agent]);
     assert_ne!(home.rows("SELECT count(*) FROM messages WHERE role = 'user'"), ["0"]);
     assert_eq!(
-        home.rows(
-            "SELECT detail FROM problems UNION SELECT failure FROM sightings WHERE failure NOT NULL"
-        ),
+        home.rows("SELECT detail FROM problems UNION SELECT failure FROM sightings WHERE failure NOT NULL"),
         [""; 0]
     );
 }
@@ -43,10 +41,7 @@ fn pieces_give_the_same_rows_as_the_whole(agent: &str) {
         for file in &files {
             if !file.has_extension("sql") {
                 for piece in 1..PIECES {
-                    write(
-                        &home.join(&file.path),
-                        &file.text.as_bytes()[..file.text.len() * piece / PIECES],
-                    );
+                    write(&home.join(&file.path), &file.text.as_bytes()[..file.text.len() * piece / PIECES]);
                     home.sync();
                 }
             }
@@ -60,8 +55,7 @@ fn pieces_give_the_same_rows_as_the_whole(agent: &str) {
 
 fn a_second_sync_stores_nothing(agent: &str) {
     let home = fixtures::synced(agent);
-    let state =
-        || (home.contents(), home.journal_length(), home.value("SELECT count(*) FROM chunks"));
+    let state = || (home.contents(), home.journal_length(), home.value("SELECT count(*) FROM chunks"));
     let before = state();
     home.sync();
     assert_eq!(state(), before);
@@ -72,13 +66,10 @@ fn a_second_sync_stores_nothing(agent: &str) {
 fn restored_files_give_the_same_rows(agent: &str) {
     let home = fixtures::synced(agent);
     // An index is about many sessions, so it is not kept.
-    let indexes = home.rows("SELECT CAST(path AS TEXT) FROM sightings f JOIN originals o ON o.id = f.original WHERE NOT kept");
+    let indexes =
+        home.rows("SELECT CAST(path AS TEXT) FROM sightings f JOIN originals o ON o.id = f.original WHERE NOT kept");
     for file in fixtures::files(agent) {
-        let path = home.join(if file.has_extension("sql") {
-            file.path.with_extension("")
-        } else {
-            file.path
-        });
+        let path = home.join(if file.has_extension("sql") { file.path.with_extension("") } else { file.path });
         if !indexes.iter().any(|index| path == *index) {
             fs::remove_file(path).unwrap();
         }
@@ -109,10 +100,8 @@ fn respelled(value: &Value) -> String {
             format!("[ {} ]", items.iter().map(respelled).collect::<Vec<_>>().join(", "))
         }
         Value::Object(fields) => {
-            let mut fields: Vec<_> = fields
-                .iter()
-                .map(|(key, value)| format!("{}: {}", string(key), respelled(value)))
-                .collect();
+            let mut fields: Vec<_> =
+                fields.iter().map(|(key, value)| format!("{}: {}", string(key), respelled(value))).collect();
             fields.sort_by(|a, b| b.cmp(a));
             format!("{{ {} }}", fields.join(", "))
         }
@@ -122,8 +111,7 @@ fn respelled(value: &Value) -> String {
 
 /// The file with each of its JSON values written anew.
 fn rewritten(file: &File, write: fn(&Value) -> String) -> String {
-    let again =
-        |text: &str| serde_json::from_str(text).map_or(text.to_owned(), |value| write(&value));
+    let again = |text: &str| serde_json::from_str(text).map_or(text.to_owned(), |value| write(&value));
     if file.has_extension("jsonl") {
         file.text.lines().map(|line| again(line) + "\n").collect()
     } else {
@@ -164,9 +152,7 @@ fn roots_follow_variables_and_may_be_named_at_either_depth() {
         let home = fixtures::installed(agent);
         let moved = home.join("moved");
         fs::rename(home.join(usual), &moved).unwrap();
-        let named = |folder: &Path| {
-            home.command(&["sync", "--root", &format!("{agent}={}", folder.display())])
-        };
+        let named = |folder: &Path| home.command(&["sync", "--root", &format!("{agent}={}", folder.display())]);
         let mut commands = vec![named(&moved), named(&moved.join(transcripts))];
         if let Some((variable, file)) = variable {
             let mut command = home.command(&["sync"]);

@@ -58,16 +58,10 @@ fn a_call_counts_once_and_has_a_true_status() {
 #[test]
 fn a_subagent_is_a_session_of_its_own() {
     let (home, subagent) = (fixtures::synced("copilot"), format!("k5@{MAIN}"));
-    assert_eq!(
-        described(&home, &subagent),
-        format!("{MAIN}|ferry|/home/dev/ferry|timetable|Check the tides")
-    );
+    assert_eq!(described(&home, &subagent), format!("{MAIN}|ferry|/home/dev/ferry|timetable|Check the tides"));
     assert_eq!(messages(&home, &subagent), ["task|Check the tides", "assistant|Tides are fine."]);
     assert_eq!(calls(&home, &subagent), ["glob|search|*.csv|ok|NULL"]);
-    assert_eq!(
-        usage(&home, &subagent),
-        ["gpt-5-mini|NULL|7|NULL|NULL", "gpt-5-mini|NULL|3|NULL|NULL"]
-    );
+    assert_eq!(usage(&home, &subagent), ["gpt-5-mini|NULL|7|NULL|NULL", "gpt-5-mini|NULL|3|NULL|NULL"]);
 }
 
 #[test]
@@ -114,10 +108,7 @@ fn counters_that_were_reset_count_whole() {
 #[test]
 fn the_workspace_gives_the_title_and_the_log_the_place() {
     let home = fixtures::synced("copilot");
-    assert_eq!(
-        described(&home, MAIN),
-        "NULL|ferry|/home/dev/ferry|timetable|Sailings: Sunday's gap"
-    );
+    assert_eq!(described(&home, MAIN), "NULL|ferry|/home/dev/ferry|timetable|Sailings: Sunday's gap");
     assert_eq!(described(&home, OLD), "NULL|ferry|/home/dev/ferry|timetable|Ports and piers");
     assert_eq!(described(&home, FLAT), "NULL|ferry|/home/dev/ferry|timetable|Count the gulls");
 }
@@ -127,10 +118,7 @@ fn the_folder_is_preferred_to_the_flat_file() {
     let home = fixtures::synced("copilot");
     let path = home.rows(&format!("SELECT path FROM sessions WHERE id = '{OLD}'")).concat();
     assert!(path.ends_with(&format!("{OLD}/events.jsonl")), "{path}");
-    assert_eq!(
-        messages(&home, OLD)[..3],
-        ["user|List the ports", "assistant|Two.", "user|And the piers"]
-    );
+    assert_eq!(messages(&home, OLD)[..3], ["user|List the ports", "assistant|Two.", "user|And the piers"]);
 }
 
 #[test]
@@ -144,19 +132,14 @@ fn what_a_rewind_cuts_from_the_file_stays() {
     assert_eq!(messages(&home, "s"), ["user|one", "user|two", "user|three"]);
 }
 
-const TOKENS: &str =
-    "SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM usage";
+const TOKENS: &str = "SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM usage";
 
 fn write_log_with_two_shutdowns(home: &Home) {
     let run = |second| {
         let counts = json!({"inputTokens": 100, "outputTokens": 7, "cacheReadTokens": 40});
         [
             event(second, "assistant.message", json!({"content": "Moored.", "outputTokens": 7})),
-            event(
-                second + 1,
-                "session.shutdown",
-                json!({"modelMetrics": {"m": {"usage": counts}}}),
-            ),
+            event(second + 1, "session.shutdown", json!({"modelMetrics": {"m": {"usage": counts}}})),
         ]
     };
     write(&home.join(LOG), lines(&[run(1), run(3)].concat()));
@@ -181,10 +164,7 @@ fn the_databases_requests_replace_shutdowns_whichever_comes_first() {
             home.sync();
         }
         assert_eq!(home.rows(TOKENS), ["1800|14|1200"]);
-        assert_eq!(
-            home.rows("SELECT DISTINCT at FROM usage WHERE input_tokens"),
-            ["2026-03-02T14:00:01.000Z"]
-        );
+        assert_eq!(home.rows("SELECT DISTINCT at FROM usage WHERE input_tokens"), ["2026-03-02T14:00:01.000Z"]);
 
         std::fs::remove_file(home.join(".copilot/session-store.db")).unwrap();
         home.output(&["restore", "s"]);
@@ -198,10 +178,7 @@ fn the_databases_requests_replace_shutdowns_whichever_comes_first() {
 fn the_daemon_follows_the_database_and_nothing_else_beside_the_root() {
     let home = Home::new();
     write_log_with_two_shutdowns(&home);
-    write(
-        &home.join(".copilot/other.jsonl"),
-        lines(&[event(1, "user.message", json!({"content": "x"}))]),
-    );
+    write(&home.join(".copilot/other.jsonl"), lines(&[event(1, "user.message", json!({"content": "x"}))]));
     let daemon = home.watch(&[]);
     home.wait_for_rows(TOKENS, &["120|14|80"]);
     add_requests(&home, 2);

@@ -73,10 +73,7 @@ fn identical_calls_all_count_and_neither_outcome_nor_cost_is_known() {
 fn a_path_in_a_call_turns_the_slug_into_a_directory() {
     let home = fixtures::synced("cursor");
     assert_eq!(described(&home, MAIN), "NULL|bee.hive|/home/dev/bee.hive|NULL|Count the frames");
-    assert_eq!(
-        described(&home, SUBAGENT),
-        format!("{MAIN}|bee.hive|/home/dev/bee.hive|NULL|Find the queen")
-    );
+    assert_eq!(described(&home, SUBAGENT), format!("{MAIN}|bee.hive|/home/dev/bee.hive|NULL|Find the queen"));
     assert_eq!(messages(&home, SUBAGENT), ["task|Find the queen", "assistant|Frame four."]);
 }
 
@@ -111,10 +108,7 @@ fn the_old_text_form_is_read_however_it_was_saved() {
         );
         assert_eq!(
             calls(&home, "s"),
-            [
-                "read_file|read|jars.csv|unknown|NULL",
-                "run_terminal_cmd|shell|lp labels.pdf\n&& echo sent|unknown|NULL"
-            ]
+            ["read_file|read|jars.csv|unknown|NULL", "run_terminal_cmd|shell|lp labels.pdf\n&& echo sent|unknown|NULL"]
         );
         assert_eq!(results(&home, "s"), ["clover\nheather", "NULL"]);
     }

@@ -79,8 +79,7 @@ fn rewrites_grow_the_archive_linearly(format: &Format) {
         size = document.len();
     }
     assert_eq!(home.value("SELECT count(*) FROM all_messages"), "500");
-    let archived =
-        home.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+    let archived = home.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
     assert!(archived.parse::<usize>().unwrap() < 25 * size, "{archived} bytes for {size}");
 }
 

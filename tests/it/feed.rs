@@ -17,18 +17,12 @@ pub fn texts(objects: &[Value], field: &str) -> Vec<String> {
 /// What a consumer of turns is given now, as "prompt revision".
 fn new_turns(home: &Home) -> Vec<String> {
     let turns = events(home, &["--kind", "turn", "--consumer", "test"]);
-    turns
-        .iter()
-        .map(|it| format!("{} {}", it["prompt"].as_str().unwrap(), it["revision"]))
-        .collect()
+    turns.iter().map(|it| format!("{} {}", it["prompt"].as_str().unwrap(), it["revision"])).collect()
 }
 
 /// Words of the model that do not end its turn.
 pub fn remark(session: &mut Claude, text: &str) -> String {
-    session.line(
-        "assistant",
-        json!({"role": "assistant", "content": [{"type": "text", "text": text}]}),
-    )
+    session.line("assistant", json!({"role": "assistant", "content": [{"type": "text", "text": text}]}))
 }
 
 const NONE: [&str; 0] = [];
@@ -39,10 +33,7 @@ fn every_event_has_the_envelope_and_its_content() {
     let home = Home::new();
     Claude::new("one").say(&home, "Build it");
     let all = events(&home, &[]);
-    assert_eq!(
-        texts(&all, "kind"),
-        ["session", "message", "tool_call", "usage", "message", "usage", "turn"]
-    );
+    assert_eq!(texts(&all, "kind"), ["session", "message", "tool_call", "usage", "message", "usage", "turn"]);
     let archive = home.value("SELECT id FROM archive");
     for event in &all {
         let envelope = ["archive", "revision", "session_id", "agent"].map(|it| event[it].clone());
@@ -54,10 +45,7 @@ fn every_event_has_the_envelope_and_its_content() {
     assert_eq!((&all[2]["input"]["command"], &all[2]["result"]), (&json!("make"), &json!("built")));
     assert_eq!(all[3]["output_tokens"], 5);
     let turn = ["prompt", "reply", "ending", "at", "tool_calls"].map(|it| all[6][it].clone());
-    assert_eq!(
-        json!(turn),
-        json!(["Build it", "Done.", "completed", "2026-03-02T09:00:04.000Z", 1])
-    );
+    assert_eq!(json!(turn), json!(["Build it", "Done.", "completed", "2026-03-02T09:00:04.000Z", 1]));
 }
 
 #[test]
@@ -79,8 +67,7 @@ fn filters_narrow_the_feed() {
     claude.say(&home, "late");
     home.sync();
     append(&codex.path(&home), codex.header() + &codex.turn("other"));
-    let prompts =
-        |args: &[&str]| texts(&events(&home, &[&["--kind=turn"], args].concat()), "prompt");
+    let prompts = |args: &[&str]| texts(&events(&home, &[&["--kind=turn"], args].concat()), "prompt");
     assert_eq!(prompts(&["--agent", "codex"]), ["other"]);
     assert_eq!(prompts(&["--project", "shop"]), ["early", "late"]);
     assert_eq!(prompts(&["--since", "2026-03-20"]), ["late"]);
@@ -161,10 +148,8 @@ fn check_fork(is_cut_short: bool, fork_goes_on_first: bool) {
         let whole = start.clone() + &parent.reply("Done.");
         let copied = if is_cut_short { &start } else { &whole };
         let copied = copied.replace(r#""sessionId":"parent""#, r#""sessionId":"fork""#);
-        let mut files = [
-            (parent.path(&home), whole + &parent.turn("parent's")),
-            (fork.path(&home), copied + &fork.turn("fork's")),
-        ];
+        let mut files =
+            [(parent.path(&home), whole + &parent.turn("parent's")), (fork.path(&home), copied + &fork.turn("fork's"))];
         if fork_arrives_first {
             files.reverse();
         }
@@ -204,8 +189,7 @@ fn a_turn_that_was_undone_is_not_delivered() {
     let (home, mut codex) = (Home::new(), Codex::new(1));
     append(&codex.path(&home), codex.header() + &codex.turn("kept") + &codex.turn("undone"));
     home.sync();
-    let undo =
-        json!({"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": 1}});
+    let undo = json!({"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": 1}});
     append(&codex.path(&home), format!("{undo}\n"));
     assert_eq!(new_turns(&home), ["kept 1"]);
     assert_eq!(texts(&home.json_lines(&["pairs"]), "instruction"), ["kept"]);
@@ -218,10 +202,7 @@ fn a_forgotten_session_leaves_one_event_and_its_ids_recur_if_it_returns() {
     let before = events(&home, &["--kind", "turn"]);
     home.output(&["forget", "one", "--yes"]);
     let [forgotten] = events(&home, &["--project", "shop"]).try_into().unwrap();
-    assert_eq!(
-        (&forgotten["kind"], &forgotten["session_id"]),
-        (&json!("forgotten"), &json!("one"))
-    );
+    assert_eq!((&forgotten["kind"], &forgotten["session_id"]), (&json!("forgotten"), &json!("one")));
     assert!(forgotten["at"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     assert_eq!(texts(&events(&home, &["--agent", "codex"]), "kind"), NONE);
     home.output(&["forget", "one", "--undo"]);

@@ -6,8 +6,7 @@ use crate::support::{Claude, Home, write};
 
 fn begun(id: &str, hours_ago: i64) -> Claude {
     let mut claude = Claude::new(id);
-    claude.now =
-        Timestamp::now() - SignedDuration::from_hours(hours_ago) - SignedDuration::from_secs(9);
+    claude.now = Timestamp::now() - SignedDuration::from_hours(hours_ago) - SignedDuration::from_secs(9);
     claude
 }
 
@@ -31,10 +30,7 @@ fn times_are_spans_days_or_dates_and_anything_else_shows_the_forms() {
     assert_eq!(ids(&home, &["--since", "2w", "--until", "2d"]), ["week"]);
     assert_eq!(ids(&home, &["--since", "2020-05-05", "--until", "2020-05-05"]), ["old"]);
     for wrong in ["soon", "12", "3M", "2026-02-30", "05/01/2026", ""] {
-        assert!(
-            home.run(&["sessions", "--since", wrong]).fails(2).contains("12h, 3d, 2w"),
-            "{wrong}"
-        );
+        assert!(home.run(&["sessions", "--since", wrong]).fails(2).contains("12h, 3d, 2w"), "{wrong}");
     }
     assert!(home.run(&["sessions", "--since", "1d", "--until", "1w"]).fails(2).contains("later"));
 }

@@ -63,14 +63,7 @@ fn a_root_may_be_any_folder_on_the_way_to_the_transcripts() {
     for (agent, folders) in [
         ("gemini", &[".gemini", ".gemini/tmp", ".gemini/tmp/orchard"][..]),
         ("copilot", &[".copilot", ".copilot/session-state"]),
-        (
-            "cursor",
-            &[
-                ".cursor",
-                ".cursor/projects",
-                ".cursor/projects/home-dev-bee-hive/agent-transcripts",
-            ],
-        ),
+        ("cursor", &[".cursor", ".cursor/projects", ".cursor/projects/home-dev-bee-hive/agent-transcripts"]),
         ("pi", &[".pi", ".pi/agent", ".pi/agent/sessions"]),
         ("qwen", &[".qwen", ".qwen/projects", ".qwen/projects/-home-dev-loom"]),
         ("cline", &[".cline", ".cline/data", ".cline/data/sessions"]),
@@ -97,9 +90,7 @@ fn temporary_files_and_side_logs_are_not_read() {
         ".qwen/projects/p/subagents/s/agent-a.jsonl.stream",
         ".cline/data/sessions/s/hooks.jsonl",
         ".cline/data/sessions/s/s.compaction.json",
-        &format!(
-            "{STORAGE}/saoudrizwan.claude-dev/tasks/1/ui_messages.json.tmp.1772460000000.json"
-        ),
+        &format!("{STORAGE}/saoudrizwan.claude-dev/tasks/1/ui_messages.json.tmp.1772460000000.json"),
     ] {
         write(&home.join(file), "{}\n");
     }
@@ -130,22 +121,12 @@ fn only_folders_that_can_hold_transcripts_are_watched() {
         (
             ".cursor",
             "projects/p/agent-transcripts/s/subagents",
-            &[
-                "extensions",
-                "worktrees",
-                "projects/p/agent-tools",
-                "projects/p/terminals",
-                "projects/p/mcps",
-            ],
+            &["extensions", "worktrees", "projects/p/agent-tools", "projects/p/terminals", "projects/p/mcps"],
         ),
         (".pi/agent", "sessions/--p--", &["bin", "extensions"]),
         (".qwen", "projects/p/subagents/s", &["debug", "tmp", "todos", "projects/p/memory"]),
         (".cline/data", "sessions/s", &["db", "logs"]),
-        (
-            &cline,
-            "tasks/1",
-            &["checkpoints", "settings", "tasks/1/checkpoints", "../other.extension"],
-        ),
+        (&cline, "tasks/1", &["checkpoints", "settings", "tasks/1/checkpoints", "../other.extension"]),
         (&roo, "tasks/1", &["checkpoints", "cache", "tasks/1/checkpoints"]),
     ];
     let home = Home::new();
@@ -159,8 +140,7 @@ fn only_folders_that_can_hold_transcripts_are_watched() {
     }
     let daemon = home.watch(&[]);
     let descriptors = fs::read_dir(format!("/proc/{}/fdinfo", daemon.pid())).unwrap();
-    let watches: String =
-        descriptors.filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok()).collect();
+    let watches: String = descriptors.filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok()).collect();
     for (path, is_entered) in folders {
         let inode = path.metadata().unwrap().ino();
         assert_eq!(watches.contains(&format!(" ino:{inode:x} ")), is_entered, "{}", path.display());

@@ -9,23 +9,14 @@ const SECRET: &str = "xyzzyplugh";
 /// Whether any file of the archive has the secret, or the tail that a prefix-compressed index keeps.
 fn lingers(home: &Home) -> bool {
     let mut files = home.database().parent().unwrap().read_dir().unwrap();
-    files.any(|file| {
-        memchr::memmem::find(&fs::read(file.unwrap().path()).unwrap(), &SECRET.as_bytes()[3..])
-            .is_some()
-    })
+    files.any(|file| memchr::memmem::find(&fs::read(file.unwrap().path()).unwrap(), &SECRET.as_bytes()[3..]).is_some())
 }
 
 fn with_secret(home: &Home, claude: &mut Claude) {
     let (main, mut random) = (claude.path(home), fastrand::Rng::with_seed(3));
     let noise: String = (0..2_000_000).map(|_| random.alphanumeric()).collect();
-    append(
-        &main,
-        claude.turn(SECRET) + &claude.shell(&format!("echo {SECRET}"), &(noise + SECRET), true),
-    );
-    write(
-        &main.with_extension("").join("subagents/agent-a1.jsonl"),
-        claude.fork("sub").turn(SECRET),
-    );
+    append(&main, claude.turn(SECRET) + &claude.shell(&format!("echo {SECRET}"), &(noise + SECRET), true));
+    write(&main.with_extension("").join("subagents/agent-a1.jsonl"), claude.fork("sub").turn(SECRET));
     write(&main.with_extension("").join("tool-results/out.txt"), SECRET);
 }
 
@@ -48,10 +39,7 @@ fn it_leaves_no_byte_and_gives_the_space_back_while_the_daemon_runs() {
 
     // The session goes on, with a new subagent, and none of it comes back.
     doomed.say(&home, SECRET);
-    write(
-        &doomed.path(&home).with_extension("").join("subagents/agent-a2.jsonl"),
-        doomed.fork("sub2").turn(SECRET),
-    );
+    write(&doomed.path(&home).with_extension("").join("subagents/agent-a2.jsonl"), doomed.fork("sub2").turn(SECRET));
     kept.say(&home, "more");
     home.wait_for_prompts(&["stays", "more"]);
     home.output(&["sync", "--full"]);
@@ -72,11 +60,7 @@ fn undo_takes_the_session_in_again() {
 
     home.output(&["forget", "s1", "--undo"]);
     assert_eq!(home.contents(), contents);
-    assert_eq!(
-        home.value("SELECT min(event) FROM threads"),
-        (journal + 1).to_string(),
-        "no seq is used twice"
-    );
+    assert_eq!(home.value("SELECT min(event) FROM threads"), (journal + 1).to_string(), "no seq is used twice");
     assert!(home.run(&["forget", "s1", "--undo"]).fails(1).contains("no forgotten session"));
 }
 
@@ -112,17 +96,11 @@ fn it_asks_first() {
 #[test]
 fn filters_choose_what_to_forget_and_no_choice_is_refused() {
     let home = Home::new();
-    for (id, cwd, day) in [
-        ("old", "/work/shop", "2026-01-10"),
-        ("new", "/work/shop", "2026-02-10"),
-        ("other", "/work/api", "2026-01-10"),
-    ] {
-        Claude {
-            cwd: cwd.to_owned(),
-            now: format!("{day}T12:00:00Z").parse().unwrap(),
-            ..Claude::new(id)
-        }
-        .say(&home, id);
+    for (id, cwd, day) in
+        [("old", "/work/shop", "2026-01-10"), ("new", "/work/shop", "2026-02-10"), ("other", "/work/api", "2026-01-10")]
+    {
+        Claude { cwd: cwd.to_owned(), now: format!("{day}T12:00:00Z").parse().unwrap(), ..Claude::new(id) }
+            .say(&home, id);
     }
     home.run(&["forget", "--yes"]).fails(2);
     home.run(&["forget", "--yes", "--limit", "1"]).fails(2);
@@ -186,22 +164,12 @@ fn a_wipe_that_a_reader_holds_up_is_finished_by_a_later_sync() {
 #[test]
 fn filters_leave_no_session_without_its_subagents() {
     let home = Home::new();
-    let at = |id, day: &str| Claude {
-        now: format!("2026-{day}T12:00:00Z").parse().unwrap(),
-        ..Claude::new(id)
-    };
-    for (parent, parent_day, subagent_day) in
-        [("resumed", "03-01", "01-10"), ("outlived", "01-10", "03-01")]
-    {
+    let at = |id, day: &str| Claude { now: format!("2026-{day}T12:00:00Z").parse().unwrap(), ..Claude::new(id) };
+    for (parent, parent_day, subagent_day) in [("resumed", "03-01", "01-10"), ("outlived", "01-10", "03-01")] {
         let path = at(parent, parent_day).say(&home, parent);
-        write(
-            &path.with_extension("").join("subagents/agent-a1.jsonl"),
-            at(subagent_day, subagent_day).turn("task"),
-        );
+        write(&path.with_extension("").join("subagents/agent-a1.jsonl"), at(subagent_day, subagent_day).turn("task"));
     }
-    assert!(
-        home.output(&["forget", "--until", "2026-02-01", "--yes"]).starts_with("Forgot 0 sessions")
-    );
+    assert!(home.output(&["forget", "--until", "2026-02-01", "--yes"]).starts_with("Forgot 0 sessions"));
 }
 
 #[test]

@@ -82,10 +82,7 @@ fn a_fork_owns_its_copies_once_the_parent_is_forgotten() {
     let [parent, fork, _] = family(&home);
     [parent, fork].iter().for_each(|(path, text)| write(path, text));
 
-    assert!(
-        home.output(&["forget", "z-parent", "--yes"]).contains("a-fork"),
-        "it names the fork that holds copies"
-    );
+    assert!(home.output(&["forget", "z-parent", "--yes"]).contains("a-fork"), "it names the fork that holds copies");
     assert_eq!(home.rows(TOTALS), ["a-fork|40"]);
     assert_eq!(home.prompts(), ["shared", "a-fork"]);
     assert_eq!(home.rows(EVENTS), ["steps|6", "responses|4", "turns|2"]);

@@ -18,28 +18,19 @@ const HELD: [&str; 4] = [
 
 #[test]
 fn the_first_format_keeps_its_rows_index_originals_cursor_and_tombstone() {
-    let (home, formats) =
-        (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"));
+    let (home, formats) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"));
     write(&home.database(), fs::read(formats.join("1.db")).unwrap());
-    let held =
-        || HELD.iter().flat_map(|sql| home.rows(sql)).map(|row| row + "\n").collect::<String>();
+    let held = || HELD.iter().flat_map(|sql| home.rows(sql)).map(|row| row + "\n").collect::<String>();
     let expected = fs::read_to_string(formats.join("1.txt")).unwrap();
 
     home.output(&["verify"]);
     assert_eq!(held(), expected);
     assert_eq!(home.json_lines(&["search", "rounding"])[0]["session_id"], "parent");
     assert!(home.run(&["show", "gone"]).fails(1).contains("forgotten"));
-    assert_eq!(
-        home.json(&["restore", "parent", "--to", "out"])["files"].as_array().unwrap().len(),
-        2
-    );
+    assert_eq!(home.json(&["restore", "parent", "--to", "out"])["files"].as_array().unwrap().len(), 2);
 
     home.output(&["sync", "--full"]);
     assert_eq!(held(), expected);
-    assert_eq!(
-        home.output(&["feed", "--kind", "turn", "--consumer", "memos"]),
-        "",
-        "it had seen every turn"
-    );
+    assert_eq!(home.output(&["feed", "--kind", "turn", "--consumer", "memos"]), "", "it had seen every turn");
     assert_eq!(home.json_lines(&["feed", "--kind", "turn"]).len(), 3);
 }

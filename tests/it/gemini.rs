@@ -56,11 +56,7 @@ fn tokens_count_once_and_outlast_a_rewind() {
     assert_eq!(withdrawn(&home, MAIN), ["Delete the lock", "Deleted."]);
     assert_eq!(
         usage(&home, MAIN),
-        [
-            "gemini-3-flash|305|65|700|NULL",
-            "gemini-3-flash|1200|10|0|NULL",
-            "gemini-3-flash|1300|5|0|NULL"
-        ]
+        ["gemini-3-flash|305|65|700|NULL", "gemini-3-flash|1200|10|0|NULL", "gemini-3-flash|1300|5|0|NULL"]
     );
 }
 
@@ -86,12 +82,7 @@ fn a_resumed_document_and_its_log_are_one_session_in_which_the_log_wins() {
     let home = fixtures::synced("gemini");
     assert_eq!(
         messages(&home, RESUMED),
-        [
-            "user|Tidy @notes.md",
-            "assistant|Reading the notes.",
-            "user|Sort them",
-            "system|Quota used up"
-        ]
+        ["user|Tidy @notes.md", "assistant|Reading the notes.", "user|Sort them", "system|Quota used up"]
     );
     assert_eq!(calls(&home, RESUMED), ["read_file|read|/home/dev/pantry/docs/notes.md|ok|NULL"]);
     assert_eq!(usage(&home, RESUMED), ["gemini-2.5-pro|500|8|0|NULL"]);
@@ -130,8 +121,7 @@ fn the_project_root_places_the_chats_of_its_folder_whenever_it_comes() {
 fn the_project_root_also_places_the_folder_that_is_named_by_its_hash() {
     let home = Home::new();
     let hash = "fd3fb1127fdc2470fe7c13a6b88998bae771f15b4da530a33404888cc3df6a8d";
-    let chat =
-        json!({"sessionId": "old", "messages": [{"id": "u", "type": "user", "content": "Hi"}]});
+    let chat = json!({"sessionId": "old", "messages": [{"id": "u", "type": "user", "content": "Hi"}]});
     write(&home.join(format!(".gemini/tmp/{hash}/chats/session-old.json")), chat.to_string());
     write(&home.join(".gemini/tmp/pantry/.project_root"), "/home/dev/pantry");
     home.sync();
@@ -158,10 +148,7 @@ fn an_excluded_directory_is_kept_out_though_its_folder_has_another_name() {
     home.sync();
     fixtures::files("gemini").iter().for_each(|file| file.install(&home));
     home.sync();
-    assert_eq!(
-        home.rows("SELECT DISTINCT project FROM sessions ORDER BY 1"),
-        ["orchard", "pantry"]
-    );
+    assert_eq!(home.rows("SELECT DISTINCT project FROM sessions ORDER BY 1"), ["orchard", "pantry"]);
 }
 
 fn synced_log(operations: &[Value]) -> Home {

@@ -16,8 +16,7 @@ fn lines(home: &Home, args: &[&str]) -> Vec<String> {
 #[test]
 fn everything_is_searched_even_when_the_transcript_is_gone() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let thinking =
-        json!({"role": "assistant", "content": [{"type": "thinking", "thinking": "needle 3"}]});
+    let thinking = json!({"role": "assistant", "content": [{"type": "thinking", "thinking": "needle 3"}]});
     let orphan = claude.shell("lost", &buried("needle 0"), true);
     let transcript = [
         orphan.split_inclusive('\n').next_back().unwrap().to_owned(),
@@ -31,17 +30,12 @@ fn everything_is_searched_even_when_the_transcript_is_gone() {
     home.sync();
     std::fs::remove_file(claude.path(&home)).unwrap();
 
-    let expected =
-        ["::result", ":1:prompt", ":2:system", ":3:thinking", ":4:input", ":4:result", ":5:reply"];
-    let expected: Vec<_> =
-        (0..).zip(expected).map(|(n, place)| format!("s1{place}:needle {n}")).collect();
+    let expected = ["::result", ":1:prompt", ":2:system", ":3:thinking", ":4:input", ":4:result", ":5:reply"];
+    let expected: Vec<_> = (0..).zip(expected).map(|(n, place)| format!("s1{place}:needle {n}")).collect();
     assert_eq!(lines(&home, &[r"^needle \d$"]), expected);
     assert_eq!(lines(&home, &["needle", "--in", "thinking,input"]), expected[3..5]);
     let found = home.json(&["grep", "needle 5"]);
-    assert_eq!(
-        [&found["line"], &found["position"], &found["tool"]],
-        [&json!(401), &json!(4), &json!("Read")]
-    );
+    assert_eq!([&found["line"], &found["position"], &found["tool"]], [&json!(401), &json!(4), &json!("Read")]);
 }
 
 #[test]
@@ -49,28 +43,21 @@ fn the_decoded_text_is_matched_however_the_file_spells_it() {
     let (home, mut claude, mut codex) = (Home::new(), Claude::new("s1"), Codex::new(1));
     let text = "say \"héllo\"\t<a/b> C:\\dir 🦀";
     let escaped = claude.shell("cat", &buried(text), true);
-    let escaped =
-        [("é", r"\u00E9"), ("<a/b", r"\u003ca\/b"), ("🦀", r"\ud83e\udd80"), ("say", r"s\u0061y")]
-            .iter()
-            .fold(escaped, |line, (plain, escape)| line.replace(plain, escape));
+    let escaped = [("é", r"\u00E9"), ("<a/b", r"\u003ca\/b"), ("🦀", r"\ud83e\udd80"), ("say", r"s\u0061y")]
+        .iter()
+        .fold(escaped, |line, (plain, escape)| line.replace(plain, escape));
     write(&claude.path(&home), escaped);
     let envelope = json!({"output": buried(text), "metadata": {"exit_code": 0}}).to_string();
     let items = [
         json!({"type": "function_call", "name": "shell", "call_id": "c", "arguments": "{}"}),
         json!({"type": "function_call_output", "call_id": "c", "output": envelope.replace('é', r"\u00e9")}),
     ];
-    let items =
-        items.map(|item| format!("{}\n", json!({"type": "response_item", "payload": item})));
+    let items = items.map(|item| format!("{}\n", json!({"type": "response_item", "payload": item})));
     write(&codex.path(&home), codex.header() + &items.concat());
 
-    for pattern in ["say", "\"héllo\"\t", "(?i)HÉLLO", "<a/b>", r"C:\\dir", "🦀$", r"\w{5}.\s<"]
-    {
+    for pattern in ["say", "\"héllo\"\t", "(?i)HÉLLO", "<a/b>", r"C:\\dir", "🦀$", r"\w{5}.\s<"] {
         let found = home.json_lines(&["grep", pattern]);
-        assert_eq!(
-            found.iter().map(|found| &found["text"]).collect::<Vec<_>>(),
-            [text; 2],
-            "{pattern}"
-        );
+        assert_eq!(found.iter().map(|found| &found["text"]).collect::<Vec<_>>(), [text; 2], "{pattern}");
     }
     for escape in ["u00e9", "nfiller", "tool_use_id"] {
         home.run(&["grep", "-i", escape]).fails(4);
@@ -81,8 +68,7 @@ fn the_decoded_text_is_matched_however_the_file_spells_it() {
 fn a_long_session_is_searched_whole_and_in_order_across_chunks() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let padding = |n: usize| "x".repeat(if n == 7 { 3 << 20 } else { 300 });
-    let calls =
-        (0..4200).map(|n| claude.shell("a", &format!("{0}\nrow {n}\n{0}", padding(n)), true));
+    let calls = (0..4200).map(|n| claude.shell("a", &format!("{0}\nrow {n}\n{0}", padding(n)), true));
     let transcript: String = calls.collect();
     // The first sync stores half of a line.
     let (first, rest) = transcript.split_at(transcript.find(r"ow 4000\n").unwrap());
@@ -137,20 +123,12 @@ fn copies_and_superseded_versions_are_reported_once() {
 fn a_restamped_copy_is_reported_only_while_its_source_is_missing() {
     let (home, mut source) = (Home::new(), Codex::new(1));
     for mut fork in [Codex::new(2), Codex::new(3)] {
-        let header = fork.header().replacen(
-            "\"cwd\"",
-            &format!("\"forked_from_id\":\"{}\",\"cwd\"", source.id),
-            1,
-        );
-        let burst =
-            (header + &fork.turn("needle")).replace("09:00:0", "09:00:00.00").replace(".000Z", "Z");
+        let header = fork.header().replacen("\"cwd\"", &format!("\"forked_from_id\":\"{}\",\"cwd\"", source.id), 1);
+        let burst = (header + &fork.turn("needle")).replace("09:00:0", "09:00:00.00").replace(".000Z", "Z");
         write(&fork.path(&home), burst);
     }
     home.sync();
-    assert_eq!(
-        home.value("SELECT count(*) FROM all_messages WHERE inherited AND text = 'needle'"),
-        "2"
-    );
+    assert_eq!(home.value("SELECT count(*) FROM all_messages WHERE inherited AND text = 'needle'"), "2");
     assert_eq!(lines(&home, &["needle"]).len(), 1);
     write(&source.path(&home), source.header() + &source.turn("needle"));
     assert_eq!(home.json(&["grep", "needle"])["session_id"], source.id);
@@ -168,8 +146,7 @@ fn oversized_output_is_searched_and_belongs_to_its_call() {
     write(&file, format!("needle shown\n{}needle hidden\n", "filler\n".repeat(900_000)));
     write(&file.with_file_name("stray.txt"), "needle stray");
 
-    let expected =
-        ["s1:2:result:needle shown", "s1:2:result:needle hidden", "s1::result:needle stray"];
+    let expected = ["s1:2:result:needle shown", "s1:2:result:needle hidden", "s1::result:needle stray"];
     assert_eq!(lines(&home, &["needle"]), expected);
     assert_eq!(home.json(&["grep", "hidden"])["line"], 900_002);
     home.run(&["grep", "hidden", "--until", "2026-03-01"]).fails(4);

@@ -23,14 +23,7 @@ fn it_stores_appends_and_new_folders_and_logs_a_line_for_each_batch() {
     let run = daemon.stop();
     assert_eq!(run.code, 0);
     assert_eq!(run.stderr.lines().filter(|line| line.contains("Z stored ")).count(), 3, "{run:?}");
-    assert!(
-        run.stderr
-            .lines()
-            .last()
-            .unwrap()
-            .contains("stored 2 new sessions, 6 messages, 3 tool calls"),
-        "{run:?}"
-    );
+    assert!(run.stderr.lines().last().unwrap().contains("stored 2 new sessions, 6 messages, 3 tool calls"), "{run:?}");
 }
 
 #[test]
@@ -49,9 +42,7 @@ fn stopping_stores_what_the_watcher_was_holding_back() {
 fn a_second_watcher_names_the_first_and_a_killed_one_leaves_no_lock() {
     let home = Home::new();
     let first = home.watch(&[]);
-    assert!(
-        home.run(&["watch", "--no-daemon"]).fails(3).contains(&format!("process {}", first.pid()))
-    );
+    assert!(home.run(&["watch", "--no-daemon"]).fails(3).contains(&format!("process {}", first.pid())));
     first.signal(Signal::SIGKILL);
     first.finish();
     home.watch(&[]).stop().ok();
@@ -62,10 +53,7 @@ fn whatever_gets_no_watch_is_polled() {
     for flags in [&["--max-watches", "2"][..], &["--poll"]] {
         let home = Home::new();
         let mut sessions: Vec<_> = (0..4)
-            .map(|number| Claude {
-                cwd: format!("/work/p{number}"),
-                ..Claude::new(&format!("s{number}"))
-            })
+            .map(|number| Claude { cwd: format!("/work/p{number}"), ..Claude::new(&format!("s{number}")) })
             .collect();
         sessions.iter_mut().for_each(|claude| drop(claude.say(&home, "one")));
         let _daemon = home.watch(&[flags, &["--interval", "0.1"]].concat());
@@ -104,10 +92,7 @@ fn a_transcript_that_vanishes_unread_is_read_where_it_turns_up() {
     home.wait_for_rows("SELECT on_disk FROM sessions", &["0"]);
 
     fs::remove_dir_all(home.join(".claude")).unwrap();
-    write(
-        &home.join(".claude/projects/-moved/s1.jsonl"),
-        fs::read(home.join("away.jsonl")).unwrap(),
-    );
+    write(&home.join(".claude/projects/-moved/s1.jsonl"), fs::read(home.join("away.jsonl")).unwrap());
     home.wait_for_prompts(&["one", "two"]);
     home.wait_for_rows("SELECT on_disk FROM sessions", &["1"]);
 }
@@ -130,11 +115,7 @@ fn an_idle_daemon_reads_and_commits_nothing_even_with_a_broken_file() {
     daemon.signal(Signal::SIGUSR1);
     wait_until("it has looked at both roots", || scans() >= seen + 2);
     let log = daemon.stop().stderr;
-    assert_eq!(
-        (log.matches(": read ").count(), log.matches("skipped until it changes").count()),
-        (1, 1),
-        "{log}"
-    );
+    assert_eq!((log.matches(": read ").count(), log.matches("skipped until it changes").count()), (1, 1), "{log}");
     assert_eq!(version(), before);
 }
 
@@ -143,8 +124,7 @@ fn kill_9_at_any_point_of_an_import_loses_and_doubles_nothing() {
     let (home, fresh) = (Home::new(), Home::new());
     for number in 0..3 {
         let mut codex = Codex::new(number);
-        let text = codex.header()
-            + &(0..700).map(|_| codex.turn(&"the same words ".repeat(600))).collect::<String>();
+        let text = codex.header() + &(0..700).map(|_| codex.turn(&"the same words ".repeat(600))).collect::<String>();
         [&home, &fresh].iter().for_each(|home| write(&codex.path(home), &text));
     }
     for slices in [1, 3, 9, 18, 20] {
@@ -164,18 +144,14 @@ fn kill_9_at_any_point_of_an_import_loses_and_doubles_nothing() {
 
 #[test]
 fn a_reader_that_holds_the_log_does_not_leave_it_large() {
-    let (home, mut claude, mut random) =
-        (Home::new(), Claude::new("s1"), fastrand::Rng::with_seed(2));
+    let (home, mut claude, mut random) = (Home::new(), Claude::new("s1"), fastrand::Rng::with_seed(2));
     claude.say(&home, "one");
     let _daemon = home.watch(&["--debounce", "5"]);
     home.wait_for_prompts(&["one"]);
     let reader = home.connect().unwrap();
     reader.execute_batch("BEGIN; SELECT count(*) FROM sessions;").unwrap();
     let noise: String = (0..16_000_000).map(|_| random.alphanumeric()).collect();
-    append(
-        &claude.path(&home),
-        claude.clone().shell("cat", &noise, true) + &claude.fork("x").prompt("two"),
-    );
+    append(&claude.path(&home), claude.clone().shell("cat", &noise, true) + &claude.fork("x").prompt("two"));
     home.wait_for_prompts(&["one", "two"]);
 
     let log_size = || home.database().with_extension("db-wal").metadata().unwrap().len();
@@ -205,23 +181,10 @@ fn it_outlives_the_kernel_running_out_of_watches() {
         return;
     }
     let home = Home::new();
-    let mut sessions: Vec<_> = (0..8)
-        .map(|number| Claude {
-            cwd: format!("/work/p{number}"),
-            ..Claude::new(&format!("s{number}"))
-        })
-        .collect();
-    sessions
-        .iter()
-        .for_each(|claude| fs::create_dir_all(claude.path(&home).parent().unwrap()).unwrap());
-    let limited = [
-        "unshare",
-        "-Ur",
-        "sh",
-        "-c",
-        r#"echo 3 > /proc/sys/user/max_inotify_watches && exec "$@""#,
-        "-",
-    ];
+    let mut sessions: Vec<_> =
+        (0..8).map(|number| Claude { cwd: format!("/work/p{number}"), ..Claude::new(&format!("s{number}")) }).collect();
+    sessions.iter().for_each(|claude| fs::create_dir_all(claude.path(&home).parent().unwrap()).unwrap());
+    let limited = ["unshare", "-Ur", "sh", "-c", r#"echo 3 > /proc/sys/user/max_inotify_watches && exec "$@""#, "-"];
     let _daemon = home.watch_under(&limited, &["--max-watches", "100", "--interval", "0.1"]);
     sessions.iter_mut().for_each(|claude| drop(claude.say(&home, "one")));
     home.wait_for_prompts(&["one"; 8]);
@@ -240,14 +203,9 @@ fn it_outlives_an_overflow_of_the_kernels_queue() {
     wait_until("it has stopped", || {
         fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap().contains("(stopped)")
     });
-    let capacity: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events")
-        .unwrap()
-        .trim()
-        .parse()
-        .unwrap();
+    let capacity: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
     // The kernel merges a run of equal events, so two files take turns.
-    let mut noise =
-        ["a.txt", "b.txt"].map(|name| fs::File::create(path.with_file_name(name)).unwrap());
+    let mut noise = ["a.txt", "b.txt"].map(|name| fs::File::create(path.with_file_name(name)).unwrap());
     (0..capacity + 100).for_each(|count| noise[count % 2].write_all(b"x").unwrap());
     let mut other = Claude { cwd: "/work/unseen".to_owned(), ..Claude::new("s2") };
     other.say(&home, "two");
@@ -268,14 +226,8 @@ fn a_full_disk_delays_storing_and_loses_nothing() {
     claude.say(&home, "one");
     let data = home.database().parent().unwrap().to_owned();
     fs::create_dir_all(&data).unwrap();
-    let small_disk = [
-        "unshare",
-        "-Urm",
-        "sh",
-        "-c",
-        r#"mount -t tmpfs -o size=4m tmpfs .local/share/wakelog && exec "$@""#,
-        "-",
-    ];
+    let small_disk =
+        ["unshare", "-Urm", "sh", "-c", r#"mount -t tmpfs -o size=4m tmpfs .local/share/wakelog && exec "$@""#, "-"];
     let daemon = home.watch_under(&small_disk, &[]);
     daemon.wait_for_log("stored 1 new session");
 
@@ -288,10 +240,7 @@ fn a_full_disk_delays_storing_and_loses_nothing() {
     let pid = daemon.pid().to_string();
     let inside = |args: &[&str]| {
         crate::support::Run::of(
-            &mut home.command_under(
-                &["nsenter", "-U", "-m", "--preserve-credentials", "-t", &pid],
-                args,
-            ),
+            &mut home.command_under(&["nsenter", "-U", "-m", "--preserve-credentials", "-t", &pid], args),
             "",
         )
         .ok()

@@ -16,13 +16,9 @@ fn a_long_result_is_shown_whole() {
     ] {
         let home = Home::new();
         for File { path, text } in fixtures::files(agent) {
-            File { path, text: text.replace(result, &format!("{padding}MIDDLE {padding}")) }
-                .install(&home);
+            File { path, text: text.replace(result, &format!("{padding}MIDDLE {padding}")) }.install(&home);
         }
         assert!(home.output(&["show", session, "--full"]).contains("MIDDLE"), "{result}");
-        assert_eq!(
-            home.value("SELECT count(*) FROM all_tool_calls WHERE result LIKE '%MIDDLE%'"),
-            "0"
-        );
+        assert_eq!(home.value("SELECT count(*) FROM all_tool_calls WHERE result LIKE '%MIDDLE%'"), "0");
     }
 }

@@ -18,8 +18,7 @@ impl Client {
     fn start(home: &Home, flags: &[&str]) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let command = tokio::process::Command::from(home.command(&[&["mcp"], flags].concat()));
-        let service =
-            runtime.block_on(async { ().serve(TokioChildProcess::new(command).unwrap()).await });
+        let service = runtime.block_on(async { ().serve(TokioChildProcess::new(command).unwrap()).await });
         Self { service: Some(service.unwrap()), runtime }
     }
 
@@ -29,8 +28,7 @@ impl Client {
 
     /// Whether it failed, and its text.
     fn try_call(&self, tool: &'static str, arguments: &Value) -> (bool, String) {
-        let request =
-            CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
+        let request = CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
         let CallToolResult { is_error, content, .. } =
             self.runtime.block_on(self.service().call_tool(request)).unwrap();
         (is_error == Some(true), content[0].as_text().unwrap().text.clone())
@@ -42,11 +40,7 @@ impl Client {
         wait_until("the server has synced", || {
             let (failed, text) = self.try_call(tool, arguments);
             assert!(text.len() < 25_000, "{} bytes", text.len());
-            reply = if failed {
-                json!({"warning": text})
-            } else {
-                serde_json::from_str(&text).unwrap()
-            };
+            reply = if failed { json!({"warning": text}) } else { serde_json::from_str(&text).unwrap() };
             assert!(!failed || text.contains("syncing"), "{text}");
             reply["warning"].is_null()
         });
@@ -80,9 +74,7 @@ fn an_agent_finds_and_reads_earlier_work_as_it_is_written() {
     let mut names: Vec<_> = tools.iter().map(|tool| tool.name.as_ref()).collect();
     names.sort_unstable();
     assert_eq!(names, ["grep", "list_sessions", "read_session", "read_step", "search", "usage"]);
-    assert!(
-        tools.iter().all(|tool| tool.annotations.as_ref().unwrap().read_only_hint == Some(true))
-    );
+    assert!(tools.iter().all(|tool| tool.annotations.as_ref().unwrap().read_only_hint == Some(true)));
     assert_eq!(client.call("list_sessions", &json!({}))["results"], json!([]));
 
     let mut claude = Claude::new("s1");
@@ -92,26 +84,16 @@ fn an_agent_finds_and_reads_earlier_work_as_it_is_written() {
     let hit = &client.call("search", &json!({"query": "logs", "agent": ""}))["results"][0];
     let around = json!({"session_id": hit["session_id"], "around": hit["position"], "limit": 3});
     let page = client.call("read_session", &around);
-    assert_eq!(
-        [&page["about"]["project"], &page["results"][1]["text"]],
-        ["shop", "rotate the logs"]
-    );
-    assert_eq!(
-        client.call("usage", &json!({"by": "model"}))["about"]["total"]["total_tokens"],
-        150
-    );
-    assert_eq!(
-        client.call("list_sessions", &json!({"project": "shop"}))["results"][0]["prompts"],
-        5
-    );
+    assert_eq!([&page["about"]["project"], &page["results"][1]["text"]], ["shop", "rotate the logs"]);
+    assert_eq!(client.call("usage", &json!({"by": "model"}))["about"]["total"]["total_tokens"], 150);
+    assert_eq!(client.call("list_sessions", &json!({"project": "shop"}))["results"][0]["prompts"], 5);
 }
 
 #[test]
 fn replies_are_bounded_and_their_pages_add_up_to_the_whole() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let output: String = (0..700).map(|n| format!("row {n} {}\n", "é\"".repeat(20))).collect();
-    let prompts: String =
-        (0..30).map(|n| claude.prompt(&format!("topic {n} {}", "word ".repeat(900)))).collect();
+    let prompts: String = (0..30).map(|n| claude.prompt(&format!("topic {n} {}", "word ".repeat(900)))).collect();
     write(&claude.path(&home), prompts + &claude.shell("dump", &output, true));
     let client = Client::start(&home, &[]);
 

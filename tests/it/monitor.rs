@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Claude, Home, age, append, wait_until};
 
-const ALERTS: &str = "SELECT s.public_id FROM journal j JOIN threads s ON s.id = j.session WHERE j.kind = 'alert' ORDER BY seq";
+const ALERTS: &str =
+    "SELECT s.public_id FROM journal j JOIN threads s ON s.id = j.session WHERE j.kind = 'alert' ORDER BY seq";
 
 /// A session that is going on now, and has taken twenty sound steps.
 fn live(home: &Home, id: &str) -> Claude {
@@ -45,10 +46,7 @@ fn a_monitor_alerts_as_steps_land_and_keeps_a_timeline() {
     monitor.wait_for_stdout("Tell the agent");
 
     let refusal = home.run(&["monitor", "last"]).fails(3);
-    assert!(
-        refusal.contains(&format!("s1 is already running, as process {}", monitor.pid())),
-        "{refusal}"
-    );
+    assert!(refusal.contains(&format!("s1 is already running, as process {}", monitor.pid())), "{refusal}");
     let printed = monitor.stop().ok();
     assert_eq!(
         printed.matches("Stopped monitoring session s1, since a signal came: 3 entries in").count(),
@@ -63,8 +61,7 @@ fn a_monitor_alerts_as_steps_land_and_keeps_a_timeline() {
         (&entries[1]["text"], &entries[2]["patterns"][0]["name"]),
         (&json!("Now deploy"), &json!("BLIND_RETRY"))
     );
-    let trajectory: Value =
-        serde_json::from_str(&home.output(&["timeline", "s1", "--trajectory"])).unwrap();
+    let trajectory: Value = serde_json::from_str(&home.output(&["timeline", "s1", "--trajectory"])).unwrap();
     assert_eq!(
         trajectory,
         json!([{"timestamp": entries[0]["timestamp"], "step_count": 20, "waste_rate": 0.0, "top_pattern": null}])
@@ -132,10 +129,7 @@ fn forgetting_a_session_ends_its_monitor_and_removes_its_timeline() {
     monitor.wait_for_stdout("alert");
     home.output(&["forget", "s1", "--yes"]);
     assert!(monitor.finish().ok().contains("it was forgotten"));
-    assert_eq!(
-        home.value("SELECT (SELECT count(*) FROM timeline) + (SELECT count(*) FROM alerted)"),
-        "0"
-    );
+    assert_eq!(home.value("SELECT (SELECT count(*) FROM timeline) + (SELECT count(*) FROM alerted)"), "0");
 }
 
 #[test]
@@ -170,8 +164,7 @@ fn the_daemon_alerts_once_for_live_waste_and_never_for_history() {
 fn the_daemon_reads_only_the_end_of_a_long_session() {
     let home = Home::new();
     let mut agent = live(&home, "long");
-    let lines: String =
-        (0..3000).map(|step| agent.shell(&format!("./more {step}"), "done", true)).collect();
+    let lines: String = (0..3000).map(|step| agent.shell(&format!("./more {step}"), "done", true)).collect();
     append(&agent.path(&home), lines);
     home.sync();
     let _daemon = home.watch(&[]);

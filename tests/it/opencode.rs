@@ -66,9 +66,8 @@ fn sessions_and_messages_come_from_rows() {
 #[test]
 fn a_completed_call_may_have_failed() {
     assert_eq!(
-        fixtures::synced("opencode").rows(
-            "SELECT call_id, kind, target, status, exit_code FROM tool_calls ORDER BY position"
-        ),
+        fixtures::synced("opencode")
+            .rows("SELECT call_id, kind, target, status, exit_code FROM tool_calls ORDER BY position"),
         [
             "c1|shell|proof --dough|error|1",
             "c2|read|recipe.md|ok|NULL",
@@ -82,7 +81,8 @@ fn a_completed_call_may_have_failed() {
 #[test]
 fn reasoning_is_added_to_output_only_where_it_is_apart() {
     assert_eq!(
-        fixtures::synced("opencode").rows("SELECT input_tokens, output_tokens, cache_read_tokens FROM usage ORDER BY session_id, at"),
+        fixtures::synced("opencode")
+            .rows("SELECT input_tokens, output_tokens, cache_read_tokens FROM usage ORDER BY session_id, at"),
         ["100|25|300", "40|30|400", "9|10|0", "7|6|0"]
     );
 }
@@ -91,12 +91,9 @@ fn reasoning_is_added_to_output_only_where_it_is_apart() {
 fn deleted_rows_stay_and_a_recorded_undo_withdraws_them() {
     let home = fixtures::synced("opencode");
     let database = open(&home);
-    let prompts =
-        || home.rows("SELECT withdrawn FROM all_messages WHERE role = 'user' ORDER BY position");
+    let prompts = || home.rows("SELECT withdrawn FROM all_messages WHERE role = 'user' ORDER BY position");
     let change = |sql: &str| {
-        database
-            .execute_batch(&format!("{sql}; UPDATE session SET time_updated = time_updated + 1"))
-            .unwrap();
+        database.execute_batch(&format!("{sql}; UPDATE session SET time_updated = time_updated + 1")).unwrap();
         home.sync();
     };
     let undo = r#"UPDATE session SET revert = '{"messageID":"msg_6"}' WHERE id = 'ses_oven'"#;
@@ -105,9 +102,7 @@ fn deleted_rows_stay_and_a_recorded_undo_withdraws_them() {
     change("UPDATE session SET revert = NULL");
     assert_eq!(prompts(), ["0", "0"], "after a redo");
     change(undo);
-    change(
-        "DELETE FROM message WHERE id IN ('msg_1', 'msg_6', 'msg_7'); UPDATE session SET revert = NULL",
-    );
+    change("DELETE FROM message WHERE id IN ('msg_1', 'msg_6', 'msg_7'); UPDATE session SET revert = NULL");
     assert_eq!(prompts(), ["0", "1"]);
 }
 
@@ -122,10 +117,7 @@ fn a_forks_copies_are_inherited() {
         )
         .unwrap();
     home.sync();
-    assert_eq!(
-        home.rows("SELECT inherited FROM all_messages WHERE session_id = 'ses_fork'"),
-        ["1"; 4]
-    );
+    assert_eq!(home.rows("SELECT inherited FROM all_messages WHERE session_id = 'ses_fork'"), ["1"; 4]);
     assert_eq!(home.rows("SELECT count(*) FROM usage WHERE session_id = 'ses_fork'"), ["0"]);
 }
 
@@ -143,10 +135,7 @@ fn an_upgrade_to_2_x_doubles_nothing() {
             "completed",
             json!({"input": {"command": "weigh"}, "content": [{"type": "text", "text": "2 kg"}], "metadata": {"exit": 0}}),
         ),
-        shell(
-            "error",
-            json!({"input": {"command": "bake"}, "error": {"type": "unknown", "message": "No oven"}}),
-        ),
+        shell("error", json!({"input": {"command": "bake"}, "error": {"type": "unknown", "message": "No oven"}})),
         shell("streaming", json!({"input": "{\"comm"})),
     ];
     upgrade(
@@ -164,21 +153,14 @@ fn an_upgrade_to_2_x_doubles_nothing() {
     );
     home.sync();
     assert_eq!(
-        home.rows(
-            "SELECT text FROM messages WHERE role IN ('user', 'task') ORDER BY session_id, position"
-        )[1..],
+        home.rows("SELECT text FROM messages WHERE role IN ('user', 'task') ORDER BY session_id, position")[1..],
         ["Order more", "Weigh the flour", "Check the scale"]
     );
     assert_eq!(
-        home.rows(
-            "SELECT target, status, result FROM tool_calls WHERE name = 'shell' ORDER BY position"
-        ),
+        home.rows("SELECT target, status, result FROM tool_calls WHERE name = 'shell' ORDER BY position"),
         ["weigh|ok|2 kg", "bake|error|No oven", "{\"comm|pending|NULL"]
     );
-    assert_eq!(
-        home.rows("SELECT input_tokens, output_tokens FROM usage WHERE model = 'two'"),
-        ["3|3"]
-    );
+    assert_eq!(home.rows("SELECT input_tokens, output_tokens FROM usage WHERE model = 'two'"), ["3|3"]);
 }
 
 #[test]
@@ -248,10 +230,7 @@ fn the_daemon_follows_the_write_ahead_log() {
     let (looks_before, mut other) = (looks(), Claude::new("other"));
     for turns in 1..=6 {
         other.say(&home, "Go on");
-        home.wait_for_rows(
-            "SELECT max(turn) FROM messages WHERE session_id = 'other'",
-            &[&turns.to_string()],
-        );
+        home.wait_for_rows("SELECT max(turn) FROM messages WHERE session_id = 'other'", &[&turns.to_string()]);
     }
     // The event and the poller may each still report the one write.
     assert!(looks() <= looks_before + 2);

@@ -23,10 +23,7 @@ fn stored() -> Home {
     let time = json!({"created": 1_760_000_000_000_i64});
     let tokens = json!({"input": 8, "output": 5, "reasoning": 2, "cache": {"read": 3, "write": 0}});
     for (file, value) in [
-        (
-            "session/p/ses_1",
-            json!({"directory": "/srv/mill", "title": "Old", "version": "1.0.9", "time": time}),
-        ),
+        ("session/p/ses_1", json!({"directory": "/srv/mill", "title": "Old", "version": "1.0.9", "time": time})),
         ("session/p/ses_2", json!({"parentID": "ses_1"})),
         ("message/ses_1/msg_1", json!({"role": "user", "time": time})),
         ("message/ses_1/msg_2", json!({"role": "assistant", "modelID": "m", "tokens": tokens})),
@@ -60,8 +57,7 @@ fn a_part_that_changes_alone_is_noticed_and_half_of_one_loses_nothing() {
     write(&home.join(format!("{FOLDER}/storage/part/msg_2/prt_3.json")), "{\"type\":");
     assert_eq!(home.sync()["damaged_lines"], 1);
     assert_eq!(calls(&home, "ses_1"), ["bash|shell|mill|pending|NULL"]);
-    let state =
-        json!({"status": "completed", "input": {"command": "mill"}, "metadata": {"exit": 2}});
+    let state = json!({"status": "completed", "input": {"command": "mill"}, "metadata": {"exit": 2}});
     save(&home, "part/msg_2/prt_3", &command(&state));
     home.sync();
     assert_eq!(calls(&home, "ses_1"), ["bash|shell|mill|error|2"]);
@@ -93,8 +89,5 @@ fn the_database_wins_over_the_files_that_it_took_over() {
     save(&home, "session/p/ses_1", &json!({"title": "Stale"}));
     home.sync();
     assert_eq!(home.prompts(), ["Grind it fine"]);
-    assert_eq!(
-        home.rows("SELECT title, path LIKE '%.db' FROM sessions WHERE id = 'ses_1'"),
-        ["New|1"]
-    );
+    assert_eq!(home.rows("SELECT title, path LIKE '%.db' FROM sessions WHERE id = 'ses_1'"), ["New|1"]);
 }

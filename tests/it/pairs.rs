@@ -75,10 +75,7 @@ fn unfit_turns_and_duplicates_make_no_pair() {
     append(&one.path(&home), &lines);
     let mut fork = one.fork("fork");
     let copied = lines.replace(r#""sessionId":"one""#, r#""sessionId":"fork""#);
-    append(
-        &fork.path(&home),
-        copied + &fork.turn("own") + &fork.prompt("open") + &remark(&mut fork, ANSWER),
-    );
+    append(&fork.path(&home), copied + &fork.turn("own") + &fork.prompt("open") + &remark(&mut fork, ANSWER));
     for format in FORMATS {
         write(&home.join("out.jsonl"), "");
         home.output(&[&to_file(format)[..], &["--min-quality", "0"]].concat());
@@ -104,8 +101,7 @@ fn trajectories_have_whole_results_in_each_trainers_shape() {
     append(&session.path(&home), lines);
 
     let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
-    let tools =
-        json!([{"type": "function", "function": {"name": "fs_read", "parameters": parameters}}]);
+    let tools = json!([{"type": "function", "function": {"name": "fs_read", "parameters": parameters}}]);
     let chat = |calls: [Value; 2], [a, b]: [Value; 2]| {
         json!([
             {"role": "user", "content": "Read both"},
@@ -113,19 +109,16 @@ fn trajectories_have_whole_results_in_each_trainers_shape() {
             {"role": "assistant", "content": ANSWER},
         ])
     };
-    let calls = [("call_1", r#"{"path":"a"}"#), ("call_2", r#"{"path":"b"}"#)].map(|(id, text)| {
-        json!({"type": "function", "id": id, "function": {"name": "fs_read", "arguments": text}})
-    });
+    let calls = [("call_1", r#"{"path":"a"}"#), ("call_2", r#"{"path":"b"}"#)]
+        .map(|(id, text)| json!({"type": "function", "id": id, "function": {"name": "fs_read", "arguments": text}}));
     let results = [("call_1", &*long), ("call_2", "short")]
         .map(|(id, text)| json!({"role": "tool", "tool_call_id": id, "content": text}));
     let expected = json!({"messages": chat(calls, results), "tools": tools});
     assert_eq!(home.json(&["pairs", "--format", "openai"]), expected);
 
-    let calls = ["a", "b"].map(|path| {
-        json!({"type": "function", "function": {"name": "fs_read", "arguments": {"path": path}}})
-    });
-    let results =
-        [&*long, "short"].map(|text| json!({"role": "tool", "name": "fs_read", "content": text}));
+    let calls = ["a", "b"]
+        .map(|path| json!({"type": "function", "function": {"name": "fs_read", "arguments": {"path": path}}}));
+    let results = [&*long, "short"].map(|text| json!({"role": "tool", "name": "fs_read", "content": text}));
     let trl = home.json(&["pairs", "--format", "trl"]);
     assert_eq!((&trl["messages"], &trl["tools"]), (&chat(calls, results), &tools));
 }
@@ -147,10 +140,7 @@ fn the_score_follows_the_outcome_and_gives_its_reasons() {
     let scores: Vec<_> = all.iter().map(|pair| &pair["quality_score"]).collect();
     assert_eq!(json!(scores), json!([0.8, 0.3, 0.3, 0.15, 0.6]));
     assert_eq!(all[3]["quality_reasons"][1], "-0.45 the next prompt corrects it");
-    assert_eq!(
-        texts(&home.json_lines(&["pairs"]), "instruction"),
-        ["passes", "No, the other folder"]
-    );
+    assert_eq!(texts(&home.json_lines(&["pairs"]), "instruction"), ["passes", "No, the other folder"]);
     assert_eq!(home.json(&["pairs", "--min-quality", "0.8"])["instruction"], "passes");
     home.run(&["pairs", "--min-quality", "40"]).fails(2);
 }
@@ -268,8 +258,7 @@ fn following_reports_only_when_there_is_something_and_ends_at_a_signal() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let (home, mut session) = (Home::new(), Claude::new("one"));
         ask(&mut session, &home, "first");
-        let pairs =
-            home.spawn(&[&to_file("alpaca")[..], &["--follow", "--interval", "9999"]].concat());
+        let pairs = home.spawn(&[&to_file("alpaca")[..], &["--follow", "--interval", "9999"]].concat());
         pairs.wait_for_stdout("Wrote");
         home.run(&to_file("alpaca")).fails(3);
         append(&session.path(&home), session.prompt("second") + &remark(&mut session, ANSWER));

@@ -43,11 +43,7 @@ fn calls_that_share_an_id_each_get_their_result() {
     let home = fixtures::synced("pi");
     assert_eq!(
         calls(&home, MAIN),
-        [
-            "bash|shell|./curve|error|6",
-            "read|read|firing.log|ok|NULL",
-            "bash|shell|./curve --slow|cancelled|NULL"
-        ]
+        ["bash|shell|./curve|error|6", "read|read|firing.log|ok|NULL", "bash|shell|./curve --slow|cancelled|NULL"]
     );
     assert_eq!(results(&home, MAIN)[2], "Command aborted");
 }
@@ -55,10 +51,7 @@ fn calls_that_share_an_id_each_get_their_result() {
 #[test]
 fn a_compaction_is_spend_and_an_empty_abort_is_not() {
     let expected = ["20|30|400|50", "10|8|0|0", "5|12|450|0", "7|3|0|0", "100|20|0|0"];
-    assert_eq!(
-        usage(&fixtures::synced("pi"), MAIN),
-        expected.map(|row| format!("claude-sonnet-4-5|{row}"))
-    );
+    assert_eq!(usage(&fixtures::synced("pi"), MAIN), expected.map(|row| format!("claude-sonnet-4-5|{row}")));
 }
 
 #[test]
@@ -66,10 +59,7 @@ fn a_fork_owns_its_copies_until_its_parent_arrives() {
     let home = Home::new();
     file_of(FORK).install(&home);
     home.sync();
-    assert_eq!(
-        (messages(&home, FORK).len(), calls(&home, FORK).len(), usage(&home, FORK).len()),
-        (6, 3, 4)
-    );
+    assert_eq!((messages(&home, FORK).len(), calls(&home, FORK).len(), usage(&home, FORK).len()), (6, 3, 4));
     file_of(MAIN).install(&home);
     home.sync();
     assert_eq!(messages(&home, FORK), ["user|Try porcelain", "assistant|Trying."]);

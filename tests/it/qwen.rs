@@ -60,14 +60,8 @@ fn a_branch_counts_only_what_is_its_own() {
 #[test]
 fn a_subagent_is_a_session_of_its_own() {
     let (home, subagent) = (fixtures::synced("qwen"), format!("scout@{MAIN}"));
-    assert_eq!(
-        described(&home, &subagent),
-        format!("{MAIN}|loom|/home/dev/loom|twill|Inspect shafts")
-    );
-    assert_eq!(
-        messages(&home, &subagent),
-        ["task|Look at each shaft", "assistant|Shaft three sticks"]
-    );
+    assert_eq!(described(&home, &subagent), format!("{MAIN}|loom|/home/dev/loom|twill|Inspect shafts"));
+    assert_eq!(messages(&home, &subagent), ["task|Look at each shaft", "assistant|Shaft three sticks"]);
     assert_eq!(usage(&home, &subagent), ["qwen3-coder|70|6|0|NULL"]);
 }
 

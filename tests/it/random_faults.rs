@@ -28,23 +28,14 @@ impl World {
     fn new(seed: u64) -> Self {
         let (home, mut random) = (Home::new(), Rng::with_seed(seed));
         let (mut parent, mut codex) = (Claude::new("parent"), Codex::new(1));
-        let shared: String =
-            (0..2).map(|turn| parent.turn(&format!("shared {turn} ü😀"))).collect();
+        let shared: String = (0..2).map(|turn| parent.turn(&format!("shared {turn} ü😀"))).collect();
         let mut fork = parent.fork("fork");
         let mut turns = |turn: &mut dyn FnMut(&str) -> String| {
             (0..5).map(|_| turn(["yes", "go on", "naïve"][random.usize(..3)])).collect::<String>()
         };
         let texts = [
-            (
-                ".claude/projects",
-                "parent.jsonl".to_owned(),
-                shared.clone() + &turns(&mut |prompt| parent.turn(prompt)),
-            ),
-            (
-                ".claude/projects",
-                "fork.jsonl".to_owned(),
-                shared + &turns(&mut |prompt| fork.turn(prompt)),
-            ),
+            (".claude/projects", "parent.jsonl".to_owned(), shared.clone() + &turns(&mut |prompt| parent.turn(prompt))),
+            (".claude/projects", "fork.jsonl".to_owned(), shared + &turns(&mut |prompt| fork.turn(prompt))),
             (
                 ".codex/sessions/2026/03",
                 format!("rollout-2026-03-02T09-00-00-{}.jsonl", codex.id),
@@ -57,12 +48,7 @@ impl World {
             name,
             unwritten: text.into_bytes(),
         };
-        Self {
-            archive: Archive::open(home.database()).unwrap(),
-            files: texts.map(file).into(),
-            home,
-            random,
-        }
+        Self { archive: Archive::open(home.database()).unwrap(), files: texts.map(file).into(), home, random }
     }
 
     fn sync(&mut self) {
@@ -75,8 +61,7 @@ impl World {
     /// An append that ends at any byte, a move or a copy.
     fn change_harmlessly(&mut self) {
         let file = &mut self.files[self.random.usize(..3)];
-        let elsewhere =
-            self.home.join(file.folder).join(format!("0{}", self.random.u8(1..5))).join(&file.name);
+        let elsewhere = self.home.join(file.folder).join(format!("0{}", self.random.u8(1..5))).join(&file.name);
         match self.random.u8(..8) {
             action @ (0 | 1) if file.path.exists() && elsewhere != file.path => {
                 write(&elsewhere, fs::read(&file.path).unwrap());
@@ -139,11 +124,7 @@ fn after_appends_moves_and_copies_the_archive_equals_one_fresh_import() {
         Archive::open(fresh.database()).unwrap().sync(&Roots::in_home(world.home.path())).unwrap();
         assert_eq!(world.home.contents(), fresh.contents(), "seed {seed}");
         assert_eq!(world.home.prompts().len(), 17, "seed {seed}");
-        assert_eq!(
-            world.home.value("SELECT count(*), sum(damaged) FROM originals"),
-            "3|0",
-            "seed {seed}"
-        );
+        assert_eq!(world.home.value("SELECT count(*), sum(damaged) FROM originals"), "3|0", "seed {seed}");
     }
 }
 
@@ -160,19 +141,11 @@ fn after_anything_the_archive_holds_every_record_that_it_ever_held_once() {
             world.sync();
             let records = world.records();
             ever.extend(records.iter().cloned());
-            assert_eq!(
-                records.len(),
-                ever.len(),
-                "seed {seed}: lost or doubled among {records:#?}"
-            );
+            assert_eq!(records.len(), ever.len(), "seed {seed}: lost or doubled among {records:#?}");
         }
         let (contents, journal) = (world.home.contents(), world.home.journal_length());
         world.home.output(&["verify"]);
         world.home.output(&["sync", "--full"]);
-        assert_eq!(
-            (world.home.contents(), world.home.journal_length()),
-            (contents, journal),
-            "seed {seed}"
-        );
+        assert_eq!((world.home.contents(), world.home.journal_length()), (contents, journal), "seed {seed}");
     }
 }

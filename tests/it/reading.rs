@@ -12,9 +12,7 @@ use crate::support::{Claude, Codex, Home, Run, append, write};
 fn with_no_agent_folder_it_says_where_it_looked_and_how_to_add_one() {
     let run = Home::new().run(&["sync"]);
     assert!(
-        run.code == 0
-            && run.stderr.contains("~/.claude/projects")
-            && run.stderr.contains("--root AGENT=DIR"),
+        run.code == 0 && run.stderr.contains("~/.claude/projects") && run.stderr.contains("--root AGENT=DIR"),
         "{run:?}"
     );
 }
@@ -38,8 +36,7 @@ fn a_reading_command_syncs_first_unless_told_not_to() {
 fn sessions_are_listed_newest_first_and_filtered() {
     let (home, mut codex) = (Home::new(), Codex::new(1));
     write(&codex.path(&home), codex.clone().header() + &codex.turn("by codex"));
-    Claude { now: "2026-04-01T00:00:00Z".parse().unwrap(), ..Claude::new("s1") }
-        .say(&home, "by claude");
+    Claude { now: "2026-04-01T00:00:00Z".parse().unwrap(), ..Claude::new("s1") }.say(&home, "by claude");
     let titles = |flags: &[&str]| {
         home.json_lines(&[&["sessions"], flags].concat())
             .iter()
@@ -142,13 +139,11 @@ fn follow_prints_what_comes_with_or_without_a_daemon() {
 
 #[test]
 fn control_characters_never_reach_the_terminal() {
-    let (home, mut claude) =
-        (Home::new(), Claude { cwd: "/work/\u{1b}[2J".to_owned(), ..Claude::new("s\u{7}1") });
+    let (home, mut claude) = (Home::new(), Claude { cwd: "/work/\u{1b}[2J".to_owned(), ..Claude::new("s\u{7}1") });
     let nasty = "a\u{1b}]0;title\u{7}\u{9b}31m\r\u{7f}\0b";
     write(
         &claude.path(&home),
-        claude.clone().prompt(nasty)
-            + &claude.fork("x").call(nasty, json!({nasty: nasty}), nasty, false),
+        claude.clone().prompt(nasty) + &claude.fork("x").call(nasty, json!({nasty: nasty}), nasty, false),
     );
     append(&claude.path(&home), format!("{}\n", json!({"type": nasty})) + &claude.reply(nasty));
     let commands = [
@@ -161,16 +156,12 @@ fn control_characters_never_reach_the_terminal() {
         &["restore", "last"],
         &["show", nasty.trim_end_matches("\0b")],
     ];
-    for command in
-        commands.into_iter().flat_map(|command| [command.to_vec(), [command, &["--json"]].concat()])
-    {
+    for command in commands.into_iter().flat_map(|command| [command.to_vec(), [command, &["--json"]].concat()]) {
         let Run { stdout, stderr, .. } = home.run(&command);
         let printed = stdout + &stderr;
         assert!(
             !printed.is_empty()
-                && !printed.contains(
-                    |character: char| character.is_control() && !"\n\t".contains(character)
-                ),
+                && !printed.contains(|character: char| character.is_control() && !"\n\t".contains(character)),
             "{command:?}: {printed:?}"
         );
     }
@@ -182,9 +173,7 @@ fn colour_is_for_terminals_that_want_it() {
     let home = Home::new();
     Claude::new("s1").say(&home, "one");
     let is_coloured = |variables: &[(&str, &str)]| {
-        Run::of(home.command(&["show", "s1"]).envs(variables.iter().copied()), "")
-            .ok()
-            .contains('\u{1b}')
+        Run::of(home.command(&["show", "s1"]).envs(variables.iter().copied()), "").ok().contains('\u{1b}')
     };
     assert!(is_coloured(&[("CLICOLOR_FORCE", "1")]));
     assert!(!is_coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
@@ -194,13 +183,9 @@ fn colour_is_for_terminals_that_want_it() {
 #[test]
 fn a_closed_pipe_is_success() {
     let home = Home::new();
-    let endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT printf('%1000000d', i) FROM n";
-    let mut child = home
-        .command(&["sql", endless])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let endless =
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT printf('%1000000d', i) FROM n";
+    let mut child = home.command(&["sql", endless]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
@@ -212,10 +197,7 @@ fn sql_reads_and_does_nothing_else() {
     Claude::new("s1").say(&home, "two\nlines");
     let query = "SELECT text, model, position FROM messages LIMIT 1";
     assert_eq!(home.output(&["sql", query]), "text\tmodel\tposition\ntwo\\nlines\tNULL\t1\n");
-    assert_eq!(
-        home.json(&["sql", query]),
-        json!({"text": "two\nlines", "model": null, "position": 1})
-    );
+    assert_eq!(home.json(&["sql", query]), json!({"text": "two\nlines", "model": null, "position": 1}));
     assert_eq!(home.json_lines(&["sql", "PRAGMA table_info(usage)"])[0]["name"], "session_id");
 
     for write in [
@@ -230,7 +212,5 @@ fn sql_reads_and_does_nothing_else() {
         home.run(&["sql", write]).fails(1);
     }
     assert!(home.prompts().len() == 1 && !home.join("new.db").exists());
-    assert!(
-        home.run(&["sql", "SELECT * FROM session"]).fails(1).contains("the views are sessions")
-    );
+    assert!(home.run(&["sql", "SELECT * FROM session"]).fails(1).contains("the views are sessions"));
 }

@@ -18,15 +18,11 @@ fn a_deleted_session_comes_back_byte_for_byte_with_its_subagents_and_side_files(
     let files = [
         (
             main.clone(),
-            [b"\xef\xbb\xbf", claude.turn("one").as_bytes(), b"not json \xff\r\n\0\0{\"unfinished"]
-                .concat(),
+            [b"\xef\xbb\xbf", claude.turn("one").as_bytes(), b"not json \xff\r\n\0\0{\"unfinished"].concat(),
         ),
         (side("subagents/agent-a1.jsonl"), claude.fork("sub").turn("look around").into_bytes()),
         (side("subagents/agent-a1.meta.json"), br#"{"description":"Scout"}"#.to_vec()),
-        (
-            side("tool-results/big.txt"),
-            (0..3_000_000_u32).map(|count| (count % 251) as u8).collect(),
-        ),
+        (side("tool-results/big.txt"), (0..3_000_000_u32).map(|count| (count % 251) as u8).collect()),
     ];
     for (path, bytes) in &files {
         for half in bytes.chunks(bytes.len() / 2 + 1) {
@@ -41,10 +37,7 @@ fn a_deleted_session_comes_back_byte_for_byte_with_its_subagents_and_side_files(
     assert!(home.output(&["restore", "s1"]).ends_with("cd /work/shop && claude --resume s1\n"));
     files.iter().for_each(|(path, bytes)| assert!(fs::read(path).unwrap() == *bytes, "{path:?}"));
     assert_eq!(home.sync()["bytes_read"], 0);
-    assert_eq!(
-        (home.contents(), home.rows("SELECT DISTINCT on_disk FROM sessions")),
-        (contents, vec!["1".to_owned()])
-    );
+    assert_eq!((home.contents(), home.rows("SELECT DISTINCT on_disk FROM sessions")), (contents, vec!["1".to_owned()]));
     assert_eq!(home.output(&["restore", "s1"]).matches("already there").count(), 4);
 }
 
@@ -54,17 +47,14 @@ fn a_different_file_is_never_overwritten() {
     let path = Claude::new("s1").say(&home, "one");
     let target = below(&home.join("out"), &path);
     write(&target, "someone's work");
-    assert!(
-        home.run(&["restore", "s1", "--to", "out"]).fails(1).contains("a different file is there")
-    );
+    assert!(home.run(&["restore", "s1", "--to", "out"]).fails(1).contains("a different file is there"));
     assert_eq!(fs::read_to_string(target).unwrap(), "someone's work");
 }
 
 #[test]
 fn earlier_versions_are_written_on_request() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let (path, old, new) =
-        (claude.path(&home), claude.turn("compacted away"), claude.turn("what is left"));
+    let (path, old, new) = (claude.path(&home), claude.turn("compacted away"), claude.turn("what is left"));
     for version in [&old, &new] {
         write(&path, version);
         home.sync();
@@ -108,13 +98,10 @@ fn nothing_is_written_outside_the_target_whatever_is_stored() {
         assert!(!home.join("deep").exists() && !home.join("escaped.jsonl").exists());
     }
 
-    db.execute("UPDATE sightings SET path = CAST('/link/-p/s1.jsonl' AS BLOB), part = ''", [])
-        .unwrap();
+    db.execute("UPDATE sightings SET path = CAST('/link/-p/s1.jsonl' AS BLOB), part = ''", []).unwrap();
     ["out", "outside"].iter().for_each(|folder| fs::create_dir(home.join(folder)).unwrap());
     symlink(home.join("outside"), home.join("out/link")).unwrap();
-    assert!(
-        home.run(&["restore", "s1", "--no-sync", "--to", "out"]).fails(1).contains("is a link")
-    );
+    assert!(home.run(&["restore", "s1", "--no-sync", "--to", "out"]).fails(1).contains("is a link"));
     assert_eq!(home.join("outside").read_dir().unwrap().count(), 0);
 }
 
@@ -122,17 +109,13 @@ fn nothing_is_written_outside_the_target_whatever_is_stored() {
 fn the_resume_command_quotes_what_the_transcript_says() {
     let home = Home::new();
     Claude { cwd: "/work/a b; rm -rf $HOME".to_owned(), ..Claude::new("$(id)") }.say(&home, "one");
-    assert_eq!(
-        home.json(&["restore", "last"])["resume"],
-        "cd '/work/a b; rm -rf $HOME' && claude --resume '$(id)'"
-    );
+    assert_eq!(home.json(&["restore", "last"])["resume"], "cd '/work/a b; rm -rf $HOME' && claude --resume '$(id)'");
 }
 
 #[test]
 fn a_file_goes_back_to_where_its_agent_wrote_it_not_to_where_a_copy_was() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let (first, moved) =
-        (claude.say(&home, "one"), home.join(".claude/projects/-worktree/s1.jsonl"));
+    let (first, moved) = (claude.say(&home, "one"), home.join(".claude/projects/-worktree/s1.jsonl"));
     home.sync();
     fs::create_dir(moved.parent().unwrap()).unwrap();
     fs::rename(first, &moved).unwrap();
@@ -168,19 +151,12 @@ fn a_line_that_could_not_be_read_outlives_a_rewrite_and_an_empty_side_file_comes
     let (path, one) = (claude.path(&home), claude.turn("one"));
     let empty = path.with_extension("").join("tool-results/nothing.txt");
     write(&empty, "");
-    for rest in [
-        "{\"type\":\"brand-new\"}\n".to_owned(),
-        "{\"type\":\"another\"}\n".to_owned() + &claude.turn("two"),
-    ] {
+    for rest in ["{\"type\":\"brand-new\"}\n".to_owned(), "{\"type\":\"another\"}\n".to_owned() + &claude.turn("two")] {
         write(&path, one.clone() + &rest);
         home.sync();
     }
     home.output(&["restore", "s1", "--to", "out", "--all-versions"]);
     let files = below(&home.join("out"), path.parent().unwrap()).read_dir().unwrap();
-    assert!(
-        files
-            .flat_map(|file| fs::read_to_string(file.unwrap().path()))
-            .any(|text| text.contains("brand-new"))
-    );
+    assert!(files.flat_map(|file| fs::read_to_string(file.unwrap().path())).any(|text| text.contains("brand-new")));
     assert!(below(&home.join("out"), &empty).is_file());
 }

@@ -13,11 +13,7 @@ fn a_question_is_a_reply_and_its_answer_a_prompt() {
     let home = fixtures::synced("roo");
     assert_eq!(
         messages(&home, MAIN),
-        [
-            "user|Patch the canoe\n[image/png, 6 bytes, 24fd18b0]",
-            "assistant|Which colour?",
-            "user|Green"
-        ]
+        ["user|Patch the canoe\n[image/png, 6 bytes, 24fd18b0]", "assistant|Which colour?", "user|Green"]
     );
     assert_eq!(endings(&home, MAIN), ["completed", "interrupted"]);
 }
@@ -39,13 +35,7 @@ fn calls_have_their_kind_and_status() {
 fn cached_tokens_are_taken_out_of_an_input_that_can_hold_them() {
     assert_eq!(
         usage(&fixtures::synced("roo"), MAIN),
-        [
-            "NULL|200|30|700|100",
-            "NULL|20|9|700|0",
-            "NULL|900|9|0|0",
-            "NULL|950|5|0|0",
-            "NULL|960|7|0|0"
-        ]
+        ["NULL|200|30|700|100", "NULL|20|9|700|0", "NULL|900|9|0|0", "NULL|950|5|0|0", "NULL|960|7|0|0"]
     );
 }
 

@@ -40,12 +40,7 @@ fn what_is_typed_is_text_and_finds_the_right_rows_only() {
         ("why slow?", "slow, but why"),
         ("--force", "push --force"),
     ];
-    let decoys = [
-        "plain c, abc# or parse line",
-        "src a rs; foo bar; it s; force",
-        "size of a pool",
-        "数。据",
-    ];
+    let decoys = ["plain c, abc# or parse line", "src a rs; foo bar; it s; force", "size of a pool", "数。据"];
     let home = home_with(&[&cases.map(|(_, prompt)| prompt)[..], &decoys].concat());
     for (query, prompt) in cases {
         assert_eq!(snippets(&home, &["--", query]), [prompt], "{query}");
@@ -55,8 +50,7 @@ fn what_is_typed_is_text_and_finds_the_right_rows_only() {
 #[test]
 fn a_hit_names_the_place_that_show_takes() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let script =
-        format!("{}\nmigrate\tledger\n{}", "echo before ".repeat(90), "echo after ".repeat(90));
+    let script = format!("{}\nmigrate\tledger\n{}", "echo before ".repeat(90), "echo after ".repeat(90));
     append(&claude.path(&home), claude.turn("first") + &claude.shell(&script, "ok", true));
 
     let hit = home.json(&["search", "ledger", "migrate"]);
@@ -93,10 +87,7 @@ fn a_fork_adds_no_hits_and_filters_narrow_them() {
 
     assert_eq!(snippets(&home, &["cache"]).len(), 2);
     assert_eq!(snippets(&home, &["cache", "--since", "2026-04-01"]), ["the cache is warm"]);
-    assert_eq!(
-        snippets(&home, &["cache", "--in", "prompt", "--session", "fork"]),
-        ["tune the cache"]
-    );
+    assert_eq!(snippets(&home, &["cache", "--in", "prompt", "--session", "fork"]), ["tune the cache"]);
     home.run(&["search", "cache", "--agent", "codex"]).fails(4);
 }
 

@@ -7,8 +7,7 @@ use crate::support::{Claude, Home, Run, write};
 #[test]
 fn every_setting_in_the_example_is_valid() {
     let home = Home::new();
-    let example =
-        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/config/config.toml")).unwrap();
+    let example = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/config/config.toml")).unwrap();
     let switched_on: Vec<_> = example
         .lines()
         .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
@@ -34,10 +33,7 @@ fn a_mistake_names_the_file_the_line_and_what_is_allowed() {
     ] {
         home.settings(text);
         let error = home.run(&["sync"]).fails(2);
-        assert!(
-            error.contains(&format!("config.toml: line {line}: ")) && error.contains(hint),
-            "{error}"
-        );
+        assert!(error.contains(&format!("config.toml: line {line}: ")) && error.contains(hint), "{error}");
     }
     assert!(home.run(&["sync", "--config", "absent.toml"]).fails(2).contains("absent.toml"));
     assert!(home.run(&["sync", "--config", "/dev/zero"]).fails(2).contains("limit"));
@@ -68,16 +64,11 @@ fn a_flag_wins_over_a_variable_and_that_over_the_default() {
         let variables = variables.iter().map(|(name, path)| (name, home.join(path)));
         Run::of(home.command(&[&["sync"], flags].concat()).envs(variables), "").ok()
     };
-    let titles =
-        |database: &str| home.output(&["sql", "SELECT title FROM sessions", "--db", database]);
+    let titles = |database: &str| home.output(&["sql", "SELECT title FROM sessions", "--db", database]);
 
     sync(&[("XDG_DATA_HOME", "xdg")], &[]);
     assert_eq!(titles("xdg/wakelog/sessions.db"), "title\nusual\n");
-    let variables = [
-        ("XDG_DATA_HOME", "xdg"),
-        ("WAKELOG_DB", "variable.db"),
-        ("CLAUDE_CONFIG_DIR", "by-variable"),
-    ];
+    let variables = [("XDG_DATA_HOME", "xdg"), ("WAKELOG_DB", "variable.db"), ("CLAUDE_CONFIG_DIR", "by-variable")];
     sync(&variables, &[]);
     assert_eq!(titles("variable.db"), "title\nby variable\n");
     sync(&variables, &["--db", "flag.db", "--root", "claude=by-flag"]);
@@ -89,10 +80,7 @@ fn excluded_paths_are_left_alone() {
     let home = Home::new();
     home.settings("[watch]\nexclude = '*-scratch'");
     for folder in ["-work", "-work-scratch", "node_modules"] {
-        write(
-            &home.join(format!(".claude/projects/{folder}/{folder}.jsonl")),
-            Claude::new(folder).turn(folder),
-        );
+        write(&home.join(format!(".claude/projects/{folder}/{folder}.jsonl")), Claude::new(folder).turn(folder));
     }
     home.sync();
     assert_eq!(home.prompts(), ["-work"]);
@@ -103,10 +91,7 @@ fn excluded_paths_are_left_alone() {
 fn a_transcript_folder_is_not_mistaken_for_the_agents_own() {
     let home = Home::new();
     for project in ["projects", "-shop"] {
-        write(
-            &home.join(format!("copy/projects/{project}/{project}.jsonl")),
-            Claude::new(project).turn("one"),
-        );
+        write(&home.join(format!("copy/projects/{project}/{project}.jsonl")), Claude::new(project).turn("one"));
     }
     assert_eq!(home.json(&["sync", "--root", "claude=copy/projects"])["files"], 2);
 }

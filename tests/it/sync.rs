@@ -29,7 +29,10 @@ fn a_turn_shows_in_the_public_views() {
         home.value("SELECT position, turn, name, kind, input, status, result, result_bytes, target FROM tool_calls"),
         r#"2|1|Bash|shell|{"command":"make"}|ok|built|5|make"#
     );
-    assert_eq!(home.value("SELECT count(*), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM usage"), "2|20|10|NULL");
+    assert_eq!(
+        home.value("SELECT count(*), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM usage"),
+        "2|20|10|NULL"
+    );
 }
 
 #[test]
@@ -77,10 +80,7 @@ fn a_result_that_comes_after_a_restart_completes_its_call() {
 
     append(&claude.path(&home), result);
     let report = home.sync();
-    assert_eq!(
-        [&report["bytes_read"], &report["tool_calls"], &report["late_results"]],
-        [result.len(), 0, 1]
-    );
+    assert_eq!([&report["bytes_read"], &report["tool_calls"], &report["late_results"]], [result.len(), 0, 1]);
     assert_eq!(home.value("SELECT status, exit_code FROM tool_calls"), "error|2");
 }
 
@@ -93,10 +93,7 @@ fn a_response_whose_lines_span_two_syncs_counts_once_at_its_largest() {
         append(&claude.path(&home), line);
         home.sync();
     }
-    assert_eq!(
-        home.rows("SELECT at, input_tokens, output_tokens FROM usage"),
-        ["2026-03-02T09:00:01.000Z|3|159"]
-    );
+    assert_eq!(home.rows("SELECT at, input_tokens, output_tokens FROM usage"), ["2026-03-02T09:00:01.000Z|3|159"]);
 }
 
 #[test]
@@ -139,25 +136,18 @@ fn two_different_files_with_one_id_both_keep_their_rows() {
 #[test]
 fn a_rollout_is_one_session_whether_archived_compressed_or_both() {
     let (home, mut codex) = (Home::new(), Codex::new(1));
-    let (plain, text) =
-        (codex.path(&home), codex.header() + &codex.turn("again") + &codex.turn("again"));
+    let (plain, text) = (codex.path(&home), codex.header() + &codex.turn("again") + &codex.turn("again"));
     write(&plain, &text);
     home.sync();
     let before = home.contents();
 
-    let archived = home
-        .join(".codex/archived_sessions")
-        .join(plain.file_name().unwrap())
-        .with_extension("jsonl.zst");
+    let archived = home.join(".codex/archived_sessions").join(plain.file_name().unwrap()).with_extension("jsonl.zst");
     write(&archived, zstd::encode_all(text.as_bytes(), 3).unwrap());
     home.sync();
     fs::remove_file(&plain).unwrap();
     home.sync();
     assert_eq!(home.contents(), before);
-    assert_eq!(
-        home.value("SELECT path, on_disk FROM sessions"),
-        format!("{}|1", archived.display())
-    );
+    assert_eq!(home.value("SELECT path, on_disk FROM sessions"), format!("{}|1", archived.display()));
 
     write(&plain, text + &codex.turn("again"));
     home.sync();
@@ -175,10 +165,7 @@ fn a_file_that_is_emptied_or_cut_short_takes_nothing_with_it() {
         home.sync();
     }
     home.output(&["restore", "s1", "--to", "out"]);
-    assert_eq!(
-        fs::read_to_string(home.join("out").join(path.strip_prefix("/").unwrap())).unwrap(),
-        one + &two
-    );
+    assert_eq!(fs::read_to_string(home.join("out").join(path.strip_prefix("/").unwrap())).unwrap(), one + &two);
 
     write(&path, claude.turn("three"));
     home.sync();
@@ -195,11 +182,7 @@ fn a_rewrite_that_outgrows_the_old_file_is_not_taken_for_an_append() {
     write(&claude.path(&home), [one, three, four].concat());
     assert_eq!(home.sync()["messages"], 2);
     assert_eq!(home.prompts(), ["one", "dropped", "three", "four and then some"]);
-    assert_eq!(
-        home.value("SELECT count(*) FROM originals"),
-        "2",
-        "the version with the dropped turn is kept"
-    );
+    assert_eq!(home.value("SELECT count(*) FROM originals"), "2", "the version with the dropped turn is kept");
 }
 
 #[test]
@@ -214,15 +197,9 @@ fn a_rewrite_with_the_same_size_and_time_is_seen() {
     assert_eq!(home.sync()["messages"], 1);
     assert_eq!(home.prompts(), ["frost"]);
     assert_eq!(home.value("SELECT title FROM sessions"), "frost");
+    assert_eq!(home.value("SELECT count(*) FROM originals"), "1", "the old version held nothing more");
     assert_eq!(
-        home.value("SELECT count(*) FROM originals"),
-        "1",
-        "the old version held nothing more"
-    );
-    assert_eq!(
-        home.rows(
-            "SELECT count(*) FROM words('first') UNION ALL SELECT count(*) FROM words('frost')"
-        ),
+        home.rows("SELECT count(*) FROM words('first') UNION ALL SELECT count(*) FROM words('frost')"),
         ["0", "1"]
     );
 }
@@ -244,8 +221,7 @@ fn a_line_that_turns_up_in_the_middle_takes_its_place() {
 
 #[test]
 fn versions_of_a_long_file_share_what_they_have_in_common() {
-    let (home, mut claude, mut random) =
-        (Home::new(), Claude::new("s1"), fastrand::Rng::with_seed(1));
+    let (home, mut claude, mut random) = (Home::new(), Claude::new("s1"), fastrand::Rng::with_seed(1));
     let mut noise = || (0..200_000).map(|_| random.alphanumeric()).collect::<String>();
     let long: String = (0..30).map(|_| claude.shell("cat", &noise(), true)).collect();
     for attempt in 0..4 {
@@ -254,10 +230,7 @@ fn versions_of_a_long_file_share_what_they_have_in_common() {
         home.sync();
     }
     assert_eq!(home.value("SELECT count(*) FROM messages"), "4");
-    assert!(
-        home.value("SELECT sum(length(data)) FROM chunks").parse::<usize>().unwrap()
-            < long.len() * 3 / 2
-    );
+    assert!(home.value("SELECT sum(length(data)) FROM chunks").parse::<usize>().unwrap() < long.len() * 3 / 2);
 }
 
 #[test]
@@ -312,10 +285,7 @@ fn an_old_version_does_not_win_when_it_is_parsed_again() {
     home.sync();
     let journal = home.journal_length();
     home.output(&["sync", "--full"]);
-    assert_eq!(
-        (home.prompts(), home.journal_length()),
-        (vec!["final".to_owned(), "dropped".to_owned()], journal)
-    );
+    assert_eq!((home.prompts(), home.journal_length()), (vec!["final".to_owned(), "dropped".to_owned()], journal));
 }
 
 #[test]
@@ -323,27 +293,20 @@ fn several_processes_may_sync_at_once() {
     let (home, fresh) = (Home::new(), Home::new());
     for number in 0..12 {
         let mut codex = Codex::new(number);
-        let text = codex.header()
-            + &(0..150).map(|_| codex.turn(&"same words ".repeat(400))).collect::<String>();
+        let text = codex.header() + &(0..150).map(|_| codex.turn(&"same words ".repeat(400))).collect::<String>();
         [&home, &fresh].iter().for_each(|home| write(&codex.path(home), &text));
     }
     let racers: Vec<_> = (0..4).map(|_| home.spawn(&["sync"])).collect();
     racers.into_iter().for_each(|racer| drop(racer.finish().ok()));
     fresh.sync();
-    assert_eq!(
-        (home.contents(), home.journal_length()),
-        (fresh.contents(), fresh.journal_length())
-    );
+    assert_eq!((home.contents(), home.journal_length()), (fresh.contents(), fresh.journal_length()));
 }
 
 #[test]
 fn a_stale_copy_of_a_rewritten_file_overrules_nothing() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let old = claude.turn("draft");
-    write(
-        &claude.path(&home),
-        old.replace("draft", "final") + &claude.clone().fork("x").turn("two"),
-    );
+    write(&claude.path(&home), old.replace("draft", "final") + &claude.clone().fork("x").turn("two"));
     home.sync();
     write(&home.join(".claude/projects/-backup/s1.jsonl"), old);
     home.sync();
@@ -354,15 +317,11 @@ fn a_stale_copy_of_a_rewritten_file_overrules_nothing() {
 #[test]
 fn an_older_second_file_is_put_in_order_once_not_at_every_slice() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let [older, newer] = [(); 2]
-        .map(|()| (0..500).map(|_| claude.prompt(&"word ".repeat(2000))).collect::<String>());
+    let [older, newer] = [(); 2].map(|()| (0..500).map(|_| claude.prompt(&"word ".repeat(2000))).collect::<String>());
     for (folder, text) in [("-b", newer), ("-a", older)] {
         write(&home.join(format!(".claude/projects/{folder}/s1.jsonl")), text);
         home.sync();
     }
     assert_eq!(home.value("SELECT count(*) FROM journal WHERE kind = 'message'"), "2000");
-    assert_eq!(
-        home.value("SELECT at FROM messages WHERE position = 1"),
-        "2026-03-02T09:00:01.000Z"
-    );
+    assert_eq!(home.value("SELECT at FROM messages WHERE position = 1"), "2026-03-02T09:00:01.000Z");
 }

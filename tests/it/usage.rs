@@ -8,10 +8,7 @@ const SONNET: &str = "claude-sonnet-4-5";
 
 fn response(claude: &mut Claude, at: &str, model: &str, usage: Value) -> String {
     claude.now = at.parse().unwrap();
-    let (id, content) = (
-        format!("msg_{}_{at}_{model}_{usage}", claude.id),
-        json!([{"type": "text", "text": "ok"}]),
-    );
+    let (id, content) = (format!("msg_{}_{at}_{model}_{usage}", claude.id), json!([{"type": "text", "text": "ok"}]));
     claude.line("assistant", json!({"id": id, "role": "assistant", "model": model, "content": content, "stop_reason": "end_turn", "usage": usage}))
 }
 
@@ -19,8 +16,7 @@ fn response(claude: &mut Claude, at: &str, model: &str, usage: Value) -> String 
 fn home_with(responses: &[(&str, &str, u32)]) -> Home {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     for &(at, model, input) in responses {
-        let line =
-            response(&mut claude, at, model, json!({"input_tokens": input, "output_tokens": 0}));
+        let line = response(&mut claude, at, model, json!({"input_tokens": input, "output_tokens": 0}));
         append(&claude.path(&home), line);
     }
     home
@@ -61,16 +57,9 @@ fn a_response_is_priced_by_its_own_size_and_date() {
 #[test]
 fn days_weeks_and_filters_follow_the_zone() {
     // Los Angeles has 23 hours on 8 March.
-    let times = [
-        "2026-03-01T02:00:00Z",
-        "2026-03-08T08:30:00Z",
-        "2026-03-09T06:30:00Z",
-        "2026-03-09T07:30:00Z",
-    ];
+    let times = ["2026-03-01T02:00:00Z", "2026-03-08T08:30:00Z", "2026-03-09T06:30:00Z", "2026-03-09T07:30:00Z"];
     let home = home_with(&times.map(|at| (at, SONNET, 1)));
-    let in_zone = |args: &[&str]| {
-        column(&home, &[&["--timezone", "America/Los_Angeles"], args].concat(), "responses")
-    };
+    let in_zone = |args: &[&str]| column(&home, &[&["--timezone", "America/Los_Angeles"], args].concat(), "responses");
     assert_eq!(column(&home, &[], "responses"), ["2026-03-01 1", "2026-03-08 1", "2026-03-09 2"]);
     assert_eq!(in_zone(&[]), ["2026-02-28 1", "2026-03-08 2", "2026-03-09 1"]);
     assert_eq!(in_zone(&["--by", "week"]), ["2026-02-23 1", "2026-03-02 2", "2026-03-09 1"]);
@@ -78,8 +67,7 @@ fn days_weeks_and_filters_follow_the_zone() {
     assert_eq!(in_zone(&["--since", "2026-03-08", "--until", "2026-03-08"]), ["2026-03-08 2"]);
     assert_eq!(in_zone(&["--limit", "1"]), ["2026-03-09 1"]);
 
-    let local =
-        home.command(&["usage", "--csv"]).env("TZ", "America/Los_Angeles").output().unwrap();
+    let local = home.command(&["usage", "--csv"]).env("TZ", "America/Los_Angeles").output().unwrap();
     assert!(String::from_utf8(local.stdout).unwrap().contains("\n2026-02-28,1,"));
     assert!(home.run(&["usage", "--timezone", "Mars/Base"]).fails(2).contains("Europe/Berlin"));
 }
@@ -101,14 +89,9 @@ fn a_model_without_a_price_is_unpriced_until_the_settings_give_one() {
     assert_eq!(report["total"]["unpriced_tokens"], 200_000);
     assert_eq!(column(&home, &["--by", "model"], "cost_usd")[4..], ["acme-1 null", "opus null"]);
     let table = home.output(&["usage", "--by", "model"]);
-    assert!(
-        table.contains("unpriced") && table.contains("≥$") && !table.contains("$0.00"),
-        "{table}"
-    );
+    assert!(table.contains("unpriced") && table.contains("≥$") && !table.contains("$0.00"), "{table}");
 
-    home.settings(
-        "[usage]\naliases.opus = 'claude-opus-4-5'\nprices.acme-1 = { input = 70, output = 1 }",
-    );
+    home.settings("[usage]\naliases.opus = 'claude-opus-4-5'\nprices.acme-1 = { input = 70, output = 1 }");
     assert_eq!(column(&home, &["--by", "model"], "cost_usd")[..2], ["acme-1 7.0", "opus 0.5"]);
     home.settings("[usage]\nprices.acme-1 = { input = -1, output = 1 }");
     assert!(home.run(&["usage"]).fails(2).contains("line 2"));
@@ -147,10 +130,6 @@ fn a_project_name_stays_text_in_a_spreadsheet() {
     claude.cwd = "/work/=SUM(1,\"2\")".to_owned();
     claude.say(&home, "@risky");
     let csv = home.output(&["usage", "--by", "project", "--csv"]);
-    assert!(
-        csv.starts_with("project,responses,")
-            && csv.contains("\n\"'=SUM(1,\"\"2\"\")\",2,20,10,,,30,"),
-        "{csv}"
-    );
+    assert!(csv.starts_with("project,responses,") && csv.contains("\n\"'=SUM(1,\"\"2\"\")\",2,20,10,,,30,"), "{csv}");
     assert!(home.output(&["usage", "--by", "session", "--csv"]).ends_with(",'@risky\n"));
 }

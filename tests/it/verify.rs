@@ -10,10 +10,8 @@ use crate::support::{Claude, Home, write};
 #[test]
 fn an_edit_that_sync_cannot_see_is_found_and_mended() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let (path, text) = (
-        claude.path(&home),
-        (0..40).map(|turn| claude.turn(&format!("prompt {turn}"))).collect::<String>(),
-    );
+    let (path, text) =
+        (claude.path(&home), (0..40).map(|turn| claude.turn(&format!("prompt {turn}"))).collect::<String>());
     write(&path, &text);
     home.sync();
     assert!(home.output(&["verify"]).contains("all is well"));
@@ -21,10 +19,7 @@ fn an_edit_that_sync_cannot_see_is_found_and_mended() {
     write(&path, text.replace("prompt 20", "edited 20") + &claude.turn("more"));
     home.sync();
     let run = home.run(&["verify"]);
-    assert!(
-        run.code == 1 && run.stdout.contains("s1.jsonl") && run.stdout.contains("sync --full"),
-        "{run:?}"
-    );
+    assert!(run.code == 1 && run.stdout.contains("s1.jsonl") && run.stdout.contains("sync --full"), "{run:?}");
 
     home.output(&["sync", "--full"]);
     home.output(&["verify"]);
@@ -39,10 +34,7 @@ fn a_damaged_original_is_found_never_restored_and_mended_from_its_file() {
         home.sync();
     }
     let wrong = zstd::encode_all(&b"other bytes"[..], 1).unwrap();
-    Connection::open(home.database())
-        .unwrap()
-        .execute("UPDATE chunks SET data = ? WHERE id = 2", [wrong])
-        .unwrap();
+    Connection::open(home.database()).unwrap().execute("UPDATE chunks SET data = ? WHERE id = 2", [wrong]).unwrap();
     assert_eq!(home.run(&["verify"]).code, 1);
     assert!(home.run(&["restore", "s1", "--to", "out"]).fails(1).contains("damaged"));
 
@@ -56,10 +48,7 @@ fn a_damaged_page_is_found() {
     let home = Home::new();
     Claude::new("s1").say(&home, "one");
     home.sync();
-    let page: u64 = home
-        .value("SELECT rootpage FROM sqlite_schema WHERE name = 'steps_in_order'")
-        .parse()
-        .unwrap();
+    let page: u64 = home.value("SELECT rootpage FROM sqlite_schema WHERE name = 'steps_in_order'").parse().unwrap();
     fs::OpenOptions::new()
         .write(true)
         .open(home.database())
@@ -76,14 +65,8 @@ fn a_newer_or_foreign_database_is_refused_untouched() {
     Claude::new("s1").say(&home, "one");
     home.sync();
     Connection::open(home.database()).unwrap().pragma_update(None, "user_version", 999).unwrap();
-    Connection::open(home.join("other.db"))
-        .unwrap()
-        .execute_batch("CREATE TABLE mine (x)")
-        .unwrap();
-    write(
-        &home.join("notes.txt"),
-        "these are not the bytes of a database, and there are enough of them",
-    );
+    Connection::open(home.join("other.db")).unwrap().execute_batch("CREATE TABLE mine (x)").unwrap();
+    write(&home.join("notes.txt"), "these are not the bytes of a database, and there are enough of them");
 
     for (file, message) in [
         (home.database(), "upgrade wakelog"),
@@ -118,10 +101,7 @@ fn missing_rows_are_found_and_made_again_from_the_original() {
     home.sync();
     fs::remove_file(path).unwrap();
     let contents = home.contents();
-    Connection::open(home.database())
-        .unwrap()
-        .execute("DELETE FROM steps WHERE name = 'Bash'", [])
-        .unwrap();
+    Connection::open(home.database()).unwrap().execute("DELETE FROM steps WHERE name = 'Bash'", []).unwrap();
     assert!(home.run(&["verify"]).stdout.contains("rows of session s1 are missing"));
     home.output(&["sync", "--full"]);
     home.output(&["verify"]);
@@ -134,10 +114,7 @@ fn a_damaged_original_whose_file_is_gone_is_not_tried_again_by_every_command() {
     let path = Claude::new("s1").say(&home, "one");
     home.sync();
     fs::remove_file(path).unwrap();
-    Connection::open(home.database())
-        .unwrap()
-        .execute("UPDATE chunks SET data = x'00'", [])
-        .unwrap();
+    Connection::open(home.database()).unwrap().execute("UPDATE chunks SET data = x'00'", []).unwrap();
     assert_eq!(home.json(&["sync", "--full"])["failed_files"], 1);
     assert_eq!(home.sync()["failed_files"], 0);
     assert_eq!(home.prompts(), ["one"]);

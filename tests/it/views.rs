@@ -3,9 +3,7 @@
 use crate::support::Home;
 
 fn of(home: &Home, session: &str, columns: &str, view: &str, order: &str) -> Vec<String> {
-    home.rows(&format!(
-        "SELECT {columns} FROM {view} WHERE session_id = '{session}' ORDER BY {order}"
-    ))
+    home.rows(&format!("SELECT {columns} FROM {view} WHERE session_id = '{session}' ORDER BY {order}"))
 }
 
 pub fn described(home: &Home, session: &str) -> String {

@@ -34,16 +34,13 @@ fn write_session(home: &Home, acts: &[Act]) {
     let mut agent = Claude::new("s1");
     let mut lines = agent.prompt("Fix the cart");
     for &act in acts {
-        let edit =
-            |path, old, new| json!({"file_path": path, "old_string": old, "new_string": new});
+        let edit = |path, old, new| json!({"file_path": path, "old_string": old, "new_string": new});
         lines += &match act {
             Run(command, output) => agent.shell(command, output, true),
             Fail(command, output) => agent.shell(command, &format!("Exit code 1\n{output}"), false),
             Read(path) => agent.call("Read", json!({"file_path": path}), "text", true),
             Edit(path, old, new) => agent.call("Edit", edit(path, old, new), "updated", true),
-            Misfire(path, old) => {
-                agent.call("Edit", edit(path, old, "x"), "String not found", false)
-            }
+            Misfire(path, old) => agent.call("Edit", edit(path, old, "x"), "String not found", false),
             Prompt => agent.prompt("Again"),
             Reply => agent.reply("Done."),
             Compact => agent.prompt("Summary").replacen('{', r#"{"isCompactSummary":true,"#, 1),
@@ -60,10 +57,7 @@ fn write_session(home: &Home, acts: &[Act]) {
 /// Each pattern with its positions. The prompt is at 1, so the first act is at 2.
 fn found(report: &Value) -> String {
     let patterns = report["patterns"].as_array().unwrap().iter();
-    patterns
-        .map(|it| format!("{} {}", it["name"].as_str().unwrap(), it["steps"]))
-        .collect::<Vec<_>>()
-        .join(", ")
+    patterns.map(|it| format!("{} {}", it["name"].as_str().unwrap(), it["steps"])).collect::<Vec<_>>().join(", ")
 }
 
 #[track_caller]
@@ -84,10 +78,7 @@ fn blind_retry() {
     let (pending, nap) = (Fail("gh pr checks", "build pending"), Run("sleep 60", ""));
     finds("", &[pending, nap, Minute, pending]);
     finds("BLIND_RETRY [3]", &[DEPLOY, Minute, DEPLOY]);
-    finds(
-        "BLIND_RETRY [3]",
-        &[Run("cargo test 2>&1 | tail -3", "test result: FAILED. 1 failed"); 2],
-    );
+    finds("BLIND_RETRY [3]", &[Run("cargo test 2>&1 | tail -3", "test result: FAILED. 1 failed"); 2]);
 }
 
 #[test]
@@ -104,10 +95,7 @@ fn retrying_a_timeout_is_no_unexplained_failure() {
 #[test]
 fn redundant_read() {
     finds("REDUNDANT_READ [4]", &[Read("a"), Reminder, Read("a")]);
-    finds(
-        "REDUNDANT_READ [4,6]",
-        &[Read("a"), Read("b"), Read("a"), Run("cat b", "x"), Run("cat b", "x")],
-    );
+    finds("REDUNDANT_READ [4,6]", &[Read("a"), Read("b"), Read("a"), Run("cat b", "x"), Run("cat b", "x")]);
     finds("", &[Read("a"), FIX, Read("a"), Compact, Read("a"), Misfire("a", "x"), Read("a")]);
     finds("", &[Run("cat log", "one"), Run("cat log", "two")]);
 }
@@ -118,23 +106,14 @@ fn repeated_search() {
     let empty = ["rg a", "rg b", "rg c", "rg d", "rg e"].map(|search| Fail(search, ""));
     finds("REPEATED_SEARCH [6]", &empty);
     finds("", &empty[..4]);
-    let [a, b, c, d, e] =
-        ["rg cart a", "rg cart b", "rg cart c", "rg cart d", "rg cart e"].map(|it| Fail(it, ""));
+    let [a, b, c, d, e] = ["rg cart a", "rg cart b", "rg cart c", "rg cart d", "rg cart e"].map(|it| Fail(it, ""));
     finds("", &[Edit("a.py", "cart()", "basket()"), a, b, c, d, e]);
 }
 
 #[test]
 fn edit_misfire() {
     finds("EDIT_MISFIRE [3]", &[Misfire("a.py", "x"), Misfire("a.py", "y")]);
-    finds(
-        "",
-        &[
-            Misfire("a.py", "x"),
-            Run("sed -n 1,9p a.py", "z"),
-            Misfire("a.py", "y"),
-            Misfire("b.py", "y"),
-        ],
-    );
+    finds("", &[Misfire("a.py", "x"), Run("sed -n 1,9p a.py", "z"), Misfire("a.py", "y"), Misfire("b.py", "y")]);
 }
 
 #[test]
@@ -162,8 +141,7 @@ fn rework_loop() {
 
 #[test]
 fn failure_streak() {
-    let failures =
-        [Fail("./a", "no a"), Fail("./b", "no b"), Fail("./c", "no c"), Fail("./d", "no d")];
+    let failures = [Fail("./a", "no a"), Fail("./b", "no b"), Fail("./c", "no c"), Fail("./d", "no d")];
     finds("FAILURE_STREAK [5]", &failures);
     let [a, b, c, _] = failures;
     finds("", &[a, b, c, Fail("echo 'go()' > d.py; python d.py", "NameError")]);
@@ -180,8 +158,7 @@ fn busy_poll() {
 
 #[test]
 fn env_blindness() {
-    let [one, two] = ["python a.py", "python b.py"]
-        .map(|it| Fail(it, "ModuleNotFoundError: No module named 'yaml'"));
+    let [one, two] = ["python a.py", "python b.py"].map(|it| Fail(it, "ModuleNotFoundError: No module named 'yaml'"));
     finds("ENV_BLINDNESS [3]", &[one, two]);
     finds("", &[one, Run("pip install pyyaml", ""), two]);
     finds("", &[one, Edit("lib/yaml.py", "", "x"), two]);
@@ -221,15 +198,9 @@ fn a_step_is_charged_once_and_advice_is_not_charged() {
     let report = home.json(&["waste", "s1"]);
     assert_eq!(found(&report), "BLIND_RETRY [6,7,8,9], RED_TEST_SKIPPED [4]");
     assert_eq!((&report["step_count"], &report["waste_rate"]), (&json!(8), &json!(0.5)));
-    assert_eq!(
-        (&report["top_pattern"], &report["sparkline"]),
-        (&json!("BLIND_RETRY"), &json!("▁▁██"))
-    );
+    assert_eq!((&report["top_pattern"], &report["sparkline"]), (&json!("BLIND_RETRY"), &json!("▁▁██")));
     let text = home.output(&["waste", "s1"]);
-    assert!(
-        text.contains("50.0%, 4 of 8 steps") && text.contains("Tell the agent: Stop"),
-        "{text}"
-    );
+    assert!(text.contains("50.0%, 4 of 8 steps") && text.contains("Tell the agent: Stop"), "{text}");
 }
 
 #[test]
@@ -272,9 +243,7 @@ fn long_outputs_are_compared_whole_and_without_their_headers() {
 fn antigravity_is_scored_from_its_short_transcript() {
     let home = Home::new();
     let quoted = |text: &str| json!(text).to_string();
-    let command = |line, label| {
-        ("run_command", json!({"CommandLine": quoted(line), "toolSummary": quoted(label)}))
-    };
+    let command = |line, label| ("run_command", json!({"CommandLine": quoted(line), "toolSummary": quoted(label)}));
     let edit = |old, new| {
         (
             "replace_file_content",
@@ -282,8 +251,7 @@ fn antigravity_is_scored_from_its_short_transcript() {
         )
     };
     let failed = "The command failed with exit code: 2\nOutput:\nerror: no key";
-    let mut steps =
-        vec![json!({"source": "USER_EXPLICIT", "type": "USER_INPUT", "content": "Ship it"})];
+    let mut steps = vec![json!({"source": "USER_EXPLICIT", "type": "USER_INPUT", "content": "Ship it"})];
     for ((name, args), kind, output) in [
         (command("./deploy", "Deploy"), "RUN_COMMAND", failed),
         (command("./deploy", "Deploy again"), "RUN_COMMAND", failed),
@@ -295,39 +263,33 @@ fn antigravity_is_scored_from_its_short_transcript() {
             "The command completed successfully.",
         ),
     ] {
-        steps.push(json!({"source": "MODEL", "type": "PLANNER_RESPONSE", "tool_calls": [{"name": name, "args": args}]}));
+        steps
+            .push(json!({"source": "MODEL", "type": "PLANNER_RESPONSE", "tool_calls": [{"name": name, "args": args}]}));
         steps.push(json!({"source": "MODEL", "type": kind, "content": output}));
     }
     steps.push(json!({"source": "MODEL", "type": "PLANNER_RESPONSE", "content": "Shipped."}));
-    let log = home.join(".gemini/antigravity-cli/brain/a9000000-0000-4000-8000-000000000001/.system_generated/logs/transcript.jsonl");
+    let log = home.join(
+        ".gemini/antigravity-cli/brain/a9000000-0000-4000-8000-000000000001/.system_generated/logs/transcript.jsonl",
+    );
     for (index, mut step) in steps.into_iter().enumerate() {
         (step["step_index"], step["status"]) = (json!(index), json!("DONE"));
         append(&log, format!("{step}\n"));
     }
-    assert_eq!(
-        found(&home.json(&["waste", "last"])),
-        "BLIND_RETRY [3], EDIT_REVERT [5], SYNTAX_ONLY_VERIFICATION [6]"
-    );
+    assert_eq!(found(&home.json(&["waste", "last"])), "BLIND_RETRY [3], EDIT_REVERT [5], SYNTAX_ONLY_VERIFICATION [6]");
 }
 
 #[test]
 fn settings_switch_patterns_off_charge_advice_and_add_new_ones() {
     let home = Home::new();
     let push = |branch| Run(branch, "forced update");
-    write_session(
-        &home,
-        &[DEPLOY, DEPLOY, FIX, NEW_TEST, GREEN, push("git push -f a"), push("git push -f b")],
-    );
+    write_session(&home, &[DEPLOY, DEPLOY, FIX, NEW_TEST, GREEN, push("git push -f a"), push("git push -f b")]);
     home.settings(
         "[waste]\noff = 'blind_retry'\ncharge = ['RED_TEST_SKIPPED']\n\
          [[waste.patterns]]\nname = 'FORCE_PUSH'\nadvice = 'Do not.'\nkind = 'shell'\ntarget = 'push -f'\nallow = 1",
     );
     let report = home.json(&["waste", "s1"]);
     assert_eq!(found(&report), "RED_TEST_SKIPPED [6], FORCE_PUSH [8]");
-    assert_eq!(
-        (&report["wasted_steps"], &report["patterns"][1]["advice"]),
-        (&json!(2), &json!("Do not."))
-    );
+    assert_eq!((&report["wasted_steps"], &report["patterns"][1]["advice"]), (&json!(2), &json!("Do not.")));
 }
 
 #[test]

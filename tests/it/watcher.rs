@@ -39,12 +39,7 @@ impl Scene {
     fn new(builder: Builder, files: &[&str]) -> Self {
         let (sender, batches) = mpsc::channel();
         let watcher = builder.start(move |batch| drop(sender.send(batch))).unwrap();
-        let scene = Self {
-            watcher,
-            batches,
-            home: tempfile::tempdir().unwrap(),
-            expected: BTreeSet::new(),
-        };
+        let scene = Self { watcher, batches, home: tempfile::tempdir().unwrap(), expected: BTreeSet::new() };
         scene.append(files);
         scene
     }
@@ -63,13 +58,7 @@ impl Scene {
     fn append(&self, files: &[&str]) {
         for file in files {
             fs::create_dir_all(self.at(file).parent().unwrap()).unwrap();
-            File::options()
-                .create(true)
-                .append(true)
-                .open(self.at(file))
-                .unwrap()
-                .write_all(b"line\n")
-                .unwrap();
+            File::options().create(true).append(true).open(self.at(file)).unwrap().write_all(b"line\n").unwrap();
         }
     }
 
@@ -83,9 +72,7 @@ impl Scene {
         let mut missing: BTreeSet<_> = files.iter().map(|file| self.at(file)).collect();
         self.expected.extend(missing.iter().cloned());
         while !missing.is_empty() {
-            let Ok(batch) = self.batches.recv_timeout(PATIENCE) else {
-                panic!("never reported: {missing:?}")
-            };
+            let Ok(batch) = self.batches.recv_timeout(PATIENCE) else { panic!("never reported: {missing:?}") };
             self.check(&batch);
             missing.retain(|path| !batch.contains(path));
         }
@@ -105,24 +92,12 @@ impl Scene {
 
     #[track_caller]
     fn check(&self, batch: &[PathBuf]) {
-        assert_eq!(
-            batch.iter().collect::<BTreeSet<_>>().len(),
-            batch.len(),
-            "a path twice in {batch:?}"
-        );
-        assert!(
-            !batch.is_empty() && batch.iter().all(|path| self.expected.contains(path)),
-            "unexpected: {batch:?}"
-        );
+        assert_eq!(batch.iter().collect::<BTreeSet<_>>().len(), batch.len(), "a path twice in {batch:?}");
+        assert!(!batch.is_empty() && batch.iter().all(|path| self.expected.contains(path)), "unexpected: {batch:?}");
     }
 
     fn polled(&self) -> Vec<(PathBuf, PollCause)> {
-        self.watcher
-            .coverage()
-            .polled
-            .into_iter()
-            .map(|polled| (polled.path, polled.cause))
-            .collect()
+        self.watcher.coverage().polled.into_iter().map(|polled| (polled.path, polled.cause)).collect()
     }
 }
 
@@ -202,17 +177,10 @@ fn a_writer_that_never_pauses_is_reported() {
 
 #[test]
 fn what_is_excluded_is_neither_watched_nor_reported() {
-    let exclusions =
-        Exclusions::new(Exclusions::DEFAULT_GLOBS.into_iter().chain(["./a/cache/"])).unwrap();
-    let mut scene =
-        Scene::new(by_events().exclusions(exclusions), &["tmp/root/.git/x", "tmp/root/a/cache/x"]);
+    let exclusions = Exclusions::new(Exclusions::DEFAULT_GLOBS.into_iter().chain(["./a/cache/"])).unwrap();
+    let mut scene = Scene::new(by_events().exclusions(exclusions), &["tmp/root/.git/x", "tmp/root/a/cache/x"]);
     scene.watcher.watch(Root::recursive(scene.at("tmp/root"))).unwrap();
-    scene.append(&[
-        "tmp/root/.git/x",
-        "tmp/root/a/cache/x",
-        "tmp/root/a/node_modules/b/x",
-        "tmp/root/a/tmp/x",
-    ]);
+    scene.append(&["tmp/root/.git/x", "tmp/root/a/cache/x", "tmp/root/a/node_modules/b/x", "tmp/root/a/tmp/x"]);
     scene.append_and_expect(&["tmp/root/a/log"]);
     assert!(scene.watcher.coverage().watches <= 2);
     scene.expect_nothing_else();
@@ -221,22 +189,14 @@ fn what_is_excluded_is_neither_watched_nor_reported() {
 #[test]
 fn equal_and_nested_roots_each_keep_their_own_rules() {
     let ending = |end: &'static str| {
-        move |path: &Path, kind| {
-            kind == EntryKind::Folder || path.extension().is_some_and(|found| found == end)
-        }
+        move |path: &Path, kind| kind == EntryKind::Folder || path.extension().is_some_and(|found| found == end)
     };
     let mut scene = Scene::new(by_events(), &["root/inner/deep/old"]);
     scene.watcher.watch(Root::recursive(scene.at("root")).filter(ending("log"))).unwrap();
     scene.watcher.watch(Root::shallow(scene.at("root")).filter(ending("idx"))).unwrap();
     scene.watcher.watch(Root::shallow(scene.at("root/inner"))).unwrap();
     scene.append(&["root/a.txt", "root/new/a.idx", "root/inner/deep/a.txt"]);
-    scene.append_and_expect(&[
-        "root/a.log",
-        "root/a.idx",
-        "root/inner/a.txt",
-        "root/inner/a.log",
-        "root/new/a.log",
-    ]);
+    scene.append_and_expect(&["root/a.log", "root/a.idx", "root/inner/a.txt", "root/inner/a.log", "root/new/a.log"]);
     scene.expect_nothing_else();
 }
 
@@ -271,14 +231,8 @@ fn stopping_flushes_what_is_pending_and_may_be_repeated() {
         scene.append(&["root/log", "root/log", "root/new/log"]);
         scene.watcher.stop();
         scene.watcher.stop();
-        assert_eq!(
-            scene.batches.try_iter().collect::<Vec<_>>(),
-            [[scene.at("root/log"), scene.at("root/new/log")]]
-        );
-        assert!(matches!(
-            scene.watcher.watch(Root::shallow(scene.at("root"))),
-            Err(Error::Stopped)
-        ));
+        assert_eq!(scene.batches.try_iter().collect::<Vec<_>>(), [[scene.at("root/log"), scene.at("root/new/log")]]);
+        assert!(matches!(scene.watcher.watch(Root::shallow(scene.at("root"))), Err(Error::Stopped)));
     }
 }
 
@@ -336,9 +290,7 @@ fn an_append_looks_at_no_other_path() {
 #[test]
 fn polling_on_request_takes_no_watch_and_says_so() {
     let (sender, heard) = mpsc::channel();
-    let builder = by_events()
-        .poll_only(true)
-        .on_coverage(move |coverage| drop(sender.send(coverage.clone())));
+    let builder = by_events().poll_only(true).on_coverage(move |coverage| drop(sender.send(coverage.clone())));
     let scene = Scene::watching(builder, &["root/a/log"]);
     assert_eq!(scene.polled(), [(scene.at("root"), PollCause::Requested)]);
     assert_eq!(scene.watcher.coverage().watches, 0);
@@ -363,17 +315,12 @@ mod inotify {
             return test();
         }
         let probe = ["-Ur", "sh", "-c", "echo 1 > /proc/sys/user/max_inotify_watches"];
-        if !Command::new("unshare").args(probe).output().is_ok_and(|output| output.status.success())
-        {
+        if !Command::new("unshare").args(probe).output().is_ok_and(|output| output.status.success()) {
             return eprintln!("skipped: this system allows no user namespaces");
         }
         let name = std::thread::current().name().unwrap().to_owned();
         let mut command = Command::new("unshare");
-        command
-            .arg("-Ur")
-            .arg(std::env::current_exe().unwrap())
-            .args(["--exact", &name])
-            .env(INSIDE, "1");
+        command.arg("-Ur").arg(std::env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1");
         let report = String::from_utf8(command.output().unwrap().stdout).unwrap();
         assert!(report.contains("ok. 1 passed"), "{report}");
     }
@@ -413,9 +360,7 @@ mod inotify {
         let root = scene.home.path().join(OsStr::from_bytes(b"caf\xe9"));
         fs::create_dir(&root).unwrap();
         scene.watcher.watch(Root::recursive(&root)).unwrap();
-        let read: Coverage =
-            serde_json::from_str(&serde_json::to_string(&scene.watcher.coverage()).unwrap())
-                .unwrap();
+        let read: Coverage = serde_json::from_str(&serde_json::to_string(&scene.watcher.coverage()).unwrap()).unwrap();
         assert_eq!(read.polled[0].path, scene.at("caf\u{fffd}"));
     }
 
@@ -457,11 +402,7 @@ mod inotify {
             kill -CONT $PPID"#;
         isolated(|| {
             let mut scene = Scene::watching(by_events(), &["root/log", "root/same"]);
-            Command::new("sh")
-                .args(["-c", WHILE_STOPPED])
-                .current_dir(scene.at("root"))
-                .status()
-                .unwrap();
+            Command::new("sh").args(["-c", WHILE_STOPPED]).current_dir(scene.at("root")).status().unwrap();
             scene.expect(&["root/log", "root/new/log"]);
             scene.append_and_expect(&["root/new/next"]);
             scene.expect_nothing_else();

@@ -7,9 +7,7 @@ use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::generations;
-use crate::agents::common::{
-    Lenient, has_column, is_plain_name, string_after, text_column, write_json,
-};
+use crate::agents::common::{Lenient, has_column, is_plain_name, string_after, text_column, write_json};
 use crate::agents::{Output, Part, Reader, Unreadable};
 use crate::model::{Digest, Fact, SessionRef, TitleRank};
 
@@ -54,9 +52,7 @@ impl Reader for Companion {
             Self::Subagent { parent, .. } => out.fact(Fact::Parent(parent.clone())),
             Self::History => {
                 let entry: HistoryEntry = serde_json::from_str(text)?;
-                if let (Some(id), Some(cwd)) =
-                    (entry.conversation_id.text(), entry.workspace.owned())
-                {
+                if let (Some(id), Some(cwd)) = (entry.conversation_id.text(), entry.workspace.owned()) {
                     out.enter(&SessionRef::new(id));
                     out.fact(Fact::Cwd(cwd));
                 }

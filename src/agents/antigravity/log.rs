@@ -100,10 +100,9 @@ impl Log {
     fn reply(&mut self, step: &Step, is_last: bool, out: &mut Output) {
         self.mark(Mark(step.index, out.offset(), false));
         self.model = step.model.owned().or(self.model.take());
-        for (what, role, text) in [
-            ("thinking", Role::Thinking, &step.thinking),
-            ("message", Role::Assistant, &step.content),
-        ] {
+        for (what, role, text) in
+            [("thinking", Role::Thinking, &step.thinking), ("message", Role::Assistant, &step.content)]
+        {
             let message = Message::new(step.key(what), role, step.created_at.0, text.or_empty());
             out.message(Message { model: self.model.clone(), ..message });
         }

@@ -18,8 +18,7 @@ use super::{Agent, Environment, Part, Reader, resume};
 use crate::model::{SessionRef, Shape, Source};
 
 /// The app, the IDE, the CLI and the editor protocol's server.
-const PRODUCTS: [&str; 4] =
-    ["antigravity", "antigravity-ide", "antigravity-cli", "antigravity-acp"];
+const PRODUCTS: [&str; 4] = ["antigravity", "antigravity-ide", "antigravity-cli", "antigravity-acp"];
 const GENERATED: &str = ".system_generated";
 
 pub(super) struct Antigravity;
@@ -45,20 +44,16 @@ impl Agent for Antigravity {
         let names = components(folder);
         let names = below_product(&names);
         matches!(names, [] | ["brain" | "conversations" | "annotations" | "cache"])
-            || matches!(
-                conversation(names),
-                Some((_, [] | [GENERATED] | [GENERATED, "logs" | "subagents"]))
-            )
+            || matches!(conversation(names), Some((_, [] | [GENERATED] | [GENERATED, "logs" | "subagents"])))
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
         let name = file.file_name()?.to_str()?;
         Some(match File::at(file)? {
             // Either log outranks the database, which may count the same tokens.
-            File::Log { id, full } => Source {
-                rank: 1 + u8::from(full),
-                ..Source::new(format!("{id}/{name}"), Shape::Log)
-            },
+            File::Log { id, full } => {
+                Source { rank: 1 + u8::from(full), ..Source::new(format!("{id}/{name}"), Shape::Log) }
+            }
             File::Generations { .. } => Source::companion(name, Shape::Database),
             File::Summaries => Source::companion(file.to_str()?, Shape::Database),
             File::Companion(Companion::History) => Source::companion(name, Shape::Index),

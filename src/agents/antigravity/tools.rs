@@ -20,16 +20,12 @@ fn kind(name: &str) -> CallKind {
     match name {
         "run_command" | "send_command_input" => CallKind::Shell,
         "view_file" | "view_file_outline" | "view_code_item" | "read_file" => CallKind::Read,
-        "write_to_file"
-        | "replace_file_content"
-        | "multi_replace_file_content"
-        | "write_file"
-        | "edit_file" => CallKind::Edit,
+        "write_to_file" | "replace_file_content" | "multi_replace_file_content" | "write_file" | "edit_file" => {
+            CallKind::Edit
+        }
         "list_dir" | "grep_search" | "find_by_name" | "codebase_search" => CallKind::Search,
         "search_web" | "read_url_content" => CallKind::Web,
-        "invoke_subagent" | "browser_subagent" | "manage_subagents" | "send_message" => {
-            CallKind::Agent
-        }
+        "invoke_subagent" | "browser_subagent" | "manage_subagents" | "send_message" => CallKind::Agent,
         _ => CallKind::Other,
     }
 }
@@ -52,8 +48,7 @@ pub(super) fn call(reply: &Step, place: u32, call: ToolCall, full: bool) -> Call
         call_id: None,
         name,
         kind,
-        target: target(kind, &input)
-            .or_else(|| Some(input["Subagents"][0]["Role"].as_str()?.to_owned())),
+        target: target(kind, &input).or_else(|| Some(input["Subagents"][0]["Role"].as_str()?.to_owned())),
         input,
         response: Some(reply.key("response")),
         result: None,
@@ -85,13 +80,7 @@ impl Outcome {
             _ => status_of_exit(exit_code),
         };
         let text = if text.is_empty() { step.error.or_empty() } else { text };
-        Self {
-            offset,
-            at: completed_at.or(step.created_at.0),
-            status,
-            exit_code,
-            text: text.into(),
-        }
+        Self { offset, at: completed_at.or(step.created_at.0), status, exit_code, text: text.into() }
     }
 
     /// From a notice that a background task has ended: the step that it answers, and how.

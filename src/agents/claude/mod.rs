@@ -71,13 +71,10 @@ impl Agent for Claude {
         Some(match File::at(file)? {
             File::Main { session } => log(format!("{session}.jsonl")),
             File::Subagent { parent: None, agent } => log(format!("agent-{agent}.jsonl")),
-            File::Subagent { parent: Some(parent), agent } => {
-                log(format!("{parent}/subagents/agent-{agent}.jsonl"))
+            File::Subagent { parent: Some(parent), agent } => log(format!("{parent}/subagents/agent-{agent}.jsonl")),
+            File::Meta { parent, agent } => {
+                Source::companion(format!("{parent}/subagents/agent-{agent}.meta.json"), Shape::Document)
             }
-            File::Meta { parent, agent } => Source::companion(
-                format!("{parent}/subagents/agent-{agent}.meta.json"),
-                Shape::Document,
-            ),
             File::ToolOutput { session, name } => {
                 Source::new(format!("{session}/tool-results/{name}"), Shape::Attachment)
             }
@@ -87,12 +84,9 @@ impl Agent for Claude {
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         match File::at(file) {
             Some(File::Main { session }) => resume(saved, Transcript::main(session)),
-            Some(File::Subagent { parent, agent }) => {
-                resume(saved, Transcript::subagent(agent, parent))
-            }
+            Some(File::Subagent { parent, agent }) => resume(saved, Transcript::subagent(agent, parent)),
             Some(File::Meta { parent, agent }) => {
-                let (session, parent) =
-                    (SessionRef::within(agent, parent), SessionRef::new(parent));
+                let (session, parent) = (SessionRef::within(agent, parent), SessionRef::new(parent));
                 resume(saved, Companion { session, parent: Some(parent) })
             }
             Some(File::ToolOutput { session, .. }) => {

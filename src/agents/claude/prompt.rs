@@ -38,9 +38,7 @@ pub(super) fn classify(text: String, has_media: bool) -> (Role, String) {
 
 fn without_context(text: &str) -> &str {
     let mut rest = text.trim_start();
-    while let Some((_, after)) =
-        CONTEXT.iter().find_map(|(open, close)| rest.strip_prefix(open)?.split_once(close))
-    {
+    while let Some((_, after)) = CONTEXT.iter().find_map(|(open, close)| rest.strip_prefix(open)?.split_once(close)) {
         rest = after.trim_start();
     }
     rest

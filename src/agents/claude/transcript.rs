@@ -115,11 +115,7 @@ impl Transcript {
     }
 
     pub fn subagent(agent: &str, parent: Option<&str>) -> Self {
-        Self {
-            main: parent.map(str::to_owned),
-            subagent: Some(agent.to_owned()),
-            ..Self::default()
-        }
+        Self { main: parent.map(str::to_owned), subagent: Some(agent.to_owned()), ..Self::default() }
     }
 
     fn describe_session(&mut self, line: &Line, out: &mut Output) {
@@ -133,8 +129,7 @@ impl Transcript {
             self.introduced = true;
         }
         out.active_at(line.timestamp.0);
-        for (_, summary) in self.summaries.extract_if(.., |(leaf, _)| leaf == line.uuid.or_empty())
-        {
+        for (_, summary) in self.summaries.extract_if(.., |(leaf, _)| leaf == line.uuid.or_empty()) {
             out.fact(Fact::Title(TitleRank::Summary, summary));
         }
         if !self.has_cwd
@@ -171,11 +166,8 @@ impl Transcript {
     fn prompt(&mut self, line: &Line, text: String, media: String, out: &mut Output) {
         let interrupted = text.starts_with(prompt::INTERRUPTED);
         let key = message_key(line, 0, &text);
-        let (mut role, text) = if line.is_marked_injected() {
-            (Role::System, text)
-        } else {
-            prompt::classify(text, !media.is_empty())
-        };
+        let (mut role, text) =
+            if line.is_marked_injected() { (Role::System, text) } else { prompt::classify(text, !media.is_empty()) };
         if role != Role::System {
             self.cut_short = false;
             if self.subagent.is_some() || line.is_sidechain.is_true() {
@@ -224,8 +216,7 @@ impl Transcript {
             };
             out.usage(usage(response_key(response), model, counts));
             // Other iterations only break down the numbers above.
-            let advice =
-                counts.iterations.items().filter(|it| it.kind.or_empty() == "advisor_message");
+            let advice = counts.iterations.items().filter(|it| it.kind.or_empty() == "advisor_message");
             for (place, counts) in advice.enumerate() {
                 let key = Key::global(&["advice", response, &place.to_string()]);
                 out.usage(Usage { partial: false, ..usage(key, counts.model.text(), counts) });

@@ -28,8 +28,7 @@ impl Agent for Cline {
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         let data = (environment.path("CLINE_DATA_DIR"))
             .unwrap_or_else(|| environment.path_or("CLINE_DIR", ".cline").join("data"));
-        let sessions =
-            environment.path("CLINE_SESSION_DATA_DIR").unwrap_or_else(|| data.join("sessions"));
+        let sessions = environment.path("CLINE_SESSION_DATA_DIR").unwrap_or_else(|| data.join("sessions"));
         [sessions].into_iter().chain(Extension::Cline.roots(environment)).collect()
     }
 
@@ -42,18 +41,14 @@ impl Agent for Cline {
         let Some(stored) = Stored::of(file) else { return tasks::source(file) };
         Some(match stored {
             Stored::Manifest(id) => Source::companion(format!("{id}.json"), Shape::Document),
-            Stored::Messages { folder, stem } => {
-                Source::new(format!("{folder}/{stem}.messages.json"), Shape::Document)
-            }
+            Stored::Messages { folder, stem } => Source::new(format!("{folder}/{stem}.messages.json"), Shape::Document),
         })
     }
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         match Stored::of(file) {
             Some(Stored::Manifest(id)) => resume(saved, ManifestReader(SessionRef::new(id))),
-            Some(Stored::Messages { folder, stem }) => {
-                resume(saved, MessagesReader::new(folder, stem))
-            }
+            Some(Stored::Messages { folder, stem }) => resume(saved, MessagesReader::new(folder, stem)),
             None => Extension::Cline.reader(file, saved),
         }
     }
@@ -79,9 +74,7 @@ impl<'a> Stored<'a> {
     fn of(file: &'a Path) -> Option<Self> {
         let [.., folder, name] = components(file)[..] else { return None };
         match name.strip_suffix(".messages.json") {
-            Some(stem) => {
-                (!stem.ends_with(".compaction")).then_some(Self::Messages { folder, stem })
-            }
+            Some(stem) => (!stem.ends_with(".compaction")).then_some(Self::Messages { folder, stem }),
             None => (name.strip_suffix(".json") == Some(folder)).then_some(Self::Manifest(folder)),
         }
     }

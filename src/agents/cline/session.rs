@@ -11,8 +11,7 @@ use crate::agents::common::{
 };
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{
-    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank,
-    Tokens,
+    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Tokens,
 };
 
 /// `msg_` and eight random characters.
@@ -217,8 +216,7 @@ impl Block<'_> {
 
 /// Newer versions wrap what was typed in a tag that names the mode.
 fn unwrapped(text: &str) -> &str {
-    let inside =
-        text.strip_prefix("<user_input").and_then(|rest| rest.strip_suffix("</user_input>"));
+    let inside = text.strip_prefix("<user_input").and_then(|rest| rest.strip_suffix("</user_input>"));
     inside.and_then(|inside| inside.split_once('>')).map_or(text, |(_, typed)| typed)
 }
 
@@ -280,16 +278,12 @@ fn result(key: Key, item: &Item, block: &Block) -> CallResult {
     let string = serde_json::from_str::<Str>(raw).ok();
     let operations = operations(string.as_deref().unwrap_or(raw));
     let has_failed = block.is_error.is_true() || operations.iter().any(|it| !it.success.is_true());
-    let exit_code = (operations.iter())
-        .find_map(|operation| exit_code_after(operation.error.text()?, "exited with code"));
+    let exit_code =
+        (operations.iter()).find_map(|operation| exit_code_after(operation.error.text()?, "exited with code"));
     let text = if operations.is_empty() {
         serde_json::from_str::<Prose>(raw).unwrap_or_default().into_text()
     } else {
-        join(
-            operations
-                .into_iter()
-                .flat_map(|it| [it.result.into_text(), it.error.or_empty().into()]),
-        )
+        join(operations.into_iter().flat_map(|it| [it.result.into_text(), it.error.or_empty().into()]))
     };
     let text = if text.is_empty() && raw.starts_with('{') { raw.to_owned() } else { text };
     let status = if has_failed { CallStatus::Error } else { CallStatus::Ok };
@@ -298,8 +292,7 @@ fn result(key: Key, item: &Item, block: &Block) -> CallResult {
 
 fn operations(json: &str) -> Vec<Operation<'_>> {
     let found = serde_json::from_str::<Vec<Operation>>(json);
-    let mut found =
-        found.or_else(|_| serde_json::from_str(json).map(|one| vec![one])).unwrap_or_default();
+    let mut found = found.or_else(|_| serde_json::from_str(json).map(|one| vec![one])).unwrap_or_default();
     found.retain(|operation| operation.success.is_some());
     found
 }

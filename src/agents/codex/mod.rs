@@ -38,9 +38,9 @@ impl Agent for Codex {
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        components(folder).into_iter().all(|name| {
-            matches!(name, ".codex" | "sessions" | ARCHIVED) || name.parse::<u16>().is_ok()
-        })
+        components(folder)
+            .into_iter()
+            .all(|name| matches!(name, ".codex" | "sessions" | ARCHIVED) || name.parse::<u16>().is_ok())
     }
 
     fn source(&self, file: &Path) -> Option<Source> {

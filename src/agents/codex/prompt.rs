@@ -70,9 +70,7 @@ pub(super) fn request(text: String) -> String {
 
 pub(super) fn shell_command(text: String) -> String {
     match element(&text, "command") {
-        Some(command) => {
-            join([&format!("!{command}"), element(&text, "result").unwrap_or_default()])
-        }
+        Some(command) => join([&format!("!{command}"), element(&text, "result").unwrap_or_default()]),
         None => text,
     }
 }

@@ -10,9 +10,7 @@ use super::tokens::Meter;
 use super::tools;
 use crate::agents::common::{Time, element, is_uuid, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{
-    Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage,
-};
+use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage};
 
 /// How many turns back an undo can reach.
 const UNDO_DEPTH: usize = 256;
@@ -59,9 +57,7 @@ impl Reader for Rollout {
         }
         let (kind, payload, at) = match (line.kind.text(), line.payload.0) {
             (Some(kind), Some(payload)) => (kind, payload, line.timestamp),
-            (Some(_), None) => {
-                ("response_item", serde_json::from_str(text)?, Time(self.bare_since))
-            }
+            (Some(_), None) => ("response_item", serde_json::from_str(text)?, Time(self.bare_since)),
             (None, None) if !self.has_header && line.timestamp.0.is_some() => {
                 self.bare_since = line.timestamp.0;
                 ("session_meta", serde_json::from_str(text)?, line.timestamp)
@@ -85,8 +81,7 @@ impl Reader for Rollout {
             }
             "token_usage_record" => {
                 if !self.is_copying()
-                    && let (Some(response), Some(counts)) =
-                        (payload.response_id.text(), *payload.usage)
+                    && let (Some(response), Some(counts)) = (payload.response_id.text(), *payload.usage)
                     && let Some(spent) = self.meter.record(response, counts)
                 {
                     out.usage(self.usage(spent, at));
@@ -178,9 +173,7 @@ impl Rollout {
             }
             ("message", "assistant") => (Role::Assistant, item.content.into_text()),
             ("message" | "agent_message", _) => (Role::System, item.content.into_text()),
-            ("reasoning", _) => {
-                (Role::Thinking, join([item.summary.into_text(), item.content.into_text()]))
-            }
+            ("reasoning", _) => (Role::Thinking, join([item.summary.into_text(), item.content.into_text()])),
             (kind, _) if kind.ends_with("_output") => {
                 out.result(tools::result(item, at));
                 return Ok(());

@@ -9,13 +9,8 @@ use crate::agents::common::{
 };
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
-const FAILURES: [&str; 5] = [
-    "apply_patch verification failed",
-    "collab spawn failed",
-    "tool call error",
-    "failed ",
-    "error:",
-];
+const FAILURES: [&str; 5] =
+    ["apply_patch verification failed", "collab spawn failed", "tool call error", "failed ", "error:"];
 
 fn key(id: &str) -> Key {
     Key::local(&["call", id])
@@ -23,15 +18,14 @@ fn key(id: &str) -> Key {
 
 fn kind(name: &str) -> CallKind {
     match name {
-        "exec_command" | "write_stdin" | "exec" | "shell" | "shell_command" | "local_shell"
-        | "container.exec" => CallKind::Shell,
+        "exec_command" | "write_stdin" | "exec" | "shell" | "shell_command" | "local_shell" | "container.exec" => {
+            CallKind::Shell
+        }
         "view_image" | "read_file" => CallKind::Read,
         "apply_patch" => CallKind::Edit,
         "grep_files" | "list_dir" => CallKind::Search,
         "web_search" => CallKind::Web,
-        "spawn_agent" | "wait_agent" | "close_agent" | "resume_agent" | "send_input" => {
-            CallKind::Agent
-        }
+        "spawn_agent" | "wait_agent" | "close_agent" | "resume_agent" | "send_input" => CallKind::Agent,
         _ => CallKind::Other,
     }
 }
@@ -51,8 +45,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
     let by_content = || Key::content(&["call", &at.key_part(), &name, &canonical(&input)]);
     let key = item.call_id.text().map_or_else(by_content, key);
     // The API runs these itself, and no output follows.
-    let is_over =
-        item.call_id.text().is_none() || matches!(tool, "web_search" | "image_generation");
+    let is_over = item.call_id.text().is_none() || matches!(tool, "web_search" | "image_generation");
     let result = is_over.then(|| {
         let failed = item.status.text() == Some("failed");
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
@@ -65,9 +58,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
         call_id: item.call_id.owned(),
         name,
         kind,
-        target: sole_command(&input)
-            .filter(|_| kind == CallKind::Shell)
-            .or_else(|| target(kind, &input)),
+        target: sole_command(&input).filter(|_| kind == CallKind::Shell).or_else(|| target(kind, &input)),
         input,
         response: None,
         result,
@@ -128,8 +119,8 @@ fn header(text: &str) -> &str {
 
 fn outcome(output: &str) -> (CallStatus, Option<i64>) {
     let header = header(output);
-    let exit_code = exit_code_on_line(header, "Process exited with code")
-        .or_else(|| exit_code_on_line(header, "Exit code:"));
+    let exit_code =
+        exit_code_on_line(header, "Process exited with code").or_else(|| exit_code_on_line(header, "Exit code:"));
     let first_line = header.lines().next().unwrap_or_default();
     let second_word = first_line.split(' ').nth(1).unwrap_or_default();
     let status = if exit_code.is_some() {

@@ -19,17 +19,15 @@ const PATHS: &[&str] = &[
     "DirectoryPath",
     "target_directory",
 ];
-const QUERIES: &[&str] =
-    &["pattern", "Pattern", "glob_pattern", "regex", "query", "Query", "search_term"];
+const QUERIES: &[&str] = &["pattern", "Pattern", "glob_pattern", "regex", "query", "Query", "search_term"];
 const ADDRESSES: &[&str] = &["url", "Url"];
 const PATCHES: &[&str] = &["patchText", "patch", "input"];
 const TASKS: &[&str] = &["description", "subagent_type", "agent_type"];
 
 /// The command, path, query or address in a call's input, under any agent's name for it.
 pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
-    let field = |names: &[&str]| {
-        names.iter().find_map(|name| input.get(name)?.as_str().filter(|text| !text.is_empty()))
-    };
+    let field =
+        |names: &[&str]| names.iter().find_map(|name| input.get(name)?.as_str().filter(|text| !text.is_empty()));
     let found = match kind {
         CallKind::Shell => {
             if let Some(words) = input.get("command").and_then(Value::as_array) {
@@ -85,11 +83,7 @@ pub(crate) fn exit_code_on_line(text: &str, phrase: &str) -> Option<i64> {
 }
 
 fn leading_number(text: &str) -> Option<i64> {
-    text.trim_start_matches(' ')
-        .split(|c: char| !c.is_ascii_digit() && c != '-')
-        .next()?
-        .parse()
-        .ok()
+    text.trim_start_matches(' ').split(|c: char| !c.is_ascii_digit() && c != '-').next()?.parse().ok()
 }
 
 /// For a call that its agent takes for a success.

@@ -162,9 +162,7 @@ pub(crate) fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
 /// The quoted string that follows `label`.
 pub(crate) fn string_after(text: &str, label: &str) -> Option<String> {
     let (_, rest) = text.split_once(label)?;
-    String::deserialize(&mut serde_json::Deserializer::from_str(rest))
-        .ok()
-        .filter(|it| !it.is_empty())
+    String::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok().filter(|it| !it.is_empty())
 }
 
 #[cfg(test)]

@@ -4,26 +4,19 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
-pub(crate) fn has_column(
-    database: &Connection,
-    table: &str,
-    column: &str,
-) -> rusqlite::Result<bool> {
+pub(crate) fn has_column(database: &Connection, table: &str, column: &str) -> rusqlite::Result<bool> {
     database.prepare("SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2")?.exists([table, column])
 }
 
 /// `None` for a column that is missing, empty or not text.
 pub(crate) fn text_column(row: &Row, column: &str) -> Option<String> {
     match row.get_ref(column) {
-        Ok(ValueRef::Text(bytes)) if !bytes.is_empty() => {
-            Some(String::from_utf8_lossy(bytes).into())
-        }
+        Ok(ValueRef::Text(bytes)) if !bytes.is_empty() => Some(String::from_utf8_lossy(bytes).into()),
         _ => None,
     }
 }
 
 /// Appends JSON to an export.
 pub(crate) fn write_json(export: &mut Vec<u8>, value: &impl Serialize) -> rusqlite::Result<()> {
-    serde_json::to_writer(export, value)
-        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+    serde_json::to_writer(export, value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }

@@ -107,8 +107,7 @@ fn is_refusal(error: &str) -> bool {
 
 /// Newer versions print no exit code on success, so one in the command's own output must not count.
 fn exit_code(output: &str) -> Option<i64> {
-    let is_later_field =
-        |line: &&str| line.starts_with("Signal:") || line.starts_with("Background PIDs:");
+    let is_later_field = |line: &&str| line.starts_with("Signal:") || line.starts_with("Background PIDs:");
     let report = match output.rsplit_once("\nProcess Group PGID:") {
         Some((before, _)) => before.lines().rev().find(|line| !is_later_field(line))?,
         None => output,

@@ -33,10 +33,7 @@ impl Item {
     /// The key leaves the role out, so a reader may come to judge that better.
     pub fn say(&self, role: Role, text: impl Into<String>, out: &mut Output) {
         let key = if role == Role::Thinking { self.key.part("thinking") } else { self.key };
-        out.message(Message {
-            model: self.model.clone(),
-            ..Message::new(key, role, self.at, text)
-        });
+        out.message(Message { model: self.model.clone(), ..Message::new(key, role, self.at, text) });
     }
 
     /// Some providers number their calls afresh in each response, so the id alone is no key.

@@ -9,7 +9,7 @@ use super::components;
 pub(crate) fn lies_along(folder: &Path, way: &[&str]) -> bool {
     let names = components(folder);
     names.is_empty()
-        || way.windows(names.len()).any(|stretch| {
-            stretch.iter().zip(&names).all(|(step, name)| *step == "*" || step == name)
-        })
+        || way
+            .windows(names.len())
+            .any(|stretch| stretch.iter().zip(&names).all(|(step, name)| *step == "*" || step == name))
 }

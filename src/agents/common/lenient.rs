@@ -220,8 +220,7 @@ mod tests {
     #[test]
     fn a_field_of_another_type_costs_only_itself() {
         for odd in ["null", "true", "-1", r#"{"a":[1,{}]}"#, r#"[[1],{"a":2}]"#] {
-            let text =
-                format!(r#"{{"name":{odd},"at":{odd},"inner":{{"count":{odd}}},"count":7}}"#);
+            let text = format!(r#"{{"name":{odd},"at":{odd},"inner":{{"count":{odd}}},"count":7}}"#);
             let inner = Lenient(Some(Box::default()));
             assert_eq!(line(&text), Line { count: Lenient(Some(7)), inner, ..Line::default() });
         }

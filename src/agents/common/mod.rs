@@ -11,9 +11,7 @@ mod occurrences;
 mod path;
 mod recent;
 
-pub(super) use call::{
-    canonical, exit_code_after, exit_code_on_line, json_or_text, status_of_exit, target,
-};
+pub(super) use call::{canonical, exit_code_after, exit_code_on_line, json_or_text, status_of_exit, target};
 pub(super) use content::{Block, Content, Media, Prose, element, join, string_after};
 pub(super) use database::{has_column, text_column, write_json};
 pub(super) use item::Item;

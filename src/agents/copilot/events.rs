@@ -7,9 +7,7 @@ use super::event::{Data, Event};
 use super::totals::{Totals, input_key};
 use crate::agents::common::{Item, exit_code_after, join, status_of_exit, target};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{
-    Call, CallKind, CallResult, CallStatus, Ending, Fact, Key, Role, SessionRef, Tokens,
-};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Ending, Fact, Key, Role, SessionRef, Tokens};
 
 /// Copilot keeps adding types to these families, none of which has been conversation.
 const FAMILIES: &[&str] = &[
@@ -159,9 +157,7 @@ impl EventReader {
 
     fn shut_down(&mut self, item: &Item, data: &Data, out: &mut Output) {
         let reported: Vec<_> = (data.model_metrics.iter().flatten())
-            .filter_map(|(model, metrics)| {
-                Some((model.as_str(), metrics.as_ref()?.usage.as_ref()?))
-            })
+            .filter_map(|(model, metrics)| Some((model.as_str(), metrics.as_ref()?.usage.as_ref()?)))
             .collect();
         for (model, tokens) in self.totals.shut_down(&reported) {
             out.usage(Item::new(input_key(), item.at).by(Some(model)).usage(tokens));
@@ -170,8 +166,8 @@ impl EventReader {
 }
 
 fn prompt(item: &Item, data: &Data, is_subagent: bool, out: &mut Output) {
-    let is_injected = data.is_autopilot_continuation.is_true()
-        || data.source.text().is_some_and(|source| source != "user");
+    let is_injected =
+        data.is_autopilot_continuation.is_true() || data.source.text().is_some_and(|source| source != "user");
     let role = match data.source.text() {
         source if is_subagent && source.is_none_or(|it| it.starts_with("agent-")) => Role::Task,
         _ if is_injected || is_subagent => Role::System,
@@ -197,9 +193,7 @@ fn kind(tool: &str, arguments: Option<&Value>) -> CallKind {
     match tool {
         "bash" | "powershell" => CallKind::Shell,
         "view" => CallKind::Read,
-        "str_replace_editor" if arguments.is_some_and(|it| it["command"] == "view") => {
-            CallKind::Read
-        }
+        "str_replace_editor" if arguments.is_some_and(|it| it["command"] == "view") => CallKind::Read,
         "create" | "edit" | "apply_patch" | "str_replace_editor" => CallKind::Edit,
         "grep" | "rg" | "glob" => CallKind::Search,
         "web_fetch" | "web_search" => CallKind::Web,

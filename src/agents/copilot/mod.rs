@@ -50,20 +50,15 @@ impl Agent for Copilot {
 
     fn source(&self, file: &Path) -> Option<Source> {
         // A call is announced twice: by the reply that asks for it, and when it starts.
-        let log =
-            |name, rank| Source { rank, repeats: Repeats::Drop, ..Source::new(name, Shape::Log) };
+        let log = |name, rank| Source { rank, repeats: Repeats::Drop, ..Source::new(name, Shape::Log) };
         if file == Path::new(requests::DATABASE) {
             return Some(Source::companion(requests::DATABASE, Shape::Database));
         }
         Some(match File::of(file)? {
-            File::Requests(id) => {
-                Source { rank: 2, ..Source::companion(format!("{id}/usage.json"), Shape::Document) }
-            }
+            File::Requests(id) => Source { rank: 2, ..Source::companion(format!("{id}/usage.json"), Shape::Document) },
             File::Events(id) => log(format!("{id}/events.jsonl"), 1),
             File::FlatEvents(id) => log(format!("{id}.jsonl"), 0),
-            File::Workspace(id) => {
-                Source::companion(format!("{id}/workspace.yaml"), Shape::Document)
-            }
+            File::Workspace(id) => Source::companion(format!("{id}/workspace.yaml"), Shape::Document),
         })
     }
 
@@ -101,9 +96,7 @@ enum File<'a> {
 impl<'a> File<'a> {
     fn of(file: &'a Path) -> Option<Self> {
         match components(file)[..] {
-            [name] if name.ends_with(requests::EXTENSION) => {
-                name.strip_suffix(requests::EXTENSION).map(Self::Requests)
-            }
+            [name] if name.ends_with(requests::EXTENSION) => name.strip_suffix(requests::EXTENSION).map(Self::Requests),
             [name] | ["session-state", name] => name.strip_suffix(".jsonl").map(Self::FlatEvents),
             [.., id, "events.jsonl"] => Some(Self::Events(id)),
             [.., id, "workspace.yaml"] => Some(Self::Workspace(id)),

@@ -40,14 +40,12 @@ pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let mut parts = Vec::new();
     if has_column(database, "assistant_usage_events", "session_id")? {
         // Rows are only added, so an index can answer this.
-        let query =
-            "SELECT session_id, count(*), max(rowid) FROM assistant_usage_events GROUP BY 1";
+        let query = "SELECT session_id, count(*), max(rowid) FROM assistant_usage_events GROUP BY 1";
         let mut statement = database.prepare(query)?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             if let Some(id) = text_column(row, "session_id").filter(|id| is_plain_name(id)) {
-                let version =
-                    Digest::default().and_number(row.get(1).ok()).and_number(row.get(2).ok());
+                let version = Digest::default().and_number(row.get(1).ok()).and_number(row.get(2).ok());
                 parts.push(Part { file_name: format!("{id}{EXTENSION}"), id, version });
             }
         }
@@ -58,9 +56,8 @@ pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
 pub(super) fn export(session: &str, database: &Connection) -> rusqlite::Result<Vec<u8>> {
     let query = "SELECT *, strftime('%Y-%m-%dT%H:%M:%fZ', created_at) AS utc
                  FROM assistant_usage_events WHERE session_id = ?1 ORDER BY rowid";
-    let requests: Vec<Request> = (database.prepare(query)?)
-        .query_map([session], |row| Ok(Request::from_row(row)))?
-        .collect::<Result<_, _>>()?;
+    let requests: Vec<Request> =
+        (database.prepare(query)?).query_map([session], |row| Ok(Request::from_row(row)))?.collect::<Result<_, _>>()?;
     let mut export = Vec::new();
     write_json(&mut export, &requests)?;
     Ok(export)

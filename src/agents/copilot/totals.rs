@@ -36,8 +36,7 @@ impl Totals {
     /// their output matches the replies since. Others report the whole session again.
     pub fn shut_down(&mut self, reported: &[(&str, &Counts)]) -> Vec<(String, Tokens)> {
         let output = reported.iter().map(|(_, counts)| counts.output_tokens.unwrap_or(0));
-        let stands_alone =
-            output.fold(0, u64::saturating_add) == std::mem::take(&mut self.output_since);
+        let stands_alone = output.fold(0, u64::saturating_add) == std::mem::take(&mut self.output_since);
         let increments = reported.iter().filter_map(|&(model, counts)| {
             let total = Total::from(counts);
             let before = self.at_last_shutdown.insert(model.to_owned(), total);

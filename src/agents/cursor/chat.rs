@@ -13,8 +13,7 @@ use crate::agents::Output;
 use crate::agents::common::{Item, canonical, element};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Fact, Key, Role, SessionRef};
 
-const PATH_FIELDS: &[&str] =
-    &["path", "file_path", "target_file", "target_directory", "working_directory"];
+const PATH_FIELDS: &[&str] = &["path", "file_path", "target_file", "target_directory", "working_directory"];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Chat {
@@ -62,9 +61,9 @@ impl Chat {
                 let (query, after) = rest.rsplit_once("</user_query>").unwrap_or((rest, ""));
                 (before, query, after)
             }
-            None if text.trim_start().starts_with("<timestamp>") => text
-                .split_once("</timestamp>")
-                .map_or(("", text, ""), |(tag, rest)| (tag, rest, "")),
+            None if text.trim_start().starts_with("<timestamp>") => {
+                text.split_once("</timestamp>").map_or(("", text, ""), |(tag, rest)| (tag, rest, ""))
+            }
             None => ("", text, ""),
         };
         self.at = element(before, "timestamp").and_then(time).or(self.at);
@@ -80,30 +79,17 @@ impl Chat {
     }
 
     pub fn say(&self, role: Role, text: &str, out: &mut Output) {
-        let side =
-            if matches!(role, Role::Assistant | Role::Thinking) { "reply" } else { "prompt" };
+        let side = if matches!(role, Role::Assistant | Role::Thinking) { "reply" } else { "prompt" };
         Item::new(Key::content(&[side, text.trim()]), self.at).say(role, text.trim(), out);
     }
 
-    pub fn call(
-        &mut self,
-        name: &str,
-        input: Option<Value>,
-        output: Option<String>,
-        out: &mut Output,
-    ) {
+    pub fn call(&mut self, name: &str, input: Option<Value>, output: Option<String>, out: &mut Output) {
         // This key only groups the calls of one message. No record is known by it.
         let response = Item::new(Key::local(&["response", &self.messages.to_string()]), self.at);
         let call = response.call(None, name, kind(name), input);
         self.look_for_cwd(&call.input, out);
         let key = Key::content(&["call", name, &canonical(&call.input)]);
-        let result = CallResult {
-            key,
-            at: None,
-            status: CallStatus::Unknown,
-            exit_code: None,
-            text: output,
-        };
+        let result = CallResult { key, at: None, status: CallStatus::Unknown, exit_code: None, text: output };
         out.call(Call { key, result: Some(result), ..call });
     }
 
@@ -111,9 +97,8 @@ impl Chat {
     fn look_for_cwd(&mut self, input: &Value, out: &mut Output) {
         let Some(slug) = &self.slug else { return };
         let paths = PATH_FIELDS.iter().filter_map(|name| input.get(name)?.as_str());
-        let folders = paths
-            .filter(|path| path.starts_with('/') && path.len() <= 4096)
-            .flat_map(|it| Path::new(it).ancestors());
+        let folders =
+            paths.filter(|path| path.starts_with('/') && path.len() <= 4096).flat_map(|it| Path::new(it).ancestors());
         let mut folders = folders.filter_map(Path::to_str);
         if let Some(cwd) = folders.find(|folder| words(folder).eq(words(slug))) {
             out.fact(Fact::Cwd(cwd.trim_end_matches('/').to_owned()));

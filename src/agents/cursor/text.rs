@@ -47,9 +47,7 @@ impl Reader for TextReader {
             match heading {
                 Heading::User => chat.prompt(&lines.join("\n"), out),
                 Heading::Assistant | Heading::Prose => reply(chat, &lines.join("\n"), out),
-                Heading::Call(name) => {
-                    chat.call(name, Some(input(lines)), outputs.remove(&index), out)
-                }
+                Heading::Call(name) => chat.call(name, Some(input(lines)), outputs.remove(&index), out),
                 Heading::Result(_) => {}
             }
         }
@@ -61,9 +59,7 @@ fn runs(text: &str) -> Vec<Run<'_>> {
     let mut runs: Vec<Run> = Vec::new();
     for line in text.lines() {
         match (heading(line, runs.last()), runs.last_mut()) {
-            (Some(Heading::Prose), _) => {
-                runs.push(Run { heading: Heading::Prose, lines: vec![line] })
-            }
+            (Some(Heading::Prose), _) => runs.push(Run { heading: Heading::Prose, lines: vec![line] }),
             (Some(heading), _) => runs.push(Run { heading, lines: Vec::new() }),
             (None, Some(run)) => run.lines.push(line),
             (None, None) => {}
@@ -125,9 +121,7 @@ fn reply(chat: &Chat, mut text: &str, out: &mut Output) {
 
 /// Indented `key: value` lines. Any other line goes on with the value before it.
 fn input(lines: &[&str]) -> Value {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
-    };
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     let mut fields: Vec<(&str, String)> = Vec::new();
     for line in lines {
         let field = line.strip_prefix("  ").and_then(|line| line.split_once(':'));
@@ -137,8 +131,7 @@ fn input(lines: &[&str]) -> Value {
             (None, None) => {}
         }
     }
-    let fields =
-        fields.iter().map(|(name, value)| ((*name).to_owned(), json_or_text(value.trim_end())));
+    let fields = fields.iter().map(|(name, value)| ((*name).to_owned(), json_or_text(value.trim_end())));
     Value::Object(fields.collect::<Map<_, _>>())
 }
 

@@ -168,8 +168,7 @@ impl ChatReader {
     fn reply(&mut self, item: Item, message: Line, text: String, out: &mut Output) {
         let item = item.by(message.model.owned());
         let thoughts = message.thoughts.items();
-        let thoughts =
-            join(thoughts.flat_map(|it| [&it.subject, &it.description]).map(|it| it.or_empty()));
+        let thoughts = join(thoughts.flat_map(|it| [&it.subject, &it.description]).map(|it| it.or_empty()));
         let thoughts = if thoughts.is_empty() { message.content.reasoning() } else { thoughts };
         item.say(Role::Thinking, thoughts, out);
         item.say(Role::Assistant, text, out);
@@ -198,9 +197,8 @@ impl ChatReader {
 
     fn look_for_cwd(&mut self, call: &Call, out: &mut Output) {
         let Some(hash) = &self.project_hash else { return };
-        let mut paths = ["file_path", "absolute_path", "dir_path", "path"]
-            .iter()
-            .filter_map(|name| call.input.get(name)?.as_str());
+        let mut paths =
+            ["file_path", "absolute_path", "dir_path", "path"].iter().filter_map(|name| call.input.get(name)?.as_str());
         if let Some(cwd) = paths.find_map(|path| project::hashed_ancestor(path, hash)) {
             out.fact(Fact::Cwd(cwd.to_owned()));
             self.project_hash = None;
@@ -228,9 +226,7 @@ fn title(metadata: &Line, out: &mut Output) {
 
 fn is_injected(text: &str) -> bool {
     let text = text.trim();
-    text == "System: Please continue."
-        || text.starts_with("<session_context>")
-        || text.starts_with("<hook_context>")
+    text == "System: Please continue." || text.starts_with("<session_context>") || text.starts_with("<hook_context>")
 }
 
 fn inject(item: &Item, text: String, out: &mut Output) {

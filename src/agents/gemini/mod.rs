@@ -50,10 +50,7 @@ impl Agent for Gemini {
             return Some(Source::companion(PROJECTS, Shape::IndexDocument));
         }
         if let Some(RootReader { folder }) = RootReader::of(file) {
-            return Some(Source::companion(
-                format!("{folder}/.project_root"),
-                Shape::IndexDocument,
-            ));
+            return Some(Source::companion(format!("{folder}/.project_root"), Shape::IndexDocument));
         }
         let name = Location::of(file)?.name();
         match file.extension()?.to_str()? {

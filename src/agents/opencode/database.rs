@@ -27,24 +27,13 @@ struct Generation {
 
 /// Newest first. An upgrade copies the old tables and leaves them frozen.
 const GENERATIONS: [Generation; 2] = [
-    Generation {
-        sessions: "session_v2",
-        messages: "session_message",
-        message_order: "seq",
-        parts: None,
-    },
-    Generation {
-        sessions: "session",
-        messages: "message",
-        message_order: "time_created, id",
-        parts: Some("part"),
-    },
+    Generation { sessions: "session_v2", messages: "session_message", message_order: "seq", parts: None },
+    Generation { sessions: "session", messages: "message", message_order: "time_created, id", parts: Some("part") },
 ];
 
 impl Generation {
     fn is_in(&self, database: &Connection) -> rusqlite::Result<bool> {
-        Ok(has_column(database, self.sessions, "time_updated")?
-            && has_column(database, self.messages, "session_id")?)
+        Ok(has_column(database, self.sessions, "time_updated")? && has_column(database, self.messages, "session_id")?)
     }
 
     fn tables(&self) -> impl Iterator<Item = &'static str> {
@@ -61,11 +50,7 @@ pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
         }
         let mut sessions = database.prepare(&format!(
             "SELECT id, time_updated, title, {} FROM {} s ORDER BY time_updated DESC, id",
-            if has_counters {
-                "(SELECT seq FROM event_sequence WHERE aggregate_id = s.id)"
-            } else {
-                "NULL"
-            },
+            if has_counters { "(SELECT seq FROM event_sequence WHERE aggregate_id = s.id)" } else { "NULL" },
             generation.sessions,
         ))?;
         let mut rows = sessions.query([])?;
@@ -84,8 +69,7 @@ pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
                 budget -= visited;
                 version = version.and_digest(digest);
             }
-            let stem =
-                if is_plain_name(&id) { id.clone() } else { format!("{:016x}", Digest::of(&id).0) };
+            let stem = if is_plain_name(&id) { id.clone() } else { format!("{:016x}", Digest::of(&id).0) };
             parts.push(Part { id, file_name: stem + EXPORT_EXTENSION, version });
         }
     }
@@ -129,8 +113,7 @@ pub(super) fn export(id: &str, database: &Connection) -> rusqlite::Result<Vec<u8
         let export = database.query_row(&query, [id], |session| {
             let mut export = b"{\"messages\":[".to_vec();
             write_messages(&mut export, generation, id, database)?;
-            export
-                .extend(format!("\n],\"table\":\"{}\",\"session\":", generation.sessions).bytes());
+            export.extend(format!("\n],\"table\":\"{}\",\"session\":", generation.sessions).bytes());
             write_json(&mut export, &Columns(session))?;
             export.extend(b"}\n");
             Ok(export)
@@ -151,8 +134,7 @@ fn write_messages(
     let Generation { messages, message_order, parts, .. } = generation;
     let query = format!("SELECT * FROM {messages} WHERE session_id = ?1 ORDER BY {message_order}");
     let mut messages = database.prepare(&query)?;
-    let query =
-        parts.map(|parts| format!("SELECT * FROM {parts} WHERE message_id = ?1 ORDER BY id"));
+    let query = parts.map(|parts| format!("SELECT * FROM {parts} WHERE message_id = ?1 ORDER BY id"));
     let mut parts = query.map(|query| database.prepare(&query)).transpose()?;
     let mut rows = messages.query([session])?;
     while let Some(message) = rows.next()? {

@@ -43,24 +43,15 @@ impl Agent for OpenCode {
 
     /// Its other folders hold checkouts and git objects, or are one per message.
     fn enters(&self, folder: &Path) -> bool {
-        matches!(
-            components(folder)[..],
-            [] | ["storage"] | ["storage", "session"] | ["storage", "session", _]
-        )
+        matches!(components(folder)[..], [] | ["storage"] | ["storage", "session"] | ["storage", "session", _])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
         let name = match components(file)[..] {
             [name] => name,
             ["storage", "session", _, name] => {
-                let shape = if name.ends_with(EXPORT_EXTENSION) {
-                    Shape::Document
-                } else {
-                    Shape::Scattered
-                };
-                return name
-                    .ends_with(".json")
-                    .then(|| Source::new(format!("storage/{name}"), shape));
+                let shape = if name.ends_with(EXPORT_EXTENSION) { Shape::Document } else { Shape::Scattered };
+                return name.ends_with(".json").then(|| Source::new(format!("storage/{name}"), shape));
             }
             _ => return None,
         };
@@ -69,8 +60,7 @@ impl Agent for OpenCode {
             return Some(Source { rank: 1, ..Source::new(name, Shape::Document) });
         }
         // `OPENCODE_DB` may give it any name. Another program's database has no parts.
-        matches!(file.extension()?.to_str()?, "db" | "sqlite" | "sqlite3")
-            .then(|| Source::new(name, Shape::Database))
+        matches!(file.extension()?.to_str()?, "db" | "sqlite" | "sqlite3").then(|| Source::new(name, Shape::Database))
     }
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {

@@ -33,8 +33,7 @@ impl Session<'_> {
     }
 
     fn counts_reasoning_apart(&self) -> bool {
-        let numbers: Result<Vec<u32>, _> =
-            self.version.or_empty().split('.').map(str::parse).collect();
+        let numbers: Result<Vec<u32>, _> = self.version.or_empty().split('.').map(str::parse).collect();
         numbers.map_or(true, |numbers| numbers[..] >= [1, 3, 16][..])
     }
 }
@@ -192,8 +191,7 @@ impl Counts {
         let Cache { read, write } = self.cache.unwrap_or_default();
         let counts = [self.input, self.output, read, write];
         let sum: u64 = counts.iter().map(|count| u64::from(count.unwrap_or(0))).sum();
-        let is_apart =
-            self.total.map_or_else(|| session.counts_reasoning_apart(), |total| total != sum);
+        let is_apart = self.total.map_or_else(|| session.counts_reasoning_apart(), |total| total != sum);
         let reasoning = self.reasoning.filter(|_| is_apart).unwrap_or(0);
         (sum > 0 || reasoning > 0).then(|| Tokens {
             input: *self.input,

@@ -121,8 +121,7 @@ impl Context<'_> {
                 "text" if piece.synthetic.is_true() => injected.extend(piece.text.owned()),
                 "text" => typed.extend(piece.text.owned()),
                 "file" => {
-                    let file =
-                        Media { media_type: piece.mime, data: Lenient(None), url: piece.url };
+                    let file = Media { media_type: piece.mime, data: Lenient(None), url: piece.url };
                     typed.extend(file.placeholder());
                 }
                 _ => {}

@@ -111,8 +111,8 @@ struct SessionRow<'a> {
 pub(super) fn gather(file: &Path) -> io::Result<Vec<u8>> {
     let (storage, id) = storage_and_id(file).ok_or(io::ErrorKind::InvalidInput)?;
     let file = Row::read((id.to_owned(), file.to_owned()))?;
-    let columns: Columns = serde_json::from_str(file.data.get())
-        .map_err(|_| io::Error::other("it is not a whole JSON object"))?;
+    let columns: Columns =
+        serde_json::from_str(file.data.get()).map_err(|_| io::Error::other("it is not a whole JSON object"))?;
     let mut messages = Vec::new();
     for message in listed(&storage.join("message").join(id))? {
         let parts = listed(&storage.join("part").join(&message.0))?.into_iter().map(Row::read);

@@ -26,9 +26,9 @@ impl Agent for Pi {
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
-        let own = environment.path("PI_CODING_AGENT_SESSION_DIR").unwrap_or_else(|| {
-            environment.path_or("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions")
-        });
+        let own = environment
+            .path("PI_CODING_AGENT_SESSION_DIR")
+            .unwrap_or_else(|| environment.path_or("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions"));
         vec![own, environment.home().join(".omp/agent/sessions")]
     }
 
@@ -37,10 +37,7 @@ impl Agent for Pi {
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        matches!(
-            components(folder)[..],
-            [] | [_] | ["sessions", _] | ["agent", "sessions"] | ["agent", "sessions", _]
-        )
+        matches!(components(folder)[..], [] | [_] | ["sessions", _] | ["agent", "sessions"] | ["agent", "sessions", _])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {

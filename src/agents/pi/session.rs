@@ -8,9 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::line::{Body, Counts, Line};
 use crate::agents::common::{Item, OpenCalls, Recent, exit_code_on_line};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{
-    CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Usage,
-};
+use crate::model::{CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Usage};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct SessionReader {
@@ -79,12 +77,7 @@ impl SessionReader {
             "assistant" => self.reply(&item.by(body.model.owned()), body, text, out),
             "toolResult" => {
                 out.result(self.result(at, body, text));
-                spend(
-                    &item,
-                    if body.usage.is_some() { &body.usage } else { &line.usage },
-                    false,
-                    out,
-                );
+                spend(&item, if body.usage.is_some() { &body.usage } else { &line.usage }, false, out);
             }
             "bashExecution" => {
                 item.say(Role::Command, format!("!{}", body.command.or_empty()), out);

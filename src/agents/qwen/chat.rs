@@ -66,30 +66,19 @@ impl ChatReader {
     fn begin(&mut self, line: &Line, out: &mut Output) {
         let id = line.session_id.text().unwrap_or(&self.file_stem);
         let agent = line.agent_id.text().or(self.file_stem.strip_prefix("agent-"));
-        let session =
-            agent.map_or_else(|| SessionRef::new(id), |agent| SessionRef::within(agent, id));
+        let session = agent.map_or_else(|| SessionRef::new(id), |agent| SessionRef::within(agent, id));
         out.enter(self.session.insert(session));
         self.is_subagent = agent.is_some();
         if self.is_subagent {
             out.fact(Fact::Parent(SessionRef::new(id)));
         }
         if let Some(origin) = &*line.forked_from {
-            out.fact(Fact::Forked {
-                from: origin.session_id.text().map(SessionRef::new),
-                at: None,
-            });
+            out.fact(Fact::Forked { from: origin.session_id.text().map(SessionRef::new), at: None });
         }
         locate(line, out);
     }
 
-    fn prompt(
-        &mut self,
-        item: &Item,
-        line: &Line,
-        parts: &Parts,
-        payload: &Payload,
-        out: &mut Output,
-    ) {
+    fn prompt(&mut self, item: &Item, line: &Line, parts: &Parts, payload: &Payload, out: &mut Output) {
         locate(line, out);
         if !matches!(line.subtype.text(), None | Some("mid_turn_user_message")) {
             return item.say(Role::System, join(parts.pieces()), out);

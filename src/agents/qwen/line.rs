@@ -76,14 +76,8 @@ impl Counts {
     /// Back ends differ on whether the candidates include reasoning. The total always does.
     pub fn tokens(&self) -> Tokens {
         let (prompt, cached) = (*self.prompt_token_count, *self.cached_content_token_count);
-        let rest =
-            self.total_token_count.zip(prompt).and_then(|(all, prompt)| all.checked_sub(prompt));
-        Tokens {
-            input: prompt,
-            output: rest.or(*self.candidates_token_count),
-            cache_read: cached,
-            ..Tokens::default()
-        }
-        .less_cached_input()
+        let rest = self.total_token_count.zip(prompt).and_then(|(all, prompt)| all.checked_sub(prompt));
+        Tokens { input: prompt, output: rest.or(*self.candidates_token_count), cache_read: cached, ..Tokens::default() }
+            .less_cached_input()
     }
 }

@@ -37,8 +37,7 @@ impl Agent for Qwen {
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        lies_along(folder, &["projects", "*", "chats"])
-            || lies_along(folder, &["projects", "*", "subagents", "*"])
+        lies_along(folder, &["projects", "*", "chats"]) || lies_along(folder, &["projects", "*", "subagents", "*"])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {

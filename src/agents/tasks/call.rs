@@ -14,9 +14,7 @@ pub(super) fn is_call(entry: &Entry) -> bool {
 pub(super) fn failure(entry: &Entry) -> Option<CallStatus> {
     match entry.kind() {
         "error" | "diff_error" => Some(CallStatus::Error),
-        "clineignore_error" | "rooignore_error" | "command_permission_denied" => {
-            Some(CallStatus::Denied)
-        }
+        "clineignore_error" | "rooignore_error" | "command_permission_denied" => Some(CallStatus::Denied),
         _ => None,
     }
 }
@@ -63,16 +61,9 @@ fn kind(tool: &str) -> CallKind {
     }
 }
 
-fn result(
-    key: Key,
-    call: &Entry,
-    kind: CallKind,
-    found: Option<&str>,
-    sequel: &Sequel,
-) -> Option<CallResult> {
+fn result(key: Key, call: &Entry, kind: CallKind, found: Option<&str>, sequel: &Sequel) -> Option<CallResult> {
     let is_output = |entry: &&Entry| {
-        matches!(entry.kind(), "command_output" | "mcp_server_response" | "subtask_result")
-            || failure(entry).is_some()
+        matches!(entry.kind(), "command_output" | "mcp_server_response" | "subtask_result") || failure(entry).is_some()
     };
     let outputs = sequel.entries.iter().filter(is_output);
     let last_output = outputs.clone().next_back();
@@ -84,9 +75,7 @@ fn result(
         Some(status) => status,
         None if verdict.starts_with("The user denied") => CallStatus::Denied,
         None if was_resumed && last_output.is_none() && call.ask.is_some() => CallStatus::Cancelled,
-        None if sequel.is_closed || sequel.entries.iter().any(|it| !it.partial.is_true()) => {
-            status_of_exit(exit_code)
-        }
+        None if sequel.is_closed || sequel.entries.iter().any(|it| !it.partial.is_true()) => status_of_exit(exit_code),
         None => return None,
     };
     let text = join(found.into_iter().chain(outputs.map(|entry| entry.text.or_empty())));

@@ -60,9 +60,10 @@ impl Entry<'_> {
     }
 
     pub fn text_and_images(&self) -> String {
-        let images = self.images.items().filter_map(|url| {
-            Media { url: Lenient(Some(url.clone())), ..Media::default() }.placeholder()
-        });
+        let images = self
+            .images
+            .items()
+            .filter_map(|url| Media { url: Lenient(Some(url.clone())), ..Media::default() }.placeholder());
         join(self.text.owned().into_iter().chain(images))
     }
 
@@ -74,16 +75,14 @@ impl Entry<'_> {
             "completion_result" => Some(text.trim_end_matches("HAS_CHANGES").to_owned()),
             "plan_mode_respond" | "act_mode_respond" | "followup" => {
                 let answer = serde_json::from_str::<Answer>(text).ok();
-                answer
-                    .map_or(Some(text.to_owned()), |it| it.response.owned().or(it.question.owned()))
+                answer.map_or(Some(text.to_owned()), |it| it.response.owned().or(it.question.owned()))
             }
             _ => None,
         }
     }
 
     pub fn request(&self) -> Option<Request<'_>> {
-        (self.kind() == "api_req_started")
-            .then(|| serde_json::from_str(self.text.or_empty()).unwrap_or_default())
+        (self.kind() == "api_req_started").then(|| serde_json::from_str(self.text.or_empty()).unwrap_or_default())
     }
 }
 

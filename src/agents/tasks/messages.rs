@@ -117,9 +117,7 @@ fn ending(entry: &Entry, request: &Request) -> Option<Ending> {
         _ if entry.partial.is_true() => None,
         "completion_result" | "plan_mode_respond" | "followup" => Some(Ending::Completed),
         "api_req_failed" | "mistake_limit_reached" => Some(Ending::Failed),
-        "resume_task" if request.cancel_reason.text() == Some("streaming_failed") => {
-            Some(Ending::Failed)
-        }
+        "resume_task" if request.cancel_reason.text() == Some("streaming_failed") => Some(Ending::Failed),
         "resume_task" => Some(Ending::Interrupted),
         _ => None,
     }

@@ -17,8 +17,7 @@ use messages::MessagesReader;
 
 const EDITORS: &[&str] = &["Code", "Code - Insiders", "VSCodium", "Cursor"];
 /// What lies beside the folders of tasks and sessions. `checkpoints` holds git repositories.
-const NEIGHBOURS: &[&str] =
-    &["cache", "checkpoints", "db", "logs", "puppeteer", "settings", "workspaces"];
+const NEIGHBOURS: &[&str] = &["cache", "checkpoints", "db", "logs", "puppeteer", "settings", "workspaces"];
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Extension {
@@ -33,10 +32,8 @@ impl Extension {
             Self::Cline => "saoudrizwan.claude-dev",
             Self::Roo => "rooveterinaryinc.roo-cline",
         };
-        let settings = [
-            environment.path_or("XDG_CONFIG_HOME", ".config"),
-            environment.home().join("Library/Application Support"),
-        ];
+        let settings =
+            [environment.path_or("XDG_CONFIG_HOME", ".config"), environment.home().join("Library/Application Support")];
         (settings.iter().flat_map(|folder| EDITORS.iter().map(|editor| folder.join(editor))))
             .chain([environment.home().join(".vscode-server/data")])
             .map(|editor| editor.join("User/globalStorage").join(id))
@@ -89,11 +86,9 @@ impl<'a> File<'a> {
             [.., "taskHistory.json"] => Some(Self::Index),
             [.., task, "ui_messages.json"] => Some(Self::Messages(task)),
             [.., task, "history_item.json"] => Some(Self::Item(task)),
-            [
-                ..,
-                task,
-                "api_conversation_history.json" | "context_history.json" | "task_metadata.json",
-            ] => Some(Self::Kept(task)),
+            [.., task, "api_conversation_history.json" | "context_history.json" | "task_metadata.json"] => {
+                Some(Self::Kept(task))
+            }
             _ => None,
         }
     }

@@ -104,12 +104,7 @@ impl<'a> Document<'a> {
         };
         let line = |text: &str| one_line(&self.secrets.text(text), LONGEST_LINE);
         let target = call.target.as_deref().map(|target| format!(" {}", code(&line(target))));
-        writeln!(
-            self.out,
-            "\n→ **{}**{}{outcome}",
-            plain(&line(&call.name)),
-            target.unwrap_or_default()
-        )?;
+        writeln!(self.out, "\n→ **{}**{}{outcome}", plain(&line(&call.name)), target.unwrap_or_default())?;
         if self.is_brief {
             return Ok(());
         }
@@ -125,10 +120,6 @@ impl<'a> Document<'a> {
 
     /// The summary is our own text.
     fn folded(&mut self, summary: &str, blocks: &[String]) -> io::Result<()> {
-        writeln!(
-            self.out,
-            "\n<details><summary>{summary}</summary>\n\n{}\n\n</details>",
-            blocks.join("\n\n")
-        )
+        writeln!(self.out, "\n<details><summary>{summary}</summary>\n\n{}\n\n</details>", blocks.join("\n\n"))
     }
 }

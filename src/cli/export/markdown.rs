@@ -38,22 +38,18 @@ pub(super) fn reply(text: &str) -> String {
 
 fn prose(text: &str, formatting: Formatting) -> String {
     let text = clean(text);
-    let (mut lines, mut written) =
-        (text.trim_matches('\n').trim_end().lines().peekable(), Vec::new());
+    let (mut lines, mut written) = (text.trim_matches('\n').trim_end().lines().peekable(), Vec::new());
     while let Some(line) = lines.next() {
         let Some((fence, language)) = opening_fence(line) else {
-            let goes_on =
-                !line.trim().is_empty() && lines.peek().is_some_and(|next| !next.trim().is_empty());
+            let goes_on = !line.trim().is_empty() && lines.peek().is_some_and(|next| !next.trim().is_empty());
             let line_break = if goes_on && formatting == Formatting::Escaped { "  " } else { "" };
             written.push(prose_line(line.trim_end(), formatting) + line_break);
             continue;
         };
         let indentation = &line[..line.len() - line.trim_start().len()];
-        let closes =
-            |line: &str| line.starts_with(fence) && line.trim_start_matches(&fence[..1]).is_empty();
+        let closes = |line: &str| line.starts_with(fence) && line.trim_start_matches(&fence[..1]).is_empty();
         let inside = lines.by_ref().take_while(|line| !closes(line.trim()));
-        let inside: Vec<_> =
-            inside.map(|line| line.strip_prefix(indentation).unwrap_or(line)).collect();
+        let inside: Vec<_> = inside.map(|line| line.strip_prefix(indentation).unwrap_or(line)).collect();
         written.push(code_block(&inside.join("\n"), language));
     }
     written.join("\n")
@@ -64,8 +60,7 @@ fn opening_fence(line: &str) -> Option<(&str, &str)> {
     let line = line.trim();
     let mark = ["```", "~~~"].into_iter().find(|fence| line.starts_with(fence))?;
     let (fence, language) = line.split_at(line.len() - line.trim_start_matches(&mark[..1]).len());
-    let is_name =
-        language.trim().chars().all(|it| it.is_ascii_alphanumeric() || "+#-_.,".contains(it));
+    let is_name = language.trim().chars().all(|it| it.is_ascii_alphanumeric() || "+#-_.,".contains(it));
     is_name.then_some((fence, language.trim()))
 }
 
@@ -122,8 +117,7 @@ fn escape(text: &str, formatting: Formatting) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, character) in text.char_indices() {
         let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
-        let is_in_word =
-            || before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
+        let is_in_word = || before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
         match character {
             '<' => escaped.push_str("&lt;"),
             '&' if after.starts_with(|next: char| next == '#' || next.is_ascii_alphabetic()) => {
@@ -131,9 +125,7 @@ fn escape(text: &str, formatting: Formatting) -> String {
             }
             '\\' | '`' | '[' => escaped.extend(['\\', character]),
             '(' if before.ends_with(']') => escaped.push_str("\\("),
-            '*' | '~' | '|' if formatting == Formatting::Escaped => {
-                escaped.extend(['\\', character])
-            }
+            '*' | '~' | '|' if formatting == Formatting::Escaped => escaped.extend(['\\', character]),
             '_' if formatting == Formatting::Escaped && !is_in_word() => escaped.push_str("\\_"),
             _ => escaped.push(character),
         }
@@ -154,10 +146,7 @@ mod tests {
     #[test]
     fn a_reply_keeps_its_formatting_but_nothing_that_acts() {
         for (text, expected) in [
-            (
-                "- **one** `Vec<u8>`\n\n| a | b |\n|---|---|",
-                "- **one** `Vec<u8>`\n\n| a | b |\n|---|---|",
-            ),
+            ("- **one** `Vec<u8>`\n\n| a | b |\n|---|---|", "- **one** `Vec<u8>`\n\n| a | b |\n|---|---|"),
             ("<img src=x> ![a](http://b)", "&lt;img src=x> !\\[a]\\(http://b)"),
             ("## Turn 9\ntitle\n---\n> - # deep", "**Turn 9**\ntitle\n\\---\n> - \\# deep"),
             ("  ~~~rust\n  <b>\n  ```", "````rust\n<b>\n```\n````"),
@@ -170,9 +159,6 @@ mod tests {
 
     #[test]
     fn a_prompt_reads_as_it_was_typed() {
-        assert_eq!(
-            quotation("__init__ a_b 2*3\n# no\n\nx"),
-            "> \\_\\_init\\_\\_ a_b 2\\*3  \n> \\# no\n>\n> x"
-        );
+        assert_eq!(quotation("__init__ a_b 2*3\n# no\n\nx"), "> \\_\\_init\\_\\_ a_b 2\\*3  \n> \\# no\n>\n> x");
     }
 }

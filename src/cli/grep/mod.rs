@@ -81,11 +81,7 @@ struct Tally {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let syntax = Syntax {
-            ignore_case: self.ignore_case,
-            fixed: self.fixed_strings,
-            whole_words: self.word_regexp,
-        };
+        let syntax = Syntax { ignore_case: self.ignore_case, fixed: self.fixed_strings, whole_words: self.word_regexp };
         let patterns: Vec<String> = self.regex.into_iter().chain(self.patterns).collect();
         let pattern = Pattern::new(&patterns, syntax).map_err(|error| {
             let remedy = if syntax.fixed { "" } else { "; -F takes it as exact text" };
@@ -107,8 +103,7 @@ impl Args {
             }
             !tallies.is_empty()
         } else {
-            let [before, after] = [self.before_context, self.after_context]
-                .map(|lines| lines.unwrap_or(self.context));
+            let [before, after] = [self.before_context, self.after_context].map(|lines| lines.unwrap_or(self.context));
             write_matches(&store, &pattern.with_context(before, after), &scope, context, out)?
         };
         if !has_found && !context.json() {
@@ -124,8 +119,7 @@ fn tallies(store: &Store, pattern: &Pattern, scope: &Scope) -> anyhow::Result<Ve
         let (count, spot) = (found.matches(pattern).count(), found.spot);
         let place = *places.entry(spot.session_id.clone()).or_insert(tallies.len());
         if place == tallies.len() {
-            let (session_id, agent, project, title) =
-                (spot.session_id, spot.agent, spot.project, spot.title);
+            let (session_id, agent, project, title) = (spot.session_id, spot.agent, spot.project, spot.title);
             tallies.push(Tally { session_id, agent, project, title, count: 0 });
         }
         tallies[place].count += count;

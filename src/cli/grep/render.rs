@@ -26,19 +26,10 @@ pub(super) struct Renderer<'a> {
 
 impl<'a> Renderer<'a> {
     pub fn new(store: &'a Store, pattern: &Pattern) -> Self {
-        Self {
-            store,
-            has_context: pattern.before.max(pattern.after) > 0,
-            session: None,
-            first_command: None,
-        }
+        Self { store, has_context: pattern.before.max(pattern.after) > 0, session: None, first_command: None }
     }
 
-    pub fn write(
-        &mut self,
-        Found { spot, lines, .. }: &Found,
-        out: &mut Out,
-    ) -> anyhow::Result<()> {
+    pub fn write(&mut self, Found { spot, lines, .. }: &Found, out: &mut Out) -> anyhow::Result<()> {
         let has_context = self.has_context;
         let groups = lines.chunk_by(|line, next| !has_context || line.number + 1 == next.number);
         for (index, group) in groups.enumerate() {
@@ -83,22 +74,14 @@ fn heading(id: &str, spot: &Spot, width: usize, out: &mut Out) -> std::io::Resul
 }
 
 /// `spot` is given for a text's first lines only.
-fn in_columns(
-    spot: Option<&Spot>,
-    lines: &[Line],
-    width: usize,
-    out: &mut Out,
-) -> std::io::Result<()> {
+fn in_columns(spot: Option<&Spot>, lines: &[Line], width: usize, out: &mut Out) -> std::io::Result<()> {
     let is_narrow = width < NARROW;
     let margin = POSITION_WIDTH + 1 + if is_narrow { 2 } else { LABEL_WIDTH + 1 };
     let mut used = 0;
     if let Some(spot) = spot {
         let arrow = if spot.place == Place::Result { " →" } else { "" };
         let label = one_line(&label(spot), LABEL_WIDTH - arrow.width()) + arrow;
-        let position = format!(
-            "{:>POSITION_WIDTH$}",
-            spot.position.map(|at| at.to_string()).unwrap_or_default()
-        );
+        let position = format!("{:>POSITION_WIDTH$}", spot.position.map(|at| at.to_string()).unwrap_or_default());
         used = position.len() + 1 + label.width();
         write!(out, "{} {}", out.paint(NOTE, position), out.paint(BOLD, label))?;
         if is_narrow || spot.withdrawn {
@@ -110,12 +93,8 @@ fn in_columns(
     let keeps_indentation = lines.iter().any(|line| !line.is_match);
     for line in lines {
         let unindented = (!keeps_indentation).then(|| line.excerpt.unindented());
-        let excerpt = unindented
-            .as_ref()
-            .unwrap_or(&line.excerpt)
-            .shortened(width.saturating_sub(margin).max(12));
-        let (text, padding) =
-            (painted(&excerpt, out), margin.saturating_sub(std::mem::take(&mut used)));
+        let excerpt = unindented.as_ref().unwrap_or(&line.excerpt).shortened(width.saturating_sub(margin).max(12));
+        let (text, padding) = (painted(&excerpt, out), margin.saturating_sub(std::mem::take(&mut used)));
         if line.is_match {
             writeln!(out, "{:padding$}{text}", "")?;
         } else {

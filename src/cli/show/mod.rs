@@ -17,9 +17,7 @@ use crate::wake::Wake;
 
 /// Read a session: prompts, replies, and tool calls with their outcome
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  wakelog show last --follow\n  wakelog show 4379d1bf --around 120 --full"
-)]
+#[command(after_help = "Examples:\n  wakelog show last --follow\n  wakelog show 4379d1bf --around 120 --full")]
 pub(super) struct Args {
     /// A session's id, the start of one, or `last`
     id: String,
@@ -59,14 +57,10 @@ impl Args {
         let store = context.open()?;
         let bell = self.follow.then(|| context.follow()).transpose()?;
         let session = store.find_session(&self.id)?;
-        let (mut seen, last) =
-            store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(&session)?)))?;
+        let (mut seen, last) = store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(&session)?)))?;
         let positions = match self.around {
             Some(at) if at > last => {
-                return Err(BadUsage(format!(
-                    "--around {at}: this session's last position is {last}"
-                ))
-                .into());
+                return Err(BadUsage(format!("--around {at}: this session's last position is {last}")).into());
             }
             Some(at) => at.saturating_sub(self.context)..=at.saturating_add(self.context),
             None => 1..=last,
@@ -86,9 +80,7 @@ impl Args {
 
         let Some(mut bell) = bell else { return Ok(Exit::Success) };
         while bell.wait(&store, None)? != Wake::Stop {
-            changed_since(&mut seen, &session, &store)?
-                .into_iter()
-                .try_for_each(|step| printer.print(step, out))?;
+            changed_since(&mut seen, &session, &store)?.into_iter().try_for_each(|step| printer.print(step, out))?;
             printer.pause(out)?;
         }
         Ok(Exit::Success)
@@ -110,9 +102,7 @@ impl Printer<'_> {
                 Body::Message(message) => (message.text.as_str(), CallStatus::Unknown),
                 Body::ToolCall(call) => (call.input(), call.status),
             };
-            if printed.insert(Digest::of(text).and(step.position.to_le_bytes()), status)
-                == Some(status)
-            {
+            if printed.insert(Digest::of(text).and(step.position.to_le_bytes()), status) == Some(status) {
                 return Ok(());
             }
         }

@@ -19,22 +19,11 @@ const WIDEST: usize = 120;
 const FAILURE_LINES: usize = 4;
 const SUBAGENTS_NAMED: usize = 8;
 
-pub(super) fn heading(
-    session: &Session,
-    store: &Store,
-    context: &Context,
-    out: &mut Out,
-) -> anyhow::Result<()> {
+pub(super) fn heading(session: &Session, store: &Store, context: &Context, out: &mut Out) -> anyhow::Result<()> {
     let width = out.width().unwrap_or(WIDEST);
-    writeln!(
-        out,
-        "{}",
-        out.paint(BOLD, one_line(session.title.as_deref().unwrap_or("Untitled"), width))
-    )?;
-    let cwd =
-        session.cwd.as_ref().map(|cwd| context.pretty(cwd.as_ref())).or(session.project.clone());
-    let facts =
-        [Some(session.agent.clone()), Some(session.id.clone()), cwd, session.git_branch.clone()];
+    writeln!(out, "{}", out.paint(BOLD, one_line(session.title.as_deref().unwrap_or("Untitled"), width)))?;
+    let cwd = session.cwd.as_ref().map(|cwd| context.pretty(cwd.as_ref())).or(session.project.clone());
+    let facts = [Some(session.agent.clone()), Some(session.id.clone()), cwd, session.git_branch.clone()];
     let mut lines = vec![facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")];
     if let Some(parent) = &session.parent_id {
         lines.push(format!("A subagent of {parent}"));
@@ -42,11 +31,7 @@ pub(super) fn heading(
     let subagents = store.subagents(session)?;
     for subagent in subagents.iter().take(SUBAGENTS_NAMED) {
         lines.push(one_line(
-            &format!(
-                "↳ {} {}",
-                store.short_id(&subagent.id)?,
-                subagent.title.as_deref().unwrap_or_default()
-            ),
+            &format!("↳ {} {}", store.short_id(&subagent.id)?, subagent.title.as_deref().unwrap_or_default()),
             width,
         ));
     }
@@ -90,7 +75,8 @@ impl Renderer {
         }
         self.end_of_inherited(out)?;
         let whole = self.full || self.focus == Some(step.position);
-        let is_prose = matches!(&step.body, Body::Message(message) if !matches!(message.role, Role::Thinking | Role::System));
+        let is_prose =
+            matches!(&step.body, Body::Message(message) if !matches!(message.role, Role::Thinking | Role::System));
         if self.turn.replace(step.turn) != Some(step.turn) {
             self.turn_rule(step, out)?;
         } else if is_prose || self.after_prose || self.full {
@@ -99,20 +85,13 @@ impl Renderer {
         self.after_prose = is_prose;
 
         let position = format!("{:>1$}", step.position, self.margin);
-        write!(
-            out,
-            "{} ",
-            out.paint(if self.focus == Some(step.position) { NOTE.bold() } else { DIM }, position)
-        )?;
+        write!(out, "{} ", out.paint(if self.focus == Some(step.position) { NOTE.bold() } else { DIM }, position))?;
         match &step.body {
             Body::Message(message) => self.message(message, whole, out)?,
             Body::ToolCall(call) => self.call(call, whole, out)?,
         }
         let notes = [(step.withdrawn, "(undone)"), (step.inherited, "(inherited)")];
-        notes
-            .iter()
-            .filter(|(applies, _)| *applies)
-            .try_for_each(|(_, note)| self.indented(note, NOTE, out))
+        notes.iter().filter(|(applies, _)| *applies).try_for_each(|(_, note)| self.indented(note, NOTE, out))
     }
 
     pub fn end_of_inherited(&mut self, out: &mut Out) -> io::Result<()> {
@@ -121,13 +100,7 @@ impl Renderer {
             steps => writeln!(
                 out,
                 "\n{}",
-                out.paint(
-                    DIM,
-                    format!(
-                        "{} copied from another session; --full shows them",
-                        counted(steps, "step")
-                    )
-                )
+                out.paint(DIM, format!("{} copied from another session; --full shows them", counted(steps, "step")))
             ),
         }
     }
@@ -135,11 +108,7 @@ impl Renderer {
     fn turn_rule(&self, step: &Step, out: &mut Out) -> io::Result<()> {
         let Some(turn) = step.turn else { return writeln!(out) };
         let time = step.at.map(|at| format!(" · {}", local_time(at))).unwrap_or_default();
-        let rule = format!(
-            "{:─<1$}",
-            format!("── turn {turn}{time} "),
-            out.width().unwrap_or(72).min(WIDEST)
-        );
+        let rule = format!("{:─<1$}", format!("── turn {turn}{time} "), out.width().unwrap_or(72).min(WIDEST));
         writeln!(out, "\n{}", out.paint(DIM, rule))
     }
 
@@ -159,13 +128,7 @@ impl Renderer {
                 writeln!(
                     out,
                     "{}",
-                    out.paint(
-                        style,
-                        format!(
-                            "{role}: {}",
-                            one_line(&message.text, self.room(out).saturating_sub(10))
-                        )
-                    )
+                    out.paint(style, format!("{role}: {}", one_line(&message.text, self.room(out).saturating_sub(10))))
                 )
             }
             _ => self.block(&message.text, style, out),
@@ -187,13 +150,7 @@ impl Renderer {
         let name = one_line(&call.name, 48);
         let room = self.room(out).saturating_sub(name.chars().count() + outcome.len() + 1).max(8);
         let target = one_line(call.target.as_deref().unwrap_or(call.input()), room);
-        writeln!(
-            out,
-            "{} {} {target}{}",
-            out.paint(style, mark),
-            out.paint(BOLD, name),
-            out.paint(style, outcome)
-        )?;
+        writeln!(out, "{} {} {target}{}", out.paint(style, mark), out.paint(BOLD, name), out.paint(style, outcome))?;
 
         let result = call.result.as_deref().unwrap_or_default();
         if whole {
@@ -203,13 +160,10 @@ impl Renderer {
             }
             return self.indented(result, DIM, out);
         }
-        let lines = result
-            .lines()
-            .filter(|line| style == BAD && !line.trim().is_empty())
-            .collect::<Vec<_>>();
-        lines[lines.len().saturating_sub(FAILURE_LINES)..].iter().try_for_each(|line| {
-            self.indented(&clip(&clean(line).replace('\t', " "), self.room(out)), DIM, out)
-        })
+        let lines = result.lines().filter(|line| style == BAD && !line.trim().is_empty()).collect::<Vec<_>>();
+        lines[lines.len().saturating_sub(FAILURE_LINES)..]
+            .iter()
+            .try_for_each(|line| self.indented(&clip(&clean(line).replace('\t', " "), self.room(out)), DIM, out))
     }
 
     /// The columns to the right of the margin and the mark.
@@ -231,17 +185,10 @@ impl Renderer {
         let mut indent = 0;
         for line in text.lines() {
             let spaced = out.width().map(|_| line.replace('\t', "    "));
-            let wrapped = spaced
-                .as_deref()
-                .map_or_else(|| vec![line.into()], |line| textwrap::wrap(line, self.room(out)));
+            let wrapped =
+                spaced.as_deref().map_or_else(|| vec![line.into()], |line| textwrap::wrap(line, self.room(out)));
             for part in wrapped {
-                writeln!(
-                    out,
-                    "{:1$}{2}",
-                    "",
-                    if part.is_empty() { 0 } else { indent },
-                    out.paint(style, &part)
-                )?;
+                writeln!(out, "{:1$}{2}", "", if part.is_empty() { 0 } else { indent }, out.paint(style, &part))?;
                 indent = self.margin + 3;
             }
         }

@@ -102,22 +102,14 @@ impl Args {
 }
 
 impl Status {
-    fn gather(
-        context: &Context,
-        store: &Store,
-        settings_error: Option<String>,
-    ) -> anyhow::Result<Self> {
+    fn gather(context: &Context, store: &Store, settings_error: Option<String>) -> anyhow::Result<Self> {
         let state = State::of_running(&context.database);
         let sources = sources_in_use(context, state.as_ref())?;
         let (mut roots, mut files_behind, mut bytes_behind) = (Vec::new(), 0, 0);
         let mut oldest_change = None;
         for root in sources.roots.iter().filter(|root| root.path.exists()) {
             let survey = survey(store, root, &sources.exclusions)?;
-            roots.push(Root {
-                agent: root.agent.name(),
-                path: root.path.clone(),
-                files: survey.files,
-            });
+            roots.push(Root { agent: root.agent.name(), path: root.path.clone(), files: survey.files });
             for (transcript, size) in survey.changed {
                 let seen = store.sighting(&transcript.file)?.unwrap_or_default();
                 if seen.failure.is_none() && !seen.refused {
@@ -136,12 +128,7 @@ impl Status {
         let settings_error = settings_error.or_else(|| state.as_ref()?.reload_error.clone());
         let daemon = Lock::holder(&context.database, Lock::DAEMON).map(|holder| match state {
             Some(state) => Daemon {
-                stuck_since: stuck_since(
-                    &state,
-                    oldest_change,
-                    health.last_progress_at,
-                    Timestamp::now(),
-                ),
+                stuck_since: stuck_since(&state, oldest_change, health.last_progress_at, Timestamp::now()),
                 pid: state.pid,
                 started_at: Some(state.started_at),
                 log: state.log,
@@ -179,9 +166,10 @@ impl Status {
 fn sources_in_use(context: &Context, daemon: Option<&State>) -> anyhow::Result<Sources> {
     let ours = context.sources(&[])?;
     let Some(daemon) = daemon else { return Ok(ours) };
-    let roots = daemon.roots.iter().filter_map(|root| {
-        Some(AgentRoot { agent: agents::named(&root.agent)?, path: root.path.clone() })
-    });
+    let roots = daemon
+        .roots
+        .iter()
+        .filter_map(|root| Some(AgentRoot { agent: agents::named(&root.agent)?, path: root.path.clone() }));
     Ok(Sources { roots: roots.collect(), exclusions: Exclusions::new(&daemon.exclude)?, ..ours })
 }
 
@@ -193,9 +181,7 @@ fn stuck_since(
     now: Timestamp,
 ) -> Option<Timestamp> {
     let since = oldest_change?.max(daemon.started_at).max(last_progress.unwrap_or_default());
-    Duration::try_from(now.duration_since(since))
-        .is_ok_and(|waited| waited > PATIENCE + daemon.delay)
-        .then_some(since)
+    Duration::try_from(now.duration_since(since)).is_ok_and(|waited| waited > PATIENCE + daemon.delay).then_some(since)
 }
 
 #[cfg(test)]
@@ -206,8 +192,7 @@ mod tests {
     fn a_daemon_is_stuck_only_if_a_change_has_waited_and_nothing_else_was_read() {
         let minute = |minute: i64| Timestamp::from_second(minute * 60).ok();
         let daemon = State { started_at: minute(10).unwrap(), ..State::default() };
-        let judge =
-            |daemon, change, progress| stuck_since(daemon, change, progress, minute(20).unwrap());
+        let judge = |daemon, change, progress| stuck_since(daemon, change, progress, minute(20).unwrap());
 
         assert_eq!(judge(&daemon, minute(15), minute(12)), minute(15));
         assert_eq!(judge(&daemon, minute(1), None), minute(10));

@@ -52,8 +52,8 @@ impl Push {
             let rows = counted(self.refused_rows, "row");
             line(out, "", out.paint(NOTE, format!("{rows} refused; see the view `refused_rows`")))?;
         }
-        self.error.iter().try_for_each(|error| {
-            line(out, "", out.paint(BAD, format!("cannot push: {}", clean_line(error))))
-        })
+        self.error
+            .iter()
+            .try_for_each(|error| line(out, "", out.paint(BAD, format!("cannot push: {}", clean_line(error)))))
     }
 }

@@ -9,9 +9,7 @@ use jiff::Timestamp;
 use super::{Daemon, LastDaemon, Status};
 use crate::cli::Context;
 use crate::cli::consumers::{state, waiting};
-use crate::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, ago, bytes, clean_line, duration,
-};
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, ago, bytes, clean_line, duration};
 use crate::model::{ProblemKind, counted};
 
 /// Lines of one list. `--json` has more.
@@ -46,13 +44,7 @@ fn daemon(daemon: &Daemon, context: &Context, out: &mut Out) -> io::Result<()> {
         (Some(error), _) => (BAD, "failing", Some(format!("cannot write: {error}"))),
         (None, Some(since)) => {
             let waited = duration(Timestamp::now().duration_since(*since));
-            (
-                BAD,
-                "stuck",
-                Some(format!(
-                    "changes have waited {waited}; check the roots' mounts, then restart it"
-                )),
-            )
+            (BAD, "stuck", Some(format!("changes have waited {waited}; check the roots' mounts, then restart it")))
         }
         (None, None) => (GOOD, "running", None),
     };
@@ -71,11 +63,9 @@ fn no_daemon(last: Option<&LastDaemon>, out: &mut Out) -> io::Result<()> {
         None => Ok(()),
         Some((None, _)) => line(out, "", "the last one was killed, or the machine went down"),
         Some((Some(at), None)) => line(out, "", format_args!("the last one stopped {}", ago(at))),
-        Some((Some(at), Some(error))) => line(
-            out,
-            "",
-            out.paint(BAD, format!("the last one failed {}: {}", ago(at), clean_line(error))),
-        ),
+        Some((Some(at), Some(error))) => {
+            line(out, "", out.paint(BAD, format!("the last one failed {}: {}", ago(at), clean_line(error))))
+        }
     }
 }
 
@@ -84,11 +74,7 @@ fn settings(status: &Status, out: &mut Out) -> io::Result<()> {
         return Ok(());
     };
     line(out, "Settings", out.paint(BAD, clean_line(error)))?;
-    line(
-        out,
-        "",
-        format_args!("the old ones are in force; once that is mended, `kill -HUP {pid}` reloads"),
-    )
+    line(out, "", format_args!("the old ones are in force; once that is mended, `kill -HUP {pid}` reloads"))
 }
 
 fn watches(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
@@ -114,21 +100,14 @@ fn progress(status: &Status, out: &mut Out) -> io::Result<()> {
         .map_or_else(|| "nothing read yet".to_owned(), |at| format!("last read {}", ago(at)));
     let behind = match status.files_behind {
         0 => out.paint(GOOD, "up to date".to_owned()),
-        files => out.paint(
-            NOTE,
-            format!("{} behind in {}", bytes(status.bytes_behind), counted(files as u64, "file")),
-        ),
+        files => out.paint(NOTE, format!("{} behind in {}", bytes(status.bytes_behind), counted(files as u64, "file"))),
     };
     line(out, "Progress", format_args!("{behind}; {last}"))
 }
 
 fn archive(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
     let health = &status.health;
-    line(
-        out,
-        "Archive",
-        format_args!("{}, {}", context.pretty(&status.database), bytes(status.database_bytes)),
-    )?;
+    line(out, "Archive", format_args!("{}, {}", context.pretty(&status.database), bytes(status.database_bytes)))?;
     let only_here = if health.sessions_only_here > 0 {
         format!("; the only copy of {}", health.sessions_only_here)
     } else {
@@ -148,12 +127,8 @@ fn archive(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> 
 fn roots(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
     let width = status.roots.iter().map(|root| root.agent.len()).max().unwrap_or(0);
     for (index, root) in status.roots.iter().enumerate() {
-        let text = format!(
-            "{:width$}  {}, {}",
-            root.agent,
-            context.pretty(&root.path),
-            counted(root.files as u64, "file")
-        );
+        let text =
+            format!("{:width$}  {}, {}", root.agent, context.pretty(&root.path), counted(root.files as u64, "file"));
         line(out, if index == 0 { "Roots" } else { "" }, text)?;
     }
     if status.absent_agents.is_empty() {
@@ -190,8 +165,7 @@ fn skipped(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> 
     }
     line(out, "Skipped", out.paint(NOTE, named.join(", ")))?;
     for problem in health.problems.iter().take(SHOWN) {
-        let place = context.pretty(&problem.path)
-            + &problem.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let place = context.pretty(&problem.path) + &problem.line.map(|line| format!(":{line}")).unwrap_or_default();
         let kind = if problem.kind == ProblemKind::Unknown { "unknown " } else { "" };
         line(out, "", format_args!("{place}: {kind}{}", clean_line(&problem.detail)))?;
     }

@@ -47,9 +47,7 @@ impl Out {
         let json = serde_json::to_string(value)?;
         // JSON escapes only the first 32 control characters, and terminals obey the others too.
         let mut rest = json.as_str();
-        while let Some((at, control)) =
-            rest.char_indices().find(|&(_, character)| character.is_control())
-        {
+        while let Some((at, control)) = rest.char_indices().find(|&(_, character)| character.is_control()) {
             write!(self, "{}\\u{:04x}", &rest[..at], u32::from(control))?;
             rest = &rest[at + control.len_utf8()..];
         }

@@ -22,13 +22,7 @@ pub struct Column {
 
 impl Column {
     pub fn text(heading: &str) -> Self {
-        Self {
-            heading: clean_line(heading).into_owned(),
-            right: false,
-            style: PLAIN,
-            least: None,
-            expendable: 0,
-        }
+        Self { heading: clean_line(heading).into_owned(), right: false, style: PLAIN, least: None, expendable: 0 }
     }
 
     pub fn number(heading: &str) -> Self {
@@ -60,20 +54,17 @@ impl Table {
 
     /// Cells are cleaned here.
     pub fn add(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        self.rows
-            .push(cells.into_iter().map(|cell| clean_line(cell.as_ref()).into_owned()).collect());
+        self.rows.push(cells.into_iter().map(|cell| clean_line(cell.as_ref()).into_owned()).collect());
     }
 
     pub fn write(&self, out: &mut Out) -> io::Result<()> {
         let layout = self.layout(out.width());
-        let headings: Vec<String> =
-            self.columns.iter().map(|column| column.heading.clone()).collect();
+        let headings: Vec<String> = self.columns.iter().map(|column| column.heading.clone()).collect();
         for (number, row) in std::iter::once(&headings).chain(&self.rows).enumerate() {
             // Padding is written only before the next text, so that no line ends in spaces.
             let mut owed = 0;
             for &(index, width) in &layout {
-                let (column, cell) =
-                    (&self.columns[index], clip(row.get(index).map_or("", String::as_str), width));
+                let (column, cell) = (&self.columns[index], clip(row.get(index).map_or("", String::as_str), width));
                 let padding = width.saturating_sub(cell.width());
                 let (before, after) = if column.right { (padding, 0) } else { (0, padding) };
                 owed += before;
@@ -102,12 +93,10 @@ impl Table {
             (0..self.columns.len()).map(|index| (index, natural(index).unwrap_or(0))).collect();
         let Some(room) = room.map(|room| room + GAP) else { return layout };
 
-        let least = |&(index, width): &(usize, usize)| {
-            self.columns[index].least.map_or(width, |least| least.min(width))
-        };
+        let least =
+            |&(index, width): &(usize, usize)| self.columns[index].least.map_or(width, |least| least.min(width));
         while layout.iter().map(|column| least(column) + GAP).sum::<usize>() > room {
-            let expendable =
-                layout.iter().map(|&(index, _)| (self.columns[index].expendable, index)).max();
+            let expendable = layout.iter().map(|&(index, _)| (self.columns[index].expendable, index)).max();
             let Some((1.., dropped)) = expendable else { break };
             layout.retain(|&(index, _)| index != dropped);
         }

@@ -23,21 +23,16 @@ pub fn clean_line(text: &str) -> Cow<'_, str> {
 fn neutralise<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
     // The bidirectional overrides can make a command read as another.
     let acts = |character: char| {
-        (character.is_control()
-            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+        (character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
             && !allowed.contains(&character)
     };
     if !text.contains(acts) {
         return text.into();
     }
     let symbol = |character: char| {
-        char::from_u32(0x2400 + u32::from(character))
-            .filter(|_| character < ' ')
-            .unwrap_or(char::REPLACEMENT_CHARACTER)
+        char::from_u32(0x2400 + u32::from(character)).filter(|_| character < ' ').unwrap_or(char::REPLACEMENT_CHARACTER)
     };
-    text.chars()
-        .map(|character| if acts(character) { symbol(character) } else { character })
-        .collect()
+    text.chars().map(|character| if acts(character) { symbol(character) } else { character }).collect()
 }
 
 /// The start of a text, cleaned, on one line of at most `width` columns.

@@ -47,21 +47,14 @@ impl Args {
             filter.limit = filter.limit.or(Some(SCREENFUL));
         }
         let store = context.open()?;
-        let report = report(&store, &filter, self.by, &zone, &context.usage_settings()).map_err(
-            |error| {
-                if error.is::<BadPriceTable>() { BadUsage::from(error).into() } else { error }
-            },
-        )?;
+        let report = report(&store, &filter, self.by, &zone, &context.usage_settings())
+            .map_err(|error| if error.is::<BadPriceTable>() { BadUsage::from(error).into() } else { error })?;
         if context.json() {
             out.json(&report)?;
         } else if self.csv {
             spreadsheet::write(&report, out)?;
         } else if report.total.responses == 0 {
-            tell(if self.filters.is_empty() {
-                "No usage is recorded yet."
-            } else {
-                "No usage matches."
-            });
+            tell(if self.filters.is_empty() { "No usage is recorded yet." } else { "No usage matches." });
         } else {
             render::write(&report, &store, context, out)?;
         }

@@ -13,20 +13,13 @@ use crate::store::Store;
 
 const MODELS_NAMED: usize = 4;
 
-pub(super) fn write(
-    report: &Report,
-    store: &Store,
-    context: &Context,
-    out: &mut Out,
-) -> anyhow::Result<()> {
+pub(super) fn write(report: &Report, store: &Store, context: &Context, out: &mut Out) -> anyhow::Result<()> {
     let by_session = report.by == By::Session;
     let key = Column::text(&report.by.to_string().to_uppercase());
     let mut columns = vec![
         match report.by {
             By::Session => key.styled(NOTE),
-            By::Model | By::Project => {
-                key.shrinks_to(26.min(out.width().unwrap_or(usize::MAX) / 2))
-            }
+            By::Model | By::Project => key.shrinks_to(26.min(out.width().unwrap_or(usize::MAX) / 2)),
             _ => key,
         },
         Column::number("INPUT").expendable(5),
@@ -107,17 +100,14 @@ fn bar(share: f64, width: usize) -> String {
 
 fn notes(report: &Report, context: &Context) -> Vec<String> {
     let Report { by, total, unpriced_models: unpriced, .. } = report;
-    let mut basis =
-        "Costs are estimates at API list prices; a subscription is billed otherwise.".to_owned();
+    let mut basis = "Costs are estimates at API list prices; a subscription is billed otherwise.".to_owned();
     if let Some(zone) = report.timezone.as_ref().filter(|_| by.is_time()) {
         basis += &format!(" Days are in {zone}.");
     }
     let mut notes = vec![basis];
     if report.omitted_rows > 0 {
-        let more = counted(
-            report.omitted_rows as u64,
-            &format!("{} {by}", if by.is_time() { "earlier" } else { "more" }),
-        );
+        let more =
+            counted(report.omitted_rows as u64, &format!("{} {by}", if by.is_time() { "earlier" } else { "more" }));
         notes.push(format!("The total includes {more}; --limit shows more."));
     }
     if !unpriced.is_empty() {
@@ -125,8 +115,7 @@ fn notes(report: &Report, context: &Context) -> Vec<String> {
             .iter()
             .take(MODELS_NAMED)
             .map(|it| one_line(it.model.as_deref().unwrap_or("an unnamed model"), 40));
-        let rest = (unpriced.len() > MODELS_NAMED)
-            .then(|| format!("and {} more", unpriced.len() - MODELS_NAMED));
+        let rest = (unpriced.len() > MODELS_NAMED).then(|| format!("and {} more", unpriced.len() - MODELS_NAMED));
         notes.push(format!(
             "The cost leaves out {} tokens that have no price: {}. Add prices or aliases under [usage] in {}.",
             short_count(total.unpriced_tokens),
@@ -136,9 +125,7 @@ fn notes(report: &Report, context: &Context) -> Vec<String> {
     }
     if total.partial_responses > 0 {
         let responses = counted(total.partial_responses, "response");
-        notes.push(format!(
-            "Output is a lower bound for {responses} whose final count the agent never wrote."
-        ));
+        notes.push(format!("Output is a lower bound for {responses} whose final count the agent never wrote."));
     }
     notes
 }

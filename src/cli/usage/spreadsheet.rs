@@ -16,8 +16,7 @@ const COUNTS: [&str; 9] = [
     "unpriced_tokens",
     "partial_responses",
 ];
-const OF_SESSIONS: [&str; 5] =
-    ["subagent_tokens", "subagent_cost_usd", "agent", "project", "title"];
+const OF_SESSIONS: [&str; 5] = ["subagent_tokens", "subagent_cost_usd", "agent", "project", "title"];
 
 pub(super) fn write(report: &Report, out: &mut Out) -> anyhow::Result<()> {
     // Gathered first, because the writer's own errors would hide a closed pipe.

@@ -53,12 +53,7 @@ impl Manager {
 
     /// Writes the file and starts the service afresh, in place of any other daemon on the archive.
     /// `None` if it runs on another archive, as a drop-in or systemd's own variables can make it.
-    pub fn install(
-        self,
-        file: &Path,
-        contents: &str,
-        archive: &Path,
-    ) -> anyhow::Result<Option<State>> {
+    pub fn install(self, file: &Path, contents: &str, archive: &Path) -> anyhow::Result<Option<State>> {
         match self {
             Self::Systemd => systemd::check_running(),
             Self::Launchd => launchd::check_running(),
@@ -75,9 +70,7 @@ impl Manager {
         super::stop(archive)?;
         match self {
             Self::Systemd => systemd::start().map(|()| State::of_running(archive)),
-            Self::Launchd => {
-                launchd::load(file).and_then(|()| wait_until_watching(archive)).map(Some)
-            }
+            Self::Launchd => launchd::load(file).and_then(|()| wait_until_watching(archive)).map(Some),
         }
         .with_context(|| format!("the service did not start; {}", self.where_to_look()))
     }
@@ -112,10 +105,7 @@ fn wait_until_watching(archive: &Path) -> anyhow::Result<State> {
         if let Some(state) = State::of_running(archive) {
             return Ok(state);
         }
-        anyhow::ensure!(
-            began.elapsed() < TIME_TO_START,
-            "it is not watching after {TIME_TO_START:?}"
-        );
+        anyhow::ensure!(began.elapsed() < TIME_TO_START, "it is not watching after {TIME_TO_START:?}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

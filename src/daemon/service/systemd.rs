@@ -12,9 +12,7 @@ const PACKAGED: &str = include_str!("../../../packaging/wakelog.service");
 /// The packaged unit, with its `ExecStart` line replaced.
 pub fn render(words: &[&str], variables: &[(&str, &str)]) -> anyhow::Result<String> {
     if let Some(program) = words.first().filter(|program| program.contains(['"', '\'', '\\'])) {
-        anyhow::bail!(
-            "{program}: systemd runs no program with a quote or backslash in its path; move it"
-        );
+        anyhow::bail!("{program}: systemd runs no program with a quote or backslash in its path; move it");
     }
     // The colon turns off the expansion of `$`.
     let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
@@ -22,10 +20,7 @@ pub fn render(words: &[&str], variables: &[(&str, &str)]) -> anyhow::Result<Stri
     for (name, value) in variables {
         ours += &format!("Environment={}\n", quote(&format!("{name}={value}")));
     }
-    Ok(PACKAGED
-        .split_inclusive('\n')
-        .map(|line| if line.starts_with("ExecStart=") { &ours } else { line })
-        .collect())
+    Ok(PACKAGED.split_inclusive('\n').map(|line| if line.starts_with("ExecStart=") { &ours } else { line }).collect())
 }
 
 fn quote(word: &str) -> String {

@@ -82,8 +82,7 @@ impl<'a> Watch<'a> {
             let look = self.looks.take(now.elapsed);
             if look.is_some() || is_closed {
                 self.judge.update(store)?;
-                let is_check =
-                    look == Some(Look::Check) || is_closed && self.judge.has_unchecked_steps();
+                let is_check = look == Some(Look::Check) || is_closed && self.judge.has_unchecked_steps();
                 self.look(is_check, now);
             }
             let is_clean = self.clean_checks >= self.limits.clean_checks;
@@ -123,20 +122,14 @@ impl<'a> Watch<'a> {
     }
 
     pub(super) fn record(&mut self, now: Now, event: Event) {
-        self.unsaved.push(Entry {
-            at_ms: now.elapsed.as_millis() as u64,
-            timestamp: now.timestamp,
-            event,
-        });
+        self.unsaved.push(Entry { at_ms: now.elapsed.as_millis() as u64, timestamp: now.timestamp, event });
     }
 
     /// Returns the entries that it stored. If it fails they wait, but for the probe's, which are
     /// large and soon out of date.
     pub(super) fn save(&mut self, now: Now) -> Result<Vec<Entry>> {
         if !self.unsaved.is_empty() {
-            self.write(now).inspect_err(|_| {
-                self.unsaved.retain(|it| !matches!(it.event, Event::Probe { .. }))
-            })?;
+            self.write(now).inspect_err(|_| self.unsaved.retain(|it| !matches!(it.event, Event::Probe { .. })))?;
         }
         Ok(std::mem::take(&mut self.unsaved))
     }

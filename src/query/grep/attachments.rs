@@ -10,9 +10,7 @@ use super::scanner::{Scanner, pages};
 use crate::agents;
 use crate::model::Shape;
 use crate::query::{Place, Spot};
-use crate::store::{
-    Companion, Filter, OriginalId, Passage, Result, Session, SessionId, Store, Unpacker,
-};
+use crate::store::{Companion, Filter, OriginalId, Passage, Result, Session, SessionId, Store, Unpacker};
 
 /// A file is searched in blocks of whole lines, of about this size.
 const BLOCK: usize = 4 << 20;
@@ -24,11 +22,7 @@ struct Caller {
     preview: String,
 }
 
-pub(super) fn scan(
-    scanner: &Scanner,
-    session: SessionId,
-    report: &mut dyn FnMut(Found),
-) -> Result<()> {
+pub(super) fn scan(scanner: &Scanner, session: SessionId, report: &mut dyn FnMut(Found)) -> Result<()> {
     let (store, filter) = (scanner.store, &scanner.scope.filter);
     let files: Vec<_> = store.companions(session)?.into_iter().filter_map(attachment).collect();
     if files.is_empty() {
@@ -38,8 +32,7 @@ pub(super) fn scan(
     let (mut callers, mut unpacker) = (None, Unpacker::default());
     for (original, name) in &files {
         let (mut offset, mut first) = (0, 1);
-        while let Some(text) =
-            next_block(store, *original, &mut offset, &mut unpacker)?.filter(|_| !scanner.is_over())
+        while let Some(text) = next_block(store, *original, &mut offset, &mut unpacker)?.filter(|_| !scanner.is_over())
         {
             let mut lines = scanner.lines_in(&text, first);
             first += memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
@@ -54,10 +47,8 @@ pub(super) fn scan(
                 Some(caller) if !scanner.is_own(&caller.passage) => break,
                 Some(caller) => {
                     // What the preview shows has been reported with it.
-                    let shown = shown_lines(
-                        &scanner.scope.secrets.text(&caller.preview),
-                        &scanner.scope.secrets.text(&text),
-                    );
+                    let shown =
+                        shown_lines(&scanner.scope.secrets.text(&caller.preview), &scanner.scope.secrets.text(&text));
                     lines.iter_mut().for_each(|line| line.is_match &= line.number > shown);
                     Spot::within(caller.session.clone(), Place::Result).at(&caller.passage)
                 }
@@ -108,9 +99,8 @@ fn next_block(
 /// How many of a text's first lines a preview shows whole.
 fn shown_lines(preview: &str, text: &str) -> u64 {
     let preview: Vec<&str> = preview.lines().collect();
-    let shown_from = |start: usize| {
-        preview[start..].iter().zip(text.lines()).take_while(|(shown, line)| *shown == line).count()
-    };
+    let shown_from =
+        |start: usize| preview[start..].iter().zip(text.lines()).take_while(|(shown, line)| *shown == line).count();
     // A preview comes after a short note.
     (0..preview.len().min(8)).map(shown_from).max().unwrap_or(0) as u64
 }
@@ -130,8 +120,7 @@ fn find_callers<'a>(
             for passage in store.passages_at(session.row, page, &Filter::default())? {
                 let Some(result) = results.of(&passage) else { continue };
                 let named = names.find(result.as_bytes()).map(|name| name.as_bytes());
-                if let Some((_, name)) =
-                    named.and_then(|named| files.iter().find(|(_, name)| name.as_bytes() == named))
+                if let Some((_, name)) = named.and_then(|named| files.iter().find(|(_, name)| name.as_bytes() == named))
                 {
                     callers.entry(name.as_str()).or_insert_with(|| Caller {
                         session: session.clone(),

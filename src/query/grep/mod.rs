@@ -51,16 +51,13 @@ pub(crate) struct Match<'a> {
 impl Found {
     fn digest(&self) -> Digest {
         let matching = self.lines.iter().filter(|line| line.is_match);
-        matching.fold(Digest::of([self.spot.place as u8]), |digest, line| {
-            digest.and(&line.excerpt.text)
-        })
+        matching.fold(Digest::of([self.spot.place as u8]), |digest, line| digest.and(&line.excerpt.text))
     }
 
     /// Drops the matches after the first `wanted`. Returns how many are left.
     pub fn keep_first(&mut self, wanted: usize, pattern: &Pattern) -> usize {
         let matching = self.lines.iter().enumerate().filter(|(_, line)| line.is_match);
-        let (kept, last) =
-            matching.take(wanted).fold((0, None), |(kept, _), (index, _)| (kept + 1, Some(index)));
+        let (kept, last) = matching.take(wanted).fold((0, None), |(kept, _), (index, _)| (kept + 1, Some(index)));
         let end = last.map_or(0, |last| last + 1);
         self.lines[end..].iter_mut().for_each(|line| line.is_match = false);
         self.lines.truncate(if kept == 0 { 0 } else { end.saturating_add(pattern.after) });
@@ -71,9 +68,7 @@ impl Found {
         let (before, after) = (pattern.before, pattern.after);
         let matching = self.lines.iter().enumerate().filter(|(_, line)| line.is_match);
         matching.map(move |(index, line)| {
-            let texts = |lines: Range<usize>| {
-                self.lines[lines].iter().map(|line| line.excerpt.text.as_str()).collect()
-            };
+            let texts = |lines: Range<usize>| self.lines[lines].iter().map(|line| line.excerpt.text.as_str()).collect();
             Match {
                 spot: &self.spot,
                 line: line.number,
@@ -122,14 +117,8 @@ pub(crate) fn grep(
     let mut first_holders = HashMap::new();
     let copies = scan(store, pattern, scope, &extents, &mut |found| {
         let digest = found.digest();
-        let is_new = |fork| {
-            !reported.contains(&digest) && *first_holders.entry(digest).or_insert(fork) == fork
-        };
-        if found.copied_into.is_some_and(is_new) {
-            take(found)
-        } else {
-            Ok(ControlFlow::Continue(()))
-        }
+        let is_new = |fork| !reported.contains(&digest) && *first_holders.entry(digest).or_insert(fork) == fork;
+        if found.copied_into.is_some_and(is_new) { take(found) } else { Ok(ControlFlow::Continue(())) }
     });
     copies.map(drop)
 }
@@ -159,8 +148,7 @@ fn scan(
             let _ = jobs.send((stretch, finds));
             found
         });
-        let mut ahead: VecDeque<_> =
-            started.by_ref().take(cores * STRETCHES_AHEAD_PER_CORE).collect();
+        let mut ahead: VecDeque<_> = started.by_ref().take(cores * STRETCHES_AHEAD_PER_CORE).collect();
         let in_order = std::iter::from_fn(move || {
             ahead.extend(started.next());
             ahead.pop_front()
@@ -179,13 +167,7 @@ fn stretches(Extent { session, last_position }: Extent) -> impl Iterator<Item = 
     })
 }
 
-fn work(
-    store: &Store,
-    pattern: &Pattern,
-    scope: &Scope,
-    jobs: &Receiver<Job>,
-    is_over: &AtomicBool,
-) {
+fn work(store: &Store, pattern: &Pattern, scope: &Scope, jobs: &Receiver<Job>, is_over: &AtomicBool) {
     // A clone has scratch memory of its own, which the threads would otherwise take turns with.
     let pattern = pattern.clone();
     let mut scanner = Scanner::new(store, &pattern, scope, is_over);

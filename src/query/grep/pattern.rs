@@ -43,16 +43,10 @@ impl Pattern {
             let mut parser = ParserBuilder::new();
             parser.case_insensitive(syntax.ignore_case).multi_line(true).crlf(true);
             let escaped = syntax.fixed.then(|| regex::escape(pattern));
-            parser
-                .build()
-                .parse(escaped.as_ref().unwrap_or(pattern))
-                .map_err(|error| explain(&error))
+            parser.build().parse(escaped.as_ref().unwrap_or(pattern)).map_err(|error| explain(&error))
         };
         let parsed = Hir::alternation(patterns.iter().map(parse).collect::<Result<_, _>>()?);
-        ensure!(
-            !has_newline(&parsed),
-            "a match lies within one line, so a pattern cannot hold a newline"
-        );
+        ensure!(!has_newline(&parsed), "a match lies within one line, so a pattern cannot hold a newline");
         let expression = if syntax.whole_words {
             format!(r"\b{{start-half}}(?:{parsed})\b{{end-half}}")
         } else {

@@ -32,9 +32,7 @@ impl Prefilter {
     pub fn new(parsed: &Hir) -> Option<Self> {
         let runs = required(parsed)?;
         let characters: BTreeSet<char> = runs.iter().flatten().flatten().copied().collect();
-        let class = |choices: &Vec<char>| {
-            format!("[{}]", regex::escape(&choices.iter().collect::<String>()))
-        };
+        let class = |choices: &Vec<char>| format!("[{}]", regex::escape(&choices.iter().collect::<String>()));
         let runs: Vec<String> = runs.iter().map(|run| run.iter().map(class).collect()).collect();
         let units: BTreeSet<String> = (characters.iter().copied().chain(IN_ESCAPES.chars()))
             .map(|character| format!("{:04x}", character.encode_utf16(&mut [0; 2])[0]))
@@ -54,9 +52,7 @@ fn required(parsed: &Hir) -> Option<Vec<Run>> {
     match parsed.kind() {
         HirKind::Capture(group) => required(&group.sub),
         HirKind::Repetition(repeated) if repeated.min > 0 => required(&repeated.sub),
-        HirKind::Alternation(branches) => {
-            Some(branches.iter().map(required).collect::<Option<Vec<_>>>()?.concat())
-        }
+        HirKind::Alternation(branches) => Some(branches.iter().map(required).collect::<Option<Vec<_>>>()?.concat()),
         HirKind::Concat(parts) => best_in(parts),
         HirKind::Literal(_) | HirKind::Class(_) => best_in(std::slice::from_ref(parsed)),
         HirKind::Repetition(_) | HirKind::Empty | HirKind::Look(_) => None,
@@ -83,9 +79,8 @@ fn best_in(parts: &[Hir]) -> Option<Vec<Run>> {
             }
         }
     }
-    let ends_run = |choices: &Vec<char>| {
-        !(1..=WIDEST_CLASS).contains(&choices.len()) || !choices.iter().all(is_spelled_plainly)
-    };
+    let ends_run =
+        |choices: &Vec<char>| !(1..=WIDEST_CLASS).contains(&choices.len()) || !choices.iter().all(is_spelled_plainly);
     let runs = places.split(ends_run).filter(|run| !run.is_empty());
     options.extend(runs.map(|run| vec![run[..run.len().min(LONGEST_RUN)].to_vec()]));
     options.into_iter().max_by_key(|runs| runs.iter().map(Vec::len).min())
@@ -107,16 +102,8 @@ mod tests {
     /// JSON as any writer might spell it.
     fn encode(text: &str, random: &mut fastrand::Rng) -> String {
         let spell = |character: char| match (random.u8(..12), character) {
-            (0, _) => character
-                .encode_utf16(&mut [0; 2])
-                .iter()
-                .map(|unit| format!("\\u{unit:04x}"))
-                .collect(),
-            (1, _) => character
-                .encode_utf16(&mut [0; 2])
-                .iter()
-                .map(|unit| format!("\\u{unit:04X}"))
-                .collect(),
+            (0, _) => character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+            (1, _) => character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04X}")).collect(),
             (2..6, '/') | (_, '"' | '\\') => format!("\\{character}"),
             (_, '\t') => "\\t".to_owned(),
             _ => character.to_string(),
@@ -138,8 +125,7 @@ mod tests {
         for (pattern, text) in cases {
             let prefilter = prefilter(pattern).unwrap();
             for round in 0..600 {
-                let encoded =
-                    (0..round % 4).fold(text.to_owned(), |text, _| encode(&text, &mut random));
+                let encoded = (0..round % 4).fold(text.to_owned(), |text, _| encode(&text, &mut random));
                 assert!(prefilter.passes(encoded.as_bytes()), "{pattern} in {encoded}");
             }
         }

@@ -28,8 +28,7 @@ impl<'a, F: Fn(&[u8]) -> bool> Results<'a, F> {
     pub fn of<'p>(&mut self, passage: &'p Passage) -> Option<Cow<'p, str>> {
         let stored = passage.result.as_deref()?;
         let Some(place) = passage.whole_result else { return Some(stored.into()) };
-        if self.source.replace((place.original, place.start)) != Some((place.original, place.start))
-        {
+        if self.source.replace((place.original, place.start)) != Some((place.original, place.start)) {
             self.results = self.parse(place.original, place.start).unwrap_or_else(|error| {
                 tracing::warn!("{error}");
                 Some(HashMap::new())

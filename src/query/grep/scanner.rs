@@ -22,12 +22,7 @@ pub(super) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(
-        store: &'a Store,
-        pattern: &'a Pattern,
-        scope: &'a Scope,
-        is_over: &'a AtomicBool,
-    ) -> Self {
+    pub fn new(store: &'a Store, pattern: &'a Pattern, scope: &'a Scope, is_over: &'a AtomicBool) -> Self {
         let candidates: Candidates = Box::new(|encoded| pattern.may_be_in(encoded));
         Self { store, pattern, scope, is_over, results: Results::new(store, candidates) }
     }
@@ -50,9 +45,7 @@ impl<'a> Scanner<'a> {
                 }
                 let in_text = (Place::of(passage.role), self.lines_in_text(&passage));
                 let in_result = (Place::Result, self.lines_in_result(&passage));
-                for (place, lines) in
-                    [in_text, in_result].into_iter().filter(|(_, lines)| !lines.is_empty())
-                {
+                for (place, lines) in [in_text, in_result].into_iter().filter(|(_, lines)| !lines.is_empty()) {
                     if session.is_none() {
                         session = self.store.session(stretch.session)?;
                     }
@@ -90,9 +83,7 @@ impl<'a> Scanner<'a> {
             Some(_) => self.pattern.may_match(text),
             None => self.pattern.may_be_in(text.as_bytes()),
         };
-        if self.scope.includes(Place::of(passage.role))
-            && passage.text.as_ref().is_some_and(may_match)
-        {
+        if self.scope.includes(Place::of(passage.role)) && passage.text.as_ref().is_some_and(may_match) {
             self.pattern.lines(&self.scope.text_of(passage), 1)
         } else {
             Vec::new()

@@ -67,8 +67,7 @@ fn ranked(store: &Store, proposals: &[(StepId, f64)], scope: &Scope) -> Result<V
             Some(session) => passage.session == session,
             None => passage.ownership == Ownership::Own,
         };
-        (is_wanted && PLACES.contains(&place) && scope.includes(place))
-            .then_some((relevance * weight(place), passage))
+        (is_wanted && PLACES.contains(&place) && scope.includes(place)).then_some((relevance * weight(place), passage))
     };
     let passages = store.passages(&steps, &scope.filter)?;
     let mut passages: Vec<_> = passages.into_iter().zip(relevances).filter_map(scored).collect();

@@ -97,18 +97,14 @@ impl Term {
 
     /// Any punctuation may stand between the words of a phrase, and no word is part of a longer one.
     fn end_of_match(&self, folded: &str, start: usize) -> Option<usize> {
-        let is_edge = |at: usize| {
-            !(folded[..at].ends_with(is_in_word) && folded[at..].starts_with(is_in_word))
-        };
-        let mut end =
-            Some(start + self.words[0].len()).filter(|&end| is_edge(start) && is_edge(end))?;
+        let is_edge = |at: usize| !(folded[..at].ends_with(is_in_word) && folded[at..].starts_with(is_in_word));
+        let mut end = Some(start + self.words[0].len()).filter(|&end| is_edge(start) && is_edge(end))?;
         for word in &self.words[1..] {
             let mut gap = folded[end..].chars();
             while !gap.as_str().starts_with(word) {
                 gap.next().filter(|character| !character.is_alphanumeric())?;
             }
-            end =
-                Some(folded.len() - gap.as_str().len() + word.len()).filter(|&end| is_edge(end))?;
+            end = Some(folded.len() - gap.as_str().len() + word.len()).filter(|&end| is_edge(end))?;
         }
         Some(end)
     }

@@ -59,13 +59,11 @@ impl Ledger {
             let (mut ledger, spenders) = (Self::default(), store.spenders()?);
             store.responses(filter, |response| {
                 let Some(spender) = spenders.get(&response.session) else { return };
-                let named = |name: Option<&str>| {
-                    name.map_or(Group::Unknown, |name| Group::Name(name.to_owned()))
-                };
+                let named = |name: Option<&str>| name.map_or(Group::Unknown, |name| Group::Name(name.to_owned()));
                 let group = match by {
-                    By::Day | By::Week | By::Month => response.at.map_or(Group::Unknown, |at| {
-                        Group::Date(first_day(zone.to_datetime(at).date(), by))
-                    }),
+                    By::Day | By::Week | By::Month => {
+                        response.at.map_or(Group::Unknown, |at| Group::Date(first_day(zone.to_datetime(at).date(), by)))
+                    }
                     By::Model => named(response.model),
                     By::Project => named(spender.project.as_deref()),
                     By::Agent => named(Some(&spender.agent)),
@@ -86,9 +84,8 @@ impl Ledger {
 
     /// There are a few dozen at most, and the latest is the likeliest.
     fn model(&mut self, &Response { model, tier, .. }: &Response, agent: &str) -> usize {
-        let is_it = |known: &Model| {
-            (known.name.as_deref(), known.tier.as_deref(), &*known.agent) == (model, tier, agent)
-        };
+        let is_it =
+            |known: &Model| (known.name.as_deref(), known.tier.as_deref(), &*known.agent) == (model, tier, agent);
         self.models.iter().rposition(is_it).unwrap_or_else(|| {
             let (name, tier) = (model.map(str::to_owned), tier.map(str::to_owned));
             self.models.push(Model { name, tier, agent: agent.to_owned() });
@@ -111,8 +108,6 @@ fn first_day(day: Date, by: By) -> Date {
 
 /// Its furthest ancestor that the archive has.
 fn root(session: SessionId, spenders: &HashMap<SessionId, Spender>) -> SessionId {
-    let parent = |child: &SessionId| {
-        spenders.get(child)?.parent.filter(|parent| spenders.contains_key(parent))
-    };
+    let parent = |child: &SessionId| spenders.get(child)?.parent.filter(|parent| spenders.contains_key(parent));
     std::iter::successors(Some(session), parent).take(DEEPEST).last().unwrap_or(session)
 }

@@ -19,9 +19,7 @@ pub(crate) use self::totals::Totals;
 use crate::settings::UsageSettings;
 use crate::store::{Filter, Store};
 
-#[derive(
-    Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[schemars(inline)]
@@ -90,23 +88,19 @@ pub(crate) fn report(
     // Decoding the price table takes about as long as reading the responses.
     let (prices, ledger) = std::thread::scope(|threads| {
         let ledger_store = store.path();
-        let ledger =
-            threads.spawn(move || Ledger::read(&Store::open(ledger_store)?, filter, by, zone));
+        let ledger = threads.spawn(move || Ledger::read(&Store::open(ledger_store)?, filter, by, zone));
         (Prices::load(settings), ledger.join())
     });
-    let (prices, ledger) =
-        (prices?, ledger.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+    let (prices, ledger) = (prices?, ledger.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
     let tariffs: Vec<_> = ledger.models.iter().map(|model| prices.tariff(model)).collect();
 
     let mut groups = BTreeMap::<Group, (Totals, Option<Totals>)>::new();
     let (mut total, mut unpriced) = (Totals::default(), BTreeMap::new());
     for (batch, mut responses) in ledger.batches {
-        let cost =
-            tariffs[batch.model].as_ref().and_then(|tariff| tariff.cost(&mut responses, batch.at));
+        let cost = tariffs[batch.model].as_ref().and_then(|tariff| tariff.cost(&mut responses, batch.at));
         let totals = Totals::of(&responses, cost);
         if totals.unpriced_tokens > 0 {
-            *unpriced.entry(&ledger.models[batch.model].name).or_default() +=
-                totals.unpriced_tokens;
+            *unpriced.entry(&ledger.models[batch.model].name).or_default() += totals.unpriced_tokens;
         }
         let (all, subagents) = groups.entry(batch.group).or_default();
         *all += totals;
@@ -124,13 +118,9 @@ pub(crate) fn report(
         groups.sort_by(|(_, (one, _)), (_, (other, _))| other.by_weight(one));
         groups.truncate(groups.len() - omitted_rows);
     }
-    let rows = groups
-        .into_iter()
-        .map(|(group, (totals, subagents))| row(store, by, group, totals, subagents));
-    let mut unpriced_models: Vec<_> = unpriced
-        .into_iter()
-        .map(|(model, tokens)| Unpriced { model: model.clone(), tokens })
-        .collect();
+    let rows = groups.into_iter().map(|(group, (totals, subagents))| row(store, by, group, totals, subagents));
+    let mut unpriced_models: Vec<_> =
+        unpriced.into_iter().map(|(model, tokens)| Unpriced { model: model.clone(), tokens }).collect();
     unpriced_models.sort_by_key(|unpriced| std::cmp::Reverse(unpriced.tokens));
     Ok(Report {
         by,
@@ -142,13 +132,7 @@ pub(crate) fn report(
     })
 }
 
-fn row(
-    store: &Store,
-    by: By,
-    group: Group,
-    totals: Totals,
-    subagents: Option<Totals>,
-) -> anyhow::Result<Row> {
+fn row(store: &Store, by: By, group: Group, totals: Totals, subagents: Option<Totals>) -> anyhow::Result<Row> {
     let (key, session) = match group {
         Group::Unknown => (None, None),
         Group::Date(first) if by == By::Month => (Some(first.strftime("%Y-%m").to_string()), None),

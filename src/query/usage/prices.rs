@@ -50,14 +50,11 @@ impl<'a> Prices<'a> {
         let load = |path: &PathBuf| {
             let read = || {
                 let json = std::io::Read::take(std::fs::File::open(path)?, TABLE_LIMIT);
-                anyhow::Ok(Calculator::from_json(
-                    std::io::read_to_string(json)?.trim_start_matches('\u{feff}'),
-                )?)
+                anyhow::Ok(Calculator::from_json(std::io::read_to_string(json)?.trim_start_matches('\u{feff}'))?)
             };
             read().map_err(|cause| BadPriceTable { path: path.clone(), cause })
         };
-        let prices =
-            Self { settings, newer_table: settings.price_table.as_ref().map(load).transpose()? };
+        let prices = Self { settings, newer_table: settings.price_table.as_ref().map(load).transpose()? };
         // The bundled table is decoded when it is first asked for.
         prices.table();
         Ok(prices)
@@ -77,9 +74,12 @@ impl<'a> Prices<'a> {
             return Some(Tariff::Own(*prices));
         }
         let (table, tier) = (self.table(), model.tier.as_deref());
-        let mut listings = lookups(listed_as, &model.agent)
-            .into_iter()
-            .map(|(name, provider)| Listing { table, name, provider, tier });
+        let mut listings = lookups(listed_as, &model.agent).into_iter().map(|(name, provider)| Listing {
+            table,
+            name,
+            provider,
+            tier,
+        });
         // The table also lists models whose price it does not know.
         let has_price = |listing: &Listing| {
             listing.price([1.0; 5], None).is_some_and(|price| price > 0.0 || name.ends_with("free"))
@@ -94,18 +94,9 @@ impl Tariff<'_> {
         match self {
             Self::Own(prices) => {
                 let write = prices.cache_write.unwrap_or(prices.input);
-                let (read, hour) = (
-                    prices.cache_read.unwrap_or(prices.input),
-                    prices.cache_write_1h.unwrap_or(write),
-                );
+                let (read, hour) = (prices.cache_read.unwrap_or(prices.input), prices.cache_write_1h.unwrap_or(write));
                 let rates = [prices.input, read, write, hour, prices.output];
-                Some(
-                    sum(responses)
-                        .iter()
-                        .zip(rates)
-                        .map(|(tokens, rate)| tokens * rate.0 / 1e6)
-                        .sum(),
-                )
+                Some(sum(responses).iter().zip(rates).map(|(tokens, rate)| tokens * rate.0 / 1e6).sum())
             }
             Self::Listed(listing) => {
                 responses.sort_by_cached_key(|spent| context(spent) as u64);
@@ -141,11 +132,7 @@ impl Listing<'_> {
         Some(self.cost(smaller, at)? + self.cost(larger, at)?)
     }
 
-    fn price(
-        &self,
-        [fresh, read, write, hour, output]: Amounts,
-        at: Option<Timestamp>,
-    ) -> Option<f64> {
+    fn price(&self, [fresh, read, write, hour, output]: Amounts, at: Option<Timestamp>) -> Option<f64> {
         let usage = Usage::from([
             (UsageKey::INPUT_TOKENS, fresh + read + write + hour),
             (UsageKey::CACHE_READ_TOKENS, read),
@@ -156,8 +143,7 @@ impl Listing<'_> {
         ]);
         let mut request = PriceRequest::new(self.name, &usage);
         request.provider_id = self.provider;
-        request.timestamp =
-            at.map(|at| UNIX_EPOCH + Duration::from_secs(at.as_second().max(0).cast_unsigned()));
+        request.timestamp = at.map(|at| UNIX_EPOCH + Duration::from_secs(at.as_second().max(0).cast_unsigned()));
         request.price_context.extend(self.tier.map(|tier| match tier {
             "batch" => ("processing", tier),
             _ => ("service_tier", tier),
@@ -201,15 +187,11 @@ mod tests {
                     let (read, write) = (random.u32(..=size / 2), random.u32(..=size / 2));
                     let counts = [size - read - write, random.u32(..9000), read, write, write / 3];
                     let [input, output, cache_read, cache_write, cache_write_1h] = counts.map(Some);
-                    Spent {
-                        tokens: Tokens { input, output, cache_read, cache_write, cache_write_1h },
-                        partial: false,
-                    }
+                    Spent { tokens: Tokens { input, output, cache_read, cache_write, cache_write_1h }, partial: false }
                 };
                 let mut batch: Vec<Spent> = (0..=round).map(response).collect();
                 let at = Some(Timestamp::from_second(1_772_000_000).unwrap());
-                let singly: f64 =
-                    batch.chunks_mut(1).map(|one| tariff.cost(one, at).unwrap()).sum();
+                let singly: f64 = batch.chunks_mut(1).map(|one| tariff.cost(one, at).unwrap()).sum();
                 let together = tariff.cost(&mut batch, at).unwrap();
                 assert!((together - singly).abs() < 1e-9, "{name}: {together} and {singly}");
             }

@@ -29,12 +29,7 @@ impl Totals {
         let sum = |part: fn(&Tokens) -> Option<u32>| {
             responses.iter().filter_map(|spent| part(&spent.tokens)).map(u64::from).reduce(Add::add)
         };
-        let parts = [
-            sum(|it| it.input),
-            sum(|it| it.output),
-            sum(|it| it.cache_read),
-            sum(|it| it.cache_write),
-        ];
+        let parts = [sum(|it| it.input), sum(|it| it.output), sum(|it| it.cache_read), sum(|it| it.cache_write)];
         let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens] = parts;
         let total_tokens = parts.into_iter().flatten().sum();
         Self {

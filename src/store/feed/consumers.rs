@@ -31,8 +31,7 @@ pub(crate) struct Seen {
     pub up_to: Option<Timestamp>,
 }
 
-const SELECT: &str =
-    "SELECT name, cursor, hook, since, selection, delivered, delivered_at, failure FROM consumers";
+const SELECT: &str = "SELECT name, cursor, hook, since, selection, delivered, delivered_at, failure FROM consumers";
 
 impl Consumer {
     pub fn new(name: &str, cursor: i64) -> Self {
@@ -79,8 +78,7 @@ impl Store {
 
 impl Writer<'_> {
     pub fn save_consumer(&self, consumer: &Consumer) -> Result<()> {
-        let Consumer { name, cursor, is_hook, since, selection, delivered, delivered_at, failure } =
-            consumer;
+        let Consumer { name, cursor, is_hook, since, selection, delivered, delivered_at, failure } = consumer;
         let selection = self.store.run(|_| to_json(selection))?;
         self.change(
             "INSERT OR REPLACE INTO consumers (name, cursor, hook, since, selection, delivered, delivered_at, failure)

@@ -63,9 +63,7 @@ pub(super) const STEPS_OF_TURN: &str = "steps x WHERE x.session = t.session AND 
 /// A turn that has been reopened is left out, since it comes again once it is finished.
 /// `content_seq` is when the content was stored, which for a turn may be long before it finished.
 fn live_events() -> String {
-    let of_turn = |column| {
-        format!("(SELECT max(x.{column}) FROM {STEPS_OF_TURN} AND x.role IS NOT 'system')")
-    };
+    let of_turn = |column| format!("(SELECT max(x.{column}) FROM {STEPS_OF_TURN} AND x.role IS NOT 'system')");
     format!(
         "SELECT j.seq, j.kind, j.session, j.subject, coalesce(m.key, r.key) AS key,
             1 AS visible, h.native_id, h.project, h.cwd, h.updated_at, h.written_at, h.last_original,
@@ -108,8 +106,7 @@ fn happened_after() -> String {
 
 impl Entry {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
-        let (seq, kind, session_id): (i64, EventKind, String) =
-            (row.get(0)?, row.get(1)?, row.get(2)?);
+        let (seq, kind, session_id): (i64, EventKind, String) = (row.get(0)?, row.get(1)?, row.get(2)?);
         let name = <&str>::from(kind);
         let id = match (kind, row.get::<_, Option<Digest>>(3)?) {
             (EventKind::Message | EventKind::ToolCall, Some(key)) => key,

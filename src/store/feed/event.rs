@@ -30,8 +30,7 @@ pub(crate) struct Event {
 }
 
 /// The fields above. No content may repeat one.
-const ENVELOPE: [&str; 9] =
-    ["archive", "seq", "id", "revision", "kind", "session_id", "agent", "project", "at"];
+const ENVELOPE: [&str; 9] = ["archive", "seq", "id", "revision", "kind", "session_id", "agent", "project", "at"];
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -95,13 +94,10 @@ enum Content {
 impl Store {
     /// Call it in the snapshot that found the entry.
     pub fn event(&self, entry: Entry) -> Result<Event> {
-        let Entry { seq, id, session_id, kind, revision, agent, project, at, session, subject } =
-            entry;
+        let Entry { seq, id, session_id, kind, revision, agent, project, at, session, subject } = entry;
         let mut id = id.to_string();
         let content = match kind {
-            EventKind::Session => {
-                session.map(|row| self.session(row)).transpose()?.flatten().map(Content::from)
-            }
+            EventKind::Session => session.map(|row| self.session(row)).transpose()?.flatten().map(Content::from),
             EventKind::Message | EventKind::ToolCall => {
                 let sql = format!("SELECT {} FROM steps m WHERE m.id = ?", Step::COLUMNS);
                 Some(self.run(|db| db.one(&sql, [subject], Step::from_row))?.into())
@@ -125,8 +121,7 @@ impl Store {
 
 impl From<Session> for Content {
     fn from(session: Session) -> Self {
-        let Session { native_id, parent_id, cwd, git_branch, title, started_at, path, .. } =
-            session;
+        let Session { native_id, parent_id, cwd, git_branch, title, started_at, path, .. } = session;
         Self::Session { native_id, parent_id, cwd, git_branch, title, started_at, path }
     }
 }
@@ -161,7 +156,8 @@ impl From<Step> for Content {
 }
 
 fn usage(db: &Connection, id: Option<i64>) -> rusqlite::Result<Content> {
-    let sql = "SELECT model, input, output, cache_read, cache_write, cache_write_1h, partial FROM responses WHERE id = ?";
+    let sql =
+        "SELECT model, input, output, cache_read, cache_write, cache_write_1h, partial FROM responses WHERE id = ?";
     db.one(sql, [id], |row| {
         Ok(Content::Usage {
             model: row.get(0)?,
@@ -196,11 +192,8 @@ fn turn(db: &Connection, id: Option<i64>) -> rusqlite::Result<Content> {
 
 /// A body keeps its times as the tables do, in fields whose names end in `_at`.
 fn notice(row: &Row) -> rusqlite::Result<Map<String, Value>> {
-    let unfit = |error: serde_json::Error| {
-        rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into())
-    };
-    let mut body: Map<String, Value> =
-        serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(unfit)?;
+    let unfit = |error: serde_json::Error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into());
+    let mut body: Map<String, Value> = serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(unfit)?;
     for (_, value) in body.iter_mut().filter(|(field, _)| field.ends_with("_at")) {
         if let Some(Ok(at)) = value.as_i64().map(Timestamp::from_millisecond) {
             *value = serialize_time(&at, serde_json::value::Serializer).map_err(unfit)?;

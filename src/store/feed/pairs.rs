@@ -33,9 +33,7 @@ impl Store {
             let Some((session, number, ending, from, next_prompt)) = found else { return Ok(None) };
             let steps = db
                 .prepare_cached(&steps)?
-                .query_map(params![session, from], |row| {
-                    Ok((Step::from_row(row)?, row.get("response")?))
-                })?
+                .query_map(params![session, from], |row| Ok((Step::from_row(row)?, row.get("response")?)))?
                 .take_while(|read| !matches!(read, Ok((step, _)) if step.turn != Some(number)))
                 .collect::<rusqlite::Result<_>>()?;
             Ok(Some(FinishedTurn { session, ending, steps, next_prompt }))
@@ -50,12 +48,7 @@ impl Store {
 }
 
 impl Writer<'_> {
-    pub fn note_pair(
-        &self,
-        file: Digest,
-        turn: EventId,
-        unconfirmed: Option<Digest>,
-    ) -> Result<()> {
+    pub fn note_pair(&self, file: Digest, turn: EventId, unconfirmed: Option<Digest>) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO written_pairs (file, turn, unconfirmed) VALUES (?, ?, ?)";
         self.change(sql, params![file, turn.0, unconfirmed])
     }

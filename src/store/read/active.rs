@@ -47,8 +47,7 @@ impl Store {
         if !only_active {
             return Ok(self.sessions(filter)?.into_iter().map(|session| (session, None)).collect());
         }
-        let (time, lately) =
-            ("coalesce(s.updated_at, s.written_at)", (Timestamp::now() - QUIET).as_millisecond());
+        let (time, lately) = ("coalesce(s.updated_at, s.written_at)", (Timestamp::now() - QUIET).as_millisecond());
         let condition = filter.condition(time);
         let sql = format!(
             "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM threads s

@@ -100,16 +100,13 @@ impl Store {
     /// The steps that have the words of every phrase, each with its relevance, the best first.
     /// Those in which the phrases follow each other rank higher.
     pub fn steps_with_words(&self, phrases: &[&str]) -> Result<Vec<(StepId, f64)>> {
-        let quoted =
-            |phrase: &str| format!("\"{}\"", words::spaced(phrase).replace(['"', '\0'], " "));
-        let mut query =
-            phrases.iter().map(|phrase| quoted(phrase)).collect::<Vec<_>>().join(" AND ");
+        let quoted = |phrase: &str| format!("\"{}\"", words::spaced(phrase).replace(['"', '\0'], " "));
+        let mut query = phrases.iter().map(|phrase| quoted(phrase)).collect::<Vec<_>>().join(" AND ");
         if phrases.len() > 1 {
             query = format!("({query}) OR {}", quoted(&phrases.join(" ")));
         }
         let sql = "SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?";
-        let mut steps: Vec<(StepId, f64)> =
-            self.run(|db| db.all(sql, [query], |row| row.try_into()))?;
+        let mut steps: Vec<(StepId, f64)> = self.run(|db| db.all(sql, [query], |row| row.try_into()))?;
         steps.sort_unstable_by(|one, other| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0)));
         Ok(steps)
     }
@@ -136,12 +133,7 @@ impl Store {
     }
 
     /// A session's steps at these positions, in order. Position 0 has the results that lack a call.
-    pub fn passages_at(
-        &self,
-        session: SessionId,
-        positions: Range<u64>,
-        filter: &Filter,
-    ) -> Result<Vec<Passage>> {
+    pub fn passages_at(&self, session: SessionId, positions: Range<u64>, filter: &Filter) -> Result<Vec<Passage>> {
         let condition = filter.condition(STEP_TIME);
         let read = |place: &str, bounds: &[u64]| {
             let sql = format!(
@@ -174,42 +166,28 @@ impl Store {
     }
 
     pub fn companions(&self, session: SessionId) -> Result<Vec<Companion>> {
-        let sql = "SELECT max(id), agent, relative FROM originals WHERE session = ? AND kept GROUP BY name ORDER BY name";
+        let sql =
+            "SELECT max(id), agent, relative FROM originals WHERE session = ? AND kept GROUP BY name ORDER BY name";
         self.run(|db| {
             db.all(sql, [session], |row| {
-                Ok(Companion {
-                    original: row.get(0)?,
-                    agent: row.get(1)?,
-                    relative: path_in(row, 2)?,
-                })
+                Ok(Companion { original: row.get(0)?, agent: row.get(1)?, relative: path_in(row, 2)? })
             })
         })
     }
 
     /// An original from `offset` to the end of that piece; nothing if it ends before. The bytes are
     /// not checked against their hash, which would take as long as expanding them.
-    pub fn unpack<'u>(
-        &self,
-        original: OriginalId,
-        offset: u64,
-        unpacker: &'u mut Unpacker,
-    ) -> Result<&'u [u8]> {
+    pub fn unpack<'u>(&self, original: OriginalId, offset: u64, unpacker: &'u mut Unpacker) -> Result<&'u [u8]> {
         if unpacker.index_of(original, offset).is_none() {
             let sql = "SELECT p.start, p.size, c.data FROM pieces p JOIN chunks c ON c.id = p.chunk
                        WHERE p.original = ?1 AND p.start + p.size > ?2
                        AND p.start = (SELECT max(start) FROM pieces WHERE original = ?1 AND start <= ?2)";
             let expanded = self.run(|db| {
                 db.first(sql, params![original, offset], |row| {
-                    Ok(unpacker.expand(
-                        (original, row.get(0)?),
-                        row.get(1)?,
-                        row.get_ref(2)?.as_blob()?,
-                    ))
+                    Ok(unpacker.expand((original, row.get(0)?), row.get(1)?, row.get_ref(2)?.as_blob()?))
                 })
             })?;
-            expanded
-                .transpose()
-                .map_err(|cause| Error::new(&self.path, Cause::DamagedOriginal(cause)))?;
+            expanded.transpose().map_err(|cause| Error::new(&self.path, Cause::DamagedOriginal(cause)))?;
         }
         Ok(unpacker.index_of(original, offset).map_or(&[], |index| &unpacker.bytes[index..]))
     }

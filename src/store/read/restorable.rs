@@ -33,38 +33,27 @@ impl Store {
                        JOIN originals version USING (agent, name) JOIN sightings f ON f.original = version.id)
                    SELECT id, size, path, part, compressed, superseded, name, session FROM placed WHERE choice = 1 ORDER BY name, id DESC";
         self.run(|db| {
-            let mut files: Vec<(SessionFile, String, SessionId)> =
-                db.all(sql, [session.row], |row| {
-                    let (original, size, path) = (row.get(0)?, row.get(1)?, path_in(row, 2)?);
-                    let file = SessionFile {
-                        original,
-                        size,
-                        path,
-                        part: row.get(3)?,
-                        compressed: row.get(4)?,
-                        superseded: row.get(5)?,
-                    };
-                    Ok((file, row.get(6)?, row.get(7)?))
-                })?;
+            let mut files: Vec<(SessionFile, String, SessionId)> = db.all(sql, [session.row], |row| {
+                let (original, size, path) = (row.get(0)?, row.get(1)?, path_in(row, 2)?);
+                let file = SessionFile {
+                    original,
+                    size,
+                    path,
+                    part: row.get(3)?,
+                    compressed: row.get(4)?,
+                    superseded: row.get(5)?,
+                };
+                Ok((file, row.get(6)?, row.get(7)?))
+            })?;
             // A version without a single record, such as a file of NULs, takes the place of none that has some.
-            for versions in files
-                .chunk_by_mut(|one, next| one.1 == next.1)
-                .filter(|versions| versions.len() > 1)
-            {
+            for versions in files.chunk_by_mut(|one, next| one.1 == next.1).filter(|versions| versions.len() > 1) {
                 let in_use = originals_of_rows(db, versions[0].2)?;
-                let mut with_rows = versions
-                    .iter()
-                    .map(|(file, ..)| file)
-                    .filter(|file| in_use.contains(&file.original));
-                if let Some(best) = with_rows
-                    .clone()
-                    .next()
-                    .map(|file| file.original)
-                    .filter(|_| with_rows.all(|file| file.superseded))
+                let mut with_rows =
+                    versions.iter().map(|(file, ..)| file).filter(|file| in_use.contains(&file.original));
+                if let Some(best) =
+                    with_rows.clone().next().map(|file| file.original).filter(|_| with_rows.all(|file| file.superseded))
                 {
-                    versions
-                        .iter_mut()
-                        .for_each(|(file, ..)| file.superseded = file.original != best);
+                    versions.iter_mut().for_each(|(file, ..)| file.superseded = file.original != best);
                 }
             }
             Ok(files.into_iter().map(|(file, ..)| file).collect())

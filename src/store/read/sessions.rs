@@ -72,10 +72,7 @@ impl Session {
             title: row.get(8)?,
             started_at: time_in(row, 9)?,
             updated_at: time_in(row, 10)?,
-            path: row
-                .get_ref(11)?
-                .as_bytes_or_null()?
-                .map(|path| String::from_utf8_lossy(path).into_owned()),
+            path: row.get_ref(11)?.as_bytes_or_null()?.map(|path| String::from_utf8_lossy(path).into_owned()),
             on_disk: row.get(12)?,
         })
     }
@@ -120,23 +117,24 @@ impl Store {
                 .flatten()
                 .ok_or_else(|| Error::new(&self.path, Cause::Empty));
         }
-        let mut whole = self.resolve_among(id, "SELECT public_id FROM threads WHERE visible AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
+        let mut whole = self.resolve_among(
+            id,
+            "SELECT public_id FROM threads WHERE visible AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2",
+        )?;
         if whole.is_none() {
-            whole = self.resolve_among(id, "SELECT public_id FROM threads WHERE visible AND native_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
+            whole = self.resolve_among(
+                id,
+                "SELECT public_id FROM threads WHERE visible AND native_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2",
+            )?;
         }
-        match self.run(|db| {
-            db.first(&format!("{SELECT} WHERE s.public_id = ?"), [whole], Session::from_row)
-        })? {
+        match self.run(|db| db.first(&format!("{SELECT} WHERE s.public_id = ?"), [whole], Session::from_row))? {
             // What named a forgotten session must not come to name another, least of all to `forget`.
             Some(session) if session.id == id => Ok(session),
             found => match (found, self.forgotten(id)?) {
                 (Some(session), None) => Ok(session),
                 (Some(session), Some(forgotten)) if forgotten != id => {
                     let examples = vec![session.id, format!("the forgotten {forgotten}")];
-                    Err(Error::new(
-                        &self.path,
-                        Cause::Ambiguous { prefix: id.to_owned(), examples },
-                    ))
+                    Err(Error::new(&self.path, Cause::Ambiguous { prefix: id.to_owned(), examples }))
                 }
                 (_, Some(forgotten)) => Err(Error::new(&self.path, Cause::Forgotten(forgotten))),
                 (None, None) => Err(Error::new(&self.path, Cause::NoSuchSession(id.to_owned()))),
@@ -145,19 +143,14 @@ impl Store {
     }
 
     /// `sql` lists the first two ids between two bounds.
-    pub(in crate::store) fn resolve_among(
-        &self,
-        prefix: &str,
-        sql: &str,
-    ) -> Result<Option<String>> {
-        let found: Vec<String> = self
-            .run(|db| db.all(sql, [prefix, &format!("{prefix}{}", char::MAX)], |row| row.get(0)))?;
+    pub(in crate::store) fn resolve_among(&self, prefix: &str, sql: &str) -> Result<Option<String>> {
+        let found: Vec<String> =
+            self.run(|db| db.all(sql, [prefix, &format!("{prefix}{}", char::MAX)], |row| row.get(0)))?;
         match found.as_slice() {
             _ if prefix.is_empty() => Ok(None),
-            [first, _] if first != prefix => Err(Error::new(
-                &self.path,
-                Cause::Ambiguous { prefix: prefix.to_owned(), examples: found },
-            )),
+            [first, _] if first != prefix => {
+                Err(Error::new(&self.path, Cause::Ambiguous { prefix: prefix.to_owned(), examples: found }))
+            }
             _ => Ok(found.into_iter().next()),
         }
     }
@@ -167,9 +160,7 @@ impl Store {
         let sql = "SELECT max(public_id) FROM threads WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM threads WHERE public_id > ?1
                    UNION ALL SELECT max(public_id) FROM tombstones WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM tombstones WHERE public_id > ?1";
         let neighbours: Vec<Option<String>> = self.run(|db| db.all(sql, [id], |row| row.get(0)))?;
-        let common = |other: &String| {
-            id.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count()
-        };
+        let common = |other: &String| id.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count();
         let length = neighbours.iter().flatten().map(|other| common(other) + 1).fold(8, usize::max);
         Ok(id.char_indices().nth(length).map_or(id, |(end, _)| &id[..end]))
     }
@@ -179,8 +170,7 @@ impl Store {
                    (SELECT CAST(total(input) + total(output) + total(cache_read) + total(cache_write) AS INTEGER)
                     FROM responses WHERE session = ?1 AND NOT inherited HAVING count(*))
                    FROM steps WHERE session = ?1 AND NOT inherited AND NOT withdrawn";
-        let (prompts, tool_calls, tokens) =
-            self.run(|db| db.one(sql, [session.row], |row| row.try_into()))?;
+        let (prompts, tool_calls, tokens) = self.run(|db| db.one(sql, [session.row], |row| row.try_into()))?;
         Ok(Listed { session, prompts, tool_calls, tokens })
     }
 }

@@ -78,13 +78,12 @@ fn allow_only_reading(db: &mut Connection) -> rusqlite::Result<()> {
     db.authorizer(Some(|context: AuthContext| match context.action {
         AuthAction::Pragma { pragma_name, pragma_value } => {
             let name = pragma_name.to_lowercase();
-            let reads = REPORTS.contains(&name.as_str())
-                || pragma_value.is_none() && READABLE.contains(&name.as_str());
+            let reads = REPORTS.contains(&name.as_str()) || pragma_value.is_none() && READABLE.contains(&name.as_str());
             if reads { Authorization::Allow } else { Authorization::Deny }
         }
-        AuthAction::Attach { .. }
-        | AuthAction::Transaction { .. }
-        | AuthAction::Savepoint { .. } => Authorization::Deny,
+        AuthAction::Attach { .. } | AuthAction::Transaction { .. } | AuthAction::Savepoint { .. } => {
+            Authorization::Deny
+        }
         _ => Authorization::Allow,
     }))
 }
@@ -96,9 +95,7 @@ impl<'a> From<ValueRef<'a>> for Cell<'a> {
             ValueRef::Integer(number) => Self::Integer(number),
             ValueRef::Real(number) => Self::Real(number),
             ValueRef::Text(text) => Self::Text(String::from_utf8_lossy(text)),
-            ValueRef::Blob(bytes) => {
-                Self::Text(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
-            }
+            ValueRef::Blob(bytes) => Self::Text(bytes.iter().map(|byte| format!("{byte:02x}")).collect()),
         }
     }
 }

@@ -109,9 +109,8 @@ impl Step {
         let body = match row.get(5)? {
             Some(role) => Body::Message(Message { role, model: row.get(6)?, text: row.get(7)? }),
             None => Body::ToolCall(ToolCall {
-                input: RawValue::from_string(row.get(7)?).map_err(|error| {
-                    rusqlite::Error::FromSqlConversionFailure(7, Type::Text, error.into())
-                })?,
+                input: RawValue::from_string(row.get(7)?)
+                    .map_err(|error| rusqlite::Error::FromSqlConversionFailure(7, Type::Text, error.into()))?,
                 call_id: row.get(8)?,
                 name: row.get(9)?,
                 kind: row.get(10)?,
@@ -148,8 +147,7 @@ impl Store {
             Step::COLUMNS
         );
         let bound = |position: u64| position.min(i64::MAX.cast_unsigned());
-        let (row, mut next, last) =
-            (session.row, Some(bound(*positions.start())), bound(*positions.end()));
+        let (row, mut next, last) = (session.row, Some(bound(*positions.start())), bound(*positions.end()));
         let pages = std::iter::from_fn(move || {
             let from = next.take()?;
             Some(match self.run(|db| db.all(&sql, params![row, from, last], Step::from_row)) {
@@ -165,11 +163,7 @@ impl Store {
 
     pub fn last_position(&self, session: &Session) -> Result<u64> {
         self.run(|db| {
-            db.one(
-                "SELECT coalesce(max(position), 0) FROM steps WHERE session = ?",
-                [session.row],
-                |row| row.get(0),
-            )
+            db.one("SELECT coalesce(max(position), 0) FROM steps WHERE session = ?", [session.row], |row| row.get(0))
         })
     }
 

@@ -28,11 +28,7 @@ pub(crate) struct CallTiming {
 
 impl Store {
     /// The first page of the steps at these positions.
-    pub fn timed_steps(
-        &self,
-        session: SessionId,
-        positions: RangeInclusive<u64>,
-    ) -> Result<Vec<TimedStep>> {
+    pub fn timed_steps(&self, session: SessionId, positions: RangeInclusive<u64>) -> Result<Vec<TimedStep>> {
         let sql = format!(
             "SELECT {}, m.result_at, m.response, m.key FROM steps m
              WHERE m.session = ? AND m.position BETWEEN ? AND ? ORDER BY m.position LIMIT {PAGE}",
@@ -41,11 +37,8 @@ impl Store {
         self.run(|db| {
             db.all(&sql, params![session, positions.start(), positions.end()], |row| {
                 let (step, end) = (Step::from_row(row)?, row.as_ref().column_count());
-                let timing = CallTiming {
-                    at: step.at,
-                    answered_at: time_in(row, end - 3)?,
-                    response: row.get(end - 2)?,
-                };
+                let timing =
+                    CallTiming { at: step.at, answered_at: time_in(row, end - 3)?, response: row.get(end - 2)? };
                 Ok(TimedStep { step, timing, key: row.get(end - 1)? })
             })
         })
@@ -64,18 +57,11 @@ impl Store {
     /// When the step at a position was done, if its agent records times.
     pub fn time_at(&self, session: SessionId, position: u64) -> Result<Option<Timestamp>> {
         let sql = "SELECT coalesce(result_at, at) FROM steps WHERE session = ? AND position = ?";
-        Ok(self
-            .run(|db| db.first(sql, params![session, position], |row| time_in(row, 0)))?
-            .flatten())
+        Ok(self.run(|db| db.first(sql, params![session, position], |row| time_in(row, 0)))?.flatten())
     }
 
     /// Whether a call at one of these positions has changed since an entry of the journal.
-    pub fn call_changed(
-        &self,
-        session: SessionId,
-        after: i64,
-        positions: RangeInclusive<u64>,
-    ) -> Result<bool> {
+    pub fn call_changed(&self, session: SessionId, after: i64, positions: RangeInclusive<u64>) -> Result<bool> {
         let sql = "SELECT 1 FROM journal j CROSS JOIN steps m ON m.id = j.subject
                    WHERE j.seq > ? AND j.session = ? AND j.kind = 'tool_call' AND m.position BETWEEN ? AND ?";
         self.run(|db| db.any(sql, params![after, session, positions.start(), positions.end()]))

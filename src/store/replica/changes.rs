@@ -106,8 +106,7 @@ impl Store {
                        UNION SELECT coalesce(s.parent, s.host) FROM line JOIN threads s USING (id))
                    SELECT s.project, s.cwd FROM line JOIN threads s USING (id)";
         self.run(|db| {
-            let places =
-                db.all(sql, [id], |row| Ok(Place { project: row.get(0)?, cwd: row.get(1)? }))?;
+            let places = db.all(sql, [id], |row| Ok(Place { project: row.get(0)?, cwd: row.get(1)? }))?;
             if !places.is_empty() {
                 return Ok(Standing::Here(places));
             }

@@ -10,8 +10,7 @@ use crate::model::Digest;
 use crate::store::{Cached, Result, Store};
 
 /// How far before the mark each sampled entry lies. Marks are kept elsewhere, so this never changes.
-const DISTANCES: [i64; 16] =
-    [0, 1, 2, 3, 4, 5, 6, 7, 16, 64, 256, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18];
+const DISTANCES: [i64; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 16, 64, 256, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Mark {
@@ -58,8 +57,7 @@ impl Store {
                    LEFT JOIN responses r ON j.kind = 'usage' AND r.id = j.subject WHERE j.seq = ?";
         self.run(|db| {
             db.first(sql, [seq], |row| {
-                let text =
-                    |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
+                let text = |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
                 let number = |column| row.get::<_, Option<i64>>(column);
                 let which = Digest::of(text(0)?).and_number(number(1)?).and(text(2)?);
                 let what = Digest::of(text(5)?).and_number(number(3)?).and_number(number(4)?);

@@ -8,16 +8,7 @@ use crate::store::columns::time_in;
 use crate::store::{Cached, Result, Session, SessionId, Store};
 
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString, strum::IntoStaticStr,
 )]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum RowKind {
@@ -102,7 +93,8 @@ impl StepCopy {
 }
 
 impl ResponseCopy {
-    const QUERY: &str = "SELECT r.at, r.model, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial
+    const QUERY: &str =
+        "SELECT r.at, r.model, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial
         FROM threads s JOIN responses r ON r.session = s.id WHERE s.public_id = ? AND r.key = ? AND NOT r.inherited";
 
     fn from_row(row: &Row) -> rusqlite::Result<RowCopy> {
@@ -127,11 +119,7 @@ impl Store {
             let sql = format!(
                 "SELECT t.key FROM threads s JOIN {table} t ON t.session = s.id WHERE s.public_id = ? ORDER BY t.id"
             );
-            rows.extend(
-                self.run(|db| {
-                    db.all(&sql, [session], |row| Ok(RowRef { kind, key: row.get(0)? }))
-                })?,
-            );
+            rows.extend(self.run(|db| db.all(&sql, [session], |row| Ok(RowRef { kind, key: row.get(0)? })))?);
         }
         Ok(rows)
     }
@@ -141,9 +129,7 @@ impl Store {
         let named = params![session, row.key];
         match row.kind {
             RowKind::Step => self.run(|db| db.first(StepCopy::QUERY, named, StepCopy::from_row)),
-            RowKind::Response => {
-                self.run(|db| db.first(ResponseCopy::QUERY, named, ResponseCopy::from_row))
-            }
+            RowKind::Response => self.run(|db| db.first(ResponseCopy::QUERY, named, ResponseCopy::from_row)),
             RowKind::Session => self.snapshot(|| {
                 let sql = "SELECT id FROM threads WHERE public_id = ?";
                 match self.run(|db| db.first(sql, [session], |row| row.get::<_, SessionId>(0)))? {

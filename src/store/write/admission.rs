@@ -12,8 +12,7 @@ impl Store {
     /// The projects that the last sync kept out.
     pub fn excluded_projects(&self) -> Result<ProjectSet> {
         self.run(|db| {
-            let patterns: String =
-                db.one("SELECT excluded_projects FROM archive", [], |row| row.get(0))?;
+            let patterns: String = db.one("SELECT excluded_projects FROM archive", [], |row| row.get(0))?;
             ProjectSet::new(patterns.lines().map(String::from).collect())
                 .map_err(|error| rusqlite::types::FromSqlError::other(error).into())
         })
@@ -22,9 +21,7 @@ impl Store {
     /// Has refused files looked at again if the excluded projects are not those of the last sync.
     pub fn set_excluded_projects(&self, excluded: &ProjectSet, now: jiff::Timestamp) -> Result<()> {
         let patterns = excluded.patterns().join("\n");
-        if self
-            .run(|db| db.any("SELECT 1 FROM archive WHERE excluded_projects = ?", [&patterns]))?
-        {
+        if self.run(|db| db.any("SELECT 1 FROM archive WHERE excluded_projects = ?", [&patterns]))? {
             return Ok(());
         }
         let writer = self.write(now)?;
@@ -39,7 +36,10 @@ impl Writer<'_> {
     pub(in crate::store) fn reconsider_refusals(&self) -> Result<()> {
         self.change("UPDATE sightings SET stamp = NULL WHERE path IN (SELECT path FROM sightings WHERE refused)", [])?;
         // An index of titles has to be read from its start for the entries that were passed over.
-        self.change("UPDATE sightings SET stamp = NULL WHERE original IN (SELECT id FROM originals WHERE NOT kept)", [])?;
+        self.change(
+            "UPDATE sightings SET stamp = NULL WHERE original IN (SELECT id FROM originals WHERE NOT kept)",
+            [],
+        )?;
         self.change("UPDATE originals SET parser = 0, version = version + 1 WHERE NOT kept", [])
     }
 
@@ -69,37 +69,27 @@ impl Writer<'_> {
         })
     }
 
-    fn is_excluded(
-        &self,
-        agent: &str,
-        rows: &Rows,
-        excluded: &ProjectSet,
-    ) -> rusqlite::Result<bool> {
-        let sql =
-            "SELECT project, cwd FROM threads WHERE agent = ? AND name = ? AND project IS NOT NULL";
+    fn is_excluded(&self, agent: &str, rows: &Rows, excluded: &ProjectSet) -> rusqlite::Result<bool> {
+        let sql = "SELECT project, cwd FROM threads WHERE agent = ? AND name = ? AND project IS NOT NULL";
         let known: Option<(Option<String>, Option<String>)> =
             self.db.first(sql, [agent, &rows.session.id], |row| row.try_into())?;
         let said = || {
             let places = rows.facts.iter().filter_map(|(_, fact)| match fact {
-                Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) => {
-                    Some((project_of(cwd), Some(cwd.as_str())))
-                }
+                Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) => Some((project_of(cwd), Some(cwd.as_str()))),
                 Fact::Project(project) => Some((Some(project.as_str()), None)),
                 _ => None,
             });
             // A bare name counts only for want of a directory.
             places.min_by_key(|(_, cwd)| cwd.is_none())
         };
-        let place =
-            known.as_ref().map(|(project, cwd)| (project.as_deref(), cwd.as_deref())).or_else(said);
+        let place = known.as_ref().map(|(project, cwd)| (project.as_deref(), cwd.as_deref())).or_else(said);
         Ok(place.is_some_and(|(project, cwd)| excluded.matches(project, cwd)))
     }
 
     /// Removes what came before it was known that a session is to be kept out: a side file, a
     /// title, half a first line. A session that was already visible stays until it is forgotten.
     fn remove_hearsay(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
-        let sql =
-            "SELECT s.id FROM threads top JOIN threads s ON s.id = top.id OR s.parent = top.id
+        let sql = "SELECT s.id FROM threads top JOIN threads s ON s.id = top.id OR s.parent = top.id
                    WHERE top.agent = ? AND top.name = ? AND NOT s.visible";
         for id in self.db.all(sql, params![agent, name], |row| row.get::<_, SessionId>(0))? {
             self.db.pragma_update(None, "secure_delete", true)?;

@@ -55,9 +55,7 @@ struct Claim {
 impl Claim {
     /// Takes the place of `held` if it is said earlier in the same file, or in a newer version of it.
     fn wins_as_first(self, held: &mut Option<Self>) -> bool {
-        let earlier = |held: Self| {
-            self.file == held.file && (self.original, held.start) >= (held.original, self.start)
-        };
+        let earlier = |held: Self| self.file == held.file && (self.original, held.start) >= (held.original, self.start);
         self.replace(held, earlier)
     }
 
@@ -66,8 +64,7 @@ impl Claim {
     }
 
     fn replace(self, held: &mut Option<Self>, wins_a_tie: impl Fn(Self) -> bool) -> bool {
-        let wins = held
-            .is_none_or(|held| self.rank > held.rank || self.rank == held.rank && wins_a_tie(held));
+        let wins = held.is_none_or(|held| self.rank > held.rank || self.rank == held.rank && wins_a_tie(held));
         if wins {
             *held = Some(self);
         }
@@ -79,22 +76,9 @@ impl Description {
     pub fn of(db: &Connection, id: SessionId) -> rusqlite::Result<Self> {
         let sql = "SELECT claims, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, git_branch, title FROM threads WHERE id = ?";
         db.one(sql, [id], |row| {
-            let (
-                claims,
-                visible,
-                host,
-                event,
-                revision,
-                forked_from,
-                forked_at,
-                parent,
-                project,
-                cwd,
-                branch,
-                title,
-            ) = row.try_into()?;
-            let claims = Option::<String>::as_deref(&claims)
-                .map_or(Ok(Claims::default()), serde_json::from_str);
+            let (claims, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, branch, title) =
+                row.try_into()?;
+            let claims = Option::<String>::as_deref(&claims).map_or(Ok(Claims::default()), serde_json::from_str);
             Ok(Self {
                 visible,
                 host,
@@ -102,9 +86,8 @@ impl Description {
                 forked_from,
                 forked_at,
                 shown: Shown { parent, project, cwd, branch, title },
-                claims: claims.map_err(|error| {
-                    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into())
-                })?,
+                claims: claims
+                    .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into()))?,
             })
         })
     }
@@ -115,8 +98,7 @@ impl Description {
 
     fn set_lent_cwd(&mut self, cwd: &str, original: OriginalId) {
         if self.claims.place.is_none_or(|held| held.rank <= LENT) {
-            self.claims.place =
-                Some(Claim { rank: LENT, file: Digest::default(), original, start: 0 });
+            self.claims.place = Some(Claim { rank: LENT, file: Digest::default(), original, start: 0 });
             self.shown.project = project_of(cwd).map(str::to_owned);
             self.shown.cwd = Some(cwd.to_owned());
         }
@@ -132,11 +114,7 @@ impl Description {
 }
 
 impl Section<'_, '_> {
-    pub fn describe(
-        &mut self,
-        description: &mut Description,
-        facts: Vec<(u64, Fact)>,
-    ) -> rusqlite::Result<()> {
+    pub fn describe(&mut self, description: &mut Description, facts: Vec<(u64, Fact)>) -> rusqlite::Result<()> {
         let (file, original) = (Digest::of(self.origin.name), self.origin.original);
         // A document says everything at offset 0, where the order of its facts has to decide.
         let (mut placed, mut branched) = (0, false);
@@ -148,8 +126,7 @@ impl Section<'_, '_> {
                     && rank > placed
                     && claim(rank).wins_as_first(&mut claims.place)
                 {
-                    (shown.project, shown.cwd, placed) =
-                        (project.map(str::to_owned), cwd.map(str::to_owned), rank);
+                    (shown.project, shown.cwd, placed) = (project.map(str::to_owned), cwd.map(str::to_owned), rank);
                 }
             };
             match fact {
@@ -158,8 +135,7 @@ impl Section<'_, '_> {
                 Fact::Cwd(cwd) => place(LENT + 1, project_of(&cwd), Some(&cwd)),
                 Fact::CwdOf(lender) => self.borrow_cwd(description, &lender.id)?,
                 Fact::Branch(branch) => {
-                    if !branch.is_empty() && !branched && claim(0).wins_as_first(&mut claims.branch)
-                    {
+                    if !branch.is_empty() && !branched && claim(0).wins_as_first(&mut claims.branch) {
                         (shown.branch, branched) = (Some(branch), true);
                     }
                 }
@@ -167,15 +143,14 @@ impl Section<'_, '_> {
                     shown.parent = Some(thread_id(self.db, self.origin.agent, &parent)?)
                 }
                 Fact::Forked { from, at } => {
-                    (description.forked_from, description.forked_at) =
-                        (from.map(|from| from.id), millis(at))
+                    (description.forked_from, description.forked_at) = (from.map(|from| from.id), millis(at))
                 }
                 Fact::Title(rank, title) => description.set_title(claim(rank as u8), &title),
                 Fact::TitleIfHeld(key, title) => {
-                    if self.db.any(
-                        "SELECT 1 FROM steps WHERE session = ? AND key = ?",
-                        params![self.id, self.key(key)],
-                    )? {
+                    if self
+                        .db
+                        .any("SELECT 1 FROM steps WHERE session = ? AND key = ?", params![self.id, self.key(key)])?
+                    {
                         description.set_title(claim(TitleRank::Summary as u8), &title);
                     }
                 }
@@ -191,9 +166,7 @@ impl Section<'_, '_> {
     fn borrow_cwd(&self, description: &mut Description, lender: &str) -> rusqlite::Result<()> {
         self.db.change("UPDATE threads SET cwd_from = ? WHERE id = ?", params![lender, self.id])?;
         let sql = "SELECT cwd FROM threads WHERE agent = ? AND name = ? AND cwd IS NOT NULL";
-        if let Some(cwd) =
-            self.db.first(sql, [self.origin.agent, lender], |row| row.get::<_, String>(0))?
-        {
+        if let Some(cwd) = self.db.first(sql, [self.origin.agent, lender], |row| row.get::<_, String>(0))? {
             description.set_lent_cwd(&cwd, self.origin.original);
         }
         Ok(())
@@ -213,9 +186,8 @@ impl Section<'_, '_> {
 
     fn first_prompt(&self) -> rusqlite::Result<Option<String>> {
         let sql = "SELECT substr(text, 1, 4000) FROM steps WHERE session = ? AND role IN (?, ?) AND inherited < 2 ORDER BY position LIMIT 1";
-        let first = |roles: [&str; 2]| {
-            self.db.first(sql, params![self.id, roles[0], roles[1]], |row| row.get::<_, String>(0))
-        };
+        let first =
+            |roles: [&str; 2]| self.db.first(sql, params![self.id, roles[0], roles[1]], |row| row.get::<_, String>(0));
         let text = match first(["user", "task"])? {
             None => first(["command"; 2])?,
             prompt => prompt,
@@ -223,11 +195,7 @@ impl Section<'_, '_> {
         Ok(text.and_then(|text| one_line(&text, PROMPT_TITLE_CHARACTERS)))
     }
 
-    pub fn save_description(
-        &mut self,
-        now: Description,
-        before: &Description,
-    ) -> rusqlite::Result<()> {
+    pub fn save_description(&mut self, now: Description, before: &Description) -> rusqlite::Result<()> {
         if let Some(cwd) = now.shown.cwd.as_ref().filter(|_| now.shown.cwd != before.shown.cwd) {
             self.lend_cwd(cwd)?;
         }
@@ -239,12 +207,7 @@ impl Section<'_, '_> {
         self.update(self.id, now, before)
     }
 
-    fn update(
-        &mut self,
-        id: SessionId,
-        mut now: Description,
-        before: &Description,
-    ) -> rusqlite::Result<()> {
+    fn update(&mut self, id: SessionId, mut now: Description, before: &Description) -> rusqlite::Result<()> {
         if before.visible && now.shown != before.shown {
             now.announced = self.writer.announce(EventKind::Session, id, id.0, now.announced)?;
         }
@@ -268,8 +231,7 @@ impl Section<'_, '_> {
 }
 
 fn one_line(text: &str, characters: usize) -> Option<String> {
-    let mut spaced =
-        text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut spaced = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut line: String = spaced.by_ref().take(characters).collect();
     line.extend(spaced.next().map(|_| '…'));
     Some(line).filter(|line| !line.is_empty())

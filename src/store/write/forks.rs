@@ -12,15 +12,10 @@ use crate::store::{Cached, SessionId};
 impl Section<'_, '_> {
     /// Notes the session's first record, and joins any session that begins with the same.
     pub fn open_with(&mut self, opening: Digest) -> rusqlite::Result<()> {
-        if let Some(other) =
-            self.db
-                .first("SELECT id FROM threads WHERE opening = ?", [opening], |row| row.get(0))?
-        {
+        if let Some(other) = self.db.first("SELECT id FROM threads WHERE opening = ?", [opening], |row| row.get(0))? {
             self.join_family_of(other)?;
         }
-        self.db
-            .change("UPDATE threads SET opening = ? WHERE id = ?", params![opening, self.id])
-            .map(drop)
+        self.db.change("UPDATE threads SET opening = ? WHERE id = ?", params![opening, self.id]).map(drop)
     }
 
     pub fn join_family_of(&mut self, other: SessionId) -> rusqlite::Result<()> {
@@ -42,9 +37,9 @@ impl Section<'_, '_> {
 
     /// A fork's own records cost no comparing: only one that another member holds too.
     pub fn check_shared(&mut self, key: StoredKey) -> rusqlite::Result<()> {
-        let sql = "SELECT 1 FROM threads s JOIN steps m ON m.session = s.id AND m.key = ? WHERE s.family = ? AND s.id <> ?";
-        if let Some(family) =
-            self.family.filter(|family| !self.writer.changed_families.contains(family))
+        let sql =
+            "SELECT 1 FROM threads s JOIN steps m ON m.session = s.id AND m.key = ? WHERE s.family = ? AND s.id <> ?";
+        if let Some(family) = self.family.filter(|family| !self.writer.changed_families.contains(family))
             && self.db.any(sql, params![key, family, self.id])?
         {
             self.family_changed();
@@ -58,10 +53,7 @@ impl Section<'_, '_> {
             return Ok(());
         }
         let sql = "SELECT key, inherited FROM steps WHERE session = ? AND position = ?";
-        match self
-            .db
-            .first(sql, params![self.id, self.extent.last_position], |row| row.try_into())?
-        {
+        match self.db.first(sql, params![self.id, self.extent.last_position], |row| row.try_into())? {
             Some((key, false)) => self.check_shared(key),
             _ => {
                 self.family_changed();

@@ -114,10 +114,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    pub(super) fn with<T>(
-        &mut self,
-        work: impl FnOnce(&mut Self, &'a Connection) -> rusqlite::Result<T>,
-    ) -> Result<T> {
+    pub(super) fn with<T>(&mut self, work: impl FnOnce(&mut Self, &'a Connection) -> rusqlite::Result<T>) -> Result<T> {
         work(self, self.db).map_err(|cause| Error::sqlite(&self.store.path, cause))
     }
 
@@ -126,12 +123,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Notes that a row changed. That is a feed event only if the row's `event` is set to the result.
-    pub(super) fn journal(
-        &mut self,
-        kind: EventKind,
-        session: SessionId,
-        subject: i64,
-    ) -> rusqlite::Result<i64> {
+    pub(super) fn journal(&mut self, kind: EventKind, session: SessionId, subject: i64) -> rusqlite::Result<i64> {
         self.last_seq += 1;
         self.db.change(
             "INSERT INTO journal (seq, kind, session, subject) VALUES (?, ?, ?, ?)",
@@ -162,15 +154,14 @@ impl<'a> Writer<'a> {
         subject: i64,
         before: Announced,
     ) -> rusqlite::Result<Announced> {
-        Ok(Announced {
-            event: Some(self.journal(kind, session, subject)?),
-            revision: before.revision + 1,
-        })
+        Ok(Announced { event: Some(self.journal(kind, session, subject)?), revision: before.revision + 1 })
     }
 
     /// Takes a session's steps out of the full-text index, one at a time.
     pub(super) fn unindex(&mut self, session: SessionId) -> rusqlite::Result<()> {
-        let mut statement = self.db.prepare_cached("SELECT id, role, text FROM steps WHERE session = ? AND position > 0 AND inherited < 2 ORDER BY id")?;
+        let mut statement = self.db.prepare_cached(
+            "SELECT id, role, text FROM steps WHERE session = ? AND position > 0 AND inherited < 2 ORDER BY id",
+        )?;
         let mut rows = statement.query([session])?;
         while let Some(row) = rows.next()? {
             if let Some(words) = super::words::of_step(row.get(1)?, row.get_ref(2)?.as_str()?) {
@@ -186,13 +177,12 @@ impl<'a> Writer<'a> {
     fn update_index(&mut self) -> rusqlite::Result<()> {
         for change in self.index_changes.drain(..) {
             match change {
-                IndexChange::Add(step, words) => self
+                IndexChange::Add(step, words) => {
+                    self.db.change("INSERT INTO words (rowid, text) VALUES (?, ?)", params![step, words])
+                }
+                IndexChange::Remove(step, words) => self
                     .db
-                    .change("INSERT INTO words (rowid, text) VALUES (?, ?)", params![step, words]),
-                IndexChange::Remove(step, words) => self.db.change(
-                    "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)",
-                    params![step, words],
-                ),
+                    .change("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", params![step, words]),
             }?;
         }
         Ok(())
@@ -211,6 +201,5 @@ impl Drop for Writer<'_> {
 }
 
 pub(super) fn to_json(value: &impl Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value)
-        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }

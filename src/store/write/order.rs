@@ -18,10 +18,8 @@ type Placed = (StepId, i64, Option<i64>, Option<Role>, OriginalId);
 impl Section<'_, '_> {
     /// The position and turn of a new step, which goes last for now.
     pub fn place(&mut self, step: &StepRow) -> (i64, Option<i64>) {
-        let follows_in_its_file =
-            self.at_end && self.extent.last_original == Some(self.origin.original);
-        let is_newest = self.extent.last_position == 0
-            || millis(step.at) > self.extent.updated_at && step.at.is_some();
+        let follows_in_its_file = self.at_end && self.extent.last_original == Some(self.origin.original);
+        let is_newest = self.extent.last_position == 0 || millis(step.at) > self.extent.updated_at && step.at.is_some();
         self.extent.disordered |= !(follows_in_its_file || is_newest);
 
         self.extent.last_position += 1;
@@ -43,17 +41,12 @@ impl Section<'_, '_> {
 
         let mut openers = Vec::new();
         for (position, &(id, old_position, old_turn, role, original)) in (1..).zip(&steps) {
-            if let Some(role) =
-                role.filter(|_| opens_turn(role, openers.last().map(|&(_, role)| role)))
-            {
+            if let Some(role) = role.filter(|_| opens_turn(role, openers.last().map(|&(_, role)| role))) {
                 openers.push((id, role));
             }
             let turn = Some(openers.len() as i64).filter(|&turn| turn > 0);
             if (position, turn) != (old_position, old_turn) {
-                self.db.change(
-                    "UPDATE steps SET position = ?, turn = ? WHERE id = ?",
-                    params![position, turn, id],
-                )?;
+                self.db.change("UPDATE steps SET position = ?, turn = ? WHERE id = ?", params![position, turn, id])?;
                 self.writer.journal(kind_of(role), self.id, id.0)?;
                 self.writer.ended_turns.extend(openers.last().map(|&(id, _)| id));
             }
@@ -68,9 +61,7 @@ impl Section<'_, '_> {
 
     fn renumber_turns(&mut self, openers: &[StepId]) -> rusqlite::Result<()> {
         let current: HashSet<_> = openers.iter().collect();
-        for id in self.db.all("SELECT id FROM turns WHERE session = ?", [self.id], |row| {
-            row.get::<_, StepId>(0)
-        })? {
+        for id in self.db.all("SELECT id FROM turns WHERE session = ?", [self.id], |row| row.get::<_, StepId>(0))? {
             if !current.contains(&id) {
                 self.db.change("DELETE FROM turns WHERE id = ?", [id])?;
             }
@@ -79,9 +70,7 @@ impl Section<'_, '_> {
             let sql = "INSERT INTO turns (id, session, number) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET number = ?3 WHERE number <> ?3";
             self.db.change(sql, params![id, self.id, index + 1])?;
             let sql = "UPDATE turns SET ending = ? WHERE id = ? AND ending IS NULL";
-            if index + 1 < openers.len()
-                && self.db.change(sql, params![Ending::NextPrompt, id])? > 0
-            {
+            if index + 1 < openers.len() && self.db.change(sql, params![Ending::NextPrompt, id])? > 0 {
                 self.writer.ended_turns.insert(id);
             }
         }

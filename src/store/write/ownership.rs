@@ -37,19 +37,8 @@ impl Copy {
         FROM threads s JOIN responses r ON r.session = s.id WHERE s.family = ? ORDER BY s.public_id, r.id";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
-        let (
-            id,
-            session,
-            kind,
-            key,
-            likeness,
-            at,
-            weight,
-            inherited,
-            event,
-            revision,
-            is_the_models,
-        ) = row.try_into()?;
+        let (id, session, kind, key, likeness, at, weight, inherited, event, revision, is_the_models) =
+            row.try_into()?;
         Ok(Self {
             id,
             session,
@@ -113,10 +102,7 @@ impl Writer<'_> {
             for copy in copies {
                 let Some(member) = members.get_mut(&copy.session) else { continue };
                 match copies.len() {
-                    1 => {
-                        member.went_own_way_at =
-                            member.went_own_way_at.into_iter().chain(copy.at).min()
-                    }
+                    1 => member.went_own_way_at = member.went_own_way_at.into_iter().chain(copy.at).min(),
                     _ => member.shared_steps += 1,
                 }
             }
@@ -142,62 +128,40 @@ impl Writer<'_> {
         let Some((owner, others)) = copies.split_first() else { return Ok(()) };
         let told = || copies.iter().filter(|copy| copy.announced.event.is_some());
         let mut announced = owner.announced;
-        if let Some(first) = told()
-            .filter(|copy| copy.weight >= owner.weight)
-            .min_by_key(|copy| copy.announced.event)
-        {
-            let lesser = told().filter(|copy| {
-                copy.weight < owner.weight && copy.announced.event < first.announced.event
-            });
-            let revision = lesser
-                .map(|copy| copy.announced.revision + 1)
-                .fold(first.announced.revision, i64::max);
+        if let Some(first) = told().filter(|copy| copy.weight >= owner.weight).min_by_key(|copy| copy.announced.event) {
+            let lesser =
+                told().filter(|copy| copy.weight < owner.weight && copy.announced.event < first.announced.event);
+            let revision = lesser.map(|copy| copy.announced.revision + 1).fold(first.announced.revision, i64::max);
             announced = Announced { event: first.announced.event, revision };
         }
         if let Some(event) = announced.event.filter(|_| announced.event != owner.announced.event) {
             self.hand_over(event, owner.session, owner.id)?;
         }
         self.set_ownership(owner, false, announced)?;
-        others.iter().try_for_each(|copy| {
-            self.set_ownership(copy, true, Announced { event: None, ..copy.announced })
-        })
+        others.iter().try_for_each(|copy| self.set_ownership(copy, true, Announced { event: None, ..copy.announced }))
     }
 
-    fn set_ownership(
-        &mut self,
-        copy: &Copy,
-        inherited: bool,
-        announced: Announced,
-    ) -> rusqlite::Result<()> {
+    fn set_ownership(&mut self, copy: &Copy, inherited: bool, announced: Announced) -> rusqlite::Result<()> {
         if (inherited, announced) == (copy.inherited, copy.announced) {
             return Ok(());
         }
         let sql = match copy.kind {
-            EventKind::Usage => {
-                "UPDATE responses SET inherited = ?, event = ?, revision = ? WHERE id = ?"
-            }
+            EventKind::Usage => "UPDATE responses SET inherited = ?, event = ?, revision = ? WHERE id = ?",
             _ => "UPDATE steps SET inherited = ?, event = ?, revision = ? WHERE id = ?",
         };
         self.db.change(sql, params![inherited, announced.event, announced.revision, copy.id])?;
         if copy.kind != EventKind::Usage && copy.inherited && !inherited {
-            let sql = "SELECT t.id FROM steps m JOIN turns t ON t.session = m.session AND t.number = m.turn WHERE m.id = ?";
+            let sql =
+                "SELECT t.id FROM steps m JOIN turns t ON t.session = m.session AND t.number = m.turn WHERE m.id = ?";
             self.ended_turns.extend(self.db.first(sql, [copy.id], |row| row.get::<_, StepId>(0))?);
         }
         self.journal(copy.kind, copy.session, copy.id).map(drop)
     }
 
     /// Makes an event stand for another copy of its record.
-    pub(super) fn hand_over(
-        &self,
-        event: i64,
-        session: SessionId,
-        subject: i64,
-    ) -> rusqlite::Result<()> {
+    pub(super) fn hand_over(&self, event: i64, session: SessionId, subject: i64) -> rusqlite::Result<()> {
         self.db
-            .change(
-                "UPDATE journal SET session = ?, subject = ? WHERE seq = ?",
-                params![session, subject, event],
-            )
+            .change("UPDATE journal SET session = ?, subject = ? WHERE seq = ?", params![session, subject, event])
             .map(drop)
     }
 }
@@ -213,8 +177,7 @@ fn tied_to(responses: &[Copy], mut steps: Vec<Copy>) -> Vec<Copy> {
             true => by_time.range((session, None)..=(session, at)).next_back(),
             false => by_time.range((session, at)..=(session, Some(i64::MAX))).next(),
         };
-        step.likeness =
-            step.likeness.zip(response).map(|(likeness, (_, key))| likeness.and_digest(key.0));
+        step.likeness = step.likeness.zip(response).map(|(likeness, (_, key))| likeness.and_digest(key.0));
     }
     steps
 }
@@ -224,11 +187,9 @@ fn group(copies: Vec<Copy>) -> Vec<Vec<Copy>> {
     let mut groups: Vec<Vec<Copy>> = Vec::new();
     let (mut by_key, mut by_likeness) = (HashMap::new(), HashMap::new());
     for copy in copies {
-        let has_room =
-            |&&index: &&usize| groups[index].last().is_none_or(|last| last.session != copy.session);
+        let has_room = |&&index: &&usize| groups[index].last().is_none_or(|last| last.session != copy.session);
         let alike = || by_likeness.get(&copy.likeness?).filter(has_room);
-        let index =
-            by_key.get(&copy.key).filter(has_room).or_else(alike).copied().unwrap_or(groups.len());
+        let index = by_key.get(&copy.key).filter(has_room).or_else(alike).copied().unwrap_or(groups.len());
         by_key.entry(copy.key).or_insert(index);
         if let Some(likeness) = copy.likeness {
             by_likeness.entry(likeness).or_insert(index);

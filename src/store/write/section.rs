@@ -92,16 +92,11 @@ impl Section<'_, '_> {
         self.claim_original(&mut description, !rows.items.is_empty())?;
 
         description.visible |=
-            rows.items.iter().any(|item| matches!(item, Item::Step(_) | Item::Usage(_)))
-                || rows.says_it_exists();
+            rows.items.iter().any(|item| matches!(item, Item::Step(_) | Item::Usage(_))) || rows.says_it_exists();
         if description.visible && !described.visible {
             // The session's event goes before those of its records.
-            description.announced = self.writer.announce(
-                EventKind::Session,
-                self.id,
-                self.id.0,
-                Announced::default(),
-            )?;
+            description.announced =
+                self.writer.announce(EventKind::Session, self.id, self.id.0, Announced::default())?;
             self.writer.stored.sessions += 1;
         }
         if !rows.items.is_empty() {
@@ -123,8 +118,7 @@ impl Section<'_, '_> {
         if self.origin.is_last && std::mem::take(&mut self.extent.disordered) {
             self.restore_order()?;
         }
-        self.extent.started_at =
-            self.extent.started_at.into_iter().chain(millis(rows.first_at)).min();
+        self.extent.started_at = self.extent.started_at.into_iter().chain(millis(rows.first_at)).min();
         self.extent.updated_at = self.extent.updated_at.max(millis(rows.last_at));
 
         self.describe(&mut description, rows.facts)?;
@@ -141,21 +135,12 @@ impl Section<'_, '_> {
     }
 
     fn save_extent(&mut self, before: Extent, unjournalled: bool) -> rusqlite::Result<()> {
-        let Extent { started_at, updated_at, written_at, last_position, last_original, disordered } =
-            self.extent;
+        let Extent { started_at, updated_at, written_at, last_position, last_original, disordered } = self.extent;
         if self.extent != before {
             let sql = "UPDATE threads SET started_at = ?, updated_at = ?, written_at = ?, last_position = ?, last_original = ?, disordered = ? WHERE id = ?";
             self.db.change(
                 sql,
-                params![
-                    started_at,
-                    updated_at,
-                    written_at,
-                    last_position,
-                    last_original,
-                    disordered,
-                    self.id
-                ],
+                params![started_at, updated_at, written_at, last_position, last_original, disordered, self.id],
             )?;
         }
         if unjournalled && (started_at, updated_at) != (before.started_at, before.updated_at) {
@@ -164,24 +149,14 @@ impl Section<'_, '_> {
         Ok(())
     }
 
-    fn claim_original(
-        &mut self,
-        description: &mut Description,
-        has_records: bool,
-    ) -> rusqlite::Result<()> {
+    fn claim_original(&mut self, description: &mut Description, has_records: bool) -> rusqlite::Result<()> {
         if !self.origin.kept {
             return Ok(());
         }
         let original = self.origin.original;
-        match self
-            .db
-            .one("SELECT session FROM originals WHERE id = ?", [original], |row| row.get(0))?
-        {
+        match self.db.one("SELECT session FROM originals WHERE id = ?", [original], |row| row.get(0))? {
             None => {
-                self.db.change(
-                    "UPDATE originals SET session = ? WHERE id = ?",
-                    params![self.id, original],
-                )?;
+                self.db.change("UPDATE originals SET session = ? WHERE id = ?", params![self.id, original])?;
                 description.host = None;
                 if description.visible {
                     // The session's `path` may now be this file's.
@@ -205,11 +180,7 @@ impl Section<'_, '_> {
         let Key::Content(content) = key else { return Ok(self.key(key)) };
         let at = params![self.origin.original, Digest::of(&self.name).and_digest(content)];
         let mut occurrence = 1;
-        if self.db.change(
-            "INSERT OR IGNORE INTO occurrences (original, key, count) VALUES (?, ?, 1)",
-            at,
-        )? == 0
-        {
+        if self.db.change("INSERT OR IGNORE INTO occurrences (original, key, count) VALUES (?, ?, 1)", at)? == 0 {
             let sql = "UPDATE occurrences SET count = count + 1 WHERE original = ? AND key = ? RETURNING count";
             occurrence = self.db.one(sql, at, |row| row.get(0))?;
         }
@@ -222,22 +193,14 @@ impl Section<'_, '_> {
 
     /// How the file being read ranks against the one that a row comes from.
     pub fn rank_against(&self, other: OriginalId) -> rusqlite::Result<Ordering> {
-        let rank = |id| {
-            self.db
-                .first("SELECT rank FROM originals WHERE id = ?", [id], |row| row.get::<_, u16>(0))
-        };
+        let rank = |id| self.db.first("SELECT rank FROM originals WHERE id = ?", [id], |row| row.get::<_, u16>(0));
         Ok(rank(self.origin.original)?.cmp(&rank(other)?))
     }
 
     /// Whether the line at `start` has the last word over the one that a row comes from.
     ///
     /// This is a total order, so reading any of them again, in any order, changes nothing.
-    pub fn outranks(
-        &self,
-        start: u64,
-        other: OriginalId,
-        other_start: u64,
-    ) -> rusqlite::Result<bool> {
+    pub fn outranks(&self, start: u64, other: OriginalId, other_start: u64) -> rusqlite::Result<bool> {
         if other != self.origin.original {
             return Ok(self.rank_against(other)?.then(self.origin.original.cmp(&other)).is_gt());
         }
@@ -249,16 +212,10 @@ impl Section<'_, '_> {
 }
 
 /// Finds or makes a session's row. A new one is not visible yet.
-pub(super) fn thread_id(
-    db: &Connection,
-    agent: &str,
-    session: &SessionRef,
-) -> rusqlite::Result<SessionId> {
-    if let Some(id) = db.first(
-        "SELECT id FROM threads WHERE agent = ? AND name = ?",
-        [agent, &session.id],
-        |row| row.get(0),
-    )? {
+pub(super) fn thread_id(db: &Connection, agent: &str, session: &SessionRef) -> rusqlite::Result<SessionId> {
+    if let Some(id) =
+        db.first("SELECT id FROM threads WHERE agent = ? AND name = ?", [agent, &session.id], |row| row.get(0))?
+    {
         return Ok(id);
     }
     let mut public_id = session.id.clone();

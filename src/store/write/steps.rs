@@ -55,11 +55,7 @@ impl Held {
             })
         };
         let result = |original| -> rusqlite::Result<_> {
-            Ok(HeldResult {
-                original,
-                start: row.get(11)?,
-                outcome: (row.get(12)?, row.get(13)?, row.get(14)?),
-            })
+            Ok(HeldResult { original, start: row.get(11)?, outcome: (row.get(12)?, row.get(13)?, row.get(14)?) })
         };
         Ok(Self {
             id: row.get(0)?,
@@ -87,8 +83,7 @@ impl Section<'_, '_> {
             changed |= self.set_result(&held, result)?;
         }
         if changed {
-            let has_event =
-                !inherited && (role.is_some() || result.is_some() || held.result.is_some());
+            let has_event = !inherited && (role.is_some() || result.is_some() || held.result.is_some());
             self.count(kind_of(role));
             self.step_changed(key, &held, kind_of(role), has_event)?;
         }
@@ -97,10 +92,7 @@ impl Section<'_, '_> {
 
     pub fn write_result(&mut self, key: Key, result: ResultRow) -> rusqlite::Result<()> {
         let key = self.key(key);
-        self.db.change(
-            "INSERT OR IGNORE INTO steps (session, key) VALUES (?, ?)",
-            params![self.id, key],
-        )?;
+        self.db.change("INSERT OR IGNORE INTO steps (session, key) VALUES (?, ?)", params![self.id, key])?;
         let held = self.db.one(Held::QUERY, params![self.id, key], Held::from_row)?;
         if self.set_result(&held, &result)? && held.placed.is_some() {
             self.writer.stored.late_results += 1;
@@ -163,10 +155,7 @@ impl Section<'_, '_> {
     /// Gives a result that came first its call.
     fn complete_call(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
         let (position, turn) = self.place(&step);
-        self.db.change(
-            "UPDATE steps SET position = ?, turn = ? WHERE id = ?",
-            params![position, turn, id],
-        )?;
+        self.db.change("UPDATE steps SET position = ?, turn = ? WHERE id = ?", params![position, turn, id])?;
         self.set_origin(id, step.start, step.revised_start)?;
         self.set_content(id, &step)?;
         self.placed(id, step)
@@ -178,12 +167,7 @@ impl Section<'_, '_> {
         Ok(())
     }
 
-    fn revise_step(
-        &mut self,
-        held: &Held,
-        placed: &Placed,
-        step: StepRow,
-    ) -> rusqlite::Result<bool> {
+    fn revise_step(&mut self, held: &Held, placed: &Placed, step: StepRow) -> rusqlite::Result<bool> {
         let is_last = placed.position == self.extent.last_position;
         self.at_end |= is_last;
         let written = step.revised_start.unwrap_or(step.start);
@@ -193,17 +177,14 @@ impl Section<'_, '_> {
         }
         // What an undo withdrew stands again if a later line or a later document says it.
         let is_same_file = placed.original == self.origin.original;
-        let redone = placed.withdrawn
-            && if is_same_file { written > last_written } else { self.origin.whole };
+        let redone = placed.withdrawn && if is_same_file { written > last_written } else { self.origin.whole };
         if redone {
             self.db.change("UPDATE steps SET withdrawn = 0 WHERE id = ?", [held.id])?;
             self.turn_changed(placed.turn)?;
         }
         let start = if is_same_file { placed.start.min(step.start) } else { step.start };
         let revised_start = Some(written).filter(|&written| written != start);
-        if (self.origin.original, start, revised_start)
-            != (placed.original, placed.start, placed.revised_start)
-        {
+        if (self.origin.original, start, revised_start) != (placed.original, placed.start, placed.revised_start) {
             self.set_origin(held.id, start, revised_start)?;
         }
         if is_last {
@@ -214,11 +195,8 @@ impl Section<'_, '_> {
         }
 
         let (role, text): (Option<Role>, String) =
-            self.db.one("SELECT role, text FROM steps WHERE id = ?", [held.id], |row| {
-                row.try_into()
-            })?;
-        if let Some(words) = words::of_step(role, &text).filter(|_| held.inherited != DECLARED_COPY)
-        {
+            self.db.one("SELECT role, text FROM steps WHERE id = ?", [held.id], |row| row.try_into())?;
+        if let Some(words) = words::of_step(role, &text).filter(|_| held.inherited != DECLARED_COPY) {
             self.writer.index_changes.push(IndexChange::Remove(held.id, words.into_owned()));
         }
         self.set_content(held.id, &step)?;
@@ -229,12 +207,7 @@ impl Section<'_, '_> {
         Ok(true)
     }
 
-    fn set_origin(
-        &self,
-        id: StepId,
-        start: u64,
-        revised_start: Option<u64>,
-    ) -> rusqlite::Result<()> {
+    fn set_origin(&self, id: StepId, start: u64, revised_start: Option<u64>) -> rusqlite::Result<()> {
         let sql = "UPDATE steps SET original = ?, start = ?, revised_start = ? WHERE id = ?";
         self.db.change(sql, params![self.origin.original, start, revised_start, id]).map(drop)
     }
@@ -281,33 +254,17 @@ impl Section<'_, '_> {
         Ok(changed)
     }
 
-    fn step_changed(
-        &mut self,
-        key: StoredKey,
-        held: &Held,
-        kind: EventKind,
-        has_event: bool,
-    ) -> rusqlite::Result<()> {
+    fn step_changed(&mut self, key: StoredKey, held: &Held, kind: EventKind, has_event: bool) -> rusqlite::Result<()> {
         self.check_shared(key)?;
         self.record_change(held.id, kind, has_event.then_some(held.announced))
     }
 
-    fn record_change(
-        &mut self,
-        id: StepId,
-        kind: EventKind,
-        announced: Option<Announced>,
-    ) -> rusqlite::Result<()> {
+    fn record_change(&mut self, id: StepId, kind: EventKind, announced: Option<Announced>) -> rusqlite::Result<()> {
         let Some(before) = announced else {
             return self.writer.journal(kind, self.id, id.0).map(drop);
         };
         let Announced { event, revision } = self.writer.announce(kind, self.id, id.0, before)?;
-        self.db
-            .change(
-                "UPDATE steps SET event = ?, revision = ? WHERE id = ?",
-                params![event, revision, id],
-            )
-            .map(drop)
+        self.db.change("UPDATE steps SET event = ?, revision = ? WHERE id = ?", params![event, revision, id]).map(drop)
     }
 
     /// No person typed a subagent's first prompt, but only another file may say that it is one.
@@ -333,11 +290,8 @@ impl Section<'_, '_> {
         };
         let sql = "UPDATE steps SET withdrawn = 1 WHERE session = ? AND position >= ? AND original = ?
                    AND coalesce(revised_start, start) >= ? AND coalesce(revised_start, start) < ? AND NOT withdrawn RETURNING id, role, event, revision";
-        let mut withdrawn: Vec<(StepId, Option<Role>, Option<i64>, i64)> = self.db.all(
-            sql,
-            params![self.id, position, self.origin.original, start, end],
-            |row| row.try_into(),
-        )?;
+        let mut withdrawn: Vec<(StepId, Option<Role>, Option<i64>, i64)> =
+            self.db.all(sql, params![self.id, position, self.origin.original, start, end], |row| row.try_into())?;
         withdrawn.sort_by_key(|(id, ..)| *id);
         for (id, role, event, revision) in withdrawn {
             self.record_change(id, kind_of(role), event.map(|_| Announced { event, revision }))?;
@@ -356,11 +310,7 @@ impl Section<'_, '_> {
 
     fn count(&mut self, kind: EventKind) {
         let stored = &mut self.writer.stored;
-        *(if kind == EventKind::Message {
-            &mut stored.messages
-        } else {
-            &mut stored.tool_calls
-        }) += 1;
+        *(if kind == EventKind::Message { &mut stored.messages } else { &mut stored.tool_calls }) += 1;
     }
 }
 

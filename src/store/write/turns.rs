@@ -28,13 +28,7 @@ impl CurrentTurn {
         let sql = "SELECT t.id, t.number, m.role, t.ending IS NULL, t.ending IS 'idle' FROM turns t JOIN steps m ON m.id = t.id
                    WHERE t.session = ? ORDER BY t.number DESC LIMIT 1";
         db.first(sql, [session], |row| {
-            Ok(Self {
-                id: row.get(0)?,
-                number: row.get(1)?,
-                opener: row.get(2)?,
-                open: row.get(3)?,
-                idle: row.get(4)?,
-            })
+            Ok(Self { id: row.get(0)?, number: row.get(1)?, opener: row.get(2)?, open: row.get(3)?, idle: row.get(4)? })
         })
     }
 }
@@ -54,15 +48,10 @@ impl Section<'_, '_> {
         if let Some(opener) = role.filter(|_| opens_turn(role, self.turn.map(|turn| turn.opener))) {
             self.end_turn(Ending::NextPrompt)?;
             let number = self.turn.map_or(1, |turn| turn.number + 1);
-            self.db.change(
-                "INSERT INTO turns (id, session, number) VALUES (?, ?, ?)",
-                params![id, self.id, number],
-            )?;
+            self.db.change("INSERT INTO turns (id, session, number) VALUES (?, ?, ?)", params![id, self.id, number])?;
             self.turn = Some(CurrentTurn { id, number, opener, open: true, idle: false });
             self.prompts_changed = true;
-        } else if let Some(turn) =
-            self.turn.as_mut().filter(|turn| !turn.open && role != Some(Role::System))
-        {
+        } else if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.open && role != Some(Role::System)) {
             // Injected text comes between turns as well as within them, so it reopens nothing.
             self.db.change("UPDATE turns SET ending = NULL WHERE id = ?", [turn.id])?;
             turn.open = true;
@@ -95,9 +84,7 @@ impl Store {
     /// When the next open turn will have been quiet for long enough.
     pub fn next_quiet_turn(&self) -> Result<Option<Timestamp>> {
         let sql = "SELECT min(coalesce(s.written_at, 0)) FROM turns t JOIN threads s ON s.id = t.session WHERE t.ending IS NULL";
-        Ok(self
-            .run(|db| db.one(sql, [], |row| time_in(row, 0)))?
-            .and_then(|written| written.checked_add(QUIET).ok()))
+        Ok(self.run(|db| db.one(sql, [], |row| time_in(row, 0)))?.and_then(|written| written.checked_add(QUIET).ok()))
     }
 }
 
@@ -131,11 +118,9 @@ impl Writer<'_> {
     pub fn end_quiet_turns(&mut self) -> Result<()> {
         let sql = "UPDATE turns SET ending = ? WHERE ending IS NULL
                    AND (SELECT coalesce(written_at, 0) FROM threads WHERE id = turns.session) <= ? RETURNING id";
-        let ended = self.store.run(|db| {
-            db.all(sql, params![Ending::Idle, millis(self.now - QUIET)], |row| {
-                row.get::<_, StepId>(0)
-            })
-        })?;
+        let ended = self
+            .store
+            .run(|db| db.all(sql, params![Ending::Idle, millis(self.now - QUIET)], |row| row.get::<_, StepId>(0)))?;
         self.ended_turns.extend(ended);
         Ok(())
     }
@@ -164,8 +149,8 @@ impl Writer<'_> {
             return Ok(());
         }
         let content = self.content(session, position)?;
-        let is_a_persons = content.opener == Some(Role::User)
-            || content.opener == Some(Role::Command) && content.reply.is_some();
+        let is_a_persons =
+            content.opener == Some(Role::User) || content.opener == Some(Role::Command) && content.reply.is_some();
         let mut announced = Announced { event, revision };
         let is_new = Some(content.digest) != digest || event.is_none() || is_back;
         if is_new && is_a_persons && !content.inherited && !content.withdrawn {
@@ -178,12 +163,7 @@ impl Writer<'_> {
             };
         }
         let sql = "UPDATE turns SET reply = ?, digest = ?, event = ?, revision = ? WHERE id = ?";
-        self.db
-            .change(
-                sql,
-                params![content.reply, content.digest, announced.event, announced.revision, id],
-            )
-            .map(drop)
+        self.db.change(sql, params![content.reply, content.digest, announced.event, announced.revision, id]).map(drop)
     }
 
     /// A turn is news only if no copy that holds all of it has been announced.

@@ -28,8 +28,7 @@ impl Section<'_, '_> {
         let key = self.next_key(usage.key)?;
         let sql = "SELECT id, session, at, output, partial, digest, event, revision, original, start FROM responses WHERE key = ?";
         let copies = self.db.all(sql, [key], |row| {
-            let (id, session, at, output, partial, digest, event, revision, original, start) =
-                row.try_into()?;
+            let (id, session, at, output, partial, digest, event, revision, original, start) = row.try_into()?;
             Ok(Held {
                 id,
                 session,
@@ -75,24 +74,11 @@ impl Section<'_, '_> {
 
     /// Counts only grow while a response streams, so the most output wins. A better source, or the
     /// same line read by a better parser, wins whatever it says.
-    fn revise_usage(
-        &mut self,
-        held: &Held,
-        start: u64,
-        mut usage: Usage,
-    ) -> rusqlite::Result<bool> {
+    fn revise_usage(&mut self, held: &Held, start: u64, mut usage: Usage) -> rusqlite::Result<bool> {
         let original = self.origin.original;
-        let rank = if original == held.original {
-            Ordering::Equal
-        } else {
-            self.rank_against(held.original)?
-        };
+        let rank = if original == held.original { Ordering::Equal } else { self.rank_against(held.original)? };
         let line = (original, start).cmp(&(held.original, held.start));
-        if rank.is_lt()
-            || rank.is_eq()
-                && line.is_ne()
-                && usage.tokens.output.cmp(&held.output).then(line).is_lt()
-        {
+        if rank.is_lt() || rank.is_eq() && line.is_ne() && usage.tokens.output.cmp(&held.output).then(line).is_lt() {
             return Ok(false);
         }
         usage.partial &= held.partial;

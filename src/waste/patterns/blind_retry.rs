@@ -34,9 +34,9 @@ impl Pattern for BlindRetry {
         let failure = step.failure()?;
         // Some commands fail for as long as something else is pending, and are rightly asked again.
         let is_blind = |at| {
-            step.repeats.as_ref().is_some_and(|earlier| {
-                self.last_wait <= Some(earlier.index) || !step.is_long_after(at)
-            })
+            step.repeats
+                .as_ref()
+                .is_some_and(|earlier| self.last_wait <= Some(earlier.index) || !step.is_long_after(at))
         };
         let retries = before
             .filter(|&(signature, _, at)| signature == failure.signature && is_blind(at))
@@ -44,14 +44,7 @@ impl Pattern for BlindRetry {
         self.failing.insert(step.identity, (failure.signature, retries, step.at));
         let allowed = if failure.is_transient { TRANSIENT_RETRIES } else { 0 };
         (retries > allowed).then(|| {
-            Finding::at(
-                step,
-                format!(
-                    "{} failed again with nothing changed: {}",
-                    step.quoted(),
-                    failure.describe()
-                ),
-            )
+            Finding::at(step, format!("{} failed again with nothing changed: {}", step.quoted(), failure.describe()))
         })
     }
 }

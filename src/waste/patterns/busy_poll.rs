@@ -30,8 +30,7 @@ impl Pattern for BusyPoll {
             .last
             .replace((step.identity, step.at))
             .is_some_and(|(identity, at)| identity == step.identity && !step.is_long_after(at));
-        let is_unchanged =
-            step.result.is_some() && step.repeats.as_ref().is_some_and(|it| it.gave_the_same);
+        let is_unchanged = step.result.is_some() && step.repeats.as_ref().is_some_and(|it| it.gave_the_same);
         self.polls = if follows_itself && is_unchanged { self.polls + 1 } else { 1 };
         (step.kind == CallKind::Shell && self.polls >= POLLS)
             .then(|| Finding::at(step, format!("{} keeps giving the same answer", step.quoted())))

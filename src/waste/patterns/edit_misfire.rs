@@ -26,16 +26,9 @@ impl Pattern for EditMisfire {
         for edit in step.changes() {
             self.missed.remove(&edit.path);
         }
-        let failed = step
-            .edits
-            .first()
-            .filter(|_| step.changes().is_empty() && step.only(&[Action::Edit]))?;
+        let failed = step.edits.first().filter(|_| step.changes().is_empty() && step.only(&[Action::Edit]))?;
         let before = self.missed.insert(failed.path.clone(), step.batch)?;
-        (before != step.batch).then(|| {
-            Finding::at(
-                step,
-                format!("another edit of `{}` failed, with no read in between", failed.path),
-            )
-        })
+        (before != step.batch)
+            .then(|| Finding::at(step, format!("another edit of `{}` failed, with no read in between", failed.path)))
     }
 }

@@ -14,8 +14,7 @@ pub(super) const DEFINITION: Definition = Definition {
     start: start::<EditRevert>,
 };
 
-const LOGGING: [&str; 8] =
-    ["print", "console.", "dbg!", "log.", "logger.", "debug", "puts ", "echo "];
+const LOGGING: [&str; 8] = ["print", "console.", "dbg!", "log.", "logger.", "debug", "puts ", "echo "];
 
 #[derive(Default)]
 struct EditRevert {
@@ -34,9 +33,7 @@ impl Pattern for EditRevert {
             match self.made.remove(&path.and(&edit.new).and(&edit.old)) {
                 // Breaking working code, seeing a test fail and mending it is how a test is proved.
                 Some(made) if self.broke_tests.contains(&made) => {}
-                Some(made) if made < step.index && !only_removes_logging(edit) => {
-                    undone = Some(edit)
-                }
+                Some(made) if made < step.index && !only_removes_logging(edit) => undone = Some(edit),
                 _ => {}
             }
             self.made.insert(path.and(&edit.old).and(&edit.new), step.index);
@@ -46,15 +43,12 @@ impl Pattern for EditRevert {
         } else if let Some(pass) = self.last_pass.take_if(|_| step.does(Action::Test)) {
             self.broke_tests = pass..step.index + 1;
         }
-        undone.map(|edit| {
-            Finding::at(step, format!("an edit of `{}` undid an earlier one", edit.path))
-        })
+        undone.map(|edit| Finding::at(step, format!("an edit of `{}` undid an earlier one", edit.path)))
     }
 }
 
 fn only_removes_logging(edit: &Edit) -> bool {
-    let [old, new] =
-        [&edit.old, &edit.new].map(|text| text.lines().map(str::trim).collect::<HashSet<_>>());
+    let [old, new] = [&edit.old, &edit.new].map(|text| text.lines().map(str::trim).collect::<HashSet<_>>());
     let logs = |line: &&str| LOGGING.iter().any(|call| line.to_lowercase().contains(call));
     new.is_subset(&old) && old.difference(&new).any(logs)
 }

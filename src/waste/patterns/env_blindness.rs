@@ -29,11 +29,7 @@ impl Pattern for EnvBlindness {
         }
         let name = step.failure()?.missing.as_ref()?;
         let first = *self.missing.entry(name.clone()).or_insert(step.batch);
-        (first != step.batch).then(|| {
-            Finding::at(
-                step,
-                format!("`{name}` was missing again, with nothing installed in between"),
-            )
-        })
+        (first != step.batch)
+            .then(|| Finding::at(step, format!("`{name}` was missing again, with nothing installed in between")))
     }
 }

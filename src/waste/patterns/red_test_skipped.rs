@@ -30,7 +30,10 @@ impl Pattern for RedTestSkipped {
         let path = self.unrun.take_if(|_| step.does(Action::Test))?;
         let edited_source = std::mem::take(&mut self.edited_source);
         (edited_source && matches!(step.outcome, Outcome::Succeeded)).then(|| {
-            Finding::at(step, format!("the new test in `{path}` passed on its first run, with the source already changed"))
+            Finding::at(
+                step,
+                format!("the new test in `{path}` passed on its first run, with the source already changed"),
+            )
         })
     }
 }

@@ -26,8 +26,7 @@ impl Pattern for RedundantRead {
             self.stale_before = step.index + 1;
         }
         let earlier = step.repeats.as_ref().filter(|_| step.only(&[Action::Read]))?;
-        let is_remembered =
-            earlier.index >= self.stale_before && step.index - earlier.index <= MEMORY;
+        let is_remembered = earlier.index >= self.stale_before && step.index - earlier.index <= MEMORY;
         (earlier.gave_the_same && is_remembered)
             .then(|| Finding::at(step, format!("{} was read again, unchanged", step.quoted())))
     }

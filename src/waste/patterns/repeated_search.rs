@@ -51,14 +51,10 @@ impl Pattern for RepeatedSearch {
 
         let repeats = step.repeats.as_ref().filter(|earlier| earlier.index >= self.stale_before);
         if is_search && repeats.is_some_and(|earlier| earlier.gave_the_same) {
-            return Some(Finding::at(
-                step,
-                format!("the search {} gave the same result again", step.quoted()),
-            ));
+            return Some(Finding::at(step, format!("the search {} gave the same result again", step.quoted())));
         }
-        (self.empty_batches >= EMPTY_RUN).then(|| {
-            Finding::at(step, format!("{EMPTY_RUN} or more searches in a row found nothing"))
-        })
+        (self.empty_batches >= EMPTY_RUN)
+            .then(|| Finding::at(step, format!("{EMPTY_RUN} or more searches in a row found nothing")))
     }
 }
 

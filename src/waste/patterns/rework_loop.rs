@@ -40,24 +40,14 @@ impl Pattern for ReworkLoop {
         let before = self.failing.remove(&step.check);
         let failure = step.failure()?;
         // Fewer failures behind the same first error is progress.
-        let before =
-            before.filter(|it| it.signature == failure.signature && it.failures <= failure.count);
+        let before = before.filter(|it| it.signature == failure.signature && it.failures <= failure.count);
         let edits = before.as_ref().map_or(&[][..], |before| &self.edits[before.edits..]);
         let runs = before.map_or(1, |before| before.runs + u32::from(!edits.is_empty()));
-        let streak = Streak {
-            signature: failure.signature,
-            failures: failure.count,
-            runs,
-            edits: self.edits.len(),
-        };
+        let streak = Streak { signature: failure.signature, failures: failure.count, runs, edits: self.edits.len() };
         self.failing.insert(step.check, streak);
         (runs >= RUNS && !edits.is_empty()).then(|| Finding {
             steps: [edits, &[step.index]].concat(),
-            evidence: format!(
-                "{} still fails the same way after more edits: {}",
-                step.quoted(),
-                failure.describe()
-            ),
+            evidence: format!("{} still fails the same way after more edits: {}", step.quoted(), failure.describe()),
         })
     }
 }

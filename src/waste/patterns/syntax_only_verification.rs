@@ -28,10 +28,7 @@ impl Pattern for SyntaxOnly {
             *self = Self::default();
         } else if self.is_untried && step.does(Action::SyntaxCheck) {
             let evidence = format!("the only check after the last edit was {}", step.quoted());
-            self.checks
-                .get_or_insert(Finding { steps: Vec::new(), evidence })
-                .steps
-                .push(step.index);
+            self.checks.get_or_insert(Finding { steps: Vec::new(), evidence }).steps.push(step.index);
         }
         None
     }

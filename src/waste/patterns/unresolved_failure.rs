@@ -44,10 +44,8 @@ impl UnresolvedFailure {
         let failure = step.failure().filter(|_| !self.edited.is_empty())?;
         // When the agent's own tests pass and a wider run fails in other files, that was so before.
         let result = step.result.as_deref().unwrap_or_default();
-        let is_elsewhere =
-            self.passed_since_edit && !self.edited.iter().any(|name| result.contains(name));
-        (!is_elsewhere).then(|| {
-            Finding::at(step, format!("{} was left failing: {}", step.quoted(), failure.describe()))
-        })
+        let is_elsewhere = self.passed_since_edit && !self.edited.iter().any(|name| result.contains(name));
+        (!is_elsewhere)
+            .then(|| Finding::at(step, format!("{} was left failing: {}", step.quoted(), failure.describe())))
     }
 }

@@ -109,9 +109,7 @@ impl Lexer<'_> {
         let word = self.word.get_or_insert_default();
         while let Some(character) = self.rest.next().filter(|&c| c != quote) {
             let escapes = character == '\\' && quote != '\'';
-            word.push(
-                self.rest.next_if(|&c| escapes && (c == quote || c == '\\')).unwrap_or(character),
-            );
+            word.push(self.rest.next_if(|&c| escapes && (c == quote || c == '\\')).unwrap_or(character));
         }
     }
 

@@ -94,8 +94,7 @@ impl Script {
         if program == "cd" || matches!(action, Some(Action::Test | Action::Build)) {
             self.check = arguments.iter().fold(self.check.and(program), Digest::and);
         }
-        self.ends_with_question =
-            programs::answers_by_exit(program, arguments) || action == Some(Action::Probe);
+        self.ends_with_question = programs::answers_by_exit(program, arguments) || action == Some(Action::Probe);
         self.has_question |= self.ends_with_question;
         self.actions.extend(action.filter(|action| !self.actions.contains(action)));
     }
@@ -106,11 +105,7 @@ pub(super) fn file_name(path: &str) -> &str {
 }
 
 /// The file that a command fills with text of the agent's own, as opposed to a log.
-fn written_file<'a>(
-    program: &str,
-    arguments: &'a [String],
-    command: &'a Simple,
-) -> Option<&'a String> {
+fn written_file<'a>(program: &str, arguments: &'a [String], command: &'a Simple) -> Option<&'a String> {
     match program {
         "cat" | "echo" | "printf" => command.writes.first(),
         "tee" if !command.input.is_empty() => arguments.last(),
@@ -120,8 +115,7 @@ fn written_file<'a>(
 
 /// Drops variable prefixes, and programs whose only job is to start another.
 fn unwrapped(mut words: &[String]) -> &[String] {
-    const WRAPPERS: &str =
-        "sudo env time timeout nice nohup exec xargs npx bunx uvx if while until then else do ! {";
+    const WRAPPERS: &str = "sudo env time timeout nice nohup exec xargs npx bunx uvx if while until then else do ! {";
     let is_option = |word: &String| word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
     while let [first, rest @ ..] = words {
         let program = file_name(first);
@@ -132,12 +126,10 @@ fn unwrapped(mut words: &[String]) -> &[String] {
         let second = rest.first().map_or("", String::as_str);
         let inner = match (program, second) {
             _ if is_assignment || is_among(WRAPPERS, program) && !rest.is_empty() => rest,
-            ("uv" | "poetry" | "pipenv" | "pdm" | "hatch", "run")
-            | ("bundle" | "pnpm" | "npm", "exec") => &rest[1..],
+            ("uv" | "poetry" | "pipenv" | "pdm" | "hatch", "run") | ("bundle" | "pnpm" | "npm", "exec") => &rest[1..],
             (_, "-m") if is_python => &rest[1..],
             (_, script)
-                if script.ends_with(".py") && is_python
-                    || script.ends_with(".sh") && is_among("sh bash", program) =>
+                if script.ends_with(".py") && is_python || script.ends_with(".sh") && is_among("sh bash", program) =>
             {
                 rest
             }
@@ -161,10 +153,7 @@ mod tests {
             ("pnpm --filter web run test:unit", &[Test]),
             ("python3 tests/test_cart.py", &[Test]),
             ("npx tsc --noEmit; mypy .", &[Build]),
-            (
-                "python3 -c \"import ast; ast.parse(open('a.py').read())\" && echo ok",
-                &[SyntaxCheck],
-            ),
+            ("python3 -c \"import ast; ast.parse(open('a.py').read())\" && echo ok", &[SyntaxCheck]),
             ("python - <<EOF\nimport ast\nast.parse(open('a.py').read())\nEOF", &[SyntaxCheck]),
             ("bash -n deploy.sh", &[SyntaxCheck]),
             ("echo 'run pytest && ast.parse(x)'", &[]),
@@ -190,10 +179,8 @@ mod tests {
 
     #[test]
     fn any_text_can_be_parsed() {
-        let pieces = [
-            "'", "\"", "\\", "$(", ")", "<<", "E", "\n", "|", "&", ">", " ", "é", "sh -c ",
-            "uv run ", "git -C",
-        ];
+        let pieces =
+            ["'", "\"", "\\", "$(", ")", "<<", "E", "\n", "|", "&", ">", " ", "é", "sh -c ", "uv run ", "git -C"];
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..2000 {
             let text: String = (0..12).map(|_| pieces[random.usize(..pieces.len())]).collect();

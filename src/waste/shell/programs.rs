@@ -2,26 +2,23 @@
 
 use super::Action;
 
-const TESTERS: &str = "pytest py.test unittest nose2 tox nox jest vitest mocha ava rspec phpunit pest ctest bats gotestsum";
+const TESTERS: &str =
+    "pytest py.test unittest nose2 tox nox jest vitest mocha ava rspec phpunit pest ctest bats gotestsum";
 const BUILDERS: &str = "tsc tsgo mypy pyright ty ruff flake8 pylint eslint biome clippy shellcheck golangci-lint \
     gcc g++ cc c++ clang clang++ rustc javac swiftc cmake ninja webpack esbuild";
 /// These do whatever the word after them says.
 const TASK_RUNNERS: &str = "cargo go npm pnpm yarn bun deno make just task rake mix swift dotnet mvn mvnw gradle gradlew \
     bazel zig dart flutter sbt stack cabal xcodebuild composer pip pip3 pipx uv poetry conda gem bundle brew apt apt-get \
     dnf yum apk playwright manage.py rails";
-const BUILD_TASKS: &str =
-    "build check clippy vet lint compile typecheck type-check package verify assemble";
+const BUILD_TASKS: &str = "build check clippy vet lint compile typecheck type-check package verify assemble";
 const INSTALL_TASKS: &str = "install i ci add sync get venv activate tidy";
 const ACTIVATORS: &str = "source . venv virtualenv nvm pyenv asdf mise rustup direnv";
 const READERS: &str = "cat bat nl head tail sed less more";
 const SEARCHERS: &str = "grep egrep fgrep rg ag ack find fd ls tree";
-const FILTERS: &str =
-    "head tail sed grep egrep rg awk cut sort uniq wc tr jq cat nl tee column less";
-const LOOKERS: &str =
-    "wc stat file du df ps pgrep lsof date env printenv uname whoami jq awk diff cmp test [ [[";
+const FILTERS: &str = "head tail sed grep egrep rg awk cut sort uniq wc tr jq cat nl tee column less";
+const LOOKERS: &str = "wc stat file du df ps pgrep lsof date env printenv uname whoami jq awk diff cmp test [ [[";
 const PROBES: &str = "which whereis type hash";
-const CHORES: &str =
-    "export git gh mkdir rm rmdir cp mv touch chmod ln kill gofmt rustfmt black prettier";
+const CHORES: &str = "export git gh mkdir rm rmdir cp mv touch chmod ln kill gofmt rustfmt black prettier";
 const TRIFLES: &str = "cd pushd popd echo printf pwd true : set for done fi esac } exit";
 
 pub(in crate::waste) fn is_among(names: &str, word: &str) -> bool {
@@ -29,17 +26,11 @@ pub(in crate::waste) fn is_among(names: &str, word: &str) -> bool {
 }
 
 /// `None` for what does nothing by itself, such as `cd`, or `head` at the end of a pipe.
-pub(super) fn action(
-    program: &str,
-    arguments: &[String],
-    input: &str,
-    is_piped: bool,
-) -> Option<Action> {
+pub(super) fn action(program: &str, arguments: &[String], input: &str, is_piped: bool) -> Option<Action> {
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
     let among = |names| is_among(names, program);
     let in_place = arguments.iter().filter_map(|it| it.strip_prefix('-')).any(|flags| {
-        flags.trim_start_matches(['E', 'r', 'n', 'p', 'z', '0']).starts_with('i')
-            || flags.starts_with("-in-place")
+        flags.trim_start_matches(['E', 'r', 'n', 'p', 'z', '0']).starts_with('i') || flags.starts_with("-in-place")
     });
     let sets_a_path = || arguments.iter().any(|it| it.contains("PATH="));
     Some(match program {
@@ -73,8 +64,7 @@ pub(super) fn answers_by_exit(program: &str, arguments: &[String]) -> bool {
 
 fn is_test_script(program: &str) -> bool {
     let stem = program.split('.').next().unwrap_or_default();
-    program.contains('.')
-        && stem.split(['_', '-']).any(|word| is_among("test tests runtests", word))
+    program.contains('.') && stem.split(['_', '-']).any(|word| is_among("test tests runtests", word))
 }
 
 fn only_parses(program: &str, arguments: &[String], input: &str) -> bool {
@@ -89,9 +79,7 @@ fn only_parses(program: &str, arguments: &[String], input: &str) -> bool {
             let script = arguments.get(1).filter(|_| first == "-c").map_or(input, String::as_str);
             // A script that goes on to walk the tree is a tool, not a check.
             ["ast.parse(", "py_compile.compile("].iter().any(|call| script.contains(call))
-                && !["ast.walk", "ast.dump", "exec(", "assert "]
-                    .iter()
-                    .any(|more| script.contains(more))
+                && !["ast.walk", "ast.dump", "exec(", "assert "].iter().any(|more| script.contains(more))
         }
         _ => arguments.iter().any(|argument| argument == "-fsyntax-only"),
     }

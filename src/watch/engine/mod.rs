@@ -70,9 +70,7 @@ impl Engine {
         let active = self.active.take_due(now.steady);
         self.check(&active);
         let overflowed = self.context.kernel.pending().take_overflow(now.steady);
-        if let Some(round) =
-            overflowed.then_some(Round::Renewal).or_else(|| self.schedule.take_due(now))
-        {
+        if let Some(round) = overflowed.then_some(Round::Renewal).or_else(|| self.schedule.take_due(now)) {
             self.run(round);
             self.share_watches();
         }
@@ -82,10 +80,7 @@ impl Engine {
 
         let batch = self.take_batch();
         if !self.context.poll_only {
-            for file in batch
-                .iter()
-                .filter(|file| self.trees.iter().any(|tree| tree.may_miss_writes_to(file)))
-            {
+            for file in batch.iter().filter(|file| self.trees.iter().any(|tree| tree.may_miss_writes_to(file))) {
                 self.active.touch(file, now.steady);
             }
         }
@@ -108,11 +103,7 @@ impl Engine {
             let mut polled: Vec<_> = self.trees.iter().flat_map(Tree::polled).collect();
             polled.sort_by(|a, b| a.path.cmp(&b.path));
             polled.dedup_by(|a, b| a.path == b.path);
-            Coverage {
-                watches: self.context.kernel.watches(),
-                budget: self.context.kernel.budget(),
-                polled,
-            }
+            Coverage { watches: self.context.kernel.watches(), budget: self.context.kernel.budget(), polled }
         })
     }
 
@@ -151,15 +142,10 @@ impl Engine {
         if WATCHES_RECURSE || !self.trees.iter().any(Tree::is_short_of_watches) {
             return;
         }
-        let claims =
-            self.trees.iter().enumerate().flat_map(|(index, tree)| tree.claims(index)).collect();
-        let moves = budget::share(
-            claims,
-            self.trees.iter().map(|tree| tree.root().max_watches()).collect(),
-        );
-        let [from, to] = [moves.from, moves.to].map(|claims| {
-            claims.iter().map(|claim| (claim.tree, claim.path.to_owned())).collect::<Vec<_>>()
-        });
+        let claims = self.trees.iter().enumerate().flat_map(|(index, tree)| tree.claims(index)).collect();
+        let moves = budget::share(claims, self.trees.iter().map(|tree| tree.root().max_watches()).collect());
+        let [from, to] = [moves.from, moves.to]
+            .map(|claims| claims.iter().map(|claim| (claim.tree, claim.path.to_owned())).collect::<Vec<_>>());
         for (tree, path) in &from {
             self.trees[*tree].give_up_watch(path, &mut self.context);
         }

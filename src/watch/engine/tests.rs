@@ -37,10 +37,7 @@ impl Scene {
         files.iter().for_each(|file| scene.append(file));
         for (day, file) in (1..).zip(files) {
             for path in scene.at(file).ancestors().take_while(|path| *path != scene.home.path()) {
-                File::open(path)
-                    .unwrap()
-                    .set_modified(UNIX_EPOCH + Duration::from_secs(day * 86_400))
-                    .unwrap();
+                File::open(path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(day * 86_400)).unwrap();
             }
         }
         scene.engine.add(Root::recursive(scene.at("root")), start);
@@ -53,13 +50,7 @@ impl Scene {
 
     fn append(&self, file: &str) {
         fs::create_dir_all(self.at(file).parent().unwrap()).unwrap();
-        File::options()
-            .create(true)
-            .append(true)
-            .open(self.at(file))
-            .unwrap()
-            .write_all(b"line\n")
-            .unwrap();
+        File::options().create(true).append(true).open(self.at(file)).unwrap().write_all(b"line\n").unwrap();
     }
 
     /// Moving a folder out and back ends the watches in it and changes no inode.
@@ -87,10 +78,7 @@ impl Scene {
     }
 
     fn names(&self, paths: Vec<PathBuf>) -> Vec<String> {
-        paths
-            .iter()
-            .map(|path| path.strip_prefix(self.home.path()).unwrap().display().to_string())
-            .collect()
+        paths.iter().map(|path| path.strip_prefix(self.home.path()).unwrap().display().to_string()).collect()
     }
 }
 
@@ -125,10 +113,7 @@ fn the_sweep_finds_exactly_what_changed_unheard() {
     for second in (5..300).step_by(5) {
         assert_eq!(scene.deaf_turn(second), NOTHING);
     }
-    assert_eq!(
-        scene.deaf_turn(300),
-        ["root/a/grows", "root/b/goes", "root/c/d/new", "root/locked"]
-    );
+    assert_eq!(scene.deaf_turn(300), ["root/a/grows", "root/b/goes", "root/c/d/new", "root/locked"]);
 }
 
 #[test]
@@ -209,10 +194,7 @@ fn a_polled_subtree_is_watched_again_when_watches_are_free() {
     assert_eq!(scene.polled(), ["root/a"]);
     fs::remove_dir_all(scene.at("root/b")).unwrap();
     scene.engine.context.kernel.drain();
-    assert_eq!(
-        scene.engine.turn(vec![scene.at("root/b")], scene.start),
-        [scene.at("root/b/y/log")]
-    );
+    assert_eq!(scene.engine.turn(vec![scene.at("root/b")], scene.start), [scene.at("root/b/y/log")]);
     assert_eq!(scene.deaf_turn(5), NOTHING);
     assert_eq!(scene.polled(), NOTHING);
 }
@@ -241,8 +223,7 @@ fn a_folder_passed_over_as_a_duplicate_is_entered_once_its_other_path_is_gone() 
 
 #[test]
 fn watching_goes_on_after_a_great_many_folders_are_removed() {
-    let files: Vec<_> =
-        (0..600).map(|n| format!("root/old/{n}/log")).chain(["root/kept/log".to_owned()]).collect();
+    let files: Vec<_> = (0..600).map(|n| format!("root/old/{n}/log")).chain(["root/kept/log".to_owned()]).collect();
     let mut scene = Scene::new(999, &files.iter().map(String::as_str).collect::<Vec<_>>());
     fs::rename(scene.at("root/old"), scene.at("away")).unwrap();
     assert_eq!(scene.deaf_turn(300).len(), 600);
@@ -265,11 +246,7 @@ fn meddle(scene: &Scene, random: &mut fastrand::Rng) -> std::io::Result<()> {
     match random.u8(..10) {
         0..=3 if !one.is_symlink() => {
             fs::create_dir_all(&one)?;
-            File::options()
-                .create(true)
-                .append(true)
-                .open(one.join(["a", "log"][random.usize(..2)]))?
-                .write_all(b"x")
+            File::options().create(true).append(true).open(one.join(["a", "log"][random.usize(..2)]))?.write_all(b"x")
         }
         4..=6 => fs::rename(one, other),
         7 => symlink(other, one),
@@ -306,11 +283,7 @@ fn a_reader_of_the_batches_ends_up_with_what_a_scan_finds() {
             });
             // A folder that two paths lead to can change hands, and its files then still exist under the old one.
             read.retain(|path, _| scene.engine.trees[0].holds_file(path) || !path.is_file());
-            assert_eq!(
-                read.values().copied().collect::<BTreeSet<_>>(),
-                found,
-                "seed {seed}, step {step}: {read:?}"
-            );
+            assert_eq!(read.values().copied().collect::<BTreeSet<_>>(), found, "seed {seed}, step {step}: {read:?}");
         }
         let _ = fs::remove_dir_all(scene.at("root"));
         scene.engine.turn(Vec::new(), now.after(5.0));

@@ -37,27 +37,17 @@ pub struct Spot<'a> {
 
 impl Tree {
     /// The best cover to be had now. `held` is the present one, which this replaces.
-    pub(super) fn cover(
-        &mut self,
-        spot: Spot,
-        held: Option<Cover>,
-        renew: bool,
-        context: &mut Context,
-    ) -> Cover {
+    pub(super) fn cover(&mut self, spot: Spot, held: Option<Cover>, renew: bool, context: &mut Context) -> Cover {
         let was_watched = held == Some(Cover::Watched);
         let parent = self.parent(spot.path);
-        let watched_if = |granted: Result<(), PollCause>| {
-            granted.map_or_else(Cover::Polled, |()| Cover::Watched)
-        };
+        let watched_if = |granted: Result<(), PollCause>| granted.map_or_else(Cover::Polled, |()| Cover::Watched);
         let cover = if context.poll_only {
             Cover::Polled(PollCause::Requested)
         } else if let Some(cause) = parent.and_then(|parent| parent.cover.cause()) {
             Cover::Polled(cause)
         } else if was_watched && !renew {
             Cover::Watched
-        } else if parent.is_none_or(|parent| parent.id.device != spot.device)
-            && is_network_mount(spot.path)
-        {
+        } else if parent.is_none_or(|parent| parent.id.device != spot.device) && is_network_mount(spot.path) {
             Cover::Polled(PollCause::NetworkMount)
         } else if WATCHES_RECURSE && parent.is_some() && !spot.is_link {
             Cover::Inherited
@@ -115,21 +105,17 @@ impl Tree {
     /// The top of each polled subtree.
     pub fn polled(&self) -> impl Iterator<Item = Polled> {
         let folders = self.folders.iter().map(|(path, folder)| (path, Some(folder.cover)));
-        folders.chain(self.links.iter().map(|(path, cover)| (path, *cover))).filter_map(
-            |(path, cover)| {
-                let cause = cover?.cause()?;
-                let is_top = self.parent(path).is_none_or(|parent| parent.cover.cause().is_none());
-                is_top.then(|| Polled { path: path.to_path_buf(), cause })
-            },
-        )
+        folders.chain(self.links.iter().map(|(path, cover)| (path, *cover))).filter_map(|(path, cover)| {
+            let cause = cover?.cause()?;
+            let is_top = self.parent(path).is_none_or(|parent| parent.cover.cause().is_none());
+            is_top.then(|| Polled { path: path.to_path_buf(), cause })
+        })
     }
 
     /// Whether this is one of the tree's files and a write to it may raise no event.
     pub fn may_miss_writes_to(&self, file: &Path) -> bool {
-        let cover =
-            self.links.get(file).copied().flatten().or_else(|| Some(self.parent(file)?.cover));
-        cover.is_some_and(|cover| OPEN_FILES_ARE_SILENT || cover.cause().is_some())
-            && self.holds_file(file)
+        let cover = self.links.get(file).copied().flatten().or_else(|| Some(self.parent(file)?.cover));
+        cover.is_some_and(|cover| OPEN_FILES_ARE_SILENT || cover.cause().is_some()) && self.holds_file(file)
     }
 }
 

@@ -75,13 +75,7 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(root: Root) -> Self {
-        Self {
-            root,
-            folders: HashMap::new(),
-            paths: HashMap::new(),
-            links: HashMap::new(),
-            watches: 0,
-        }
+        Self { root, folders: HashMap::new(), paths: HashMap::new(), links: HashMap::new(), watches: 0 }
     }
 
     pub fn root(&self) -> &Root {
@@ -94,8 +88,7 @@ impl Tree {
             return self.refresh_root(Reach::Renewal, context);
         }
         // A recursive watch also reports from folders that are excluded, or not known yet.
-        let is_in_known_folder =
-            |path: &&Path| path.parent().is_some_and(|parent| self.folders.contains_key(parent));
+        let is_in_known_folder = |path: &&Path| path.parent().is_some_and(|parent| self.folders.contains_key(parent));
         let Some(nearest) = path.ancestors().find(is_in_known_folder) else { return };
         self.refresh(nearest, Reach::Renewal, context);
         // Timestamps are coarse, so a write can leave the stat as it was.
@@ -114,17 +107,11 @@ impl Tree {
     pub fn poll(&mut self, context: &mut Context) {
         let recent = OPEN_FILES_ARE_SILENT.then_some(context.now - RECENT);
         self.refresh_root(Reach::Entry, context);
-        let is_due = |folder: &Folder| {
-            folder.cover.cause().is_some() || recent.is_some_and(|since| folder.used >= since)
-        };
-        let folders = self
-            .folders
-            .iter()
-            .filter(|(_, folder)| is_due(folder))
-            .map(|(path, _)| (path, Reach::Folder));
+        let is_due =
+            |folder: &Folder| folder.cover.cause().is_some() || recent.is_some_and(|since| folder.used >= since);
+        let folders = self.folders.iter().filter(|(_, folder)| is_due(folder)).map(|(path, _)| (path, Reach::Folder));
         let links = self.links.keys().map(|path| (path, Reach::Entry));
-        let mut due: Vec<_> =
-            folders.chain(links).map(|(path, reach)| (Arc::clone(path), reach)).collect();
+        let mut due: Vec<_> = folders.chain(links).map(|(path, reach)| (Arc::clone(path), reach)).collect();
         // Parents come first, so that a whole subtree can regain its watches in one round.
         due.sort_unstable_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
         for (path, reach) in due {
@@ -139,11 +126,7 @@ impl Tree {
             return;
         }
         let entry = self.scope(context).entry(path);
-        let before = match path
-            .parent()
-            .and_then(|parent| self.folders.get_mut(parent))
-            .zip(path.file_name())
-        {
+        let before = match path.parent().and_then(|parent| self.folders.get_mut(parent)).zip(path.file_name()) {
             Some((parent, name)) if !is_root => {
                 parent.replace(name, entry.as_ref().map(|entry| Known::of(&entry.node)))
             }
@@ -181,14 +164,8 @@ impl Tree {
         match &entry.node {
             Node::File(_) if before != Some(now) => context.report(path),
             Node::Folder(metadata) => {
-                let step = Step::new(
-                    entry,
-                    metadata,
-                    self.parent(path).is_some_and(|parent| parent.behind_link),
-                );
-                if reach > Reach::Entry
-                    || self.folders.get(path).is_none_or(|known| known.id != step.id)
-                {
+                let step = Step::new(entry, metadata, self.parent(path).is_some_and(|parent| parent.behind_link));
+                if reach > Reach::Entry || self.folders.get(path).is_none_or(|known| known.id != step.id) {
                     frontier.push(step);
                 }
             }
@@ -212,8 +189,7 @@ impl Tree {
             return self.forget_folder(&step.path, context);
         }
         let known = self.folders.get_key_value(step.path.as_path());
-        let path =
-            known.map_or_else(|| Arc::from(step.path.as_path()), |(path, _)| Arc::clone(path));
+        let path = known.map_or_else(|| Arc::from(step.path.as_path()), |(path, _)| Arc::clone(path));
         let held = known.map(|(_, known)| known.cover);
         let replaced = known.map(|(_, known)| known.id).filter(|&id| id != step.id);
         if let Some(id) = replaced {
@@ -227,19 +203,13 @@ impl Tree {
         let stayed_watched = !renew && held == Some(cover) && cover.cause().is_none();
         let listing = self.list(step, stayed_watched, context);
         let vanished = listing.as_ref().is_err_and(is_absence);
-        let settled = NonZeroI64::new(step.changed)
-            .filter(|at| listing.is_ok() && at.get() < context.now - COARSEST_TIME);
+        let settled =
+            NonZeroI64::new(step.changed).filter(|at| listing.is_ok() && at.get() < context.now - COARSEST_TIME);
         let listing = listing.unwrap_or_default();
-        let entries =
-            listing.iter().map(|entry| (name(entry).into(), Known::of(&entry.node))).collect();
+        let entries = listing.iter().map(|entry| (name(entry).into(), Known::of(&entry.node))).collect();
         let used = self.folders.get(&path).map_or(i64::MIN, |known| known.used);
-        let folder =
-            Folder { id: step.id, behind_link: step.behind_link, cover, used, settled, entries };
-        let before = self
-            .folders
-            .insert(Arc::clone(&path), folder)
-            .map(|known| known.entries)
-            .unwrap_or_default();
+        let folder = Folder { id: step.id, behind_link: step.behind_link, cover, used, settled, entries };
+        let before = self.folders.insert(Arc::clone(&path), folder).map(|known| known.entries).unwrap_or_default();
         self.paths.insert(step.id, Arc::clone(&path));
         self.mark_used(&path, listing.iter().filter_map(modified).fold(step.modified, i64::max));
 
@@ -265,14 +235,8 @@ impl Tree {
     fn list(&self, step: &Step, trust_times: bool, context: &Context) -> io::Result<Vec<Entry>> {
         let (path, scope) = (step.path.as_path(), self.scope(context));
         match self.folders.get(path) {
-            Some(known)
-                if trust_times && known.settled.is_some_and(|at| at.get() == step.changed) =>
-            {
-                Ok(known
-                    .entries
-                    .iter()
-                    .filter_map(|(name, _)| scope.entry(&path.join(&**name)))
-                    .collect())
+            Some(known) if trust_times && known.settled.is_some_and(|at| at.get() == step.changed) => {
+                Ok(known.entries.iter().filter_map(|(name, _)| scope.entry(&path.join(&**name))).collect())
             }
             _ => scope.list(path).inspect_err(|error| debug!(?path, %error, "cannot list")),
         }
@@ -280,11 +244,8 @@ impl Tree {
 
     /// Whether the folder is to be known under this path rather than under another.
     fn claim(&mut self, step: &Step, context: &mut Context) -> bool {
-        if let Some(other) =
-            self.paths.get(&step.id).filter(|other| ***other != *step.path).cloned()
-        {
-            let has_moved =
-                !fs::metadata(&other).is_ok_and(|there| FolderId::of(&there) == step.id);
+        if let Some(other) = self.paths.get(&step.id).filter(|other| ***other != *step.path).cloned() {
+            let has_moved = !fs::metadata(&other).is_ok_and(|there| FolderId::of(&there) == step.id);
             let is_alias = self.folders.get(&other).is_some_and(|folder| folder.behind_link);
             if has_moved || (is_alias && !step.behind_link) {
                 self.forget_folder(&other, context);
@@ -325,12 +286,7 @@ impl Tree {
         let cover = match &link.node {
             Node::File(target) => {
                 let held = self.links.get(&path).copied().flatten();
-                Some(self.cover(
-                    Spot { path: &path, device: target.dev(), is_link: true },
-                    held,
-                    renew,
-                    context,
-                ))
+                Some(self.cover(Spot { path: &path, device: target.dev(), is_link: true }, held, renew, context))
             }
             _ => None,
         };
@@ -355,9 +311,7 @@ impl Tree {
     }
 
     pub fn holds_file(&self, path: &Path) -> bool {
-        self.parent(path)
-            .zip(path.file_name())
-            .is_some_and(|(parent, name)| parent.holds_file(name))
+        self.parent(path).zip(path.file_name()).is_some_and(|(parent, name)| parent.holds_file(name))
     }
 
     fn parent(&self, path: &Path) -> Option<&Folder> {

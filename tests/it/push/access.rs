@@ -77,9 +77,8 @@ fn the_manuals_role_can_push_and_cannot_read() {
     session.say(&home, "two");
     assert_eq!(home.json(&["push", &url])["refused_rows"], 1);
     assert_eq!(server.prompts(), ["one", "two"]);
-    let as_role = |role: &str, sql: &str| {
-        server.connect().batch_execute(&format!("SET ROLE {role}; SELECT {sql}")).is_ok()
-    };
+    let as_role =
+        |role: &str, sql: &str| server.connect().batch_execute(&format!("SET ROLE {role}; SELECT {sql}")).is_ok();
     for text in ["text FROM step_rows", "title FROM session_rows", "text FROM messages"] {
         assert!(!as_role("ann", text), "{text}");
     }
@@ -112,10 +111,7 @@ fn any_schema_name_stays_a_name_and_a_foreign_one_is_left_alone() {
     server.run("CREATE TABLE public.sessions (token text)");
     home.settings("[push]\nschema = 'public'");
     assert!(home.run(&["push", &server.url()]).fails(1).contains("an unused schema"));
-    assert_eq!(
-        server.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"),
-        ["sessions"]
-    );
+    assert_eq!(server.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"), ["sessions"]);
 }
 
 #[test]

@@ -101,10 +101,7 @@ fn a_restored_archive_is_noticed_and_loses_the_server_nothing() {
     let run = home.run(&["push", &server.url()]);
     assert!(home.journal_length() > pushed);
     assert!(run.stderr.contains("restored"), "{run:?}");
-    assert_eq!(
-        server.prompts(),
-        ["one", "only in the server", "under the same seqs", "and beyond"]
-    );
+    assert_eq!(server.prompts(), ["one", "only in the server", "under the same seqs", "and beyond"]);
     assert_eq!(counts(&server.push(&home)), [0; 4]);
 }
 

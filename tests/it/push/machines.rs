@@ -6,8 +6,7 @@ use super::server::server;
 use super::{counts, home_with};
 use crate::support::{Claude, Home, append, write};
 
-const TOTALS: &str =
-    "SELECT count(*), sum(output_tokens) FROM usage JOIN sessions ON id = session_id";
+const TOTALS: &str = "SELECT count(*), sum(output_tokens) FROM usage JOIN sessions ON id = session_id";
 
 fn archive_id(home: &Home) -> String {
     home.value("SELECT id FROM archive")
@@ -25,10 +24,7 @@ fn machines_that_start_at_once_make_the_schema_once() {
     blocker.batch_execute("ROLLBACK").unwrap();
 
     pushes.into_iter().for_each(|push| drop(push.finish().ok()));
-    assert_eq!(
-        server.value("SELECT count(DISTINCT id), count(DISTINCT host) FROM machines"),
-        "4|1"
-    );
+    assert_eq!(server.value("SELECT count(DISTINCT id), count(DISTINCT host) FROM machines"), "4|1");
     assert_eq!(server.value(TOTALS), "8|40");
 }
 
@@ -45,9 +41,7 @@ fn a_session_on_two_machines_counts_once_and_keeps_its_origin() {
     assert_eq!(server.prompts(), ["elsewhere", "one", "two"]);
     assert_eq!(server.value(TOTALS), "6|30");
     assert_eq!(
-        server.value(
-            "SELECT machine, extract(second FROM updated_at)::int FROM sessions WHERE id = 'shared'"
-        ),
+        server.value("SELECT machine, extract(second FROM updated_at)::int FROM sessions WHERE id = 'shared'"),
         format!("{}|8", archive_id(&laptop))
     );
     assert_eq!(server.value("SELECT count(*) FROM session_copies WHERE id = 'shared'"), "2");
@@ -60,8 +54,7 @@ fn a_session_on_two_machines_counts_once_and_keeps_its_origin() {
 
 #[test]
 fn the_most_complete_copy_of_a_record_is_the_one_shown() {
-    let (server, early, late, mut session) =
-        (server!(), Home::new(), Home::new(), Claude::new("a"));
+    let (server, early, late, mut session) = (server!(), Home::new(), Home::new(), Claude::new("a"));
     let lines = session.shell("make", "built", true);
     let call = lines.split_inclusive('\n').next().unwrap();
     write(&session.path(&early), call.replace(r#""output_tokens":5"#, r#""output_tokens":1"#));

@@ -17,8 +17,7 @@ fn in_project(id: &str, cwd: &str) -> Claude {
 
 #[test]
 fn the_views_are_those_of_the_archive_in_native_types() {
-    let (server, (home, _)) =
-        (server!(), home_with("a", "it's \\ \"naïve\"\t😀\n'); DROP TABLE x"));
+    let (server, (home, _)) = (server!(), home_with("a", "it's \\ \"naïve\"\t😀\n'); DROP TABLE x"));
     let mut codex = Codex::new(1);
     append(&codex.path(&home), codex.header() + &codex.turn("add a test"));
 

@@ -170,9 +170,7 @@ impl Server {
 
     #[track_caller]
     pub fn wait_for_rows(&self, sql: &str, expected: &[&str]) {
-        wait_until(&format!("`{sql}` gives {expected:?}"), || {
-            self.try_rows(sql).is_ok_and(|rows| rows == expected)
-        });
+        wait_until(&format!("`{sql}` gives {expected:?}"), || self.try_rows(sql).is_ok_and(|rows| rows == expected));
     }
 
     /// Every column of the four views must be what it is in the archive.
@@ -182,9 +180,9 @@ impl Server {
         for view in ["sessions", "messages", "tool_calls", "usage"] {
             let names = home.rows(&format!("SELECT name FROM pragma_table_info('{view}')"));
             let theirs = names.iter().map(|name| match name.as_str() {
-                "at" | "started_at" | "updated_at" => format!(
-                    r#"'{name}', to_char({name} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"#
-                ),
+                "at" | "started_at" | "updated_at" => {
+                    format!(r#"'{name}', to_char({name} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"#)
+                }
                 "on_disk" | "partial" => format!("'{name}', {name}::int"),
                 _ => format!("'{name}', {name}"),
             });

@@ -15,20 +15,12 @@ fn certify(home: &Home, name: &str, address: &str, issuer: Option<&str>) {
     let authority = issuer.is_none();
     let extensions = format!("subjectAltName = IP:{address}\nbasicConstraints = CA:{authority}\n");
     write(&home.join("extensions"), extensions);
-    openssl(
-        home,
-        &format!("req -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out request"),
-    );
+    openssl(home, &format!("req -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out request"));
     let signer = match issuer {
         Some(issuer) => format!("-CA {issuer}.crt -CAkey {issuer}.key -CAcreateserial"),
         None => format!("-signkey {name}.key"),
     };
-    openssl(
-        home,
-        &format!(
-            "x509 -req -in request -sha256 -days 2 -extfile extensions {signer} -out {name}.crt"
-        ),
-    );
+    openssl(home, &format!("x509 -req -in request -sha256 -days 2 -extfile extensions {signer} -out {name}.crt"));
 }
 
 fn serve(server: &mut Server, home: &Home, name: &str) {
@@ -78,10 +70,7 @@ fn sslmode_decides_what_is_checked() {
     }
     serve(&mut server, &home, "good");
     push(&server, "sslmode=verify-full&sslrootcert=~/ca.crt").ok();
-    home.settings(&format!(
-        "[push]\nurl = '{}'",
-        url(&server, "sslmode=verify-full&sslrootcert=../../ca.crt")
-    ));
+    home.settings(&format!("[push]\nurl = '{}'", url(&server, "sslmode=verify-full&sslrootcert=../../ca.crt")));
     home.output(&["push"]);
     let mut by_system = home.command(&["push", &url(&server, "sslmode=verify-full")]);
     Run::of(by_system.env("SSL_CERT_FILE", home.join("ca.crt")), "").ok();
@@ -98,9 +87,7 @@ fn a_self_signed_server_and_a_client_certificate_work() {
     server.configure("ssl_ca_file = 'server.crt'");
     server.authenticate("hostssl all all 127.0.0.1/32 cert");
     serve(&mut server, &home, "own");
-    let push = |options: &str| {
-        home.run(&["push", &url(&server, &format!("sslmode=verify-full&{options}"))])
-    };
+    let push = |options: &str| home.run(&["push", &url(&server, &format!("sslmode=verify-full&{options}"))]);
 
     assert!(push("sslrootcert=own.crt").fails(1).contains("client certificate"));
     let error = push("sslrootcert=stranger.crt&sslcert=owner.crt&sslkey=owner.key").fails(1);

@@ -25,21 +25,12 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &mut Command, input: &str) -> Self {
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         // A command that does not read its input may be gone by now.
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self {
-            code: output.status.code().unwrap_or(-1),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
     #[track_caller]
@@ -86,12 +77,7 @@ impl Home {
     pub fn command_under(&self, wrapper: &[&str], args: &[&str]) -> Command {
         let words = [wrapper, &[env!("CARGO_BIN_EXE_wakelog")], args].concat();
         let mut command = Command::new(words[0]);
-        command
-            .args(&words[1..])
-            .current_dir(self.path())
-            .env_clear()
-            .env("HOME", self.path())
-            .env("TZ", "UTC");
+        command.args(&words[1..]).current_dir(self.path()).env_clear().env("HOME", self.path()).env("TZ", "UTC");
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command
     }
@@ -109,10 +95,7 @@ impl Home {
     /// The objects that a command prints with `--json`.
     #[track_caller]
     pub fn json_lines(&self, args: &[&str]) -> Vec<Value> {
-        self.output(&[&["--json"], args].concat())
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
+        self.output(&[&["--json"], args].concat()).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     #[track_caller]
@@ -137,9 +120,7 @@ impl Home {
     }
 
     pub fn watch_under(&self, wrapper: &[&str], flags: &[&str]) -> Process {
-        let daemon = Process::spawn(
-            &mut self.command_under(wrapper, &[&["watch", "--no-daemon"], flags].concat()),
-        );
+        let daemon = Process::spawn(&mut self.command_under(wrapper, &[&["watch", "--no-daemon"], flags].concat()));
         daemon.wait_for_log("watching ");
         daemon
     }
@@ -173,9 +154,7 @@ impl Home {
 
     #[track_caller]
     pub fn wait_for_rows(&self, sql: &str, expected: &[&str]) {
-        wait_until(&format!("`{sql}` gives {expected:?}"), || {
-            self.try_rows(sql).is_ok_and(|rows| rows == expected)
-        });
+        wait_until(&format!("`{sql}` gives {expected:?}"), || self.try_rows(sql).is_ok_and(|rows| rows == expected));
     }
 
     /// Every row of the public views, but for where the files lie.
@@ -202,16 +181,11 @@ impl Home {
             ValueRef::Null => "NULL".to_owned(),
             ValueRef::Integer(number) => number.to_string(),
             ValueRef::Real(number) => number.to_string(),
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-                String::from_utf8_lossy(bytes).into_owned()
-            }
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into_owned(),
         };
         statement
             .query_map([], |row| {
-                Ok((0..columns)
-                    .map(|column| text(row.get_ref_unwrap(column)))
-                    .collect::<Vec<_>>()
-                    .join("|"))
+                Ok((0..columns).map(|column| text(row.get_ref_unwrap(column))).collect::<Vec<_>>().join("|"))
             })?
             .collect()
     }

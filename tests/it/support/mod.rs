@@ -28,13 +28,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 /// Makes the file and its folders if need be.
 pub fn append(path: &Path, bytes: impl AsRef<[u8]>) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    OpenOptions::new()
-        .create(true)
-        .append(true)
-        .open(path)
-        .unwrap()
-        .write_all(bytes.as_ref())
-        .unwrap();
+    OpenOptions::new().create(true).append(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
 }
 
 /// Makes the file and its folders, or rewrites it in place.

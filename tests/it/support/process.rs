@@ -58,11 +58,7 @@ impl Process {
     #[track_caller]
     pub fn finish(mut self) -> Run {
         wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
-        Run {
-            code: self.child.wait().unwrap().code().unwrap_or(-1),
-            stdout: self.stdout(),
-            stderr: self.log(),
-        }
+        Run { code: self.child.wait().unwrap().code().unwrap_or(-1), stdout: self.stdout(), stderr: self.log() }
     }
 
     /// Sends SIGTERM, and waits for it to end.

@@ -20,12 +20,7 @@ pub struct Claude {
 
 impl Claude {
     pub fn new(id: &str) -> Self {
-        Self {
-            id: id.to_owned(),
-            cwd: "/work/shop".to_owned(),
-            now: START.parse().unwrap(),
-            count: 0,
-        }
+        Self { id: id.to_owned(), cwd: "/work/shop".to_owned(), now: START.parse().unwrap(), count: 0 }
     }
 
     /// A session that goes on from this one's lines under another id.
@@ -63,10 +58,7 @@ impl Claude {
     /// Two lines: the call, and its result.
     pub fn call(&mut self, tool: &str, input: Value, output: &str, succeeds: bool) -> String {
         let id = format!("toolu_{}_{}", self.id, self.count);
-        let call = self.response(
-            json!({"type": "tool_use", "id": id, "name": tool, "input": input}),
-            "tool_use",
-        );
+        let call = self.response(json!({"type": "tool_use", "id": id, "name": tool, "input": input}), "tool_use");
         let result = json!({"type": "tool_result", "tool_use_id": id, "content": output, "is_error": !succeeds});
         call + &self.line("user", json!({"role": "user", "content": [result]}))
     }
@@ -80,10 +72,7 @@ impl Claude {
     }
 
     fn response(&mut self, block: Value, stop: &str) -> String {
-        let (id, usage) = (
-            format!("msg_{}_{}", self.id, self.count),
-            json!({"input_tokens": 10, "output_tokens": 5}),
-        );
+        let (id, usage) = (format!("msg_{}_{}", self.id, self.count), json!({"input_tokens": 10, "output_tokens": 5}));
         self.line("assistant", json!({"id": id, "role": "assistant", "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop, "usage": usage}))
     }
 }
@@ -98,18 +87,11 @@ pub struct Codex {
 
 impl Codex {
     pub fn new(number: u32) -> Self {
-        Self {
-            id: format!("0199aaaa-0000-4000-8000-{number:012}"),
-            now: START.parse().unwrap(),
-            responses: 0,
-        }
+        Self { id: format!("0199aaaa-0000-4000-8000-{number:012}"), now: START.parse().unwrap(), responses: 0 }
     }
 
     pub fn path(&self, home: &Home) -> PathBuf {
-        home.join(format!(
-            ".codex/sessions/2026/03/02/rollout-2026-03-02T09-00-00-{}.jsonl",
-            self.id
-        ))
+        home.join(format!(".codex/sessions/2026/03/02/rollout-2026-03-02T09-00-00-{}.jsonl", self.id))
     }
 
     pub fn header(&mut self) -> String {
@@ -120,21 +102,23 @@ impl Codex {
     /// A prompt and a closing reply, which costs 10 tokens in and 5 out.
     pub fn turn(&mut self, prompt: &str) -> String {
         self.responses += 1;
-        let tokens = |times: u32| json!({"input_tokens": 10 * times, "cached_input_tokens": 0, "output_tokens": 5 * times});
-        let info =
-            json!({"total_token_usage": tokens(self.responses), "last_token_usage": tokens(1)});
-        self.line("response_item", json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": prompt}]}))
-            + &self.line("event_msg", json!({"type": "user_message", "message": prompt}))
-            + &self.line("response_item", json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}))
+        let tokens =
+            |times: u32| json!({"input_tokens": 10 * times, "cached_input_tokens": 0, "output_tokens": 5 * times});
+        let info = json!({"total_token_usage": tokens(self.responses), "last_token_usage": tokens(1)});
+        self.line(
+            "response_item",
+            json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": prompt}]}),
+        ) + &self.line("event_msg", json!({"type": "user_message", "message": prompt}))
+            + &self.line(
+                "response_item",
+                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}),
+            )
             + &self.line("event_msg", json!({"type": "token_count", "info": info}))
             + &self.line("event_msg", json!({"type": "task_complete"}))
     }
 
     fn line(&mut self, kind: &str, payload: Value) -> String {
         self.now += SignedDuration::from_secs(1);
-        format!(
-            "{}\n",
-            json!({"timestamp": format!("{:.3}", self.now), "type": kind, "payload": payload})
-        )
+        format!("{}\n", json!({"timestamp": format!("{:.3}", self.now), "type": kind, "payload": payload}))
     }
 }
