@@ -15,15 +15,19 @@ pub(super) const LIGHT: &str =
 /// over only after a checkpoint by the writer itself, so that still happens, every 48 MB.
 const FAST: &str = "PRAGMA cache_size = -20480; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
 
+/// Lets an import's index be merged a few times over, and keeps a small one from rewriting a large index.
+const BYTES_PER_MERGED_PAGE: u64 = 50_000;
+
 pub(crate) struct Import<'s> {
     store: &'s Store,
     checkpoint: Option<JoinHandle<()>>,
+    bytes: u64,
 }
 
 impl Store {
     pub fn begin_import(&self) -> Result<Import<'_>> {
         self.run(|db| db.execute_batch(FAST))?;
-        Ok(Import { store: self, checkpoint: None })
+        Ok(Import { store: self, checkpoint: None, bytes: 0 })
     }
 
     /// Gives back the cache, which a burst of work has filled with pages that nobody will ask for.
@@ -41,7 +45,8 @@ impl Store {
 
 impl Import<'_> {
     /// Copies the log into the database on another thread, so that the writer does not wait for the disk twice.
-    pub fn committed(&mut self) {
+    pub fn committed(&mut self, bytes: u64) {
+        self.bytes += bytes;
         if self.checkpoint.as_ref().is_none_or(JoinHandle::is_finished) {
             let path = self.store.path.clone();
             self.checkpoint = Some(std::thread::spawn(move || {
@@ -54,6 +59,13 @@ impl Import<'_> {
     }
 
     pub fn end(self) -> Result<()> {
+        // Otherwise the appends that follow would pay, page by page, for merging what was imported.
+        let merge = |db: &Connection| {
+            db.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", [self.bytes / BYTES_PER_MERGED_PAGE])
+        };
+        if let Err(error) = self.store.run(merge) {
+            tracing::debug!("the index is left as it is for now: {error}");
+        }
         // A panic there has been printed, and cost only a checkpoint.
         let _ = self.checkpoint.map(JoinHandle::join);
         self.store.run(|db| db.execute_batch(LIGHT))?;

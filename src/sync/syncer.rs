@@ -120,9 +120,9 @@ impl<'s> Syncer<'s> {
         }
         finished.iter().for_each(|task| self.queue.release(&task.name()));
         if let Some(import) = &mut self.import
-            && outcome.as_ref().is_ok_and(|report| report.bytes_read > 0)
+            && let Ok(Report { bytes_read: bytes @ 1.., .. }) = outcome
         {
-            import.committed();
+            import.committed(bytes);
         }
         let is_idle = self.is_idle();
         self.import.take_if(|_| is_idle).map_or(Ok(()), Import::end)?;

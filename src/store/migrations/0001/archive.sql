@@ -255,6 +255,8 @@ CREATE INDEX tombstones_by_id ON tombstones (public_id);
 CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2');
 -- Room for all the words of an import's transaction, so that they make one segment.
 INSERT INTO words (words, rank) VALUES ('hashsize', 8000000);
+-- Each live append makes a tiny segment. Merging them 4 at a time would be a quarter of its writes.
+INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);
 
 -- Views ------------------------------------------------------------------------------------------
 
