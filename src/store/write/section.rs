@@ -158,8 +158,10 @@ impl Section<'_, '_> {
             None => {
                 self.db.change("UPDATE originals SET session = ? WHERE id = ?", params![self.id, original])?;
                 description.host = None;
-                if description.visible {
-                    // The session's `path` may now be this file's.
+                // The session's `path` may now be this file's, unless that was merely rewritten.
+                let replaces = "SELECT 1 FROM originals o WHERE agent = ? AND name = ?
+                                AND NOT EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
+                if description.visible && !self.db.any(replaces, [self.origin.agent, self.origin.name])? {
                     self.writer.journal(EventKind::Session, self.id, self.id.0)?;
                 }
             }
