@@ -15,19 +15,23 @@ pub(super) const LIGHT: &str =
 /// over only after a checkpoint by the writer itself, so that still happens, every 48 MB.
 const FAST: &str = "PRAGMA cache_size = -20480; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
 
+/// The index is merged when this much is left to read, so that the rest fills the pages that merging frees.
+const LAST_STRETCH: u64 = 36 << 20;
+
 /// Lets an import's index be merged a few times over, and keeps a small one from rewriting a large index.
 const BYTES_PER_MERGED_PAGE: u64 = 50_000;
 
 pub(crate) struct Import<'s> {
     store: &'s Store,
     checkpoint: Option<JoinHandle<()>>,
-    bytes: u64,
+    /// How much has been imported; `None` once the index has been merged.
+    unmerged_bytes: Option<u64>,
 }
 
 impl Store {
     pub fn begin_import(&self) -> Result<Import<'_>> {
         self.run(|db| db.execute_batch(FAST))?;
-        Ok(Import { store: self, checkpoint: None, bytes: 0 })
+        Ok(Import { store: self, checkpoint: None, unmerged_bytes: Some(0) })
     }
 
     /// Gives back the cache, which a burst of work has filled with pages that nobody will ask for.
@@ -44,9 +48,25 @@ impl Store {
 }
 
 impl Import<'_> {
+    pub fn committed(&mut self, bytes: u64, bytes_left: u64) {
+        self.unmerged_bytes = self.unmerged_bytes.map(|before| before + bytes);
+        if let Some(bytes) = self.unmerged_bytes.take_if(|_| bytes_left < LAST_STRETCH) {
+            self.merge_index(bytes);
+        }
+        self.checkpoint_aside();
+    }
+
+    /// Otherwise the appends that follow would pay, page by page, for merging what was imported.
+    fn merge_index(&self, imported_bytes: u64) {
+        let (sql, pages) =
+            ("INSERT INTO words (words, rank) VALUES ('merge', ?)", imported_bytes / BYTES_PER_MERGED_PAGE);
+        if let Err(error) = self.store.run(|db| db.execute(sql, [pages])) {
+            tracing::debug!("the index is left as it is for now: {error}");
+        }
+    }
+
     /// Copies the log into the database on another thread, so that the writer does not wait for the disk twice.
-    pub fn committed(&mut self, bytes: u64) {
-        self.bytes += bytes;
+    fn checkpoint_aside(&mut self) {
         if self.checkpoint.as_ref().is_none_or(JoinHandle::is_finished) {
             let path = self.store.path.clone();
             self.checkpoint = Some(std::thread::spawn(move || {
@@ -59,13 +79,6 @@ impl Import<'_> {
     }
 
     pub fn end(self) -> Result<()> {
-        // Otherwise the appends that follow would pay, page by page, for merging what was imported.
-        let merge = |db: &Connection| {
-            db.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", [self.bytes / BYTES_PER_MERGED_PAGE])
-        };
-        if let Err(error) = self.store.run(merge) {
-            tracing::debug!("the index is left as it is for now: {error}");
-        }
         // A panic there has been printed, and cost only a checkpoint.
         let _ = self.checkpoint.map(JoinHandle::join);
         self.store.run(|db| db.execute_batch(LIGHT))?;

@@ -119,12 +119,12 @@ impl<'s> Syncer<'s> {
             self.queue.push_next(finished.iter().cloned());
         }
         finished.iter().for_each(|task| self.queue.release(&task.name()));
+        let (bytes_left, is_idle) = (self.bytes_behind(), self.is_idle());
         if let Some(import) = &mut self.import
             && let Ok(Report { bytes_read: bytes @ 1.., .. }) = outcome
         {
-            import.committed(bytes);
+            import.committed(bytes, bytes_left);
         }
-        let is_idle = self.is_idle();
         self.import.take_if(|_| is_idle).map_or(Ok(()), Import::end)?;
         outcome
     }
