@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use self::ledger::{Group, Ledger};
-pub(crate) use self::prices::BadPriceTable;
 use self::prices::Prices;
+pub(crate) use self::prices::{BadPriceTable, preload_prices};
 pub(crate) use self::totals::Totals;
 use crate::settings::UsageSettings;
 use crate::store::{Filter, Store};
@@ -85,13 +85,7 @@ pub(crate) fn report(
     zone: &TimeZone,
     settings: &UsageSettings,
 ) -> anyhow::Result<Report> {
-    // Decoding the price table takes about as long as reading the responses.
-    let (prices, ledger) = std::thread::scope(|threads| {
-        let ledger_store = store.path();
-        let ledger = threads.spawn(move || Ledger::read(&Store::open(ledger_store)?, filter, by, zone));
-        (Prices::load(settings), ledger.join())
-    });
-    let (prices, ledger) = (prices?, ledger.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+    let (ledger, prices) = (Ledger::read(store, filter, by, zone)?, Prices::load(settings)?);
     let tariffs: Vec<_> = ledger.models.iter().map(|model| prices.tariff(model)).collect();
 
     let mut groups = BTreeMap::<Group, (Totals, Option<Totals>)>::new();

@@ -45,6 +45,11 @@ pub(super) struct Listing<'a> {
 /// Fresh input, cache reads, five-minute cache writes, one-hour cache writes, and output.
 type Amounts = [f64; 5];
 
+/// Starts to decode the bundled table, which takes longer than all else that a report needs.
+pub(crate) fn preload_prices() {
+    std::thread::spawn(Calculator::bundled);
+}
+
 impl<'a> Prices<'a> {
     pub fn load(settings: &'a UsageSettings) -> Result<Self, BadPriceTable> {
         let load = |path: &PathBuf| {
@@ -54,10 +59,7 @@ impl<'a> Prices<'a> {
             };
             read().map_err(|cause| BadPriceTable { path: path.clone(), cause })
         };
-        let prices = Self { settings, newer_table: settings.price_table.as_ref().map(load).transpose()? };
-        // The bundled table is decoded when it is first asked for.
-        prices.table();
-        Ok(prices)
+        Ok(Self { settings, newer_table: settings.price_table.as_ref().map(load).transpose()? })
     }
 
     fn table(&self) -> &Calculator {
