@@ -7,7 +7,7 @@ use std::os::unix::net::UnixDatagram;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getsid};
 
-use crate::support::{Claude, Home, Process, Run, append, wait_until, write};
+use crate::support::{Claude, Home, Process, Run, Views, append, wait_until, write};
 
 const LOG: &str = ".local/share/wakelog/sessions.db.log";
 

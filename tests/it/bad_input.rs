@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
 
-use crate::support::{Claude, Codex, Home, Run, append, can_unshare, write};
+use crate::support::{Claude, Codex, Home, Run, Views, append, can_unshare, write};
 
 #[test]
 fn a_bad_line_costs_only_itself_and_status_says_where_it_is() {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::{self, lines};
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 
 const MAIN: &str = "c1a0de00-0000-4000-8000-00000000000a";
 const FORK: &str = "c1a0de00-0000-4000-8000-00000000000b";

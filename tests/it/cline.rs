@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::fixtures::{self, endings};
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 use crate::views::{calls, described, messages, results, usage};
 
 const MAIN: &str = "1772460000000_abcde";

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::{self, lines};
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 
 const MAIN: &str = "019cad8f-ac00-7000-8000-000000000001";
 const SUBAGENT: &str = "019cad97-4d20-7000-8000-000000000002";

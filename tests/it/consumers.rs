@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::feed::{events, remark, texts};
-use crate::support::{Claude, Home, age, append, wait_until, write};
+use crate::feed::{events, texts};
+use crate::support::{Claude, Home, Views, age, append, wait_until, write};
 
 const MEMOS: [&str; 6] = ["feed", "--kind", "turn", "--consumer", "memos", "--"];
 const RECORD: &str = r#"cat >> "$HOME/runs""#;
@@ -74,7 +74,7 @@ fn one_old_and_one_new_turn_cause_exactly_one_run() {
 fn an_imported_list_marks_all_that_its_sessions_hold_even_an_open_turn() {
     let (home, mut listed) = (Home::new(), Claude::new("listed"));
     let path = listed.say(&home, "seen");
-    append(&path, listed.prompt("seen, but open") + &remark(&mut listed, "Here it is."));
+    append(&path, listed.prompt("seen, but open") + &listed.remark("Here it is."));
     Claude::new("other").say(&home, "unseen");
     let imported = import(&home, "\u{feff}[\r\n \"listed\",\r\n \"absent\"\r\n]\r\n");
     assert_eq!((&imported["sessions"], &imported["unknown_sessions"]), (&json!(1), &json!(["absent"])));
@@ -183,9 +183,7 @@ fn a_running_command_holds_the_name_but_no_transaction_and_is_repeated_if_cut_sh
     feed.wait_for_stdout("begun");
     assert!(home.run(&MEMOS[..5]).fails(3).contains(&feed.pid().to_string()));
     home.run(&["consumers", "remove", "memos"]).fails(3);
-    let db = rusqlite::Connection::open(home.database()).unwrap();
-    let blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-    assert!(!blocked.unwrap());
+    assert!(!home.is_log_pinned());
     feed.stop().ok();
     assert_eq!(extract(&home), ["first"]);
 }
@@ -205,8 +203,7 @@ fn after_places_only_a_new_consumer_and_reset_moves_any() {
     home.output(&["consumers", "reset", "memos", "--after", "now"]);
     assert_eq!(extract(&home), NONE);
 
-    let db = rusqlite::Connection::open(home.database()).unwrap();
-    db.execute("UPDATE consumers SET cursor = 999", []).unwrap();
+    home.tamper("UPDATE consumers SET cursor = 999");
     assert!(home.run(&MEMOS[..5]).fails(1).contains("beyond the head"));
     home.output(&["consumers", "remove", "memos"]);
     assert!(home.run(&["consumers", "reset", "memos"]).fails(1).contains("no consumer"));
@@ -216,22 +213,15 @@ fn hook(name: &str, script: &str) -> String {
     format!("[hooks.{name}]\nkinds = ['turn']\ncommand = ['sh', '-c', {}]\n", json!(script))
 }
 
-/// A session that is going on now.
-fn live(id: &str) -> Claude {
-    let mut session = Claude::new(id);
-    session.now = Timestamp::now();
-    session
-}
-
 #[test]
 fn a_hook_skips_history_and_other_projects_and_catches_up_after_a_restart() {
     let home = Home::new();
-    live("stored").say(&home, "stored before");
+    Claude::live("stored").say(&home, "stored before");
     home.sync();
     Claude::new("old").say(&home, "imported afterwards");
     home.settings(&(hook("record", RECORD) + "project = 'shop'\nagents = 'claude'"));
     let daemon = home.watch(&[]);
-    let (mut ours, mut other) = (live("ours"), live("other"));
+    let (mut ours, mut other) = (Claude::live("ours"), Claude::live("other"));
     other.cwd = "/work/api".to_owned();
     other.say(&home, "another project");
     home.wait_for_rows("SELECT count(*) FROM sessions", &["3"]);
@@ -249,7 +239,7 @@ fn a_hook_skips_history_and_other_projects_and_catches_up_after_a_restart() {
 fn a_hook_tells_a_clock_that_is_behind_from_history_that_is_copied_in() {
     let home = Home::new();
     let behind = |id, hours: u64| {
-        let mut session = live(id);
+        let mut session = Claude::live(id);
         session.now -= Duration::from_secs(hours * 3600);
         session
     };
@@ -276,7 +266,7 @@ fn a_hook_tells_a_clock_that_is_behind_from_history_that_is_copied_in() {
 
 #[test]
 fn sighup_starts_a_new_hook_and_drops_one_that_is_gone_for_good() {
-    let (home, mut session) = (Home::new(), live("one"));
+    let (home, mut session) = (Home::new(), Claude::live("one"));
     let daemon = home.watch(&[]);
     session.say(&home, "before");
     home.wait_for_prompts(&["before"]);
@@ -304,7 +294,7 @@ fn a_hook_sees_its_data_and_is_not_held_up_by_slow_or_broken_ones() {
     let broken = hook("broken", "echo no key >&2; exit 4") + "[hooks.absent]\ncommand = './absent'\n";
     home.settings(&(hook("slow", "sleep 9999") + &broken + &hook("works", &query)));
     let daemon = home.watch(&[]);
-    let mut session = live("one");
+    let mut session = Claude::live("one");
     session.say(&home, "first");
     wait_until("the hook has run", || runs(&home) == ["first"]);
     session.say(&home, "second");
@@ -320,7 +310,7 @@ fn a_hook_with_nothing_to_deliver_commits_nothing_and_goes_with_its_setting() {
     let home = Home::new();
     home.settings("[hooks.quiet]\nkinds = 'forgotten'\ncommand = 'true'");
     let daemon = home.watch(&[]);
-    let mut session = live("one");
+    let mut session = Claude::live("one");
     for count in 1..=3 {
         session.say(&home, "more");
         home.wait_for_rows("SELECT count(*) FROM turns", &[&count.to_string()]);

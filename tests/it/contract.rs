@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::fixtures::{self, File};
-use crate::support::{Home, Run, write};
+use crate::support::{Home, Run, Views, write};
 
 #[track_caller]
 fn assert_same_rows(actual: &Home, expected: &Home, case: &str) {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::{self, endings, lines};
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 use crate::views::{calls, described, messages, results};
 
 const MAIN: &str = "cc000001-0000-4000-8000-000000000000";

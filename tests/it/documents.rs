@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use wakelog::{Archive, Roots};
 
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 
 struct Format {
     path: &'static str,

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Claude, Home, write};
+use crate::support::{Claude, Home, Views, write};
 
 #[test]
 fn markdown_has_a_section_per_turn_and_transcript_text_stays_text() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Claude, Codex, Home, age, append, wait_until, write};
+use crate::support::{Claude, Codex, Home, Views, age, append, split_last_line, wait_until, write};
 
 pub fn events(home: &Home, args: &[&str]) -> Vec<Value> {
     home.json_lines(&[&["feed"], args].concat())
@@ -18,11 +18,6 @@ pub fn texts(objects: &[Value], field: &str) -> Vec<String> {
 fn new_turns(home: &Home) -> Vec<String> {
     let turns = events(home, &["--kind", "turn", "--consumer", "test"]);
     turns.iter().map(|it| format!("{} {}", it["prompt"].as_str().unwrap(), it["revision"])).collect()
-}
-
-/// Words of the model that do not end its turn.
-pub fn remark(session: &mut Claude, text: &str) -> String {
-    session.line("assistant", json!({"role": "assistant", "content": [{"type": "text", "text": text}]}))
 }
 
 const NONE: [&str; 0] = [];
@@ -94,7 +89,7 @@ fn following_works_as_a_first_command_and_ends_at_a_signal() {
 fn a_call_is_an_event_once_it_has_its_result() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let (prompt, lines) = (session.prompt("Build it"), session.shell("make", "built", true));
-    let (call, result) = lines.split_at(lines.find('\n').unwrap() + 1);
+    let (call, result) = split_last_line(&lines);
     append(&session.path(&home), prompt + call);
     assert_eq!(texts(&events(&home, &["--kind", "tool_call"]), "status"), NONE);
     append(&session.path(&home), result);
@@ -106,7 +101,7 @@ fn a_finished_turn_that_grows_comes_again_once_it_is_finished_again() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let path = session.say(&home, "Build it");
     let [before] = events(&home, &["--kind", "turn"]).try_into().unwrap();
-    append(&path, remark(&mut session, "One more thing."));
+    append(&path, session.remark("One more thing."));
     assert_eq!(new_turns(&home), NONE);
     append(&path, session.reply("Now it is done."));
     assert_eq!(new_turns(&home), ["Build it 2"]);
@@ -118,7 +113,7 @@ fn a_finished_turn_that_grows_comes_again_once_it_is_finished_again() {
 fn silence_finishes_a_turn_and_a_late_marker_only_says_how() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let path = session.path(&home);
-    append(&path, session.prompt("Build it") + &remark(&mut session, "May I?"));
+    append(&path, session.prompt("Build it") + &session.remark("May I?"));
     assert_eq!(new_turns(&home), NONE);
     age(&path, AN_HOUR);
     assert_eq!(new_turns(&home), ["Build it 1"]);
@@ -131,7 +126,7 @@ fn silence_finishes_a_turn_and_a_late_marker_only_says_how() {
 #[test]
 fn the_daemon_finishes_a_quiet_turn_by_itself() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
-    append(&session.path(&home), session.prompt("Build it") + &remark(&mut session, "Built."));
+    append(&session.path(&home), session.prompt("Build it") + &session.remark("Built."));
     age(&session.path(&home), Duration::from_secs(597));
     let _daemon = home.watch(&[]);
     wait_until("the turn is finished", || new_turns(&home) == ["Build it 1"]);
@@ -146,8 +141,7 @@ fn check_fork(is_cut_short: bool, fork_goes_on_first: bool) {
         let later = if fork_goes_on_first { &mut parent.now } else { &mut fork.now };
         *later += AN_HOUR;
         let whole = start.clone() + &parent.reply("Done.");
-        let copied = if is_cut_short { &start } else { &whole };
-        let copied = copied.replace(r#""sessionId":"parent""#, r#""sessionId":"fork""#);
+        let copied = fork.replay(&parent, if is_cut_short { &start } else { &whole });
         let mut files =
             [(parent.path(&home), whole + &parent.turn("parent's")), (fork.path(&home), copied + &fork.turn("fork's"))];
         if fork_arrives_first {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use serde_json::Value;
 
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 
 pub struct File {
     /// Below the home folder.

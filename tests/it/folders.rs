@@ -1,7 +1,7 @@
 //! Where agents' files are looked for, and where they are not.
 
 use crate::fixtures;
-use crate::support::{Home, Run, write};
+use crate::support::{Home, Run, Views, write};
 
 const SESSIONS: &str = "SELECT id FROM sessions ORDER BY id";
 const STORAGE: &str = ".config/Code/User/globalStorage";

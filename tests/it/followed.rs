@@ -1,7 +1,7 @@
 //! Agents are followed live from before their folders exist.
 
 use crate::fixtures;
-use crate::support::{Home, wait_until, write};
+use crate::support::{Home, Views, wait_until, write};
 
 #[test]
 fn files_written_under_the_daemon_give_the_rows_of_a_sync() {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Claude, Codex, Home, Run, append, write};
+use crate::support::{Claude, Codex, Home, Run, Views, append, write};
 
 const SECRET: &str = "xyzzyplugh";
 

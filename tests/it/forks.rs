@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::support::{Claude, Home, append, write};
+use crate::support::{Claude, Home, Views, append, write};
 
 /// A parent, and two forks of it that each add as much again. The parent's id sorts last.
 fn family(home: &Home) -> [(PathBuf, String); 3] {

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 
 /// Only the columns that every format has had, so that adding one changes nothing here.
 const HELD: [&str; 4] = [

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::fixtures::{self, endings, lines};
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 use crate::views::{calls, described, messages, results, usage, withdrawn};
 
 const MAIN: &str = "9e000001-0000-4000-8000-000000000000";

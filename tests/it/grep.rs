@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Claude, Codex, Home, append, write};
+use crate::support::{Claude, Codex, Home, Views, append, write};
 
 /// Deep within a result, of which a row keeps only the ends.
 fn buried(line: &str) -> String {

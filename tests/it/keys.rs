@@ -1,6 +1,7 @@
 //! Keys become event ids and decide what is a duplicate, so no new version may change them.
 
 use crate::fixtures;
+use crate::support::Views;
 
 /// If this fails, every archive would store those records a second time. Add lines to the golden
 /// file only for records that are new.

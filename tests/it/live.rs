@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 #[cfg(target_os = "linux")]
 use crate::support::can_unshare;
-use crate::support::{Claude, Codex, Home, append, wait_until, write};
+use crate::support::{Claude, Codex, Home, Views, append, wait_until, write};
 
 #[test]
 fn it_stores_appends_and_new_folders_and_logs_a_line_for_each_batch() {

@@ -1,7 +1,7 @@
 //! A row holds the ends of a result, and its reader finds the rest in the original.
 
 use crate::fixtures::{self, File};
-use crate::support::Home;
+use crate::support::{Home, Views};
 
 #[test]
 fn a_long_result_is_shown_whole() {

@@ -6,16 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::{Claude, Home, age, append, wait_until};
+use crate::support::{Claude, Home, Views, age, append, wait_until};
 
 const ALERTS: &str =
     "SELECT s.public_id FROM journal j JOIN threads s ON s.id = j.session WHERE j.kind = 'alert' ORDER BY seq";
 
 /// A session that is going on now, and has taken twenty sound steps.
 fn live(home: &Home, id: &str) -> Claude {
-    let mut agent = Claude::new(id);
-    agent.now = Timestamp::now();
-    begin(home, agent)
+    begin(home, Claude::live(id))
 }
 
 fn begin(home: &Home, mut agent: Claude) -> Claude {

@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use crate::fixtures;
-use crate::support::{Claude, Home};
+use crate::support::{Claude, Home, Views};
 
 const FOLDER: &str = ".local/share/opencode";
 

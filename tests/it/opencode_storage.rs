@@ -5,7 +5,7 @@ use std::fs;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::support::{Home, write};
+use crate::support::{Home, Views, write};
 use crate::views::{calls, described, messages, usage};
 
 const FOLDER: &str = ".local/share/opencode";

@@ -5,8 +5,8 @@ use std::fs;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::feed::{remark, texts};
-use crate::support::{Claude, Home, Run, append, can_unshare, wait_until, write};
+use crate::feed::texts;
+use crate::support::{Claude, Home, Run, Views, append, can_unshare, wait_until, write};
 
 const ANSWER: &str = "The total now includes the tax.";
 const FORMATS: [&str; 3] = ["alpaca", "openai", "trl"];
@@ -35,7 +35,7 @@ fn a_pair_has_the_final_answer_and_no_secret() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let key = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     let lines = session.prompt(&format!("Fix the total with {key}"))
-        + &remark(&mut session, &format!("Let me try {key}."))
+        + &session.remark(&format!("Let me try {key}."))
         + &session.shell(&format!("deploy {key}"), &format!("used {key}"), true)
         + &session.reply(&format!("It works with {key} now."));
     append(&session.path(&home), lines);
@@ -62,10 +62,10 @@ fn unfit_turns_and_duplicates_make_no_pair() {
     let (home, mut one) = (Home::new(), Claude::new("one"));
     let lines = one.turn("good")
         + &one.prompt("interrupted")
-        + &remark(&mut one, ANSWER)
+        + &one.remark(ANSWER)
         + &one.prompt("[Request interrupted by user]")
         + &one.prompt("only a preamble")
-        + &remark(&mut one, "Let me look at the code.")
+        + &one.remark("Let me look at the code.")
         + &one.shell("ls", "src", true)
         + &one.prompt("<command-name>/review</command-name>")
         + &one.reply(ANSWER)
@@ -74,8 +74,8 @@ fn unfit_turns_and_duplicates_make_no_pair() {
         + &one.turn("good");
     append(&one.path(&home), &lines);
     let mut fork = one.fork("fork");
-    let copied = lines.replace(r#""sessionId":"one""#, r#""sessionId":"fork""#);
-    append(&fork.path(&home), copied + &fork.turn("own") + &fork.prompt("open") + &remark(&mut fork, ANSWER));
+    let copied = fork.replay(&one, &lines);
+    append(&fork.path(&home), copied + &fork.turn("own") + &fork.prompt("open") + &fork.remark(ANSWER));
     for format in FORMATS {
         write(&home.join("out.jsonl"), "");
         home.output(&[&to_file(format)[..], &["--min-quality", "0"]].concat());
@@ -94,7 +94,7 @@ fn trajectories_have_whole_results_in_each_trainers_shape() {
     let results = [("a", &*long), ("b", "short")]
         .map(|(id, text)| json!({"type": "tool_result", "tool_use_id": id, "content": text}));
     let lines = session.prompt("Read both")
-        + &remark(&mut session, "Reading.")
+        + &session.remark("Reading.")
         + &session.line("assistant", json!({"id": "msg", "role": "assistant", "content": uses}))
         + &session.line("user", json!({"role": "user", "content": results}))
         + &session.reply(ANSWER);
@@ -198,14 +198,13 @@ fn sorted(mut prompts: Vec<String>) -> Vec<String> {
 fn a_kill_at_any_point_of_a_write_loses_and_repeats_nothing() {
     let home = Home::new();
     let prompts = many(&home, 3);
-    let db = rusqlite::Connection::open(home.database()).unwrap();
     // Confirming fails, which leaves the archive as a kill during the write does.
     let trap = "CREATE TRIGGER trap BEFORE INSERT ON written_pairs WHEN new.unconfirmed IS NULL BEGIN SELECT raise(ABORT, 'trap'); END";
     for sixths in 0..=6 {
         write(&home.join("out.jsonl"), "");
-        db.execute_batch(trap).unwrap();
+        home.tamper(trap);
         home.run(&to_file("openai")).fails(1);
-        db.execute_batch("DROP TRIGGER trap").unwrap();
+        home.tamper("DROP TRIGGER trap");
         let whole = fs::read(home.join("out.jsonl")).unwrap();
         write(&home.join("out.jsonl"), &whole[..whole.len() * sixths / 6]);
         home.output(&to_file("openai"));
@@ -261,7 +260,7 @@ fn following_reports_only_when_there_is_something_and_ends_at_a_signal() {
         let pairs = home.spawn(&[&to_file("alpaca")[..], &["--follow", "--interval", "9999"]].concat());
         pairs.wait_for_stdout("Wrote");
         home.run(&to_file("alpaca")).fails(3);
-        append(&session.path(&home), session.prompt("second") + &remark(&mut session, ANSWER));
+        append(&session.path(&home), session.prompt("second") + &session.remark(ANSWER));
         home.wait_for_prompts(&["first", "second"]);
         append(&session.path(&home), session.reply(ANSWER));
         wait_until("it reports again", || pairs.stdout().lines().count() == 2);

@@ -1,7 +1,7 @@
 //! What Qwen Code's files yield.
 
 use crate::fixtures::{self, endings};
-use crate::support::write;
+use crate::support::{Views, write};
 use crate::views::{calls, described, messages, results, usage, withdrawn};
 
 const MAIN: &str = "9ae00001-0000-4000-8000-000000000000";

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use fastrand::Rng;
 use wakelog::{Archive, Roots};
 
-use crate::support::{Claude, Codex, Home, append, write};
+use crate::support::{Claude, Codex, Home, Views, append, write};
 
 /// A transcript, and what its agent has still to write.
 struct File {

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::{Claude, Codex, Home, Run, append, write};
+use crate::support::{Claude, Codex, Home, Run, Views, append, write};
 
 #[test]
 fn with_no_agent_folder_it_says_where_it_looked_and_how_to_add_one() {

@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::fixtures::{self, endings};
+use crate::support::Views;
 use crate::views::{calls, described, messages, usage};
 
 const MAIN: &str = "f0000001-0000-4000-8000-000000000000";

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::fs::symlink;
 
-use crate::support::{Claude, Home, Process, Run, can_unshare, write};
+use crate::support::{Claude, Home, Process, Run, Views, can_unshare, write};
 
 const AWKWARD: &str = r#"my 100%h & <$HOME> "dir"\n"#;
 

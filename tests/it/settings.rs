@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Claude, Home, Run, write};
+use crate::support::{Claude, Home, Run, Views, write};
 
 #[test]
 fn every_setting_in_the_example_is_valid() {

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::{Claude, Codex, Home, append, write};
+use crate::support::{Claude, Codex, Home, Views, append, split_last_line, write};
 
 #[test]
 fn a_turn_shows_in_the_public_views() {
@@ -73,7 +73,7 @@ fn an_append_costs_its_own_bytes_and_no_change_costs_none() {
 fn a_result_that_comes_after_a_restart_completes_its_call() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let lines = claude.prompt("go") + &claude.shell("make", "Exit code 2\nno rule", false);
-    let (call, result) = lines.split_at(lines.trim_end().rfind('\n').unwrap() + 1);
+    let (call, result) = split_last_line(&lines);
     append(&claude.path(&home), call);
     home.sync();
     assert_eq!(home.value("SELECT status, result FROM tool_calls"), "pending|NULL");

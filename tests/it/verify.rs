@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use rusqlite::Connection;
 
-use crate::support::{Claude, Home, write};
+use crate::support::{Claude, Home, Views, write};
 
 #[test]
 fn an_edit_that_sync_cannot_see_is_found_and_mended() {
@@ -64,7 +64,7 @@ fn a_newer_or_foreign_database_is_refused_untouched() {
     let home = Home::new();
     Claude::new("s1").say(&home, "one");
     home.sync();
-    Connection::open(home.database()).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    home.tamper("PRAGMA user_version = 999");
     Connection::open(home.join("other.db")).unwrap().execute_batch("CREATE TABLE mine (x)").unwrap();
     write(&home.join("notes.txt"), "these are not the bytes of a database, and there are enough of them");
 
@@ -88,7 +88,7 @@ fn a_running_daemon_stops_when_a_newer_wakelog_has_migrated_its_archive() {
     claude.say(&home, "one");
     let daemon = home.watch(&[]);
     home.wait_for_prompts(&["one"]);
-    Connection::open(home.database()).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    home.tamper("PRAGMA user_version = 999");
     claude.say(&home, "two");
     assert!(daemon.finish().fails(1).contains("upgrade wakelog"));
     assert_eq!(home.prompts(), ["one"]);
@@ -101,7 +101,7 @@ fn missing_rows_are_found_and_made_again_from_the_original() {
     home.sync();
     fs::remove_file(path).unwrap();
     let contents = home.contents();
-    Connection::open(home.database()).unwrap().execute("DELETE FROM steps WHERE name = 'Bash'", []).unwrap();
+    home.tamper("DELETE FROM steps WHERE name = 'Bash'");
     assert!(home.run(&["verify"]).stdout.contains("rows of session s1 are missing"));
     home.output(&["sync", "--full"]);
     home.output(&["verify"]);
@@ -114,7 +114,7 @@ fn a_damaged_original_whose_file_is_gone_is_not_tried_again_by_every_command() {
     let path = Claude::new("s1").say(&home, "one");
     home.sync();
     fs::remove_file(path).unwrap();
-    Connection::open(home.database()).unwrap().execute("UPDATE chunks SET data = x'00'", []).unwrap();
+    home.tamper("UPDATE chunks SET data = x'00'");
     assert_eq!(home.json(&["sync", "--full"])["failed_files"], 1);
     assert_eq!(home.sync()["failed_files"], 0);
     assert_eq!(home.prompts(), ["one"]);

@@ -1,6 +1,6 @@
 //! A session's rows, in the columns that the tests of a reader compare.
 
-use crate::support::Home;
+use crate::support::{Home, Views};
 
 fn of(home: &Home, session: &str, columns: &str, view: &str, order: &str) -> Vec<String> {
     home.rows(&format!("SELECT {columns} FROM {view} WHERE session_id = '{session}' ORDER BY {order}"))

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::home_with;
 use super::server::server;
-use crate::support::{Home, Run, wait_until, write};
+use crate::support::{Claude, Home, Run, Views, wait_until, write};
 
 const MANUAL: &str = include_str!("../../../docs/postgres.md");
 
@@ -93,8 +93,7 @@ fn the_manuals_role_can_push_and_cannot_read() {
 
 #[test]
 fn the_manuals_queries_give_rows() {
-    let (server, home, mut session) = (server!(), Home::new(), crate::support::Claude::new("a"));
-    session.now = jiff::Timestamp::now();
+    let (server, home, mut session) = (server!(), Home::new(), Claude::live("a"));
     session.say(&home, "one");
     server.push(&home);
     let answers: Vec<_> = examples("Team totals").map(|sql| server.rows(sql).len()).collect();

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::server::{Server, server};
 use super::{counts, home_with};
-use crate::support::{Claude, Home, append, write};
+use crate::support::{Claude, Home, Views, age, append, split_last_line, write};
 
 const WAITING: &str = "SELECT count(*) FROM pg_locks WHERE NOT granted";
 
@@ -34,10 +34,8 @@ fn a_push_that_is_cut_short_goes_on_where_it_was() {
     let push = home.spawn(&["push", &server.url()]);
     server.wait_for_rows(WAITING, &["1"]);
     // No read transaction is open while the server is waited for.
-    let archive = rusqlite::Connection::open(home.database()).unwrap();
-    archive.execute_batch("UPDATE archive SET excluded_projects = 'x'").unwrap();
-    let is_pinned = archive.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
-    assert_eq!(is_pinned, Ok(false));
+    home.tamper("UPDATE archive SET excluded_projects = 'x'");
+    assert!(!home.is_log_pinned());
     drop(push);
     server.crash();
     drop(blocker);
@@ -111,7 +109,7 @@ fn a_restored_archive_that_read_more_under_the_same_seqs_is_noticed() {
     home.sync();
     let backup = fs::read(home.database()).unwrap();
     let lines = session.shell("ls", "src", true);
-    let (call, result) = lines.split_at(lines.find('\n').unwrap() + 1);
+    let (call, result) = split_last_line(&lines);
     append(&session.path(&home), call);
     server.push(&home);
     let pushed = home.journal_length();
@@ -128,7 +126,7 @@ fn no_clock_decides_what_is_sent() {
     let (server, (home, mut session)) = (server!(), home_with("a", "today"));
     server.push(&home);
     session.now -= jiff::SignedDuration::from_hours(48);
-    crate::support::age(&session.say(&home, "skewed"), std::time::Duration::from_secs(86_400));
+    age(&session.say(&home, "skewed"), std::time::Duration::from_secs(86_400));
     server.run("UPDATE archives SET pushed_at = now() + interval '1 year'");
     server.push(&home);
     server.assert_mirrors(&home);

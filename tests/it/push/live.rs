@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::home_with;
 use super::server::server;
-use crate::support::{Home, Process, wait_until};
+use crate::support::{Home, Process, Views, wait_until};
 
 fn watch(home: &Home, url: &str) -> Process {
     Process::spawn(home.command(&["watch", "--no-daemon"]).env("WAKELOG_PG_URL", url))

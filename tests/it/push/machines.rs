@@ -4,7 +4,7 @@ use std::fs;
 
 use super::server::server;
 use super::{counts, home_with};
-use crate::support::{Claude, Home, append, write};
+use crate::support::{Claude, Home, Views, append, split_last_line, write};
 
 const TOTALS: &str = "SELECT count(*), sum(output_tokens) FROM usage JOIN sessions ON id = session_id";
 
@@ -56,7 +56,7 @@ fn a_session_on_two_machines_counts_once_and_keeps_its_origin() {
 fn the_most_complete_copy_of_a_record_is_the_one_shown() {
     let (server, early, late, mut session) = (server!(), Home::new(), Home::new(), Claude::new("a"));
     let lines = session.shell("make", "built", true);
-    let call = lines.split_inclusive('\n').next().unwrap();
+    let (call, _) = split_last_line(&lines);
     write(&session.path(&early), call.replace(r#""output_tokens":5"#, r#""output_tokens":1"#));
     write(&session.path(&late), &lines);
     server.push(&early);
@@ -70,7 +70,7 @@ fn a_fork_on_another_machine_does_not_count_its_parent_again() {
     let (server, (laptop, parent), desk) = (server!(), home_with("parent", "shared"), Home::new());
     let mut fork = parent.fork("fork");
     let copied = fs::read_to_string(parent.path(&laptop)).unwrap();
-    append(&fork.path(&desk), copied.replace(r#""sessionId":"parent""#, r#""sessionId":"fork""#));
+    append(&fork.path(&desk), fork.replay(&parent, &copied));
     fork.say(&desk, "own");
     server.push(&laptop);
     server.push(&desk);

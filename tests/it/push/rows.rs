@@ -7,7 +7,7 @@ use serde_json::json;
 use super::server::server;
 use super::{counts, home_with};
 use crate::fixtures;
-use crate::support::{Claude, Codex, Home, append, write};
+use crate::support::{Claude, Codex, Home, Views, append, split_last_line, write};
 
 fn in_project(id: &str, cwd: &str) -> Claude {
     let mut session = Claude::new(id);
@@ -38,7 +38,7 @@ fn later_pushes_send_only_what_changed() {
     assert!(home.output(&["push", &server.url()]).contains("nothing new"));
 
     let lines = session.prompt("two") + &session.shell("ls", "src", true);
-    let (before, result) = lines.split_at(lines.trim_end().rfind('\n').unwrap() + 1);
+    let (before, result) = split_last_line(&lines);
     append(&session.path(&home), before);
     assert_eq!(counts(&server.push(&home)), [1, 1, 1, 1]);
     assert_eq!(server.value("SELECT count(*) FROM tool_calls WHERE status = 'pending'"), "1");
@@ -58,7 +58,7 @@ fn rows_follow_their_owner_when_a_parent_comes_and_is_forgotten() {
     let mut fork = parent.fork("fork");
     let own = parent.turn("parent's own");
     fork.now = parent.now;
-    let copied = shared.replace(r#""sessionId":"parent""#, r#""sessionId":"fork""#);
+    let copied = fork.replay(&parent, &shared);
     write(&fork.path(&home), copied + &fork.turn("fork's own"));
     let owner = "SELECT session_id FROM messages WHERE text = 'shared'";
     server.push(&home);

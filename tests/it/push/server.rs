@@ -1,7 +1,6 @@
 //! A throwaway PostgreSQL server, on a Unix socket in a scratch folder.
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +10,7 @@ use nix::sys::signal::Signal;
 use postgres::{Client, NoTls, SimpleQueryMessage};
 use tempfile::TempDir;
 
-use crate::support::{Home, Process, Run, append, wait_until};
+use crate::support::{Home, Process, Run, Views, append, is_at_hand, wait_until};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -36,13 +35,9 @@ pub(crate) use server;
 
 impl Server {
     pub fn new() -> Option<Self> {
-        let Some(programs) = find_programs() else {
-            assert!(std::env::var_os("CI").is_none(), "CI must have PostgreSQL's server programs");
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            // Written directly, since the test harness hides what a passing test prints.
-            let _ = writeln!(std::io::stderr(), "skipped {test}: it needs PostgreSQL (initdb)");
-            return None;
-        };
+        let programs = find_programs();
+        is_at_hand("PostgreSQL's server programs (initdb)", programs.is_some());
+        let programs = programs?;
         // Not in TMPDIR, which on macOS is too long for a socket's path.
         let folder = tempfile::Builder::new().prefix("wakelog-pg-").tempdir_in("/tmp").unwrap();
         give_to_server(folder.path());
@@ -146,33 +141,6 @@ impl Server {
         self.rows(sql);
     }
 
-    /// Each row as its values joined by `|`, with `NULL` for a null.
-    #[track_caller]
-    pub fn rows(&self, sql: &str) -> Vec<String> {
-        self.try_rows(sql).unwrap()
-    }
-
-    #[track_caller]
-    pub fn value(&self, sql: &str) -> String {
-        let [row] = self.rows(sql).try_into().unwrap();
-        row
-    }
-
-    #[track_caller]
-    pub fn prompts(&self) -> Vec<String> {
-        self.rows(PROMPTS)
-    }
-
-    #[track_caller]
-    pub fn wait_for_prompts(&self, expected: &[&str]) {
-        self.wait_for_rows(PROMPTS, expected);
-    }
-
-    #[track_caller]
-    pub fn wait_for_rows(&self, sql: &str, expected: &[&str]) {
-        wait_until(&format!("`{sql}` gives {expected:?}"), || self.try_rows(sql).is_ok_and(|rows| rows == expected));
-    }
-
     /// Every column of the four views must be what it is in the archive.
     #[track_caller]
     pub fn assert_mirrors(&self, home: &Home) {
@@ -201,6 +169,19 @@ impl Server {
         }
     }
 
+    fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(self.programs.join(name));
+        command.current_dir(self.folder.path()).env_clear().env("LC_ALL", "C");
+        if nix::unistd::geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+}
+
+impl Views for Server {
+    type Error = postgres::Error;
+
     fn try_rows(&self, sql: &str) -> Result<Vec<String>, postgres::Error> {
         let answer = self.connect().simple_query(sql)?;
         let rows = answer.iter().filter_map(|message| match message {
@@ -214,15 +195,6 @@ impl Server {
             })
             .collect())
     }
-
-    fn program(&self, name: &str) -> Command {
-        let mut command = Command::new(self.programs.join(name));
-        command.current_dir(self.folder.path()).env_clear().env("LC_ALL", "C");
-        if nix::unistd::geteuid().is_root() {
-            command.uid(NOBODY).gid(NOBODY);
-        }
-        command
-    }
 }
 
 impl Drop for Server {
@@ -230,8 +202,6 @@ impl Drop for Server {
         self.crash();
     }
 }
-
-const PROMPTS: &str = "SELECT text FROM messages WHERE role = 'user' ORDER BY session_id, position";
 
 fn canonical(objects: impl IntoIterator<Item = String>) -> Vec<String> {
     let parse = |text: String| {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::home_with;
 use super::server::{Server, server};
-use crate::support::{Home, Run, write};
+use crate::support::{Home, Run, Views, write};
 
 fn openssl(home: &Home, words: &str) {
     Run::of(Command::new("openssl").args(words.split(' ')).current_dir(home.path()), "").ok();

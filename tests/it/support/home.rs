@@ -1,50 +1,17 @@
 //! A scratch home folder, and the archive in it as a stock SQLite client sees it.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Process, wait_until, write};
+use super::{Process, Run, Views, write};
 
 pub struct Home {
     folder: TempDir,
-}
-
-/// A command that has ended.
-#[derive(Debug)]
-pub struct Run {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Run {
-    pub fn of(command: &mut Command, input: &str) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        // A command that does not read its input may be gone by now.
-        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
-    }
-
-    #[track_caller]
-    pub fn ok(self) -> String {
-        assert_eq!(self.code, 0, "{self:?}");
-        self.stdout
-    }
-
-    /// Returns what it said on standard error.
-    #[track_caller]
-    pub fn fails(self, code: i32) -> String {
-        assert_eq!(self.code, code, "{self:?}");
-        self.stderr
-    }
 }
 
 impl Home {
@@ -129,32 +96,16 @@ impl Home {
         Connection::open_with_flags(self.database(), OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
-    /// Each row as its values joined by `|`, with `NULL` for a null.
+    /// Changes the archive behind wakelog's back.
     #[track_caller]
-    pub fn rows(&self, sql: &str) -> Vec<String> {
-        self.try_rows(sql).unwrap()
+    pub fn tamper(&self, sql: &str) {
+        Connection::open(self.database()).unwrap().execute_batch(sql).unwrap();
     }
 
-    #[track_caller]
-    pub fn value(&self, sql: &str) -> String {
-        let [row] = self.rows(sql).try_into().unwrap();
-        row
-    }
-
-    /// What people typed, session by session and in order.
-    #[track_caller]
-    pub fn prompts(&self) -> Vec<String> {
-        self.rows(PROMPTS)
-    }
-
-    #[track_caller]
-    pub fn wait_for_prompts(&self, expected: &[&str]) {
-        self.wait_for_rows(PROMPTS, expected);
-    }
-
-    #[track_caller]
-    pub fn wait_for_rows(&self, sql: &str, expected: &[&str]) {
-        wait_until(&format!("`{sql}` gives {expected:?}"), || self.try_rows(sql).is_ok_and(|rows| rows == expected));
+    /// Whether some process has a transaction open that keeps the write-ahead log from being emptied.
+    pub fn is_log_pinned(&self) -> bool {
+        let db = Connection::open(self.database()).unwrap();
+        db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).unwrap()
     }
 
     /// Every row of the public views, but for where the files lie.
@@ -172,6 +123,10 @@ impl Home {
     pub fn journal_length(&self) -> u64 {
         self.value("SELECT coalesce(max(seq), 0) FROM journal").parse().unwrap()
     }
+}
+
+impl Views for Home {
+    type Error = rusqlite::Error;
 
     fn try_rows(&self, sql: &str) -> rusqlite::Result<Vec<String>> {
         let db = self.connect()?;
@@ -190,5 +145,3 @@ impl Home {
             .collect()
     }
 }
-
-const PROMPTS: &str = "SELECT text FROM messages WHERE role = 'user' ORDER BY session_id, position";

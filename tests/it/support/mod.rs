@@ -3,15 +3,17 @@
 mod home;
 mod process;
 mod transcripts;
+mod views;
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub use home::{Home, Run};
-pub use process::{Process, can_unshare};
-pub use transcripts::{Claude, Codex};
+pub use home::Home;
+pub use process::{Process, Run, can_unshare};
+pub use transcripts::{Claude, Codex, split_last_line};
+pub use views::Views;
 
 /// Long enough for a machine that is busy with other things. A passing test never waits it out.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -23,6 +25,17 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Returns `is_there`. What a test needs may be missing, and then it says so, but not in CI.
+pub fn is_at_hand(need: &str, is_there: bool) -> bool {
+    if !is_there {
+        assert!(std::env::var_os("CI").is_none(), "CI must have {need}");
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        // Written directly, since the test harness hides what a passing test prints.
+        let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {need}");
+    }
+    is_there
 }
 
 /// Makes the file and its folders if need be.

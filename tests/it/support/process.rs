@@ -1,13 +1,47 @@
-//! A command that runs beside a test, and is killed if the test ends first.
+//! Commands that a test runs, to their end or beside it.
 
+use std::io::Write;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-use super::{Run, wait_until};
+use super::{is_at_hand, wait_until};
 
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command, input: &str) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // A command that does not read its input may be gone by now.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.stdout
+    }
+
+    /// Returns what it said on standard error.
+    #[track_caller]
+    pub fn fails(self, code: i32) -> String {
+        assert_eq!(self.code, code, "{self:?}");
+        self.stderr
+    }
+}
+
+/// A command that runs beside a test, and is killed if the test ends first.
 pub struct Process {
     child: Child,
     stdout: NamedTempFile,
@@ -81,18 +115,6 @@ impl Drop for Process {
 
 /// Whether user namespaces can be made. Without them a test is skipped, except in CI.
 pub fn can_unshare() -> bool {
-    let works = Command::new("unshare")
-        .args(["-Urm", "true"])
-        .stderr(Stdio::null())
-        .status()
-        .is_ok_and(|status| status.success());
-    assert!(works || std::env::var_os("CI").is_none(), "CI must be able to make user namespaces");
-    if !works {
-        // Written directly, since the test harness hides what a passing test prints.
-        let _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            b"skipped a test that needs user namespaces (unshare -Urm)\n",
-        );
-    }
-    works
+    let status = Command::new("unshare").args(["-Urm", "true"]).stderr(Stdio::null()).status();
+    is_at_hand("user namespaces (unshare -Urm)", status.is_ok_and(|status| status.success()))
 }

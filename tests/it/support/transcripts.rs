@@ -9,6 +9,11 @@ use super::{Home, append};
 
 const START: &str = "2026-03-02T09:00:00Z";
 
+/// Parts a call from its result, say.
+pub fn split_last_line(lines: &str) -> (&str, &str) {
+    lines.split_at(lines.trim_end().rfind('\n').unwrap() + 1)
+}
+
 /// A Claude Code session. Its lines are a second apart, and each response costs 10 tokens in and 5 out.
 #[derive(Clone)]
 pub struct Claude {
@@ -23,9 +28,20 @@ impl Claude {
         Self { id: id.to_owned(), cwd: "/work/shop".to_owned(), now: START.parse().unwrap(), count: 0 }
     }
 
+    /// A session that is going on now.
+    pub fn live(id: &str) -> Self {
+        Self { now: Timestamp::now(), ..Self::new(id) }
+    }
+
     /// A session that goes on from this one's lines under another id.
     pub fn fork(&self, id: &str) -> Self {
         Self { id: id.to_owned(), ..self.clone() }
+    }
+
+    /// A parent's lines, as this fork's file repeats them.
+    pub fn replay(&self, parent: &Self, lines: &str) -> String {
+        let [theirs, ours] = [parent, self].map(|session| format!(r#""sessionId":"{}""#, session.id));
+        lines.replace(&theirs, &ours)
     }
 
     pub fn path(&self, home: &Home) -> PathBuf {
@@ -49,6 +65,11 @@ impl Claude {
 
     pub fn reply(&mut self, text: &str) -> String {
         self.response(json!({"type": "text", "text": text}), "end_turn")
+    }
+
+    /// Words of the model that do not end its turn.
+    pub fn remark(&mut self, text: &str) -> String {
+        self.line("assistant", json!({"role": "assistant", "content": [{"type": "text", "text": text}]}))
     }
 
     pub fn shell(&mut self, command: &str, output: &str, succeeds: bool) -> String {
