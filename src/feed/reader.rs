@@ -67,12 +67,14 @@ pub(crate) struct Reader<'s> {
     saved: Option<Consumer>,
     /// How many more events to deliver.
     limit: usize,
+    /// For a hook: the sessions that changed up to this seq have been looked through for history.
+    marked_through: Option<i64>,
 }
 
 impl<'s> Reader<'s> {
     pub fn unnamed(store: &'s Store, selection: Selection, after: i64) -> Self {
         let consumer = Consumer { selection, ..Consumer::new("", after) };
-        Self { store, consumer, saved: None, limit: usize::MAX }
+        Self { store, consumer, saved: None, limit: usize::MAX, marked_through: None }
     }
 
     /// Goes on from the consumer's cursor; a new one begins `after`. The caller holds its lock.
@@ -86,7 +88,7 @@ impl<'s> Reader<'s> {
             store.path().display(),
             consumer.cursor
         );
-        let mut reader = Self { store, consumer, saved, limit: usize::MAX };
+        let mut reader = Self { store, consumer, saved, limit: usize::MAX, marked_through: None };
         reader.save()?;
         Ok(reader)
     }
@@ -145,6 +147,10 @@ impl<'s> Reader<'s> {
             let Some(first) = events.first() else {
                 (self.consumer.cursor, self.consumer.failure) = (reach, None);
                 self.save_if_due()?;
+                if let Some(since) = self.consumer.since {
+                    self.store.mark_history(&self.consumer.name, since, self.marked_through)?;
+                    self.marked_through = Some(reach);
+                }
                 break;
             };
             self.consumer.cursor = first.seq - 1;

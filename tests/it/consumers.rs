@@ -265,6 +265,36 @@ fn a_hook_tells_a_clock_that_is_behind_from_history_that_is_copied_in() {
 }
 
 #[test]
+fn a_hook_hears_what_is_appended_to_history_whatever_time_it_bears() {
+    let home = Home::new();
+    let [mut stored, mut found, mut copied, mut slow] = ["stored", "found", "copied", "slow"].map(Claude::new);
+    age(&stored.say(&home, "history"), Duration::from_secs(1));
+    home.sync();
+    age(&found.say(&home, "history"), Duration::from_secs(1));
+    home.settings(&hook("record", RECORD));
+    let daemon = home.watch(&[]);
+    copied.say(&home, "history");
+    let lines = slow.turn("history") + &slow.turn("history");
+    let (first, rest) = lines.split_at(lines.len() - 9);
+    append(&slow.path(&home), first);
+    home.wait_for_prompts(&["history"; 5]);
+    append(&slow.path(&home), rest);
+    home.wait_for_rows("SELECT count(*) FROM marks", &["4"]);
+
+    for (count, session) in (1..).zip([&mut stored, &mut found, &mut copied]) {
+        session.say(&home, &session.id.clone());
+        home.wait_for_rows("SELECT delivered FROM consumers", &[&count.to_string()]);
+    }
+    assert_eq!(runs(&home), ["stored", "found", "copied"]);
+    daemon.stop().ok();
+
+    slow.say(&home, "while it was down");
+    let _daemon = home.watch(&[]);
+    home.wait_for_rows("SELECT delivered FROM consumers", &["4"]);
+    assert_eq!(runs(&home)[3..], ["while it was down"]);
+}
+
+#[test]
 fn sighup_starts_a_new_hook_and_drops_one_that_is_gone_for_good() {
     let (home, mut session) = (Home::new(), Claude::live("one"));
     let daemon = home.watch(&[]);

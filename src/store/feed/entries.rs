@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Row, params_from_iter};
 use serde::{Deserialize, Serialize};
 
 use super::Consumer;
+use super::history::{HAPPENED_AT, happened_after};
 use crate::model::{Digest, StoredKey};
 use crate::store::columns::{EventKind, time_in};
 use crate::store::{Cached, Filter, Result, SessionId, Store};
@@ -85,25 +86,6 @@ fn live_events() -> String {
     )
 }
 
-/// Some agents record no times, and then the file's has to do.
-const HAPPENED_AT: &str = "coalesce(s.at, s.written_at)";
-
-/// How far an agent's clock may be behind, as in a virtual machine that slept through a weekend.
-/// Records that are older than this when their file is written are history being copied in.
-const CLOCK_LAG: SignedDuration = SignedDuration::from_hours(72);
-
-/// Whether an event happened after a moment, which is bound three times.
-///
-/// Records' own times decide, unless the session's file was written after that moment and yet holds
-/// no record that says so. Only a file of the session's own tells that, once it is read to its end.
-fn happened_after() -> String {
-    format!(
-        "({HAPPENED_AT} >= ? OR s.updated_at < ? AND s.written_at BETWEEN ? AND s.updated_at + {}
-            AND EXISTS (SELECT 1 FROM sightings f WHERE f.original = s.last_original AND f.part = '' AND f.stamp IS NOT NULL))",
-        CLOCK_LAG.as_millis()
-    )
-}
-
 impl Entry {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let (seq, kind, session_id): (i64, EventKind, String) = (row.get(0)?, row.get(1)?, row.get(2)?);
@@ -144,9 +126,9 @@ impl Store {
             terms.push(format!("s.kind IN ({})", vec!["?"; kinds.len()].join(", ")));
             values.extend(kinds.iter().map(|kind| kind.to_string().into()));
         }
-        if let Some(added_at) = consumer.and_then(|consumer| consumer.since) {
-            terms.push(happened_after());
-            values.extend([added_at.as_millisecond(); 3].map(Value::from));
+        if let Some(Consumer { name, since: Some(added_at), .. }) = consumer {
+            terms.push(happened_after(*added_at));
+            values.push(name.clone().into());
         }
         let general = Filter { agents, since, until, ..Filter::default() }.condition(HAPPENED_AT);
         // Nothing is known of a forgotten session's project, and whoever had it needs to hear.

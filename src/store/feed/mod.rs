@@ -3,6 +3,7 @@
 mod consumers;
 mod entries;
 mod event;
+mod history;
 mod pairs;
 
 pub(crate) use consumers::{Consumer, Seen};

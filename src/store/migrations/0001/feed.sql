@@ -16,7 +16,7 @@ CREATE TABLE consumers (
     failure TEXT
 ) STRICT, WITHOUT ROWID;
 
--- What an imported cursor says was seen of a session: all up to a time, else all up to a seq.
+-- What was seen of a session, by an imported cursor or as a hook's history: all up to a time, else all up to a seq.
 CREATE TABLE marks (
     consumer TEXT NOT NULL,
     -- Public or native. The session need not be in the archive yet.
