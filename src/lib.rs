@@ -5,6 +5,7 @@
 
 mod agents;
 mod archive;
+mod backoff;
 mod cli;
 mod command;
 mod daemon;

@@ -86,7 +86,7 @@ fn import<'a>(store: &Store, name: &'a str, file: &Path) -> anyhow::Result<(Done
         }
         let mut unknown = Vec::new();
         for mark in &marks {
-            if !writer.mark(name, mark)? {
+            if !writer.mark_seen(name, mark)? {
                 unknown.push(mark.session_id.clone());
             }
         }

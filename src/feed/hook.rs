@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::reader::{Backoff, is_final};
+use super::reader::{RETRY, is_final, warn_of_retry};
 use super::{Program, Reader, lock};
 use crate::store::{Consumer, Selection, Store};
 use crate::wake::{Attendant, Bell};
@@ -55,14 +55,15 @@ impl Attendant for Hook {
     }
 
     fn run(mut self: Box<Self>, store: Store, mut bell: Bell) -> anyhow::Result<()> {
-        let mut retry = Backoff::default();
+        let mut retry = RETRY;
         loop {
             // Someone may be running this consumer by hand.
             let Err(error) = self.follow(&store, &mut bell) else { return Ok(()) };
             if is_final(&error) {
                 return Err(error);
             }
-            if !retry.wait_after(&error, &self.name, &store, &mut bell)? {
+            warn_of_retry(&self.name, &error, retry);
+            if !retry.wait(&store, &mut bell)? {
                 return Ok(());
             }
         }

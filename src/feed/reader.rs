@@ -1,16 +1,16 @@
 //! Walks the journal, hands events to a sink, and moves the cursor past those that it took.
 
 use std::str::FromStr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::ensure;
 use jiff::Timestamp;
 
+use crate::backoff::Backoff;
 use crate::store::{self, Consumer, Event, EventKind, Selection, Store};
 use crate::wake::{Bell, Wake};
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LAST_RETRY: Duration = Duration::from_secs(300);
+pub(super) const RETRY: Backoff = Backoff { next: Duration::from_secs(1), longest: Duration::from_secs(300) };
 
 const FIRST_LOOK: Duration = Duration::from_millis(250);
 const LAST_LOOK: Duration = Duration::from_secs(32);
@@ -106,17 +106,20 @@ impl<'s> Reader<'s> {
 
     /// Delivers until the bell says to stop, and tries again after whatever may pass.
     pub fn follow(&mut self, sink: &mut impl Sink, bell: &mut Bell) -> anyhow::Result<()> {
-        let (mut retry, mut second_look) = (Backoff::default(), None);
+        let (mut retry, mut second_look) = (RETRY, None);
         loop {
             let delivered = self.consumer.delivered;
             let outcome = self.deliver(sink, bell);
             if outcome.is_ok() || self.consumer.delivered > delivered {
-                retry = Backoff::default();
+                retry = RETRY;
             }
             let goes_on = match outcome {
                 Ok(_) => self.limit > 0 && self.wait(bell, &mut second_look)?,
                 Err(error) if is_final(&error) => return Err(error),
-                Err(error) => retry.wait_after(&error, &self.consumer.name, self.store, bell)?,
+                Err(error) => {
+                    warn_of_retry(&self.consumer.name, &error, retry);
+                    retry.wait(self.store, bell)?
+                }
             };
             if !goes_on {
                 return Ok(self.save()?);
@@ -224,33 +227,8 @@ pub(crate) fn is_final(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(store::Error::is_fatal) || error.is::<std::io::Error>()
 }
 
-/// A pause that doubles with each failure in a row.
-pub(super) struct Backoff(Duration);
-
-impl Default for Backoff {
-    fn default() -> Self {
-        Self(FIRST_RETRY)
-    }
-}
-
-impl Backoff {
-    /// Logs the failure and sits out the pause. Returns false if the bell says to stop.
-    pub fn wait_after(
-        &mut self,
-        error: &anyhow::Error,
-        name: &str,
-        store: &Store,
-        bell: &mut Bell,
-    ) -> store::Result<bool> {
-        let separator = if name.is_empty() { "" } else { ": " };
-        tracing::warn!("{name}{separator}{error:#}; trying again in {} s", self.0.as_secs());
-        let until = Instant::now() + self.0;
-        self.0 = LAST_RETRY.min(self.0 * 2);
-        while let Some(left) = until.checked_duration_since(Instant::now()) {
-            if bell.wait(store, Some(left))? == Wake::Stop {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
+/// `name` is empty for a reader that has none.
+pub(super) fn warn_of_retry(name: &str, error: &anyhow::Error, retry: Backoff) {
+    let separator = if name.is_empty() { "" } else { ": " };
+    tracing::warn!("{name}{separator}{error:#}; trying again in {} s", retry.next.as_secs());
 }

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::{Config, Progress, Pusher};
+use crate::backoff::Backoff;
 use crate::store::{self, Store};
 use crate::wake::{Attendant, Bell, Wake};
 
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(30);
+const RETRY: Backoff = Backoff { next: Duration::from_millis(250), longest: Duration::from_secs(30) };
 
 /// A machine that has been quiet for this long gives its connection back.
 const LINGER: Duration = Duration::from_secs(120);
@@ -28,7 +28,7 @@ impl Attendant for Pushing {
     fn run(self: Box<Self>, store: Store, mut bell: Bell) -> anyhow::Result<()> {
         let (mut pusher, target) = (Pusher::new(&store, &self.0), self.0.target());
         tracing::info!("pushing to {target}");
-        let (mut retry, mut logged) = (FIRST_RETRY, None);
+        let (mut retry, mut logged) = (RETRY, None);
         loop {
             let is_last = bell.is_stopped();
             let outcome = pusher.round();
@@ -41,7 +41,7 @@ impl Attendant for Pushing {
             pusher.progress.save(store.path());
             let goes_on = match outcome {
                 Ok(sent) => {
-                    retry = FIRST_RETRY;
+                    retry = RETRY;
                     tracing::debug!("pushed {sent}");
                     if logged.take().is_some() {
                         tracing::info!("pushing to {target} works again");
@@ -54,9 +54,7 @@ impl Attendant for Pushing {
                         tracing::warn!("cannot push to {target}: {error}; trying again");
                         logged.clone_from(&pusher.progress.error);
                     }
-                    let pause = retry;
-                    retry = LAST_RETRY.min(pause * 2);
-                    sleep(pause, &store, &mut bell)?
+                    retry.wait(&store, &mut bell)?
                 }
             };
             if !goes_on {
@@ -80,15 +78,4 @@ fn wait_for_work(pusher: &mut Pusher, store: &Store, bell: &mut Bell) -> store::
         }
     }
     Ok(true)
-}
-
-/// Commits do not cut it short. Returns false if it is told to stop.
-fn sleep(pause: Duration, store: &Store, bell: &mut Bell) -> store::Result<bool> {
-    let until = Instant::now() + pause;
-    loop {
-        match bell.wait(store, Some(until.saturating_duration_since(Instant::now())))? {
-            Wake::Commit if Instant::now() < until => {}
-            woken => return Ok(woken != Wake::Stop),
-        }
-    }
 }

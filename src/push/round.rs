@@ -7,7 +7,7 @@ use super::copy::{self, Outgoing, Slot};
 use super::error::Result;
 use super::ledger::{Cursor, Held, Ledger};
 use super::{Config, Sent, values};
-use crate::store::{Change, Changes, RowRef, Standing, Store};
+use crate::store::{Change, Changes, RowRef, Store, Whereabouts};
 
 /// What one transaction takes on. It never splits a session that is sent whole.
 const JOURNAL_ENTRIES: usize = 10_000;
@@ -142,11 +142,11 @@ impl<'a> Round<'a> {
         changes: &[Change],
         plan: &mut Plan<'s>,
     ) -> Result<usize> {
-        let is_wanted = match self.store.standing(session)? {
-            Standing::Here(places) => self.config.selection.admits(&places),
-            Standing::Forgotten => false,
+        let is_wanted = match self.store.whereabouts(session)? {
+            Whereabouts::Here(places) => self.config.selection.admits(&places),
+            Whereabouts::Forgotten => false,
             // Lost with a restored backup, so the server may have the only copy.
-            Standing::Unknown => return Ok(0),
+            Whereabouts::Unknown => return Ok(0),
         };
         if !is_wanted {
             plan.removed.extend(held.map(|held| held.copy));

@@ -38,7 +38,7 @@ pub(crate) use read::{Activity, Companion, Extent, Ownership, Passage, Response,
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, SessionFile};
-pub(crate) use replica::{Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, Standing, StepCopy};
+pub(crate) use replica::{Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, StepCopy, Whereabouts};
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use sightings::{FileId, Sighting};
 pub(crate) use words::is_unspaced;

@@ -94,7 +94,7 @@ impl Writer<'_> {
     }
 
     /// Returns whether the archive holds the session.
-    pub fn mark(&self, consumer: &str, Seen { session_id, up_to }: &Seen) -> Result<bool> {
+    pub fn mark_seen(&self, consumer: &str, Seen { session_id, up_to }: &Seen) -> Result<bool> {
         let sql = "SELECT written_at FROM threads WHERE visible AND public_id = ?1
                    UNION ALL SELECT written_at FROM threads WHERE visible AND native_id = ?1";
         let written_at = self.store.run(|db| db.first(sql, [session_id], |row| time_in(row, 0)))?;
