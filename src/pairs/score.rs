@@ -7,6 +7,7 @@ use regex::Regex;
 use super::exchange::Exchange;
 use crate::model::{CallKind, CallStatus, Ending};
 use crate::store::ToolCall;
+use crate::waste::TestRun;
 
 /// Points are hundredths, so that a score equal to the threshold is never lost to rounding.
 const START: i32 = 50;
@@ -20,14 +21,6 @@ macro_rules! patterns {
 pub(super) use patterns;
 
 patterns! {
-    RUNS_TESTS = r#"(?x-u) (^ | [;&|(\n] | \s-l?c\s+['"]?) \s*
-        (([A-Z_]+=[!-~]* | (uv|poetry|pdm|pipenv)\s+run | bundle\s+exec | npx | env | time | timeout\s+\w+) \s+)*
-        ([\w./-]*/)?
-        ( pytest | tox | jest | vitest | mocha | rspec | phpunit | ctest
-        | python[\d.]*\s+-m\s+(pytest|unittest) | node\s+--test | cargo\s+(\+\w+\s+)?(test|nextest)
-        | (npm|pnpm|yarn|bun)\s+(run\s+)?test | make\s+(test|check)
-        | (go|dotnet|mix|swift|deno|mvnw?|gradlew?|rake|just|bazel)\s+test ) \b"#;
-    TESTS_FAILED = r"(?m-u)\b[1-9]\d* (failed|failing|failures?|errors?)\b|\bFAILED\b|^(--- )?FAIL\b";
     CORRECTS = r"(?xi-u) ^[[:punct:]\s]*(no|nope|wrong|incorrect)\s*([,.!:;-]|$) | ^[[:punct:]\s]*(undo|revert)\s+(that|this|it)\b
         | \b( that('|\x20i)?s\s+(wrong|incorrect|not\s+(right|correct|what|it)) | not\s+what\s+i\s+(asked|meant|wanted|said)
             | (still|now)\s+(fails?|failing|broken|crashes|wrong|does\s*n[o']?t|not\s+working)
@@ -71,18 +64,16 @@ impl Score {
     }
 
     fn weigh_calls(&mut self, calls: &[&ToolCall]) {
-        let last_test = calls.iter().rposition(|call| runs_tests(call));
-        if let Some(at) = last_test {
-            // A pipe hides the runner's exit code, so its summary counts too.
-            let says_failed = TESTS_FAILED.is_match(calls[at].result.as_deref().unwrap_or(""));
-            if calls[at].status == CallStatus::Error || says_failed {
-                self.add(-30, "the last test run failed");
-            } else if calls[at].status == CallStatus::Ok && calls[at..].iter().all(|call| call.kind != CallKind::Edit) {
+        let runs: Vec<_> = calls.iter().map(|call| TestRun::of(call)).collect();
+        match runs.iter().enumerate().rev().find_map(|(at, run)| Some((at, (*run)?))) {
+            Some((_, TestRun::Failed)) => self.add(-30, "the last test run failed"),
+            Some((at, TestRun::Passed)) if calls[at..].iter().all(|call| call.kind != CallKind::Edit) => {
                 self.add(20, "tests passed, and nothing was edited afterwards");
             }
+            _ => {}
         }
         // A test that fails on the way is part of good work.
-        let failed = calls.iter().filter(|call| has_failed(call) && !runs_tests(call)).count();
+        let failed = calls.iter().zip(runs).filter(|(call, run)| has_failed(call) && run.is_none()).count();
         if failed > 0 {
             let points = (30 * failed).div_ceil(calls.len()) as i32;
             self.add(-points, format!("{failed} of {} calls failed", calls.len()));
@@ -112,10 +103,6 @@ fn opening(text: &str) -> String {
     text.chars().take(200).map(|it| if it == '’' { '\'' } else { it }).collect()
 }
 
-fn runs_tests(call: &ToolCall) -> bool {
-    call.kind == CallKind::Shell && call.target.as_deref().is_some_and(|it| RUNS_TESTS.is_match(it))
-}
-
 fn has_failed(call: &ToolCall) -> bool {
     matches!(call.status, CallStatus::Error | CallStatus::Denied | CallStatus::Cancelled)
 }
@@ -123,23 +110,6 @@ fn has_failed(call: &ToolCall) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_test_run_is_a_command_and_not_a_mention() {
-        for command in [
-            "cargo test -q",
-            "cd api && RUST_LOG=debug timeout 60 cargo +nightly test | tail",
-            "bash -lc 'uv run pytest tests'",
-            ".venv/bin/python3 -m unittest",
-            "./gradlew test",
-        ] {
-            assert!(RUNS_TESTS.is_match(command), "{command}");
-        }
-        for command in ["pip install pytest", "grep 'cargo test' README.md", "test -f x", "toxic"] {
-            assert!(!RUNS_TESTS.is_match(command), "{command}");
-        }
-        assert!(!TESTS_FAILED.is_match("test result: ok. 10 passed; 0 failed"));
-    }
 
     #[test]
     fn a_correction_is_more_than_a_word_that_begins_with_no() {

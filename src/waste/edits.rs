@@ -4,7 +4,7 @@ use std::mem::take;
 
 use serde_json::Value;
 
-use super::shell::{file_name, is_among};
+use super::words::{file_name, is_among, text_under};
 
 const OLD: &str = "old_string oldString oldText old_text old_str TargetContent Target";
 const NEW: &str = "new_string newString newText new_text new_str ReplacementContent Replacement";
@@ -69,15 +69,13 @@ pub(super) fn in_input(path: &str, input: &Value) -> Vec<Edit> {
         })
         .collect();
     edits.extend(texts[0].into_iter().flat_map(in_patch));
-    edits.extend(texts.into_iter().flatten().flat_map(|text| in_blocks(path, text)));
+    edits.extend(
+        texts.into_iter().flatten().filter(|text| text.contains(" REPLACE")).flat_map(|text| in_blocks(path, text)),
+    );
     if edits.is_empty() {
         edits.push(Edit::of_file(path, texts[1].unwrap_or_default()));
     }
     edits
-}
-
-pub(super) fn text_under<'a>(input: &'a Value, names: &str) -> Option<&'a str> {
-    names.split(' ').find_map(|name| input.get(name)?.as_str())
 }
 
 /// An edit for each hunk of an `apply_patch` envelope, without its context.

@@ -1,7 +1,7 @@
 //! Reads a failure out of a result: which error it is, how much failed, and what was missing.
 
 use super::output;
-use super::shell::{file_name, is_among};
+use super::words::{file_name, is_among};
 use crate::model::Digest;
 
 /// How much of a line is looked at.

@@ -6,15 +6,19 @@
 
 mod edits;
 mod failure;
+mod outcome;
 mod output;
 mod patterns;
 mod score;
 mod scorer;
 mod shell;
 mod step;
+mod steps;
 mod tracker;
 mod unexplained;
+mod words;
 
+pub(crate) use outcome::TestRun;
 pub(crate) use patterns::{CustomPattern, Rules};
 pub(crate) use score::{PatternScore, RECENT, Rate, Score};
 pub(crate) use tracker::{Tracker, score};

@@ -1,7 +1,7 @@
 //! Keeps a session's score up to date, by reading only the rows that are new.
 
 use super::scorer::Scorer;
-use super::step::Steps;
+use super::steps::Steps;
 use super::{Rules, Score};
 use crate::archive::FullResults;
 use crate::model::{CallStatus, Ending, Role, StoredKey};
@@ -109,10 +109,10 @@ impl<'r> Tracker<'r> {
 
     fn read_to(&mut self, store: &Store, last: u64) -> Result<Score> {
         let mut results = FullResults::new(store);
-        loop {
+        while self.position() < last {
             let page = store.timed_steps(self.session, self.position() + 1..=last)?;
             if page.is_empty() {
-                return Ok(self.scorer.score(self.has_concluded(store)?));
+                break;
             }
             for row in page {
                 let cursor = (row.step.position, row.key);
@@ -122,6 +122,7 @@ impl<'r> Tracker<'r> {
                 self.cursor = Some(cursor);
             }
         }
+        Ok(self.scorer.score(self.has_concluded(store)?))
     }
 
     fn read(

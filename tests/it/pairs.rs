@@ -146,6 +146,22 @@ fn the_score_follows_the_outcome_and_gives_its_reasons() {
 }
 
 #[test]
+fn a_test_that_is_only_written_down_or_is_not_seen_to_end_earns_nothing() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    for (command, output) in [
+        ("cat > check.sh <<EOF\npytest\nEOF", ""),
+        ("git commit -m 'Tidy; make test quicker'", "1 file changed"),
+        ("cargo test | head -1", "Compiling shop"),
+        ("cargo test", "Command running in background with ID: 7"),
+    ] {
+        let work = session.prompt(&format!("Try {command} for {output}")) + &session.shell(command, output, true);
+        append(&session.path(&home), work + &session.reply(ANSWER));
+    }
+    let scores: Vec<_> = home.json_lines(&["pairs"]).iter().map(|pair| pair["quality_score"].clone()).collect();
+    assert_eq!(scores, [0.6; 4]);
+}
+
+#[test]
 fn a_file_gets_each_turn_once_however_it_grows() {
     for format in FORMATS {
         let (home, mut session) = (Home::new(), Claude::new("one"));

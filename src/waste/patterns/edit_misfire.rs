@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Definition, Finding, Index, Pattern, Step, start};
-use crate::waste::shell::{Action, file_name};
+use crate::waste::shell::Action;
+use crate::waste::words::file_name;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "EDIT_MISFIRE",

@@ -1,8 +1,8 @@
 //! A new test arrives with the change that it is for, and is never seen to fail.
 
 use super::{Definition, Finding, Pattern, Step, start};
+use crate::waste::outcome::Outcome;
 use crate::waste::shell::Action;
-use crate::waste::step::Outcome;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "RED_TEST_SKIPPED",

@@ -34,7 +34,7 @@ impl Pattern for RepeatedSearch {
         if step.does(Action::Wait) {
             self.stale_before = step.index + 1;
         }
-        for edit in step.changes() {
+        for edit in step.changes().iter().filter(|edit| !edit.old.is_empty()) {
             let kept: HashSet<_> = names(&edit.new).collect();
             self.removed.extend(names(&edit.old).filter(|name| !kept.contains(name)));
         }

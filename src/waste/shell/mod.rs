@@ -4,8 +4,8 @@ mod lexer;
 mod programs;
 
 use self::lexer::Simple;
-pub(super) use self::programs::is_among;
 use super::edits::{self, Edit};
+use super::words::{file_name, is_among};
 use crate::model::Digest;
 
 /// How deep `sh -c` is followed.
@@ -100,10 +100,6 @@ impl Script {
     }
 }
 
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
 /// The file that a command fills with text of the agent's own, as opposed to a log.
 fn written_file<'a>(program: &str, arguments: &'a [String], command: &'a Simple) -> Option<&'a String> {
     match program {
@@ -152,6 +148,9 @@ mod tests {
             ("bash -lc 'cargo +nightly test -p core'", &[Test]),
             ("pnpm --filter web run test:unit", &[Test]),
             ("python3 tests/test_cart.py", &[Test]),
+            (".venv/bin/python3 -m unittest", &[Test]),
+            ("./gradlew test", &[Test]),
+            ("pip install pytest", &[Install]),
             ("npx tsc --noEmit; mypy .", &[Build]),
             ("python3 -c \"import ast; ast.parse(open('a.py').read())\" && echo ok", &[SyntaxCheck]),
             ("python - <<EOF\nimport ast\nast.parse(open('a.py').read())\nEOF", &[SyntaxCheck]),

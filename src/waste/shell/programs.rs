@@ -1,6 +1,7 @@
 //! What well-known programs do. One that is not known is taken to do anything at all.
 
 use super::Action;
+use crate::waste::words::is_among;
 
 const TESTERS: &str =
     "pytest py.test unittest nose2 tox nox jest vitest mocha ava rspec phpunit pest ctest bats gotestsum";
@@ -20,10 +21,6 @@ const LOOKERS: &str = "wc stat file du df ps pgrep lsof date env printenv uname 
 const PROBES: &str = "which whereis type hash";
 const CHORES: &str = "export git gh mkdir rm rmdir cp mv touch chmod ln kill gofmt rustfmt black prettier";
 const TRIFLES: &str = "cd pushd popd echo printf pwd true : set for done fi esac } exit";
-
-pub(in crate::waste) fn is_among(names: &str, word: &str) -> bool {
-    names.split(' ').any(|name| name == word)
-}
 
 /// `None` for what does nothing by itself, such as `cd`, or `head` at the end of a pipe.
 pub(super) fn action(program: &str, arguments: &[String], input: &str, is_piped: bool) -> Option<Action> {
