@@ -7,6 +7,7 @@ use super::copy::{self, Outgoing, Slot};
 use super::error::Result;
 use super::ledger::{Cursor, Held, Ledger};
 use super::{Config, Sent, values};
+use crate::secrets::Secrets;
 use crate::store::{Change, Changes, RowRef, Store, Whereabouts};
 
 /// What one transaction takes on. It never splits a session that is sent whole.
@@ -183,7 +184,7 @@ impl<'a> Round<'a> {
 
     /// The read transaction ends before anything is sent, so that a slow server never pins the log.
     fn read_chunk<'s>(&mut self, slots: &mut impl Iterator<Item = Slot<'s>>) -> Result<Vec<Outgoing<'s>>> {
-        let store = self.store;
+        let (store, secrets) = (self.store, Secrets::masked_unless(!self.config.masked));
         store.snapshot(|| {
             let (mut chunk, mut bytes) = (Vec::new(), 0);
             while bytes < CHUNK_BYTES
@@ -191,7 +192,7 @@ impl<'a> Round<'a> {
             {
                 let row = store.copy_row(slot.session, slot.row)?;
                 row.iter().for_each(|row| self.sent.count(row));
-                let columns = row.map(|row| values::columns(row, self.config.masked));
+                let columns = row.map(|row| values::columns(row, secrets));
                 let outgoing = Outgoing { slot, columns: columns.unwrap_or_default() };
                 bytes += outgoing.size();
                 chunk.push(outgoing);

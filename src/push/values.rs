@@ -1,13 +1,11 @@
 //! Turns a row of the archive into the values of a row in the server. All that leaves the machine
 //! passes through here, to be masked and made fit for PostgreSQL.
 
-use std::borrow::Cow;
-
 use bytes::{BufMut, BytesMut};
 use jiff::Timestamp;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use crate::secrets::{mask, mask_json};
+use crate::secrets::Secrets;
 use crate::store::{ResponseCopy, RowCopy, Session, StepCopy};
 
 /// In Unix seconds: 1 January 2000, from which PostgreSQL counts, and 4713 BC, the first year it knows.
@@ -28,9 +26,9 @@ pub(super) enum Value {
 pub(super) type Column = (&'static str, Value);
 
 /// A row's columns, but for those that say whose it is.
-pub(super) fn columns(row: RowCopy, masked: bool) -> Vec<Column> {
+pub(super) fn columns(row: RowCopy, secrets: Secrets) -> Vec<Column> {
     use Value::{Flag, Number};
-    let prose = |words: Option<String>| text(words.map(|words| hide(words, masked, mask)));
+    let prose = |words: Option<String>| text(words.map(|words| secrets.text(&words).into_owned()));
     match row {
         RowCopy::Session(session) => {
             let Session { native_id, agent, parent_id, project, cwd, git_branch, title, .. } = session;
@@ -67,7 +65,7 @@ pub(super) fn columns(row: RowCopy, masked: bool) -> Vec<Column> {
                 ("target", prose(target)),
                 ("result", prose(result)),
                 ("text", prose(words)),
-                ("input", json(input.map(|input| hide(input, masked, mask_json)))),
+                ("input", json(input.map(|input| secrets.json(&input).into_owned()))),
             ]
         }
         RowCopy::Response(response) => {
@@ -83,13 +81,6 @@ pub(super) fn columns(row: RowCopy, masked: bool) -> Vec<Column> {
                 ("model", text(response.model)),
             ]
         }
-    }
-}
-
-fn hide(text: String, masked: bool, mask: fn(&str) -> Cow<'_, str>) -> String {
-    match masked.then(|| mask(&text)) {
-        Some(Cow::Owned(hidden)) => hidden,
-        _ => text,
     }
 }
 

@@ -7,7 +7,7 @@ use super::{MASK, mask, rules, splice};
 
 /// Valid JSON stays valid. Secrets are looked for in the decoded strings, and in the values of
 /// fields with names such as `password`.
-pub(crate) fn mask_json(json: &str) -> Cow<'_, str> {
+pub(super) fn mask_json(json: &str) -> Cow<'_, str> {
     let mut previous = 0..0;
     let changes = literals(json).filter_map(|literal| {
         let before = std::mem::replace(&mut previous, literal.clone());

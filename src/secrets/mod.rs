@@ -10,12 +10,12 @@ mod tests;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub(crate) use json::mask_json;
+use json::mask_json;
 
 /// What stands in a secret's place.
-pub(crate) const MASK: &str = "[REDACTED]";
+const MASK: &str = "[REDACTED]";
 
-/// What is to become of secrets, for the commands that have `--reveal`.
+/// What is to become of secrets.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Secrets {
     Masked,
@@ -37,7 +37,7 @@ impl Secrets {
 }
 
 /// The text without its secrets. Masking it again changes nothing.
-pub(crate) fn mask(text: &str) -> Cow<'_, str> {
+fn mask(text: &str) -> Cow<'_, str> {
     splice(text, rules::find(text).into_iter().map(|secret| (secret, MASK)))
 }
 
