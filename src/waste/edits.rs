@@ -45,8 +45,8 @@ impl Edit {
     }
 
     pub fn adds_test(&self) -> bool {
-        let opens_test = |line: &&str| TEST_OPENINGS.iter().any(|it| line.trim_start().starts_with(it));
-        let tests = |text: &str| text.lines().filter(opens_test).count();
+        let opens_test = |line: &&str| TEST_OPENINGS.iter().any(|it| line.starts_with(it));
+        let tests = |text: &str| text.lines().map(str::trim_start).filter(opens_test).count();
         self.is_code() && tests(&self.new) > tests(&self.old)
     }
 
