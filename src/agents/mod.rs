@@ -53,7 +53,9 @@ pub(crate) trait Agent: Sync {
 
     /// Counts from 1. Raise it when the reader yields something new or its saved state changes:
     /// the stored originals of this agent are then read again.
-    fn parser_version(&self) -> u32;
+    fn parser_version(&self) -> u32 {
+        1
+    }
 
     /// The environment variables that `roots` looks at.
     fn variables(&self) -> &'static [&'static str];

@@ -4,16 +4,21 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, Undo, Usage};
+use crate::model::{Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, TitleRank, Undo, Usage};
 
 /// Turns one file into records. Its fields are its state, which is saved with the offset at every
 /// commit, so they must not grow with the file.
 pub(crate) trait Reader: SaveState + Send {
     /// The session that the next line is about, once that is known. `Output` starts out in it.
-    fn session(&self) -> Option<SessionRef>;
+    /// A reader whose every line or document names its session has none.
+    fn session(&self) -> Option<SessionRef> {
+        None
+    }
 
     /// Reads one JSON object of a log, or a whole document. Byte-order marks, line ends, NUL
     /// padding, invalid UTF-8 and lone surrogates have been dealt with.
+    ///
+    /// Parse before anything else: JSON that is past serde_json's limits comes again, mended.
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable>;
 }
 
@@ -112,6 +117,10 @@ impl Output {
         facts.into_iter().flatten().for_each(|fact| self.fact(fact));
     }
 
+    pub fn title(&mut self, rank: TitleRank, title: Option<String>) {
+        self.facts([title.map(|title| Fact::Title(rank, title))]);
+    }
+
     pub fn message(&mut self, message: Message) {
         if !message.text.trim().is_empty() {
             self.push(Record::Message(message));
@@ -138,7 +147,7 @@ impl Output {
         self.push(Record::Undo(undo));
     }
 
-    /// Reports a part of a document that gave nothing, while the rest stands.
+    /// Reports a part of a line or document that gave nothing, while the rest stands.
     pub fn skip(&mut self, reason: Unreadable) {
         self.skipped.push(reason);
     }

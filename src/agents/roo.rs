@@ -13,10 +13,6 @@ impl Agent for Roo {
         "roo"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &["XDG_CONFIG_HOME"]
     }

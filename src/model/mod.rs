@@ -3,6 +3,7 @@
 mod json;
 mod key;
 mod media;
+mod mend;
 mod numbers;
 mod problem;
 mod project;
@@ -12,6 +13,7 @@ mod source;
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use key::{Digest, Key, StoredKey};
 pub(crate) use media::without_base64;
+pub(crate) use mend::{within_limits, without_lone_surrogates};
 pub(crate) use numbers::counted;
 pub(crate) use problem::{Problem, ProblemKind, Problems};
 pub(crate) use project::{ProjectSet, project_of};

@@ -211,6 +211,12 @@ pub(crate) struct Usage {
     pub tier: Option<String>,
 }
 
+impl Usage {
+    pub fn new(key: Key, at: Option<Timestamp>, model: Option<String>, tokens: Tokens) -> Self {
+        Self { key, at, model, tokens, partial: false, tier: None }
+    }
+}
+
 /// What is unknown is `None`, never zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tokens {

@@ -2,13 +2,11 @@
 
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
 
 use crate::agents::{Output, Reader, Section, Unreadable};
-use crate::model::{Digest, ProblemKind, Problems, SessionRef};
+use crate::model::{Digest, ProblemKind, Problems, SessionRef, within_limits, without_lone_surrogates};
 
 /// The longest line, and the longest document, that is parsed.
 pub(super) const LINE_LIMIT: usize = 128 << 20;
@@ -38,7 +36,7 @@ impl<'r> Parse<'r> {
             Some(_) if trim(&text).is_empty() => Err(Unreadable::Damaged("only NUL bytes")),
             Some(_) => text.split('\0').map(|text| self.objects(trim(text))).fold(Ok(()), Result::and),
         };
-        if let Err(error) = outcome {
+        for error in self.out.take_skipped().into_iter().chain(outcome.err()) {
             self.problem(number, trim(&text), &error);
         }
     }
@@ -76,6 +74,15 @@ impl<'r> Parse<'r> {
     }
 
     fn read(&mut self, text: &str) -> Result<(), Unreadable> {
+        match self.read_as_it_is(text) {
+            Err(Unreadable::Json(error)) if error.is_syntax() => {
+                self.read_as_it_is(&within_limits(text).ok_or(error)?.to_string())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn read_as_it_is(&mut self, text: &str) -> Result<(), Unreadable> {
         catch_unwind(AssertUnwindSafe(|| self.reader.read(text, &mut self.out)))
             .unwrap_or(Err(Unreadable::Damaged("the reader panicked, which is a bug in wakelog")))
     }
@@ -130,22 +137,4 @@ fn detail(error: &Unreadable) -> String {
 fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     // The lossy call alone is several times slower on valid text.
     without_lone_surrogates(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
-}
-
-/// JavaScript writes half of an emoji as an escape such as `\ud83d`, which no Rust string can hold.
-fn without_lone_surrogates(mut text: Cow<'_, str>) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
-    let unit_at = |text: &str, at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();
-    let mut from = 0;
-    while let Some(at) = ESCAPE.find(&text.as_bytes()[from..]).map(|found| from + found) {
-        from = at + 2;
-        let is_escaped = || text.as_bytes()[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-        match unit_at(&text, at) {
-            Some(0xd800..=0xdfff) if is_escaped() => {}
-            Some(0xd800..=0xdbff) if matches!(unit_at(&text, at + 6), Some(0xdc00..=0xdfff)) => from = at + 12,
-            Some(0xd800..=0xdfff) => text.to_mut().replace_range(at + 2..at + 6, "fffd"),
-            _ => {}
-        }
-    }
-    text
 }

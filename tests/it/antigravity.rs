@@ -174,3 +174,13 @@ fn small_files_give_titles_directories_and_parents() {
     );
     assert_eq!(home.rows("SELECT text FROM messages"), ["Go"; 2]);
 }
+
+#[test]
+fn any_checkpoint_but_the_first_is_a_compaction() {
+    let home = Home::new();
+    let checkpoint = |index, text| step(index, "SYSTEM", "CHECKPOINT", text);
+    let steps = [prompt(0, "Go"), checkpoint(1, "{{ CHECKPOINT 0 }}"), checkpoint(2, "So far: tides.")];
+    write(&home.join(log(MAIN, "transcript")), lines(&steps));
+    home.sync();
+    assert_eq!(home.rows("SELECT role, text FROM messages ORDER BY position"), ["user|Go", "system|So far: tides."]);
+}

@@ -102,23 +102,27 @@ fn half_an_emoji_or_a_stray_byte_becomes_a_replacement_character() {
 }
 
 #[test]
-fn a_whole_number_with_a_decimal_point_is_that_number() {
+fn an_argument_that_cannot_be_parsed_is_kept_as_text() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    write(&claude.path(&home), claude.reply("Done.").replace(r#""output_tokens":5"#, r#""output_tokens":220.0"#));
-    home.sync();
-    assert_eq!(home.value("SELECT output_tokens FROM usage"), "220");
+    let odd = ["1e999999".to_owned(), "[".repeat(100_000) + &"]".repeat(100_000)];
+    for odd in &odd {
+        let call = claude.call("Bash", json!({"command": "make", "x": "@"}), "built", true);
+        append(&claude.path(&home), call.replace(r#""@""#, odd));
+    }
+    assert_eq!(home.sync()["damaged_lines"], 0);
+    assert_eq!(
+        home.rows(r#"SELECT target, status, replace(input ->> 'x', '"', '') FROM tool_calls ORDER BY position"#),
+        odd.map(|odd| format!("make|ok|{odd}"))
+    );
+    assert_eq!(home.json(&["verify"])["ok"], true);
 }
 
 #[test]
-fn deep_nesting_is_refused_and_located() {
+fn a_count_out_of_range_costs_only_itself() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    let deep = claude
-        .call("Deep", json!({"x": "@"}), "", true)
-        .replace(r#""@""#, &("[".repeat(100_000) + &"]".repeat(100_000)));
-    write(&claude.path(&home), [claude.prompt("one"), deep, claude.prompt("two")].concat());
+    write(&claude.path(&home), claude.reply("Done.").replace(r#""output_tokens":5"#, r#""output_tokens":1e999999"#));
     home.sync();
-    assert_eq!(home.prompts(), ["one", "two"]);
-    assert_eq!(home.json(&["status"])["problems"][0]["line"], 2);
+    assert_eq!(home.value("SELECT text, input_tokens, output_tokens FROM messages, usage"), "Done.|10|NULL");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{self, lines};
 use crate::support::{Home, Views, write};
+use crate::views::messages;
 
 const MAIN: &str = "c1a0de00-0000-4000-8000-00000000000a";
 const FORK: &str = "c1a0de00-0000-4000-8000-00000000000b";
@@ -227,4 +228,18 @@ fn a_picture_does_not_hide_what_the_text_is() {
 fn a_line_of_results_alone_makes_a_session() {
     let result = json!([{"type": "tool_result", "tool_use_id": "t", "content": "late"}]);
     assert_eq!(synced_lines(&[user("1", result)]).rows("SELECT id FROM sessions"), ["s"]);
+}
+
+#[test]
+fn a_compaction_of_results_alone_leaves_a_mark() {
+    let compaction = json!({"type": "system", "subtype": "microcompact_boundary", "uuid": "2"});
+    let home = synced_lines(&[user("1", "Fire it"), compaction]);
+    assert_eq!(messages(&home, "s"), ["user|Fire it", "system|[context compacted]"]);
+}
+
+#[test]
+fn a_line_of_no_known_session_is_counted() {
+    let home = Home::new();
+    write(&home.join(format!("{PROJECT}/agent-a1.jsonl")), lines(&[user("1", "Whose?")]));
+    assert_eq!(home.sync()["damaged_lines"], 1);
 }

@@ -69,6 +69,7 @@ fn messages_come_from_response_items_and_an_undo_withdraws_them() {
             "command|NULL|0|!ls\nExit code: 0",
             "user|NULL|1|Cut the warp",
             "assistant|gpt-5.5|1|Cutting.",
+            "system|NULL|0|[context compacted]",
             "user|NULL|0|[image/png, 12 bytes, a010f519]\nLoosen it",
         ]
     );
@@ -299,4 +300,21 @@ fn copied_replies_do_not_make_an_echo_count() {
         token_count(7, 950, 50),
     ]);
     assert_eq!(home.rows("SELECT input_tokens FROM usage"), ["50"]);
+}
+
+#[test]
+fn a_file_that_is_read_again_after_a_compaction_is_no_waste() {
+    let read = |id: &str| {
+        let call = json!({"type": "function_call", "name": "shell", "call_id": id, "arguments": {"cmd": "cat notes"}});
+        let output = json!({"type": "function_call_output", "call_id": id, "output": "warp"});
+        vec![line(2, "response_item", call), line(2, "response_item", output)]
+    };
+    let compacted = |summary: &str| vec![line(2, "compacted", json!({"message": summary}))];
+    let log = [vec![header()], read("a"), compacted(""), read("b"), compacted("So far: warp."), read("c"), read("d")];
+    let home = synced_lines(&log.concat());
+    assert_eq!(
+        home.rows("SELECT role, text FROM messages ORDER BY position"),
+        ["system|[context compacted]", "system|So far: warp."]
+    );
+    assert_eq!(home.json(&["waste", MAIN])["patterns"][0]["steps"], json!([6]));
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use regex::Regex;
 use serde_json::Value;
 
 use crate::fixtures::{self, File};
@@ -140,6 +141,46 @@ fn the_way_a_file_was_saved_changes_no_row(agent: &str) {
     }
 }
 
+/// A home with the fixtures, in whose text each match of `pattern` is replaced.
+fn synced_with(agent: &str, pattern: &str, replacement: &str) -> Home {
+    let (home, pattern) = (Home::new(), Regex::new(pattern).unwrap());
+    let mut is_changed = false;
+    for File { path, text } in fixtures::files(agent) {
+        is_changed |= pattern.is_match(&text);
+        File { text: pattern.replace_all(&text, replacement).into(), path }.install(&home);
+    }
+    assert!(is_changed, "no fixture matches {pattern}");
+    assert_eq!(home.sync()["damaged_lines"], 0, "{replacement}");
+    home
+}
+
+/// In JSON inside a string too, where quotes have backslashes. Cursor records no numbers.
+#[test]
+fn a_whole_number_may_be_a_string_or_a_float() {
+    let rows = |home: Home| {
+        let usage = home.rows("SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7");
+        (usage, home.rows("SELECT at, name, status, exit_code FROM all_tool_calls ORDER BY session_id, position"))
+    };
+    for agent in ["claude", "codex", "gemini", "antigravity", "copilot", "opencode", "pi", "qwen", "cline", "roo"] {
+        let clean = rows(fixtures::synced(agent));
+        for spelling in [r#"$1":$1"$2$1"$3"#, r#"$1":$2.0$3"#] {
+            assert_eq!(rows(synced_with(agent, r#"(\\*)": ?(\d+)([,}\n])"#, spelling)), clean, "{agent}: {spelling}");
+        }
+    }
+}
+
+fn an_odd_argument_costs_no_call(agent: &str) {
+    const INPUTS: &str = r#"("(?:input|args|arguments)": ?\{)"|("(?:arguments|text)": ?"\{)(\\)""#;
+    let rows = |home: Home| {
+        let calls = home.rows("SELECT name, target, status, result FROM all_tool_calls ORDER BY session_id, position");
+        (calls, home.rows("SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7"))
+    };
+    let clean = rows(fixtures::synced(agent));
+    for odd in ["1e999999", &("[".repeat(200) + &"]".repeat(200)), r#"$3"$3\ud83d$3""#] {
+        assert_eq!(rows(synced_with(agent, INPUTS, &format!(r#"$1$2$3"odd$3":{odd},$3""#))), clean, "{odd}");
+    }
+}
+
 #[test]
 fn roots_follow_variables_and_may_be_named_at_either_depth() {
     let cases = [
@@ -177,6 +218,7 @@ macro_rules! for_agents {
                 a_second_sync_stores_nothing
                 restored_files_give_the_same_rows
                 the_way_a_file_was_saved_changes_no_row
+                an_odd_argument_costs_no_call
             );
         }
     )*};

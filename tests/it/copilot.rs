@@ -175,6 +175,17 @@ fn the_databases_requests_replace_shutdowns_whichever_comes_first() {
 }
 
 #[test]
+fn the_databases_counts_may_be_text_or_floats() {
+    let home = Home::new();
+    write_log_with_two_shutdowns(&home);
+    add_requests(&home, 2);
+    let database = rusqlite::Connection::open(home.join(".copilot/session-store.db")).unwrap();
+    database.execute("UPDATE assistant_usage_events SET input_tokens = '1000', cache_read_tokens = 400.0", []).unwrap();
+    home.sync();
+    assert_eq!(home.rows(TOKENS), ["1200|14|800"]);
+}
+
+#[test]
 fn the_daemon_follows_the_database_and_nothing_else_beside_the_root() {
     let home = Home::new();
     write_log_with_two_shutdowns(&home);

@@ -202,3 +202,15 @@ fn the_list_of_projects_places_chats_by_slug_and_by_hash() {
     home.sync();
     assert_eq!(home.rows("SELECT cwd FROM sessions"), ["/srv/grove"; 2]);
 }
+
+#[test]
+fn a_message_of_a_new_type_is_counted_and_costs_only_itself() {
+    for extension in ["json", "jsonl"] {
+        let home = Home::new();
+        let chat = json!({"sessionId": "s", "messages": [{"id": "n", "type": "brand-new"}, typed("a")]});
+        write(&home.join(format!(".gemini/tmp/grove/chats/session-s.{extension}")), lines(&[chat]));
+        home.sync();
+        assert_eq!(home.prompts(), ["a"]);
+        assert_eq!(home.json(&["status"])["unknown_lines"], 1);
+    }
+}

@@ -164,6 +164,19 @@ fn an_upgrade_to_2_x_doubles_nothing() {
 }
 
 #[test]
+fn a_compaction_in_2_x_leaves_a_mark_and_a_new_type_is_counted() {
+    let home = fixtures::installed("opencode");
+    let rows = [("msg_a", "compaction"), ("msg_b", "idle"), ("msg_c", "agent-switched"), ("msg_d", "brand-new")];
+    upgrade(&open(&home), &rows.map(|(id, kind)| (id, kind, json!({}))));
+    home.sync();
+    assert_eq!(
+        home.rows("SELECT role, text FROM messages WHERE session_id = 'ses_oven'"),
+        ["system|[context compacted]"]
+    );
+    assert_eq!(home.json(&["status"])["unknown_lines"], 1);
+}
+
+#[test]
 fn a_damaged_row_costs_only_itself() {
     let home = fixtures::installed("opencode");
     let sql = r#"UPDATE part SET data = '{"type":"te' WHERE id = 'prt_01'; UPDATE message SET data = x'ff00' WHERE id = 'msg_3'"#;

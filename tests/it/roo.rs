@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::fixtures::{self, endings};
-use crate::support::Views;
+use crate::support::{Home, Views, write};
 use crate::views::{calls, described, messages, usage};
 
 const MAIN: &str = "f0000001-0000-4000-8000-000000000000";
@@ -59,4 +61,19 @@ fn a_file_that_is_moved_away_while_it_is_saved_loses_nothing() {
         assert_eq!(messages(&home, MAIN), before);
     }
     assert_eq!(home.rows("SELECT min(on_disk) FROM sessions"), ["1"]);
+}
+
+#[test]
+fn a_compaction_is_a_system_message_once_it_is_over() {
+    let home = Home::new();
+    let entries = json!([
+        {"ts": 1, "say": "text", "text": "Sand the hull"},
+        {"ts": 2, "say": "condense_context", "contextCondense": {"summary": "So far: the bow."}},
+        {"ts": 3, "say": "sliding_window_truncation"},
+        {"ts": 4, "say": "condense_context", "partial": true},
+    ]);
+    let file = ".config/Code/User/globalStorage/rooveterinaryinc.roo-cline/tasks/t/ui_messages.json";
+    write(&home.join(file), entries.to_string());
+    home.sync();
+    assert_eq!(messages(&home, "t"), ["user|Sand the hull", "system|So far: the bow.", "system|[context compacted]"]);
 }

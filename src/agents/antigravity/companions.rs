@@ -7,7 +7,7 @@ use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::generations;
-use crate::agents::common::{Lenient, has_column, is_plain_name, string_after, text_column, write_json};
+use crate::agents::common::{Lenient, has_column, is_plain_name, string_after, text_column, to_json};
 use crate::agents::{Output, Part, Reader, Unreadable};
 use crate::model::{Digest, Fact, SessionRef, TitleRank};
 
@@ -44,11 +44,7 @@ impl Reader for Companion {
         match self {
             Self::Generations(_) => generations::read(text, out)?,
             Self::Summary(_) => serde_json::from_str::<Summary>(text)?.describe(out),
-            Self::Annotation(_) => {
-                if let Some(title) = string_after(text, "title:") {
-                    out.fact(Fact::Title(TitleRank::Chosen, title));
-                }
-            }
+            Self::Annotation(_) => out.title(TitleRank::Chosen, string_after(text, "title:")),
             Self::Subagent { parent, .. } => out.fact(Fact::Parent(parent.clone())),
             Self::History => {
                 let entry: HistoryEntry = serde_json::from_str(text)?;
@@ -87,14 +83,11 @@ struct Summary {
 
 impl Summary {
     fn export(row: &Row) -> rusqlite::Result<Vec<u8>> {
-        let summary = Self {
+        to_json(&Self {
             title: text_column(row, "title"),
             workspace_uris: text_column(row, "workspace_uris"),
             parent_conversation_id: text_column(row, "parent_conversation_id"),
-        };
-        let mut export = Vec::new();
-        write_json(&mut export, &summary)?;
-        Ok(export)
+        })
     }
 
     fn describe(self, out: &mut Output) {

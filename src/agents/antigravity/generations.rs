@@ -7,7 +7,7 @@ use prost::Message;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::common::{has_column, write_json};
+use crate::agents::common::{has_column, to_json};
 use crate::agents::{Output, Part};
 use crate::model::{Digest, Key, Tokens, Usage};
 
@@ -73,14 +73,12 @@ pub(super) fn export(database: &Connection) -> rusqlite::Result<Vec<u8>> {
         .query_map([], |row| Ok(row.get_ref(0)?.as_bytes().ok().and_then(Generation::decode)))?
         .filter_map(Result::transpose)
         .collect::<Result<_, _>>()?;
-    let mut export = Vec::new();
-    write_json(&mut export, &generations)?;
-    Ok(export)
+    to_json(&generations)
 }
 
 pub(super) fn read(export: &str, out: &mut Output) -> serde_json::Result<()> {
     for Generation { step, at, model, tokens } in serde_json::from_str::<Vec<_>>(export)? {
-        out.usage(Usage { key: usage_key(step), at, model, tokens, partial: false, tier: None });
+        out.usage(Usage::new(usage_key(step), at, model, tokens));
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::generations::usage_key;
 use super::step::Step;
 use super::tools::{self, Outcome, Pairing};
-use crate::agents::common::{element, is_uuid, string_after};
+use crate::agents::common::{compaction_text, element, is_uuid, string_after};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Message, Role, SessionRef, TitleRank, Undo, Usage};
 
@@ -124,14 +124,8 @@ impl Log {
             return;
         }
         *newest = now;
-        out.usage(Usage {
-            key: usage_key(Some(step.index)),
-            at: step.created_at.0,
-            model: step.model.owned().or_else(|| self.model.clone()),
-            tokens,
-            partial: false,
-            tier: None,
-        });
+        let model = step.model.owned().or_else(|| self.model.clone());
+        out.usage(Usage::new(usage_key(Some(step.index)), step.created_at.0, model, tokens));
     }
 
     fn guess_cwd(&mut self, cwd: Option<&str>, out: &mut Output) {
@@ -145,12 +139,21 @@ impl Log {
 
     fn checkpoint(&mut self, step: &Step, out: &mut Output) {
         self.count_tokens(step, out);
+        // The first comes within a few steps, and compacts nothing.
+        let is_first = step.text().starts_with("{{ CHECKPOINT 0 ");
+        if !is_first {
+            out.message(Message::new(
+                step.key("message"),
+                Role::System,
+                step.created_at.0,
+                compaction_text(step.text()),
+            ));
+        }
         if !self.has_title
             && let Some((_, objective)) = step.text().split_once("# USER Objective:")
             && let Some(title) = objective.trim_start().lines().next()
         {
             // A log that was emptied begins with a later checkpoint, about a later objective.
-            let is_first = step.text().starts_with("{{ CHECKPOINT 0 ");
             let rank = if is_first { TitleRank::Generated } else { TitleRank::Summary };
             out.fact(Fact::Title(rank, title.trim().to_owned()));
             self.has_title = true;

@@ -28,10 +28,6 @@ impl Agent for Antigravity {
         "antigravity"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &[]
     }

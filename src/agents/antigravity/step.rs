@@ -1,6 +1,7 @@
 //! A line of a conversation's log.
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::agents::common::{Lenient, Str, Time};
@@ -8,7 +9,7 @@ use crate::model::{Key, Tokens};
 
 #[derive(Deserialize)]
 pub(super) struct Step<'a> {
-    #[serde(rename = "step_index")]
+    #[serde(rename = "step_index", deserialize_with = "index")]
     pub index: u32,
     #[serde(borrow)]
     pub source: Lenient<Str<'a>>,
@@ -18,7 +19,7 @@ pub(super) struct Step<'a> {
     pub created_at: Time,
     pub content: Lenient<Str<'a>>,
     pub thinking: Lenient<Str<'a>>,
-    pub tool_calls: Lenient<Vec<Lenient<ToolCall>>>,
+    pub tool_calls: Lenient<Vec<Lenient<ToolCall<'a>>>>,
     pub error: Lenient<Str<'a>>,
     pub exit_code: Lenient<i64>,
     pub model: Lenient<Str<'a>>,
@@ -28,9 +29,14 @@ pub(super) struct Step<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct ToolCall {
-    pub name: Lenient<String>,
+pub(super) struct ToolCall<'a> {
+    #[serde(borrow)]
+    pub name: Lenient<Str<'a>>,
     pub args: Option<Value>,
+}
+
+fn index<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    Lenient::deserialize(deserializer)?.0.ok_or_else(|| Error::custom("`step_index` is not a whole number"))
 }
 
 impl Step<'_> {

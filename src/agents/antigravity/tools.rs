@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::step::{Step, ToolCall};
 use crate::agents::Output;
-use crate::agents::common::{exit_code_after, json_or_text, status_of_exit, target};
+use crate::agents::common::{argument, exit_code_after, new_call, status_of_exit};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
 /// How many calls, and how many results, may wait for their other half.
@@ -32,28 +32,18 @@ fn kind(name: &str) -> CallKind {
 
 /// The log that is not `full` holds each argument as JSON inside a string.
 pub(super) fn call(reply: &Step, place: u32, call: ToolCall, full: bool) -> Call {
-    let name = call.name.0.unwrap_or_default();
+    let name = call.name.or_empty();
     let mut input = call.args.unwrap_or_default();
     if !full && let Value::Object(arguments) = &mut input {
         for value in arguments.values_mut() {
             if let Value::String(text) = value {
-                *value = json_or_text(text);
+                *value = argument(text);
             }
         }
     }
-    let kind = kind(&name);
-    Call {
-        key: reply.key(&format!("call {place}")),
-        at: reply.created_at.0,
-        call_id: None,
-        name,
-        kind,
-        target: target(kind, &input).or_else(|| Some(input["Subagents"][0]["Role"].as_str()?.to_owned())),
-        input,
-        response: Some(reply.key("response")),
-        result: None,
-        inherited: false,
-    }
+    let call = new_call(reply.key(&format!("call {place}")), reply.created_at.0, None, name, kind(name), input);
+    let target = call.target.or_else(|| Some(call.input["Subagents"][0]["Role"].as_str()?.to_owned()));
+    Call { target, response: Some(reply.key("response")), ..call }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -21,10 +21,6 @@ impl Agent for Claude {
         "claude"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"]
     }
@@ -162,9 +158,7 @@ impl Reader for Companion {
 
         // Its log may never come, and it must be forgotten with its parent all the same.
         self.parent.iter().for_each(|parent| out.fact(Fact::Parent(parent.clone())));
-        if let Some(title) = serde_json::from_str::<Meta>(text)?.description.owned() {
-            out.fact(Fact::Title(TitleRank::Generated, title));
-        }
+        out.title(TitleRank::Generated, serde_json::from_str::<Meta>(text)?.description.owned());
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::line::Block;
 use super::prompt::INTERRUPTED;
-use crate::agents::common::{canonical, exit_code_on_line, join, target};
+use crate::agents::common::{canonical, exit_code_on_line, join, json_or_text, new_call};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
 const REFUSALS: [&str; 2] = ["The user doesn't want", "Permission to use "];
@@ -30,19 +30,9 @@ fn kind(name: &str) -> CallKind {
 
 pub(super) fn call(block: Block, at: Option<Timestamp>, response: Option<Key>) -> Call {
     let name = block.name.or_empty();
-    let input = block.input.unwrap_or_default();
-    Call {
-        key: block.id.text().map_or_else(|| Key::content(&["call", name, &canonical(&input)]), key),
-        at,
-        call_id: block.id.owned(),
-        name: name.to_owned(),
-        kind: kind(name),
-        target: target(kind(name), &input),
-        input,
-        response,
-        result: None,
-        inherited: false,
-    }
+    let (id, input) = (block.id.text(), block.input.unwrap_or_default());
+    let key = id.map_or_else(|| Key::content(&["call", name, &canonical(&input)]), key);
+    Call { response, ..new_call(key, at, id, name, kind(name), input) }
 }
 
 pub(super) fn result(block: Block, at: Option<Timestamp>) -> CallResult {
@@ -61,20 +51,16 @@ pub(super) fn result(block: Block, at: Option<Timestamp>) -> CallResult {
     CallResult { key: key(block.tool_use_id.or_empty()), at, status, exit_code, text: Some(text) }
 }
 
-/// The result of a tool that the API ran itself. These are rare and each has a shape of its own,
+/// The results of tools that the API ran itself. These are rare and each has a shape of its own,
 /// so the line is parsed again, loosely.
-pub(super) fn server_result(line: &str, id: &str, at: Option<Timestamp>) -> Option<CallResult> {
-    let line: Value = serde_json::from_str(line).ok()?;
-    let blocks = line["message"]["content"].as_array()?;
-    let block = blocks.iter().find(|block| block["tool_use_id"] == id)?;
-    let failed = block["is_error"] == true || block["content"]["error_code"].is_string();
-    Some(CallResult {
-        key: key(id),
-        at,
-        status: if failed { CallStatus::Error } else { CallStatus::Ok },
-        exit_code: None,
-        text: Some(join(readable(&block["content"]))),
-    })
+pub(super) fn server_results(line: &str, at: Option<Timestamp>) -> Vec<CallResult> {
+    let result = |block: &Value| {
+        let key = key(block["tool_use_id"].as_str()?);
+        let failed = block["is_error"] == true || block["content"]["error_code"].is_string();
+        let status = if failed { CallStatus::Error } else { CallStatus::Ok };
+        Some(CallResult { key, at, status, exit_code: None, text: Some(join(readable(&block["content"]))) })
+    };
+    json_or_text(line)["message"]["content"].as_array().into_iter().flatten().filter_map(result).collect()
 }
 
 fn readable(value: &Value) -> Vec<&str> {

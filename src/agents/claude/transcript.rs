@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Block, Body, Counts, Line, blocks};
 use super::{prompt, tools};
-use crate::agents::common::{Content, Media, join};
+use crate::agents::common::{Content, Media, compaction_text, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage};
 
@@ -80,6 +80,9 @@ impl Reader for Transcript {
                 } else {
                     self.assistant(text, &line, body, out);
                 }
+                if !self.introduced {
+                    return Err(Unreadable::Damaged("no session id"));
+                }
             }
             // A prompt typed while the agent is busy is written nowhere else.
             "attachment" => {
@@ -90,15 +93,21 @@ impl Reader for Transcript {
                     self.user(&line, attachment.prompt, out);
                 }
             }
-            "system" => {
-                if line.subtype.text() == Some("turn_duration") && !self.cut_short {
-                    self.end_turn(&line, Ending::Completed, out);
+            "system" => match line.subtype.or_empty() {
+                "turn_duration" if !self.cut_short => self.end_turn(&line, Ending::Completed, out),
+                // It clears old results. Unlike after a whole compaction, no summary follows.
+                "microcompact_boundary" => {
+                    out.message(Message::new(
+                        message_key(&line, 0, ""),
+                        Role::System,
+                        line.timestamp.0,
+                        compaction_text(""),
+                    ));
                 }
-            }
+                _ => {}
+            },
             "custom-title" | "ai-title" | "summary" => {
-                if let Some(title) = title(&line) {
-                    out.fact(title);
-                }
+                out.facts([title(&line)]);
                 self.summaries.extend(line.leaf_uuid.owned().zip(line.summary.owned()));
                 self.summaries.drain(..self.summaries.len().saturating_sub(SUMMARIES));
             }
@@ -185,15 +194,13 @@ impl Transcript {
         let synthetic = body.model.text() == Some(SYNTHETIC);
         let model = body.model.text().filter(|_| !synthetic);
         let response = body.id.text().or(line.uuid.text());
-        let (mut place, mut spoke) = (0, false);
+        let (mut place, mut spoke, mut has_results) = (0, false, false);
         for block in blocks(body.content) {
             let kind = block.kind.or_empty();
             if kind.ends_with("tool_use") {
                 out.call(tools::call(block, at, response.map(response_key)));
-            } else if let Some(id) = block.tool_use_id.text() {
-                if let Some(result) = tools::server_result(raw, id, at) {
-                    out.result(result);
-                }
+            } else if block.tool_use_id.text().is_some() {
+                has_results = true;
             } else {
                 let role = if kind == "thinking" { Role::Thinking } else { Role::Assistant };
                 let text = block.thinking.0.or(block.text.0).unwrap_or_default();
@@ -205,21 +212,19 @@ impl Transcript {
                 }
             }
         }
+        if has_results {
+            tools::server_results(raw, at).into_iter().for_each(|result| out.result(result));
+        }
         if !synthetic && let (Some(response), Some(counts)) = (response, &*body.usage) {
             let usage = |key, model: Option<&str>, counts: &Counts| Usage {
-                key,
-                at,
-                model: model.map(str::to_owned),
-                tokens: counts.tokens(),
-                partial: body.stop_reason.is_none(),
                 tier: counts.tier(),
+                ..Usage::new(key, at, model.map(str::to_owned), counts.tokens())
             };
-            out.usage(usage(response_key(response), model, counts));
+            out.usage(Usage { partial: body.stop_reason.is_none(), ..usage(response_key(response), model, counts) });
             // Other iterations only break down the numbers above.
             let advice = counts.iterations.items().filter(|it| it.kind.or_empty() == "advisor_message");
             for (place, counts) in advice.enumerate() {
-                let key = Key::global(&["advice", response, &place.to_string()]);
-                out.usage(Usage { partial: false, ..usage(key, counts.model.text(), counts) });
+                out.usage(usage(Key::global(&["advice", response, &place.to_string()]), counts.model.text(), counts));
             }
         }
         match body.stop_reason.or_empty() {

@@ -1,6 +1,8 @@
 //! Cline: a session store for its CLI, and the task folders of its editor extension.
 
-mod session;
+mod manifest;
+mod messages;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
@@ -8,17 +10,14 @@ use super::common::components;
 use super::tasks::{self, Extension};
 use super::{Agent, Environment, Reader, resume};
 use crate::model::{SessionRef, Shape, Source};
-use session::{ManifestReader, MessagesReader};
+use manifest::ManifestReader;
+use messages::MessagesReader;
 
 pub(super) struct Cline;
 
 impl Agent for Cline {
     fn name(&self) -> &'static str {
         "cline"
-    }
-
-    fn parser_version(&self) -> u32 {
-        1
     }
 
     fn variables(&self) -> &'static [&'static str] {

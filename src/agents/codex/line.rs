@@ -6,6 +6,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::tokens::{Counts, Info};
 use crate::agents::common::{Lenient, Prose, Str, Time};
@@ -41,6 +42,8 @@ pub(super) struct Payload<'a> {
     pub role: Lenient<Str<'a>>,
     pub content: Prose<'a>,
     pub summary: Prose<'a>,
+    /// A compaction's summary. Events repeat every message here, so it is not parsed until wanted.
+    pub message: Option<&'a RawValue>,
 
     // Calls and their outputs.
     pub call_id: Lenient<Str<'a>>,

@@ -25,10 +25,6 @@ impl Agent for Codex {
         "codex"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &["CODEX_HOME"]
     }
@@ -82,10 +78,6 @@ fn thread_in(name: &str) -> &str {
 struct Titles;
 
 impl Reader for Titles {
-    fn session(&self) -> Option<SessionRef> {
-        None
-    }
-
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         #[derive(Deserialize)]
         struct Entry {

@@ -8,7 +8,7 @@ use super::line::{Line, Payload};
 use super::prompt::{self, Author};
 use super::tokens::Meter;
 use super::tools;
-use crate::agents::common::{Time, element, is_uuid, join};
+use crate::agents::common::{Time, compaction_text, element, embedded, is_uuid, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage};
 
@@ -87,8 +87,12 @@ impl Reader for Rollout {
                     out.usage(self.usage(spent, at));
                 }
             }
+            "compacted" => {
+                let summary: String = payload.message.and_then(|raw| embedded(raw.get())).unwrap_or_default();
+                let text = compaction_text(&summary);
+                self.say(Message::new(Key::content(&["compacted", &at.key_part()]), Role::System, at.0, text), out);
+            }
             "session_meta"
-            | "compacted"
             | "world_state"
             | "inter_agent_communication"
             | "inter_agent_communication_metadata"
@@ -255,17 +259,13 @@ impl Rollout {
             "task_complete" if event.error.is_some() => out.end_turn(Ending::Failed),
             "task_complete" => out.end_turn(Ending::Completed),
             "turn_aborted" => out.end_turn(Ending::Interrupted),
-            "thread_name_updated" => {
-                if let Some(title) = event.thread_name.owned() {
-                    out.fact(Fact::Title(TitleRank::Generated, title));
-                }
-            }
+            "thread_name_updated" => out.title(TitleRank::Generated, event.thread_name.owned()),
             _ => {}
         }
     }
 
     fn usage(&self, (key, tokens): (Key, Tokens), at: Time) -> Usage {
-        Usage { key, at: at.0, model: self.model.clone(), tokens, partial: false, tier: None }
+        Usage::new(key, at.0, self.model.clone(), tokens)
     }
 }
 

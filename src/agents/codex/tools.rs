@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::line::Payload;
 use crate::agents::common::{
-    Time, canonical, exit_code_on_line, join, json_or_text, status_of_exit, string_after, target,
+    Lenient, Time, canonical, embedded, exit_code_on_line, join, json_or_text, status_of_exit, string_after, target,
 };
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
@@ -81,10 +81,10 @@ pub(super) fn result(item: Payload, at: Time) -> CallResult {
     };
     let (status, exit_code) = first_block.unwrap_or_else(|| outcome(&text));
     let (status, exit_code, text) = match Envelope::around(&text) {
-        Some(Envelope { output, metadata: Metadata { exit_code } }) => {
-            (status_of_exit(Some(exit_code)), Some(exit_code), output)
+        Some(Envelope { output, metadata: Metadata { exit_code: Lenient(Some(code)) } }) => {
+            (status_of_exit(Some(code)), Some(code), output)
         }
-        None => (status, exit_code, text),
+        _ => (status, exit_code, text),
     };
     CallResult { key: key(item.call_id.or_empty()), at: at.0, status, exit_code, text: Some(text) }
 }
@@ -98,12 +98,12 @@ struct Envelope {
 
 #[derive(Deserialize)]
 struct Metadata {
-    exit_code: i64,
+    exit_code: Lenient<i64>,
 }
 
 impl Envelope {
     fn around(text: &str) -> Option<Self> {
-        text.starts_with('{').then(|| serde_json::from_str(text).ok())?
+        text.starts_with('{').then(|| embedded(text))?
     }
 }
 

@@ -1,8 +1,11 @@
 //! What a tool call is about, and how it went.
 
+use std::path::Path;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::model::{CallKind, CallStatus};
+use crate::model::{Call, CallKind, CallStatus, Key};
 
 const COMMANDS: &[&str] = &["command", "cmd", "CommandLine"];
 const PATHS: &[&str] = &[
@@ -23,6 +26,19 @@ const QUERIES: &[&str] = &["pattern", "Pattern", "glob_pattern", "regex", "query
 const ADDRESSES: &[&str] = &["url", "Url"];
 const PATCHES: &[&str] = &["patchText", "patch", "input"];
 const TASKS: &[&str] = &["description", "subagent_type", "agent_type"];
+
+/// A call with its target, and as yet no result.
+pub(crate) fn new_call(
+    key: Key,
+    at: Option<Timestamp>,
+    id: Option<&str>,
+    name: &str,
+    kind: CallKind,
+    input: Value,
+) -> Call {
+    let (call_id, name, target) = (id.map(str::to_owned), name.to_owned(), target(kind, &input));
+    Call { key, at, call_id, name, kind, input, target, response: None, result: None, inherited: false }
+}
 
 /// The command, path, query or address in a call's input, under any agent's name for it.
 pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
@@ -45,6 +61,15 @@ pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
     found.map(str::to_owned)
 }
 
+/// The absolute paths in a call's input and the folders above them, one of which may be the
+/// working directory.
+pub(crate) fn folders_in(input: &Value) -> impl Iterator<Item = &str> {
+    let paths = PATHS.iter().chain(&["working_directory"]).filter_map(|name| input.get(name)?.as_str());
+    // The limit is PATH_MAX. The work is quadratic in the length.
+    let paths = paths.filter(|path| path.starts_with('/') && path.len() <= 4096);
+    paths.flat_map(|path| Path::new(path).ancestors()).filter_map(Path::to_str)
+}
+
 fn command_line(words: &[Value]) -> Option<String> {
     let words: Vec<&str> = words.iter().filter_map(Value::as_str).collect();
     match words[..] {
@@ -57,18 +82,6 @@ fn command_line(words: &[Value]) -> Option<String> {
 /// The first file that an `apply_patch` envelope names.
 fn patched_file(patch: &str) -> Option<&str> {
     patch.lines().find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1.trim()))
-}
-
-/// Arguments that come as JSON inside a string. What does not parse stays text.
-pub(crate) fn json_or_text(text: &str) -> Value {
-    serde_json::from_str(text).unwrap_or_else(|_| text.into())
-}
-
-/// An input as text that does not depend on how its file spelled it, for use in a key.
-pub(crate) fn canonical(input: &Value) -> String {
-    let mut sorted = input.clone();
-    sorted.sort_all_objects();
-    sorted.to_string()
 }
 
 /// The number after the first `phrase`. A command can print anything, so pass only the part of a

@@ -16,6 +16,18 @@ pub(crate) fn text_column(row: &Row, column: &str) -> Option<String> {
     }
 }
 
+/// `None` for a column that is missing or holds no whole number, of whichever type.
+pub(crate) fn count_column(row: &Row, column: &str) -> Option<u32> {
+    let number: f64 = row.get(column).ok().or_else(|| text_column(row, column)?.parse().ok())?;
+    Some(number as u32).filter(|&count| f64::from(count) == number)
+}
+
+/// An export that is one value.
+pub(crate) fn to_json(value: &impl Serialize) -> rusqlite::Result<Vec<u8>> {
+    let mut export = Vec::new();
+    write_json(&mut export, value).map(|()| export)
+}
+
 /// Appends JSON to an export.
 pub(crate) fn write_json(export: &mut Vec<u8>, value: &impl Serialize) -> rusqlite::Result<()> {
     serde_json::to_writer(export, value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{canonical, target};
+use super::{canonical, new_call};
 use crate::agents::Output;
 use crate::model::{Call, CallKind, Key, Message, Role, Tokens, Usage};
 
@@ -40,28 +40,17 @@ impl Item {
     pub fn call(&self, id: Option<&str>, name: &str, kind: CallKind, input: Option<Value>) -> Call {
         let input = input.unwrap_or_else(|| Value::Object(Default::default()));
         let calls = self.key.part("call");
-        Call {
-            key: id.map_or_else(|| calls.part(name).part(&canonical(&input)), |id| calls.part(id)),
-            at: self.at,
-            call_id: id.map(str::to_owned),
-            name: name.to_owned(),
-            kind,
-            target: target(kind, &input),
-            input,
-            response: Some(self.key.part("usage")),
-            result: None,
-            inherited: false,
-        }
+        let key = id.map_or_else(|| calls.part(name).part(&canonical(&input)), |id| calls.part(id));
+        Call { response: Some(self.key.part("usage")), ..new_call(key, self.at, id, name, kind, input) }
     }
 
     pub fn usage(&self, tokens: Tokens) -> Usage {
-        Usage {
-            key: self.key.part("usage"),
-            at: self.at,
-            model: self.model.clone(),
-            tokens,
-            partial: false,
-            tier: None,
-        }
+        Usage::new(self.key.part("usage"), self.at, self.model.clone(), tokens)
     }
+}
+
+/// The system message for a compaction. Even one without a summary gets a row, to show from where
+/// the model no longer had what came before.
+pub(crate) fn compaction_text(summary: &str) -> &str {
+    if summary.trim().is_empty() { "[context compacted]" } else { summary }
 }

@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::iter::empty;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
 use jiff::Timestamp;
-use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::value::{
+    BorrowedStrDeserializer, MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer, SeqDeserializer,
+};
 use serde::de::{Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -14,6 +17,8 @@ use serde::{Deserialize, Deserializer};
 ///
 /// It reads in one pass and cannot back out of a value, so whatever lies within `T` must accept
 /// anything too: `Lenient`, `Time`, `Content`, `Option<&RawValue>` or `Option<Value>`.
+///
+/// A tool that has been through the file may have written 220 as `220.0` or `"220"`. Both count.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Lenient<T>(pub Option<T>);
 
@@ -72,6 +77,13 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lenient<T> {
 
 struct Attempt<T>(PhantomData<T>);
 
+impl<'de, T: Deserialize<'de>> Attempt<T> {
+    #[cold]
+    fn number_in<E: Error>(self, text: &str) -> Result<Option<T>, E> {
+        text.parse().map_or(Ok(None), |number| self.visit_f64(number))
+    }
+}
+
 macro_rules! attempt_scalars {
     ($($method:ident: $type:ty),*) => {$(
         fn $method<E: Error>(self, value: $type) -> Result<Option<T>, E> {
@@ -87,18 +99,21 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Attempt<T> {
         f.write_str("any value")
     }
 
-    attempt_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_str: &str);
+    attempt_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64);
 
-    /// A tool that has been through the file may have written 220 as 220.0.
     fn visit_f64<E: Error>(self, value: f64) -> Result<Option<T>, E> {
         match T::deserialize(IntoDeserializer::<E>::into_deserializer(value)) {
-            Err(_) if value.fract() == 0.0 => self.visit_i64(value as i64),
+            Err(_) if value.fract() == 0.0 && value.abs() < i64::MAX as f64 => self.visit_i64(value as i64),
             read => Ok(read.ok()),
         }
     }
 
+    fn visit_str<E: Error>(self, text: &str) -> Result<Option<T>, E> {
+        T::deserialize(IntoDeserializer::<E>::into_deserializer(text)).map(Some).or_else(|_| self.number_in(text))
+    }
+
     fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Option<T>, E> {
-        Ok(T::deserialize(BorrowedStrDeserializer::<E>::new(text)).ok())
+        T::deserialize(BorrowedStrDeserializer::<E>::new(text)).map(Some).or_else(|_| self.number_in(text))
     }
 
     fn visit_none<E>(self) -> Result<Option<T>, E> {
@@ -109,19 +124,23 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Attempt<T> {
         deserializer.deserialize_any(self)
     }
 
+    // If `T` takes an empty array or object, it was not the type that failed but something inside,
+    // such as a number out of range. To go on would drop the rest of the value unnoticed.
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Option<T>, A::Error> {
-        let value = T::deserialize(SeqAccessDeserializer::new(&mut seq));
-        match IgnoredAny.visit_seq(seq) {
-            Ok(_) => Ok(value.ok()),
-            Err(error) => Err(value.err().unwrap_or(error)),
+        let nothing = SeqDeserializer::<_, A::Error>::new(empty::<()>());
+        match T::deserialize(SeqAccessDeserializer::new(&mut seq)) {
+            Err(error) if T::deserialize(SeqAccessDeserializer::new(nothing)).is_ok() => Err(error),
+            value => IgnoredAny.visit_seq(seq).map(|_| value.ok()),
         }
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Option<T>, A::Error> {
-        let value = T::deserialize(MapAccessDeserializer::new(&mut map));
-        match IgnoredAny.visit_map(map) {
-            Ok(_) => Ok(value.ok()),
-            Err(error) => Err(value.err().unwrap_or(error)),
+        let nothing = MapDeserializer::<_, A::Error>::new(empty::<((), ())>());
+        match T::deserialize(MapAccessDeserializer::new(&mut map)) {
+            Ok(value) => Ok(Some(value)),
+            Err(error) if T::deserialize(MapAccessDeserializer::new(nothing)).is_ok() => Err(error),
+            Err(_) => IgnoredAny.visit_map(map).map(|_| None),
         }
     }
 }
@@ -188,7 +207,7 @@ impl Visitor<'_> for TimeVisitor {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Time, E> {
-        Ok(Time(text.parse().ok()))
+        Ok(text.parse().map(Some).map(Time).or_else(|_| text.parse().map(Time::from_millis)).unwrap_or_default())
     }
 
     fn visit_u64<E>(self, millis: u64) -> Result<Time, E> {
@@ -228,9 +247,18 @@ mod tests {
 
     #[test]
     fn broken_json_is_still_an_error() {
-        for text in [r#"{"inner":{"name":"a"#, r#"{"name":[1,}"#, r#"{"inner":{"name":"\q"}}"#] {
+        for text in
+            [r#"{"inner":{"name":"a"#, r#"{"name":[1,}"#, r#"{"inner":{"name":"\q"}}"#, r#"{"inner":{"count":1e999}}"#]
+        {
             assert!(serde_json::from_str::<Line>(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_whole_number_counts_however_it_is_written() {
+        let count = |written: &str| line(&format!(r#"{{"count":{written}}}"#)).count.0;
+        assert_eq!(["7", "7.0", "0.7e1", r#""7""#, r#""7.0""#, r#""\u0037""#].map(count), [Some(7); 6]);
+        assert_eq!(["7.5", "1e30", r#""7.5""#, r#""-7""#, r#""""#, r#""inf""#, r#""NaN""#].map(count), [None; 7]);
     }
 
     #[test]
@@ -243,6 +271,7 @@ mod tests {
     fn a_time_is_text_or_milliseconds() {
         assert_eq!(line(r#"{"at":"1970-01-01T01:00:01.5+01:00"}"#).at.millis(), Some(1500));
         assert_eq!(line(r#"{"at":1500}"#).at.millis(), Some(1500));
+        assert_eq!(line(r#"{"at":"1500"}"#).at.millis(), Some(1500));
         assert_eq!(line(r#"{"at":"soon"}"#).at.millis(), None);
         assert_eq!(line(r#"{"at":1e300}"#).at.millis(), None);
     }

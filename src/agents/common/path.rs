@@ -7,6 +7,16 @@ pub(crate) fn components(path: &Path) -> Vec<&str> {
     path.iter().map(|name| name.to_str().unwrap_or_default()).collect()
 }
 
+/// Whether `folder` is a stretch of `way`, in which `*` stands for any name. The stretch may begin
+/// anywhere, since a root may be any folder along the way.
+pub(crate) fn lies_along(folder: &Path, way: &[&str]) -> bool {
+    let names = components(folder);
+    names.is_empty()
+        || way
+            .windows(names.len())
+            .any(|stretch| stretch.iter().zip(&names).all(|(step, name)| *step == "*" || step == name))
+}
+
 pub(crate) fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())

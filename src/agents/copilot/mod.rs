@@ -1,7 +1,7 @@
 //! GitHub Copilot CLI: a log of events per session, with those of its subagents in between.
 
 mod event;
-mod events;
+mod log;
 mod requests;
 mod totals;
 mod workspace;
@@ -13,7 +13,7 @@ use rusqlite::Connection;
 use super::common::{components, lies_along};
 use super::{Agent, Environment, Part, Reader, resume};
 use crate::model::{Repeats, SessionRef, Shape, Source};
-use events::EventReader;
+use log::LogReader;
 use requests::RequestReader;
 use workspace::WorkspaceReader;
 
@@ -22,10 +22,6 @@ pub(super) struct Copilot;
 impl Agent for Copilot {
     fn name(&self) -> &'static str {
         "copilot"
-    }
-
-    fn parser_version(&self) -> u32 {
-        1
     }
 
     fn variables(&self) -> &'static [&'static str] {
@@ -64,7 +60,7 @@ impl Agent for Copilot {
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         match File::of(file).unwrap_or(File::Events("")) {
-            File::Events(id) | File::FlatEvents(id) => resume(saved, EventReader::new(id)),
+            File::Events(id) | File::FlatEvents(id) => resume(saved, LogReader::new(id)),
             File::Workspace(id) => resume(saved, WorkspaceReader::new(id)),
             File::Requests(id) => resume(saved, RequestReader(SessionRef::new(id))),
         }

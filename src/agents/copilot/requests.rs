@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::totals::input_key;
-use crate::agents::common::{Item, has_column, is_plain_name, text_column, write_json};
+use crate::agents::common::{Item, count_column, has_column, is_plain_name, text_column, to_json};
 use crate::agents::{Output, Part, Reader, Unreadable};
 use crate::model::{Digest, SessionRef, Tokens};
 
@@ -26,10 +26,10 @@ impl Request {
             at: text_column(row, "utc").and_then(|at| at.parse().ok()),
             model: text_column(row, "model"),
             tokens: Tokens {
-                input: row.get("input_tokens").ok(),
-                output: row.get("output_tokens").ok(),
-                cache_read: row.get("cache_read_tokens").ok(),
-                cache_write: row.get("cache_write_tokens").ok(),
+                input: count_column(row, "input_tokens"),
+                output: count_column(row, "output_tokens"),
+                cache_read: count_column(row, "cache_read_tokens"),
+                cache_write: count_column(row, "cache_write_tokens"),
                 cache_write_1h: None,
             },
         }
@@ -58,9 +58,7 @@ pub(super) fn export(session: &str, database: &Connection) -> rusqlite::Result<V
                  FROM assistant_usage_events WHERE session_id = ?1 ORDER BY rowid";
     let requests: Vec<Request> =
         (database.prepare(query)?).query_map([session], |row| Ok(Request::from_row(row)))?.collect::<Result<_, _>>()?;
-    let mut export = Vec::new();
-    write_json(&mut export, &requests)?;
-    Ok(export)
+    to_json(&requests)
 }
 
 /// Reads the export of a session.

@@ -1,7 +1,5 @@
 //! What both forms of a transcript say. Keys come from content alone, so the two forms share them.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
@@ -10,10 +8,8 @@ use serde_json::Value;
 
 use super::Location;
 use crate::agents::Output;
-use crate::agents::common::{Item, canonical, element};
+use crate::agents::common::{Item, canonical, element, folders_in};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Fact, Key, Role, SessionRef};
-
-const PATH_FIELDS: &[&str] = &["path", "file_path", "target_file", "target_directory", "working_directory"];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Chat {
@@ -96,11 +92,7 @@ impl Chat {
     /// No rule turns a slug back into a path, but a path that a tool was given may begin with it.
     fn look_for_cwd(&mut self, input: &Value, out: &mut Output) {
         let Some(slug) = &self.slug else { return };
-        let paths = PATH_FIELDS.iter().filter_map(|name| input.get(name)?.as_str());
-        let folders =
-            paths.filter(|path| path.starts_with('/') && path.len() <= 4096).flat_map(|it| Path::new(it).ancestors());
-        let mut folders = folders.filter_map(Path::to_str);
-        if let Some(cwd) = folders.find(|folder| words(folder).eq(words(slug))) {
+        if let Some(cwd) = folders_in(input).find(|folder| words(folder).eq(words(slug))) {
             out.fact(Fact::Cwd(cwd.trim_end_matches('/').to_owned()));
             self.slug = None;
         }

@@ -18,10 +18,6 @@ impl Agent for Cursor {
         "cursor"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &["CURSOR_CONFIG_DIR"]
     }

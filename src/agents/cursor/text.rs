@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::chat::Chat;
-use crate::agents::common::json_or_text;
+use crate::agents::common::argument;
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Role, SessionRef};
 
@@ -131,7 +131,7 @@ fn input(lines: &[&str]) -> Value {
             (None, None) => {}
         }
     }
-    let fields = fields.iter().map(|(name, value)| ((*name).to_owned(), json_or_text(value.trim_end())));
+    let fields = fields.iter().map(|(name, value)| ((*name).to_owned(), argument(value.trim_end())));
     Value::Object(fields.collect::<Map<_, _>>())
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Line, ToolCall};
 use super::{Location, project};
-use crate::agents::common::{Item, Recent, genai, join};
+use crate::agents::common::{Item, Recent, folders_in, genai, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Undo};
 
@@ -50,7 +50,7 @@ impl Reader for ChatReader {
         if let Some(id) = line.rewind_to.text() {
             self.rewind(id, out);
         } else if let Some(set) = line.set.0 {
-            title(&set, out);
+            out.title(TitleRank::Summary, set.summary.owned());
             set.messages.items().for_each(|message| self.context(message, out));
         } else if line.id.is_some() || line.author.is_some() {
             if let Some(id) = line.id.text().filter(|id| self.first(id).is_none()) {
@@ -59,10 +59,9 @@ impl Reader for ChatReader {
             }
             self.message(line, out)?;
         } else if line.session_id.is_some() || line.messages.is_some() {
-            title(&line, out);
+            out.title(TitleRank::Summary, line.summary.owned());
             for message in line.messages.into_items() {
-                // A message of a new type must not cost the document, whose original holds it.
-                self.message(message, out).ok();
+                self.message(message, out).unwrap_or_else(|reason| out.skip(reason));
             }
         } else {
             return Err(Unreadable::Unknown("without an id or a known operation".into()));
@@ -197,9 +196,7 @@ impl ChatReader {
 
     fn look_for_cwd(&mut self, call: &Call, out: &mut Output) {
         let Some(hash) = &self.project_hash else { return };
-        let mut paths =
-            ["file_path", "absolute_path", "dir_path", "path"].iter().filter_map(|name| call.input.get(name)?.as_str());
-        if let Some(cwd) = paths.find_map(|path| project::hashed_ancestor(path, hash)) {
+        if let Some(cwd) = folders_in(&call.input).find(|folder| project::hash(folder) == *hash) {
             out.fact(Fact::Cwd(cwd.to_owned()));
             self.project_hash = None;
         }
@@ -216,12 +213,6 @@ fn message_key(id: &str) -> Key {
 
 fn context_key(id: &str) -> Key {
     Key::local(&["context", id])
-}
-
-fn title(metadata: &Line, out: &mut Output) {
-    if let Some(summary) = metadata.summary.owned() {
-        out.fact(Fact::Title(TitleRank::Summary, summary));
-    }
 }
 
 fn is_injected(text: &str) -> bool {

@@ -21,10 +21,6 @@ impl Agent for Gemini {
         "gemini"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &["GEMINI_CLI_HOME"]
     }

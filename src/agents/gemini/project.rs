@@ -24,10 +24,6 @@ impl RootReader {
 }
 
 impl Reader for RootReader {
-    fn session(&self) -> Option<SessionRef> {
-        None
-    }
-
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let cwd = text.trim().lines().next().ok_or(Unreadable::Damaged("no directory"))?;
         place(&self.folder, cwd, out);
@@ -40,10 +36,6 @@ impl Reader for RootReader {
 pub(super) struct ListReader;
 
 impl Reader for ListReader {
-    fn session(&self) -> Option<SessionRef> {
-        None
-    }
-
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         #[derive(Deserialize)]
         struct List {
@@ -70,13 +62,6 @@ pub(super) fn stand_in(folder: &str) -> SessionRef {
     SessionRef::new(format!("folder/{folder}"))
 }
 
-/// The folder at or above `path` whose hash is `project_hash`.
-pub(super) fn hashed_ancestor<'a>(path: &'a str, project_hash: &str) -> Option<&'a str> {
-    // The limit is PATH_MAX. The work is quadratic in the length.
-    let path = Some(Path::new(path)).filter(|_| path.starts_with('/') && path.len() <= 4096)?;
-    path.ancestors().filter_map(Path::to_str).find(|folder| hash(folder) == project_hash)
-}
-
 /// The first workspace folder that the context of a chat names.
 pub(super) fn announced(context: &str) -> Option<&str> {
     let (_, list) = context.strip_prefix("<session_context>")?.split_once("Directories:**\n")?;
@@ -88,6 +73,6 @@ pub(super) fn is_hash(folder: &str) -> bool {
     folder.len() == 64 && folder.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-fn hash(folder: &str) -> String {
+pub(super) fn hash(folder: &str) -> String {
     Sha256::digest(folder).iter().map(|byte| format!("{byte:02x}")).collect()
 }

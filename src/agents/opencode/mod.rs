@@ -26,10 +26,6 @@ impl Agent for OpenCode {
         "opencode"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &["XDG_DATA_HOME", "OPENCODE_DB"]
     }

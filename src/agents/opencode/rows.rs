@@ -1,7 +1,7 @@
 //! The fields of an export that are read. Where 1.x and 2.x differ, both spellings are here.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::Value;
 
 use crate::agents::common::{Lenient, Prose, Str, Time};
 use crate::model::Tokens;
@@ -104,7 +104,6 @@ pub(super) struct Failure<'a> {
     name: Lenient<Str<'a>>,
     #[serde(rename = "type")]
     kind: Lenient<Str<'a>>,
-    pub message: Lenient<Str<'a>>,
 }
 
 impl Failure<'_> {
@@ -153,14 +152,11 @@ impl Piece<'_> {
 pub(super) struct State<'a> {
     #[serde(borrow)]
     pub status: Lenient<Str<'a>>,
-    /// Parsed apart, so that one that nests too deeply does not cost the session.
-    #[serde(borrow)]
-    pub input: Option<&'a RawValue>,
+    pub input: Option<Value>,
     pub output: Lenient<Str<'a>>,
     pub content: Prose<'a>,
-    /// Text in 1.x, and a `Failure` in 2.x.
-    #[serde(borrow)]
-    pub error: Option<&'a RawValue>,
+    /// Text in 1.x, and an object with a `message` in 2.x.
+    pub error: Option<Value>,
     pub metadata: Lenient<Metadata>,
     pub time: Lenient<Times>,
 }

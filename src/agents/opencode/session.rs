@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::{Data, Document, Entry, Piece, Session};
 use super::tools;
-use crate::agents::common::{Lenient, Media, Time, join};
+use crate::agents::common::{Lenient, Media, Time, compaction_text, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Undo, Usage};
 
@@ -23,10 +23,6 @@ pub(super) enum Export {
 }
 
 impl Reader for Export {
-    fn session(&self) -> Option<SessionRef> {
-        None
-    }
-
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let Document { session, messages } = serde_json::from_str(text)?;
         let rank = match self {
@@ -96,7 +92,11 @@ fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output
                 out.message(context.message("text", 0, Role::Command, format!("!{command}")));
             }
         }
-        _ => {}
+        "compaction" => {
+            out.message(context.message("injected", 0, Role::System, compaction_text(data.text.or_empty())))
+        }
+        other if matches!(other, "" | "idle") || other.ends_with("-switched") => {}
+        unknown => out.skip(Unreadable::Unknown(unknown.to_owned())),
     }
 }
 
@@ -159,8 +159,8 @@ impl Context<'_> {
     /// A reply's tokens, and whether it ends the turn.
     fn account(&self, data: &Data, is_complete: bool, out: &mut Output) {
         if let Some(tokens) = data.tokens.and_then(|counts| counts.tokens(self.session)) {
-            let (key, at, model) = (key("usage", self.id, 0), self.at.0, data.model());
-            out.usage(Usage { key, at, model, tokens, partial: !is_complete, tier: None });
+            let usage = Usage::new(key("usage", self.id, 0), self.at.0, data.model(), tokens);
+            out.usage(Usage { partial: !is_complete, ..usage });
         }
         let goes_on = matches!(data.finish.or_empty(), "" | "tool-calls" | "unknown");
         match &data.error {

@@ -1,9 +1,7 @@
 //! OpenCode's tool calls, each of which holds its result.
 
-use serde_json::value::RawValue;
-
-use super::rows::{Failure, Piece};
-use crate::agents::common::{Time, json_or_text, status_of_exit, target};
+use super::rows::Piece;
+use crate::agents::common::{Time, new_call, status_of_exit};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
 const REFUSALS: [&str; 2] = ["The user rejected permission", "The user has specified a rule"];
@@ -31,36 +29,16 @@ pub(super) fn call(key: Key, mut piece: Piece, message_at: Time) -> Call {
             Some((status, state.output.0.map_or_else(|| state.content.into_text(), String::from)))
         }
         "error" => {
-            let text = state.error.and_then(error_text).unwrap_or_default();
-            Some((failure(&text), text))
+            let error = state.error.unwrap_or_default();
+            let text = error.as_str().or(error["message"].as_str()).unwrap_or_default();
+            Some((failure(text), text.to_owned()))
         }
         _ => None,
     };
-    let input = state.input.map(|input| json_or_text(input.get())).unwrap_or_default();
-    let kind = kind(piece.tool());
-    Call {
-        key,
-        at: times.created.0.or(message_at.0),
-        call_id: piece.call_id().map(str::to_owned),
-        name: piece.tool().to_owned(),
-        kind,
-        target: target(kind, &input),
-        input,
-        response: None,
-        result: outcome.map(|(status, text)| CallResult {
-            key,
-            at: times.completed.0,
-            status,
-            exit_code,
-            text: Some(text),
-        }),
-        inherited: false,
-    }
-}
-
-fn error_text(error: &RawValue) -> Option<String> {
-    let within = || serde_json::from_str::<Failure>(error.get()).ok()?.message.owned();
-    serde_json::from_str(error.get()).ok().or_else(within)
+    let result =
+        outcome.map(|(status, text)| CallResult { key, at: times.completed.0, status, exit_code, text: Some(text) });
+    let (at, input) = (times.created.0.or(message_at.0), state.input.unwrap_or_default());
+    Call { result, ..new_call(key, at, piece.call_id(), piece.tool(), kind(piece.tool()), input) }
 }
 
 fn failure(text: &str) -> CallStatus {

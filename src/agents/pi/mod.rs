@@ -17,10 +17,6 @@ impl Agent for Pi {
         "pi"
     }
 
-    fn parser_version(&self) -> u32 {
-        1
-    }
-
     fn variables(&self) -> &'static [&'static str] {
         &["PI_CODING_AGENT_SESSION_DIR", "PI_CODING_AGENT_DIR"]
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Line, Payload};
 use crate::agents::common::genai::{self, Parts};
-use crate::agents::common::{Item, OpenCalls, Recent, join};
+use crate::agents::common::{Item, OpenCalls, Recent, compaction_text, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Undo};
 
@@ -26,20 +26,7 @@ impl Reader for ChatReader {
     }
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
-        // A lost newline leaves two records on one line.
-        let lines = serde_json::Deserializer::from_str(text).into_iter();
-        let lines: Vec<Line> = lines.collect::<Result<_, _>>()?;
-        lines.into_iter().try_for_each(|line| self.line(line, out))
-    }
-}
-
-impl ChatReader {
-    pub fn new(file: &Path) -> Self {
-        let file_stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Self { file_stem, ..Self::default() }
-    }
-
-    fn line(&mut self, mut line: Line, out: &mut Output) -> Result<(), Unreadable> {
+        let mut line: Line = serde_json::from_str(text)?;
         if self.session.is_none() {
             self.begin(&line, out);
         }
@@ -61,6 +48,13 @@ impl ChatReader {
             other => return Err(Unreadable::Unknown(other.to_owned())),
         }
         Ok(())
+    }
+}
+
+impl ChatReader {
+    pub fn new(file: &Path) -> Self {
+        let file_stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self { file_stem, ..Self::default() }
     }
 
     fn begin(&mut self, line: &Line, out: &mut Output) {
@@ -125,23 +119,14 @@ impl ChatReader {
     /// There are dozens of subtypes and more with each release, so an unknown one is no problem.
     fn system(&mut self, item: &Item, line: &Line, payload: &Payload, out: &mut Output) {
         match line.subtype.or_empty() {
-            "custom_title" => {
-                if let Some(title) = payload.custom_title.owned() {
-                    out.fact(Fact::Title(TitleRank::Chosen, title));
-                }
-            }
-            "parent_session" => {
-                if let Some(parent) = payload.parent_session_id.text() {
-                    out.fact(Fact::Parent(SessionRef::new(parent)));
-                }
-            }
+            "custom_title" => out.title(TitleRank::Chosen, payload.custom_title.owned()),
+            "parent_session" => out.facts([payload.parent_session_id.text().map(SessionRef::new).map(Fact::Parent)]),
             "slash_command" if payload.phase.text() != Some("result") => {
                 item.say(Role::Command, payload.raw_command.or_empty(), out);
             }
             "chat_compression" => {
-                if let Some(summary) = payload.compressed_history.items().next() {
-                    item.say(Role::System, join(summary.parts.pieces()), out);
-                }
+                let summary = payload.compressed_history.items().next().map(|first| join(first.parts.pieces()));
+                item.say(Role::System, compaction_text(&summary.unwrap_or_default()), out);
             }
             "rewind" => self.rewind(Digest::of(line.parent_uuid.or_empty()), out),
             _ => {}

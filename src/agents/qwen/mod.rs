@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::common::{Lenient, Str, components, lies_along};
 use super::{Agent, Environment, Output, Reader, Unreadable, resume};
-use crate::model::{Fact, Repeats, SessionRef, Shape, Source, TitleRank};
+use crate::model::{Repeats, SessionRef, Shape, Source, TitleRank};
 use chat::ChatReader;
 
 pub(super) struct Qwen;
@@ -17,10 +17,6 @@ pub(super) struct Qwen;
 impl Agent for Qwen {
     fn name(&self) -> &'static str {
         "qwen"
-    }
-
-    fn parser_version(&self) -> u32 {
-        1
     }
 
     fn variables(&self) -> &'static [&'static str] {
@@ -90,17 +86,11 @@ impl MetaReader {
 }
 
 impl Reader for MetaReader {
-    fn session(&self) -> Option<SessionRef> {
-        None
-    }
-
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let meta: Meta = serde_json::from_str(text)?;
         let parent = meta.parent_session_id.text().unwrap_or(&self.parent);
         out.enter(&SessionRef::within(meta.agent_id.text().unwrap_or(&self.agent), parent));
-        if let Some(description) = meta.description.owned() {
-            out.fact(Fact::Title(TitleRank::Generated, description));
-        }
+        out.title(TitleRank::Generated, meta.description.owned());
         Ok(())
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Sequel<'a> {
     /// Another call or request did come.
     pub is_closed: bool,
     /// The request that told the model of this call and of no other.
-    pub report: Option<&'a Request<'a>>,
+    pub report: Option<&'a Request>,
 }
 
 pub(super) fn call(response: &Item, key: Key, entry: &Entry, sequel: &Sequel) -> Call {
@@ -84,7 +84,7 @@ fn result(key: Key, call: &Entry, kind: CallKind, found: Option<&str>, sequel: &
 }
 
 /// The extension's own first line of a result, which is where a refusal or an exit code shows.
-fn verdict<'a>(report: &'a Request) -> Option<&'a str> {
+fn verdict(report: &Request) -> Option<&str> {
     let (_, result) = report.request.text()?.split_once("] Result:")?;
     result.trim_start().lines().next()
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Extension;
-use crate::agents::common::{Lenient, Media, Str, Time, join};
+use crate::agents::common::{Lenient, Media, Str, Time, embedded, join};
 use crate::model::Tokens;
 
 #[derive(Deserialize)]
@@ -18,6 +18,13 @@ pub(super) struct Entry<'a> {
     pub partial: Lenient<bool>,
     images: Lenient<Vec<Lenient<Str<'a>>>>,
     model_info: Lenient<Model<'a>>,
+    context_condense: Lenient<Compaction<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Compaction<'a> {
+    #[serde(borrow)]
+    summary: Lenient<Str<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -30,11 +37,10 @@ struct Model<'a> {
 /// The JSON in the text of an `api_req_started`, which gets its counts when the response is over.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Request<'a> {
+pub(super) struct Request {
     /// What the model was sent: the last call's result, then a description of the editor.
-    #[serde(borrow)]
-    pub request: Lenient<Str<'a>>,
-    pub cancel_reason: Lenient<Str<'a>>,
+    pub request: Lenient<String>,
+    pub cancel_reason: Lenient<String>,
     tokens_in: Lenient<u32>,
     tokens_out: Lenient<u32>,
     cache_reads: Lenient<u32>,
@@ -43,10 +49,9 @@ pub(super) struct Request<'a> {
 
 /// The JSON in the text of a plan or a question.
 #[derive(Deserialize)]
-struct Answer<'a> {
-    #[serde(borrow)]
-    response: Lenient<Str<'a>>,
-    question: Lenient<Str<'a>>,
+struct Answer {
+    response: Lenient<String>,
+    question: Lenient<String>,
 }
 
 impl Entry<'_> {
@@ -74,19 +79,25 @@ impl Entry<'_> {
             "text" => Some(text.to_owned()),
             "completion_result" => Some(text.trim_end_matches("HAS_CHANGES").to_owned()),
             "plan_mode_respond" | "act_mode_respond" | "followup" => {
-                let answer = serde_json::from_str::<Answer>(text).ok();
+                let answer = embedded::<Answer>(text);
                 answer.map_or(Some(text.to_owned()), |it| it.response.owned().or(it.question.owned()))
             }
             _ => None,
         }
     }
 
-    pub fn request(&self) -> Option<Request<'_>> {
-        (self.kind() == "api_req_started").then(|| serde_json::from_str(self.text.or_empty()).unwrap_or_default())
+    /// The summary, which may be empty, if this is one of Roo's compactions.
+    pub fn compaction(&self) -> Option<&str> {
+        let is_one = matches!(self.kind(), "condense_context" | "sliding_window_truncation") && !self.partial.is_true();
+        is_one.then(|| self.context_condense.as_ref().map_or("", |it| it.summary.or_empty()))
+    }
+
+    pub fn request(&self) -> Option<Request> {
+        (self.kind() == "api_req_started").then(|| embedded(self.text.or_empty()).unwrap_or_default())
     }
 }
 
-impl Request<'_> {
+impl Request {
     /// `None` until something has been counted.
     pub fn tokens(&self, extension: Extension) -> Option<Tokens> {
         let (cache_read, cache_write) = (*self.cache_reads, *self.cache_writes);

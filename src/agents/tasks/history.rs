@@ -26,13 +26,9 @@ impl Description<'_> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct IndexReader {}
+pub(super) struct IndexReader;
 
 impl Reader for IndexReader {
-    fn session(&self) -> Option<SessionRef> {
-        None
-    }
-
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let tasks: Vec<Lenient<Description>> = serde_json::from_str(text)?;
         for task in tasks.into_iter().filter_map(|task| task.0) {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Extension;
 use super::call::{self, Sequel};
 use super::entry::{Entry, Request};
-use crate::agents::common::{Item, Lenient, Occurrences, element, join};
+use crate::agents::common::{Item, Lenient, Occurrences, compaction_text, element, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Digest, Ending, Fact, Role, SessionRef, Usage};
 
@@ -101,6 +101,8 @@ impl Task<'_> {
                 has_called = true;
             } else if entry.kind() == "user_feedback" {
                 item.say(Role::User, entry.text_and_images(), out);
+            } else if let Some(summary) = entry.compaction() {
+                item.say(Role::System, compaction_text(summary), out);
             } else if !has_called && call::failure(entry).is_some() {
                 item.say(Role::System, entry.text.or_empty(), out);
             }

@@ -45,7 +45,7 @@ impl Extension {
             File::Messages(task) => resume(saved, MessagesReader::new(self, task)),
             File::Item(task) => resume(saved, ItemReader(SessionRef::new(task))),
             File::Kept(task) => resume(saved, KeptReader(SessionRef::new(task))),
-            File::Index => resume(saved, IndexReader {}),
+            File::Index => resume(saved, IndexReader),
         }
     }
 }

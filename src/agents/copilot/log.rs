@@ -28,7 +28,7 @@ const FAMILIES: &[&str] = &[
 ];
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct EventReader {
+pub(super) struct LogReader {
     id: String,
     has_begun: bool,
     cwd: Option<String>,
@@ -40,7 +40,7 @@ pub(super) struct EventReader {
     totals: Totals,
 }
 
-impl Reader for EventReader {
+impl Reader for LogReader {
     fn session(&self) -> Option<SessionRef> {
         self.has_begun.then(|| SessionRef::new(&self.id))
     }
@@ -104,7 +104,7 @@ impl Reader for EventReader {
     }
 }
 
-impl EventReader {
+impl LogReader {
     pub fn new(id_in_path: &str) -> Self {
         Self { id: id_in_path.to_owned(), ..Self::default() }
     }

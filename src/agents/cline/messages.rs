@@ -1,4 +1,4 @@
-//! Reads the two documents of a session in the store.
+//! Reads the messages of a session in the store.
 
 use std::borrow::Cow;
 
@@ -6,61 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::common::{
-    Content, Item, Lenient, Media, Occurrences, OpenCalls, Prose, Str, Time, exit_code_after, join,
-};
+use super::tools;
+use crate::agents::common::{Content, Item, Lenient, Media, Occurrences, OpenCalls, Str, Time, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{
-    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Tokens,
-};
+use crate::model::{Digest, Ending, Fact, Key, Role, SessionRef, Tokens};
 
 /// `msg_` and eight random characters.
 const UNIQUE_ID_LENGTH: usize = 12;
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct ManifestReader(pub SessionRef);
-
-#[derive(Deserialize)]
-struct Manifest<'a> {
-    #[serde(borrow)]
-    cwd: Lenient<Str<'a>>,
-    started_at: Time,
-    metadata: Lenient<Metadata<'a>>,
-}
-
-#[derive(Deserialize)]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    title: Lenient<Str<'a>>,
-    fork: Lenient<Fork<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Fork<'a> {
-    #[serde(borrow)]
-    forked_from_session_id: Lenient<Str<'a>>,
-    forked_at: Time,
-}
-
-impl Reader for ManifestReader {
-    fn session(&self) -> Option<SessionRef> {
-        Some(self.0.clone())
-    }
-
-    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
-        let manifest: Manifest = serde_json::from_str(text)?;
-        out.active_at(manifest.started_at.0);
-        if let Some(fork) = manifest.metadata.as_ref().and_then(|metadata| metadata.fork.as_ref()) {
-            let from = fork.forked_from_session_id.text().map(SessionRef::new);
-            out.fact(Fact::Forked { from, at: fork.forked_at.0 });
-        }
-        let title = manifest.metadata.as_ref().and_then(|metadata| metadata.title.owned());
-        let title = title.map(|title| Fact::Title(TitleRank::Chosen, title));
-        out.facts([manifest.cwd.owned().map(Fact::Cwd), title]);
-        Ok(())
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct MessagesReader {
@@ -103,7 +55,7 @@ struct Metrics {
 }
 
 #[derive(Deserialize)]
-struct Block<'a> {
+pub(super) struct Block<'a> {
     #[serde(borrow, rename = "type")]
     kind: Lenient<Str<'a>>,
     text: Lenient<Str<'a>>,
@@ -111,22 +63,13 @@ struct Block<'a> {
     #[serde(rename = "mediaType")]
     media_type: Lenient<Str<'a>>,
     data: Lenient<Str<'a>>,
-    id: Lenient<Str<'a>>,
-    name: Lenient<Str<'a>>,
-    input: Option<Value>,
+    pub id: Lenient<Str<'a>>,
+    pub name: Lenient<Str<'a>>,
+    pub input: Option<Value>,
     tool_use_id: Lenient<Str<'a>>,
-    is_error: Lenient<bool>,
+    pub is_error: Lenient<bool>,
     #[serde(borrow)]
-    content: Option<&'a RawValue>,
-}
-
-/// How one of the commands or files of a call went.
-#[derive(Deserialize)]
-struct Operation<'a> {
-    #[serde(borrow)]
-    result: Prose<'a>,
-    error: Lenient<Str<'a>>,
-    success: Lenient<bool>,
+    pub content: Option<&'a RawValue>,
 }
 
 impl MessagesReader {
@@ -170,7 +113,7 @@ impl Reader for MessagesReader {
                 _ => Role::System,
             };
             for block in body.blocks("tool_result") {
-                out.result(result(calls.close(block.tool_use_id.or_empty()), &item, block));
+                out.result(tools::result(calls.close(block.tool_use_id.or_empty()), &item, block));
             }
             item.say(role, text, out);
         }
@@ -226,10 +169,9 @@ fn reply(item: Item, body: &Body, text: String, calls: &mut OpenCalls, out: &mut
     item.say(Role::Thinking, join(body.blocks("thinking").map(|it| it.thinking.or_empty())), out);
     item.say(Role::Assistant, text, out);
     for block in body.blocks("tool_use") {
-        let name = block.name.or_empty();
-        let call = item.call(block.id.text(), name, kind(name), block.input.clone());
+        let call = tools::call(&item, block);
         calls.open(&call);
-        out.call(Call { target: listed_target(&call).or(call.target), ..call });
+        out.call(call);
     }
     if let Some(metrics) = &*body.metrics {
         let tokens = Tokens {
@@ -244,55 +186,4 @@ fn reply(item: Item, body: &Body, text: String, calls: &mut OpenCalls, out: &mut
     if ends_turn {
         out.end_turn(Ending::Completed);
     }
-}
-
-fn kind(tool: &str) -> CallKind {
-    match tool {
-        "run_commands" => CallKind::Shell,
-        "read_files" => CallKind::Read,
-        "editor" | "apply_patch" => CallKind::Edit,
-        "search_codebase" => CallKind::Search,
-        "fetch_web_content" => CallKind::Web,
-        "spawn_agent" | "team_spawn_teammate" | "team_run_task" => CallKind::Agent,
-        _ => CallKind::Other,
-    }
-}
-
-/// These tools take lists. All the commands are a call's target, but only the first of anything else.
-fn listed_target(call: &Call) -> Option<String> {
-    let lists = ["commands", "files", "file_paths", "queries", "requests"];
-    let list = lists.iter().find_map(|name| call.input.get(name)?.as_array())?;
-    let mut targets = list.iter().filter_map(|item| {
-        item.as_str().or_else(|| ["command", "path", "url"].iter().find_map(|it| item[it].as_str()))
-    });
-    match call.kind {
-        CallKind::Shell => Some(join(targets)).filter(|commands| !commands.is_empty()),
-        CallKind::Other => None,
-        _ => targets.next().map(str::to_owned),
-    }
-}
-
-/// The content is operations, or a string that may hold them as JSON, or plain blocks.
-fn result(key: Key, item: &Item, block: &Block) -> CallResult {
-    let raw = block.content.map_or("null", RawValue::get);
-    let string = serde_json::from_str::<Str>(raw).ok();
-    let operations = operations(string.as_deref().unwrap_or(raw));
-    let has_failed = block.is_error.is_true() || operations.iter().any(|it| !it.success.is_true());
-    let exit_code =
-        (operations.iter()).find_map(|operation| exit_code_after(operation.error.text()?, "exited with code"));
-    let text = if operations.is_empty() {
-        serde_json::from_str::<Prose>(raw).unwrap_or_default().into_text()
-    } else {
-        join(operations.into_iter().flat_map(|it| [it.result.into_text(), it.error.or_empty().into()]))
-    };
-    let text = if text.is_empty() && raw.starts_with('{') { raw.to_owned() } else { text };
-    let status = if has_failed { CallStatus::Error } else { CallStatus::Ok };
-    CallResult { key, at: item.at, status, exit_code, text: Some(text) }
-}
-
-fn operations(json: &str) -> Vec<Operation<'_>> {
-    let found = serde_json::from_str::<Vec<Operation>>(json);
-    let mut found = found.or_else(|_| serde_json::from_str(json).map(|one| vec![one])).unwrap_or_default();
-    found.retain(|operation| operation.success.is_some());
-    found
 }
