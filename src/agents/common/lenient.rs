@@ -164,13 +164,15 @@ impl From<Str<'_>> for String {
     }
 }
 
-/// RFC 3339 text or epoch milliseconds. Anything else is `None`.
+/// RFC 3339 text, or milliseconds or seconds since the epoch. Anything else is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Time(pub Option<Timestamp>);
 
 impl Time {
-    pub fn from_millis(millis: i64) -> Self {
-        Self(Timestamp::from_millisecond(millis).ok())
+    fn from_number(number: f64) -> Self {
+        // As milliseconds, these would fall before 1974.
+        let millis = if (1e9..1e11).contains(&number) { (number * 1000.0).round() } else { number };
+        Self(Timestamp::from_millisecond(millis as i64).ok().filter(|_| millis.is_finite()))
     }
 
     pub fn millis(self) -> Option<i64> {
@@ -207,15 +209,15 @@ impl Visitor<'_> for TimeVisitor {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Time, E> {
-        Ok(text.parse().map(Some).map(Time).or_else(|_| text.parse().map(Time::from_millis)).unwrap_or_default())
+        Ok(text.parse().map(Some).map(Time).or_else(|_| text.parse().map(Time::from_number)).unwrap_or_default())
     }
 
-    fn visit_u64<E>(self, millis: u64) -> Result<Time, E> {
-        Ok(i64::try_from(millis).map_or(Time(None), Time::from_millis))
+    fn visit_u64<E>(self, number: u64) -> Result<Time, E> {
+        Ok(Time::from_number(number as f64))
     }
 
-    fn visit_f64<E>(self, millis: f64) -> Result<Time, E> {
-        Ok(Time::from_millis(millis as i64))
+    fn visit_f64<E>(self, number: f64) -> Result<Time, E> {
+        Ok(Time::from_number(number))
     }
 }
 
@@ -268,10 +270,12 @@ mod tests {
     }
 
     #[test]
-    fn a_time_is_text_or_milliseconds() {
+    fn a_time_is_text_or_a_number() {
         assert_eq!(line(r#"{"at":"1970-01-01T01:00:01.5+01:00"}"#).at.millis(), Some(1500));
         assert_eq!(line(r#"{"at":1500}"#).at.millis(), Some(1500));
         assert_eq!(line(r#"{"at":"1500"}"#).at.millis(), Some(1500));
+        assert_eq!(line(r#"{"at":1772460001.25}"#).at, line(r#"{"at":1772460001250}"#).at);
+        assert_eq!(line(r#"{"at":"NaN"}"#).at.millis(), None);
         assert_eq!(line(r#"{"at":"soon"}"#).at.millis(), None);
         assert_eq!(line(r#"{"at":1e300}"#).at.millis(), None);
     }
