@@ -126,6 +126,16 @@ fn a_count_out_of_range_costs_only_itself() {
 }
 
 #[test]
+fn a_nul_does_not_end_a_title() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "Fix\0the cart");
+    let named = Claude::new("s2").say(&home, "Go");
+    append(&named, format!("{}\n", json!({"type": "custom-title", "customTitle": "\0Empty\0cart"})));
+    home.sync();
+    assert_eq!(home.rows("SELECT title FROM sessions ORDER BY id"), ["Fix the cart", "Empty cart"]);
+}
+
+#[test]
 fn inline_media_stays_out_of_the_rows_and_in_the_original() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let url = format!("data:image/png;base64,{}", "QUJD".repeat(500_000));

@@ -185,7 +185,8 @@ impl Section<'_, '_> {
     }
 
     fn first_prompt(&self) -> rusqlite::Result<Option<String>> {
-        let sql = "SELECT substr(text, 1, 4000) FROM steps WHERE session = ? AND role IN (?, ?) AND inherited < 2 ORDER BY position LIMIT 1";
+        let sql =
+            "SELECT text FROM steps WHERE session = ? AND role IN (?, ?) AND inherited < 2 ORDER BY position LIMIT 1";
         let first =
             |roles: [&str; 2]| self.db.first(sql, params![self.id, roles[0], roles[1]], |row| row.get::<_, String>(0));
         let text = match first(["user", "task"])? {
@@ -231,7 +232,9 @@ impl Section<'_, '_> {
 }
 
 fn one_line(text: &str, characters: usize) -> Option<String> {
-    let mut spaced = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    // SQLite's text functions, and its shell, end a text at a NUL.
+    let words = text.split(|c: char| c.is_whitespace() || c == '\0').filter(|word| !word.is_empty());
+    let mut spaced = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut line: String = spaced.by_ref().take(characters).collect();
     line.extend(spaced.next().map(|_| '…'));
     Some(line).filter(|line| !line.is_empty())
