@@ -2,6 +2,7 @@
 //!
 //! Most people want the `wakelog` program. The library offers its two reusable parts: an
 //! [`Archive`] to open, sync and read, and a file [watcher](watch) that knows nothing of agents.
+//! Its interface has types of the standard library and traits of `serde`, and nothing of any other crate.
 
 mod agents;
 mod archive;
@@ -25,7 +26,7 @@ mod wake;
 mod waste;
 pub mod watch;
 
-pub use archive::{Archive, Roots, UnknownAgent};
+pub use archive::{Archive, Roots, Synced, UnknownAgent};
 #[doc(hidden)]
 pub use cli::main;
 pub use model::{CallKind, CallStatus, Role};

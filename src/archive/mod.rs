@@ -1,5 +1,6 @@
 //! The library's face, and the jobs that need both the store and the agents' own formats or files.
 
+mod attachments;
 mod restore;
 mod results;
 mod roots;
@@ -7,13 +8,14 @@ mod verify;
 
 use std::path::Path;
 
+pub(crate) use attachments::{Attachments, Outputs, blocks};
 pub(crate) use restore::{Restoration, Restored, restore};
-pub(crate) use results::{FullResults, ResultParser};
+pub(crate) use results::FullResults;
 pub use roots::{Roots, UnknownAgent};
-pub(crate) use verify::{Finding, verify};
+pub(crate) use verify::{Fault, verify};
 
 use crate::store::{Error, Filter, Session, Step, Store};
-use crate::sync::{Sources, sync_once};
+use crate::sync::{Report, Sources, sync_once};
 
 /// An archive of transcripts. Any number of processes may have one open, and sync it, at once.
 ///
@@ -29,7 +31,7 @@ use crate::sync::{Sources, sync_once};
 /// archive.sync(&Roots::default().with("claude", transcripts)?)?;
 ///
 /// let sessions = archive.sessions(&Filter::default())?;
-/// let first = archive.steps(&sessions[0]).next().transpose()?;
+/// let first = archive.steps(&sessions[0].id)?.next().transpose()?;
 /// assert!(matches!(first.map(|step| step.body), Some(Body::Message(message)) if message.text == "Fix the cart"));
 /// # Ok(())
 /// # }
@@ -38,23 +40,36 @@ pub struct Archive {
     store: Store,
 }
 
+/// What one [`Archive::sync`] did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Synced {
+    /// Messages, calls, results and token counts that were added or changed.
+    pub records: u64,
+    /// Lines that were stored but could not be parsed.
+    pub damaged_lines: u64,
+    /// Files that could not be read.
+    pub failed_files: u64,
+}
+
 impl Archive {
     /// Opens the archive at `path`, or makes one there that only its owner can read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Ok(Self { store: Store::create(path.as_ref())? })
     }
 
-    /// Takes in all that is new below `roots`. Returns how many records were added or changed.
+    /// Takes in all that is new below `roots`.
     ///
-    /// A line or file that cannot be read is not an error: it is noted for `wakelog status`.
+    /// A line or file that cannot be read is not an error: it is counted, and noted for `wakelog status`.
     /// Projects that the last sync kept out stay out.
-    pub fn sync(&self, roots: &Roots) -> Result<u64, Error> {
+    pub fn sync(&self, roots: &Roots) -> Result<Synced, Error> {
         let sources = Sources {
             roots: roots.to_vec(),
             exclusions: Default::default(),
             excluded_projects: self.store.excluded_projects()?,
         };
-        Ok(sync_once(&self.store, sources, |_| {})?.report.stored.records())
+        let Report { stored, damaged_lines, failed_files, .. } = sync_once(&self.store, sources, |_| {})?.report;
+        Ok(Synced { records: stored.records(), damaged_lines, failed_files })
     }
 
     /// The most recently active first.
@@ -67,9 +82,10 @@ impl Archive {
         self.store.find_session(id)
     }
 
-    /// A session's messages and tool calls in order, inherited and withdrawn ones included.
-    pub fn steps(&self, session: &Session) -> impl Iterator<Item = Result<Step, Error>> + use<'_> {
-        self.store.steps(session, 1..=u64::MAX)
+    /// The messages and tool calls of the [session](Self::session) with this id, in order, inherited
+    /// and withdrawn ones included.
+    pub fn steps(&self, id: &str) -> Result<impl Iterator<Item = Result<Step, Error>> + use<'_>, Error> {
+        Ok(self.store.steps(&self.session(id)?, 1..=u64::MAX))
     }
 }
 

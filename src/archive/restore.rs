@@ -22,7 +22,7 @@ pub(crate) struct Restored {
 }
 
 #[derive(Serialize, PartialEq)]
-#[serde(tag = "outcome", content = "reason", rename_all = "snake_case")]
+#[serde(tag = "outcome", content = "error", rename_all = "snake_case")]
 pub(crate) enum Restoration {
     Written,
     /// The file is there already, with all of these bytes.

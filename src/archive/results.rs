@@ -1,82 +1,107 @@
 //! The whole of a tool's result, of which a row keeps only the two ends.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::agents::{self, Agent};
 use crate::model::{Call, Digest, Record, without_base64};
-use crate::store::{OriginalId, Piece, Result, Store, ToolCall, result_digest};
+use crate::store::{OriginalId, Passage, Result, ResultPlace, Store, ToolCall, Unpacker, result_digest};
 use crate::sync::parse_alone;
 
+/// Looks at a line or document as it lies in the file.
+type IsCandidate<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
+
 /// Reads results back from the stored originals. It is quickest when asked in a session's order.
-pub(crate) struct FullResults<'s> {
-    store: &'s Store,
-    piece: Option<(OriginalId, Piece, Vec<u8>)>,
-    /// The line or document that was parsed last, and the results in it.
-    parsed: Option<(OriginalId, u64)>,
-    results: HashMap<Digest, String>,
+pub(crate) struct FullResults<'a> {
+    store: &'a Store,
+    is_candidate: IsCandidate<'a>,
+    unpacker: Unpacker,
+    parser: Option<(OriginalId, Option<Parser>)>,
+    /// The line or document that was looked at last, and its results if it was a candidate.
+    source: Option<(OriginalId, u64)>,
+    results: Option<HashMap<Digest, String>>,
 }
 
-impl<'s> FullResults<'s> {
-    pub fn new(store: &'s Store) -> Self {
-        Self { store, piece: None, parsed: None, results: HashMap::new() }
+impl<'a> FullResults<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self::among(store, |_| true)
     }
 
-    /// Gives a call its whole result. One that cannot be found again keeps its two ends.
+    /// Parses only the lines and documents that may hold what is wanted.
+    pub fn among(store: &'a Store, is_candidate: impl Fn(&[u8]) -> bool + 'a) -> Self {
+        let (is_candidate, unpacker) = (Box::new(is_candidate), Unpacker::default());
+        Self { store, is_candidate, unpacker, parser: None, source: None, results: None }
+    }
+
+    /// Gives a call its whole result, as its model was shown it.
     pub fn fill(&mut self, call: &mut ToolCall) -> Result<()> {
-        let is_whole = call.result.as_ref().map(|result| result.len() as u64) == call.result_bytes;
-        let Some(place) = call.result_place.filter(|_| !is_whole) else { return Ok(()) };
-        if self.parsed != Some((place.original, place.start)) {
-            self.results = self.parse(place.original, place.start)?;
-            self.parsed = Some((place.original, place.start));
-        }
-        match self.results.get(&place.digest) {
-            Some(text) => call.result = Some(without_base64(text.clone())),
-            None => tracing::warn!(
-                "the whole result of {} was not found in its original; try `wakelog sync --full`",
-                call.name
-            ),
+        let is_cut = |ends: &&String| Some(ends.len() as u64) != call.result_bytes;
+        if let Some((ends, place)) = call.result.as_ref().filter(is_cut).zip(call.result_place) {
+            call.result = self.whole(ends, place)?;
         }
         Ok(())
     }
 
-    fn parse(&mut self, id: OriginalId, start: u64) -> Result<HashMap<Digest, String>> {
-        let Some(parser) = ResultParser::of(self.store, id)? else { return Ok(HashMap::new()) };
-        Ok(parser.results_in(&self.read(id, start, parser.is_document)?))
+    /// For a search, which goes on past a damaged original with what the row has.
+    pub fn of<'p>(&mut self, passage: &'p Passage) -> Option<Cow<'p, str>> {
+        let stored = passage.result.as_deref()?;
+        match passage.whole_result.map(|place| self.whole(stored, place)) {
+            None => Some(stored.into()),
+            Some(Ok(whole)) => whole.map(Cow::from),
+            Some(Err(error)) => {
+                tracing::warn!("{error}");
+                Some(stored.into())
+            }
+        }
     }
 
-    /// From `offset` to the end of its line, or of the original.
-    fn read(&mut self, id: OriginalId, mut offset: u64, to_the_end: bool) -> Result<Vec<u8>> {
-        let mut read = Vec::new();
-        loop {
-            if !self
-                .piece
-                .as_ref()
-                .is_some_and(|(held, piece, _)| *held == id && (piece.start..piece.end()).contains(&offset))
-            {
-                self.piece = self.store.piece_at(id, offset)?.map(|(piece, bytes)| (id, piece, bytes));
-            }
-            let Some((_, piece, bytes)) = &self.piece else { return Ok(read) };
-            let rest = &bytes[(offset - piece.start) as usize..];
-            let newline = memchr::memchr(b'\n', rest).filter(|_| !to_the_end);
-            read.extend_from_slice(&rest[..newline.unwrap_or(rest.len())]);
-            if newline.is_some() {
-                return Ok(read);
-            }
-            offset = piece.end();
+    /// `None` if it is no candidate. One that cannot be found again is reported, and gives its ends.
+    fn whole(&mut self, ends: &str, place: ResultPlace) -> Result<Option<String>> {
+        if self.source != Some((place.original, place.start)) {
+            self.results = self.parse(place.original, place.start)?;
+            self.source = Some((place.original, place.start));
         }
+        Ok(self.results.as_ref().map(|results| match results.get(&place.digest) {
+            Some(whole) => without_base64(whole.clone()),
+            None => {
+                tracing::warn!("only the ends of a result were found; try `wakelog sync --full`");
+                ends.to_owned()
+            }
+        }))
+    }
+
+    fn parse(&mut self, id: OriginalId, start: u64) -> Result<Option<HashMap<Digest, String>>> {
+        if self.parser.as_ref().is_none_or(|(held, _)| *held != id) {
+            self.parser = Some((id, Parser::of(self.store, id)?));
+        }
+        let Some((_, Some(parser))) = &self.parser else { return Ok(Some(HashMap::new())) };
+        // Mostly a line lies within one piece, and is not copied.
+        let mut gathered = Vec::new();
+        let bytes = loop {
+            let rest = self.store.unpack(id, start + gathered.len() as u64, &mut self.unpacker)?;
+            let newline = memchr::memchr(b'\n', rest).filter(|_| !parser.is_document);
+            if let Some(end) = newline.filter(|_| gathered.is_empty()) {
+                break &rest[..end];
+            }
+            gathered.extend_from_slice(&rest[..newline.unwrap_or(rest.len())]);
+            if newline.is_some() || rest.is_empty() {
+                break &gathered;
+            }
+        };
+        Ok((bytes.is_empty() || (self.is_candidate)(bytes)).then(|| parser.results_in(bytes)))
     }
 }
 
 /// Finds the results in the lines of one original, or in the whole of it if it is a document.
-pub(crate) struct ResultParser {
+struct Parser {
     agent: &'static dyn Agent,
     relative: PathBuf,
-    pub is_document: bool,
+    is_document: bool,
 }
 
-impl ResultParser {
-    pub fn of(store: &Store, id: OriginalId) -> Result<Option<Self>> {
+impl Parser {
+    fn of(store: &Store, id: OriginalId) -> Result<Option<Self>> {
         Ok(store.original(id)?.and_then(|original| {
             let agent = agents::named(&original.agent)?;
             let is_document = agent.source(&original.relative)?.shape.is_whole();
@@ -84,7 +109,7 @@ impl ResultParser {
         }))
     }
 
-    pub fn results_in(&self, bytes: &[u8]) -> HashMap<Digest, String> {
+    fn results_in(&self, bytes: &[u8]) -> HashMap<Digest, String> {
         let Ok(mut reader) = self.agent.reader(&self.relative, None) else { return HashMap::new() };
         let entries =
             parse_alone(&mut *reader, bytes, self.is_document).into_iter().flat_map(|section| section.entries);

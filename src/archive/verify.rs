@@ -15,14 +15,14 @@ pub(crate) struct Verdict {
     pub files_compared: usize,
     /// Files that are new or have changed since they were last read. That is no fault.
     pub files_behind: usize,
-    pub findings: Vec<Finding>,
+    pub problems: Vec<Fault>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Finding {
+pub(crate) struct Fault {
     #[serde(serialize_with = "serialize_path")]
     pub path: PathBuf,
-    pub problem: String,
+    pub detail: String,
     pub remedy: &'static str,
 }
 
@@ -33,19 +33,19 @@ const REBUILD: &str = "stop the daemon and go back to a backup, or salvage the f
 pub(crate) fn verify(store: &Store, sources: &Sources, has_daemon: bool) -> Verdict {
     let mut verdict = Verdict::default();
     if let Err(error) = verdict.check(store, sources, has_daemon) {
-        verdict.findings.push(Finding { path: store.path().to_owned(), problem: error.cause(), remedy: REBUILD });
+        verdict.problems.push(Fault { path: store.path().to_owned(), detail: error.cause(), remedy: REBUILD });
     }
-    Verdict { ok: verdict.findings.is_empty(), ..verdict }
+    Verdict { ok: verdict.problems.is_empty(), ..verdict }
 }
 
 impl Verdict {
     fn check(&mut self, store: &Store, sources: &Sources, has_daemon: bool) -> store::Result<()> {
-        for problem in store.integrity_faults()? {
-            self.findings.push(Finding { path: store.path().to_owned(), problem, remedy: REBUILD });
+        for detail in store.integrity_faults()? {
+            self.problems.push(Fault { path: store.path().to_owned(), detail, remedy: REBUILD });
         }
         for session in store.sessions_with_gaps()? {
-            let problem = format!("rows of session {session} are missing");
-            self.findings.push(Finding { path: store.path().to_owned(), problem, remedy: READ_AGAIN });
+            let detail = format!("rows of session {session} are missing");
+            self.problems.push(Fault { path: store.path().to_owned(), detail, remedy: READ_AGAIN });
         }
         for original in store.kept_originals()? {
             self.originals_checked += 1;
@@ -55,9 +55,9 @@ impl Verdict {
                 } else {
                     "the file is gone, so only a backup has these bytes; its rows are unharmed"
                 };
-                self.findings.push(Finding {
+                self.problems.push(Fault {
                     path: original.path,
-                    problem: "its stored copy is damaged".to_owned(),
+                    detail: "its stored copy is damaged".to_owned(),
                     remedy,
                 });
             }
@@ -73,14 +73,14 @@ impl Verdict {
         }
         for (path, compressed, original) in store.files_on_disk()? {
             self.files_compared += 1;
-            let (problem, remedy) = match compare_file(&path, compressed, original, store) {
+            let (detail, remedy) = match compare_file(&path, compressed, original, store) {
                 Ok(Some(Likeness::Different)) if has_daemon && behind.contains(&path) => continue,
                 Ok(Some(Likeness::Different)) => ("it differs from its stored copy".to_owned(), READ_AGAIN),
                 Err(error) => (format!("it cannot be compared: {error}"), "check that it can be read"),
                 Ok(_) => continue,
             };
             behind.remove(&path);
-            self.findings.push(Finding { path, problem, remedy });
+            self.problems.push(Fault { path, detail, remedy });
         }
         self.files_behind = behind.len();
         Ok(())

@@ -53,7 +53,7 @@ enum Action {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Done<'a> {
-    Imported { name: &'a str, sessions: usize, unknown_sessions: Vec<String> },
+    Imported { name: &'a str, sessions: usize, unknown_session_ids: Vec<String> },
     Reset { name: &'a str, cursor: i64 },
     Removed { name: &'a str },
 }
@@ -80,7 +80,7 @@ fn import<'a>(store: &Store, name: &'a str, file: &Path) -> anyhow::Result<(Done
     let marks = File::open(file).map_err(anyhow::Error::from).and_then(feed::read_marks);
     let marks = marks.with_context(|| format!("{}: cannot import", file.display()))?;
     let _lock = feed::lock(store, name)?;
-    let unknown_sessions = store.write_patiently(|writer| {
+    let unknown_session_ids = store.write_patiently(|writer| {
         if store.consumer(name)?.is_none() {
             writer.save_consumer(&Consumer::new(name, 0))?;
         }
@@ -92,15 +92,15 @@ fn import<'a>(store: &Store, name: &'a str, file: &Path) -> anyhow::Result<(Done
         }
         Ok(unknown)
     })?;
-    if let Some(example) = unknown_sessions.first() {
-        let unknown = counted(unknown_sessions.len() as u64, "session");
+    if let Some(example) = unknown_session_ids.first() {
+        let unknown = counted(unknown_session_ids.len() as u64, "session");
         tracing::warn!(
             "the archive lacks {unknown} that the file names, such as {example}; if a first sync is under way, import again after it"
         );
     }
-    let sessions = marks.len() - unknown_sessions.len();
+    let sessions = marks.len() - unknown_session_ids.len();
     let sentence = format!("Marked {} as seen by {name}.", counted(sessions as u64, "session"));
-    Ok((Done::Imported { name, sessions, unknown_sessions }, sentence))
+    Ok((Done::Imported { name, sessions, unknown_session_ids }, sentence))
 }
 
 fn reset<'a>(store: &Store, name: &'a str, after: Option<Start>) -> anyhow::Result<(Done<'a>, String)> {

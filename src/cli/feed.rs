@@ -10,7 +10,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::filters::FilterArgs;
 use super::terminal::Out;
 use super::{Context, Exit};
-use crate::daemon;
 use crate::feed::{self, Hook, Program, Reader, Sink, Start};
 use crate::settings::{ConsumerName, Seconds};
 use crate::store::{Event, EventKind, Selection};
@@ -58,7 +57,7 @@ impl Args {
         let name = self.consumer.as_ref().map(|name| name.0.as_str());
         // Before the sync, so that a second process is turned away at once.
         let _lock = name.map(|name| feed::lock(&context.open_as_is()?, name)).transpose()?;
-        let store = context.open()?;
+        let (store, bell) = context.open_with_bell(self.follow)?;
         let after = self.after.map_or(Ok(0), |start| start.seq(&store))?;
         let reader = match name {
             None => Reader::unnamed(&store, selection, after),
@@ -71,21 +70,20 @@ impl Args {
         };
         let reader = reader.limit(self.filters.limit);
         match self.command.split_first() {
-            None => self.deliver(reader, out, context),
+            None => self.deliver(reader, out, bell),
             Some((program, arguments)) => {
                 let mut command = Command::new(program);
                 command.args(arguments);
-                self.deliver(reader, &mut Program::new(command, self.timeout), context)
+                self.deliver(reader, &mut Program::new(command, self.timeout), bell)
             }
         }
     }
 
-    fn deliver(&self, mut reader: Reader, sink: &mut impl Sink, context: &Context) -> anyhow::Result<Exit> {
+    fn deliver(&self, mut reader: Reader, sink: &mut impl Sink, mut bell: Bell) -> anyhow::Result<Exit> {
         if self.follow {
-            reader.follow(sink, &mut context.follow()?)?;
+            reader.follow(sink, &mut bell)?;
         } else {
-            let is_done = reader.catch_up(sink, &daemon::follow(&context.database, None)?)?;
-            anyhow::ensure!(is_done, "stopped before the end of the feed");
+            anyhow::ensure!(reader.catch_up(sink, &bell)?, "stopped before the end of the feed");
         }
         Ok(Exit::Success)
     }
@@ -93,7 +91,7 @@ impl Args {
 
 /// The hooks of the settings, for the daemon. Their paths start from the settings' folder.
 pub(super) fn hooks(context: &Context) -> Vec<Box<dyn Attendant>> {
-    let folder = context.settings_file.parent().unwrap_or(Path::new("/"));
+    let folder = context.settings_folder();
     let expand = |text: &str| match text.starts_with("~/") {
         true => context.environment.expand(Path::new(text)),
         false => text.into(),

@@ -40,21 +40,22 @@ impl FilterArgs {
 
     pub fn resolve_in(&self, zone: TimeZone) -> anyhow::Result<Filter> {
         let (since, until) = bounds(self.since, self.until, zone).map_err(BadUsage::from)?;
-        let project = match self.project.as_deref() {
-            Some(folder) if matches!(folder.split('/').next(), Some("." | "..")) => {
-                let folder =
-                    std::fs::canonicalize(folder).map_err(|error| BadUsage(format!("--project {folder}: {error}")))?;
-                Some(folder.to_string_lossy().into_owned())
-            }
-            name => name.map(str::to_owned),
-        };
+        let project = self.project.as_deref().map(project).transpose()?;
         let agents = self.agent.iter().map(|agent| agent.0.to_owned()).collect();
         Ok(Filter { agents, project, since, until, limit: self.limit })
     }
 }
 
-impl From<anyhow::Error> for BadUsage {
-    fn from(error: anyhow::Error) -> Self {
-        Self(format!("{error:#}"))
-    }
+/// A name as it is, and a folder as an agent would have recorded it.
+fn project(typed: &str) -> Result<String, BadUsage> {
+    let (first, rest) = typed.split_once('/').unwrap_or((typed, ""));
+    let folder = match first {
+        "~" => std::env::home_dir().map(|home| home.join(rest)),
+        "." | ".." => {
+            Some(std::fs::canonicalize(typed).map_err(|error| BadUsage(format!("--project {typed}: {error}")))?)
+        }
+        _ if first.is_empty() || first == typed => None,
+        _ => std::fs::canonicalize(typed).ok(),
+    };
+    Ok(folder.map_or_else(|| typed.to_owned(), |folder| folder.to_string_lossy().into_owned()))
 }

@@ -39,7 +39,7 @@ pub(super) struct Args {
 struct Summary {
     forgotten: Vec<Forgetting>,
     /// Sessions that still hold copies of what was forgotten.
-    forks: Vec<String>,
+    fork_ids: Vec<String>,
     freed_bytes: u64,
 }
 
@@ -66,7 +66,7 @@ impl Args {
         };
         let ids: Vec<String> = chosen.iter().map(|session| session.id.clone()).collect();
         let doomed = store.with_subagents(&ids)?;
-        let forks = store.forks_of(&doomed)?;
+        let fork_ids = store.forks_of(&doomed)?;
         if !self.yes && !ids.is_empty() && !confirm(&chosen, &doomed)? {
             tell("Nothing was forgotten. To go ahead without being asked, pass --yes.");
             return Ok(Exit::Failure);
@@ -77,7 +77,7 @@ impl Args {
         let wiped = store.wipe();
         daemon::nudge(&context.database);
         wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
-        let summary = Summary { forgotten, forks, freed_bytes: size.saturating_sub(store.size()) };
+        let summary = Summary { forgotten, fork_ids, freed_bytes: size.saturating_sub(store.size()) };
         if context.json() {
             out.json(&summary)?;
             return Ok(Exit::Success);
@@ -88,9 +88,9 @@ impl Args {
             counted(summary.forgotten.len() as u64, "session"),
             bytes(summary.freed_bytes)
         )?;
-        if !summary.forks.is_empty() {
+        if !summary.fork_ids.is_empty() {
             writeln!(out, "These forks still hold copies; forget them too if the text must go:")?;
-            summary.forks.iter().try_for_each(|fork| writeln!(out, "  {}", clean_line(fork)))?;
+            summary.fork_ids.iter().try_for_each(|fork| writeln!(out, "  {}", clean_line(fork)))?;
         }
         Ok(Exit::Success)
     }

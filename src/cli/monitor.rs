@@ -44,12 +44,11 @@ impl Args {
         }
         let mut limits = context.settings.monitor.limits();
         limits.interval = self.interval.map_or(limits.interval, |interval| interval.0);
-        let store = context.open()?;
+        let (store, bell) = context.open_with_bell(true)?;
         let session = store.find_session(&self.id)?;
         // An id is a transcript's word, so it does not go into a path.
         let lock = format!("monitor-{:016x}", Digest::of(&session.id).0);
         let _lock = Lock::take(store.path(), &lock, &format!("a monitor of session {}", session.id))?;
-        let bell = context.follow()?;
 
         let began = Instant::now();
         let watch = Watch::new(&store, &session, &context.settings.waste.0, limits, Timestamp::now())?;

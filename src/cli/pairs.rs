@@ -12,13 +12,13 @@ use signal_hook::consts::SIGXFSZ;
 use super::filters::FilterArgs;
 use super::terminal::{Out, tell};
 use super::{BadUsage, Context, Exit};
+use crate::feed;
 use crate::model::counted;
 use crate::pairs::{Destination, Format, Had, Maker, Pair, PairFile, Tally};
 use crate::secrets::Secrets;
 use crate::settings::Seconds;
 use crate::store::{EventKind, Selection};
 use crate::wake::{Bell, Wake};
-use crate::{daemon, feed};
 
 /// Make training examples of finished turns
 #[derive(clap::Args)]
@@ -67,7 +67,7 @@ impl Args {
             return Err(BadUsage(why.to_owned()).into());
         }
         let selection = Selection::new(vec![EventKind::Turn], self.filters.resolve()?);
-        let store = context.open()?;
+        let (store, bell) = context.open_with_bell(self.follow)?;
         let maker = Maker {
             store: &store,
             selection,
@@ -78,7 +78,6 @@ impl Args {
             limit: self.filters.limit.unwrap_or(usize::MAX),
             seen: 0,
         };
-        let bell = if self.follow { context.follow() } else { daemon::follow(&context.database, None) }?;
         match self.output.as_deref().map(|path| context.environment.expand(path)) {
             Some(path) => self.append(maker, &path, bell, context, out),
             None => {

@@ -32,7 +32,7 @@ struct Summary {
     #[serde(flatten)]
     sent: Sent,
     refused_rows: u64,
-    seconds: f64,
+    duration_ms: u128,
 }
 
 impl Args {
@@ -60,8 +60,7 @@ impl Args {
             tracing::warn!("the server has refused {}; its view `refused_rows` says why", counted(refused_rows, "row"));
         }
         if context.json() {
-            let seconds = took.as_millis() as f64 / 1000.0;
-            out.json(&Summary { target, sent, refused_rows, seconds })?;
+            out.json(&Summary { target, sent, refused_rows, duration_ms: took.as_millis() })?;
         } else {
             let took = duration(took.try_into()?);
             writeln!(out, "Pushed to {} in {took}: {sent}.", clean_line(&target))?;
@@ -114,7 +113,7 @@ pub(super) fn configured(context: &Context) -> anyhow::Result<Option<Config>> {
     }
     let source = format!("{}: `url` under [push]", context.settings_file.display());
     let url = context.settings.push.url.as_ref().filter(|url| !url.0.is_empty());
-    let folder = context.settings_file.parent().unwrap_or(Path::new("/"));
+    let folder = context.settings_folder();
     url.map(|url| config(&url.0, &source, folder, context)).transpose()
 }
 

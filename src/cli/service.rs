@@ -1,7 +1,7 @@
 //! `wakelog service`
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -44,7 +44,7 @@ enum Action {
 struct Summary<'a> {
     manager: Manager,
     #[serde(serialize_with = "serialize_path")]
-    file: &'a Path,
+    path: &'a Path,
     #[serde(flatten)]
     outcome: Outcome,
 }
@@ -60,7 +60,7 @@ enum Outcome {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let manager = self.manager.unwrap_or_else(Manager::native);
-        let file = &file_of(manager, context);
+        let file = &manager.file(context.environment.home(), &context.config_home);
         let render = || manager.render(&invocation::of_daemon(context)?, &invocation::usual_log(context));
         let outcome = match self.action {
             Action::Install => {
@@ -81,7 +81,7 @@ impl Args {
 
         let (place, archive) = (context.pretty(file), context.pretty(&context.database));
         match outcome {
-            outcome if context.json() => out.json(&Summary { manager, file, outcome }),
+            outcome if context.json() => out.json(&Summary { manager, path: file, outcome }),
             Outcome::Installed { pid: Some(pid), roots: Some(roots) } => writeln!(
                 out,
                 "Installed {place}.\nWatching {} as process {pid}, and from each login on.",
@@ -98,12 +98,6 @@ impl Args {
         }?;
         Ok(Exit::Success)
     }
-}
-
-fn file_of(manager: Manager, context: &Context) -> PathBuf {
-    let home = context.environment.home();
-    let config = context.environment.path("XDG_CONFIG_HOME").filter(|path| path.is_absolute());
-    manager.file(home, &config.unwrap_or_else(|| home.join(".config")))
 }
 
 /// Finds here, where a person can see it, what would otherwise fail in the service's log.

@@ -30,10 +30,9 @@ impl Args {
         let mut sessions = store.sessions_with_activity(&filter, self.active)?;
         if context.json() {
             for (session, activity) in sessions {
-                out.json(&store.measure(session)?.with(activity))?;
+                out.json(&store.measure(session, activity)?)?;
             }
         } else if sessions.is_empty() {
-            context.explain_missing_roots(&context.sources(&[])?);
             tell(if self.active {
                 "No session is running."
             } else if self.filters.is_empty() && self.filters.limit != Some(0) {
@@ -70,7 +69,7 @@ fn table(store: &Store, sessions: Vec<(Session, Option<Activity>)>) -> anyhow::R
     }
     let mut table = Table::new(columns);
     for (session, activity) in sessions {
-        let Listed { session, prompts, tool_calls, tokens } = store.measure(session)?;
+        let Listed { session, prompts, tool_calls, total_tokens, activity } = store.measure(session, activity)?;
         let marks = [(session.parent_id.is_some(), "↳ "), (!session.on_disk, "(archived) ")];
         let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
         let id = store.short_id(&session.id)?.to_owned();
@@ -81,7 +80,7 @@ fn table(store: &Store, sessions: Vec<(Session, Option<Activity>)>) -> anyhow::R
             session.project.unwrap_or_default(),
             prompts.to_string(),
             tool_calls.to_string(),
-            tokens.map_or_else(|| "-".to_owned(), short_count),
+            total_tokens.map_or_else(|| "-".to_owned(), short_count),
             marks + session.title.as_deref().unwrap_or_default(),
         ]));
     }

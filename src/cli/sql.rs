@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde::{Serialize, Serializer};
 
-use super::terminal::{Column, Out, Table, clean_line};
+use super::terminal::{Column, Out, Table, clean_line, tell};
 use super::{Context, Exit};
 use crate::store::Cell;
 
@@ -39,15 +39,15 @@ impl Args {
         // The query's snapshot ends sooner if a pager cannot hold up its rows.
         out.hold_back(SPOOL_BYTES)?;
         let (mut table, mut rows): (Option<Table>, usize) = (None, 0);
-        context.open()?.query(&self.query, |names, cells| {
+        let names = context.open()?.query(&self.query, |names, cells| {
             rows += 1;
             if context.json() {
                 out.json(&Object(names, cells))?;
             } else if out.width().is_none() {
                 if rows == 1 {
-                    writeln!(out, "{}", names.iter().map(|name| escaped(name)).collect::<Vec<_>>().join("\t"))?;
+                    write_with_tabs(names, out)?;
                 }
-                writeln!(out, "{}", cells.iter().map(|cell| escaped(&text_of(cell))).collect::<Vec<_>>().join("\t"))?;
+                write_with_tabs(cells.iter().map(text_of), out)?;
             } else {
                 let columns = names.iter().zip(cells).map(|(name, cell)| match cell {
                     Cell::Integer(_) | Cell::Real(_) => Column::number(name),
@@ -61,6 +61,11 @@ impl Args {
             anyhow::Ok(())
         })?;
         table.iter().try_for_each(|table| table.write(out))?;
+        match out.width() {
+            _ if rows > 0 || context.json() => {}
+            Some(_) => tell("No rows."),
+            None => write_with_tabs(names, out)?,
+        }
         Ok(Exit::Success)
     }
 }
@@ -72,6 +77,10 @@ fn text_of(cell: &Cell) -> String {
         Cell::Real(number) => number.to_string(),
         Cell::Text(text) => text.to_string(),
     }
+}
+
+fn write_with_tabs(cells: impl IntoIterator<Item = impl AsRef<str>>, out: &mut Out) -> std::io::Result<()> {
+    writeln!(out, "{}", cells.into_iter().map(|cell| escaped(cell.as_ref())).collect::<Vec<_>>().join("\t"))
 }
 
 fn escaped(text: &str) -> String {

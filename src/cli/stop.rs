@@ -19,7 +19,7 @@ struct Summary {
     /// Whether one was running.
     stopped: bool,
     pid: Option<u32>,
-    seconds: Option<f64>,
+    duration_ms: Option<i128>,
     #[serde(flatten)]
     report: Option<Report>,
 }
@@ -34,7 +34,7 @@ impl Args {
             _ if context.json() => out.json(&Summary {
                 stopped: pid.is_some(),
                 pid,
-                seconds: done.map(|(ran, _)| ran.as_millis() as f64 / 1000.0),
+                duration_ms: done.map(|(ran, _)| ran.as_millis()),
                 report: done.map(|(_, report)| report),
             }),
             (None, _) => writeln!(out, "The daemon is not running."),

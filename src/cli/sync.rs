@@ -30,7 +30,7 @@ struct Summary {
     files: usize,
     #[serde(flatten)]
     report: Report,
-    seconds: f64,
+    duration_ms: i128,
 }
 
 impl Args {
@@ -52,7 +52,7 @@ impl Args {
             tracing::warn!("skipped {}; `wakelog status` says where", counted(report.damaged_lines, "damaged line"));
         }
         if context.json() {
-            out.json(&Summary { files, report, seconds: took.as_millis() as f64 / 1000.0 })?;
+            out.json(&Summary { files, report, duration_ms: took.as_millis() })?;
         } else {
             writeln!(out, "Checked {} in {}: stored {report}.", counted(files as u64, "file"), duration(took))?;
         }

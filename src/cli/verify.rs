@@ -4,8 +4,7 @@ use std::io::Write;
 
 use super::terminal::{BAD, GOOD, Out, clean_line};
 use super::{Context, Exit};
-use crate::archive::{Finding, verify};
-use crate::daemon::Lock;
+use crate::archive::{Fault, verify};
 use crate::model::counted;
 
 /// Check the database, the stored originals, and the archive against the files on disk
@@ -16,17 +15,16 @@ pub(super) struct Args {}
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         // It does not sync first: nothing should be written to a database that is under suspicion.
-        let has_daemon = Lock::holder(&context.database, Lock::DAEMON).is_some();
-        let verdict = verify(&context.open_as_is()?, &context.sources(&[])?, has_daemon);
+        let verdict = verify(&context.open_as_is()?, &context.sources(&[])?, context.has_daemon());
         let exit = if verdict.ok { Exit::Success } else { Exit::Failure };
         if context.json() {
             out.json(&verdict)?;
             return Ok(exit);
         }
-        for Finding { path, problem, remedy } in &verdict.findings {
-            writeln!(out, "{}: {}\n  To mend it: {remedy}", context.pretty(path), out.paint(BAD, clean_line(problem)))?;
+        for Fault { path, detail, remedy } in &verdict.problems {
+            writeln!(out, "{}: {}\n  To mend it: {remedy}", context.pretty(path), out.paint(BAD, clean_line(detail)))?;
         }
-        let outcome = match verdict.findings.len() {
+        let outcome = match verdict.problems.len() {
             0 => out.paint(GOOD, "all is well".to_owned()),
             faults => out.paint(BAD, counted(faults as u64, "fault")),
         };

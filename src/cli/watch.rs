@@ -17,10 +17,13 @@ use crate::settings::{ExcludeGlob, Milliseconds, Seconds};
 use crate::store::Store;
 
 /// Keep the archive current as agents write
-///
-/// It goes to the background once it is watching. SIGHUP makes it read the settings again.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wakelog watch\n  wakelog watch --no-daemon -v --exclude '*-scratch'")]
+#[command(after_help = "\
+It goes to the background once it is watching. SIGHUP makes it read the settings again.
+
+Examples:
+  wakelog watch
+  wakelog watch --no-daemon -v --exclude '*-scratch'")]
 pub(super) struct Args {
     /// Stay in the foreground and log to standard error
     #[arg(long)]

@@ -26,7 +26,7 @@ pub(super) struct Grep {
     pub pattern: String,
     /// Take the pattern as exact text.
     #[serde(default)]
-    pub fixed: bool,
+    pub fixed_strings: bool,
     #[serde(default)]
     pub ignore_case: bool,
     /// Lines around each match, up to 10.

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::arguments::{self, Paging, Within, given};
 use super::page::Page;
-use crate::archive::FullResults;
+use crate::archive::Outputs;
 use crate::model::{CallStatus, Role, serialize_time};
 use crate::query::grep::{Pattern, Syntax, grep};
 use crate::query::search::{Terms, check_places, search};
@@ -45,7 +45,7 @@ struct FlatStep {
 #[serde(untagged)]
 enum FlatBody {
     Message { role: Role, text: String },
-    Call { tool: String, input: String, status: CallStatus, result: Option<String> },
+    Call { name: String, input: String, status: CallStatus, result: Option<String> },
 }
 
 #[derive(Serialize)]
@@ -64,7 +64,7 @@ impl Tools<'_> {
     }
 
     pub fn grep(&self, asked: arguments::Grep) -> anyhow::Result<Page> {
-        let syntax = Syntax { ignore_case: asked.ignore_case, fixed: asked.fixed, whole_words: false };
+        let syntax = Syntax { ignore_case: asked.ignore_case, fixed: asked.fixed_strings, whole_words: false };
         let (context, paging) = (asked.context.min(MOST_CONTEXT), asked.within.list.paging);
         let pattern = Pattern::new(&[asked.pattern], syntax)?.with_context(context, context);
         let (mut page, mut to_skip) = (self.page(paging), paging.offset());
@@ -87,8 +87,7 @@ impl Tools<'_> {
         filter.limit = Some(paging.offset().saturating_add(paging.limit()).saturating_add(1));
         let sessions = self.store.sessions_with_activity(&filter, asked.active)?;
         let sessions = sessions.into_iter().skip(paging.offset());
-        self.page(paging)
-            .filled(sessions.map(|(session, activity)| self.store.measure(session).map(|listed| listed.with(activity))))
+        self.page(paging).filled(sessions.map(|(session, activity)| self.store.measure(session, activity)))
     }
 
     pub fn read_session(&self, asked: arguments::ReadSession) -> anyhow::Result<Page> {
@@ -99,20 +98,20 @@ impl Tools<'_> {
             (offset, _) => offset,
         };
         let steps = self.store.steps(&session, (offset as u64).saturating_add(1)..=u64::MAX);
-        let mut results = FullResults::new(&self.store);
-        let page = Page::new(offset, limit, self.secrets).about(&self.store.measure(session)?)?;
-        page.filled(steps.map(|step| self.flatten(step?, &mut results)))
+        let mut outputs = Outputs::of(&self.store, &session)?;
+        let page = Page::new(offset, limit, self.secrets).about(&self.store.measure(session, None)?)?;
+        page.filled(steps.map(|step| self.flatten(step?, &mut outputs)))
     }
 
     pub fn read_step(&self, asked: arguments::ReadStep) -> anyhow::Result<Page> {
         let session = self.store.find_session(&asked.session_id)?;
-        let last = self.store.last_position(&session)?;
+        let last = self.store.last_position(session.row)?;
         let step = self.store.steps(&session, asked.position..=asked.position).next();
         let step = step.with_context(|| format!("this session's positions run from 1 to {last}"))??;
-        let text = match self.flatten(step, &mut FullResults::new(&self.store))?.body {
+        let text = match self.flatten(step, &mut Outputs::of(&self.store, &session)?)?.body {
             FlatBody::Message { role, text } => format!("[{role}]\n{text}"),
-            FlatBody::Call { tool, input, status, result } => {
-                format!("[{tool}]\n{}\n[{status}]\n{}", input.trim_end(), result.unwrap_or_default())
+            FlatBody::Call { name, input, status, result } => {
+                format!("[{name}]\n{}\n[{status}]\n{}", input.trim_end(), result.unwrap_or_default())
             }
         };
         Ok(Page::new(asked.offset, 1, self.secrets).with_text(&text))
@@ -150,14 +149,14 @@ impl Tools<'_> {
     }
 
     /// With its whole result. The input is masked here, while its fields still have their names.
-    fn flatten(&self, step: Step, results: &mut FullResults) -> anyhow::Result<FlatStep> {
+    fn flatten(&self, step: Step, outputs: &mut Outputs) -> anyhow::Result<FlatStep> {
         let Step { position, at, withdrawn, body, .. } = step;
         let body = match body {
             Body::Message(message) => FlatBody::Message { role: message.role, text: message.text },
             Body::ToolCall(mut call) => {
-                results.fill(&mut call)?;
+                outputs.fill(&mut call)?;
                 let input = readable_input(&self.secrets.json(call.input()));
-                FlatBody::Call { tool: call.name, input, status: call.status, result: call.result }
+                FlatBody::Call { name: call.name, input, status: call.status, result: call.result }
             }
         };
         Ok(FlatStep { position, at, withdrawn, body })

@@ -1,7 +1,7 @@
 //! What can be wrong with a line.
 
-use serde::Serialize;
-use strum::{Display, EnumString, IntoStaticStr};
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 use super::Digest;
 
@@ -38,7 +38,7 @@ pub(crate) struct Problem {
     pub digest: Digest,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum ProblemKind {

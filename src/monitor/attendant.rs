@@ -113,7 +113,7 @@ impl<'r> Round<'r> {
                 judge: Judge::new(id.to_owned(), Tracker::new(session, rules).looking_back(LOOK_BACK), *limits),
                 changed_at: now,
                 next_check: now,
-                first_position: self.store.last_position_of(session)?,
+                first_position: self.store.last_position(session)?,
             },
         };
         followed.judge.update(self.store)?;

@@ -79,6 +79,7 @@ pub(crate) struct Spot {
     #[serde(rename = "in")]
     pub place: Place,
     pub role: Option<Role>,
+    #[serde(rename = "name")]
     pub tool: Option<String>,
     pub withdrawn: bool,
     pub agent: String,

@@ -103,7 +103,7 @@ macro_rules! durations {
             fn new(number: Option<f64>) -> Result<Self, String> {
                 let number = number.filter(|number| ($least..=$most).contains(number));
                 number.map(|number| Self(Duration::from_secs_f64(number * $seconds)))
-                    .ok_or_else(|| format!("expected a number of {} from {} to {}", $unit, $least, $most))
+                    .ok_or_else(|| format!("expected a number of {} from {} to {}, without a unit or quotes", $unit, $least, $most))
             }
         }
 

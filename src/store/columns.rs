@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Row, ToSql};
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{CallKind, CallStatus, Digest, Ending, ProblemKind, Role, StoredKey};
@@ -46,18 +47,20 @@ impl std::fmt::Display for OriginalId {
     }
 }
 
-/// Enums are stored by the names that the views show.
+/// Enums are stored by the names that the views show. That is no part of the library's interface.
 macro_rules! named {
     ($($name:ty),*) => {$(
+        #[doc(hidden)]
         impl ToSql for $name {
             fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
                 <&str>::from(self).to_sql(to)
             }
         }
 
+        #[doc(hidden)]
         impl FromSql for $name {
             fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                value.as_str()?.parse().map_err(FromSqlError::other)
+                Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(value.as_str()?)).map_err(FromSqlError::other)
             }
         }
     )*};

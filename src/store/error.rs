@@ -21,6 +21,8 @@ pub(super) enum Cause {
     Io(io::Error),
     #[error("there is no archive here; `wakelog sync` makes one")]
     Absent,
+    #[error("this file is empty, not a wakelog archive; `wakelog sync` makes one")]
+    Blank,
     #[error("this database is not a wakelog archive; name another place with --db")]
     Foreign,
     #[error("this archive has format {found} and this wakelog knows formats up to {known}; upgrade wakelog")]

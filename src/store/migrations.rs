@@ -15,9 +15,20 @@ const MIGRATIONS: &[&str] = &[concat!(
 /// "wklg", in the file's header.
 const APPLICATION_ID: i32 = 0x776b_6c67;
 
+/// What to do with a file that has nothing in it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Blank {
+    Begin,
+    Refuse,
+}
+
 impl Store {
-    pub(super) fn migrate(&self) -> Result<()> {
-        self.migrate_through(MIGRATIONS)
+    pub(super) fn migrate(&self, blank: Blank) -> Result<()> {
+        match self.format(MIGRATIONS.len())? {
+            0 if blank == Blank::Refuse => Err(Error::new(&self.path, Cause::Blank)),
+            found if found == MIGRATIONS.len() => Ok(()),
+            _ => self.migrate_through(MIGRATIONS),
+        }
     }
 
     /// For a writer that holds the lock: a newer wakelog may have migrated since this one opened.
@@ -27,9 +38,6 @@ impl Store {
     }
 
     fn migrate_through(&self, migrations: &[&str]) -> Result<()> {
-        if self.format(migrations.len())? == migrations.len() {
-            return Ok(());
-        }
         self.use_wal()?;
         // The format is read again under the lock, since several processes may start at once.
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)

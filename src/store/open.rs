@@ -11,6 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::error::Cause;
 use super::import::LIGHT;
+use super::migrations::Blank;
 use super::{Error, Result, Store, beside};
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,16 +23,21 @@ impl Store {
     /// Opens the archive at `path`, making it first if there is none.
     pub fn create(path: &Path) -> Result<Self> {
         create_privately(path).map_err(|cause| Error::new(path, Cause::Io(cause)))?;
-        Self::open(path)
+        Self::connect(path, Blank::Begin)
     }
 
     /// Opens an archive that exists, and brings its format up to date.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::connect(path, Blank::Refuse)
+    }
+
+    fn connect(path: &Path, blank: Blank) -> Result<Self> {
         if !path.try_exists().map_err(|cause| Error::new(path, Cause::Io(cause)))? {
             return Err(Error::new(path, Cause::Absent));
         }
         let opened = Self::prepare(
             path,
+            blank,
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX),
         );
         match opened {
@@ -40,13 +46,13 @@ impl Store {
                 if matches!(error.code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen))
                     && !beside(path, "-wal").exists() =>
             {
-                Self::prepare(path, open_immutable(path)).map_err(|_| error)
+                Self::prepare(path, blank, open_immutable(path)).map_err(|_| error)
             }
             opened => opened,
         }
     }
 
-    fn prepare(path: &Path, db: rusqlite::Result<Connection>) -> Result<Self> {
+    fn prepare(path: &Path, blank: Blank, db: rusqlite::Result<Connection>) -> Result<Self> {
         let store =
             Self { db: db.map_err(|cause| Error::sqlite(path, cause))?, path: path.to_owned(), inode: inode_at(path) };
         store.run(|db| {
@@ -57,7 +63,7 @@ impl Store {
             db.execute_batch(DURABLE)?;
             db.execute_batch(LIGHT)
         })?;
-        store.migrate()?;
+        store.migrate(blank)?;
         Ok(store)
     }
 

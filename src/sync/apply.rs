@@ -105,7 +105,6 @@ impl Active {
         }
         batch.report.damaged_lines += slice.problems.damaged;
         batch.report.unknown_lines += slice.problems.unknown;
-        batch.report.files_read += u64::from(slice.is_last);
 
         let (is_last, now) = (slice.is_last, batch.now);
         self.write_slice(slice, pass, now, batch.writer()?)?;

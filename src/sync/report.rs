@@ -12,7 +12,6 @@ use crate::store::Stored;
 pub(crate) struct Report {
     #[serde(flatten)]
     pub stored: Stored,
-    pub files_read: u64,
     pub bytes_read: u64,
     pub damaged_lines: u64,
     pub unknown_lines: u64,
@@ -28,7 +27,6 @@ impl Report {
 impl AddAssign for Report {
     fn add_assign(&mut self, more: Self) {
         self.stored += more.stored;
-        self.files_read += more.files_read;
         self.bytes_read += more.bytes_read;
         self.damaged_lines += more.damaged_lines;
         self.unknown_lines += more.unknown_lines;
@@ -36,7 +34,7 @@ impl AddAssign for Report {
     }
 }
 
-/// Such as "2 messages, 1 tool call from 1 file (4.1 kB)", to follow "stored".
+/// Such as "2 messages, 1 tool call from 4.1 kB", to follow "stored".
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Stored { sessions, messages, tool_calls, late_results, responses } = self.stored;
@@ -49,12 +47,7 @@ impl fmt::Display for Report {
         ]);
         f.write_str(stored.as_deref().unwrap_or("nothing new"))?;
         if self.bytes_read > 0 {
-            write!(
-                f,
-                " from {} ({})",
-                counted(self.files_read.max(1), "file"),
-                bytesize::ByteSize(self.bytes_read).display().si()
-            )?;
+            write!(f, " from {}", bytesize::ByteSize(self.bytes_read).display().si())?;
         }
         match list([
             (self.damaged_lines, "damaged line"),

@@ -15,7 +15,7 @@ const REMINDER: &str = "<system-reminder>";
 
 /// The score of everything that a session holds now.
 pub(crate) fn score(store: &Store, session: SessionId, rules: &Rules) -> Result<Score> {
-    store.snapshot(|| Tracker::new(session, rules).read_to(store, store.last_position_of(session)?))
+    store.snapshot(|| Tracker::new(session, rules).read_to(store, store.last_position(session)?))
 }
 
 pub(crate) struct Tracker<'r> {
@@ -63,7 +63,7 @@ impl<'r> Tracker<'r> {
 
     pub fn update(&mut self, store: &Store) -> Result<Score> {
         store.snapshot(|| {
-            let last = store.last_position_of(self.session)?;
+            let last = store.last_position(self.session)?;
             if !self.can_go_on(store, last)? {
                 *self = Self {
                     look_back: self.look_back,

@@ -21,7 +21,7 @@ pub struct Exclusions {
 
 impl Exclusions {
     /// What [`Exclusions::default`] excludes.
-    pub const DEFAULT_GLOBS: [&str; 4] = [".git", "node_modules", "**/tmp/**", "*.tmp"];
+    pub const DEFAULT_GLOBS: &[&str] = &[".git", "node_modules", "**/tmp/**", "*.tmp"];
 
     /// Excludes exactly these globs. Blanks around them, a leading `./` and repeats are dropped.
     ///

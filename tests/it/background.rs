@@ -104,7 +104,7 @@ fn a_reload_takes_good_settings_and_refuses_bad_ones() {
     home.settings("roots.claude = '~/other'\n[watch]\nexclude = 'left'\nmax_watches = 77");
     daemon.signal(Signal::SIGHUP);
     home.wait_for_prompts(&["one"]);
-    assert_eq!(daemon_says(&home)["daemon"]["budget"], 77);
+    assert_eq!(daemon_says(&home)["daemon"]["max_watches"], 77);
 
     home.settings("\n[watch]\ndebounce = 'soon'");
     daemon.signal(Signal::SIGHUP);

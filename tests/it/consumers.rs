@@ -77,7 +77,7 @@ fn an_imported_list_marks_all_that_its_sessions_hold_even_an_open_turn() {
     append(&path, listed.prompt("seen, but open") + &listed.remark("Here it is."));
     Claude::new("other").say(&home, "unseen");
     let imported = import(&home, "\u{feff}[\r\n \"listed\",\r\n \"absent\"\r\n]\r\n");
-    assert_eq!((&imported["sessions"], &imported["unknown_sessions"]), (&json!(1), &json!(["absent"])));
+    assert_eq!((&imported["sessions"], &imported["unknown_session_ids"]), (&json!(1), &json!(["absent"])));
     listed.say(&home, "later");
     let mut delivered = extract(&home);
     delivered.sort();

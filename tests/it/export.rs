@@ -51,6 +51,7 @@ unclosed
 ";
     assert_eq!(home.output(&["export", "last"]), expected);
     assert!(!home.output(&["export", "last", "--brief"]).contains("details"));
+    assert!(home.run(&["export", "last", "--brief", "--json"]).fails(2).contains("--brief"));
 }
 
 #[test]
@@ -62,14 +63,45 @@ fn secrets_are_masked_unless_revealed_and_the_archive_stays_exact() {
         + &claude.call("Login", json!({"password": "opensesame"}), &output, true);
     write(&claude.path(&home), transcript);
 
-    for format in ["markdown", "json"] {
-        let masked = home.output(&["export", "s1", "--format", format]);
+    for export in [&["export", "s1"][..], &["export", "s1", "--json"]] {
+        let masked = home.output(export);
         assert!(!masked.contains("Zq7") && !masked.contains("opensesame"), "{masked}");
-        let revealed = home.output(&["export", "s1", "--format", format, "--reveal"]);
+        let revealed = home.output(&[export, &["--reveal"]].concat());
         assert!(revealed.matches(&token).count() == 2 && revealed.contains("opensesame"));
     }
     let export = home.json(&["export", "s1"]);
     assert_eq!(export["id"], "s1");
     assert_eq!(export["steps"][1]["result"], output.replace(&token, "[REDACTED]"));
     assert!(home.prompts()[0].ends_with(&token));
+}
+
+#[test]
+fn output_that_went_to_a_file_of_its_own_is_given_whole_at_its_call() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let folder = claude.path(&home).with_extension("").join("tool-results");
+    let note = |name: &str| format!("Too large; see {}\n{}", folder.join(name).display(), "start\n".repeat(300));
+    let output = format!("{}the hidden end\n", "start\n".repeat(9000));
+    let transcript = claude.prompt("go")
+        + &claude.shell("make", &note("own.txt"), true)
+        + &claude.shell("ls", "own.txt", true)
+        + &claude.shell("shoot", &note("shot.png"), true);
+    write(&claude.path(&home), &transcript);
+    let (mut fork, mut subagent) = (claude.fork("s2"), claude.fork("sub"));
+    write(&fork.path(&home), transcript + &fork.turn("and then"));
+    let delegated = subagent.prompt("look") + &subagent.shell("find", &note("theirs.txt"), true);
+    write(&folder.with_file_name("subagents/agent-a1.jsonl"), delegated);
+    write(&folder.join("own.txt"), &output);
+    write(&folder.join("theirs.txt"), "what the subagent found");
+    write(&folder.join("shot.png"), b"\x89PNG\0");
+    home.sync();
+    std::fs::remove_dir_all(home.join(".claude")).unwrap();
+
+    for session in ["s1", "s2"] {
+        let steps = &home.json(&["export", session])["steps"];
+        assert!(steps[1]["result"] == output && steps[1]["result_bytes"] == output.len(), "{session}");
+        assert_eq!([&steps[2]["result"], &steps[3]["result"]], ["own.txt", &note("shot.png")]);
+    }
+    assert!(home.output(&["export", "s1"]).contains("the hidden end"));
+    assert!(home.output(&["show", "s1", "--full"]).contains("the hidden end"));
+    assert_eq!(home.json(&["export", "a1"])["steps"][1]["result"], "what the subagent found");
 }

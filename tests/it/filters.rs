@@ -50,3 +50,16 @@ fn active_sessions_are_those_at_work_or_just_finished() {
     assert_eq!(ids(&home, &["--active"]), ["waiting", "working"]);
     assert!(active.iter().all(|session| session["activity"] == session["id"]));
 }
+
+#[test]
+fn a_project_is_a_name_or_a_folder_however_that_is_written() {
+    let home = Home::new();
+    let folder = home.path().canonicalize().unwrap().join("code/shop");
+    std::fs::create_dir_all(&folder).unwrap();
+    Claude { cwd: folder.display().to_string(), ..Claude::new("here") }.say(&home, "hello");
+    Claude { cwd: home.join("gone").display().to_string(), ..Claude::new("gone") }.say(&home, "hello");
+    for project in ["shop", "./code", "code/", "code/shop"] {
+        assert_eq!(ids(&home, &["--project", project]), ["here"], "{project}");
+    }
+    assert_eq!(ids(&home, &["--project=~/gone"]), ["gone"]);
+}

@@ -35,7 +35,7 @@ fn everything_is_searched_even_when_the_transcript_is_gone() {
     assert_eq!(lines(&home, &[r"^needle \d$"]), expected);
     assert_eq!(lines(&home, &["needle", "--in", "thinking,input"]), expected[3..5]);
     let found = home.json(&["grep", "needle 5"]);
-    assert_eq!([&found["line"], &found["position"], &found["tool"]], [&json!(401), &json!(4), &json!("Read")]);
+    assert_eq!([&found["line"], &found["position"], &found["name"]], [&json!(401), &json!(4), &json!("Read")]);
 }
 
 #[test]

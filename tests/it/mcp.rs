@@ -151,3 +151,12 @@ fn a_mistake_is_explained_to_the_model_and_the_server_goes_on() {
     assert_eq!(client.call("grep", &json!({"pattern": "hello"}))["results"][0]["in"], "prompt");
     assert_eq!(home.output(&["mcp"]), "");
 }
+
+#[test]
+fn a_step_is_read_with_the_output_that_went_to_a_file_of_its_own() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    write(&claude.path(&home), claude.prompt("go") + &claude.shell("make", "Too large; see b7k2.txt", true));
+    write(&claude.path(&home).with_extension("").join("tool-results/b7k2.txt"), "all of it, DB_PASSWORD=Zq7Zq7Zq7x");
+    let step = Client::start(&home, &[]).call("read_step", &json!({"session_id": "s1", "position": 2}));
+    assert_eq!(step["results"][0], "[Bash]\ncommand: make\n[ok]\nall of it, DB_PASSWORD=[REDACTED]");
+}

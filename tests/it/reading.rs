@@ -4,17 +4,17 @@ use std::fs;
 use std::io::Read;
 use std::process::Stdio;
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::{Claude, Codex, Home, Run, Views, append, write};
 
 #[test]
 fn with_no_agent_folder_it_says_where_it_looked_and_how_to_add_one() {
-    let run = Home::new().run(&["sync"]);
-    assert!(
-        run.code == 0 && run.stderr.contains("~/.claude/projects") && run.stderr.contains("--root AGENT=DIR"),
-        "{run:?}"
-    );
+    for command in [&["sync"][..], &["sessions"], &["show", "last"], &["search", "cart"], &["usage"]] {
+        let said = Home::new().run(command).stderr;
+        assert!(said.contains("~/.claude/projects") && said.contains("--root AGENT=DIR"), "{command:?}: {said}");
+    }
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn sessions_are_listed_newest_first_and_filtered() {
     assert_eq!(titles(&["--until", "2026-03-02"]), ["by codex"]);
     let first = home.json(&["sessions", "--limit", "1"]);
     assert_eq!(
-        [&first["updated_at"], &first["prompts"], &first["tokens"]],
+        [&first["updated_at"], &first["prompts"], &first["total_tokens"]],
         [&json!("2026-04-01T00:00:04.000Z"), &json!(1), &json!(30)]
     );
     assert!(home.run(&["sessions", "--agent", "clod"]).fails(2).contains("claude, codex"));
@@ -183,6 +183,7 @@ fn colour_is_for_terminals_that_want_it() {
 #[test]
 fn a_closed_pipe_is_success() {
     let home = Home::new();
+    Claude::new("s1").say(&home, "one");
     let endless =
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT printf('%1000000d', i) FROM n";
     let mut child = home.command(&["sql", endless]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -213,4 +214,95 @@ fn sql_reads_and_does_nothing_else() {
     }
     assert!(home.prompts().len() == 1 && !home.join("new.db").exists());
     assert!(home.run(&["sql", "SELECT * FROM session"]).fails(1).contains("the views are sessions"));
+}
+
+#[test]
+fn sql_names_every_column_once_even_if_there_is_no_row() {
+    let home = Home::new();
+    let query = r#"SELECT 1 AS id, 2 AS id, 3 AS "id:1", 4 AS id"#;
+    assert_eq!(home.output(&["sql", query, "--json"]), "{\"id\":1,\"id:2\":2,\"id:1\":3,\"id:3\":4}\n");
+    assert_eq!(home.output(&["sql", "SELECT id, title FROM sessions"]), "id\ttitle\n");
+}
+
+#[test]
+fn reading_makes_no_archive_of_a_file_that_is_not_one() {
+    let home = Home::new();
+    write(&home.join("empty.db"), "");
+    rusqlite::Connection::open(home.join("blank.db")).unwrap().execute_batch("VACUUM").unwrap();
+    for file in ["empty.db", "blank.db"] {
+        let before = fs::read(home.join(file)).unwrap();
+        for command in ["sessions", "status", "verify", "mcp", "feed"] {
+            assert!(home.run(&[command, "--db", file]).fails(1).contains("empty, not a wakelog archive"));
+        }
+        assert!(fs::read(home.join(file)).unwrap() == before);
+        home.output(&["sync", "--db", file]);
+        home.output(&["sessions", "--db", file]);
+    }
+    assert!(home.run(&["sessions", "--db", "."]).fails(1).contains("this is a folder"));
+}
+
+#[test]
+fn a_signal_during_the_first_sync_is_the_proper_end_of_a_follower() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    claude.say(&home, "one");
+    home.sync();
+    claude.say(&home, "two");
+    let writer = rusqlite::Connection::open(home.database()).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    for (command, signal, code) in [
+        (&["show", "s1", "--follow"][..], Signal::SIGINT, 0),
+        (&["feed", "--follow"], Signal::SIGTERM, 0),
+        (&["pairs", "--follow"], Signal::SIGINT, 0),
+        (&["monitor", "s1"], Signal::SIGTERM, 0),
+        (&["feed"], Signal::SIGTERM, -1),
+    ] {
+        let process = home.spawn(&[command, &["-v"]].concat());
+        process.wait_for_log("1 new or changed");
+        process.signal(signal);
+        assert_eq!(process.finish().code, code, "{command:?}");
+    }
+    drop(writer);
+    home.sync();
+    assert_eq!(home.prompts(), ["one", "two"]);
+}
+
+#[test]
+fn a_password_in_a_misplaced_argument_is_not_echoed() {
+    let home = Home::new();
+    for secret in ["postgres://ann:sw0rd,f/i@sh@db/team", "postgres://db/team?password=sw0rd", "PASSWORD = \"sw0rd\""] {
+        for command in [&[][..], &["sync"], &["push", "one"], &["sessions", "--agent"], &["show"]] {
+            let Run { code, stdout, stderr } = home.run(&[command, &[secret]].concat());
+            assert!(!(stdout + &stderr).contains("sw0rd"), "{stderr}");
+            assert!(code != 0, "{command:?}");
+        }
+    }
+    let said = home.run(&["sync", "postgres://ann:sw0rd@db/team"]).fails(2);
+    assert!(said.contains("unexpected argument 'postgres://ann:[REDACTED]@db/team'"), "{said}");
+    assert!(!home.run(&["sync", "--db", "postgres://ann:sw0rd@db/team"]).fails(2).contains("sw0rd"));
+}
+
+#[test]
+fn a_step_has_the_same_fields_as_its_event() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    let events = home.json_lines(&["feed", "--kind", "message,tool_call"]);
+    let steps = home.json_lines(&["show", "s1"]);
+    assert_eq!(steps.len(), 3);
+    for step in steps {
+        let event = events.iter().find(|event| event["position"] == step["position"]).unwrap();
+        // An event of a call has the time of its result.
+        for (field, value) in
+            step.as_object().unwrap().iter().filter(|(field, _)| !matches!(field.as_str(), "inherited" | "at"))
+        {
+            assert_eq!(event.get(field), Some(value), "{field}");
+        }
+    }
+}
+
+#[test]
+fn sync_counts_a_file_once_however_often_it_reads_it() {
+    let home = Home::new();
+    crate::fixtures::files("opencode").iter().for_each(|file| file.install(&home));
+    let said = home.output(&["sync"]);
+    assert!(said.starts_with("Checked 1 file in ") && said.matches("file").count() == 1, "{said}");
 }

@@ -54,7 +54,7 @@ fn a_hit_names_the_place_that_show_takes() {
     append(&claude.path(&home), claude.turn("first") + &claude.shell(&script, "ok", true));
 
     let hit = home.json(&["search", "ledger", "migrate"]);
-    assert_eq!([&hit["session_id"], &hit["in"], &hit["tool"]], ["s1", "input", "Bash"]);
+    assert_eq!([&hit["session_id"], &hit["in"], &hit["name"]], ["s1", "input", "Bash"]);
     let snippet = hit["snippet"].as_str().unwrap();
     assert!(snippet.starts_with('…') && snippet.contains("migrate ledger") && snippet.len() < 300);
     let step = home.json(&["show", "s1", "--around", &hit["position"].to_string(), "-C", "0"]);

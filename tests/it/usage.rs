@@ -84,7 +84,7 @@ fn a_model_without_a_price_is_unpriced_until_the_settings_give_one() {
     ];
     let home = home_with(&names.map(|name| (NOON, name, 100_000)));
     let report = home.json(&["usage"]);
-    let unpriced = ["acme-1", "opus"].map(|model| json!({"model": model, "tokens": 100_000}));
+    let unpriced = ["acme-1", "opus"].map(|model| json!({"model": model, "total_tokens": 100_000}));
     assert_eq!(report["unpriced_models"], json!(unpriced));
     assert_eq!(report["total"]["unpriced_tokens"], 200_000);
     assert_eq!(column(&home, &["--by", "model"], "cost_usd")[4..], ["acme-1 null", "opus null"]);

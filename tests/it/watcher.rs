@@ -177,7 +177,7 @@ fn a_writer_that_never_pauses_is_reported() {
 
 #[test]
 fn what_is_excluded_is_neither_watched_nor_reported() {
-    let exclusions = Exclusions::new(Exclusions::DEFAULT_GLOBS.into_iter().chain(["./a/cache/"])).unwrap();
+    let exclusions = Exclusions::new(Exclusions::DEFAULT_GLOBS.iter().copied().chain(["./a/cache/"])).unwrap();
     let mut scene = Scene::new(by_events().exclusions(exclusions), &["tmp/root/.git/x", "tmp/root/a/cache/x"]);
     scene.watcher.watch(Root::recursive(scene.at("tmp/root"))).unwrap();
     scene.append(&["tmp/root/.git/x", "tmp/root/a/cache/x", "tmp/root/a/node_modules/b/x", "tmp/root/a/tmp/x"]);

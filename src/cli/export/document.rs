@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use jiff::tz::TimeZone;
 
 use super::markdown::{code, code_block, plain, quotation, reply};
-use crate::cli::terminal::{Out, bytes, local_time, one_line};
-use crate::model::{CallStatus, Role};
+use crate::cli::terminal::{Out, bytes, local_time, one_line, outcome};
+use crate::model::Role;
 use crate::query::readable_input;
 use crate::secrets::Secrets;
 use crate::store::{Body, Message, Session, Step, ToolCall};
@@ -97,11 +97,7 @@ impl<'a> Document<'a> {
 
     fn call(&mut self, call: &ToolCall, undone: &str) -> io::Result<()> {
         self.assistant(undone)?;
-        let outcome = match (call.status, call.exit_code) {
-            (CallStatus::Ok | CallStatus::Unknown, _) => String::new(),
-            (CallStatus::Error, Some(code)) => format!(" (exit {code})"),
-            (status, _) => format!(" ({status})"),
-        };
+        let outcome = outcome(call);
         let line = |text: &str| one_line(&self.secrets.text(text), LONGEST_LINE);
         let target = call.target.as_deref().map(|target| format!(" {}", code(&line(target))));
         writeln!(self.out, "\n→ **{}**{}{outcome}", plain(&line(&call.name)), target.unwrap_or_default())?;

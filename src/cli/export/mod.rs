@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 
 use self::document::Document;
 use super::terminal::Out;
-use super::{Context, Exit};
-use crate::archive::FullResults;
+use super::{BadUsage, Context, Exit};
+use crate::archive::Outputs;
 use crate::secrets::Secrets;
 use crate::store::{Body, Session, Step};
 
@@ -21,22 +21,12 @@ use crate::store::{Body, Session, Step};
 pub(super) struct Args {
     /// A session's id, the start of one, or `last`
     id: String,
-    /// `--json` is short for `--format json`
-    #[arg(long, value_name = "FORMAT", default_value = "markdown")]
-    format: Format,
-    /// In Markdown, leave out thinking, injected text, and what tools were given and returned
+    /// Leave out thinking, injected text, and what tools were given and returned
     #[arg(long)]
     brief: bool,
     /// Leave keys, tokens and passwords as they are
     #[arg(long)]
     reveal: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    #[value(alias = "md")]
-    Markdown,
-    Json,
 }
 
 #[derive(Serialize)]
@@ -49,20 +39,22 @@ struct Export {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        if context.json() && self.brief {
+            return Err(BadUsage("--brief is for Markdown; JSON always has the whole session".to_owned()).into());
+        }
         let (store, secrets) = (context.open()?, Secrets::masked_unless(self.reveal));
-        let is_json = context.json() || self.format == Format::Json;
         let session = store.find_session(&self.id)?;
         let subagents = store.subagents(&session)?;
-        let mut results = FullResults::new(&store);
+        let mut outputs = (!self.brief).then(|| Outputs::of(&store, &session)).transpose()?;
         let steps = store.steps(&session, 1..=u64::MAX).map(|step| {
             let mut step = step?;
-            if let (Body::ToolCall(call), true) = (&mut step.body, is_json || !self.brief) {
-                results.fill(call)?;
+            if let (Some(outputs), Body::ToolCall(call)) = (&mut outputs, &mut step.body) {
+                outputs.fill(call)?;
             }
             anyhow::Ok(step)
         });
 
-        if is_json {
+        if context.json() {
             let subagent_ids = subagents.into_iter().map(|subagent| subagent.id).collect();
             let steps = steps.collect::<anyhow::Result<_>>()?;
             let json = serde_json::to_string(&Export { session, subagent_ids, steps })?;

@@ -66,7 +66,7 @@ pub(super) struct Args {
     filters: FilterArgs,
     // Stands in for the global flag. Its `-v` would be taken for grep's, and print the opposite.
     /// Log why each path was watched, skipped, polled or synced
-    #[arg(id = "verbose", long = "verbose", action = clap::ArgAction::Count)]
+    #[arg(id = "verbose", long = "verbose", action = clap::ArgAction::Count, help_heading = "Global options", display_order = 100)]
     _verbose: u8,
 }
 

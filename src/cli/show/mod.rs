@@ -10,7 +10,7 @@ use serde::Serialize;
 use self::render::Renderer;
 use super::terminal::Out;
 use super::{BadUsage, Context, Exit};
-use crate::archive::FullResults;
+use crate::archive::Outputs;
 use crate::model::{CallStatus, Digest};
 use crate::store::{Body, Session, Step, Store};
 use crate::wake::Wake;
@@ -45,7 +45,7 @@ struct Line<'a> {
 /// Prints steps in the form that was asked for.
 struct Printer<'a> {
     session: &'a Session,
-    results: Option<FullResults<'a>>,
+    outputs: Option<Outputs<'a>>,
     /// `None` for JSON.
     renderer: Option<Renderer>,
     /// What has been printed of each position, so that following repeats only what changed.
@@ -54,10 +54,12 @@ struct Printer<'a> {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let store = context.open()?;
-        let bell = self.follow.then(|| context.follow()).transpose()?;
+        let (store, bell) = match self.follow {
+            true => context.open_with_bell(true).map(|(store, bell)| (store, Some(bell)))?,
+            false => (context.open()?, None),
+        };
         let session = store.find_session(&self.id)?;
-        let (mut seen, last) = store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(&session)?)))?;
+        let (mut seen, last) = store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(session.row)?)))?;
         let positions = match self.around {
             Some(at) if at > last => {
                 return Err(BadUsage(format!("--around {at}: this session's last position is {last}")).into());
@@ -68,7 +70,7 @@ impl Args {
 
         let mut printer = Printer {
             session: &session,
-            results: self.full.then(|| FullResults::new(&store)),
+            outputs: self.full.then(|| Outputs::of(&store, &session)).transpose()?,
             renderer: (!context.json()).then(|| Renderer::new(self.full, self.around, last)),
             printed: self.follow.then(HashMap::new),
         };
@@ -106,8 +108,8 @@ impl Printer<'_> {
                 return Ok(());
             }
         }
-        if let (Some(results), Body::ToolCall(call)) = (&mut self.results, &mut step.body) {
-            results.fill(call)?;
+        if let (Some(outputs), Body::ToolCall(call)) = (&mut self.outputs, &mut step.body) {
+            outputs.fill(call)?;
         }
         match &mut self.renderer {
             Some(renderer) => renderer.step(&step, out)?,

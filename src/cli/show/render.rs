@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::cli::Context;
 use crate::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clean_line, clip, local_time, one_line,
+    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clean_line, clip, local_time, one_line, outcome,
 };
 use crate::model::{CallStatus, Role, counted};
 use crate::query::readable_input;
@@ -142,11 +142,7 @@ impl Renderer {
             CallStatus::Pending => ('…', NOTE),
             CallStatus::Unknown => ('○', DIM),
         };
-        let outcome = match (call.status, call.exit_code) {
-            (CallStatus::Ok | CallStatus::Unknown, _) => String::new(),
-            (CallStatus::Error, Some(code)) => format!(" (exit {code})"),
-            (status, _) => format!(" ({status})"),
-        };
+        let outcome = outcome(call);
         let name = one_line(&call.name, 48);
         let room = self.room(out).saturating_sub(name.chars().count() + outcome.len() + 1).max(8);
         let target = one_line(call.target.as_deref().unwrap_or(call.input()), room);

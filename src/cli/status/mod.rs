@@ -18,7 +18,7 @@ use crate::feed::Standing;
 use crate::model::{serialize_path, serialize_time};
 use crate::store::{Health, Store};
 use crate::sync::{AgentRoot, Sources, survey};
-use crate::watch::{Coverage, Exclusions};
+use crate::watch::{Exclusions, Polled};
 
 /// A daemon that leaves a change unread for this long, and reads nothing else either, is stuck.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -55,8 +55,9 @@ struct Daemon {
     #[serde(serialize_with = "serialize_time")]
     started_at: Option<Timestamp>,
     log: Option<String>,
-    #[serde(flatten)]
-    coverage: Coverage,
+    watches: usize,
+    max_watches: usize,
+    polled: Vec<Polled>,
     error: Option<String>,
     /// Since when it has read nothing although changes were waiting, if that is too long.
     #[serde(serialize_with = "serialize_time")]
@@ -85,9 +86,7 @@ impl Args {
         // A running daemon goes on with the settings that it has, so there is still much to tell.
         let (context, settings_error) = match context.with_settings() {
             Ok(context) => (context, None),
-            Err(error) if Lock::holder(&context.database, Lock::DAEMON).is_some() => {
-                (context.clone(), Some(format!("{error:#}")))
-            }
+            Err(error) if context.has_daemon() => (context.clone(), Some(format!("{error:#}"))),
             Err(error) => return Err(error),
         };
         let context = &context;
@@ -128,11 +127,13 @@ impl Status {
         let settings_error = settings_error.or_else(|| state.as_ref()?.reload_error.clone());
         let daemon = Lock::holder(&context.database, Lock::DAEMON).map(|holder| match state {
             Some(state) => Daemon {
-                stuck_since: stuck_since(&state, oldest_change, health.last_progress_at, Timestamp::now()),
+                stuck_since: stuck_since(&state, oldest_change, health.last_read_at, Timestamp::now()),
                 pid: state.pid,
                 started_at: Some(state.started_at),
                 log: state.log,
-                coverage: state.coverage,
+                watches: state.coverage.watches,
+                max_watches: state.coverage.budget,
+                polled: state.coverage.polled,
                 error: state.error,
                 given_up: state.given_up,
             },

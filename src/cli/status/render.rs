@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use jiff::Timestamp;
+use textwrap::Options;
+use textwrap::WordSplitter::NoHyphenation;
 
 use super::{Daemon, LastDaemon, Status};
 use crate::cli::Context;
@@ -14,6 +16,9 @@ use crate::model::{ProblemKind, counted};
 
 /// Lines of one list. `--json` has more.
 const SHOWN: usize = 10;
+
+/// A little more than a heading.
+const WRAPPED: &str = "            ";
 
 pub(super) fn write(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
     match &status.daemon {
@@ -32,7 +37,10 @@ pub(super) fn write(status: &Status, context: &Context, out: &mut Out) -> io::Re
 
 /// A line under a heading, or under the last one if `heading` is empty.
 pub(super) fn line(out: &mut Out, heading: &str, text: impl Display) -> io::Result<()> {
-    writeln!(out, "{} {text}", out.paint(BOLD, format!("{heading:9}")))
+    let (heading, text) = (format!("{} ", out.paint(BOLD, format!("{heading:9}"))), text.to_string());
+    // A path is left whole, to be copied.
+    let layout = Options::new(out.width().unwrap_or(usize::MAX)).break_words(false).word_splitter(NoHyphenation);
+    writeln!(out, "{}", textwrap::fill(&text, layout.initial_indent(&heading).subsequent_indent(WRAPPED)))
 }
 
 fn daemon(daemon: &Daemon, context: &Context, out: &mut Out) -> io::Result<()> {
@@ -78,26 +86,23 @@ fn settings(status: &Status, out: &mut Out) -> io::Result<()> {
 }
 
 fn watches(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
-    let Some(Daemon { coverage, started_at: Some(_), .. }) = &status.daemon else { return Ok(()) };
-    line(out, "Watches", format_args!("{} of {}", coverage.watches, coverage.budget))?;
-    for (index, polled) in coverage.polled.iter().take(SHOWN).enumerate() {
+    let Some(Daemon { watches, max_watches, polled, started_at: Some(_), .. }) = &status.daemon else { return Ok(()) };
+    line(out, "Watches", format_args!("{watches} of {max_watches}"))?;
+    for (index, polled) in polled.iter().take(SHOWN).enumerate() {
         line(
             out,
             if index == 0 { "Polled" } else { "" },
             format_args!("{}: {}", context.pretty(&polled.path), polled.cause),
         )?;
     }
-    more(out, coverage.polled.len() as u64)?;
-    let remedies: std::collections::BTreeSet<_> =
-        coverage.polled.iter().filter_map(|polled| polled.cause.remedy()).collect();
+    more(out, polled.len() as u64)?;
+    let remedies: std::collections::BTreeSet<_> = polled.iter().filter_map(|polled| polled.cause.remedy()).collect();
     remedies.into_iter().try_for_each(|remedy| line(out, "", out.paint(NOTE, remedy)))
 }
 
 fn progress(status: &Status, out: &mut Out) -> io::Result<()> {
-    let last = status
-        .health
-        .last_progress_at
-        .map_or_else(|| "nothing read yet".to_owned(), |at| format!("last read {}", ago(at)));
+    let last =
+        status.health.last_read_at.map_or_else(|| "nothing read yet".to_owned(), |at| format!("last read {}", ago(at)));
     let behind = match status.files_behind {
         0 => out.paint(GOOD, "up to date".to_owned()),
         files => out.paint(NOTE, format!("{} behind in {}", bytes(status.bytes_behind), counted(files as u64, "file"))),

@@ -6,4 +6,4 @@ mod text;
 
 pub(super) use out::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, tell};
 pub(super) use table::{Column, Table};
-pub(super) use text::{ago, bytes, clean, clean_line, clip, duration, local_time, one_line, short_count};
+pub(super) use text::{ago, bytes, clean, clean_line, clip, duration, local_time, one_line, outcome, short_count};

@@ -7,6 +7,9 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::model::CallStatus;
+use crate::store::ToolCall;
+
 /// Shows control characters as symbols, but for line ends and tabs.
 pub fn clean(text: &str) -> Cow<'_, str> {
     if text.contains("\r\n") {
@@ -52,6 +55,15 @@ pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
         used < width
     };
     line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// What to put after a call that did not simply succeed, such as " (exit 2)".
+pub fn outcome(call: &ToolCall) -> String {
+    match (call.status, call.exit_code) {
+        (CallStatus::Ok | CallStatus::Unknown, _) => String::new(),
+        (CallStatus::Error, Some(code)) => format!(" (exit {code})"),
+        (status, _) => format!(" ({status})"),
+    }
 }
 
 pub fn bytes(count: u64) -> String {

@@ -49,7 +49,7 @@ impl<'a> Watch<'a> {
             began_at,
             judge: Judge::new(session.id.clone(), Tracker::new(session.row, rules), limits),
             looks: Looks::every(limits.interval),
-            last_prompt: store.last_position(session)?,
+            last_prompt: store.last_position(session.row)?,
             clean_checks: 0,
             has_alerted: false,
             closes_at: Duration::MAX,

@@ -6,7 +6,6 @@
 mod attachments;
 mod pattern;
 mod prefilter;
-mod results;
 mod scanner;
 
 use std::collections::{HashMap, HashSet, VecDeque};

@@ -1,30 +1,24 @@
 //! One core's share of a search.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::results::Results;
 use super::{Found, Line, Pattern, Stretch, attachments};
+use crate::archive::FullResults;
 use crate::query::{Place, Scope, Spot};
 use crate::store::{Ownership, Passage, Result, Store};
-
-/// Rows are read this many at a time, so that no transaction is open while a reader is waited for.
-const PAGE: u64 = 256;
-
-type Candidates<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
 
 pub(super) struct Scanner<'a> {
     pub store: &'a Store,
     pub pattern: &'a Pattern,
     pub scope: &'a Scope,
     is_over: &'a AtomicBool,
-    results: Results<'a, Candidates<'a>>,
+    results: FullResults<'a>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(store: &'a Store, pattern: &'a Pattern, scope: &'a Scope, is_over: &'a AtomicBool) -> Self {
-        let candidates: Candidates = Box::new(|encoded| pattern.may_be_in(encoded));
-        Self { store, pattern, scope, is_over, results: Results::new(store, candidates) }
+        let results = FullResults::among(store, |encoded| pattern.may_be_in(encoded));
+        Self { store, pattern, scope, is_over, results }
     }
 
     /// Whether the reader has had enough.
@@ -34,7 +28,7 @@ impl<'a> Scanner<'a> {
 
     pub fn scan(&mut self, stretch: &Stretch, report: &mut dyn FnMut(Found)) -> Result<()> {
         let mut session = None;
-        for page in pages(stretch.positions.clone()) {
+        for page in Passage::pages(stretch.positions.clone()) {
             if self.is_over() {
                 return Ok(());
             }
@@ -94,9 +88,4 @@ impl<'a> Scanner<'a> {
         let result = self.scope.includes(Place::Result).then(|| self.results.of(passage)).flatten();
         result.map(|result| self.lines_in(&result, 1)).unwrap_or_default()
     }
-}
-
-pub(super) fn pages(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let end = positions.end;
-    positions.step_by(PAGE as usize).map(move |start| start..end.min(start + PAGE))
 }

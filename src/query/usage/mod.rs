@@ -75,6 +75,7 @@ pub(crate) struct SessionRow {
 #[derive(Serialize)]
 pub(crate) struct Unpriced {
     pub model: Option<String>,
+    #[serde(rename = "total_tokens")]
     pub tokens: u64,
 }
 

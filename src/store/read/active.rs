@@ -5,7 +5,8 @@ use rusqlite::params_from_iter;
 use serde::Serialize;
 use strum::Display;
 
-use super::{Filter, Listed, Session};
+use super::sessions::LAST_ACTIVE;
+use super::{Filter, Session};
 use crate::store::{Cached, QUIET, Result, SessionId, Store};
 
 /// In milliseconds. Some agents record the times of prompts only, so an open turn in a file that
@@ -22,20 +23,6 @@ pub(crate) enum Activity {
     Waiting,
 }
 
-#[derive(Serialize)]
-pub(crate) struct WithActivity {
-    #[serde(flatten)]
-    listed: Listed,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    activity: Option<Activity>,
-}
-
-impl Listed {
-    pub fn with(self, activity: Option<Activity>) -> WithActivity {
-        WithActivity { listed: self, activity }
-    }
-}
-
 impl Store {
     /// As `sessions`, or else only those that are running, each with what it is doing. No agent
     /// records its own exit, so that goes by what it wrote lately.
@@ -47,7 +34,7 @@ impl Store {
         if !only_active {
             return Ok(self.sessions(filter)?.into_iter().map(|session| (session, None)).collect());
         }
-        let (time, lately) = ("coalesce(s.updated_at, s.written_at)", (Timestamp::now() - QUIET).as_millisecond());
+        let (time, lately) = (LAST_ACTIVE, (Timestamp::now() - QUIET).as_millisecond());
         let condition = filter.condition(time);
         let sql = format!(
             "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM threads s

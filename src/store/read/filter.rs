@@ -1,22 +1,23 @@
 //! The filters that all lists share.
 
+use std::time::SystemTime;
+
 use jiff::Timestamp;
 use rusqlite::types::Value;
 
 /// Narrows a list. The default lets everything through.
+///
+/// ```
+/// let filter = wakelog::Filter::default().agent("claude").agent("codex").project("shop").limit(10);
+/// ```
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[must_use]
 pub struct Filter {
-    /// Any of these agents.
-    pub agents: Vec<String>,
-    /// A project's name, or a folder that the working directory lies in.
-    pub project: Option<String>,
-    /// At or after this time. A session goes by its last activity.
-    pub since: Option<Timestamp>,
-    /// Before this time.
-    pub until: Option<Timestamp>,
-    /// At most this many.
-    pub limit: Option<usize>,
+    pub(crate) agents: Vec<String>,
+    pub(crate) project: Option<String>,
+    pub(crate) since: Option<Timestamp>,
+    pub(crate) until: Option<Timestamp>,
+    pub(crate) limit: Option<usize>,
 }
 
 /// SQL for a `WHERE`, and the values of its `?`s in order.
@@ -26,6 +27,32 @@ pub(in crate::store) struct Condition {
 }
 
 impl Filter {
+    /// Only this agent, and any that were named before.
+    pub fn agent(mut self, agent: impl Into<String>) -> Self {
+        self.agents.push(agent.into());
+        self
+    }
+
+    /// Only the project of this name, or the sessions that ran in or below this absolute path.
+    pub fn project(self, project: impl Into<String>) -> Self {
+        Self { project: Some(project.into()), ..self }
+    }
+
+    /// At or after this time. A session goes by its last activity.
+    pub fn since(self, time: SystemTime) -> Self {
+        Self { since: Some(nearest(time)), ..self }
+    }
+
+    /// Before this time.
+    pub fn until(self, time: SystemTime) -> Self {
+        Self { until: Some(nearest(time)), ..self }
+    }
+
+    /// At most this many.
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+
     /// The condition on `threads s` and on the column `time`. The limit is the caller's to apply.
     pub(in crate::store) fn condition(&self, time: &str) -> Condition {
         let (mut terms, mut values) = (vec!["s.visible".to_owned()], Vec::new());
@@ -53,4 +80,8 @@ impl Filter {
     pub(in crate::store) fn sql_limit(&self) -> i64 {
         self.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1)
     }
+}
+
+fn nearest(time: SystemTime) -> Timestamp {
+    time.try_into().unwrap_or(if time < SystemTime::UNIX_EPOCH { Timestamp::MIN } else { Timestamp::MAX })
 }

@@ -20,7 +20,7 @@ pub(crate) struct Health {
     pub original_bytes: u64,
     /// When a file was last read.
     #[serde(serialize_with = "serialize_time")]
-    pub last_progress_at: Option<Timestamp>,
+    pub last_read_at: Option<Timestamp>,
     pub damaged_lines: u64,
     pub unknown_lines: u64,
     pub failed_files: u64,
@@ -52,7 +52,7 @@ impl Store {
                            FROM originals o WHERE EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
                 let (original_bytes, damaged_lines, unknown_lines, unfinished_files) = db.one(sql, [], |row| row.try_into())?;
                 let sql = "SELECT max(seen_at), count(failure), count(*) FILTER (WHERE refused) FROM sightings";
-                let (last_progress_at, failed_files, refused_files) = db.one(sql, [], |row| Ok((time_in(row, 0)?, row.get(1)?, row.get(2)?)))?;
+                let (last_read_at, failed_files, refused_files) = db.one(sql, [], |row| Ok((time_in(row, 0)?, row.get(1)?, row.get(2)?)))?;
                 let sql = "SELECT path, NULL AS line, 'damaged' AS kind, failure, 0 AS of_line FROM sightings WHERE failure IS NOT NULL
                            UNION ALL SELECT (SELECT path FROM sightings WHERE original = p.original ORDER BY on_disk DESC, reach DESC), line, kind, detail, 1
                            FROM problems p WHERE EXISTS (SELECT 1 FROM sightings WHERE original = p.original)
@@ -62,7 +62,7 @@ impl Store {
                     sessions,
                     sessions_only_here,
                     original_bytes,
-                    last_progress_at,
+                    last_read_at,
                     damaged_lines,
                     unknown_lines,
                     failed_files,

@@ -9,6 +9,7 @@ use rusqlite::types::Value;
 use rusqlite::{Row, params, params_from_iter};
 
 use super::Filter;
+use super::sessions::LAST_ACTIVE;
 use super::steps::ResultPlace;
 use crate::model::Role;
 use crate::store::columns::{StepId, path_in, time_in};
@@ -49,8 +50,8 @@ pub(crate) struct Extent {
     pub last_position: u64,
 }
 
-/// The latest version of a file that describes a session without being its transcript.
-pub(crate) struct Companion {
+/// The latest version of one of a session's files.
+pub(crate) struct KeptFile {
     pub original: OriginalId,
     pub agent: String,
     pub relative: PathBuf,
@@ -65,11 +66,20 @@ pub(crate) struct Unpacker {
     bytes: Vec<u8>,
 }
 
+/// Rows are read this many at a time, so that no transaction is open while a reader is waited for.
+const PAGE: u64 = 256;
+
 const STEP_TIME: &str = "coalesce(m.at, m.result_at, s.updated_at, s.written_at)";
 
 impl Passage {
     const SELECT: &str = "SELECT m.session, m.position, coalesce(m.at, m.result_at), m.role, m.name, m.inherited, m.withdrawn, m.text,
         m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest FROM steps m CROSS JOIN threads s ON s.id = m.session";
+
+    /// These positions, in runs to give [`Store::passages_at`].
+    pub fn pages(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let end = positions.end;
+        positions.step_by(PAGE as usize).map(move |start| start..end.min(start + PAGE))
+    }
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let result: Option<String> = row.get(8)?;
@@ -152,10 +162,9 @@ impl Store {
 
     /// The sessions that may have steps that pass the filter, the most recently active first.
     pub fn extents(&self, filter: &Filter) -> Result<Vec<Extent>> {
-        let time = "coalesce(s.updated_at, s.written_at)";
-        let condition = Filter { until: None, ..filter.clone() }.condition(time);
+        let condition = Filter { until: None, ..filter.clone() }.condition(LAST_ACTIVE);
         let sql = format!(
-            "SELECT s.id, s.last_position FROM threads s WHERE {} ORDER BY {time} DESC, s.public_id",
+            "SELECT s.id, s.last_position FROM threads s WHERE {} ORDER BY {LAST_ACTIVE} DESC, s.public_id",
             condition.sql
         );
         self.run(|db| {
@@ -165,12 +174,12 @@ impl Store {
         })
     }
 
-    pub fn companions(&self, session: SessionId) -> Result<Vec<Companion>> {
+    pub fn kept_files(&self, session: SessionId) -> Result<Vec<KeptFile>> {
         let sql =
             "SELECT max(id), agent, relative FROM originals WHERE session = ? AND kept GROUP BY name ORDER BY name";
         self.run(|db| {
             db.all(sql, [session], |row| {
-                Ok(Companion { original: row.get(0)?, agent: row.get(1)?, relative: path_in(row, 2)? })
+                Ok(KeptFile { original: row.get(0)?, agent: row.get(1)?, relative: path_in(row, 2)? })
             })
         })
     }

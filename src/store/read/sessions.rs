@@ -1,10 +1,12 @@
 //! Finding and listing sessions.
 
+use std::time::SystemTime;
+
 use jiff::Timestamp;
 use rusqlite::{Row, params_from_iter};
 use serde::Serialize;
 
-use super::Filter;
+use super::{Activity, Filter};
 use crate::model::serialize_time;
 use crate::store::columns::time_in;
 use crate::store::error::Cause;
@@ -32,12 +34,10 @@ pub struct Session {
     pub git_branch: Option<String>,
     /// The agent's title for it, else the start of its first prompt.
     pub title: Option<String>,
-    /// Its earliest recorded time.
     #[serde(serialize_with = "serialize_time")]
-    pub started_at: Option<Timestamp>,
-    /// Its latest recorded time.
+    pub(crate) started_at: Option<Timestamp>,
     #[serde(serialize_with = "serialize_time")]
-    pub updated_at: Option<Timestamp>,
+    pub(crate) updated_at: Option<Timestamp>,
     /// Where its transcript is, or last was.
     pub path: Option<String>,
     /// Whether the transcript still exists.
@@ -52,13 +52,28 @@ pub(crate) struct Listed {
     pub prompts: u64,
     pub tool_calls: u64,
     /// Input, output and cache together.
-    pub tokens: Option<u64>,
+    pub total_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
 }
+
+/// Of `threads s`. Some agents record no times.
+pub(super) const LAST_ACTIVE: &str = "coalesce(s.updated_at, s.written_at)";
 
 const SELECT: &str = "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title,
                       s.started_at, s.updated_at, v.path, v.on_disk FROM threads s JOIN sessions v ON v.id = s.public_id";
 
 impl Session {
+    /// Its earliest recorded time.
+    pub fn started_at(&self) -> Option<SystemTime> {
+        self.started_at?.try_into().ok()
+    }
+
+    /// Its latest recorded time.
+    pub fn updated_at(&self) -> Option<SystemTime> {
+        self.updated_at?.try_into().ok()
+    }
+
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             row: row.get(0)?,
@@ -81,8 +96,8 @@ impl Session {
 impl Store {
     /// The most recently active first.
     pub fn sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
-        let condition = filter.condition("coalesce(s.updated_at, s.written_at)");
-        let order = "ORDER BY coalesce(s.updated_at, s.written_at) DESC, s.public_id";
+        let condition = filter.condition(LAST_ACTIVE);
+        let order = format!("ORDER BY {LAST_ACTIVE} DESC, s.public_id");
         let sql = format!(
             "{SELECT} WHERE s.id IN (SELECT id FROM threads s WHERE {} {order} LIMIT {}) {order}",
             condition.sql,
@@ -93,6 +108,19 @@ impl Store {
 
     pub fn session(&self, row: SessionId) -> Result<Option<Session>> {
         self.run(|db| db.first(&format!("{SELECT} WHERE s.id = ?"), [row], Session::from_row))
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(!self.run(|db| db.any("SELECT 1 FROM threads WHERE visible", []))?)
+    }
+
+    /// A session, those that it is a subagent of, and all that share records with any of them.
+    pub fn ancestors_and_forks(&self, session: SessionId) -> Result<Vec<SessionId>> {
+        let sql = "WITH RECURSIVE line (id, parent, family) AS (
+                       SELECT id, parent, family FROM threads WHERE id = ?
+                       UNION SELECT s.id, s.parent, s.family FROM line JOIN threads s ON s.id = line.parent)
+                   SELECT id FROM line UNION SELECT s.id FROM line JOIN threads s ON s.family = line.family";
+        self.run(|db| db.all(sql, [session], |row| row.get(0)))
     }
 
     /// Its direct subagents, oldest first.
@@ -117,16 +145,12 @@ impl Store {
                 .flatten()
                 .ok_or_else(|| Error::new(&self.path, Cause::Empty));
         }
-        let mut whole = self.resolve_among(
-            id,
-            "SELECT public_id FROM threads WHERE visible AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2",
-        )?;
-        if whole.is_none() {
-            whole = self.resolve_among(
-                id,
-                "SELECT public_id FROM threads WHERE visible AND native_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2",
-            )?;
-        }
+        let by = |column: &str| {
+            let sql =
+                format!("SELECT public_id FROM threads WHERE visible AND {column} BETWEEN ? AND ? ORDER BY 1 LIMIT 2");
+            self.resolve_among(id, &sql)
+        };
+        let whole = by("public_id")?.map_or_else(|| by("native_id"), |whole| Ok(Some(whole)))?;
         match self.run(|db| db.first(&format!("{SELECT} WHERE s.public_id = ?"), [whole], Session::from_row))? {
             // What named a forgotten session must not come to name another, least of all to `forget`.
             Some(session) if session.id == id => Ok(session),
@@ -165,12 +189,12 @@ impl Store {
         Ok(id.char_indices().nth(length).map_or(id, |(end, _)| &id[..end]))
     }
 
-    pub fn measure(&self, session: Session) -> Result<Listed> {
+    pub fn measure(&self, session: Session, activity: Option<Activity>) -> Result<Listed> {
         let sql = "SELECT count(*) FILTER (WHERE role = 'user'), count(kind),
                    (SELECT CAST(total(input) + total(output) + total(cache_read) + total(cache_write) AS INTEGER)
                     FROM responses WHERE session = ?1 AND NOT inherited HAVING count(*))
                    FROM steps WHERE session = ?1 AND NOT inherited AND NOT withdrawn";
-        let (prompts, tool_calls, tokens) = self.run(|db| db.one(sql, [session.row], |row| row.try_into()))?;
-        Ok(Listed { session, prompts, tool_calls, tokens })
+        let (prompts, tool_calls, total_tokens) = self.run(|db| db.one(sql, [session.row], |row| row.try_into()))?;
+        Ok(Listed { session, prompts, tool_calls, total_tokens, activity })
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a person's own query, which may only read.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
@@ -44,12 +45,13 @@ pub(crate) enum Cell<'a> {
 }
 
 impl Store {
-    /// Gives `each` the column names and every row in turn. The connection is of no other use afterwards.
+    /// Gives `each` the column names and every row in turn, and returns the names. The connection is
+    /// of no other use afterwards.
     pub fn query<E: From<Error>>(
         mut self,
         sql: &str,
         mut each: impl FnMut(&[String], &[Cell]) -> Result<(), E>,
-    ) -> Result<(), E> {
+    ) -> Result<Vec<String>, E> {
         let refused = |cause: rusqlite::Error| match cause.sqlite_error_code() {
             Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
                 Error::new(&self.path, Cause::OnlyReads)
@@ -61,15 +63,25 @@ impl Store {
         if !statement.readonly() {
             return Err(Error::new(&self.path, Cause::OnlyReads).into());
         }
-        let names: Vec<String> = statement.column_names().map(String::from).collect();
+        let names = told_apart(statement.column_names().map(String::from).collect());
         let mut rows = statement.query([]).map_err(refused)?;
         while let Some(row) = rows.next().map_err(refused)? {
             let cells: rusqlite::Result<Vec<Cell>> =
                 (0..names.len()).map(|column| row.get_ref(column).map(Cell::from)).collect();
             each(&names, &cells.map_err(refused)?)?;
         }
-        Ok(())
+        Ok(names)
     }
+}
+
+/// A name that comes again becomes `id:1`, `id:2` and so on, as it does in a view.
+fn told_apart(names: Vec<String>) -> Vec<String> {
+    let (mut taken, mut seen) = (names.iter().cloned().collect::<HashSet<_>>(), HashSet::new());
+    let unique = |name: String| match seen.insert(name.clone()) {
+        true => name,
+        false => (1..).map(|number| format!("{name}:{number}")).find(|it| taken.insert(it.clone())).unwrap_or_default(),
+    };
+    names.into_iter().map(unique).collect()
 }
 
 /// `query_only` stops writes to the archive. `ATTACH`, `VACUUM INTO` and some pragmas get past it.

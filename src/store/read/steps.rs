@@ -1,6 +1,7 @@
 //! Reading a session's messages and tool calls.
 
 use std::ops::RangeInclusive;
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 use rusqlite::types::Type;
@@ -11,7 +12,7 @@ use serde_json::value::RawValue;
 use super::Session;
 use crate::model::{CallKind, CallStatus, Digest, Role, serialize_time};
 use crate::store::columns::time_in;
-use crate::store::{Cached, OriginalId, Result, Store};
+use crate::store::{Cached, OriginalId, Result, SessionId, Store};
 
 /// A message or a tool call, in its place in a session.
 #[derive(Clone, Debug, Serialize)]
@@ -21,9 +22,8 @@ pub struct Step {
     pub position: u64,
     /// Counted from 1; `None` before the first prompt.
     pub turn: Option<u64>,
-    /// When it was written.
     #[serde(serialize_with = "serialize_time")]
-    pub at: Option<Timestamp>,
+    pub(crate) at: Option<Timestamp>,
     /// A copy of another session's record.
     pub inherited: bool,
     /// Taken back by an undo.
@@ -35,7 +35,7 @@ pub struct Step {
 
 /// What a step holds.
 #[derive(Clone, Debug, Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Body {
     /// A piece of prose.
@@ -65,6 +65,7 @@ pub struct ToolCall {
     /// The agent's name for the tool.
     pub name: String,
     /// What the tool does.
+    #[serde(rename = "tool_kind")]
     pub kind: CallKind,
     /// The command, path, query or address that the call is about.
     pub target: Option<String>,
@@ -97,6 +98,11 @@ pub(crate) struct ResultPlace {
 }
 
 impl Step {
+    /// When it was written.
+    pub fn at(&self) -> Option<SystemTime> {
+        self.at?.try_into().ok()
+    }
+
     /// Of `steps m`.
     pub(in crate::store) const COLUMNS: &str = "m.position, m.turn, m.at, m.inherited, m.withdrawn, m.role, m.model, m.text, m.call_id, m.name,
         m.kind, m.target, m.status, m.exit_code, m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest";
@@ -161,9 +167,9 @@ impl Store {
         pages.flatten()
     }
 
-    pub fn last_position(&self, session: &Session) -> Result<u64> {
+    pub fn last_position(&self, session: SessionId) -> Result<u64> {
         self.run(|db| {
-            db.one("SELECT coalesce(max(position), 0) FROM steps WHERE session = ?", [session.row], |row| row.get(0))
+            db.one("SELECT coalesce(max(position), 0) FROM steps WHERE session = ?", [session], |row| row.get(0))
         })
     }
 

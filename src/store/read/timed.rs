@@ -44,11 +44,6 @@ impl Store {
         })
     }
 
-    pub fn last_position_of(&self, session: SessionId) -> Result<u64> {
-        let sql = "SELECT coalesce(max(position), 0) FROM steps WHERE session = ?";
-        self.run(|db| db.one(sql, [session], |row| row.get(0)))
-    }
-
     pub fn key_at(&self, session: SessionId, position: u64) -> Result<Option<StoredKey>> {
         let sql = "SELECT key FROM steps WHERE session = ? AND position = ?";
         self.run(|db| db.first(sql, params![session, position], |row| row.get(0)))
