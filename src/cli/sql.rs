@@ -54,7 +54,7 @@ impl Args {
                     Cell::Null | Cell::Text(_) => Column::text(name).shrinks_to(12),
                 });
                 table
-                    .get_or_insert_with(|| Table::new(columns))
+                    .get_or_insert_with(|| Table::new(columns).unfolding())
                     .add(cells.iter().map(|cell| text_of(cell).chars().take(1000).collect::<String>()));
                 table.take_if(|_| rows % TABLE_ROWS == 0).iter().try_for_each(|table| table.write(out))?;
             }

@@ -45,6 +45,7 @@ mod service;
 mod settings;
 mod support;
 mod sync;
+mod terminal;
 mod usage;
 mod verify;
 mod views;

@@ -45,11 +45,17 @@ impl Column {
 pub struct Table {
     columns: Vec<Column>,
     rows: Vec<Vec<String>>,
+    unfolds: bool,
 }
 
 impl Table {
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
-        Self { columns: columns.into_iter().collect(), rows: Vec::new() }
+        Self { columns: columns.into_iter().collect(), rows: Vec::new(), unfolds: false }
+    }
+
+    /// If its columns do not fit side by side, each gets a line.
+    pub fn unfolding(self) -> Self {
+        Self { unfolds: true, ..self }
     }
 
     /// Cells are cleaned here.
@@ -59,6 +65,12 @@ impl Table {
 
     pub fn write(&self, out: &mut Out) -> io::Result<()> {
         let layout = self.layout(out.width());
+        if let Some(room) = out.width()
+            && self.unfolds
+            && layout.iter().map(|(_, width)| width + GAP).sum::<usize>() > room + GAP
+        {
+            return self.write_unfolded(room, out);
+        }
         let headings: Vec<String> = self.columns.iter().map(|column| column.heading.clone()).collect();
         for (number, row) in std::iter::once(&headings).chain(&self.rows).enumerate() {
             // Padding is written only before the next text, so that no line ends in spaces.
@@ -73,6 +85,20 @@ impl Table {
                     write!(out, "{}{cell}", " ".repeat(std::mem::take(&mut owed)))?;
                 }
                 owed += after + GAP;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+
+    fn write_unfolded(&self, room: usize, out: &mut Out) -> io::Result<()> {
+        let margin = self.columns.iter().map(|column| column.heading.width()).max().unwrap_or(0).min(room / 2);
+        for row in &self.rows {
+            for (column, cell) in self.columns.iter().zip(row) {
+                let heading = clip(&column.heading, margin);
+                let (gap, cell) =
+                    (margin.saturating_sub(heading.width()) + GAP, clip(cell, room.saturating_sub(margin + GAP)));
+                writeln!(out, "{}{:gap$}{cell}", out.paint(DIM, heading), "")?;
             }
             writeln!(out)?;
         }
