@@ -11,6 +11,7 @@ use nix::libc;
 use super::roots::Transcript;
 use crate::model::{Digest, Shape};
 use crate::store::beside;
+use crate::watch::is_absence;
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
@@ -29,7 +30,7 @@ impl Input {
     pub fn open(path: &Path, compressed: bool) -> io::Result<Option<(Self, Metadata)>> {
         // Opening a FIFO that has taken a file's place would otherwise block for ever.
         let file = match OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path) {
-            Err(error) if is_absent(&error) => return Ok(None),
+            Err(error) if is_absence(&error) => return Ok(None),
             opened => opened?,
         };
         let metadata = file.metadata()?;
@@ -72,10 +73,6 @@ impl Input {
 /// Appends `length` bytes to `buffer`, or as many as there are. Returns whether there were that many.
 pub(super) fn read_some(stream: &mut Stream, length: u64, buffer: &mut Vec<u8>) -> io::Result<bool> {
     Ok(stream.take(length).read_to_end(buffer)? as u64 == length)
-}
-
-pub(super) fn is_absent(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP))
 }
 
 /// Changes when a file does, and when its reader does, which may make sense of a file that failed.

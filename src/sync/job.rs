@@ -8,12 +8,13 @@ use jiff::Timestamp;
 
 use super::compare::{Edges, Likeness, compare};
 use super::database::read_database;
-use super::input::{Input, inode_of, is_absent, stamp_of};
+use super::input::{Input, inode_of, stamp_of};
 use super::reading::{Reading, Slice};
 use super::roots::Transcript;
 use crate::agents::Part;
 use crate::model::{Digest, Shape};
 use crate::store::{Original, OriginalId, OriginalReader, Packer, Piece, Progress, Sighting, Store};
+use crate::watch::is_absence;
 
 /// What the archive knows that bears on a file, gathered by the writer for a worker.
 pub(super) enum Plan {
@@ -287,7 +288,7 @@ fn list_parts(
 ) -> io::Result<Outcome> {
     let stamp = match database.file.path.metadata() {
         Ok(file) if file.is_file() => stamp_of(database, &file),
-        Err(error) if !is_absent(&error) => return Err(error),
+        Err(error) if !is_absence(&error) => return Err(error),
         _ => return Ok(Outcome::Gone),
     };
     if Some(stamp) == last_stamp {

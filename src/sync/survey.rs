@@ -3,10 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::input::{is_absent, stamp_of};
+use super::input::stamp_of;
 use super::roots::{AgentRoot, Transcript};
 use crate::store::{self, Store};
-use crate::watch::{self, Exclusions, Found};
+use crate::watch::{self, Exclusions, Found, is_absence};
 
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -41,7 +41,7 @@ pub(crate) fn survey(store: &Store, root: &AgentRoot, exclusions: &Exclusions) -
     // A file that is merely excluded, or in a folder that cannot be listed, is not gone.
     survey.gone = unseen
         .into_keys()
-        .filter(|path| path.metadata().map_or_else(|error| is_absent(&error), |found| !found.is_file()))
+        .filter(|path| path.metadata().map_or_else(|error| is_absence(&error), |found| !found.is_file()))
         .collect();
     Ok(survey)
 }

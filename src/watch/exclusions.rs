@@ -54,6 +54,11 @@ impl Exclusions {
         &self.globs
     }
 
+    /// Whether a file is excluded, by itself or with a folder above it.
+    pub(crate) fn hides(&self, relative: &Path) -> bool {
+        self.files.is_match(relative) || relative.ancestors().skip(1).any(|folder| self.folders.is_match(folder))
+    }
+
     /// Looks at this entry alone: the caller never enters a folder that matched.
     pub(super) fn matches(&self, relative: &Path, kind: EntryKind) -> bool {
         match kind {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode};
 use notify_debouncer_full::file_id::FileId;
@@ -26,7 +26,6 @@ pub struct Kernel {
     /// Made when the first watch is wanted, and tried again for as long as that fails.
     debouncer: Option<Debouncer<RecommendedWatcher, Tap>>,
     tap: Tap,
-    window: Duration,
     budget: usize,
     /// How many holders each watched path has.
     held: HashMap<Arc<Path>, u32>,
@@ -37,9 +36,9 @@ pub struct Kernel {
 
 impl Kernel {
     /// Must be called on the thread that will use it.
-    pub fn new(window: Duration, budget: usize, wake: Wake) -> Self {
-        let tap = Tap { pending: Arc::new(Mutex::new(Pending::new(window))), wake, owner: thread::current().id() };
-        Self { debouncer: None, tap, window, budget, held: HashMap::new(), exhausted: None, releases: 0 }
+    pub fn new(pending: Pending, budget: usize, wake: Wake) -> Self {
+        let tap = Tap { pending: Arc::new(Mutex::new(pending)), wake, owner: thread::current().id() };
+        Self { debouncer: None, tap, budget, held: HashMap::new(), exhausted: None, releases: 0 }
     }
 
     pub fn watches(&self) -> usize {
@@ -133,11 +132,12 @@ impl Kernel {
         let events = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
         // Ticks start at the first event and each is a wake-up. The sixth falls 5% after the window,
         // late enough to take in a write that came in several pieces.
-        let tick = self.window * 7 / 40;
-        let config = Config::default().with_timeout(self.window).with_tick_rate(tick).with_notify_config(events);
+        let window = self.pending().window();
+        let tick = window * 7 / 40;
+        let config = Config::default().with_timeout(window).with_tick_rate(tick).with_notify_config(events);
         let tap = self.tap.clone();
         let on_quiet = move |result: DebounceEventResult| match result {
-            Ok(events) => (tap.wake)(events.into_iter().flat_map(|quiet| quiet.event.paths).collect()),
+            Ok(events) => tap.hear_quiet(events.into_iter().flat_map(|quiet| quiet.event.paths)),
             Err(errors) => {
                 debug!(?errors, "events may have been lost");
                 tap.hear_overflow();
@@ -164,6 +164,14 @@ impl Tap {
     fn hear(&self, path: &Path) {
         if thread::current().id() != self.owner && self.pending().hear(path, Instant::now()) {
             (self.wake)(Vec::new());
+        }
+    }
+
+    /// A path that has joined an earlier batch is worth no wake-up.
+    fn hear_quiet(&self, paths: impl Iterator<Item = PathBuf>) {
+        let quiet: Vec<_> = paths.filter(|path| self.pending().holds(path)).collect();
+        if !quiet.is_empty() {
+            (self.wake)(quiet);
         }
     }
 

@@ -37,7 +37,7 @@ mod worker;
 pub use coverage::{Coverage, PollCause, Polled};
 pub use exclusions::Exclusions;
 pub use root::{EntryKind, Root};
-pub(crate) use walk::{Found, scan};
+pub(crate) use walk::{Found, is_absence, scan};
 pub use watcher::{Builder, Watcher};
 
 /// Why watching could not be set up. Running out of watches is not an error: see [`Coverage`].

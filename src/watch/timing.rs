@@ -40,7 +40,7 @@ impl Now {
 pub enum Round {
     /// The roots, the links and whatever has no watch.
     Poll,
-    /// Everything.
+    /// Also the watched folders.
     Sweep,
     /// Everything, and each watch is set again.
     Renewal,
@@ -89,20 +89,36 @@ impl Schedule {
 /// events when it merges renames and removals, so this is the full record and it bounds the wait.
 pub struct Pending {
     window: Duration,
-    first_heard: HashMap<PathBuf, Instant>,
+    /// How long a path must have rested to join a batch that is going out anyway.
+    rest_to_join: Duration,
+    paths: HashMap<PathBuf, Heard>,
     overflowed: Option<Instant>,
 }
 
+struct Heard {
+    first: Instant,
+    last: Instant,
+}
+
 impl Pending {
-    pub fn new(window: Duration) -> Self {
-        Self { window, first_heard: HashMap::new(), overflowed: None }
+    pub fn new(window: Duration, rest_to_join: Duration) -> Self {
+        Self { window, rest_to_join, paths: HashMap::new(), overflowed: None }
+    }
+
+    pub fn window(&self) -> Duration {
+        self.window
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        self.paths.contains_key(path)
     }
 
     /// Returns whether the deadline came closer.
     pub fn hear(&mut self, path: &Path, now: Instant) -> bool {
-        let was_empty = self.first_heard.is_empty();
-        if !self.first_heard.contains_key(path) {
-            self.first_heard.insert(path.to_owned(), now);
+        let was_empty = self.paths.is_empty();
+        match self.paths.get_mut(path) {
+            Some(heard) => heard.last = now,
+            None => drop(self.paths.insert(path.to_owned(), Heard { first: now, last: now })),
         }
         was_empty
     }
@@ -119,20 +135,23 @@ impl Pending {
     }
 
     fn longest_wait_ends(&self) -> Option<Instant> {
-        self.first_heard.values().min().map(|&oldest| oldest + SECOND.max(2 * self.window))
+        self.paths.values().map(|heard| heard.first).min().map(|oldest| oldest + SECOND.max(2 * self.window))
     }
 
-    /// Those of `quiet` that are still pending, and those that have waited long enough.
-    pub fn take_due(&mut self, mut quiet: Vec<PathBuf>, now: Instant) -> Vec<PathBuf> {
-        quiet.retain(|path| self.first_heard.remove(path).is_some());
-        if self.longest_wait_ends().is_some_and(|end| end <= now) {
-            // Taking all that have had their window makes busy files share a batch from here on.
-            quiet.extend(self.first_heard.extract_if(|_, heard| *heard + self.window <= now).map(|(path, _)| path));
+    /// Those of `quiet` that are still pending, those that have waited long enough, and any that can join them.
+    pub fn take_due(&mut self, mut due: Vec<PathBuf>, now: Instant) -> Vec<PathBuf> {
+        due.retain(|path| self.paths.remove(path).is_some());
+        let is_overdue = self.longest_wait_ends().is_some_and(|end| end <= now);
+        if is_overdue || !due.is_empty() {
+            // Taking all that have had their window makes files that never rest share a batch from here on.
+            let joins =
+                |heard: &Heard| heard.last + self.rest_to_join <= now || is_overdue && heard.first + self.window <= now;
+            due.extend(self.paths.extract_if(|_, heard| joins(heard)).map(|(path, _)| path));
         }
-        if self.first_heard.is_empty() {
-            self.first_heard.shrink_to(16);
+        if self.paths.is_empty() {
+            self.paths.shrink_to(16);
         }
-        quiet
+        due
     }
 
     pub fn take_overflow(&mut self, now: Instant) -> bool {
@@ -141,7 +160,7 @@ impl Pending {
 
     /// Every path, and whether events were lost.
     pub fn take_all(&mut self) -> (Vec<PathBuf>, bool) {
-        (self.first_heard.drain().map(|(path, _)| path).collect(), self.overflowed.take().is_some())
+        (self.paths.drain().map(|(path, _)| path).collect(), self.overflowed.take().is_some())
     }
 }
 
@@ -208,7 +227,7 @@ mod tests {
     #[test]
     fn a_path_that_never_goes_quiet_is_due_each_second() {
         let (start, busy) = (Now::read(), Path::new("busy"));
-        let mut pending = Pending::new(WINDOW);
+        let mut pending = Pending::new(WINDOW, WINDOW);
         let due_at = (0..30).filter(|&eighth| {
             let now = start.after(f64::from(eighth) / 8.0).steady;
             let due = pending.take_due(Vec::new(), now);
@@ -221,16 +240,29 @@ mod tests {
     #[test]
     fn a_quiet_path_is_due_once_and_leaves_no_deadline() {
         let (start, path) = (Now::read(), PathBuf::from("lone"));
-        let mut pending = Pending::new(WINDOW);
+        let mut pending = Pending::new(WINDOW, WINDOW);
         assert!(pending.hear(&path, start.steady));
         assert_eq!(pending.take_due(vec![path.clone(), path.clone()], start.after(0.25).steady), [path]);
         assert_eq!(pending.deadline(), None);
     }
 
     #[test]
+    fn a_batch_takes_along_the_paths_that_have_rested_and_starts_no_sooner_for_them() {
+        let start = Now::read();
+        let [quiet, rested, fresh] = ["quiet", "rested", "fresh"].map(PathBuf::from);
+        let mut pending = Pending::new(WINDOW, WINDOW / 4);
+        for (path, at) in [(&quiet, 0.0), (&fresh, 0.0), (&rested, 0.125), (&fresh, 0.24)] {
+            pending.hear(path, start.after(at).steady);
+        }
+        assert!(pending.take_due(Vec::new(), start.after(0.25).steady).is_empty());
+        assert_eq!(pending.take_due(vec![quiet.clone()], start.after(0.25).steady), [quiet, rested]);
+        assert!(pending.holds(&fresh));
+    }
+
+    #[test]
     fn further_overflows_do_not_put_off_the_first() {
         let start = Now::read();
-        let mut pending = Pending::new(WINDOW);
+        let mut pending = Pending::new(WINDOW, WINDOW);
         pending.hear_overflow(start.steady);
         pending.hear_overflow(start.after(0.125).steady);
         assert!(!pending.take_overflow(start.after(0.125).steady));

@@ -70,7 +70,8 @@ impl Entry {
     }
 }
 
-pub(super) fn is_absence(error: &io::Error) -> bool {
+/// Whether an error says only that there is nothing at the path.
+pub(crate) fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
         || error.raw_os_error() == Some(Errno::ELOOP as i32)
 }

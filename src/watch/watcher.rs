@@ -33,6 +33,13 @@ impl Builder {
         self
     }
 
+    /// Lets a file that has rested for a quarter of the window join a batch that is going out anyway.
+    /// This suits a caller to whom a batch costs much, and one more file in it little.
+    pub(crate) fn share_batches(mut self) -> Self {
+        self.options.shares_batches = true;
+        self
+    }
+
     /// What to leave out of every root, in place of [`Exclusions::default`].
     pub fn exclusions(mut self, exclusions: Exclusions) -> Self {
         self.options.exclusions = exclusions;
@@ -117,6 +124,7 @@ impl Watcher {
     pub fn builder() -> Builder {
         let options = Options {
             debounce: Duration::from_millis(200),
+            shares_batches: false,
             exclusions: Exclusions::default(),
             max_watches: platform::default_budget(),
             poll_only: false,

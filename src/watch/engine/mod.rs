@@ -7,13 +7,14 @@ use tracing::debug;
 
 use super::kernel::{Kernel, Wake};
 use super::platform::WATCHES_RECURSE;
-use super::timing::{Active, Now, Round, Schedule};
+use super::timing::{Active, Now, Pending, Round, Schedule};
 use super::tree::{Context, Reach, Tree};
 use super::{Coverage, Exclusions, Root, budget};
 
 #[derive(Clone, Debug)]
 pub struct Options {
     pub debounce: Duration,
+    pub shares_batches: bool,
     pub exclusions: Exclusions,
     pub max_watches: usize,
     pub poll_only: bool,
@@ -29,8 +30,9 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(options: Options, wake: Wake, now: Now) -> Self {
+        let rest_to_join = if options.shares_batches { options.debounce / 4 } else { options.debounce };
         let context = Context {
-            kernel: Kernel::new(options.debounce, options.max_watches, wake),
+            kernel: Kernel::new(Pending::new(options.debounce, rest_to_join), options.max_watches, wake),
             exclusions: options.exclusions,
             poll_only: options.poll_only,
             now: now.unix_seconds(),
@@ -48,7 +50,7 @@ impl Engine {
     /// Watches and lists a root. What it holds now is not a change.
     pub fn add(&mut self, root: Root, now: Now) {
         self.context.now = now.unix_seconds();
-        let mut tree = Tree::new(root);
+        let mut tree = Tree::new(root, self.context.now);
         let changed = self.context.changed.take();
         tree.refresh_root(Reach::Subtree, &mut self.context);
         self.context.changed = changed;
@@ -93,7 +95,7 @@ impl Engine {
         let (pending, overflowed) = self.context.kernel.pending().take_all();
         self.handle_events(&pending);
         self.check(&self.active.paths());
-        self.run(if overflowed { Round::Sweep } else { Round::Poll });
+        self.run(if overflowed { Round::Renewal } else { Round::Poll });
         self.take_batch()
     }
 
@@ -131,7 +133,7 @@ impl Engine {
         for tree in &mut self.trees {
             match round {
                 Round::Poll => tree.poll(&mut self.context),
-                Round::Sweep => tree.refresh_root(Reach::Subtree, &mut self.context),
+                Round::Sweep => tree.sweep(&mut self.context),
                 Round::Renewal => tree.refresh_root(Reach::Renewal, &mut self.context),
             }
         }

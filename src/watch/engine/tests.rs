@@ -26,6 +26,7 @@ impl Scene {
     fn new(max_watches: usize, files: &[&str]) -> Self {
         let options = Options {
             debounce: Duration::from_millis(200),
+            shares_batches: false,
             exclusions: Exclusions::default(),
             max_watches,
             poll_only: false,
@@ -119,7 +120,7 @@ fn the_sweep_finds_exactly_what_changed_unheard() {
 #[test]
 fn a_sweep_checks_the_files_of_a_settled_folder_without_listing_it() {
     let mut scene = Scene::new(99, &["other/log", "other/unwanted"]);
-    let listed = Arc::new(AtomicBool::new(false));
+    let (log, listed) = (scene.at("other/log"), Arc::new(AtomicBool::new(false)));
     let flag = Arc::clone(&listed);
     let root = Root::recursive(scene.at("other")).filter(move |path, _| {
         flag.fetch_or(path == "unwanted", Ordering::Relaxed);
@@ -127,10 +128,29 @@ fn a_sweep_checks_the_files_of_a_settled_folder_without_listing_it() {
     });
     scene.engine.add(root, scene.start.after(60.0));
     assert!(listed.swap(false, Ordering::Relaxed));
-    scene.append("other/log");
-    let found: Vec<_> = (5..=300).step_by(5).flat_map(|second| scene.deaf_turn(second)).collect();
-    assert_eq!(found, ["other/log"]);
+    let mut until = |from, to| (from..=to).step_by(5).flat_map(|second| scene.deaf_turn(second)).collect::<Vec<_>>();
+    assert_eq!(until(5, 300), NOTHING);
     assert!(!listed.load(Ordering::Relaxed));
+    fs::write(log, "more than before").unwrap();
+    assert_eq!(until(305, 600), ["other/log"]);
+}
+
+#[test]
+fn in_a_large_tree_a_sweep_finds_every_new_file_and_the_old_ones_take_turns() {
+    let mut scene = Scene::new(99, &[]);
+    let logs: Vec<_> = (0..40).map(|folder| format!("other/{folder:02}/log")).collect();
+    for log in &logs {
+        scene.append(log);
+        (0..100).for_each(|more| scene.append(&format!("{log}{more}")));
+    }
+    scene.engine.add(Root::recursive(scene.at("other")), scene.start.after(60.0));
+    logs.iter().for_each(|log| scene.append(log));
+    scene.append("other/00/new");
+
+    let mut until = |from, to| (from..=to).step_by(5).flat_map(|second| scene.deaf_turn(second)).collect::<Vec<_>>();
+    let (first, second) = (until(5, 300), until(305, 600));
+    assert!(first.contains(&"other/00/new".to_owned()) && !second.is_empty());
+    assert_eq!(BTreeSet::from_iter(first.into_iter().chain(second)).len(), logs.len() + 1);
 }
 
 #[test]

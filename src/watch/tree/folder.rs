@@ -1,10 +1,12 @@
 //! What is remembered of one folder.
 
 use std::ffi::OsStr;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::fs::{self, Metadata};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::mem;
 use std::num::NonZeroI64;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use super::cover::Cover;
 use crate::watch::walk::{FolderId, Node};
@@ -20,15 +22,22 @@ pub enum Known {
 impl Known {
     pub fn of(node: &Node) -> Self {
         match node {
-            Node::File(file) => {
-                let times = (file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec());
-                let stat = (file.ino(), file.len(), file.mode(), times);
-                Self::File(BuildHasherDefault::<DefaultHasher>::new().hash_one(stat))
-            }
+            Node::File(file) => Self::file(file),
             Node::Folder(_) => Self::Folder,
             Node::Unreadable(_) | Node::DeadEnd => Self::Other,
         }
     }
+
+    fn file(file: &Metadata) -> Self {
+        let times = (file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec());
+        let stat = (file.ino(), file.len(), file.mode(), times);
+        Self::File(hash(stat))
+    }
+}
+
+/// The same in every run.
+pub fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 pub struct Folder {
@@ -44,6 +53,25 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// Whether it has the names that it had. A watch keeps the folder's inode in memory, so this is cheap.
+    pub fn has_same_names(&self, path: &Path) -> bool {
+        let is_same = |now: Metadata| (FolderId::of(&now), NonZeroI64::new(now.ctime())) == (self.id, self.settled);
+        self.settled.is_some() && fs::metadata(path).is_ok_and(is_same)
+    }
+
+    /// Whether each name leads to what it did.
+    pub fn has_same_entries(&self, path: &Path, is_known_folder: impl Fn(&Path) -> bool) -> bool {
+        self.entries.iter().all(|(name, known)| match known {
+            Known::File(_) => fs::metadata(path.join(&**name)).is_ok_and(|now| Known::file(&now) == *known),
+            Known::Folder => is_known_folder(&path.join(&**name)),
+            Known::Other => false,
+        })
+    }
+
+    pub fn files(&self) -> usize {
+        self.entries.iter().filter(|(_, known)| matches!(known, Known::File(_))).count()
+    }
+
     fn position(&self, name: &OsStr) -> Result<usize, usize> {
         self.entries.binary_search_by(|(known, _)| (**known).cmp(name))
     }

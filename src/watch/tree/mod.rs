@@ -2,11 +2,11 @@
 
 mod cover;
 mod folder;
+mod rounds;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::io;
 use std::mem;
 use std::num::NonZeroI64;
 use std::os::unix::fs::MetadataExt;
@@ -18,15 +18,11 @@ use tracing::debug;
 use self::cover::{Cover, Spot};
 use self::folder::{Folder, Known};
 use super::kernel::Kernel;
-use super::platform::OPEN_FILES_ARE_SILENT;
 use super::walk::{Entry, FolderId, Frontier, Node, Scope, Step, is_absence};
 use super::{Exclusions, Root};
 
 /// The step, in seconds, of the coarsest file times in use.
 const COARSEST_TIME: i64 = 2;
-
-/// For how many seconds after its last use a folder may hold a file that is still open.
-const RECENT: i64 = 7 * 24 * 3600;
 
 /// How far a look at a path goes. A folder that is new or was replaced is always read in full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,11 +67,22 @@ pub struct Tree {
     /// over because another path leads to it. A link to a file has a cover of its own.
     links: HashMap<Arc<Path>, Option<Cover>>,
     watches: usize,
+    /// When watching began, in Unix seconds.
+    began: i64,
+    sweeps: u64,
 }
 
 impl Tree {
-    pub fn new(root: Root) -> Self {
-        Self { root, folders: HashMap::new(), paths: HashMap::new(), links: HashMap::new(), watches: 0 }
+    pub fn new(root: Root, now: i64) -> Self {
+        Self {
+            root,
+            folders: HashMap::new(),
+            paths: HashMap::new(),
+            links: HashMap::new(),
+            watches: 0,
+            began: now,
+            sweeps: 0,
+        }
     }
 
     pub fn root(&self) -> &Root {
@@ -100,23 +107,6 @@ impl Tree {
     pub fn refresh_root(&mut self, reach: Reach, context: &mut Context) {
         let root = self.root.path().to_owned();
         self.refresh(&root, reach, context);
-    }
-
-    /// Looks at whatever raises no event: the root's own path, links and polled folders, as well as
-    /// recent folders where open files are silent.
-    pub fn poll(&mut self, context: &mut Context) {
-        let recent = OPEN_FILES_ARE_SILENT.then_some(context.now - RECENT);
-        self.refresh_root(Reach::Entry, context);
-        let is_due =
-            |folder: &Folder| folder.cover.cause().is_some() || recent.is_some_and(|since| folder.used >= since);
-        let folders = self.folders.iter().filter(|(_, folder)| is_due(folder)).map(|(path, _)| (path, Reach::Folder));
-        let links = self.links.keys().map(|path| (path, Reach::Entry));
-        let mut due: Vec<_> = folders.chain(links).map(|(path, reach)| (Arc::clone(path), reach)).collect();
-        // Parents come first, so that a whole subtree can regain its watches in one round.
-        due.sort_unstable_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
-        for (path, reach) in due {
-            self.refresh(&path, reach, context);
-        }
     }
 
     /// Brings the root, or an entry of a known folder, up to date with the disk.
@@ -199,9 +189,7 @@ impl Tree {
         let renew = reach == Reach::Renewal || replaced.is_some();
         let cover = self.cover(spot, held, renew, context);
 
-        // The times were read before a new watch began, and a polled mount may not keep them at all.
-        let stayed_watched = !renew && held == Some(cover) && cover.cause().is_none();
-        let listing = self.list(step, stayed_watched, context);
+        let listing = self.scope(context).list(&path).inspect_err(|error| debug!(?path, %error, "cannot list"));
         let vanished = listing.as_ref().is_err_and(is_absence);
         let settled =
             NonZeroI64::new(step.changed).filter(|at| listing.is_ok() && at.get() < context.now - COARSEST_TIME);
@@ -227,18 +215,6 @@ impl Tree {
         }
         if vanished {
             self.forget_folder(&path, context);
-        }
-    }
-
-    /// A folder that has not changed holds the same names. Not reading them again keeps a sweep off
-    /// the disk, since a folder's blocks leave the cache long before its inode does.
-    fn list(&self, step: &Step, trust_times: bool, context: &Context) -> io::Result<Vec<Entry>> {
-        let (path, scope) = (step.path.as_path(), self.scope(context));
-        match self.folders.get(path) {
-            Some(known) if trust_times && known.settled.is_some_and(|at| at.get() == step.changed) => {
-                Ok(known.entries.iter().filter_map(|(name, _)| scope.entry(&path.join(&**name))).collect())
-            }
-            _ => scope.list(path).inspect_err(|error| debug!(?path, %error, "cannot list")),
         }
     }
 
