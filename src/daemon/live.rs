@@ -56,6 +56,7 @@ impl<'s> Live<'s> {
         let coverage = changes.clone();
         let mut builder = Watcher::builder()
             .exclusions(config.sources.exclusions.clone())
+            .share_batches()
             .poll_only(config.poll)
             .on_coverage(move |now| drop(coverage.send(Seen::Coverage(now.clone()))));
         if let Some(debounce) = config.debounce {
@@ -108,8 +109,8 @@ impl<'s> Live<'s> {
                 },
                 recv(due.map_or_else(never, at)) -> _ => if let Some((job, _)) = next {
                     let news = self.attempt(job)?;
-                    // A scan alone stores nothing, so it does not show that writing works.
-                    if job != Job::Scan || matches!(news, News::Failed(_)) {
+                    // Looking alone does not show that writing works.
+                    if job.stores() || matches!(news, News::Failed(_)) {
                         return Ok(news);
                     }
                 },
@@ -145,10 +146,11 @@ impl<'s> Live<'s> {
     fn work(&mut self, job: Job, now: Now) -> store::Result<Report> {
         let report = match job {
             Job::Scan => self.syncer.scan(now.wall).map(|_| Report::default())?,
+            Job::Glance => self.syncer.glance(now.wall).map(|()| Report::default())?,
             Job::Step => self.step(now)?,
             Job::Chores { as_of } => self.syncer.do_chores(as_of).map(|()| Report::default())?,
         };
-        if self.syncer.is_idle() && job != Job::Scan {
+        if self.syncer.is_idle() && job.stores() {
             self.schedule.expect_quiet_turn(self.store.next_quiet_turn()?);
         }
         self.schedule.succeeded(job, now);

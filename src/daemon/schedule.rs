@@ -32,17 +32,26 @@ impl Now {
 pub(super) enum Job {
     /// Compare every root with the archive.
     Scan,
+    /// Compare only the files of open turns with it.
+    Glance,
     /// Store some of what is waiting.
     Step,
     /// Finish the turns that had gone quiet by this time.
     Chores { as_of: Timestamp },
 }
 
+impl Job {
+    /// The others only look, and queue what they find.
+    pub fn stores(self) -> bool {
+        matches!(self, Self::Step | Self::Chores { .. })
+    }
+}
+
 pub(super) struct Schedule {
     scan_due: bool,
-    /// When the last scan began, until the chores that follow it are done.
+    /// When the last scan or glance began, until the chores that follow it are done.
     scanned_at: Option<Timestamp>,
-    /// When to scan again, because a turn may have gone quiet by then.
+    /// When to glance, because a turn may have gone quiet by then.
     next_round: Option<Timestamp>,
     not_before: Option<Instant>,
     retry: Duration,
@@ -71,7 +80,7 @@ impl Schedule {
             // The machine may have slept since. A file is known to be quiet only up to the last look.
             (Job::Chores { as_of: scanned_at.min(now.wall) }, Duration::ZERO)
         } else {
-            (Job::Scan, now.wall.duration_until(self.next_round?).try_into().unwrap_or_default())
+            (Job::Glance, now.wall.duration_until(self.next_round?).try_into().unwrap_or_default())
         };
         let back_off = self.not_before.map(|at| at.saturating_duration_since(now.steady));
         Some((job, wait.max(back_off.unwrap_or_default())))
@@ -84,7 +93,9 @@ impl Schedule {
     pub fn succeeded(&mut self, job: Job, began: Now) {
         (self.not_before, self.retry) = (None, FIRST_RETRY);
         match job {
-            Job::Scan => (self.scan_due, self.scanned_at, self.next_round) = (false, Some(began.wall), None),
+            Job::Scan | Job::Glance => {
+                (self.scan_due, self.scanned_at, self.next_round) = (false, Some(began.wall), None)
+            }
             Job::Step => {}
             Job::Chores { .. } => self.scanned_at = None,
         }
@@ -143,15 +154,15 @@ mod tests {
     }
 
     #[test]
-    fn a_turn_that_fell_due_during_a_sleep_waits_for_a_scan_and_its_backlog() {
+    fn a_turn_that_fell_due_during_a_sleep_waits_for_a_glance_and_its_backlog() {
         let evening = Now::read();
         let mut schedule = settled(evening);
         schedule.expect_quiet_turn(Some(evening.wall + QUIET));
-        assert_eq!(schedule.next(false, evening), Some((Job::Scan, QUIET.unsigned_abs())));
+        assert_eq!(schedule.next(false, evening), Some((Job::Glance, QUIET.unsigned_abs())));
 
         let morning = after_sleep(evening);
-        assert_eq!(schedule.next(false, morning), Some((Job::Scan, AT_ONCE)));
-        schedule.succeeded(Job::Scan, morning);
+        assert_eq!(schedule.next(false, morning), Some((Job::Glance, AT_ONCE)));
+        schedule.succeeded(Job::Glance, morning);
         assert_eq!(schedule.next(true, morning), Some((Job::Step, AT_ONCE)));
         let chores = Job::Chores { as_of: morning.wall };
         assert_eq!(schedule.next(false, morning), Some((chores, AT_ONCE)));

@@ -2,6 +2,7 @@
 
 use std::thread::JoinHandle;
 
+use jiff::Timestamp;
 use rusqlite::Connection;
 
 use super::{Result, Store};
@@ -48,21 +49,22 @@ impl Store {
 }
 
 impl Import<'_> {
-    pub fn committed(&mut self, bytes: u64, bytes_left: u64) {
+    pub fn committed(&mut self, bytes: u64, bytes_left: u64, now: Timestamp) {
         self.unmerged_bytes = self.unmerged_bytes.map(|before| before + bytes);
-        if let Some(bytes) = self.unmerged_bytes.take_if(|_| bytes_left < LAST_STRETCH) {
-            self.merge_index(bytes);
+        if let Some(bytes) = self.unmerged_bytes.take_if(|_| bytes_left < LAST_STRETCH)
+            && let Err(error) = self.merge_index(bytes, now)
+        {
+            tracing::debug!("the index is left as it is for now: {error}");
         }
         self.checkpoint_aside();
     }
 
     /// Otherwise the appends that follow would pay, page by page, for merging what was imported.
-    fn merge_index(&self, imported_bytes: u64) {
-        let (sql, pages) =
-            ("INSERT INTO words (words, rank) VALUES ('merge', ?)", imported_bytes / BYTES_PER_MERGED_PAGE);
-        if let Err(error) = self.store.run(|db| db.execute(sql, [pages])) {
-            tracing::debug!("the index is left as it is for now: {error}");
-        }
+    fn merge_index(&self, imported_bytes: u64, now: Timestamp) -> Result<()> {
+        let writer = self.store.write(now)?;
+        let pages = imported_bytes / BYTES_PER_MERGED_PAGE;
+        writer.change("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])?;
+        writer.commit().map(drop)
     }
 
     /// Copies the log into the database on another thread, so that the writer does not wait for the disk twice.
@@ -78,10 +80,11 @@ impl Import<'_> {
         }
     }
 
-    pub fn end(self) -> Result<()> {
+    pub fn end(self) {
         // A panic there has been printed, and cost only a checkpoint.
         let _ = self.checkpoint.map(JoinHandle::join);
-        self.store.run(|db| db.execute_batch(LIGHT))?;
-        self.store.release_memory()
+        if let Err(error) = self.store.run(|db| db.execute_batch(LIGHT)).and_then(|()| self.store.release_memory()) {
+            tracing::warn!("the memory of the import is still in use: {error}");
+        }
     }
 }

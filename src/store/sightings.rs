@@ -55,6 +55,19 @@ impl Store {
         Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
     }
 
+    /// The files of the sessions that have a turn open.
+    pub fn files_of_open_turns(&self) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT f.path FROM turns t CROSS JOIN threads s ON s.id = t.session
+                   CROSS JOIN originals o ON o.session = coalesce(s.host, s.id) CROSS JOIN sightings f ON f.original = o.id
+                   WHERE t.ending IS NULL AND f.on_disk";
+        self.run(|db| db.all(sql, [], |row| path_in(row, 0)))
+    }
+
+    /// Whether a file or folder could not be read, for a reason other than its content.
+    pub fn has_failures_to_retry(&self) -> Result<bool> {
+        self.run(|db| db.any("SELECT 1 FROM sightings WHERE failure IS NOT NULL AND stamp IS NULL", []))
+    }
+
     /// The stamp of each part that an agent's database was last seen to have.
     pub fn part_stamps(&self, database: &FileId) -> Result<HashMap<String, Option<Digest>>> {
         let sql = "SELECT part, stamp FROM sightings WHERE agent = ? AND path = ? AND part > '' AND on_disk";

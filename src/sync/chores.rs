@@ -6,6 +6,16 @@ use super::Syncer;
 use crate::store::{Packer, QUIET, Result};
 
 impl Syncer<'_> {
+    /// Queues the files of open turns, so that none counts as quiet for want of a look. While
+    /// anything is left that could not be read, it scans instead, which tries that again.
+    pub fn glance(&mut self, now: Timestamp) -> Result<()> {
+        if self.store.has_failures_to_retry()? {
+            return self.scan(now).map(drop);
+        }
+        self.notice(&self.store.files_of_open_turns()?);
+        Ok(())
+    }
+
     /// Finishes turns that have gone quiet, merges the small pieces that live appends left, and
     /// empties the log if that is due.
     /// Call it only when idle, or a turn that is waiting to be read would count as quiet.

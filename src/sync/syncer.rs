@@ -90,11 +90,11 @@ impl<'s> Syncer<'s> {
         Ok(())
     }
 
-    /// Queues paths that the watcher reported, ahead of any import.
+    /// Queues paths that may have changed, ahead of any import.
     pub fn notice(&mut self, paths: &[PathBuf]) {
-        for transcript in
-            paths.iter().flat_map(|path| self.sources.roots.iter().filter_map(|root| root.transcript(path)))
-        {
+        let Sources { roots, exclusions, .. } = &self.sources;
+        let transcripts = paths.iter().flat_map(|path| roots.iter().filter_map(|root| root.transcript(path)));
+        for transcript in transcripts.filter(|transcript| !exclusions.hides(&transcript.relative)) {
             self.queue.push(Task { transcript, errand: Errand::Look, is_live: true, bytes: 0 });
         }
     }
@@ -123,9 +123,11 @@ impl<'s> Syncer<'s> {
         if let Some(import) = &mut self.import
             && let Ok(Report { bytes_read: bytes @ 1.., .. }) = outcome
         {
-            import.committed(bytes, bytes_left);
+            import.committed(bytes, bytes_left, now);
         }
-        self.import.take_if(|_| is_idle).map_or(Ok(()), Import::end)?;
+        if let Some(import) = self.import.take_if(|_| is_idle) {
+            import.end();
+        }
         outcome
     }
 

@@ -132,6 +132,19 @@ fn the_daemon_finishes_a_quiet_turn_by_itself() {
     wait_until("the turn is finished", || new_turns(&home) == ["Build it 1"]);
 }
 
+#[test]
+fn finishing_a_quiet_turn_reads_no_file_that_is_now_excluded() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let path = session.path(&home);
+    append(&path, session.prompt("Build it") + &session.remark("Built."));
+    age(&path, Duration::from_secs(597));
+    home.output(&["sync"]);
+    append(&path, session.prompt("Private"));
+    let _daemon = home.watch(&["--exclude", "one.jsonl"]);
+    wait_until("the turn is finished", || new_turns(&home) == ["Build it 1"]);
+    assert_eq!(home.prompts(), ["Build it"]);
+}
+
 /// Whichever comes first and whichever is forgotten, the shared turn is told once and stays told.
 fn check_fork(is_cut_short: bool, fork_goes_on_first: bool) {
     for (fork_arrives_first, forgotten) in [(false, "parent"), (true, "parent"), (false, "fork")] {
