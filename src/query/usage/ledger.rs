@@ -57,6 +57,8 @@ impl Ledger {
     pub fn read(store: &Store, filter: &Filter, by: By, zone: &TimeZone) -> Result<Self> {
         store.snapshot(|| {
             let (mut ledger, spenders) = (Self::default(), store.spenders()?);
+            // Neighbours nearly always belong together, and comparing with one is cheaper than a lookup.
+            let mut runs: Vec<(Batch, Vec<Spent>)> = Vec::new();
             store.responses(filter, |response| {
                 let Some(spender) = spenders.get(&response.session) else { return };
                 let named = |name: Option<&str>| name.map_or(Group::Unknown, |name| Group::Name(name.to_owned()));
@@ -75,9 +77,13 @@ impl Ledger {
                     by_subagent: matches!(group, Group::Session(root) if root != response.session),
                     group,
                 };
-                let Response { tokens, partial, .. } = response;
-                ledger.batches.entry(batch).or_default().push(Spent { tokens, partial });
+                let spent = Spent { tokens: response.tokens, partial: response.partial };
+                match runs.last_mut() {
+                    Some((last, run)) if *last == batch => run.push(spent),
+                    _ => runs.push((batch, vec![spent])),
+                }
             })?;
+            runs.into_iter().for_each(|(batch, run)| ledger.batches.entry(batch).or_default().extend(run));
             Ok(ledger)
         })
     }

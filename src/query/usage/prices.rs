@@ -100,10 +100,7 @@ impl Tariff<'_> {
                 let rates = [prices.input, read, write, hour, prices.output];
                 Some(sum(responses).iter().zip(rates).map(|(tokens, rate)| tokens * rate.0 / 1e6).sum())
             }
-            Self::Listed(listing) => {
-                responses.sort_by_cached_key(|spent| context(spent) as u64);
-                listing.cost(responses, at)
-            }
+            Self::Listed(listing) => listing.cost(responses, at),
         }
     }
 }
@@ -111,17 +108,18 @@ impl Tariff<'_> {
 impl Listing<'_> {
     /// Asking the table costs microseconds, which is too much for every response. Rates step up with
     /// the size of the context and are flat in between, so responses on one step cost together
-    /// what their mean does, times their number. They come sorted by that size.
-    fn cost(&self, responses: &[Spent], at: Option<Timestamp>) -> Option<f64> {
-        let rate_at = |spent: &Spent| {
-            let size = context(spent).max(1.0);
+    /// what their mean does, times their number.
+    fn cost(&self, responses: &mut [Spent], at: Option<Timestamp>) -> Option<f64> {
+        let rate_at = |context: u64| {
+            let size = context.max(1) as f64;
             Some(self.price([size / 4.0; 5], at)? / size)
         };
-        let is_flat = match responses {
-            [] | [_] => true,
-            [_, _] | [_, _, _] => false,
-            [least, .., most] => {
-                let (low, high) = (rate_at(least)?, rate_at(most)?);
+        let is_flat = match responses.len() {
+            ..=1 => true,
+            2 | 3 => false,
+            _ => {
+                let sizes = responses.iter().map(context);
+                let (low, high) = (rate_at(sizes.clone().min()?)?, rate_at(sizes.max()?)?);
                 (high - low).abs() <= low * 1e-12
             }
         };
@@ -130,7 +128,9 @@ impl Listing<'_> {
             let mean = sum(responses).map(|tokens| (tokens / count / GRAIN).floor() * GRAIN);
             return Some(self.price(mean, at)? * count);
         }
-        let (smaller, larger) = responses.split_at(responses.len() / 2);
+        let middle = responses.len() / 2;
+        responses.select_nth_unstable_by_key(middle, context);
+        let (smaller, larger) = responses.split_at_mut(middle);
         Some(self.cost(smaller, at)? + self.cost(larger, at)?)
     }
 
@@ -167,8 +167,8 @@ fn sum(responses: &[Spent]) -> Amounts {
 }
 
 /// All of a response's input, which is what long-context rates go by.
-fn context(spent: &Spent) -> f64 {
-    amounts(&spent.tokens)[..4].iter().sum()
+fn context(Spent { tokens, .. }: &Spent) -> u64 {
+    [tokens.input, tokens.cache_read, tokens.cache_write].into_iter().flatten().map(u64::from).sum()
 }
 
 #[cfg(test)]
