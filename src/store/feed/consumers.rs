@@ -61,19 +61,6 @@ impl Store {
     pub fn consumer(&self, name: &str) -> Result<Option<Consumer>> {
         self.run(|db| db.first(&format!("{SELECT} WHERE name = ?"), [name], Consumer::from_row))
     }
-
-    /// One transaction. It waits out another process's long write, such as a first import.
-    pub fn write_patiently<T>(&self, work: impl Fn(&Writer) -> Result<T>) -> Result<T> {
-        let attempt = || {
-            let writer = self.write(Timestamp::now())?;
-            let done = work(&writer)?;
-            writer.commit().map(|_| done)
-        };
-        (0..12)
-            .map(|_| attempt())
-            .find(|outcome| !outcome.as_ref().is_err_and(|error| error.is_busy()))
-            .unwrap_or_else(attempt)
-    }
 }
 
 impl Writer<'_> {

@@ -72,8 +72,10 @@ const PAGE: u64 = 256;
 const STEP_TIME: &str = "coalesce(m.at, m.result_at, s.updated_at, s.written_at)";
 
 impl Passage {
-    const SELECT: &str = "SELECT m.session, m.position, coalesce(m.at, m.result_at), m.role, m.name, m.inherited, m.withdrawn, m.text,
-        m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest FROM steps m CROSS JOIN threads s ON s.id = m.session";
+    const SELECT: &str =
+        "SELECT m.session, m.position, coalesce(m.at, m.result_at), m.role, m.name, m.inherited, m.withdrawn, m.text,
+        m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest, m.declared_copy
+        FROM steps m CROSS JOIN threads s ON s.id = m.session";
 
     /// These positions, in runs to give [`Store::passages_at`].
     pub fn pages(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
@@ -93,10 +95,10 @@ impl Passage {
             at: time_in(row, 2)?,
             role: row.get(3)?,
             tool: row.get(4)?,
-            ownership: match row.get(5)? {
-                0_u8 => Ownership::Own,
-                1 => Ownership::Shared,
-                _ => Ownership::DeclaredCopy,
+            ownership: match (row.get(5)?, row.get(13)?) {
+                (_, true) => Ownership::DeclaredCopy,
+                (true, false) => Ownership::Shared,
+                (false, false) => Ownership::Own,
             },
             withdrawn: row.get(6)?,
             text: row.get(7)?,

@@ -185,8 +185,7 @@ impl Section<'_, '_> {
     }
 
     fn first_prompt(&self) -> rusqlite::Result<Option<String>> {
-        let sql =
-            "SELECT text FROM steps WHERE session = ? AND role IN (?, ?) AND inherited < 2 ORDER BY position LIMIT 1";
+        let sql = "SELECT text FROM steps WHERE session = ? AND role IN (?, ?) AND NOT declared_copy ORDER BY position LIMIT 1";
         let first =
             |roles: [&str; 2]| self.db.first(sql, params![self.id, roles[0], roles[1]], |row| row.get::<_, String>(0));
         let text = match first(["user", "task"])? {

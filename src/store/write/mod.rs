@@ -23,6 +23,9 @@ pub(crate) use turns::QUIET;
 use super::columns::{EventKind, StepId};
 use super::{Cached, Error, Result, SessionId, Store};
 
+/// How many busy timeouts make a minute.
+const PATIENT_TRIES: usize = 12;
+
 /// Rolls back when dropped without `commit`.
 pub(crate) struct Writer<'a> {
     pub(super) store: &'a Store,
@@ -95,6 +98,19 @@ impl Store {
         Ok(writer)
     }
 
+    /// One transaction. It waits out another process's long write, such as a first import.
+    pub fn write_patiently<T>(&self, work: impl Fn(&Writer) -> Result<T>) -> Result<T> {
+        let attempt = || {
+            let writer = self.write(Timestamp::now())?;
+            let done = work(&writer)?;
+            writer.commit().map(|_| done)
+        };
+        (0..PATIENT_TRIES)
+            .map(|_| attempt())
+            .find(|outcome| !outcome.as_ref().is_err_and(|error| error.is_busy()))
+            .unwrap_or_else(attempt)
+    }
+
     /// The newest entry of the journal; 0 if it is empty.
     pub fn last_seq(&self) -> Result<i64> {
         self.run(|db| db.one("SELECT coalesce(max(seq), 0) FROM journal", [], |row| row.get(0)))
@@ -160,7 +176,7 @@ impl<'a> Writer<'a> {
     /// Takes a session's steps out of the full-text index, one at a time.
     pub(super) fn unindex(&mut self, session: SessionId) -> rusqlite::Result<()> {
         let mut statement = self.db.prepare_cached(
-            "SELECT id, role, text FROM steps WHERE session = ? AND position > 0 AND inherited < 2 ORDER BY id",
+            "SELECT id, role, text FROM steps WHERE session = ? AND position > 0 AND NOT declared_copy ORDER BY id",
         )?;
         let mut rows = statement.query([session])?;
         while let Some(row) = rows.next()? {

@@ -9,16 +9,13 @@ use crate::store::columns::{EventKind, StepId, millis};
 use crate::store::rows::{ResultRow, StepRow, Words};
 use crate::store::{Cached, OriginalId, words};
 
-/// The value of `inherited` for a step whose own file says that it is a copy.
-pub(super) const DECLARED_COPY: u8 = 2;
-
 /// What decides whether a stored step may be replaced, and whether that changes it.
 struct Held {
     id: StepId,
     /// `None` while only its result has come.
     placed: Option<Placed>,
     result: Option<HeldResult>,
-    inherited: u8,
+    declared_copy: bool,
     announced: Announced,
 }
 
@@ -39,7 +36,7 @@ struct HeldResult {
 }
 
 impl Held {
-    const QUERY: &str = "SELECT id, inherited, event, revision, position, turn, digest, original, start, revised_start,
+    const QUERY: &str = "SELECT id, declared_copy, event, revision, position, turn, digest, original, start, revised_start,
                          result_original, result_start, status, exit_code, result_digest, withdrawn FROM steps WHERE session = ? AND key = ?";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -59,7 +56,7 @@ impl Held {
         };
         Ok(Self {
             id: row.get(0)?,
-            inherited: row.get(1)?,
+            declared_copy: row.get(1)?,
             announced: Announced { event: row.get(2)?, revision: row.get(3)? },
             placed: row.get::<_, Option<i64>>(4)?.map(placed).transpose()?,
             result: row.get::<_, Option<OriginalId>>(10)?.map(result).transpose()?,
@@ -96,7 +93,7 @@ impl Section<'_, '_> {
         let held = self.db.one(Held::QUERY, params![self.id, key], Held::from_row)?;
         if self.set_result(&held, &result)? && held.placed.is_some() {
             self.writer.stored.late_results += 1;
-            self.step_changed(key, &held, EventKind::ToolCall, held.inherited != DECLARED_COPY)?;
+            self.step_changed(key, &held, EventKind::ToolCall, !held.declared_copy)?;
         }
         Ok(())
     }
@@ -107,10 +104,10 @@ impl Section<'_, '_> {
         let has_event = !step.inherited && (call.is_none() || result.is_some());
         let event = has_event.then_some(self.writer.last_seq + 1);
         self.db.change(
-            "INSERT INTO steps (session, key, position, turn, role, kind, inherited, at, digest, event, revision, original, start,
-                revised_start, result_original, result_start, status, exit_code, result_at, result_bytes, result_digest, response,
-                model, call_id, name, target, result, text)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO steps (session, key, position, turn, role, kind, inherited, declared_copy, at, digest, event, revision,
+                original, start, revised_start, result_original, result_start, status, exit_code, result_at, result_bytes, result_digest,
+                response, model, call_id, name, target, result, text)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 self.id,
                 key,
@@ -118,7 +115,8 @@ impl Section<'_, '_> {
                 turn,
                 step.role,
                 call.map(|call| call.kind),
-                if step.inherited { DECLARED_COPY } else { 0 },
+                step.inherited,
+step.inherited,
                 millis(step.at),
                 step.digest,
                 event,
@@ -190,13 +188,13 @@ impl Section<'_, '_> {
         if is_last {
             self.extent.last_original = Some(self.origin.original);
         }
-        if step.digest == placed.digest && step.inherited == (held.inherited == DECLARED_COPY) {
+        if step.digest == placed.digest && step.inherited == held.declared_copy {
             return Ok(redone);
         }
 
         let (role, text): (Option<Role>, String) =
             self.db.one("SELECT role, text FROM steps WHERE id = ?", [held.id], |row| row.try_into())?;
-        if let Some(words) = words::of_step(role, &text).filter(|_| held.inherited != DECLARED_COPY) {
+        if let Some(words) = words::of_step(role, &text).filter(|_| !held.declared_copy) {
             self.writer.index_changes.push(IndexChange::Remove(held.id, words.into_owned()));
         }
         self.set_content(held.id, &step)?;
@@ -216,7 +214,7 @@ impl Section<'_, '_> {
         let call = step.call.as_ref();
         self.db.change(
             "UPDATE steps SET role = ?, kind = ?, at = ?, digest = ?, response = ?, model = ?, call_id = ?, name = ?, target = ?, text = ?,
-             inherited = iif(?, 2, inherited % 2) WHERE id = ?",
+             inherited = ?11 OR inherited AND NOT declared_copy, declared_copy = ?11 WHERE id = ?",
             params![
                 step.role,
                 call.map(|call| call.kind),

@@ -158,8 +158,9 @@ CREATE TABLE steps (
     turn INTEGER,
     role TEXT,
     kind TEXT,
-    -- 1: another session owns the record. 2: the file itself says that it is a copy.
     inherited INTEGER NOT NULL DEFAULT 0,
+    -- Its own file says that it is a copy, so it is inherited whether or not the source is here.
+    declared_copy INTEGER NOT NULL DEFAULT 0,
     withdrawn INTEGER NOT NULL DEFAULT 0,
     at INTEGER,
     digest INTEGER,
@@ -292,7 +293,7 @@ SELECT
     strftime('%Y-%m-%dT%H:%M:%fZ', m.at / 1000.0, 'unixepoch') AS at,
     m.model,
     m.text,
-    m.inherited > 0 AS inherited,
+    m.inherited,
     m.withdrawn
 FROM threads s JOIN steps m ON m.session = s.id WHERE m.role IS NOT NULL AND m.position > 0;
 
@@ -312,7 +313,7 @@ SELECT
     coalesce(c.status, 'pending') AS status,
     c.result,
     c.result_bytes,
-    c.inherited > 0 AS inherited,
+    c.inherited,
     c.withdrawn,
     c.target,
     c.exit_code
