@@ -160,3 +160,16 @@ fn a_line_that_could_not_be_read_outlives_a_rewrite_and_an_empty_side_file_comes
     assert!(files.flat_map(|file| fs::read_to_string(file.unwrap().path())).any(|text| text.contains("brand-new")));
     assert!(below(&home.join("out"), &empty).is_file());
 }
+
+#[test]
+fn the_path_of_a_session_that_is_gone_is_where_it_is_restored_to() {
+    let home = Home::new();
+    let (path, copy) = (Claude::new("s1").say(&home, "one"), home.join(".claude/projects/-copy/s1.jsonl"));
+    home.sync();
+    write(&copy, fs::read(&path).unwrap());
+    write(&path, "");
+    home.sync();
+    fs::remove_dir_all(home.join(".claude")).unwrap();
+    let gone = home.json(&["sessions"]);
+    assert_eq!([&gone["path"], &home.json(&["restore", "s1"])["files"][0]["path"]], [path.to_str().unwrap(); 2]);
+}

@@ -92,6 +92,13 @@ CREATE TABLE occurrences (
     PRIMARY KEY (original, key)
 ) STRICT, WITHOUT ROWID;
 
+-- Private. Where each original's agent last wrote it, rather than where a copy of it lay.
+CREATE VIEW original_homes AS
+SELECT o.id AS original, (
+    SELECT id FROM sightings WHERE original = o.id ORDER BY grew_to DESC, reach DESC, rank DESC, id DESC LIMIT 1
+) AS sighting
+FROM originals o;
+
 -- The first few lines of each original that gave no rows.
 CREATE TABLE problems (
     original INTEGER NOT NULL,
@@ -276,6 +283,7 @@ SELECT
     (
         SELECT CAST(f.path AS TEXT) FROM originals o JOIN sightings f ON f.original = o.id
         WHERE o.session = coalesce(s.host, s.id)
+            AND (f.on_disk OR f.id = (SELECT sighting FROM original_homes WHERE original = o.id))
         ORDER BY f.companion, f.on_disk DESC, f.rank DESC, o.name, f.reach DESC, f.grew_to DESC, f.path LIMIT 1
     ) AS path,
     EXISTS (
