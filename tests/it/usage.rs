@@ -55,6 +55,30 @@ fn a_response_is_priced_by_its_own_size_and_date() {
 }
 
 #[test]
+fn saved_rates_serve_only_the_program_and_the_times_that_they_are_of() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let path = claude.path(&home);
+    let mut cost_after = |at| {
+        append(&path, response(&mut claude, at, "claude-opus-4-6", json!({"input_tokens": 1_000_000})));
+        home.json(&["usage"])["total"]["cost_usd"].as_f64().unwrap()
+    };
+    assert_eq!(cost_after("2026-03-12T23:40:00Z"), 10.0);
+    assert_eq!(cost_after("2026-03-13T00:10:00Z"), 15.0, "the surcharge for a long context has ended");
+
+    let file = home.database().with_extension("db.rates.json");
+    let mut saved: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    let spans = saved["models"][0]["spans"].as_object_mut().unwrap();
+    spans.values_mut().for_each(|span| span["rates"] = Value::Null);
+    write(&file, saved.to_string());
+    assert_eq!(home.json(&["usage"])["total"]["cost_usd"], Value::Null, "what is saved is used");
+    saved["program"]["size"] = json!(1);
+    for unusable in [saved.to_string(), "{\"progr".to_owned()] {
+        write(&file, unusable);
+        assert_eq!(home.json(&["usage"])["total"]["cost_usd"], 15.0);
+    }
+}
+
+#[test]
 fn days_weeks_and_filters_follow_the_zone() {
     // Los Angeles has 23 hours on 8 March.
     let times = ["2026-03-01T02:00:00Z", "2026-03-08T08:30:00Z", "2026-03-09T06:30:00Z", "2026-03-09T07:30:00Z"];

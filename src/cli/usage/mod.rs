@@ -9,7 +9,7 @@ use super::filters::FilterArgs;
 use super::terminal::{Out, tell};
 use super::{BadUsage, Context, Exit};
 use crate::query::time_zone;
-use crate::query::usage::{BadPriceTable, By, preload_prices, report};
+use crate::query::usage::{BadPriceTable, By, report};
 
 /// How many rows a terminal is shown unless `--limit` says otherwise.
 const SCREENFUL: usize = 31;
@@ -41,7 +41,6 @@ impl Args {
         if self.csv && context.json() {
             return Err(BadUsage("give --csv or --json, not both".to_owned()).into());
         }
-        preload_prices();
         let zone = self.timezone.unwrap_or_else(TimeZone::system);
         let mut filter = self.filters.resolve_in(zone.clone())?;
         if out.width().is_some() && !context.json() && !self.csv && filter.since.is_none() {

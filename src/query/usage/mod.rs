@@ -1,20 +1,22 @@
 //! Tokens and their estimated cost, added up by time, model, project, agent or session.
 
 mod ledger;
+mod memo;
 mod names;
 mod prices;
+mod rates;
+mod table;
 mod totals;
 
-use std::collections::BTreeMap;
-
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use self::ledger::{Group, Ledger};
+use self::ledger::{Group, Ledger, Sums};
 use self::prices::Prices;
-pub(crate) use self::prices::{BadPriceTable, preload_prices};
+pub(crate) use self::table::BadPriceTable;
 pub(crate) use self::totals::Totals;
 use crate::settings::UsageSettings;
 use crate::store::{Filter, Store};
@@ -86,36 +88,21 @@ pub(crate) fn report(
     zone: &TimeZone,
     settings: &UsageSettings,
 ) -> anyhow::Result<Report> {
-    let (ledger, prices) = (Ledger::read(store, filter, by, zone)?, Prices::load(settings)?);
-    let tariffs: Vec<_> = ledger.models.iter().map(|model| prices.tariff(model)).collect();
+    let mut prices = Prices::load(settings, store.path(), Timestamp::now())?;
+    let Ledger { groups, unpriced } = Ledger::read(store, filter, by, zone, &mut prices)?;
+    prices.save();
 
-    let mut groups = BTreeMap::<Group, (Totals, Option<Totals>)>::new();
-    let (mut total, mut unpriced) = (Totals::default(), BTreeMap::new());
-    for (batch, mut responses) in ledger.batches {
-        let cost = tariffs[batch.model].as_ref().and_then(|tariff| tariff.cost(&mut responses, batch.at));
-        let totals = Totals::of(&responses, cost);
-        if totals.unpriced_tokens > 0 {
-            *unpriced.entry(&ledger.models[batch.model].name).or_default() += totals.unpriced_tokens;
-        }
-        let (all, subagents) = groups.entry(batch.group).or_default();
-        *all += totals;
-        if batch.by_subagent {
-            *subagents.get_or_insert_default() += totals;
-        }
-        total += totals;
-    }
-
-    let mut groups = Vec::from_iter(groups);
+    let (mut groups, mut total) = (Vec::from_iter(groups), Totals::default());
+    groups.iter().for_each(|(_, sums)| total += sums.all);
     let omitted_rows = groups.len().saturating_sub(filter.limit.unwrap_or(usize::MAX));
     if by.is_time() {
         groups.drain(..omitted_rows);
     } else {
-        groups.sort_by(|(_, (one, _)), (_, (other, _))| other.by_weight(one));
+        groups.sort_by(|(_, one), (_, other)| other.all.by_weight(&one.all));
         groups.truncate(groups.len() - omitted_rows);
     }
-    let rows = groups.into_iter().map(|(group, (totals, subagents))| row(store, by, group, totals, subagents));
-    let mut unpriced_models: Vec<_> =
-        unpriced.into_iter().map(|(model, tokens)| Unpriced { model: model.clone(), tokens }).collect();
+    let rows = groups.into_iter().map(|(group, sums)| row(store, by, group, sums));
+    let mut unpriced_models: Vec<_> = unpriced.into_iter().map(|(model, tokens)| Unpriced { model, tokens }).collect();
     unpriced_models.sort_by_key(|unpriced| std::cmp::Reverse(unpriced.tokens));
     Ok(Report {
         by,
@@ -127,7 +114,7 @@ pub(crate) fn report(
     })
 }
 
-fn row(store: &Store, by: By, group: Group, totals: Totals, subagents: Option<Totals>) -> anyhow::Result<Row> {
+fn row(store: &Store, by: By, group: Group, Sums { all: totals, subagents }: Sums) -> anyhow::Result<Row> {
     let (key, session) = match group {
         Group::Unknown => (None, None),
         Group::Date(first) if by == By::Month => (Some(first.strftime("%Y-%m").to_string()), None),

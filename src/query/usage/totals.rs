@@ -5,8 +5,8 @@ use std::ops::{Add, AddAssign};
 
 use serde::{Serialize, Serializer};
 
-use super::ledger::Spent;
 use crate::model::Tokens;
+use crate::store::Response;
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub(crate) struct Totals {
@@ -25,15 +25,13 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    pub(super) fn of(responses: &[Spent], cost_usd: Option<f64>) -> Self {
-        let sum = |part: fn(&Tokens) -> Option<u32>| {
-            responses.iter().filter_map(|spent| part(&spent.tokens)).map(u64::from).reduce(Add::add)
-        };
-        let parts = [sum(|it| it.input), sum(|it| it.output), sum(|it| it.cache_read), sum(|it| it.cache_write)];
+    pub(super) fn of(response: &Response, cost_usd: Option<f64>) -> Self {
+        let Tokens { input, output, cache_read, cache_write, .. } = response.tokens;
+        let parts = [input, output, cache_read, cache_write].map(|count| count.map(u64::from));
         let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens] = parts;
         let total_tokens = parts.into_iter().flatten().sum();
         Self {
-            responses: responses.len() as u64,
+            responses: 1,
             input_tokens,
             output_tokens,
             cache_read_tokens,
@@ -41,7 +39,7 @@ impl Totals {
             total_tokens,
             cost_usd: cost_usd.filter(|_| total_tokens > 0),
             unpriced_tokens: if cost_usd.is_none() { total_tokens } else { 0 },
-            partial_responses: responses.iter().filter(|spent| spent.partial).count() as u64,
+            partial_responses: response.partial.into(),
         }
     }
 

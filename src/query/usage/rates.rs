@@ -1,0 +1,100 @@
+//! What one model charges at one time.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Tokens;
+use crate::settings::OwnPrices;
+
+/// Fresh input, cache reads, five-minute cache writes, one-hour cache writes, and output.
+pub(super) type Amounts = [f64; 5];
+
+const MILLION: f64 = 1e6;
+
+/// Far beyond the last step of any model's rates.
+const LARGEST_CONTEXT: u32 = 1 << 26;
+
+/// Rates step up with the size of the context, for the whole response, and are flat in between.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Rates(Vec<Step>);
+
+/// In US dollars.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Step {
+    /// The least context to which it applies.
+    from: u32,
+    per_response: f64,
+    per_million: Amounts,
+}
+
+impl Rates {
+    pub fn own(prices: &OwnPrices) -> Self {
+        let write = prices.cache_write.unwrap_or(prices.input);
+        let (read, hour) = (prices.cache_read.unwrap_or(prices.input), prices.cache_write_1h.unwrap_or(write));
+        let per_million = [prices.input, read, write, hour, prices.output].map(|price| price.0);
+        Self(vec![Step { from: 1, per_response: 0.0, per_million }])
+    }
+
+    /// The table prices whole responses and shows no rates, so they are found by asking it.
+    pub fn behind(price: impl Fn(Amounts) -> Option<f64>) -> Option<Self> {
+        let (mut step, last) = (Step::at(1, &price)?, Step::at(LARGEST_CONTEXT, &price)?);
+        let mut steps = vec![step];
+        while !step.charges_as(&last) {
+            let (mut within, mut next) = (step.from, last);
+            while next.from - within > 1 {
+                match Step::at(within.midpoint(next.from), &price)? {
+                    middle if middle.charges_as(&step) => within = middle.from,
+                    middle => next = middle,
+                }
+            }
+            step = next;
+            steps.push(step);
+        }
+        Some(Self(steps))
+    }
+
+    /// Whether these are the rates behind `price`, which is far quicker to check than to find.
+    pub fn are_behind(&self, price: impl Fn(Amounts) -> Option<f64>) -> bool {
+        let edges = self.0.iter().flat_map(|step| [step.from - 1, step.from]).chain([LARGEST_CONTEXT]);
+        edges.map(f64::from).all(|context| {
+            // Sixteenths add up exactly, and unequal shares show one rate traded for another.
+            let amounts = [8.0, 4.0, 3.0, 1.0, 7.0].map(|share| context * share / 16.0);
+            price(amounts).is_some_and(|price| is_close(price, self.cost_of(amounts)))
+        })
+    }
+
+    pub fn cost(&self, tokens: &Tokens) -> f64 {
+        let Tokens { input, output, cache_read, cache_write, cache_write_1h } = *tokens;
+        let hour = cache_write_1h.min(cache_write).unwrap_or(0);
+        let short = cache_write.map(|all| all - hour);
+        self.cost_of([input, cache_read, short, Some(hour), output].map(|count| count.map_or(0.0, f64::from)))
+    }
+
+    fn cost_of(&self, amounts: Amounts) -> f64 {
+        let context = amounts[..4].iter().sum::<f64>().max(1.0);
+        self.0.iter().rfind(|step| f64::from(step.from) <= context).map_or(0.0, |step| {
+            let tokens = amounts.iter().zip(step.per_million).map(|(amount, rate)| amount * rate);
+            step.per_response + tokens.sum::<f64>() / MILLION
+        })
+    }
+}
+
+impl Step {
+    fn at(context: u32, price: impl Fn(Amounts) -> Option<f64>) -> Option<Self> {
+        let (size, per_response) = (f64::from(context), price([0.0; 5])?);
+        let mut per_million = [0.0; 5];
+        for (class, rate) in per_million[..4].iter_mut().enumerate() {
+            let all_in_it = std::array::from_fn(|part| if part == class { size } else { 0.0 });
+            *rate = (price(all_in_it)? - per_response) / size * MILLION;
+        }
+        per_million[4] = price([size, 0.0, 0.0, 0.0, MILLION])? - price([size, 0.0, 0.0, 0.0, 0.0])?;
+        Some(Self { from: context, per_response, per_million })
+    }
+
+    fn charges_as(&self, other: &Self) -> bool {
+        self.per_million.into_iter().zip(other.per_million).all(|(one, other)| is_close(one, other))
+    }
+}
+
+fn is_close(one: f64, other: f64) -> bool {
+    (one - other).abs() <= 1e-9 * one.max(other) + 1e-12
+}
