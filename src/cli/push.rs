@@ -24,6 +24,9 @@ pub(super) const URL_VARIABLE: &str = "WAKELOG_PG_URL";
 pub(super) struct Args {
     /// The server, as psql takes it [default: $WAKELOG_PG_URL, else `url` under [push] in the settings]
     url: Option<String>,
+    /// Leave keys, tokens and passwords as they are; a change of this sends every session again
+    #[arg(long)]
+    reveal: bool,
 }
 
 #[derive(Serialize)]
@@ -37,7 +40,7 @@ struct Summary {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let config = match &self.url {
+        let mut config = match &self.url {
             Some(url) => config(url, "the URL", Path::new(""), context)?,
             None => configured(context)?.ok_or_else(|| {
                 BadUsage(format!(
@@ -46,6 +49,7 @@ impl Args {
                 ))
             })?,
         };
+        config.masked &= !self.reveal;
         let store = context.open()?;
         let (began, goal, target) = (Instant::now(), store.last_seq()?, config.target());
         let mut pusher = Pusher::new(&store, &config);

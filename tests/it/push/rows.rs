@@ -108,7 +108,7 @@ fn text_and_times_that_postgres_cannot_hold_are_cleaned() {
     append(&session.path(&home), format!("{title}\n"));
 
     assert_eq!(server.push(&home)["refused_rows"], 0);
-    assert_eq!(server.value("SELECT title FROM sessions"), "ti\u{fffd}tle");
+    assert_eq!(server.value("SELECT title FROM sessions"), "ti tle");
     assert_eq!(server.prompts(), ["ti\u{fffd}tle", "ancient"]);
     assert_eq!(
         server.value("SELECT result, input ->> 'k\u{fffd}ey', input ->> 'escaped', input ->> 'both' FROM tool_calls"),
@@ -146,7 +146,7 @@ fn a_refused_row_is_reported_and_holds_up_nothing() {
 }
 
 #[test]
-fn secrets_are_masked_unless_the_settings_say_otherwise() {
+fn secrets_are_masked_unless_the_settings_or_a_flag_say_otherwise() {
     let secret = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     let (server, (home, mut session)) = (server!(), home_with("a", &format!("use {secret}")));
     append(&session.path(&home), session.shell(&format!("gh auth {secret}"), &secret, true));
@@ -168,6 +168,9 @@ fn secrets_are_masked_unless_the_settings_say_otherwise() {
     server.push(&home);
     assert_eq!(server.value(&leaks), "0");
     assert_eq!(server.value("SELECT count(*) FROM tool_calls"), "2");
+
+    home.output(&["push", "--reveal", &server.url()]);
+    assert_eq!(server.value(&leaks), "3");
 }
 
 #[test]
