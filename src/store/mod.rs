@@ -33,7 +33,7 @@ pub(crate) use forget::Forgetting;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use open::open_immutable;
-pub(crate) use originals::{Original, Progress, Revision};
+pub(crate) use originals::{Generation, Original, Progress};
 pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, Spender, Unpacker};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};

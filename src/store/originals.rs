@@ -41,7 +41,7 @@ pub(crate) struct Progress {
 
 /// Differs whenever any original of one name has been written to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Revision(Option<OriginalId>, Option<i64>);
+pub(crate) struct Generation(Option<OriginalId>, Option<i64>);
 
 const ORIGINAL: &str =
     "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken";
@@ -90,9 +90,9 @@ impl Store {
         self.run(|db| db.all(&sql, params![agent, parser], Original::from_row))
     }
 
-    pub fn revision(&self, agent: &str, name: &str) -> Result<Revision> {
+    pub fn generation(&self, agent: &str, name: &str) -> Result<Generation> {
         let sql = "SELECT max(id), sum(version) FROM originals WHERE agent = ? AND name = ?";
-        self.run(|db| db.one(sql, [agent, name], |row| Ok(Revision(row.get(0)?, row.get(1)?))))
+        self.run(|db| db.one(sql, [agent, name], |row| Ok(Generation(row.get(0)?, row.get(1)?))))
     }
 }
 

@@ -175,20 +175,7 @@ impl StepRow {
             Some(Cow::Borrowed(_)) => Words::Text,
             Some(Cow::Owned(words)) => Words::Other(words),
         };
-        Self {
-            key,
-            start,
-            revised_start: None,
-            at,
-            inherited,
-            digest,
-            role: Some(role),
-            model,
-            call: None,
-            result: None,
-            text,
-            words,
-        }
+        Self { role: Some(role), model, words, ..Self::bare(key, start, at, inherited, digest, text) }
     }
 
     fn call(
@@ -210,20 +197,12 @@ impl StepRow {
         let words = if inherited { Words::None } else { Words::Other(words::of_input(&input)) };
         let call = Some(CallRow { kind, call_id, name, target, response });
         let result = result.map(|result| ResultRow::new(result, start));
-        Self {
-            key,
-            start,
-            revised_start: None,
-            at,
-            inherited,
-            digest,
-            role: None,
-            model: None,
-            call,
-            result,
-            text,
-            words,
-        }
+        Self { call, result, words, ..Self::bare(key, start, at, inherited, digest, text) }
+    }
+
+    fn bare(key: Key, start: u64, at: Option<Timestamp>, inherited: bool, digest: Digest, text: String) -> Self {
+        let (role, model, call, result, words) = (None, None, None, None, Words::None);
+        Self { key, start, revised_start: None, at, inherited, digest, role, model, call, result, text, words }
     }
 }
 

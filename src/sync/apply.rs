@@ -5,19 +5,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::batch::Batch;
-use super::job::{Outcome, Pass};
+use super::outcome::{Outcome, Pass};
 use super::pool::Ticket;
 use super::queue::{Errand, Task};
 use super::reading::Slice;
 use super::roots::Transcript;
 use crate::model::{ProjectSet, Shape};
-use crate::store::{CHUNK_SIZE, FileId, Origin, OriginalId, Result, Revision, Rows, Sighting, Writer};
+use crate::store::{CHUNK_SIZE, FileId, Generation, Origin, OriginalId, Result, Rows, Sighting, Writer};
 
 /// A job that a worker has.
 pub(super) struct Active {
     pub task: Task,
     ticket: Arc<Ticket>,
-    revision: Revision,
+    generation: Generation,
     /// What its slices go into, once the first has been written.
     original: Option<OriginalId>,
 }
@@ -31,8 +31,8 @@ pub(super) enum Applied {
 }
 
 impl Active {
-    pub fn new(task: Task, ticket: &Arc<Ticket>, revision: Revision) -> Self {
-        Self { task, ticket: Arc::clone(ticket), revision, original: None }
+    pub fn new(task: Task, ticket: &Arc<Ticket>, generation: Generation) -> Self {
+        Self { task, ticket: Arc::clone(ticket), generation, original: None }
     }
 
     /// Stops its worker, if that has more to read.
@@ -47,7 +47,7 @@ impl Active {
         if matches!(outcome, Outcome::Read { .. } | Outcome::Within { .. }) {
             batch.writer()?;
         }
-        if batch.store.revision(file.agent, &source.name)? != self.revision {
+        if batch.store.generation(file.agent, &source.name)? != self.generation {
             tracing::debug!("{}: another process got there first; looking again", file.path.display());
             return Ok(Applied::Then(vec![self.task.clone()]));
         }
@@ -108,7 +108,7 @@ impl Active {
 
         let (is_last, now) = (slice.is_last, batch.now);
         self.write_slice(slice, pass, now, batch.writer()?)?;
-        self.revision = batch.store.revision(file.agent, &source.name)?;
+        self.generation = batch.store.generation(file.agent, &source.name)?;
         Ok(if is_last { Applied::Done } else { Applied::More })
     }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::job::Seen;
+use super::outcome::Seen;
 use super::report::Report;
 use super::roots::Transcript;
 use crate::model::{Digest, Source};

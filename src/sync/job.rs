@@ -9,90 +9,14 @@ use jiff::Timestamp;
 use super::compare::{Edges, Likeness, compare};
 use super::database::read_database;
 use super::input::{Input, inode_of, stamp_of};
-use super::reading::{Reading, Slice};
+use super::outcome::{Outcome, Pass, Seen};
+use super::plan::{Known, Plan};
+use super::reading::Reading;
 use super::roots::Transcript;
 use crate::agents::Part;
 use crate::model::{Digest, Shape};
-use crate::store::{Original, OriginalId, OriginalReader, Packer, Piece, Progress, Sighting, Store};
+use crate::store::{Original, OriginalReader, Packer, Piece, Progress, Store};
 use crate::watch::is_absence;
-
-/// What the archive knows that bears on a file, gathered by the writer for a worker.
-pub(super) enum Plan {
-    File {
-        known: Known,
-    },
-    /// One session of an agent's database.
-    Part {
-        known: Known,
-        database: Transcript,
-        part: Part,
-    },
-    Database {
-        stamp: Option<Digest>,
-        parts: HashMap<String, Option<Digest>>,
-    },
-    /// Parse a stored original again.
-    Replay(Original),
-}
-
-pub(super) struct Known {
-    pub sighting: Sighting,
-    /// The stored versions that the file might be or continue, the likeliest first.
-    pub candidates: Vec<Original>,
-}
-
-/// What a file was like when it was opened.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Seen {
-    pub stamp: Option<Digest>,
-    pub inode: Option<Digest>,
-    pub written_at: Option<Timestamp>,
-}
-
-impl Seen {
-    /// A sighting of this file, of which nothing has been stored.
-    pub fn sighting(&self) -> Sighting {
-        Sighting { on_disk: true, inode: self.inode, stamp: self.stamp, ..Sighting::default() }
-    }
-}
-
-pub(super) enum Outcome {
-    Unchanged,
-    Gone,
-    /// It has changed, but is still the file of a session that is kept out.
-    StillRefused(Seen),
-    /// With a stamp if reading the same bytes again would only fail again.
-    Failed {
-        reason: String,
-        stamp: Option<Digest>,
-    },
-    /// It holds nothing that this original lacks.
-    Within {
-        original: Option<OriginalId>,
-        reach: u64,
-        is_whole: bool,
-        seen: Seen,
-    },
-    Read {
-        slice: Box<Slice>,
-        pass: Pass,
-    },
-    Parts {
-        changed: Vec<Part>,
-        gone: Vec<String>,
-        stamp: Digest,
-    },
-}
-
-/// What all slices of one reading have in common.
-#[derive(Clone, Copy)]
-pub(super) struct Pass {
-    /// `None` for a new version of the file.
-    pub original: Option<OriginalId>,
-    /// A file at a new path that differs from one at another, and is shorter.
-    pub is_lesser_copy: bool,
-    pub seen: Seen,
-}
 
 /// A job that has begun to read.
 pub(super) struct Begun {

@@ -12,6 +12,7 @@ mod input;
 mod job;
 mod lines;
 mod once;
+mod outcome;
 mod plan;
 mod pool;
 mod queue;

@@ -1,19 +1,46 @@
 //! Gathers what the archive knows about a file, so that a worker need not ask.
 
+use std::collections::HashMap;
+
 use super::batch::Note;
-use super::job::{Known, Plan};
 use super::queue::{Errand, Task};
 use super::roots::Transcript;
 use crate::agents::{Agent, Part};
-use crate::store::{FileId, Original, Result, Revision, Store};
+use crate::model::Digest;
+use crate::store::{FileId, Generation, Original, Result, Sighting, Store};
+
+/// What the archive knows that bears on a file, gathered by the writer for a worker.
+pub(super) enum Plan {
+    File {
+        known: Known,
+    },
+    /// One session of an agent's database.
+    Part {
+        known: Known,
+        database: Transcript,
+        part: Part,
+    },
+    Database {
+        stamp: Option<Digest>,
+        parts: HashMap<String, Option<Digest>>,
+    },
+    /// Parse a stored original again.
+    Replay(Original),
+}
+
+pub(super) struct Known {
+    pub sighting: Sighting,
+    /// The stored versions that the file might be or continue, the likeliest first.
+    pub candidates: Vec<Original>,
+}
 
 #[expect(clippy::large_enum_variant, reason = "nearly every task is work")]
 pub(super) enum Next {
-    /// The plan holds for as long as the file's originals are at this revision.
+    /// The plan holds for as long as the file's originals are at this generation.
     Work {
         transcript: Transcript,
         plan: Plan,
-        revision: Revision,
+        generation: Generation,
     },
     /// Another errand has to be run before this one.
     First(Errand),
@@ -25,7 +52,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let transcript = &task.transcript;
     let (agent, file) = (transcript.agent, &transcript.file);
     let work = |transcript: Transcript, plan| {
-        Ok(Next::Work { revision: store.revision(file.agent, &transcript.source.name)?, transcript, plan })
+        Ok(Next::Work { generation: store.generation(file.agent, &transcript.source.name)?, transcript, plan })
     };
     let is_stale = |original: &Original| original.parser != agent.parser_version();
 

@@ -6,14 +6,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, select_biased, unbounded};
 
-use super::job::{self, Begun, Outcome, Plan};
+use super::job::{self, Begun};
+use super::outcome::Outcome;
+use super::plan::Plan;
 use super::roots::Transcript;
 use crate::store::Packer;
 
 /// Slices that may wait for the writer. With the size of a slice, this bounds memory.
 const SLICES_AHEAD: usize = 24;
+
+/// With this many waiting, the writer is the limit, and is better served by a core than by more slices.
+const PLENTY_OF_SLICES: usize = SLICES_AHEAD / 3;
+const STANDING_BY: Duration = Duration::from_millis(10);
 
 /// One writer cannot keep up with more.
 const MOST_WORKERS: usize = 8;
@@ -61,6 +67,8 @@ struct Worker {
     /// Jobs that have had a turn. A long file goes back here after each slice, so live ones get in.
     begun: (Sender<Job>, Receiver<Job>),
     outcomes: Sender<(u64, Outcome)>,
+    /// It takes the last core, which the writer needs too.
+    is_spare: bool,
 }
 
 impl Pool {
@@ -72,6 +80,7 @@ impl Pool {
             backlog: backlog.1,
             begun: unbounded(),
             outcomes: outcomes.0,
+            is_spare: false,
         };
         Self { live: live.0, backlog: backlog.0, outcomes: outcomes.1, worker, threads: 0, most_threads: None }
     }
@@ -80,9 +89,9 @@ impl Pool {
     pub fn submit(&mut self, ticket: Arc<Ticket>, plan: Plan, is_live: bool, jobs: usize) {
         let cores = || std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
         if self.threads < jobs && self.threads < *self.most_threads.get_or_insert_with(cores) {
-            let worker = self.worker.clone();
-            std::thread::spawn(move || worker.run());
             self.threads += 1;
+            let worker = Worker { is_spare: Some(self.threads) == self.most_threads, ..self.worker.clone() };
+            std::thread::spawn(move || worker.run());
         }
         // This cannot fail, since the pool holds a receiver of each.
         let _ = if is_live { &self.live } else { &self.backlog }.send((ticket, Work::Begin(Box::new(plan))));
@@ -125,6 +134,12 @@ impl Worker {
     }
 
     fn next_job(&self) -> Option<Job> {
+        while self.is_spare && self.outcomes.len() >= PLENTY_OF_SLICES {
+            match self.live.recv_timeout(STANDING_BY) {
+                Err(RecvTimeoutError::Timeout) => {}
+                job => return job.ok(),
+            }
+        }
         select_biased! {
             recv(self.live) -> job => job.ok(),
             recv(self.begun.1) -> job => job.ok(),

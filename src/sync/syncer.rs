@@ -163,10 +163,10 @@ impl<'s> Syncer<'s> {
         while let Some(task) = self.queue.pop(self.active.len() < JOBS_AHEAD) {
             let next = self.store.snapshot(|| plan(&task, self.store));
             match next.inspect_err(|_| finished.push(task.clone()))? {
-                Next::Work { transcript, plan, revision } => {
+                Next::Work { transcript, plan, generation } => {
                     self.last_ticket += 1;
                     let (ticket, is_live) = (Ticket::new(self.last_ticket, transcript), task.is_live);
-                    self.active.insert(ticket.id, Active::new(task, &ticket, revision));
+                    self.active.insert(ticket.id, Active::new(task, &ticket, generation));
                     self.pool.submit(ticket, plan, is_live, self.active.len());
                     continue;
                 }

@@ -55,14 +55,8 @@ impl Section<'_, '_> {
     }
 
     fn insert_usage(&mut self, key: StoredKey, start: u64, usage: &Usage) -> rusqlite::Result<()> {
-        let Usage {
-            at,
-            model,
-            tokens: Tokens { input, output, cache_read, cache_write, cache_write_1h },
-            partial,
-            tier,
-            ..
-        } = usage;
+        let Usage { at, model, tokens, partial, tier, .. } = usage;
+        let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
         let (event, original) = (self.writer.last_seq + 1, self.origin.original);
         self.db.change(
             "INSERT INTO responses (session, key, at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier,
@@ -92,14 +86,8 @@ impl Section<'_, '_> {
         } else {
             held.announced
         };
-        let Usage {
-            at,
-            model,
-            tokens: Tokens { input, output, cache_read, cache_write, cache_write_1h },
-            partial,
-            tier,
-            ..
-        } = usage;
+        let Usage { at, model, tokens, partial, tier, .. } = usage;
+        let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
         let at = if rank.is_gt() { millis(at).or(held.at) } else { held.at.or(millis(at)) };
         self.db.change(
             "UPDATE responses SET at = ?, model = ?, input = ?, output = ?, cache_read = ?, cache_write = ?, cache_write_1h = ?,
