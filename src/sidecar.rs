@@ -1,4 +1,4 @@
-//! Small files beside an archive, by which one process tells others of itself.
+//! Small files beside an archive, which one process leaves for others. None holds anything that must last.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ pub(crate) fn read<T: DeserializeOwned>(archive: &Path, suffix: &str) -> Option<
     serde_json::from_slice(&std::fs::read(path(archive, suffix)).ok()?).ok()
 }
 
-/// It only informs, so a failure stops nothing.
+/// A failure stops nothing.
 pub(crate) fn write(archive: &Path, suffix: &str, value: &impl Serialize) {
     let path = path(archive, suffix);
     let replace = || -> io::Result<()> {

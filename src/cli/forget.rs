@@ -12,6 +12,7 @@ use super::terminal::{Out, bytes, clean_line, one_line, tell};
 use super::{BadUsage, Context, Exit};
 use crate::daemon;
 use crate::model::counted;
+use crate::query::usage::forget_rates;
 use crate::store::{Filter, Forgetting, Session, Store};
 
 const NAMED_IN_QUESTION: usize = 20;
@@ -77,6 +78,7 @@ impl Args {
         let wiped = store.wipe();
         daemon::nudge(&context.database);
         wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
+        forget_rates(&context.database)?;
         let summary = Summary { forgotten, fork_ids, freed_bytes: size.saturating_sub(store.size()) };
         if context.json() {
             out.json(&summary)?;

@@ -1,8 +1,11 @@
 //! `wakelog usage`
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
 use serde_json::{Value, json};
 
-use crate::support::{Claude, Home, append, write};
+use crate::support::{Claude, Home, append, wait_until, write};
 
 const SONNET: &str = "claude-sonnet-4-5";
 
@@ -66,16 +69,27 @@ fn saved_rates_serve_only_the_program_and_the_times_that_they_are_of() {
     assert_eq!(cost_after("2026-03-13T00:10:00Z"), 15.0, "the surcharge for a long context has ended");
 
     let file = home.database().with_extension("db.rates.json");
-    let mut saved: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
-    let spans = saved["models"][0]["spans"].as_object_mut().unwrap();
-    spans.values_mut().for_each(|span| span["rates"] = Value::Null);
-    write(&file, saved.to_string());
-    assert_eq!(home.json(&["usage"])["total"]["cost_usd"], Value::Null, "what is saved is used");
-    saved["program"]["size"] = json!(1);
-    for unusable in [saved.to_string(), "{\"progr".to_owned()] {
-        write(&file, unusable);
+    let (saved, inode) = (fs::read_to_string(&file).unwrap(), || file.metadata().unwrap().ino());
+    let first = inode();
+    assert_eq!(home.json(&["usage"])["total"]["cost_usd"], 15.0);
+    assert_eq!(inode(), first, "nothing had to be looked up");
+
+    for damaged in [saved.replace("\"per_response\":0", "\"per_response\":9"), saved[..20].to_owned()] {
+        assert_ne!(damaged, saved);
+        write(&file, damaged);
         assert_eq!(home.json(&["usage"])["total"]["cost_usd"], 15.0);
     }
+
+    let other_build = home.join("wakelog");
+    fs::copy(env!("CARGO_BIN_EXE_wakelog"), &other_build).unwrap();
+    let run_it =
+        || home.command_under(&["sh", "-c", "exec ./wakelog usage"], &[]).current_dir(home.path()).output().unwrap();
+    // A process that another test is starting may still hold the copy open for writing.
+    wait_until("the copy runs", || run_it().status.success());
+    assert_ne!(fs::read_to_string(&file).unwrap(), saved);
+
+    home.output(&["forget", "s1", "--yes"]);
+    assert!(!file.exists());
 }
 
 #[test]

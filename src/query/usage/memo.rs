@@ -1,15 +1,19 @@
 //! The rates that have been looked up, kept beside the archive, because decoding the table takes
 //! twice as long as all else in a report.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::SystemTime;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::rates::Rates;
 use super::table::{Model, Table};
+use crate::model::Digest;
 use crate::sidecar;
 
 const SUFFIX: &str = ".rates.json";
@@ -18,21 +22,22 @@ const SUFFIX: &str = ".rates.json";
 const PERIOD_SECONDS: i64 = 30 * 60;
 const PERIODS_IN_A_WEEK: i64 = 7 * 48;
 
-#[derive(Default, Serialize, Deserialize)]
+/// How many models are looked ahead for. Each takes some 10 ms.
+const MODELS_IN_USE: usize = 8;
+
+#[derive(Default)]
 pub(super) struct Memo {
     /// `None` for one that is not to be saved.
-    program: Option<Program>,
+    program: Option<Digest>,
     models: Vec<History>,
-    #[serde(skip)]
     has_grown: bool,
 }
 
-/// The table is part of the program, so another build may have other prices.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Program {
-    version: String,
-    size: u64,
-    modified: SystemTime,
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    /// A hash of the rest and of the program, since the table is part of that.
+    seal: Digest,
+    models: Box<RawValue>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +45,9 @@ struct History {
     model: Model,
     /// By their first period.
     spans: BTreeMap<i64, Span>,
+    /// The latest period that this report has asked for.
+    #[serde(skip)]
+    used: Option<i64>,
 }
 
 /// Periods in a row that have the same rates, or none.
@@ -56,38 +64,52 @@ pub(super) struct Entry(usize);
 impl Memo {
     /// What this program has looked up in its bundled table so far.
     pub fn beside(archive: &Path) -> Self {
-        let program = Program::running();
-        let saved = sidecar::read(archive, SUFFIX).filter(|saved: &Self| saved.program == program);
-        saved.unwrap_or_else(|| Self { program, ..Self::default() })
+        let program = this_program();
+        let saved = sidecar::read::<Saved>(archive, SUFFIX)
+            .filter(|saved| program.is_some_and(|program| program.and(saved.models.get()) == saved.seal));
+        let models = saved.and_then(|saved| serde_json::from_str(saved.models.get()).ok());
+        Self { program, models: models.unwrap_or_default(), has_grown: false }
     }
 
     pub fn entry(&mut self, model: Model) -> Entry {
         Entry(self.models.iter().position(|known| known.model == model).unwrap_or_else(|| {
-            self.models.push(History { model, spans: BTreeMap::new() });
+            self.models.push(History { model, spans: BTreeMap::new(), used: None });
             self.models.len() - 1
         }))
     }
 
     pub fn rates(&mut self, Entry(model): Entry, at: Timestamp, table: &Table) -> Option<&Rates> {
         let (history, period) = (&mut self.models[model], period_of(at));
+        history.used = history.used.max(Some(period));
         self.has_grown |= history.look_up(period, table);
         history.latest(period)?.rates.as_ref()
     }
 
     /// With the table at hand, it first looks a week ahead for the models that are in use.
     pub fn save(mut self, archive: &Path, now: Timestamp) {
-        if !self.has_grown || self.program.is_none() {
-            return;
-        }
+        let Some(program) = self.program.filter(|_| self.has_grown) else { return };
         let now = period_of(now);
-        let is_in_use =
-            |history: &&mut History| history.latest(now).is_some_and(|span| span.last > now - PERIODS_IN_A_WEEK);
-        for history in self.models.iter_mut().filter(is_in_use) {
+        self.models.sort_by_key(|history| Reverse(history.used));
+        let latest = self.models.iter_mut().take(MODELS_IN_USE);
+        for history in latest.filter(|history| history.used > Some(now - PERIODS_IN_A_WEEK)) {
             for period in now..now + PERIODS_IN_A_WEEK {
                 history.look_up(period, &Table::Bundled);
             }
         }
-        sidecar::write(archive, SUFFIX, &self);
+        if let Ok(models) = serde_json::value::to_raw_value(&self.models) {
+            sidecar::write(archive, SUFFIX, &Saved { seal: program.and(models.get()), models });
+        }
+    }
+}
+
+/// They show which models were used, and when.
+pub(crate) fn forget_rates(archive: &Path) -> anyhow::Result<()> {
+    let path = sidecar::path(archive, SUFFIX);
+    match std::fs::remove_file(&path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            anyhow::bail!("{}: {error}; remove it yourself", path.display())
+        }
+        _ => Ok(()),
     }
 }
 
@@ -99,12 +121,13 @@ impl History {
 
     /// Returns whether the period was new.
     fn look_up(&mut self, period: i64, table: &Table) -> bool {
-        let before = self.spans.range_mut(..=period).next_back().map(|(_, span)| span);
-        if before.as_ref().is_some_and(|span| period <= span.last) {
+        if self.latest(period).is_some_and(|span| period <= span.last) {
             return false;
         }
         let at = Timestamp::from_second(period * PERIOD_SECONDS).unwrap_or_default();
-        let rates = table.rates(&self.model, at, before.as_ref().and_then(|span| span.rates.as_ref()));
+        let neighbour = self.latest(period).or_else(|| self.spans.values().next());
+        let rates = table.rates(&self.model, at, neighbour.and_then(|span| span.rates.as_ref()));
+        let before = self.spans.range_mut(..=period).next_back().map(|(_, span)| span);
         match before.filter(|span| span.last + 1 == period && span.rates == rates) {
             Some(span) => span.last = period,
             None => drop(self.spans.insert(period, Span { last: period, rates })),
@@ -113,11 +136,11 @@ impl History {
     }
 }
 
-impl Program {
-    fn running() -> Option<Self> {
-        let file = std::env::current_exe().ok()?.metadata().ok()?;
-        Some(Self { version: env!("CARGO_PKG_VERSION").to_owned(), size: file.len(), modified: file.modified().ok()? })
-    }
+/// Differs from one build to the next.
+fn this_program() -> Option<Digest> {
+    let file = std::env::current_exe().ok()?.metadata().ok()?;
+    let numbers = [file.size().cast_signed(), file.mtime(), file.mtime_nsec()];
+    Some(numbers.into_iter().fold(Digest::of(env!("CARGO_PKG_VERSION")), Digest::and_number))
 }
 
 fn period_of(at: Timestamp) -> i64 {

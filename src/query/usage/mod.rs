@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use self::ledger::{Group, Ledger, Sums};
+pub(crate) use self::memo::forget_rates;
 use self::prices::Prices;
 pub(crate) use self::table::BadPriceTable;
 pub(crate) use self::totals::Totals;
