@@ -15,6 +15,7 @@ mod mcp;
 mod model;
 mod monitor;
 mod pairs;
+mod patience;
 mod push;
 mod query;
 mod secrets;

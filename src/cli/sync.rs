@@ -37,9 +37,7 @@ impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let (began, store) = (Timestamp::now(), Store::create(&context.database)?);
         if self.full {
-            let mut writer = store.write(began)?;
-            writer.distrust_everything()?;
-            writer.commit()?;
+            store.write_patiently(|writer| writer.distrust_everything())?;
         }
         context.explain_missing_roots(&context.sources(&[])?);
         let Synced { files, report } = sync_with_progress(context, &store)?;

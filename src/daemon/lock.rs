@@ -6,7 +6,7 @@
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 use nix::errno::Errno;
@@ -14,6 +14,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::unistd::Pid;
 
+use crate::patience::keep_trying;
 use crate::sidecar;
 
 /// `kill -9` returns before its victim has let go of anything.
@@ -61,15 +62,9 @@ impl Lock {
 
     /// Takes the daemon's lock until the process ends, so that a free lock means that it has gone.
     pub(super) fn take_for_daemon(archive: &Path) -> anyhow::Result<()> {
-        let (what, began) = (format!("a watcher on {}", archive.display()), Instant::now());
-        loop {
-            match Self::take(archive, Self::DAEMON, &what) {
-                Err(error) if error.is::<AlreadyRunning>() && began.elapsed() < DYING => {
-                    std::thread::sleep(Duration::from_millis(10))
-                }
-                taken => return taken.map(std::mem::forget),
-            }
-        }
+        let what = format!("a watcher on {}", archive.display());
+        let is_held = |taken: &anyhow::Result<Self>| taken.as_ref().is_err_and(|error| error.is::<AlreadyRunning>());
+        keep_trying(DYING, || Self::take(archive, Self::DAEMON, &what), is_held).map(std::mem::forget)
     }
 
     /// The process that holds the lock. Its number is 0 if it lives in another pid namespace.

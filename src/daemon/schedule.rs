@@ -32,7 +32,7 @@ impl Now {
 pub(super) enum Job {
     /// Compare every root with the archive.
     Scan,
-    /// Compare only the files of open turns with it.
+    /// Compare only the files of recent sessions with it.
     Glance,
     /// Store some of what is waiting.
     Step,
@@ -50,9 +50,9 @@ impl Job {
 pub(super) struct Schedule {
     scan_due: bool,
     /// When the last scan or glance began, until the chores that follow it are done.
-    scanned_at: Option<Timestamp>,
+    looked_at: Option<Timestamp>,
     /// When to glance, because a turn may have gone quiet by then.
-    next_round: Option<Timestamp>,
+    next_glance: Option<Timestamp>,
     not_before: Option<Instant>,
     retry: Duration,
     fruitless: Duration,
@@ -62,8 +62,8 @@ impl Schedule {
     pub fn new() -> Self {
         Self {
             scan_due: true,
-            scanned_at: None,
-            next_round: None,
+            looked_at: None,
+            next_glance: None,
             not_before: None,
             retry: FIRST_RETRY,
             fruitless: Duration::ZERO,
@@ -76,11 +76,11 @@ impl Schedule {
             (Job::Scan, Duration::ZERO)
         } else if has_backlog {
             (Job::Step, Duration::ZERO)
-        } else if let Some(scanned_at) = self.scanned_at {
+        } else if let Some(looked_at) = self.looked_at {
             // The machine may have slept since. A file is known to be quiet only up to the last look.
-            (Job::Chores { as_of: scanned_at.min(now.wall) }, Duration::ZERO)
+            (Job::Chores { as_of: looked_at.min(now.wall) }, Duration::ZERO)
         } else {
-            (Job::Glance, now.wall.duration_until(self.next_round?).try_into().unwrap_or_default())
+            (Job::Glance, now.wall.duration_until(self.next_glance?).try_into().unwrap_or_default())
         };
         let back_off = self.not_before.map(|at| at.saturating_duration_since(now.steady));
         Some((job, wait.max(back_off.unwrap_or_default())))
@@ -94,10 +94,10 @@ impl Schedule {
         (self.not_before, self.retry) = (None, FIRST_RETRY);
         match job {
             Job::Scan | Job::Glance => {
-                (self.scan_due, self.scanned_at, self.next_round) = (false, Some(began.wall), None)
+                (self.scan_due, self.looked_at, self.next_glance) = (false, Some(began.wall), None)
             }
             Job::Step => {}
-            Job::Chores { .. } => self.scanned_at = None,
+            Job::Chores { .. } => self.looked_at = None,
         }
     }
 
@@ -113,11 +113,11 @@ impl Schedule {
 
     /// What was read now leaves chores for when it has gone quiet.
     pub fn read_something(&mut self, now: Now) {
-        self.next_round.get_or_insert(now.wall + QUIET);
+        self.next_glance.get_or_insert(now.wall + QUIET);
     }
 
     pub fn expect_quiet_turn(&mut self, at: Option<Timestamp>) {
-        self.next_round = self.next_round.into_iter().chain(at).min();
+        self.next_glance = self.next_glance.into_iter().chain(at).min();
     }
 
     pub fn stepped(&mut self, took: Duration, got_further: bool) {

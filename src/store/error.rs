@@ -46,7 +46,7 @@ pub(super) enum Cause {
     #[error("another process is still reading it, so its -wal file cannot be emptied; close that program")]
     LogInUse,
     #[error("it holds no session yet")]
-    Empty,
+    NoSessionYet,
     #[error("several sessions begin with {prefix:?}, such as {}; give more of the id", .examples.join(" and "))]
     Ambiguous { prefix: String, examples: Vec<String> },
 }

@@ -146,7 +146,7 @@ impl Writer<'_> {
         for Forgetting { row, root, session_id, agent, visible, .. } in sessions {
             db.change("INSERT OR REPLACE INTO tombstones SELECT agent, name, public_id, 'forgotten', ? FROM threads WHERE id = ?", params![root, row])?;
             if *visible {
-                self.notice(
+                self.add_event(
                     EventKind::Forgotten,
                     None,
                     &Forgotten { session_id, agent, at: self.now.as_millisecond() },

@@ -3,7 +3,6 @@
 use std::thread::JoinHandle;
 
 use jiff::Timestamp;
-use rusqlite::Connection;
 
 use super::{Result, Store};
 
@@ -33,18 +32,6 @@ impl Store {
     pub fn begin_import(&self) -> Result<Import<'_>> {
         self.run(|db| db.execute_batch(FAST))?;
         Ok(Import { store: self, checkpoint: None, unmerged_bytes: Some(0) })
-    }
-
-    /// Gives back the cache, which a burst of work has filled with pages that nobody will ask for.
-    pub fn release_memory(&self) -> Result<()> {
-        self.run(Connection::release_memory)?;
-        // glibc keeps freed memory that lies below any that is still in use, unless it is asked.
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        #[expect(unsafe_code, reason = "malloc_trim takes no pointer, and any thread may call it")]
-        unsafe {
-            nix::libc::malloc_trim(0);
-        }
-        Ok(())
     }
 }
 

@@ -8,6 +8,7 @@ mod error;
 mod feed;
 mod forget;
 mod import;
+mod memory;
 mod migrations;
 mod monitor;
 mod open;
@@ -22,6 +23,7 @@ mod words;
 mod write;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
@@ -42,7 +44,9 @@ pub(crate) use replica::{Change, Changes, Mark, Place, ResponseCopy, RowCopy, Ro
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use sightings::{FileId, Sighting};
 pub(crate) use words::is_unspaced;
-pub(crate) use write::{Origin, QUIET, Stored, Writer};
+pub(crate) use write::{Origin, PATIENCE, QUIET, Stored, Writer};
+
+use crate::patience::keep_trying;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -91,6 +95,11 @@ impl Store {
         let _open = open.map_err(|cause| Error::sqlite(&self.path, cause))?;
         read()
     }
+}
+
+/// Tries again for as long as another process holds the archive, up to `limit`.
+pub(crate) fn while_busy<T>(limit: Duration, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    keep_trying(limit, attempt, |outcome| outcome.as_ref().is_err_and(Error::is_busy))
 }
 
 /// The path of a file that is named after a database, such as its `-wal`.

@@ -121,6 +121,6 @@ impl Writer<'_> {
         }
         self.change("INSERT OR REPLACE INTO alerted VALUES (?, ?, ?)", params![session, episode.topic, episode.to])?;
         let body = Dated { at: self.now.as_millisecond(), content };
-        self.with(|writer, _| writer.notice(EventKind::Alert, Some(session), &body).map(drop))
+        self.with(|writer, _| writer.add_event(EventKind::Alert, Some(session), &body).map(drop))
     }
 }

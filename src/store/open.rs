@@ -4,7 +4,7 @@ use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -12,7 +12,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::error::Cause;
 use super::import::LIGHT;
 use super::migrations::Blank;
-use super::{Error, Result, Store, beside};
+use super::{Error, Result, Store, beside, while_busy};
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -77,15 +77,7 @@ impl Store {
 
     /// Of two processes that switch to WAL at once, one is refused without the busy timeout.
     pub(super) fn use_wal(&self) -> Result<()> {
-        let began = Instant::now();
-        loop {
-            match self.run(|db| db.pragma_update(None, "journal_mode", "WAL")) {
-                Err(error) if error.is_busy() && began.elapsed() < BUSY_TIMEOUT => {
-                    std::thread::sleep(Duration::from_millis(5))
-                }
-                done => return done,
-            }
-        }
+        while_busy(BUSY_TIMEOUT, || self.run(|db| db.pragma_update(None, "journal_mode", "WAL")))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use rusqlite::params;
 
 use super::columns::{EventKind, bytes, millis, path_in};
@@ -55,12 +56,12 @@ impl Store {
         Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
     }
 
-    /// The files of the sessions that have a turn open.
-    pub fn files_of_open_turns(&self) -> Result<Vec<PathBuf>> {
-        let sql = "SELECT DISTINCT f.path FROM turns t CROSS JOIN threads s ON s.id = t.session
+    /// The files of the sessions that have a turn open, or were written to since a time.
+    pub fn files_in_use(&self, since: Timestamp) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT f.path FROM threads s
                    CROSS JOIN originals o ON o.session = coalesce(s.host, s.id) CROSS JOIN sightings f ON f.original = o.id
-                   WHERE t.ending IS NULL AND f.on_disk";
-        self.run(|db| db.all(sql, [], |row| path_in(row, 0)))
+                   WHERE (s.written_at >= ? OR s.id IN (SELECT session FROM turns WHERE ending IS NULL)) AND f.on_disk";
+        self.run(|db| db.all(sql, [millis(since)], |row| path_in(row, 0)))
     }
 
     /// Whether a file or folder could not be read, for a reason other than its content.

@@ -1,16 +1,18 @@
 //! Makes sure that deleted bytes are gone from the file and its log, however long that has to wait.
 
+use std::time::Duration;
+
 use rusqlite::Connection;
 
 use super::error::Cause;
 use super::open::BUSY_TIMEOUT;
-use super::{Cached, Error, Result, Store, beside};
+use super::{Cached, Error, Result, Store, beside, while_busy};
 
 /// More than the log reaches between two of SQLite's own checkpoints.
 const LARGE_LOG: u64 = 6 << 20;
 
-/// How many busy timeouts `forget` waits out.
-const TRIES: usize = 3;
+/// How long `forget` waits for readers to finish.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Where deleted bytes may still lie. It is saved with the deletion, so that a kill cannot lose it.
 #[derive(Clone, Copy)]
@@ -28,20 +30,19 @@ impl Remains {
 impl Store {
     /// Wipes what was deleted and gives its space back, waiting a while for readers to finish.
     pub fn wipe(&self) -> Result<()> {
-        for _ in 1..TRIES {
-            match self.wipe_once() {
-                Err(error) if error.is_busy() => {
-                    tracing::warn!("waiting for another process to let go of {}", self.path.display())
-                }
-                done => return done,
+        let mut tries = 0;
+        while_busy(PATIENCE, || {
+            tries += 1;
+            if tries == 2 {
+                tracing::warn!("waiting for another process to let go of {}", self.path.display());
             }
-        }
-        self.wipe_once()
+            self.wipe_once()
+        })
     }
 
     /// Finishes a wipe that was cut short, and empties a large log, unless that means waiting.
     pub fn tidy_log(&self) -> Result<()> {
-        self.run(|db| db.busy_timeout(std::time::Duration::ZERO))?;
+        self.run(|db| db.busy_timeout(Duration::ZERO))?;
         let is_large = beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LARGE_LOG);
         let tidied = self.wipe_once().and_then(|()| if is_large { self.empty_log() } else { Ok(()) });
         self.run(|db| db.busy_timeout(BUSY_TIMEOUT))?;

@@ -30,7 +30,7 @@ pub(super) fn of_input(input: &Value) -> String {
 }
 
 /// The decoded string values of a call's input, a line each. In JSON, `\n` would stick to a word.
-pub(crate) fn strings_in(input: &Value) -> String {
+fn strings_in(input: &Value) -> String {
     fn collect(value: &Value, into: &mut String) {
         match value {
             Value::String(text) => into.extend([text, "\n"]),

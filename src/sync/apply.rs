@@ -36,7 +36,7 @@ impl Active {
     }
 
     /// Stops its worker, if that has more to read.
-    pub fn abandon(self) -> Task {
+    pub fn into_task(self) -> Task {
         self.ticket.cancel();
         self.task
     }

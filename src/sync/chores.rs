@@ -6,13 +6,13 @@ use super::Syncer;
 use crate::store::{Packer, QUIET, Result};
 
 impl Syncer<'_> {
-    /// Queues the files of open turns, so that none counts as quiet for want of a look. While
+    /// Queues the files of recent sessions, so that none counts as quiet for want of a look. While
     /// anything is left that could not be read, it scans instead, which tries that again.
     pub fn glance(&mut self, now: Timestamp) -> Result<()> {
         if self.store.has_failures_to_retry()? {
             return self.scan(now).map(drop);
         }
-        self.notice(&self.store.files_of_open_turns()?);
+        self.notice(&self.store.files_in_use(now - 2 * QUIET)?);
         Ok(())
     }
 

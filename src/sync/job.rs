@@ -24,17 +24,17 @@ pub(super) struct Begun {
     pass: Pass,
 }
 
-/// What a turn of work came to, and the rest of the job if there is more.
-pub(super) type Turn = (Outcome, Option<Box<Begun>>);
+/// What a stretch of work came to, and the rest of the job if there is more.
+pub(super) type Advance = (Outcome, Option<Box<Begun>>);
 
 enum Start {
     Done(Outcome),
     Read(Box<Begun>),
 }
 
-pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer: &mut Packer) -> Turn {
+pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer: &mut Packer) -> Advance {
     let start = match plan {
-        Plan::File { known } => start_file(transcript, known, archive),
+        Plan::File(known) => start_file(transcript, known, archive),
         Plan::Part { known, database, part } => start_part(transcript, known, &database, &part, archive),
         Plan::Database { stamp, parts } => list_parts(transcript, stamp, parts).map(Start::Done),
         Plan::Replay(original) => start_replay(transcript, original, archive),
@@ -46,7 +46,7 @@ pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer:
     }
 }
 
-pub(super) fn go_on(mut begun: Box<Begun>, packer: &mut Packer) -> Turn {
+pub(super) fn go_on(mut begun: Box<Begun>, packer: &mut Packer) -> Advance {
     match begun.reading.next_slice(packer) {
         Ok(slice) => {
             let (pass, is_last) = (begun.pass, slice.is_last);

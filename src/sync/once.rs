@@ -3,10 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Report, Sources, Syncer};
-use crate::store::{Result, Store};
-
-/// How often to wait out the busy timeout, in a row, for another process that is writing.
-const BUSY_TRIES: u32 = 24;
+use crate::store::{PATIENCE, Result, Store, while_busy};
 
 pub(crate) struct Synced {
     /// How many files the roots hold.
@@ -17,17 +14,12 @@ pub(crate) struct Synced {
 /// `progress` is told how many bytes are left, before the first transaction and after each.
 pub(crate) fn sync_once(store: &Store, sources: Sources, mut progress: impl FnMut(u64)) -> Result<Synced> {
     let mut syncer = Syncer::new(store, sources);
-    let (files, mut report, mut tries) = (syncer.scan(Timestamp::now())?, Report::default(), 0);
+    let (files, mut report) = (syncer.scan(Timestamp::now())?, Report::default());
     while !syncer.is_idle() {
-        progress(syncer.bytes_behind());
-        match syncer.step(Timestamp::now()) {
-            Ok(step) => {
-                report += step;
-                tries = 0;
-            }
-            Err(error) if error.is_busy() && tries < BUSY_TRIES => tries += 1,
-            Err(error) => return Err(error),
-        }
+        report += while_busy(PATIENCE, || {
+            progress(syncer.bytes_behind());
+            syncer.step(Timestamp::now())
+        })?;
     }
     syncer.do_chores(Timestamp::now())?;
     Ok(Synced { files, report })

@@ -11,9 +11,7 @@ use crate::store::{FileId, Generation, Original, Result, Sighting, Store};
 
 /// What the archive knows that bears on a file, gathered by the writer for a worker.
 pub(super) enum Plan {
-    File {
-        known: Known,
-    },
+    File(Known),
     /// One session of an agent's database.
     Part {
         known: Known,
@@ -92,7 +90,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let known = Known { sighting, candidates };
     match &task.errand {
         Errand::Part(part) => work(target, Plan::Part { known, database: transcript.clone(), part: part.clone() }),
-        _ => work(target, Plan::File { known }),
+        _ => work(target, Plan::File(known)),
     }
 }
 

@@ -97,6 +97,11 @@ impl Pool {
         let _ = if is_live { &self.live } else { &self.backlog }.send((ticket, Work::Begin(Box::new(plan))));
     }
 
+    /// For when no job is in hand: what is left was read ahead for jobs that have been given up.
+    pub fn discard_outcomes(&self) {
+        self.outcomes.try_iter().for_each(drop);
+    }
+
     pub fn next_outcome(&self, wait: Duration) -> Option<(u64, Outcome)> {
         self.outcomes.recv_timeout(wait).ok()
     }
@@ -134,7 +139,7 @@ impl Worker {
     }
 
     fn next_job(&self) -> Option<Job> {
-        while self.is_spare && self.outcomes.len() >= PLENTY_OF_SLICES {
+        while self.is_spare && self.outcomes.len() >= PLENTY_OF_SLICES && !self.backlog.is_empty() {
             match self.live.recv_timeout(STANDING_BY) {
                 Err(RecvTimeoutError::Timeout) => {}
                 job => return job.ok(),

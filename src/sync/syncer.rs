@@ -115,10 +115,13 @@ impl<'s> Syncer<'s> {
         if outcome.is_ok() {
             self.notes.clear();
         } else {
-            finished.extend(self.active.drain().map(|(_, active)| active.abandon()));
+            finished.extend(self.active.drain().map(|(_, active)| active.into_task()));
             self.queue.push_next(finished.iter().cloned());
         }
         finished.iter().for_each(|task| self.queue.release(&task.name()));
+        if self.active.is_empty() {
+            self.pool.discard_outcomes();
+        }
         let (bytes_left, is_idle) = (self.bytes_behind(), self.is_idle());
         if let Some(import) = &mut self.import
             && let Ok(Report { bytes_read: bytes @ 1.., .. }) = outcome
@@ -152,7 +155,7 @@ impl<'s> Syncer<'s> {
                 Applied::Done => {}
                 Applied::Then(tasks) => self.queue.push_next(tasks.into_iter()),
             }
-            finished.extend(self.active.remove(&ticket).map(Active::abandon));
+            finished.extend(self.active.remove(&ticket).map(Active::into_task));
             self.dispatch(finished)?;
         }
         self.notes.iter().try_for_each(|note| note.apply(&mut batch))?;

@@ -56,7 +56,8 @@ impl Exclusions {
 
     /// Whether a file is excluded, by itself or with a folder above it.
     pub(crate) fn hides(&self, relative: &Path) -> bool {
-        self.files.is_match(relative) || relative.ancestors().skip(1).any(|folder| self.folders.is_match(folder))
+        let mut folders = relative.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty());
+        self.files.is_match(relative) || folders.any(|folder| self.folders.is_match(folder))
     }
 
     /// Looks at this entry alone: the caller never enters a folder that matched.

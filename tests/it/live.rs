@@ -120,6 +120,50 @@ fn an_idle_daemon_reads_and_commits_nothing_even_with_a_broken_file() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn what_was_read_ahead_of_a_refusal_does_not_keep_the_daemon_awake() {
+    let (home, mut private) = (Home::new(), Claude::new("private"));
+    private.say(&home, "one");
+    home.sync();
+    home.output(&["forget", "private", "--yes"]);
+    fs::remove_file(private.path(&home)).unwrap();
+    home.sync();
+    write(&private.path(&home), private.shell("cat", &"word ".repeat(20_000), true).repeat(200));
+    Claude::new("public").say(&home, "two");
+
+    // While the writer waits for the lock, the workers read as far ahead as they may.
+    let other_writer = rusqlite::Connection::open(home.database()).unwrap();
+    other_writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let daemon = home.watch(&[]);
+    let proc = |file: &str| format!("/proc/{}/{file}", daemon.pid());
+    let number = |file: &std::path::Path, name: &str| -> u64 {
+        let text = fs::read_to_string(file).unwrap_or_default();
+        text.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap_or_default()
+    };
+    wait_until("it has read ahead", || number(proc("io").as_ref(), "rchar:") > 15_000_000);
+    drop(other_writer);
+    home.wait_for_prompts(&["two"]);
+
+    let mut wake_ups = Vec::new();
+    wait_until("its threads rest", || {
+        let threads = fs::read_dir(proc("task")).unwrap().flatten();
+        wake_ups.push(threads.map(|it| number(&it.path().join("status"), "voluntary_ctxt_switches:")).sum::<u64>());
+        wake_ups.rchunks_exact(10).next().is_some_and(|latest| latest[0] == latest[9])
+    });
+}
+
+#[test]
+fn excluding_every_folder_leaves_the_files_of_the_root_itself() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let file = home.join("logs/s1.jsonl");
+    append(&file, claude.turn("one"));
+    let _daemon = home.watch(&["--root", "claude=logs", "--exclude", "*/"]);
+    home.wait_for_prompts(&["one"]);
+    append(&file, claude.turn("two"));
+    home.wait_for_prompts(&["one", "two"]);
+}
+
+#[test]
 fn kill_9_at_any_point_of_an_import_loses_and_doubles_nothing() {
     let (home, fresh) = (Home::new(), Home::new());
     for number in 0..3 {

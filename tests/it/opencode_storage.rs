@@ -1,11 +1,12 @@
 //! What the files of OpenCode's versions before 1.2 yield.
 
 use std::fs;
+use std::time::Duration;
 
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::support::{Home, Views, write};
+use crate::support::{Claude, Home, Views, age, append, write};
 use crate::views::{calls, described, messages, usage};
 
 const FOLDER: &str = ".local/share/opencode";
@@ -35,6 +36,21 @@ fn stored() -> Home {
     }
     home.sync();
     home
+}
+
+#[test]
+fn the_daemon_finds_a_late_message_of_a_recent_session_when_any_turn_goes_quiet() {
+    let home = stored();
+    Claude::new("first").say(&home, "Start");
+    let _daemon = home.watch(&[]);
+    home.wait_for_prompts(&["Start", "Grind it"]);
+
+    save(&home, "part/msg_3/prt_4", &json!({"type": "text", "text": "Ground."}));
+    save(&home, "message/ses_1/msg_3", &json!({"role": "assistant"}));
+    let mut quiet = Claude::new("quiet");
+    append(&quiet.path(&home), quiet.prompt("Build it"));
+    age(&quiet.path(&home), Duration::from_secs(3600));
+    home.wait_for_rows("SELECT count(*) FROM messages WHERE text = 'Ground.'", &["1"]);
 }
 
 #[test]

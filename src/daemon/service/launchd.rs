@@ -1,9 +1,10 @@
 //! A launchd agent.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::tool;
+use crate::patience::keep_trying;
 
 pub const LABEL: &str = "local.wakelog";
 
@@ -41,13 +42,7 @@ pub fn check_running() -> anyhow::Result<()> {
 }
 
 pub fn load(file: &Path) -> anyhow::Result<()> {
-    let began = Instant::now();
-    loop {
-        match tool("launchctl", &[&"bootstrap", &domain(), &file]) {
-            Err(_) if began.elapsed() < UNLOADING => std::thread::sleep(Duration::from_millis(250)),
-            done => return done,
-        }
-    }
+    keep_trying(UNLOADING, || tool("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
 }
 
 pub fn unload() -> anyhow::Result<()> {

@@ -8,11 +8,12 @@ mod systemd;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 
 use super::{Invocation, State};
+use crate::patience::keep_trying;
 
 const TIME_TO_START: Duration = Duration::from_secs(60);
 
@@ -100,14 +101,8 @@ impl Manager {
 }
 
 fn wait_until_watching(archive: &Path) -> anyhow::Result<State> {
-    let began = Instant::now();
-    loop {
-        if let Some(state) = State::of_running(archive) {
-            return Ok(state);
-        }
-        anyhow::ensure!(began.elapsed() < TIME_TO_START, "it is not watching after {TIME_TO_START:?}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    keep_trying(TIME_TO_START, || State::of_running(archive), Option::is_none)
+        .with_context(|| format!("it is not watching after {TIME_TO_START:?}"))
 }
 
 fn text(word: &OsStr) -> anyhow::Result<&str> {

@@ -143,7 +143,7 @@ impl Store {
                 .map(|row| self.session(row))
                 .transpose()?
                 .flatten()
-                .ok_or_else(|| Error::new(&self.path, Cause::Empty));
+                .ok_or_else(|| Error::new(&self.path, Cause::NoSessionYet));
         }
         let by = |column: &str| {
             let sql =

@@ -2,6 +2,7 @@
 
 mod admission;
 mod description;
+mod finished_turns;
 mod forks;
 mod order;
 mod ownership;
@@ -12,6 +13,7 @@ mod usage;
 
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
@@ -21,10 +23,10 @@ pub(crate) use section::Origin;
 pub(crate) use turns::QUIET;
 
 use super::columns::{EventKind, StepId};
-use super::{Cached, Error, Result, SessionId, Store};
+use super::{Cached, Error, Result, SessionId, Store, while_busy};
 
-/// How many busy timeouts make a minute.
-const PATIENT_TRIES: usize = 12;
+/// How long to wait out another process's long write, such as a first import.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Rolls back when dropped without `commit`.
 pub(crate) struct Writer<'a> {
@@ -98,17 +100,13 @@ impl Store {
         Ok(writer)
     }
 
-    /// One transaction. It waits out another process's long write, such as a first import.
-    pub fn write_patiently<T>(&self, work: impl Fn(&Writer) -> Result<T>) -> Result<T> {
-        let attempt = || {
-            let writer = self.write(Timestamp::now())?;
-            let done = work(&writer)?;
+    /// One transaction, which waits for its turn.
+    pub fn write_patiently<T>(&self, work: impl Fn(&mut Writer) -> Result<T>) -> Result<T> {
+        while_busy(PATIENCE, || {
+            let mut writer = self.write(Timestamp::now())?;
+            let done = work(&mut writer)?;
             writer.commit().map(|_| done)
-        };
-        (0..PATIENT_TRIES)
-            .map(|_| attempt())
-            .find(|outcome| !outcome.as_ref().is_err_and(|error| error.is_busy()))
-            .unwrap_or_else(attempt)
+        })
     }
 
     /// The newest entry of the journal; 0 if it is empty.
@@ -149,7 +147,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds a feed event that stands for no row, and so carries its own content.
-    pub(super) fn notice(
+    pub(super) fn add_event(
         &mut self,
         kind: EventKind,
         session: Option<SessionId>,

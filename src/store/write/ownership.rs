@@ -13,7 +13,7 @@ use crate::store::columns::{EventKind, StepId};
 use crate::store::{Cached, SessionId};
 
 /// One session's copy of a record.
-struct Copy {
+struct RecordCopy {
     id: i64,
     session: SessionId,
     kind: EventKind,
@@ -28,7 +28,7 @@ struct Copy {
     announced: Announced,
 }
 
-impl Copy {
+impl RecordCopy {
     const STEPS: &str = "SELECT m.id, m.session, iif(m.role IS NULL, 'tool_call', 'message'), m.key,
         iif(m.role IS NULL OR m.at IS NULL, NULL, m.digest), m.at, m.status IS NOT NULL, m.inherited, m.event, m.revision,
         coalesce(m.role, '') IN ('assistant', 'thinking')
@@ -96,8 +96,8 @@ impl Writer<'_> {
         })?;
         let mut members: HashMap<SessionId, Seniority> = members.into_iter().collect();
 
-        let responses = self.db.all(Copy::RESPONSES, [family], Copy::from_row)?;
-        let steps = group(tied_to(&responses, self.db.all(Copy::STEPS, [family], Copy::from_row)?));
+        let responses = self.db.all(RecordCopy::RESPONSES, [family], RecordCopy::from_row)?;
+        let steps = group(tied_to(&responses, self.db.all(RecordCopy::STEPS, [family], RecordCopy::from_row)?));
         for copies in &steps {
             for copy in copies {
                 let Some(member) = members.get_mut(&copy.session) else { continue };
@@ -124,7 +124,7 @@ impl Writer<'_> {
     }
 
     /// Makes the first copy the owner, and leaves the record one event, which is the owner's.
-    fn give_to_first(&mut self, copies: &[Copy]) -> rusqlite::Result<()> {
+    fn give_to_first(&mut self, copies: &[RecordCopy]) -> rusqlite::Result<()> {
         let Some((owner, others)) = copies.split_first() else { return Ok(()) };
         let told = || copies.iter().filter(|copy| copy.announced.event.is_some());
         let mut announced = owner.announced;
@@ -141,7 +141,7 @@ impl Writer<'_> {
         others.iter().try_for_each(|copy| self.set_ownership(copy, true, Announced { event: None, ..copy.announced }))
     }
 
-    fn set_ownership(&mut self, copy: &Copy, inherited: bool, announced: Announced) -> rusqlite::Result<()> {
+    fn set_ownership(&mut self, copy: &RecordCopy, inherited: bool, announced: Announced) -> rusqlite::Result<()> {
         if (inherited, announced) == (copy.inherited, copy.announced) {
             return Ok(());
         }
@@ -168,7 +168,7 @@ impl Writer<'_> {
 
 /// Forks that run side by side can say the same words at the same moment. So a message is like
 /// another only if it is also part of, or is answered by, the same response.
-fn tied_to(responses: &[Copy], mut steps: Vec<Copy>) -> Vec<Copy> {
+fn tied_to(responses: &[RecordCopy], mut steps: Vec<RecordCopy>) -> Vec<RecordCopy> {
     let by_time: BTreeMap<_, _> =
         responses.iter().map(|response| ((response.session, response.at), response.key)).collect();
     for step in &mut steps {
@@ -183,8 +183,8 @@ fn tied_to(responses: &[Copy], mut steps: Vec<Copy>) -> Vec<Copy> {
 }
 
 /// Gathers the copies of each record. They come session by session, and a session has one at most.
-fn group(copies: Vec<Copy>) -> Vec<Vec<Copy>> {
-    let mut groups: Vec<Vec<Copy>> = Vec::new();
+fn group(copies: Vec<RecordCopy>) -> Vec<Vec<RecordCopy>> {
+    let mut groups: Vec<Vec<RecordCopy>> = Vec::new();
     let (mut by_key, mut by_likeness) = (HashMap::new(), HashMap::new());
     for copy in copies {
         let has_room = |&&index: &&usize| groups[index].last().is_none_or(|last| last.session != copy.session);

@@ -116,7 +116,7 @@ impl Section<'_, '_> {
                 step.role,
                 call.map(|call| call.kind),
                 step.inherited,
-step.inherited,
+                step.inherited,
                 millis(step.at),
                 step.digest,
                 event,

@@ -52,7 +52,7 @@ impl Engine {
         self.context.now = now.unix_seconds();
         let mut tree = Tree::new(root, self.context.now);
         let changed = self.context.changed.take();
-        tree.refresh_root(Reach::Subtree, &mut self.context);
+        tree.refresh_root(Reach::Renewal, &mut self.context);
         self.context.changed = changed;
         self.trees.push(tree);
         self.share_watches();

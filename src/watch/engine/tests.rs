@@ -145,7 +145,13 @@ fn in_a_large_tree_a_sweep_finds_every_new_file_and_the_old_ones_take_turns() {
     }
     scene.engine.add(Root::recursive(scene.at("other")), scene.start.after(60.0));
     logs.iter().for_each(|log| scene.append(log));
-    scene.append("other/00/new");
+    // The engine has been told that a minute has passed, so the folder's time has to move on too.
+    let changed_at = || scene.at("other/00").metadata().unwrap().ctime();
+    let listed_at = changed_at();
+    while changed_at() == listed_at {
+        scene.append("draft");
+        fs::rename(scene.at("draft"), scene.at("other/00/new")).unwrap();
+    }
 
     let mut until = |from, to| (from..=to).step_by(5).flat_map(|second| scene.deaf_turn(second)).collect::<Vec<_>>();
     let (first, second) = (until(5, 300), until(305, 600));

@@ -31,10 +31,8 @@ pub enum Reach {
     Entry,
     /// Also what is directly in it.
     Folder,
-    /// Also all that is below it.
-    Subtree,
-    /// The same, and each watch is set again: a watch ends unannounced when a folder above it
-    /// moves, and a folder that is made again often gets its old inode number.
+    /// All that is below it, and each watch is set again: a watch ends unannounced when a folder above
+    /// it moves, and a folder that is made again often gets its old inode number.
     Renewal,
 }
 

@@ -1,0 +1,143 @@
+//! Announces each finished turn whose content is new, once for all its copies.
+
+use rusqlite::params;
+
+use super::{Announced, Writer};
+use crate::model::{Digest, Role, StoredKey};
+use crate::store::columns::{EventKind, StepId};
+use crate::store::{Cached, SessionId};
+
+/// What a finished turn holds.
+struct Content {
+    opener: Option<Role>,
+    withdrawn: bool,
+    digest: Digest,
+    reply: Option<StepId>,
+    /// Its last step is a copy, so the session that owns that step tells of the turn.
+    inherited: bool,
+    last_key: Option<StoredKey>,
+}
+
+/// One session's copy of a turn.
+struct TurnCopy {
+    id: StepId,
+    session: SessionId,
+    family: SessionId,
+    key: StoredKey,
+    announced: Announced,
+}
+
+impl Writer<'_> {
+    pub(in crate::store) fn announce_ended_turns(&mut self) -> rusqlite::Result<()> {
+        self.announce_turns_without(&[])
+    }
+
+    /// `leaving` names sessions that are about to be forgotten, whose events pass to their copies.
+    pub(super) fn announce_turns_without(&mut self, leaving: &[SessionId]) -> rusqlite::Result<()> {
+        let ended = std::mem::take(&mut self.ended_turns);
+        ended.into_iter().try_for_each(|id| self.announce_turn(id, leaving))
+    }
+
+    fn announce_turn(&mut self, id: StepId, leaving: &[SessionId]) -> rusqlite::Result<()> {
+        // A prompt that was announced after its turn has been withdrawn and has come back, and
+        // meanwhile the feed passed over the turn.
+        let sql = "SELECT t.session, s.family, m.key, m.position, t.digest, t.event, t.revision, coalesce(m.event > t.event, 0)
+                   FROM turns t JOIN steps m ON m.id = t.id JOIN threads s ON s.id = t.session WHERE t.id = ? AND t.ending IS NOT NULL";
+        let Some((session, family, key, position, digest, event, revision, is_back)) =
+            self.db.first(sql, [id], |row| row.try_into())?
+        else {
+            return Ok(());
+        };
+        if leaving.contains(&session) {
+            return Ok(());
+        }
+        let content = self.content(session, position)?;
+        let is_a_persons =
+            content.opener == Some(Role::User) || content.opener == Some(Role::Command) && content.reply.is_some();
+        let mut announced = Announced { event, revision };
+        let is_new = Some(content.digest) != digest || event.is_none() || is_back;
+        if is_new && is_a_persons && !content.inherited && !content.withdrawn {
+            announced = match family {
+                Some(family) => {
+                    let turn = TurnCopy { id, session, family, key, announced };
+                    self.announce_within(turn, &content, leaving)?
+                }
+                None => self.announce(EventKind::Turn, session, id.0, announced)?,
+            };
+        }
+        let sql = "UPDATE turns SET reply = ?, digest = ?, event = ?, revision = ? WHERE id = ?";
+        self.db.change(sql, params![content.reply, content.digest, announced.event, announced.revision, id]).map(drop)
+    }
+
+    /// A turn is news only if no copy that holds all of it has been announced.
+    fn announce_within(
+        &mut self,
+        TurnCopy { id, session, family, key, announced }: TurnCopy,
+        content: &Content,
+        leaving: &[SessionId],
+    ) -> rusqlite::Result<Announced> {
+        let read = |row: &rusqlite::Row| <(StepId, SessionId, i64, i64)>::try_from(row);
+        let sql = "SELECT t.id, t.session, t.event, t.revision FROM turns t JOIN threads s ON s.id = t.session
+                   WHERE t.digest = ? AND s.family = ? AND t.event IS NOT NULL AND t.id <> ?";
+        let mut told = self.db.first(sql, params![content.digest, family, id], read)?;
+        if told.is_none() && announced.event.is_none() {
+            // A fork made within a turn holds only the start of it.
+            let sql = "SELECT t.id, t.session, t.event, t.revision FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
+                       JOIN turns t ON t.id = m.id JOIN steps last ON last.session = s.id AND last.key = ? AND last.turn = t.number
+                       WHERE s.family = ? AND t.event IS NOT NULL AND t.id <> ? ORDER BY t.revision DESC";
+            told = self.db.first(sql, params![key, content.last_key, family, id], read)?;
+            if told.is_some_and(|(_, holder, ..)| !leaving.contains(&holder)) {
+                return Ok(announced);
+            }
+        }
+        if let Some((copy, _, event, revision)) = told {
+            self.db.change("UPDATE turns SET event = NULL WHERE id = ?", [copy])?;
+            self.hand_over(event, session, id.0)?;
+            return Ok(Announced { event: Some(event), revision });
+        }
+        let sql = "SELECT coalesce(max(t.revision), 0) FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
+                   JOIN turns t ON t.id = m.id WHERE s.family = ?";
+        let revision = self.db.one(sql, params![key, family], |row| row.get(0))?;
+        self.announce(EventKind::Turn, session, id.0, Announced { event: None, revision })
+    }
+
+    fn content(&self, session: SessionId, from: i64) -> rusqlite::Result<Content> {
+        let sql = "SELECT id, turn, role, digest, inherited, withdrawn, key FROM steps WHERE session = ? AND position >= ? ORDER BY position";
+        let mut statement = self.db.prepare_cached(sql)?;
+        let mut rows = statement.query(params![session, from])?;
+        let mut content = Content {
+            opener: None,
+            withdrawn: false,
+            digest: Digest::default(),
+            reply: None,
+            inherited: false,
+            last_key: None,
+        };
+        let mut number = None;
+        while let Some(row) = rows.next()? {
+            let (id, turn, role, digest, inherited, withdrawn, key): (
+                StepId,
+                Option<i64>,
+                Option<Role>,
+                Digest,
+                bool,
+                bool,
+                StoredKey,
+            ) = row.try_into()?;
+            if number.is_none() {
+                (number, content.opener, content.withdrawn) = (turn, role, withdrawn);
+            }
+            if turn != number {
+                break;
+            }
+            if role != Some(Role::System) {
+                content.digest = content.digest.and_digest(digest);
+                (content.inherited, content.last_key) = (inherited, Some(key));
+            }
+            if role == Some(Role::Assistant) && !withdrawn {
+                content.reply = Some(id);
+            }
+        }
+        Ok(content)
+    }
+}
