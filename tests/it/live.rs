@@ -122,14 +122,12 @@ fn an_idle_daemon_reads_and_commits_nothing_even_with_a_broken_file() {
 #[test]
 #[cfg(target_os = "linux")]
 fn what_was_read_ahead_of_a_refusal_does_not_keep_the_daemon_awake() {
-    let (home, mut private) = (Home::new(), Claude::new("private"));
-    private.say(&home, "one");
+    let home = Home::new();
+    home.settings("exclude_projects = ['*']");
     home.sync();
-    home.output(&["forget", "private", "--yes"]);
-    fs::remove_file(private.path(&home)).unwrap();
-    home.sync();
-    write(&private.path(&home), private.shell("cat", &"word ".repeat(20_000), true).repeat(200));
-    Claude::new("public").say(&home, "two");
+    for mut private in ["one", "two"].map(Claude::new) {
+        write(&private.path(&home), private.shell("cat", &"word ".repeat(20_000), true).repeat(120));
+    }
 
     // While the writer waits for the lock, the workers read as far ahead as they may.
     let other_writer = rusqlite::Connection::open(home.database()).unwrap();
@@ -142,7 +140,7 @@ fn what_was_read_ahead_of_a_refusal_does_not_keep_the_daemon_awake() {
     };
     wait_until("it has read ahead", || number(proc("io").as_ref(), "rchar:") > 15_000_000);
     drop(other_writer);
-    home.wait_for_prompts(&["two"]);
+    home.wait_for_rows("SELECT count(*) FROM sightings WHERE refused", &["2"]);
 
     let mut wake_ups = Vec::new();
     wait_until("its threads rest", || {

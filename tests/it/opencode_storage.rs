@@ -41,12 +41,16 @@ fn stored() -> Home {
 #[test]
 fn the_daemon_finds_a_late_message_of_a_recent_session_when_any_turn_goes_quiet() {
     let home = stored();
+    let ended = json!({"role": "assistant", "finish": "stop", "time": {"completed": 1_760_000_009_000_i64}});
+    save(&home, "message/ses_1/msg_3", &ended);
+    home.sync();
+    assert_eq!(home.value("SELECT count(*) FROM turns WHERE ending IS NULL"), "0");
     Claude::new("first").say(&home, "Start");
     let _daemon = home.watch(&[]);
     home.wait_for_prompts(&["Start", "Grind it"]);
 
-    save(&home, "part/msg_3/prt_4", &json!({"type": "text", "text": "Ground."}));
-    save(&home, "message/ses_1/msg_3", &json!({"role": "assistant"}));
+    save(&home, "part/msg_4/prt_4", &json!({"type": "text", "text": "Ground."}));
+    save(&home, "message/ses_1/msg_4", &ended);
     let mut quiet = Claude::new("quiet");
     append(&quiet.path(&home), quiet.prompt("Build it"));
     age(&quiet.path(&home), Duration::from_secs(3600));
