@@ -3,11 +3,13 @@
 use std::io::{self, Read};
 
 use rusqlite::{Connection, params};
+use zstd::zstd_safe::CParameter;
 
 use super::error::Cause;
 use super::{Cached, Error, OriginalId, Result, Store, Writer};
 
-const LEVEL: i32 = 1;
+/// On transcripts this packs nearly as well as level 2, at nearly the speed of level 1.
+const TUNING: [CParameter; 3] = [CParameter::CompressionLevel(1), CParameter::HashLog(15), CParameter::MinMatch(6)];
 
 /// Larger chunks compress little better, and cost more to read one line from.
 pub(crate) const CHUNK_SIZE: u64 = 1 << 20;
@@ -59,7 +61,7 @@ pub(crate) struct Packer(zstd::bulk::Compressor<'static>);
 
 impl Packer {
     pub fn pack(&mut self, start: u64, bytes: &[u8]) -> io::Result<Chunk> {
-        self.0.set_compression_level(LEVEL)?;
+        TUNING.into_iter().try_for_each(|parameter| self.0.set_parameter(parameter))?;
         let mut data = self.0.compress(bytes)?;
         data.shrink_to_fit();
         Ok(Chunk {
