@@ -13,10 +13,7 @@ pub(super) const LIGHT: &str =
 /// The cache holds all that a transaction changes: with less, SQLite writes pages to the log early,
 /// writes them again when they change, and reads the log back to mend its checksums. The log starts
 /// over only after a checkpoint by the writer itself, so that still happens, every 48 MB.
-const FAST: &str = "PRAGMA cache_size = -20480; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
-
-/// The index is merged when this much is left to read, so that the rest fills the pages that merging frees.
-const LAST_STRETCH: u64 = 36 << 20;
+const FAST: &str = "PRAGMA cache_size = -28672; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
 
 /// Lets an import's index be merged a few times over, and keeps a small one from rewriting a large index.
 const BYTES_PER_MERGED_PAGE: u64 = 50_000;
@@ -24,22 +21,28 @@ const BYTES_PER_MERGED_PAGE: u64 = 50_000;
 pub(crate) struct Import<'s> {
     store: &'s Store,
     checkpoint: Option<JoinHandle<()>>,
-    /// How much has been imported; `None` once the index has been merged.
-    unmerged_bytes: Option<u64>,
+    bytes: u64,
+    has_merged: bool,
 }
 
 impl Store {
     pub fn begin_import(&self) -> Result<Import<'_>> {
         self.run(|db| db.execute_batch(FAST))?;
-        Ok(Import { store: self, checkpoint: None, unmerged_bytes: Some(0) })
+        Ok(Import { store: self, checkpoint: None, bytes: 0, has_merged: false })
     }
 }
 
 impl Import<'_> {
-    pub fn committed(&mut self, bytes: u64, bytes_left: u64, now: Timestamp) {
-        self.unmerged_bytes = self.unmerged_bytes.map(|before| before + bytes);
-        if let Some(bytes) = self.unmerged_bytes.take_if(|_| bytes_left < LAST_STRETCH)
-            && let Err(error) = self.merge_index(bytes, now)
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The index is merged shortly before the end, so that the rest fills the pages that merging frees.
+    pub fn committed(&mut self, bytes: u64, is_near_end: bool, now: Timestamp) {
+        self.bytes += bytes;
+        if is_near_end
+            && !std::mem::replace(&mut self.has_merged, true)
+            && let Err(error) = self.merge_index(now)
         {
             tracing::debug!("the index is left as it is for now: {error}");
         }
@@ -47,9 +50,9 @@ impl Import<'_> {
     }
 
     /// Otherwise the appends that follow would pay, page by page, for merging what was imported.
-    fn merge_index(&self, imported_bytes: u64, now: Timestamp) -> Result<()> {
+    fn merge_index(&self, now: Timestamp) -> Result<()> {
         let writer = self.store.write(now)?;
-        let pages = imported_bytes / BYTES_PER_MERGED_PAGE;
+        let pages = self.bytes / BYTES_PER_MERGED_PAGE;
         writer.change("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])?;
         writer.commit().map(drop)
     }

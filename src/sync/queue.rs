@@ -102,6 +102,10 @@ impl Queue {
         self.live.is_empty() && self.backlog.is_empty() && self.taken.is_empty()
     }
 
+    pub fn backlog(&self) -> usize {
+        self.backlog.len()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes
     }

@@ -20,8 +20,14 @@ use crate::store::{Import, Result, Store};
 const TRANSACTION_BYTES: u64 = 16 << 20;
 const TRANSACTION_FILES: usize = 2048;
 
+/// Each commit rewrites much of one index, which grows with the archive. So a long import commits
+/// this share of what it has read at a time, up to what the cache holds.
+const SHARE_OF_IMPORT: u64 = 16;
+const LARGEST_TRANSACTION: u64 = 40 << 20;
+
 /// A transaction that has taken in this much is part of an import.
 const IMPORT_BYTES: u64 = 2 << 20;
+const IMPORT_FILES: usize = 256;
 
 /// Jobs of the backlog that are planned ahead of the workers.
 const JOBS_AHEAD: usize = 64;
@@ -122,16 +128,23 @@ impl<'s> Syncer<'s> {
         if self.active.is_empty() {
             self.pool.discard_outcomes();
         }
-        let (bytes_left, is_idle) = (self.bytes_behind(), self.is_idle());
+        let is_idle = self.is_idle();
+        let is_near_end =
+            self.bytes_behind() < 2 * self.transaction_bytes() && self.queue.backlog() < 2 * TRANSACTION_FILES;
         if let Some(import) = &mut self.import
             && let Ok(Report { bytes_read: bytes @ 1.., .. }) = outcome
         {
-            import.committed(bytes, bytes_left, now);
+            import.committed(bytes, is_near_end, now);
         }
         if let Some(import) = self.import.take_if(|_| is_idle) {
             import.end();
         }
         outcome
+    }
+
+    fn transaction_bytes(&self) -> u64 {
+        let imported = self.import.as_ref().map_or(0, Import::bytes);
+        (imported / SHARE_OF_IMPORT).clamp(TRANSACTION_BYTES, LARGEST_TRANSACTION)
     }
 
     /// Tasks in `finished` keep their names until the commit, so that workers see all earlier work.
@@ -140,14 +153,14 @@ impl<'s> Syncer<'s> {
         self.dispatch(finished)?;
         let mut wait = FIRST_WAIT;
         while !self.active.is_empty()
-            && batch.report.bytes_read < TRANSACTION_BYTES
+            && batch.report.bytes_read < self.transaction_bytes()
             && finished.len() < TRANSACTION_FILES
         {
             let Some((ticket, outcome)) = self.pool.next_outcome(wait) else { break };
             wait = NEXT_WAIT;
             let Some(active) = self.active.get_mut(&ticket) else { continue };
             let applied = active.apply(outcome, &mut batch, &self.sources.excluded_projects)?;
-            if batch.report.bytes_read > IMPORT_BYTES && self.import.is_none() {
+            if (batch.report.bytes_read > IMPORT_BYTES || finished.len() > IMPORT_FILES) && self.import.is_none() {
                 self.import = Some(self.store.begin_import()?);
             }
             match applied {
