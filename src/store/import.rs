@@ -15,8 +15,8 @@ pub(super) const LIGHT: &str =
 /// over only after a checkpoint by the writer itself, so that still happens, every 48 MB.
 const FAST: &str = "PRAGMA cache_size = -28672; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
 
-/// Lets an import's index be merged a few times over, and keeps a small one from rewriting a large index.
-const BYTES_PER_MERGED_PAGE: u64 = 50_000;
+/// Enough to merge the index of transcripts that are all prose. It keeps a small import from rewriting a large index.
+const BYTES_PER_MERGED_PAGE: u64 = 10_000;
 
 pub(crate) struct Import<'s> {
     store: &'s Store,
