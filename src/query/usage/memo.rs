@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::rates::Rates;
 use super::table::{Model, Table};
-use crate::model::Digest;
+use crate::model::{Digest, Tokens};
 use crate::sidecar;
 
 const SUFFIX: &str = ".rates.json";
@@ -78,11 +78,19 @@ impl Memo {
         }))
     }
 
-    pub fn rates(&mut self, Entry(model): Entry, at: Timestamp, table: &Table) -> Option<&Rates> {
+    /// `None` for a model that has no price at that time.
+    pub fn cost(&mut self, Entry(model): Entry, at: Timestamp, tokens: &Tokens, table: &Table) -> Option<f64> {
         let (history, period) = (&mut self.models[model], period_of(at));
         history.used = history.used.max(Some(period));
-        self.has_grown |= history.look_up(period, table);
-        history.latest(period)?.rates.as_ref()
+        let span = match history.holding(period) {
+            Some(span) => span,
+            None => {
+                self.has_grown = true;
+                history.look_up(period, table);
+                history.holding(period)?
+            }
+        };
+        Some(span.rates.as_ref()?.cost(tokens))
     }
 
     /// With the table at hand, it first looks a week ahead for the models that are in use.
@@ -93,7 +101,9 @@ impl Memo {
         let latest = self.models.iter_mut().take(MODELS_IN_USE);
         for history in latest.filter(|history| history.used > Some(now - PERIODS_IN_A_WEEK)) {
             for period in now..now + PERIODS_IN_A_WEEK {
-                history.look_up(period, &Table::Bundled);
+                if history.holding(period).is_none() {
+                    history.look_up(period, &Table::Bundled);
+                }
             }
         }
         if let Ok(models) = serde_json::value::to_raw_value(&self.models) {
@@ -119,11 +129,12 @@ impl History {
         self.spans.range(..=period).next_back().map(|(_, span)| span)
     }
 
-    /// Returns whether the period was new.
-    fn look_up(&mut self, period: i64, table: &Table) -> bool {
-        if self.latest(period).is_some_and(|span| period <= span.last) {
-            return false;
-        }
+    fn holding(&self, period: i64) -> Option<&Span> {
+        self.latest(period).filter(|span| period <= span.last)
+    }
+
+    /// For a period that no span holds.
+    fn look_up(&mut self, period: i64, table: &Table) {
         let at = Timestamp::from_second(period * PERIOD_SECONDS).unwrap_or_default();
         let neighbour = self.latest(period).or_else(|| self.spans.values().next());
         let rates = table.rates(&self.model, at, neighbour.and_then(|span| span.rates.as_ref()));
@@ -132,7 +143,6 @@ impl History {
             Some(span) => span.last = period,
             None => drop(self.spans.insert(period, Span { last: period, rates })),
         }
-        true
     }
 }
 

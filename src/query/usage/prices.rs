@@ -44,11 +44,12 @@ impl<'a> Prices<'a> {
         let index = self.tariffs.iter().rposition(is_it).unwrap_or_else(|| {
             self.add(Model { name: name.to_owned(), tier: tier.map(str::to_owned), agent: agent.to_owned() })
         });
-        let rates = match &self.tariffs[index].1 {
-            Tariff::Own(rates) => rates,
-            Tariff::Listed(entry) => self.memo.rates(*entry, response.at.unwrap_or(self.now), &self.table)?,
-        };
-        Some(rates.cost(&response.tokens))
+        match &self.tariffs[index].1 {
+            Tariff::Own(rates) => Some(rates.cost(&response.tokens)),
+            Tariff::Listed(entry) => {
+                self.memo.cost(*entry, response.at.unwrap_or(self.now), &response.tokens, &self.table)
+            }
+        }
     }
 
     fn add(&mut self, model: Model) -> usize {
