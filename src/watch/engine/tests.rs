@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -73,6 +74,11 @@ impl Scene {
         self.names(batch)
     }
 
+    /// What the polls over these seconds find between them.
+    fn deaf_polls(&mut self, seconds: RangeInclusive<u32>) -> Vec<String> {
+        seconds.step_by(5).flat_map(|second| self.deaf_turn(second)).collect()
+    }
+
     fn polled(&mut self) -> Vec<String> {
         let coverage = self.engine.take_coverage().unwrap();
         self.names(coverage.polled.into_iter().map(|polled| polled.path).collect())
@@ -128,11 +134,10 @@ fn a_sweep_checks_the_files_of_a_settled_folder_without_listing_it() {
     });
     scene.engine.add(root, scene.start.after(60.0));
     assert!(listed.swap(false, Ordering::Relaxed));
-    let mut until = |from, to| (from..=to).step_by(5).flat_map(|second| scene.deaf_turn(second)).collect::<Vec<_>>();
-    assert_eq!(until(5, 300), NOTHING);
+    assert_eq!(scene.deaf_polls(5..=300), NOTHING);
     assert!(!listed.load(Ordering::Relaxed));
     fs::write(log, "more than before").unwrap();
-    assert_eq!(until(305, 600), ["other/log"]);
+    assert_eq!(scene.deaf_polls(305..=600), ["other/log"]);
 }
 
 #[test]
@@ -153,8 +158,7 @@ fn in_a_large_tree_a_sweep_finds_every_new_file_and_the_old_ones_take_turns() {
         fs::rename(scene.at("draft"), scene.at("other/00/new")).unwrap();
     }
 
-    let mut until = |from, to| (from..=to).step_by(5).flat_map(|second| scene.deaf_turn(second)).collect::<Vec<_>>();
-    let (first, second) = (until(5, 300), until(305, 600));
+    let (first, second) = (scene.deaf_polls(5..=300), scene.deaf_polls(305..=600));
     assert!(first.contains(&"other/00/new".to_owned()) && !second.is_empty());
     assert_eq!(BTreeSet::from_iter(first.into_iter().chain(second)).len(), logs.len() + 1);
 }
