@@ -5,30 +5,23 @@
 //! Its interface has types of the standard library and traits of `serde`, and nothing of any other crate.
 
 mod agents;
+mod analysis;
+mod app;
 mod archive;
-mod backoff;
-mod cli;
-mod command;
 mod daemon;
-mod feed;
-mod mcp;
+mod export;
 mod model;
-mod monitor;
-mod pairs;
-mod patience;
-mod push;
+mod postgres;
 mod query;
-mod secrets;
-mod settings;
-mod sidecar;
 mod store;
 mod sync;
-mod wake;
-mod waste;
+mod sys;
+mod ui;
 pub mod watch;
 
-pub use archive::{Archive, Roots, Synced, UnknownAgent};
-#[doc(hidden)]
-pub use cli::main;
+pub use archive::{Archive, Synced};
 pub use model::{CallKind, CallStatus, Role};
 pub use store::{Body, Error, Filter, Message, Session, Step, ToolCall};
+pub use sync::{Roots, UnknownAgent};
+#[doc(hidden)]
+pub use ui::cli::main;

@@ -9,8 +9,8 @@ mod codex;
 mod common;
 mod copilot;
 mod cursor;
-mod environment;
 mod gemini;
+pub(crate) mod lines;
 #[cfg(test)]
 mod mutation;
 mod opencode;
@@ -23,10 +23,10 @@ mod tasks;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use environment::Environment;
 pub(crate) use reader::{Output, Reader, Section, Unreadable, resume};
 
 use crate::model::{Digest, Source};
+use crate::sys::Environment;
 
 /// Every agent that wakelog reads.
 pub(crate) static ALL: &[&dyn Agent] = &[

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, TitleRank, Undo, Usage};
+use crate::model::{Call, CallResult, Ending, Fact, Message, Record, RecordAt, SessionRef, TitleRank, Undo, Usage};
 
 /// Turns one file into records. Its fields are its state, which is saved with the offset at every
 /// commit, so they must not grow with the file.
@@ -56,7 +56,7 @@ pub(crate) enum Unreadable {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Section {
     pub session: SessionRef,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<RecordAt>,
 }
 
 /// Collects what a reader yields. Records that come before any session is named are dropped.
@@ -170,7 +170,7 @@ impl Output {
 
     fn push(&mut self, record: Record) {
         if let Some(section) = self.sections.get_mut(self.current) {
-            section.entries.push(Entry { offset: self.offset, record });
+            section.entries.push(RecordAt { offset: self.offset, record });
         }
     }
 }

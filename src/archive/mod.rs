@@ -1,21 +1,15 @@
 //! The library's face, and the jobs that need both the store and the agents' own formats or files.
 
-mod attachments;
 mod restore;
-mod results;
-mod roots;
 mod verify;
 
 use std::path::Path;
 
-pub(crate) use attachments::{Attachments, Outputs, blocks};
 pub(crate) use restore::{Restoration, Restored, restore};
-pub(crate) use results::FullResults;
-pub use roots::{Roots, UnknownAgent};
 pub(crate) use verify::{Fault, verify};
 
 use crate::store::{Error, Filter, Session, Step, Store};
-use crate::sync::{Report, Sources, sync_once};
+use crate::sync::{Report, Roots, Sources, sync_once};
 
 /// An archive of transcripts. Any number of processes may have one open, and sync it, at once.
 ///

@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use crate::agents;
 use crate::model::serialize_path;
-use crate::store::{self, OriginalReader, Session, SessionFile, Store, beside};
-use crate::sync::{Likeness, compare_file};
+use crate::store::{self, OriginalReader, Session, SessionFile, Store};
+use crate::sync::{Comparison, compare_file};
+use crate::sys::sidecar::beside;
 
 #[derive(Serialize)]
 pub(crate) struct Restored {
@@ -89,7 +90,7 @@ fn check_path(file: &SessionFile, agent: &str) -> io::Result<()> {
 }
 
 fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Option<&Path>) -> io::Result<Restoration> {
-    let holds_it = |likeness| matches!(likeness, Some(Likeness::Same | Likeness::Longer));
+    let holds_it = |comparison| matches!(comparison, Some(Comparison::Same | Comparison::Longer));
     if to.is_none()
         && file.compressed
         && !file.superseded
@@ -104,8 +105,8 @@ fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Opti
     }
     if path.symlink_metadata().is_ok() {
         let what = match compare_file(path, false, file.original, store)? {
-            likeness if holds_it(likeness) => return Ok(Restoration::Present),
-            Some(Likeness::Shorter(_)) => "a copy that was cut short",
+            comparison if holds_it(comparison) => return Ok(Restoration::Present),
+            Some(Comparison::Shorter(_)) => "a copy that was cut short",
             _ => "a different file",
         };
         return Err(io::Error::other(format!("{what} is there; move it away, or restore elsewhere with --to")));

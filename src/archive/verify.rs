@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::model::serialize_path;
 use crate::store::{self, Store};
-use crate::sync::{Likeness, Sources, compare_file, survey};
+use crate::sync::{Comparison, Sources, compare_file, survey};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Verdict {
@@ -74,8 +74,8 @@ impl Verdict {
         for (path, compressed, original) in store.files_on_disk()? {
             self.files_compared += 1;
             let (detail, remedy) = match compare_file(&path, compressed, original, store) {
-                Ok(Some(Likeness::Different)) if has_daemon && behind.contains(&path) => continue,
-                Ok(Some(Likeness::Different)) => ("it differs from its stored copy".to_owned(), READ_AGAIN),
+                Ok(Some(Comparison::Different)) if has_daemon && behind.contains(&path) => continue,
+                Ok(Some(Comparison::Different)) => ("it differs from its stored copy".to_owned(), READ_AGAIN),
                 Err(error) => (format!("it cannot be compared: {error}"), "check that it can be read"),
                 Ok(_) => continue,
             };

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::Lock;
-use super::live::{Config, Live, News};
-use super::signals::{STOP, on_signals};
+use super::live::{Config, Live, LoopEvent};
 use crate::store::Store;
-use crate::wake::{Bell, bell};
+use crate::store::{CommitWaiter, commit_channel};
+use crate::sys::lock::Lock;
+use crate::sys::signals::{STOP, on_signals};
 
 /// Time to finish stopping, for a process that got two signals at once: a terminal and a parent may each send one.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -18,12 +18,12 @@ const DAEMON_CHECK: Duration = Duration::from_secs(1);
 ///
 /// Given a `config`, this process watches and syncs from the moment that no daemon does. It takes
 /// no lock, so a daemon can still start: two processes may sync at once.
-pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<Bell> {
-    let (ringer, bell) = bell();
-    let mut ringer = Some(ringer);
+pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<CommitWaiter> {
+    let (notifier, commits) = commit_channel();
+    let mut notifier = Some(notifier);
     on_signals(&STOP, move |signal| {
         // A second signal ends a process that is stuck, say on a pipe that nobody reads.
-        if ringer.take().is_none() {
+        if notifier.take().is_none() {
             std::thread::sleep(LAST_WORDS);
             std::process::exit(128 + signal as i32);
         }
@@ -39,14 +39,14 @@ pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<B
             }
         });
     }
-    Ok(bell.polling(POLL))
+    Ok(commits.polling(POLL))
 }
 
 fn stand_in(archive: &Path, config: Config) -> anyhow::Result<()> {
     let store = Store::open(archive)?;
     let mut live = Live::start(&store, config)?;
     loop {
-        if let News::Failed(error) = live.next(&crossbeam_channel::never::<()>(), None)? {
+        if let LoopEvent::Failed(error) = live.next(&crossbeam_channel::never::<()>(), None)? {
             tracing::warn!("{error}; trying again");
         }
     }

@@ -31,12 +31,12 @@ enum Seen {
 }
 
 /// What a turn of the loop has to tell its caller.
-pub(super) enum News<Order> {
+pub(super) enum LoopEvent<Control> {
     Synced(Report),
     Coverage(Coverage),
     /// It will be tried again.
     Failed(store::Error),
-    Order(Order),
+    Control(Control),
     /// The caller's deadline has passed.
     Deadline,
 }
@@ -95,26 +95,30 @@ impl<'s> Live<'s> {
     }
 
     /// Waits and works until there is news. An error is one that trying again cannot mend.
-    pub fn next<Order>(&mut self, orders: &Receiver<Order>, deadline: Option<Instant>) -> anyhow::Result<News<Order>> {
+    pub fn next<Control>(
+        &mut self,
+        orders: &Receiver<Control>,
+        deadline: Option<Instant>,
+    ) -> anyhow::Result<LoopEvent<Control>> {
         loop {
             let now = Now::read();
             let next = self.schedule.next(!self.syncer.is_idle(), now);
             let due = next.and_then(|(_, wait)| now.steady.checked_add(wait));
             select_biased! {
-                recv(orders) -> order => return Ok(News::Order(order?)),
+                recv(orders) -> order => return Ok(LoopEvent::Control(order?)),
                 recv(self.seen) -> seen => match seen {
                     Ok(Seen::Changed(paths)) => self.notice(&paths),
-                    Ok(Seen::Coverage(coverage)) => return Ok(News::Coverage(coverage)),
+                    Ok(Seen::Coverage(coverage)) => return Ok(LoopEvent::Coverage(coverage)),
                     Err(_) => anyhow::bail!("the watcher has ended, which is a bug in wakelog"),
                 },
                 recv(due.map_or_else(never, at)) -> _ => if let Some((job, _)) = next {
                     let news = self.attempt(job)?;
                     // Looking alone does not show that writing works.
-                    if job.stores() || matches!(news, News::Failed(_)) {
+                    if job.stores() || matches!(news, LoopEvent::Failed(_)) {
                         return Ok(news);
                     }
                 },
-                recv(deadline.map_or_else(never, at)) -> _ => return Ok(News::Deadline),
+                recv(deadline.map_or_else(never, at)) -> _ => return Ok(LoopEvent::Deadline),
             }
         }
     }
@@ -132,13 +136,13 @@ impl<'s> Live<'s> {
         }
     }
 
-    fn attempt<Order>(&mut self, job: Job) -> anyhow::Result<News<Order>> {
+    fn attempt<Control>(&mut self, job: Job) -> anyhow::Result<LoopEvent<Control>> {
         match self.work(job, Now::read()) {
-            Ok(report) => Ok(News::Synced(report)),
+            Ok(report) => Ok(LoopEvent::Synced(report)),
             Err(error) if error.is_fatal() => Err(error.into()),
             Err(error) => {
                 self.schedule.failed(Now::read());
-                Ok(News::Failed(error))
+                Ok(LoopEvent::Failed(error))
             }
         }
     }
@@ -146,9 +150,9 @@ impl<'s> Live<'s> {
     fn work(&mut self, job: Job, now: Now) -> store::Result<Report> {
         let report = match job {
             Job::Scan => self.syncer.scan(now.wall).map(|_| Report::default())?,
-            Job::Glance => self.syncer.glance(now.wall).map(|()| Report::default())?,
+            Job::Glance => self.syncer.recheck_recent(now.wall).map(|()| Report::default())?,
             Job::Step => self.step(now)?,
-            Job::Chores { as_of } => self.syncer.do_chores(as_of).map(|()| Report::default())?,
+            Job::Chores { as_of } => self.syncer.run_maintenance(as_of).map(|()| Report::default())?,
         };
         if self.syncer.is_idle() && job.stores() {
             self.schedule.expect_quiet_turn(self.store.next_quiet_turn()?);

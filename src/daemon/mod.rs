@@ -1,23 +1,21 @@
 //! Keeps an archive current for as long as the process runs. Knows no SQL and no formats.
 
-mod attendants;
 pub(crate) mod background;
 mod follow;
 mod invocation;
 mod live;
-mod lock;
 mod remote;
 mod run;
 mod schedule;
 pub(crate) mod service;
-mod signals;
 mod state;
 mod supervisor;
+mod tasks;
 
 pub(crate) use follow::follow;
 pub(crate) use invocation::Invocation;
 pub(crate) use live::Config;
-pub(crate) use lock::{AlreadyRunning, Lock};
 pub(crate) use remote::{nudge, stop};
 pub(crate) use run::{Host, Setup, run};
 pub(crate) use state::State;
+pub(crate) use tasks::BackgroundTask;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 
-use super::Lock;
-use super::signals::NUDGE;
-use crate::patience::keep_trying;
+use crate::sys::lock::Lock;
+use crate::sys::retry::retry_until;
+use crate::sys::signals::NUDGE;
 
 /// As long as the service files allow.
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
@@ -35,7 +35,7 @@ pub(crate) fn stop(archive: &Path) -> anyhow::Result<Option<u32>> {
         Ok(()) | Err(Errno::ESRCH) => {}
         Err(error) => anyhow::bail!("cannot signal the daemon, process {daemon}: {error}"),
     }
-    let holder = keep_trying(TIME_TO_STOP, || Lock::holder(archive, Lock::DAEMON), |holder| *holder == Some(daemon));
+    let holder = retry_until(TIME_TO_STOP, || Lock::holder(archive, Lock::DAEMON), |holder| *holder == Some(daemon));
     anyhow::ensure!(
         holder != Some(daemon),
         "the daemon has not stopped after {TIME_TO_STOP:?}; `kill -9 {daemon}` loses nothing"

@@ -8,15 +8,16 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use sd_notify::NotifyState;
 
-use super::attendants::{Attendants, Prepared};
-use super::live::{Config, Live, News};
-use super::signals::{NUDGE, RELOAD, STOP, on_signals};
+use super::State;
+use super::live::{Config, Live, LoopEvent};
 use super::state::RootInUse;
 use super::supervisor::{Watchdog, notify};
-use super::{Lock, State};
+use super::tasks::{Prepared, Tasks};
+use crate::daemon::BackgroundTask;
 use crate::store::Store;
 use crate::sync::Report;
-use crate::wake::Attendant;
+use crate::sys::lock::Lock;
+use crate::sys::signals::{NUDGE, RELOAD, STOP, on_signals};
 
 /// macOS allows 256 by default, and grants watches in proportion.
 const OPEN_FILES: u64 = 4096;
@@ -24,7 +25,7 @@ const OPEN_FILES: u64 = 4096;
 /// All that the settings decide.
 pub(crate) struct Setup {
     pub config: Config,
-    pub attendants: Vec<Box<dyn Attendant>>,
+    pub tasks: Vec<Box<dyn BackgroundTask>>,
 }
 
 /// The program that runs a daemon.
@@ -32,18 +33,18 @@ pub(crate) trait Host {
     /// The file that it logs to, if any.
     fn log(&self) -> Option<&Path>;
 
-    /// Called once every root is watched, before anything is read or any attendant runs.
+    /// Called once every root is watched, before anything is read or any task runs.
     fn ready(&self) -> anyhow::Result<()>;
 
     /// Reads the settings again.
     fn reload(&self) -> anyhow::Result<Setup>;
 }
 
-pub(super) enum Order {
+pub(super) enum Control {
     /// Another process has changed the archive.
     Rescan,
     Reload,
-    /// Record that an attendant has stopped, with this message.
+    /// Record that an task has stopped, with this message.
     GivenUp(String),
     Stop,
 }
@@ -51,7 +52,7 @@ pub(super) enum Order {
 struct Daemon<'s> {
     store: &'s Store,
     live: Live<'s>,
-    attendants: Attendants,
+    tasks: Tasks,
     state: State,
 }
 
@@ -70,12 +71,12 @@ pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Res
         log: host.log().map(|log| log.display().to_string()),
         ..State::default()
     };
-    let prepared = Prepared::new(setup.attendants, &store)?;
+    let prepared = Prepared::new(setup.tasks, &store)?;
     let live = watch(&store, setup.config, &mut state)?;
-    let mut daemon = Daemon { store: &store, live, attendants: Attendants::new(sender), state };
+    let mut daemon = Daemon { store: &store, live, tasks: Tasks::new(sender), state };
     daemon.announce("watching");
     host.ready()?;
-    daemon.attendants.replace(prepared);
+    daemon.tasks.replace(prepared);
 
     let outcome = daemon.serve(&orders, host);
     let Daemon { mut state, .. } = daemon;
@@ -85,7 +86,7 @@ pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Res
     outcome.map(|()| state)
 }
 
-fn obey_signals(orders: Sender<Order>) -> anyhow::Result<()> {
+fn obey_signals(orders: Sender<Control>) -> anyhow::Result<()> {
     let mut interrupted = false;
     on_signals(&[STOP[0], STOP[1], NUDGE, RELOAD], move |signal| {
         // A second Ctrl-C ends a daemon that hangs.
@@ -93,9 +94,9 @@ fn obey_signals(orders: Sender<Order>) -> anyhow::Result<()> {
             std::process::exit(128 + signal as i32);
         }
         drop(orders.send(match signal {
-            NUDGE => Order::Rescan,
-            RELOAD => Order::Reload,
-            _ => Order::Stop,
+            NUDGE => Control::Rescan,
+            RELOAD => Control::Reload,
+            _ => Control::Stop,
         }))
     })
 }
@@ -121,25 +122,25 @@ fn watch<'s>(store: &'s Store, config: Config, state: &mut State) -> anyhow::Res
 }
 
 impl Daemon<'_> {
-    fn serve(&mut self, orders: &Receiver<Order>, host: &impl Host) -> anyhow::Result<()> {
+    fn serve(&mut self, orders: &Receiver<Control>, host: &impl Host) -> anyhow::Result<()> {
         let mut watchdog = Watchdog::if_enabled();
         loop {
-            match self.live.next(orders, watchdog.as_ref().map(|watchdog| watchdog.next_meal))? {
-                News::Synced(report) => self.synced(report),
-                News::Coverage(coverage) => self.amend(|state| state.coverage = coverage),
-                News::Failed(error) => self.failed(error.to_string()),
-                News::Order(Order::Rescan) => self.live.rescan(),
-                News::Order(Order::Reload) => self.reload(host)?,
-                News::Order(Order::GivenUp(why)) => {
+            match self.live.next(orders, watchdog.as_ref().map(|watchdog| watchdog.next_ping))? {
+                LoopEvent::Synced(report) => self.synced(report),
+                LoopEvent::Coverage(coverage) => self.amend(|state| state.coverage = coverage),
+                LoopEvent::Failed(error) => self.failed(error.to_string()),
+                LoopEvent::Control(Control::Rescan) => self.live.rescan(),
+                LoopEvent::Control(Control::Reload) => self.reload(host)?,
+                LoopEvent::Control(Control::GivenUp(why)) => {
                     tracing::error!("{why}");
                     self.amend(|state| state.given_up.push(why));
                 }
-                News::Order(Order::Stop) => {
+                LoopEvent::Control(Control::Stop) => {
                     notify(&[NotifyState::Stopping]);
                     self.state.report += self.live.stop();
                     return Ok(());
                 }
-                News::Deadline => {}
+                LoopEvent::Deadline => {}
             }
             if let Some(watchdog) = &mut watchdog {
                 watchdog.feed_if(|| self.is_healthy());
@@ -158,7 +159,7 @@ impl Daemon<'_> {
     }
 
     fn synced(&mut self, report: Report) {
-        self.attendants.ring();
+        self.tasks.notify();
         self.state.report += report;
         if report.is_worth_telling() {
             tracing::info!("stored {report}");
@@ -178,14 +179,13 @@ impl Daemon<'_> {
 
     /// Nothing is changed until all that a person can get wrong has been checked.
     fn reload(&mut self, host: &impl Host) -> anyhow::Result<()> {
-        let checked =
-            host.reload().and_then(|Setup { config, attendants }| Ok((config, Prepared::new(attendants, self.store)?)));
+        let checked = host.reload().and_then(|Setup { config, tasks }| Ok((config, Prepared::new(tasks, self.store)?)));
         match checked {
             Ok((config, prepared)) => {
                 // Its watches are given back first. The scan that follows finds what it was holding.
                 self.live.stop_watching();
                 self.live = watch(self.store, config, &mut self.state)?;
-                self.attendants.replace(prepared);
+                self.tasks.replace(prepared);
                 (self.state.reload_error, self.state.given_up) = (None, Vec::new());
                 self.announce("reloaded the settings; watching");
             }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Lock;
 use crate::model::serialize_path;
-use crate::sidecar;
 use crate::sync::Report;
+use crate::sys::lock::Lock;
+use crate::sys::sidecar;
 use crate::watch::Coverage;
 
 const SUFFIX: &str = ".daemon.json";

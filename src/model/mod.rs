@@ -8,17 +8,19 @@ mod numbers;
 mod problem;
 mod project;
 mod record;
+pub(crate) mod secrets;
 mod source;
+pub(crate) mod text;
 
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use key::{Digest, Key, StoredKey};
 pub(crate) use media::without_base64;
 pub(crate) use mend::{within_limits, without_lone_surrogates};
-pub(crate) use numbers::counted;
+pub(crate) use numbers::{counted, with_commas};
 pub(crate) use problem::{Problem, ProblemKind, Problems};
 pub(crate) use project::{ProjectSet, project_of};
 pub(crate) use record::{
-    Call, CallResult, Ending, Entry, Fact, Message, Record, SessionRef, TitleRank, Tokens, Undo, Usage,
+    Call, CallResult, Ending, Fact, Message, Record, RecordAt, SessionRef, TitleRank, Tokens, Undo, Usage,
 };
 pub use record::{CallKind, CallStatus, Role};
 pub(crate) use source::{Repeats, Shape, Source};

@@ -8,7 +8,7 @@ use super::Key;
 
 /// A record, and the byte offset of the line that it came from.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct RecordAt {
     pub offset: u64,
     pub record: Record,
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::input::values_of;
+use crate::model::secrets::Secrets;
 use crate::model::{Role, serialize_time};
-use crate::secrets::Secrets;
 use crate::store::{Filter, Passage, Session, SessionId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::columns::{EventKind, time_in};
 use super::error::Cause;
 use super::originals::remove_original;
-use super::wipe::Remains;
+use super::wipe::PendingWipe;
 use super::{Cached, Error, OriginalId, Result, Session, SessionId, Store, Writer};
 
 /// A session that is to be forgotten.
@@ -166,7 +166,7 @@ impl Writer<'_> {
             "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
             [super::write::to_json(&leaving)?],
         )?;
-        Remains::InFreePages.note(db)?;
+        PendingWipe::InFreePages.note(db)?;
         // Deleted words stay in the index's segments until those are merged.
         db.change("INSERT INTO words (words) VALUES ('optimize')", []).map(drop)
     }

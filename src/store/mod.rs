@@ -4,8 +4,10 @@
 
 mod chunks;
 mod columns;
+mod commits;
 mod error;
 mod feed;
+mod file_states;
 mod forget;
 mod import;
 mod memory;
@@ -16,7 +18,6 @@ mod originals;
 mod read;
 mod replica;
 mod rows;
-mod sightings;
 mod verify;
 mod wipe;
 mod words;
@@ -29,24 +30,26 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, OriginalReader, Packer, Piece};
 pub(crate) use columns::{EventKind, OriginalId, SessionId, StepId};
+pub(crate) use commits::{CommitNotifier, CommitWaiter, Wake, commit_channel};
 pub use error::Error;
-pub(crate) use feed::{Consumer, Entry, Event, EventId, FinishedTurn, Seen, Selection};
+pub(crate) use feed::{Consumer, Event, EventId, FinishedTurn, JournalEntry, Seen, Selection};
+pub(crate) use file_states::{FileId, FileState};
 pub(crate) use forget::Forgetting;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use open::open_immutable;
 pub(crate) use originals::{Generation, Original, Progress};
-pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, Spender, Unpacker};
+pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, SessionLabels, Unpacker};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
 pub(crate) use replica::{Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, StepCopy, Whereabouts};
 pub(crate) use rows::{Rows, result_digest};
-pub(crate) use sightings::{FileId, Sighting};
 pub(crate) use words::is_unspaced;
-pub(crate) use write::{Origin, PATIENCE, QUIET, Stored, Writer};
+pub(crate) use write::{LOCK_TIMEOUT, Origin, QUIET, Stored, Writer};
 
-use crate::patience::keep_trying;
+use crate::sys::retry::retry_until;
+use crate::sys::sidecar::beside;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -99,14 +102,7 @@ impl Store {
 
 /// Tries again for as long as another process holds the archive, up to `limit`.
 pub(crate) fn while_busy<T>(limit: Duration, attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    keep_trying(limit, attempt, |outcome| outcome.as_ref().is_err_and(Error::is_busy))
-}
-
-/// The path of a file that is named after a database, such as its `-wal`.
-pub(crate) fn beside(database: &Path, suffix: &str) -> PathBuf {
-    let mut name = database.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
+    retry_until(limit, attempt, |outcome| outcome.as_ref().is_err_and(Error::is_busy))
 }
 
 /// Statements that are prepared once per connection.

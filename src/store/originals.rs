@@ -140,7 +140,7 @@ impl Writer<'_> {
     }
 
     /// Has the next sync parse every original again, and compare every file with its original.
-    pub fn distrust_everything(&mut self) -> Result<()> {
+    pub fn mark_all_stale(&mut self) -> Result<()> {
         self.change("UPDATE originals SET parser = 0, broken = 0, version = version + 1", [])?;
         self.change("UPDATE sightings SET stamp = NULL, inode = NULL WHERE on_disk", [])
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::columns::millis;
 use super::words;
 use crate::model::{
-    Call, CallKind, CallResult, CallStatus, Digest, Ending, Entry, Fact, Key, Message, Record, Repeats, Role,
+    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Message, Record, RecordAt, Repeats, Role,
     SessionRef, Undo, Usage, without_base64,
 };
 
@@ -81,7 +81,7 @@ pub(super) struct UsageRow {
 
 impl Rows {
     /// Folds what belongs together, so that the writer touches each row once.
-    pub fn new(session: SessionRef, entries: Vec<Entry>, repeats: Repeats) -> Self {
+    pub fn new(session: SessionRef, entries: Vec<RecordAt>, repeats: Repeats) -> Self {
         let mut rows = Self {
             session,
             facts: Vec::new(),
@@ -90,7 +90,7 @@ impl Rows {
             last_at: None,
         };
         let (mut steps, mut responses) = (HashMap::new(), HashMap::new());
-        for Entry { offset, record } in entries {
+        for RecordAt { offset, record } in entries {
             match record {
                 Record::Fact(Fact::ActiveAt(at)) => rows.active_at(Some(at)),
                 Record::Fact(fact) => rows.facts.push((offset, fact)),

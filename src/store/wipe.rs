@@ -16,12 +16,12 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Where deleted bytes may still lie. It is saved with the deletion, so that a kill cannot lose it.
 #[derive(Clone, Copy)]
-pub(super) enum Remains {
+pub(super) enum PendingWipe {
     InLog = 1,
     InFreePages = 2,
 }
 
-impl Remains {
+impl PendingWipe {
     pub fn note(self, db: &Connection) -> rusqlite::Result<()> {
         db.change("UPDATE archive SET remains = max(remains, ?)", [self as u8]).map(drop)
     }
@@ -51,13 +51,13 @@ impl Store {
 
     fn wipe_once(&self) -> Result<()> {
         let remains: u8 = self.run(|db| db.one("SELECT remains FROM archive", [], |row| row.get(0)))?;
-        if remains == Remains::InFreePages as u8 {
+        if remains == PendingWipe::InFreePages as u8 {
             self.run(|db| db.execute_batch("VACUUM"))?;
-            self.run(|db| db.change("UPDATE archive SET remains = ?", [Remains::InLog as u8]))?;
+            self.run(|db| db.change("UPDATE archive SET remains = ?", [PendingWipe::InLog as u8]))?;
         }
         if remains > 0 {
             self.empty_log()?;
-            self.run(|db| db.change("UPDATE archive SET remains = 0 WHERE remains = ?", [Remains::InLog as u8]))?;
+            self.run(|db| db.change("UPDATE archive SET remains = 0 WHERE remains = ?", [PendingWipe::InLog as u8]))?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use super::batch::Batch;
 use super::outcome::{Outcome, Pass};
 use super::pool::Ticket;
-use super::queue::{Errand, Task};
+use super::queue::{Task, TaskKind};
 use super::reading::Slice;
 use super::roots::Transcript;
 use crate::model::{ProjectSet, Shape};
-use crate::store::{CHUNK_SIZE, FileId, Generation, Origin, OriginalId, Result, Rows, Sighting, Writer};
+use crate::store::{CHUNK_SIZE, FileId, FileState, Generation, Origin, OriginalId, Result, Rows, Writer};
 
 /// A job that a worker has.
 pub(super) struct Active {
@@ -55,7 +55,7 @@ impl Active {
             (Outcome::Unchanged, _) => tracing::debug!("{}: unchanged", file.path.display()),
             (Outcome::StillRefused(seen), _) => batch.refuse(file, source, seen)?,
             (Outcome::Gone, _) => batch.mark_gone(file)?,
-            (Outcome::Failed { reason, .. }, Errand::Replay(original)) => {
+            (Outcome::Failed { reason, .. }, TaskKind::Reparse(original)) => {
                 tracing::warn!("{}: the stored copy cannot be read again: {reason}", file.path.display());
                 batch.report.failed_files += 1;
                 batch.writer()?.mark_broken(*original)?;
@@ -64,7 +64,7 @@ impl Active {
             (Outcome::Within { original, reach, is_whole, seen }, _) => {
                 batch.amend(file, Some(source), |before| {
                     let grew_to = if before.original == original { before.grew_to } else { 0 };
-                    Sighting { original, reach, grew_to, ..seen.sighting() }
+                    FileState { original, reach, grew_to, ..seen.sighting() }
                 })?;
                 if let Some((original, at)) = original.zip(seen.written_at).filter(|_| is_whole) {
                     batch.writer()?.written_by(original, at)?;
@@ -72,7 +72,7 @@ impl Active {
             }
             (Outcome::Parts { changed, gone, stamp }, _) => {
                 gone.into_iter().try_for_each(|part| batch.mark_gone(&FileId { part, ..file.clone() }))?;
-                let errands = changed.into_iter().map(Errand::Part).chain([Errand::Settle(stamp)]);
+                let errands = changed.into_iter().map(TaskKind::Part).chain([TaskKind::Settle(stamp)]);
                 return Ok(Applied::Then(errands.map(|errand| self.task.then(errand)).collect()));
             }
             (Outcome::Read { slice, pass }, _) => {
@@ -134,7 +134,7 @@ impl Active {
         writer.add_problems(original, &slice.problems)?;
         if !replay {
             let (stamp, reach) = (pass.seen.stamp.filter(|_| slice.is_last), slice.progress.size);
-            let sighting = Sighting { original: Some(original), stamp, reach, grew_to: reach, ..pass.seen.sighting() };
+            let sighting = FileState { original: Some(original), stamp, reach, grew_to: reach, ..pass.seen.sighting() };
             writer.sight(file, Some(source), &sighting)?;
         }
         let kept = source.shape.is_kept();
@@ -160,7 +160,7 @@ impl Active {
     }
 
     fn is_replay(&self) -> bool {
-        matches!(self.task.errand, Errand::Replay(_))
+        matches!(self.task.errand, TaskKind::Reparse(_))
     }
 }
 

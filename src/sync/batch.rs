@@ -6,7 +6,7 @@ use super::outcome::Seen;
 use super::report::Report;
 use super::roots::Transcript;
 use crate::model::{Digest, Source};
-use crate::store::{FileId, Result, Sighting, Store, Writer};
+use crate::store::{FileId, FileState, Result, Store, Writer};
 
 /// A transaction that takes the write lock only once there is something to write.
 pub(super) struct Batch<'s> {
@@ -35,7 +35,7 @@ impl<'s> Batch<'s> {
         &mut self,
         file: &FileId,
         source: Option<&Source>,
-        change: impl Fn(Sighting) -> Sighting,
+        change: impl Fn(FileState) -> FileState,
     ) -> Result<bool> {
         let store = self.store;
         let before = store.sighting(file)?;
@@ -49,7 +49,7 @@ impl<'s> Batch<'s> {
 
     pub fn fail(&mut self, file: &FileId, source: Option<&Source>, reason: &str, stamp: Option<Digest>) -> Result<()> {
         self.report.failed_files += 1;
-        if self.amend(file, source, |before| Sighting {
+        if self.amend(file, source, |before| FileState {
             on_disk: true,
             stamp,
             failure: Some(reason.to_owned()),
@@ -63,7 +63,7 @@ impl<'s> Batch<'s> {
     /// Records that a file's session is kept out, so that it is not read while it stays the same file.
     pub fn refuse(&mut self, file: &FileId, source: &Source, seen: Seen) -> Result<()> {
         tracing::debug!("{}: its session is forgotten or its project excluded", file.path.display());
-        let refused = |before| Sighting {
+        let refused = |before| FileState {
             on_disk: true,
             inode: seen.inode,
             stamp: seen.stamp,
@@ -97,10 +97,10 @@ impl Note {
             Self::Gone(file) => batch.mark_gone(file),
             Self::Unreadable(file, reason) => batch.fail(file, None, reason, None),
             Self::Settled(database, stamp) => batch
-                .amend(&database.file, Some(&database.source), |_| Sighting {
+                .amend(&database.file, Some(&database.source), |_| FileState {
                     on_disk: true,
                     stamp: *stamp,
-                    ..Sighting::default()
+                    ..FileState::default()
                 })
                 .map(drop),
         }

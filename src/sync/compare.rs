@@ -11,7 +11,7 @@ const EDGE: usize = 4096;
 
 /// How a file compares with a stored original.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Likeness {
+pub(crate) enum Comparison {
     Same,
     /// It has all of the original, and more.
     Longer,
@@ -52,23 +52,23 @@ impl Edges {
 }
 
 /// Hashes the whole file, piece by piece.
-pub(super) fn compare(input: &Input, pieces: &[Piece], store: &Store) -> io::Result<Likeness> {
+pub(super) fn compare(input: &Input, pieces: &[Piece], store: &Store) -> io::Result<Comparison> {
     let (mut stream, mut bytes) = (input.stream_from(0)?, Vec::new());
     for piece in pieces {
         bytes.clear();
         if !read_some(&mut stream, piece.size, &mut bytes)? {
             let is_prefix = store.expand(piece).is_ok_and(|stored| stored.starts_with(&bytes));
             return Ok(if is_prefix {
-                Likeness::Shorter(piece.start + bytes.len() as u64)
+                Comparison::Shorter(piece.start + bytes.len() as u64)
             } else {
-                Likeness::Different
+                Comparison::Different
             });
         }
         if ChunkHash::of(&bytes) != piece.hash {
-            return Ok(Likeness::Different);
+            return Ok(Comparison::Different);
         }
     }
-    Ok(if read_some(&mut stream, 1, &mut bytes)? { Likeness::Longer } else { Likeness::Same })
+    Ok(if read_some(&mut stream, 1, &mut bytes)? { Comparison::Longer } else { Comparison::Same })
 }
 
 /// `None` if there is no regular file at the path.
@@ -77,7 +77,7 @@ pub(crate) fn compare_file(
     compressed: bool,
     original: OriginalId,
     store: &Store,
-) -> io::Result<Option<Likeness>> {
+) -> io::Result<Option<Comparison>> {
     let pieces = store.pieces(original).map_err(io::Error::other)?;
     Input::open(path, compressed)?.map(|(input, _)| compare(&input, &pieces, store)).transpose()
 }

@@ -9,7 +9,8 @@ use rusqlite::{Connection, OpenFlags};
 
 use super::input::stamp_of;
 use super::roots::Transcript;
-use crate::store::{beside, open_immutable};
+use crate::store::open_immutable;
+use crate::sys::sidecar::beside;
 
 /// The database whose write-ahead log this is.
 pub(super) fn database_of_log(path: &Path) -> Option<&Path> {

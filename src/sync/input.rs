@@ -10,7 +10,7 @@ use nix::libc;
 
 use super::roots::Transcript;
 use crate::model::{Digest, Shape};
-use crate::store::beside;
+use crate::sys::sidecar::beside;
 use crate::watch::is_absence;
 
 pub(super) type Stream = Box<dyn Read + Send>;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::compare::{Edges, Likeness, compare};
+use super::compare::{Comparison, Edges, compare};
 use super::database::read_database;
 use super::input::{Input, inode_of, stamp_of};
 use super::outcome::{Outcome, Pass, Seen};
@@ -106,7 +106,7 @@ fn start_part(
         Shape::Scattered => database.agent.gather(&database.file.path)?,
         _ => read_database(database, |db| database.agent.export(part, db))?,
     };
-    let written_at = [crate::store::beside(&database.file.path, "-wal"), database.file.path.clone()]
+    let written_at = [crate::sys::sidecar::beside(&database.file.path, "-wal"), database.file.path.clone()]
         .iter()
         .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
     let seen = Seen { stamp: Some(part_stamp(database, part)), inode: None, written_at };
@@ -127,15 +127,15 @@ fn reconcile(
         let store = Store::open(archive).map_err(io::Error::other)?;
         for original in candidates {
             let pieces = store.pieces(original.id).map_err(io::Error::other)?;
-            let likeness = compare(input, &pieces, &store)?;
+            let comparison = compare(input, &pieces, &store)?;
             tracing::debug!(
-                "{}: {likeness:?}, against stored version {:?}",
+                "{}: {comparison:?}, against stored version {:?}",
                 transcript.file.path.display(),
                 original.id
             );
-            match likeness {
-                Likeness::Same => return within(Some(original.id), original.progress.size, true),
-                Likeness::Longer if !transcript.source.shape.is_whole() => {
+            match comparison {
+                Comparison::Same => return within(Some(original.id), original.progress.size, true),
+                Comparison::Longer if !transcript.source.shape.is_whole() => {
                     return continue_original(
                         transcript,
                         input,
@@ -144,8 +144,8 @@ fn reconcile(
                         seen,
                     );
                 }
-                Likeness::Shorter(reach) => shorter = shorter.or(Some((original.id, reach))),
-                Likeness::Longer | Likeness::Different => earlier = earlier.or(Some(pieces)),
+                Comparison::Shorter(reach) => shorter = shorter.or(Some((original.id, reach))),
+                Comparison::Longer | Comparison::Different => earlier = earlier.or(Some(pieces)),
             }
         }
     }

@@ -5,12 +5,12 @@
 
 mod apply;
 mod batch;
-mod chores;
 mod compare;
 mod database;
 mod input;
 mod job;
-mod lines;
+mod maintenance;
+mod named_roots;
 mod once;
 mod outcome;
 mod plan;
@@ -22,8 +22,8 @@ mod roots;
 mod survey;
 mod syncer;
 
-pub(crate) use compare::{Likeness, compare_file};
-pub(crate) use lines::parse_alone;
+pub(crate) use compare::{Comparison, compare_file};
+pub use named_roots::{Roots, UnknownAgent};
 pub(crate) use once::{Synced, sync_once};
 pub(crate) use report::Report;
 pub(crate) use roots::{AgentRoot, Sources};

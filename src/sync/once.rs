@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Report, Sources, Syncer};
-use crate::store::{PATIENCE, Result, Store, while_busy};
+use crate::store::{LOCK_TIMEOUT, Result, Store, while_busy};
 
 pub(crate) struct Synced {
     /// How many files the roots hold.
@@ -16,11 +16,11 @@ pub(crate) fn sync_once(store: &Store, sources: Sources, mut progress: impl FnMu
     let mut syncer = Syncer::new(store, sources);
     let (files, mut report) = (syncer.scan(Timestamp::now())?, Report::default());
     while !syncer.is_idle() {
-        report += while_busy(PATIENCE, || {
+        report += while_busy(LOCK_TIMEOUT, || {
             progress(syncer.bytes_behind());
             syncer.step(Timestamp::now())
         })?;
     }
-    syncer.do_chores(Timestamp::now())?;
+    syncer.run_maintenance(Timestamp::now())?;
     Ok(Synced { files, report })
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::reading::Slice;
 use crate::agents::Part;
 use crate::model::Digest;
-use crate::store::{OriginalId, Sighting};
+use crate::store::{FileState, OriginalId};
 
 /// What a file was like when it was opened.
 #[derive(Clone, Copy, Default)]
@@ -17,8 +17,8 @@ pub(super) struct Seen {
 
 impl Seen {
     /// A sighting of this file, of which nothing has been stored.
-    pub fn sighting(&self) -> Sighting {
-        Sighting { on_disk: true, inode: self.inode, stamp: self.stamp, ..Sighting::default() }
+    pub fn sighting(&self) -> FileState {
+        FileState { on_disk: true, inode: self.inode, stamp: self.stamp, ..FileState::default() }
     }
 }
 

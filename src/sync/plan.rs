@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::batch::Note;
-use super::queue::{Errand, Task};
+use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
 use crate::agents::{Agent, Part};
 use crate::model::Digest;
-use crate::store::{FileId, Generation, Original, Result, Sighting, Store};
+use crate::store::{FileId, FileState, Generation, Original, Result, Store};
 
 /// What the archive knows that bears on a file, gathered by the writer for a worker.
 pub(super) enum Plan {
@@ -27,7 +27,7 @@ pub(super) enum Plan {
 }
 
 pub(super) struct Known {
-    pub sighting: Sighting,
+    pub sighting: FileState,
     /// The stored versions that the file might be or continue, the likeliest first.
     pub candidates: Vec<Original>,
 }
@@ -41,7 +41,7 @@ pub(super) enum Next {
         generation: Generation,
     },
     /// Another errand has to be run before this one.
-    First(Errand),
+    First(TaskKind),
     Note(Note),
     Nothing,
 }
@@ -55,7 +55,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let is_stale = |original: &Original| original.parser != agent.parser_version();
 
     let target = match &task.errand {
-        Errand::Replay(id) => {
+        TaskKind::Reparse(id) => {
             let stale = store.original(*id)?.filter(|original| is_stale(original) && !original.broken);
             let Some((replay, original)) = stale.and_then(|original| Some((replay_of(agent, &original)?, original)))
             else {
@@ -63,16 +63,16 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
             };
             return work(replay.transcript, Plan::Replay(original));
         }
-        Errand::Settle(stamp) => {
+        TaskKind::Settle(stamp) => {
             let all_read = store.part_stamps(file)?.values().all(Option::is_some);
             return Ok(Next::Note(Note::Settled(Box::new(transcript.clone()), all_read.then_some(*stamp))));
         }
-        Errand::Look if transcript.source.shape.has_parts() => {
+        TaskKind::Check if transcript.source.shape.has_parts() => {
             let stamp = store.sighting(file)?.and_then(|sighting| sighting.stamp);
             return work(transcript.clone(), Plan::Database { stamp, parts: store.part_stamps(file)? });
         }
-        Errand::Look => Some(transcript.clone()),
-        Errand::Part(part) => export_of(transcript, part),
+        TaskKind::Check => Some(transcript.clone()),
+        TaskKind::Part(part) => export_of(transcript, part),
     };
     let Some(target) = target else { return Ok(Next::Nothing) };
 
@@ -83,13 +83,13 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
         original.kept && is_stale(original) && !original.broken && agent.source(&original.relative).is_some()
     };
     if let Some(stale) = candidates.iter().find(replayable) {
-        return Ok(Next::First(Errand::Replay(stale.id)));
+        return Ok(Next::First(TaskKind::Reparse(stale.id)));
     }
     candidates.retain(|original| !is_stale(original));
     candidates.sort_by_key(|original| Some(original.id) != sighting.original);
     let known = Known { sighting, candidates };
     match &task.errand {
-        Errand::Part(part) => work(target, Plan::Part { known, database: transcript.clone(), part: part.clone() }),
+        TaskKind::Part(part) => work(target, Plan::Part { known, database: transcript.clone(), part: part.clone() }),
         _ => work(target, Plan::File(known)),
     }
 }
@@ -106,5 +106,5 @@ pub(super) fn replay_of(agent: &'static dyn Agent, original: &Original) -> Optio
     let file = FileId { agent: agent.name(), path: original.relative.clone(), part: String::new() };
     let transcript =
         Transcript { agent, file, relative: original.relative.clone(), source: agent.source(&original.relative)? };
-    Some(Task { transcript, errand: Errand::Replay(original.id), is_live: false, bytes: original.progress.size })
+    Some(Task { transcript, errand: TaskKind::Reparse(original.id), is_live: false, bytes: original.progress.size })
 }

@@ -10,7 +10,7 @@ use crate::store::OriginalId;
 #[derive(Clone)]
 pub(super) struct Task {
     pub transcript: Transcript,
-    pub errand: Errand,
+    pub errand: TaskKind,
     /// Reported by the watcher, so it goes before a long import.
     pub is_live: bool,
     /// About how much there is to read.
@@ -18,9 +18,9 @@ pub(super) struct Task {
 }
 
 #[derive(Clone)]
-pub(super) enum Errand {
-    Look,
-    Replay(OriginalId),
+pub(super) enum TaskKind {
+    Check,
+    Reparse(OriginalId),
     /// One session of the database that the task's transcript is.
     Part(Part),
     /// Marks the database as read, after its parts.
@@ -35,7 +35,7 @@ impl Task {
         (self.transcript.file.agent, self.transcript.source.name.clone())
     }
 
-    pub fn then(&self, errand: Errand) -> Self {
+    pub fn then(&self, errand: TaskKind) -> Self {
         Self { errand, bytes: 0, ..self.clone() }
     }
 }
@@ -80,7 +80,7 @@ impl Queue {
                 return Some(task);
             };
             let repeats = |other: &Task| {
-                matches!((&other.errand, &task.errand), (Errand::Look, Errand::Look))
+                matches!((&other.errand, &task.errand), (TaskKind::Check, TaskKind::Check))
                     && other.transcript.file == task.transcript.file
             };
             if waiting.iter().any(repeats) {

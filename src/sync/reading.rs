@@ -5,7 +5,7 @@ use std::io;
 
 use super::compare::Edges;
 use super::input::{Stream, read_some};
-use super::lines::{LINE_LIMIT, Parse, is_complete};
+use crate::agents::lines::{LINE_LIMIT, Parse, is_complete};
 use crate::agents::{Reader, Unreadable};
 use crate::model::{Problems, Shape, Source};
 use crate::store::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece, Progress, Rows};

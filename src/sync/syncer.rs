@@ -10,7 +10,7 @@ use super::apply::{Active, Applied};
 use super::batch::{Batch, Note};
 use super::plan::{Next, plan, replay_of};
 use super::pool::{Pool, Ticket};
-use super::queue::{Errand, Queue, Task};
+use super::queue::{Queue, Task, TaskKind};
 use super::report::Report;
 use super::roots::Sources;
 use super::survey::survey;
@@ -75,7 +75,7 @@ impl<'s> Syncer<'s> {
             tracing::debug!("{}: {} files, {} new or changed", root.path.display(), survey.files, survey.changed.len());
             files += survey.files;
             for (transcript, bytes) in survey.changed {
-                self.queue.push(Task { transcript, errand: Errand::Look, is_live: false, bytes });
+                self.queue.push(Task { transcript, errand: TaskKind::Check, is_live: false, bytes });
             }
             self.notes.extend(survey.gone.into_iter().map(|path| Note::Gone(root.file(path))));
             self.notes.extend(
@@ -101,7 +101,7 @@ impl<'s> Syncer<'s> {
         let Sources { roots, exclusions, .. } = &self.sources;
         let transcripts = paths.iter().flat_map(|path| roots.iter().filter_map(|root| root.transcript(path)));
         for transcript in transcripts.filter(|transcript| !exclusions.hides(&transcript.relative)) {
-            self.queue.push(Task { transcript, errand: Errand::Look, is_live: true, bytes: 0 });
+            self.queue.push(Task { transcript, errand: TaskKind::Check, is_live: true, bytes: 0 });
         }
     }
 

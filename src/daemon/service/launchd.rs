@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::tool;
-use crate::patience::keep_trying;
+use crate::sys::retry::retry_until;
 
 pub const LABEL: &str = "local.wakelog";
 
@@ -42,7 +42,7 @@ pub fn check_running() -> anyhow::Result<()> {
 }
 
 pub fn load(file: &Path) -> anyhow::Result<()> {
-    keep_trying(UNLOADING, || tool("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
+    retry_until(UNLOADING, || tool("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
 }
 
 pub fn unload() -> anyhow::Result<()> {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::{Invocation, State};
-use crate::patience::keep_trying;
+use crate::sys::retry::retry_until;
 
 const TIME_TO_START: Duration = Duration::from_secs(60);
 
@@ -101,7 +101,7 @@ impl Manager {
 }
 
 fn wait_until_watching(archive: &Path) -> anyhow::Result<State> {
-    keep_trying(TIME_TO_START, || State::of_running(archive), Option::is_none)
+    retry_until(TIME_TO_START, || State::of_running(archive), Option::is_none)
         .with_context(|| format!("it is not watching after {TIME_TO_START:?}"))
 }
 

@@ -2,7 +2,7 @@
 
 use super::Found;
 use super::scanner::Scanner;
-use crate::archive::{Attachments, blocks};
+use crate::query::{Attachments, blocks};
 use crate::query::{Place, Scope, Spot};
 use crate::store::{Result, SessionId};
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Found, Line, Pattern, Stretch, attachments};
-use crate::archive::FullResults;
+use crate::query::FullResults;
 use crate::query::{Place, Scope, Spot};
 use crate::store::{Ownership, Passage, Result, Store};
 

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::prices::Prices;
 use super::{By, Totals};
-use crate::store::{Filter, Result, SessionId, Spender, Store};
+use crate::store::{Filter, Result, SessionId, SessionLabels, Store};
 
 /// Deeper than any agent nests subagents. It ends a loop in transcripts that name each other.
 const DEEPEST: usize = 64;
@@ -77,7 +77,7 @@ fn first_day(day: Date, by: By) -> Date {
 }
 
 /// Its furthest ancestor that the archive has.
-fn root(session: SessionId, spenders: &HashMap<SessionId, Spender>) -> SessionId {
+fn root(session: SessionId, spenders: &HashMap<SessionId, SessionLabels>) -> SessionId {
     let parent = |child: &SessionId| spenders.get(child)?.parent.filter(|parent| spenders.contains_key(parent));
     std::iter::successors(Some(session), parent).take(DEEPEST).last().unwrap_or(session)
 }

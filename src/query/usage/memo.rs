@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::rates::Rates;
 use super::table::{Model, Table};
 use crate::model::{Digest, Tokens};
-use crate::sidecar;
+use crate::sys::sidecar;
 
 const SUFFIX: &str = ".rates.json";
 

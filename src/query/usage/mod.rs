@@ -5,6 +5,7 @@ mod memo;
 mod names;
 mod prices;
 mod rates;
+mod settings;
 mod table;
 mod totals;
 
@@ -17,9 +18,9 @@ use strum::Display;
 use self::ledger::{Group, Ledger, Sums};
 pub(crate) use self::memo::forget_rates;
 use self::prices::Prices;
+pub(crate) use self::settings::UsageSettings;
 pub(crate) use self::table::BadPriceTable;
 pub(crate) use self::totals::Totals;
-use crate::settings::UsageSettings;
 use crate::store::{Filter, Store};
 
 #[derive(Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]

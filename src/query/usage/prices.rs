@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::memo::{Entry, Memo};
 use super::names::spellings;
 use super::rates::Rates;
+use super::settings::UsageSettings;
 use super::table::{BadPriceTable, Model, Table};
-use crate::settings::UsageSettings;
 use crate::store::Response;
 
 pub(super) struct Prices<'a> {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::settings::OwnPrices;
 use crate::model::Tokens;
-use crate::settings::OwnPrices;
 
 /// Fresh input, cache reads, five-minute cache writes, one-hour cache writes, and output.
 pub(super) type Amounts = [f64; 5];

@@ -42,7 +42,7 @@ impl fmt::Display for EventId {
 }
 
 /// An event without its content.
-pub(crate) struct Entry {
+pub(crate) struct JournalEntry {
     pub seq: i64,
     pub id: EventId,
     pub session_id: String,
@@ -86,7 +86,7 @@ fn live_events() -> String {
     )
 }
 
-impl Entry {
+impl JournalEntry {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let (seq, kind, session_id): (i64, EventKind, String) = (row.get(0)?, row.get(1)?, row.get(2)?);
         let name = <&str>::from(kind);
@@ -119,7 +119,7 @@ impl Store {
         selection: &Selection,
         consumer: Option<&Consumer>,
         limit: usize,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<JournalEntry>> {
         let (mut terms, mut values) = (vec!["s.seq > ?".to_owned()], vec![Value::from(after)]);
         let Selection { kinds, agents, project, since, until } = selection.clone();
         if !kinds.is_empty() {
@@ -150,6 +150,6 @@ impl Store {
             live_events(),
             terms.join(" AND ")
         );
-        self.run(|db| db.all(&sql, params_from_iter(values), Entry::from_row))
+        self.run(|db| db.all(&sql, params_from_iter(values), JournalEntry::from_row))
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Entry;
+use super::JournalEntry;
 use super::entries::STEPS_OF_TURN;
 use crate::model::{CallKind, CallStatus, Ending, Role, serialize_time};
 use crate::store::columns::{EventKind, time_in};
@@ -93,8 +93,8 @@ enum Content {
 
 impl Store {
     /// Call it in the snapshot that found the entry.
-    pub fn event(&self, entry: Entry) -> Result<Event> {
-        let Entry { seq, id, session_id, kind, revision, agent, project, at, session, subject } = entry;
+    pub fn event(&self, entry: JournalEntry) -> Result<Event> {
+        let JournalEntry { seq, id, session_id, kind, revision, agent, project, at, session, subject } = entry;
         let mut id = id.to_string();
         let content = match kind {
             EventKind::Session => session.map(|row| self.session(row)).transpose()?.flatten().map(Content::from),

@@ -53,6 +53,6 @@ impl Store {
         let sql = format!(
             "INSERT OR IGNORE INTO marks (consumer, session_id, at, seq) {history} AND ?1 IN (SELECT name FROM consumers)"
         );
-        self.write_patiently(|writer| writer.change(&sql, values))
+        self.write_with_retry(|writer| writer.change(&sql, values))
     }
 }

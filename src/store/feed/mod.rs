@@ -7,6 +7,6 @@ mod history;
 mod pairs;
 
 pub(crate) use consumers::{Consumer, Seen};
-pub(crate) use entries::{Entry, EventId, Selection};
+pub(crate) use entries::{EventId, JournalEntry, Selection};
 pub(crate) use event::Event;
 pub(crate) use pairs::FinishedTurn;

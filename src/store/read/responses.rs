@@ -21,7 +21,7 @@ pub(crate) struct Response<'a> {
 }
 
 /// What a session's responses can be grouped by.
-pub(crate) struct Spender {
+pub(crate) struct SessionLabels {
     pub agent: String,
     pub project: Option<String>,
     pub parent: Option<SessionId>,
@@ -58,12 +58,12 @@ impl Store {
         visited.map(drop)
     }
 
-    pub fn spenders(&self) -> Result<HashMap<SessionId, Spender>> {
+    pub fn spenders(&self) -> Result<HashMap<SessionId, SessionLabels>> {
         let sql = "SELECT id, agent, project, parent FROM threads WHERE visible";
         let spenders = self.run(|db| {
             db.all(sql, [], |row| {
                 let (session, agent, project, parent) = row.try_into()?;
-                Ok((session, Spender { agent, project, parent }))
+                Ok((session, SessionLabels { agent, project, parent }))
             })
         })?;
         Ok(spenders.into_iter().collect())

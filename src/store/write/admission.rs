@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::Writer;
 use crate::model::{Fact, ProjectSet, project_of};
 use crate::store::forget::remove_session;
-use crate::store::wipe::Remains;
+use crate::store::wipe::PendingWipe;
 use crate::store::{Cached, Result, Rows, SessionId, Store};
 
 impl Store {
@@ -63,7 +63,7 @@ impl Writer<'_> {
                 refused = true;
             }
             if refused {
-                writer.remove_hearsay(agent, name)?;
+                writer.remove_placeholders(agent, name)?;
             }
             Ok(!refused)
         })
@@ -88,14 +88,14 @@ impl Writer<'_> {
 
     /// Removes what came before it was known that a session is to be kept out: a side file, a
     /// title, half a first line. A session that was already visible stays until it is forgotten.
-    fn remove_hearsay(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
+    fn remove_placeholders(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
         let sql = "SELECT s.id FROM threads top JOIN threads s ON s.id = top.id OR s.parent = top.id
                    WHERE top.agent = ? AND top.name = ? AND NOT s.visible";
         for id in self.db.all(sql, params![agent, name], |row| row.get::<_, SessionId>(0))? {
             self.db.pragma_update(None, "secure_delete", true)?;
             remove_session(self.db, id)?;
             self.db.pragma_update(None, "secure_delete", false)?;
-            Remains::InLog.note(self.db)?;
+            PendingWipe::InLog.note(self.db)?;
         }
         Ok(())
     }

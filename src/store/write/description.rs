@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::section::{Section, thread_id};
-use super::{Announced, to_json};
+use super::{EventRef, to_json};
 use crate::model::{Digest, Fact, TitleRank, project_of};
 use crate::store::columns::{EventKind, millis};
 use crate::store::{Cached, OriginalId, SessionId};
@@ -19,7 +19,7 @@ const LENT: u8 = 3;
 pub(super) struct Description {
     pub visible: bool,
     pub host: Option<SessionId>,
-    pub announced: Announced,
+    pub announced: EventRef,
     forked_from: Option<String>,
     forked_at: Option<i64>,
     shown: Shown,
@@ -82,7 +82,7 @@ impl Description {
             Ok(Self {
                 visible,
                 host,
-                announced: Announced { event, revision },
+                announced: EventRef { event, revision },
                 forked_from,
                 forked_at,
                 shown: Shown { parent, project, cwd, branch, title },
@@ -214,7 +214,7 @@ impl Section<'_, '_> {
         let Description {
             visible,
             host,
-            announced: Announced { event, revision },
+            announced: EventRef { event, revision },
             forked_from,
             forked_at,
             shown,

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Announced, Writer};
+use super::{EventRef, Writer};
 use crate::model::{Digest, Role, StoredKey};
 use crate::store::columns::{EventKind, StepId};
 use crate::store::{Cached, SessionId};
@@ -24,7 +24,7 @@ struct TurnCopy {
     session: SessionId,
     family: SessionId,
     key: StoredKey,
-    announced: Announced,
+    announced: EventRef,
 }
 
 impl Writer<'_> {
@@ -54,7 +54,7 @@ impl Writer<'_> {
         let content = self.content(session, position)?;
         let is_a_persons =
             content.opener == Some(Role::User) || content.opener == Some(Role::Command) && content.reply.is_some();
-        let mut announced = Announced { event, revision };
+        let mut announced = EventRef { event, revision };
         let is_new = Some(content.digest) != digest || event.is_none() || is_back;
         if is_new && is_a_persons && !content.inherited && !content.withdrawn {
             announced = match family {
@@ -75,7 +75,7 @@ impl Writer<'_> {
         TurnCopy { id, session, family, key, announced }: TurnCopy,
         content: &Content,
         leaving: &[SessionId],
-    ) -> rusqlite::Result<Announced> {
+    ) -> rusqlite::Result<EventRef> {
         let read = |row: &rusqlite::Row| <(StepId, SessionId, i64, i64)>::try_from(row);
         let sql = "SELECT t.id, t.session, t.event, t.revision FROM turns t JOIN threads s ON s.id = t.session
                    WHERE t.digest = ? AND s.family = ? AND t.event IS NOT NULL AND t.id <> ?";
@@ -93,12 +93,12 @@ impl Writer<'_> {
         if let Some((copy, _, event, revision)) = told {
             self.db.change("UPDATE turns SET event = NULL WHERE id = ?", [copy])?;
             self.hand_over(event, session, id.0)?;
-            return Ok(Announced { event: Some(event), revision });
+            return Ok(EventRef { event: Some(event), revision });
         }
         let sql = "SELECT coalesce(max(t.revision), 0) FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
                    JOIN turns t ON t.id = m.id WHERE s.family = ?";
         let revision = self.db.one(sql, params![key, family], |row| row.get(0))?;
-        self.announce(EventKind::Turn, session, id.0, Announced { event: None, revision })
+        self.announce(EventKind::Turn, session, id.0, EventRef { event: None, revision })
     }
 
     fn content(&self, session: SessionId, from: i64) -> rusqlite::Result<Content> {

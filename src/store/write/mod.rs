@@ -26,7 +26,7 @@ use super::columns::{EventKind, StepId};
 use super::{Cached, Error, Result, SessionId, Store, while_busy};
 
 /// How long to wait out another process's long write, such as a first import.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Rolls back when dropped without `commit`.
 pub(crate) struct Writer<'a> {
@@ -75,7 +75,7 @@ pub(super) enum IndexChange {
 
 /// The event that stands for a row, if it has had one, and how many it has had.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Announced {
+struct EventRef {
     event: Option<i64>,
     revision: i64,
 }
@@ -101,8 +101,8 @@ impl Store {
     }
 
     /// One transaction, which waits for its turn.
-    pub fn write_patiently<T>(&self, work: impl Fn(&mut Writer) -> Result<T>) -> Result<T> {
-        while_busy(PATIENCE, || {
+    pub fn write_with_retry<T>(&self, work: impl Fn(&mut Writer) -> Result<T>) -> Result<T> {
+        while_busy(LOCK_TIMEOUT, || {
             let mut writer = self.write(Timestamp::now())?;
             let done = work(&mut writer)?;
             writer.commit().map(|_| done)
@@ -166,9 +166,9 @@ impl<'a> Writer<'a> {
         kind: EventKind,
         session: SessionId,
         subject: i64,
-        before: Announced,
-    ) -> rusqlite::Result<Announced> {
-        Ok(Announced { event: Some(self.journal(kind, session, subject)?), revision: before.revision + 1 })
+        before: EventRef,
+    ) -> rusqlite::Result<EventRef> {
+        Ok(EventRef { event: Some(self.journal(kind, session, subject)?), revision: before.revision + 1 })
     }
 
     /// Takes a session's steps out of the full-text index, one at a time.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use rusqlite::{Row, params};
 
-use super::{Announced, Writer};
+use super::{EventRef, Writer};
 use crate::model::{Digest, StoredKey};
 use crate::store::columns::{EventKind, StepId};
 use crate::store::{Cached, SessionId};
@@ -19,13 +19,13 @@ struct RecordCopy {
     kind: EventKind,
     key: StoredKey,
     /// What a message is known by when its copies were given new ids.
-    likeness: Option<Digest>,
+    comparison: Option<Digest>,
     is_the_models: bool,
     at: Option<i64>,
     /// How complete it is: a response's output, or whether a call has its result.
     weight: i64,
     inherited: bool,
-    announced: Announced,
+    announced: EventRef,
 }
 
 impl RecordCopy {
@@ -37,19 +37,19 @@ impl RecordCopy {
         FROM threads s JOIN responses r ON r.session = s.id WHERE s.family = ? ORDER BY s.public_id, r.id";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
-        let (id, session, kind, key, likeness, at, weight, inherited, event, revision, is_the_models) =
+        let (id, session, kind, key, comparison, at, weight, inherited, event, revision, is_the_models) =
             row.try_into()?;
         Ok(Self {
             id,
             session,
             kind,
             key,
-            likeness,
+            comparison,
             is_the_models,
             at,
             weight,
             inherited,
-            announced: Announced { event, revision },
+            announced: EventRef { event, revision },
         })
     }
 }
@@ -132,16 +132,16 @@ impl Writer<'_> {
             let lesser =
                 told().filter(|copy| copy.weight < owner.weight && copy.announced.event < first.announced.event);
             let revision = lesser.map(|copy| copy.announced.revision + 1).fold(first.announced.revision, i64::max);
-            announced = Announced { event: first.announced.event, revision };
+            announced = EventRef { event: first.announced.event, revision };
         }
         if let Some(event) = announced.event.filter(|_| announced.event != owner.announced.event) {
             self.hand_over(event, owner.session, owner.id)?;
         }
         self.set_ownership(owner, false, announced)?;
-        others.iter().try_for_each(|copy| self.set_ownership(copy, true, Announced { event: None, ..copy.announced }))
+        others.iter().try_for_each(|copy| self.set_ownership(copy, true, EventRef { event: None, ..copy.announced }))
     }
 
-    fn set_ownership(&mut self, copy: &RecordCopy, inherited: bool, announced: Announced) -> rusqlite::Result<()> {
+    fn set_ownership(&mut self, copy: &RecordCopy, inherited: bool, announced: EventRef) -> rusqlite::Result<()> {
         if (inherited, announced) == (copy.inherited, copy.announced) {
             return Ok(());
         }
@@ -177,7 +177,7 @@ fn tied_to(responses: &[RecordCopy], mut steps: Vec<RecordCopy>) -> Vec<RecordCo
             true => by_time.range((session, None)..=(session, at)).next_back(),
             false => by_time.range((session, at)..=(session, Some(i64::MAX))).next(),
         };
-        step.likeness = step.likeness.zip(response).map(|(likeness, (_, key))| likeness.and_digest(key.0));
+        step.comparison = step.comparison.zip(response).map(|(comparison, (_, key))| comparison.and_digest(key.0));
     }
     steps
 }
@@ -188,11 +188,11 @@ fn group(copies: Vec<RecordCopy>) -> Vec<Vec<RecordCopy>> {
     let (mut by_key, mut by_likeness) = (HashMap::new(), HashMap::new());
     for copy in copies {
         let has_room = |&&index: &&usize| groups[index].last().is_none_or(|last| last.session != copy.session);
-        let alike = || by_likeness.get(&copy.likeness?).filter(has_room);
+        let alike = || by_likeness.get(&copy.comparison?).filter(has_room);
         let index = by_key.get(&copy.key).filter(has_room).or_else(alike).copied().unwrap_or(groups.len());
         by_key.entry(copy.key).or_insert(index);
-        if let Some(likeness) = copy.likeness {
-            by_likeness.entry(likeness).or_insert(index);
+        if let Some(comparison) = copy.comparison {
+            by_likeness.entry(comparison).or_insert(index);
         }
         match groups.get_mut(index) {
             Some(group) => {

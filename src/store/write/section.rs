@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 
 use super::description::Description;
 use super::turns::CurrentTurn;
-use super::{Announced, Writer};
+use super::{EventRef, Writer};
 use crate::model::{Digest, Key, Repeats, SessionRef, StoredKey};
 use crate::store::columns::{EventKind, millis};
 use crate::store::rows::Item;
@@ -96,7 +96,7 @@ impl Section<'_, '_> {
         if description.visible && !described.visible {
             // The session's event goes before those of its records.
             description.announced =
-                self.writer.announce(EventKind::Session, self.id, self.id.0, Announced::default())?;
+                self.writer.announce(EventKind::Session, self.id, self.id.0, EventRef::default())?;
             self.writer.stored.sessions += 1;
         }
         if !rows.items.is_empty() {

@@ -3,7 +3,7 @@
 use rusqlite::{Row, params};
 
 use super::section::Section;
-use super::{Announced, IndexChange};
+use super::{EventRef, IndexChange};
 use crate::model::{CallStatus, Digest, Key, Role, StoredKey, Undo};
 use crate::store::columns::{EventKind, StepId, millis};
 use crate::store::rows::{ResultRow, StepRow, Words};
@@ -16,7 +16,7 @@ struct Held {
     placed: Option<Placed>,
     result: Option<HeldResult>,
     declared_copy: bool,
-    announced: Announced,
+    announced: EventRef,
 }
 
 struct Placed {
@@ -57,7 +57,7 @@ impl Held {
         Ok(Self {
             id: row.get(0)?,
             declared_copy: row.get(1)?,
-            announced: Announced { event: row.get(2)?, revision: row.get(3)? },
+            announced: EventRef { event: row.get(2)?, revision: row.get(3)? },
             placed: row.get::<_, Option<i64>>(4)?.map(placed).transpose()?,
             result: row.get::<_, Option<OriginalId>>(10)?.map(result).transpose()?,
         })
@@ -257,11 +257,11 @@ impl Section<'_, '_> {
         self.record_change(held.id, kind, has_event.then_some(held.announced))
     }
 
-    fn record_change(&mut self, id: StepId, kind: EventKind, announced: Option<Announced>) -> rusqlite::Result<()> {
+    fn record_change(&mut self, id: StepId, kind: EventKind, announced: Option<EventRef>) -> rusqlite::Result<()> {
         let Some(before) = announced else {
             return self.writer.journal(kind, self.id, id.0).map(drop);
         };
-        let Announced { event, revision } = self.writer.announce(kind, self.id, id.0, before)?;
+        let EventRef { event, revision } = self.writer.announce(kind, self.id, id.0, before)?;
         self.db.change("UPDATE steps SET event = ?, revision = ? WHERE id = ?", params![event, revision, id]).map(drop)
     }
 
@@ -272,7 +272,7 @@ impl Section<'_, '_> {
             self.db.first(sql, [self.id], |row| row.try_into())?;
         let Some((id, turn, event, revision)) = opening else { return Ok(()) };
         self.turn_changed(turn)?;
-        self.record_change(id, EventKind::Message, event.map(|_| Announced { event, revision }))
+        self.record_change(id, EventKind::Message, event.map(|_| EventRef { event, revision }))
     }
 
     /// Marks the steps that this file last wrote between the undo's target and `end`.
@@ -292,7 +292,7 @@ impl Section<'_, '_> {
             self.db.all(sql, params![self.id, position, self.origin.original, start, end], |row| row.try_into())?;
         withdrawn.sort_by_key(|(id, ..)| *id);
         for (id, role, event, revision) in withdrawn {
-            self.record_change(id, kind_of(role), event.map(|_| Announced { event, revision }))?;
+            self.record_change(id, kind_of(role), event.map(|_| EventRef { event, revision }))?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use rusqlite::params;
 
-use super::Announced;
+use super::EventRef;
 use super::section::Section;
 use crate::model::{Digest, StoredKey, Tokens, Usage};
 use crate::store::columns::{EventKind, millis};
@@ -18,7 +18,7 @@ struct Held {
     output: Option<u32>,
     partial: bool,
     digest: Digest,
-    announced: Announced,
+    announced: EventRef,
     original: OriginalId,
     start: u64,
 }
@@ -36,7 +36,7 @@ impl Section<'_, '_> {
                 output,
                 partial,
                 digest,
-                announced: Announced { event, revision },
+                announced: EventRef { event, revision },
                 original,
                 start,
             })
@@ -81,7 +81,7 @@ impl Section<'_, '_> {
         if !changed && line.is_eq() {
             return Ok(false);
         }
-        let Announced { event, revision } = if changed {
+        let EventRef { event, revision } = if changed {
             self.writer.announce(EventKind::Usage, self.id, held.id, held.announced)?
         } else {
             held.announced

@@ -1,0 +1,38 @@
+//! A command is run over and over, quickly, for an answer that does not change.
+
+use jiff::Timestamp;
+
+use super::{Definition, Finding, Pattern, Step, start};
+use crate::analysis::waste::shell::Action;
+use crate::model::{CallKind, Digest};
+
+pub(super) const DEFINITION: Definition = Definition {
+    name: "BUSY_POLL",
+    advice: "Wait with one blocking command or a long sleep, instead of asking again and again.",
+    charged: true,
+    start: start::<BusyPoll>,
+};
+
+const POLLS: u32 = 4;
+
+#[derive(Default)]
+struct BusyPoll {
+    last: Option<(Digest, Option<Timestamp>)>,
+    polls: u32,
+}
+
+impl Pattern for BusyPoll {
+    fn step(&mut self, step: &Step) -> Option<Finding> {
+        if step.only(&[Action::Wait]) {
+            return None;
+        }
+        let follows_itself = self
+            .last
+            .replace((step.identity, step.at))
+            .is_some_and(|(identity, at)| identity == step.identity && !step.is_long_after(at));
+        let is_unchanged = step.result.is_some() && step.repeats.as_ref().is_some_and(|it| it.gave_the_same);
+        self.polls = if follows_itself && is_unchanged { self.polls + 1 } else { 1 };
+        (step.kind == CallKind::Shell && self.polls >= POLLS)
+            .then(|| Finding::at(step, format!("{} keeps giving the same answer", step.quoted())))
+    }
+}

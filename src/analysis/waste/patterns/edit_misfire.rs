@@ -1,0 +1,35 @@
+//! Edits of a file keep failing, and the agent does not look at the file.
+
+use std::collections::HashMap;
+
+use super::{Definition, Finding, Index, Pattern, Step, start};
+use crate::analysis::waste::shell::Action;
+use crate::analysis::waste::words::file_name;
+
+pub(super) const DEFINITION: Definition = Definition {
+    name: "EDIT_MISFIRE",
+    advice: "Read the file as it is now before you edit it again.",
+    charged: true,
+    start: start::<EditMisfire>,
+};
+
+#[derive(Default)]
+struct EditMisfire {
+    /// For each file, the batch in which an edit of it last failed.
+    missed: HashMap<String, Index>,
+}
+
+impl Pattern for EditMisfire {
+    fn step(&mut self, step: &Step) -> Option<Finding> {
+        if step.failure().is_none() && (step.does(Action::Read) || step.does(Action::Search)) {
+            self.missed.retain(|path, _| !step.target.contains(file_name(path)));
+        }
+        for edit in step.changes() {
+            self.missed.remove(&edit.path);
+        }
+        let failed = step.edits.first().filter(|_| step.changes().is_empty() && step.only(&[Action::Edit]))?;
+        let before = self.missed.insert(failed.path.clone(), step.batch)?;
+        (before != step.batch)
+            .then(|| Finding::at(step, format!("another edit of `{}` failed, with no read in between", failed.path)))
+    }
+}

@@ -1,0 +1,33 @@
+//! The same part of a file is read again, and has not changed.
+
+use super::{Definition, Finding, Index, Pattern, Step, start};
+use crate::analysis::waste::shell::Action;
+
+pub(super) const DEFINITION: Definition = Definition {
+    name: "REDUNDANT_READ",
+    advice: "You already have this file's content. Work from it instead of reading it again.",
+    charged: true,
+    start: start::<RedundantRead>,
+};
+
+/// After this many steps, the earlier result may have left the model's context.
+const MEMORY: usize = 30;
+
+#[derive(Default)]
+struct RedundantRead {
+    /// Reads before this step may fairly be repeated.
+    stale_before: Index,
+}
+
+impl Pattern for RedundantRead {
+    fn step(&mut self, step: &Step) -> Option<Finding> {
+        // A failed edit calls for a fresh look, and reading after a wait is polling.
+        if step.does(Action::Edit) || step.does(Action::Wait) {
+            self.stale_before = step.index + 1;
+        }
+        let earlier = step.repeats.as_ref().filter(|_| step.only(&[Action::Read]))?;
+        let is_remembered = earlier.index >= self.stale_before && step.index - earlier.index <= MEMORY;
+        (earlier.gave_the_same && is_remembered)
+            .then(|| Finding::at(step, format!("{} was read again, unchanged", step.quoted())))
+    }
+}

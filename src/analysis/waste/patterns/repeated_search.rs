@@ -1,0 +1,64 @@
+//! The same search gives the same result, or search after search finds nothing.
+
+use std::collections::HashSet;
+
+use super::{Definition, Finding, Index, Pattern, Step, start};
+use crate::analysis::waste::output::found_nothing;
+use crate::analysis::waste::shell::Action;
+use crate::model::Digest;
+
+pub(super) const DEFINITION: Definition = Definition {
+    name: "REPEATED_SEARCH",
+    advice: "Use the results that you have. If searches find nothing, list the folder or open the likely file instead of guessing.",
+    charged: true,
+    start: start::<RepeatedSearch>,
+};
+
+const EMPTY_RUN: u32 = 5;
+/// A shorter word, such as `src`, is in a search by chance.
+const SHORTEST_NAME: usize = 4;
+
+#[derive(Default)]
+struct RepeatedSearch {
+    /// Searches before this step may fairly be repeated.
+    stale_before: Index,
+    /// The names that edits took out. Finding none of them is how a rename is proved complete.
+    removed: HashSet<Digest>,
+    /// Searches that are issued together count once.
+    empty_batches: u32,
+    last_batch: Option<Index>,
+}
+
+impl Pattern for RepeatedSearch {
+    fn step(&mut self, step: &Step) -> Option<Finding> {
+        if step.does(Action::Wait) {
+            self.stale_before = step.index + 1;
+        }
+        for edit in step.changes().iter().filter(|edit| !edit.old.is_empty()) {
+            let kept: HashSet<_> = names(&edit.new).collect();
+            self.removed.extend(names(&edit.old).filter(|name| !kept.contains(name)));
+        }
+        let is_search = step.does(Action::Search) && step.only(&[Action::Search, Action::Read]);
+        if !(is_search
+            && step.failure().is_none()
+            && step.result.as_deref().is_some_and(found_nothing)
+            && !names(&step.target).any(|name| self.removed.contains(&name)))
+        {
+            self.empty_batches = 0;
+        } else if self.last_batch.replace(step.batch) != Some(step.batch) {
+            self.empty_batches += 1;
+        }
+
+        let repeats = step.repeats.as_ref().filter(|earlier| earlier.index >= self.stale_before);
+        if is_search && repeats.is_some_and(|earlier| earlier.gave_the_same) {
+            return Some(Finding::at(step, format!("the search {} gave the same result again", step.quoted())));
+        }
+        (self.empty_batches >= EMPTY_RUN)
+            .then(|| Finding::at(step, format!("{EMPTY_RUN} or more searches in a row found nothing")))
+    }
+}
+
+fn names(text: &str) -> impl Iterator<Item = Digest> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter(|word| word.len() >= SHORTEST_NAME).map(Digest::of)
+}

@@ -1,0 +1,13 @@
+//! Delivers stored events to consumers: in order, and at least once. Knows no files or formats.
+
+mod hook;
+mod import;
+mod program;
+mod reader;
+mod status;
+
+pub(crate) use hook::{Hook, register_hooks};
+pub(crate) use import::read_marks;
+pub(crate) use program::Program;
+pub(crate) use reader::{Reader, Sink, Start, is_final};
+pub(crate) use status::{ConsumerStatus, lock};

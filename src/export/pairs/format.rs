@@ -1,0 +1,115 @@
+//! The line that each format makes of an exchange, and how such a line is known again.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::category::Category;
+use super::exchange::Exchange;
+use super::score::Score;
+use super::trajectory::{Dialect, Trajectory};
+use crate::model::secrets::Secrets;
+use crate::model::{Digest, serialize_time};
+use crate::store::{EventId, Session};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Format {
+    Alpaca,
+    OpenAi,
+    Trl,
+}
+
+/// How our lines begin, by which half of one is told from somebody else's text.
+pub(super) const OPENINGS: [&[u8]; 2] = [br#"{"id":"#, br#"{"messages":"#];
+
+/// What a line says about its example.
+#[derive(Serialize)]
+pub(super) struct Provenance {
+    #[serde(skip)]
+    id: String,
+    category: Category,
+    quality_score: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quality_reasons: Option<Vec<String>>,
+    source: String,
+    source_file: Option<String>,
+    #[serde(serialize_with = "serialize_time")]
+    extracted_at: Timestamp,
+}
+
+impl Provenance {
+    pub fn new(id: EventId, exchange: &Exchange, score: Score, explain: bool, of: Session) -> Self {
+        Self {
+            id: id.to_string(),
+            category: Category::of(&exchange.prompt),
+            quality_score: score.value(),
+            quality_reasons: explain.then(|| score.reasons()),
+            source: of.agent,
+            source_file: of.path,
+            extracted_at: Timestamp::now(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Labelled<'a, T> {
+    id: &'a str,
+    #[serde(flatten)]
+    example: T,
+    #[serde(flatten)]
+    provenance: &'a Provenance,
+}
+
+#[derive(Serialize)]
+struct Alpaca<'a> {
+    instruction: &'a str,
+    input: &'a str,
+    output: &'a str,
+}
+
+impl Format {
+    pub(super) fn line(self, of: &Exchange, provenance: Provenance, secrets: Secrets) -> serde_json::Result<String> {
+        let (id, provenance) = (&provenance.id, &provenance);
+        match self {
+            Self::Alpaca => {
+                let (instruction, output) = (&secrets.text(&of.prompt), &secrets.text(&of.answer));
+                let example = Alpaca { instruction, input: "", output };
+                serde_json::to_string(&Labelled { id, example, provenance })
+            }
+            // OpenAI's check of an upload knows no other fields.
+            Self::OpenAi => serde_json::to_string(&Trajectory::of(of, Dialect::OpenAi, secrets)),
+            Self::Trl => {
+                let example = Trajectory::of(of, Dialect::Trl, secrets);
+                serde_json::to_string(&Labelled { id, example, provenance })
+            }
+        }
+    }
+}
+
+pub(super) struct Recognised {
+    pub format: Format,
+    pub id: Option<String>,
+    /// Of the example alone, without what is said about it.
+    pub content: Digest,
+}
+
+/// `None` if the line is not a pair.
+pub(super) fn recognise(line: &[u8]) -> Option<Recognised> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        id: Option<serde_json::Value>,
+        instruction: Option<String>,
+        output: Option<String>,
+        #[serde(borrow)]
+        messages: Option<&'a RawValue>,
+    }
+
+    let Line { id, instruction, output, messages } = serde_json::from_slice(line).ok()?;
+    let (format, content) = match messages {
+        Some(messages) if id.is_some() => (Format::Trl, Digest::of(messages.get())),
+        Some(messages) => (Format::OpenAi, Digest::of(messages.get())),
+        None => (Format::Alpaca, Digest::of(instruction?).and(output?)),
+    };
+    Some(Recognised { format, id: id.and_then(|id| Some(id.as_str()?.to_owned())), content })
+}

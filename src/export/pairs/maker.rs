@@ -1,0 +1,135 @@
+//! Goes through the finished turns that a destination has not had, and makes a pair of each that is fit.
+
+use std::collections::HashMap;
+use std::ops::AddAssign;
+
+use serde::Serialize;
+
+use super::exchange::Exchange;
+use super::format::{self, Format, Provenance};
+use super::score::Score;
+use super::{Destination, Pair};
+use crate::model::secrets::Secrets;
+use crate::query::FullResults;
+use crate::store::{JournalEntry, Selection, Store};
+
+/// How much is gathered before it is written. Each write to a file costs three syncs to disk.
+const BATCH_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Tally {
+    pub sessions: u64,
+    pub pairs: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.sessions += more.sessions;
+        self.pairs += more.pairs;
+    }
+}
+
+pub(crate) struct Maker<'s> {
+    pub store: &'s Store,
+    pub selection: Selection,
+    pub format: Format,
+    pub min_quality: f64,
+    pub explain: bool,
+    pub secrets: Secrets,
+    /// How many more pairs to make.
+    pub limit: usize,
+    /// Every turn that was announced up to this seq has been looked at.
+    pub seen: i64,
+}
+
+impl Maker<'_> {
+    /// Gives the destination what it has not had, and counts that in `tally` even if it then fails.
+    /// `stop` is asked before each session.
+    pub fn catch_up(
+        &mut self,
+        destination: &mut impl Destination,
+        tally: &mut Tally,
+        stop: impl Fn() -> bool,
+    ) -> anyhow::Result<()> {
+        let store = self.store;
+        let (entries, head) = store.snapshot(|| {
+            let entries = store.entries(self.seen, &self.selection, None, usize::MAX)?;
+            anyhow::Ok((entries, store.last_seq()?))
+        })?;
+        let (mut batch, mut bytes, mut gathered) = (Vec::new(), 0, Tally::default());
+        let (mut sessions, mut failure) = (by_session(entries).into_iter().peekable(), None);
+        while let Some(turns) = sessions.next_if(|_| !stop()) {
+            let (mut results, mut is_counted) = (FullResults::new(store), false);
+            for turn in &turns {
+                if batch.len() == self.limit || destination.had().has_turn(turn.id) {
+                    continue;
+                }
+                // One damaged turn must not hold back all that follow it.
+                let pair = match store.snapshot(|| self.make(turn, &mut results)) {
+                    Ok(Some(pair)) => pair,
+                    Ok(None) => continue,
+                    Err(error) => {
+                        failure = Some(error.context(format!("session {}", turn.session_id)));
+                        continue;
+                    }
+                };
+                if !destination.had().contents.insert(pair.content) {
+                    continue;
+                }
+                destination.had().turns.insert(pair.turn);
+                let is_first = !std::mem::replace(&mut is_counted, true);
+                gathered += Tally { sessions: is_first.into(), pairs: 1 };
+                bytes += pair.line.len();
+                batch.push(pair);
+                if bytes >= BATCH_BYTES {
+                    self.write(&mut batch, destination)?;
+                    *tally += std::mem::take(&mut gathered);
+                    bytes = 0;
+                }
+            }
+        }
+        self.write(&mut batch, destination)?;
+        *tally += gathered;
+        if sessions.peek().is_none() && failure.is_none() {
+            self.seen = head;
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    fn write(&mut self, batch: &mut Vec<Pair>, to: &mut impl Destination) -> anyhow::Result<()> {
+        if !batch.is_empty() {
+            to.append(batch)?;
+            self.limit -= batch.drain(..).len();
+        }
+        Ok(())
+    }
+
+    fn make(&self, entry: &JournalEntry, results: &mut FullResults) -> anyhow::Result<Option<Pair>> {
+        let Some(turn) = self.store.finished_turn(entry.seq)? else { return Ok(None) };
+        let (Some(session), Some(mut exchange)) = (self.store.session(turn.session)?, Exchange::of(turn)) else {
+            return Ok(None);
+        };
+        let score = Score::of(&exchange);
+        if score.value() < self.min_quality {
+            return Ok(None);
+        }
+        if self.format != Format::Alpaca {
+            exchange.calls_mut().try_for_each(|call| results.fill(call))?;
+        }
+        let provenance = Provenance::new(entry.id, &exchange, score, self.explain, session);
+        let line = self.format.line(&exchange, provenance, self.secrets)?;
+        let content = format::recognise(line.as_bytes()).map(|known| known.content);
+        Ok(content.map(|content| Pair { turn: entry.id, content, line }))
+    }
+}
+
+/// In the order in which the sessions first appear.
+fn by_session(entries: Vec<JournalEntry>) -> Vec<Vec<JournalEntry>> {
+    let mut sessions: HashMap<String, Vec<JournalEntry>> = HashMap::new();
+    for entry in entries {
+        sessions.entry(entry.session_id.clone()).or_default().push(entry);
+    }
+    let mut sessions: Vec<_> = sessions.into_values().collect();
+    sessions.sort_by_key(|turns| turns.first().map(|turn| turn.seq));
+    sessions
+}

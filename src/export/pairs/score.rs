@@ -1,0 +1,123 @@
+//! A guess at whether a turn went well. docs/pairs.md has the table, which must stay true to this.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::exchange::Exchange;
+use crate::analysis::waste::TestRun;
+use crate::model::{CallKind, CallStatus, Ending};
+use crate::store::ToolCall;
+
+/// Points are hundredths, so that a score equal to the threshold is never lost to rounding.
+const START: i32 = 50;
+
+macro_rules! patterns {
+    ($($name:ident = $pattern:literal;)*) => {$(
+        static $name: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
+    )*};
+}
+pub(super) use patterns;
+
+patterns! {
+    CORRECTS = r"(?xi-u) ^[[:punct:]\s]*(no|nope|wrong|incorrect)\s*([,.!:;-]|$) | ^[[:punct:]\s]*(undo|revert)\s+(that|this|it)\b
+        | \b( that('|\x20i)?s\s+(wrong|incorrect|not\s+(right|correct|what|it)) | not\s+what\s+i\s+(asked|meant|wanted|said)
+            | (still|now)\s+(fails?|failing|broken|crashes|wrong|does\s*n[o']?t|not\s+working)
+            | (it|that|this)\s+(did|does)\s*n[o']?t\s+(work|help|fix) | you\s+(broke|forgot|missed|ignored|misunderstood) )\b";
+    APPROVES = r"(?i-u)^[[:punct:]\s]*(thanks|thank you|perfect|great|nice|excellent|lgtm|looks good|(that|it) work(s|ed))\b";
+    GOES_ON = r"(?i-u)^[[:punct:]\s]*(y|yes|yep|no|ok|okay|sure|go|go on|go ahead|continue|proceed|do it|retry|try again|thanks|\d{1,2})( please)?[[:punct:]\s]*$";
+    GIVES_UP = r"(?i-u)^[[:punct:]\s]*((sorry|unfortunately|i'm sorry|i apologize),? (but )?)?i ?(can ?not|can't|could ?n[o']t|(was|am|'m) (unable|not able))\b";
+}
+
+#[derive(Default)]
+pub(super) struct Score {
+    reasons: Vec<(i32, String)>,
+}
+
+impl Score {
+    pub fn of(exchange: &Exchange) -> Self {
+        let mut score = Self::default();
+        match exchange.ending {
+            Ending::Completed => score.add(10, "the agent marked the turn complete"),
+            Ending::Failed => score.add(-50, "the turn ended in an error"),
+            // Some agents have no mark, so the lack of one says nothing.
+            Ending::NextPrompt | Ending::Idle | Ending::Interrupted => {}
+        }
+        score.weigh_calls(&exchange.calls().collect::<Vec<_>>());
+        score.weigh_words(exchange);
+        score
+    }
+
+    pub fn value(&self) -> f64 {
+        let points = START + self.reasons.iter().map(|(points, _)| points).sum::<i32>();
+        f64::from(points.clamp(0, 100)) / 100.0
+    }
+
+    pub fn reasons(&self) -> Vec<String> {
+        let line = |(points, why): &(i32, String)| format!("{:+.2} {why}", f64::from(*points) / 1e2);
+        self.reasons.iter().map(line).collect()
+    }
+
+    fn add(&mut self, points: i32, reason: impl Into<String>) {
+        self.reasons.push((points, reason.into()));
+    }
+
+    fn weigh_calls(&mut self, calls: &[&ToolCall]) {
+        let runs: Vec<_> = calls.iter().map(|call| TestRun::of(call)).collect();
+        match runs.iter().enumerate().rev().find_map(|(at, run)| Some((at, (*run)?))) {
+            Some((_, TestRun::Failed)) => self.add(-30, "the last test run failed"),
+            Some((at, TestRun::Passed)) if calls[at..].iter().all(|call| call.kind != CallKind::Edit) => {
+                self.add(20, "tests passed, and nothing was edited afterwards");
+            }
+            _ => {}
+        }
+        // A test that fails on the way is part of good work.
+        let failed = calls.iter().zip(runs).filter(|(call, run)| has_failed(call) && run.is_none()).count();
+        if failed > 0 {
+            let points = (30 * failed).div_ceil(calls.len()) as i32;
+            self.add(-points, format!("{failed} of {} calls failed", calls.len()));
+        }
+    }
+
+    fn weigh_words(&mut self, Exchange { prompt, answer, next_prompt, .. }: &Exchange) {
+        match next_prompt.as_deref().map(opening) {
+            Some(next) if CORRECTS.is_match(&next) => self.add(-45, "the next prompt corrects it"),
+            Some(next) if APPROVES.is_match(&next) => self.add(10, "the next prompt approves"),
+            _ => {}
+        }
+        if prompt.len() < 40 && GOES_ON.is_match(prompt) {
+            self.add(-25, "the prompt means nothing without the turn before");
+        }
+        if GIVES_UP.is_match(&opening(answer)) {
+            self.add(-25, "the answer gives up");
+        }
+        if answer.trim().chars().nth(19).is_none() {
+            self.add(-10, "the answer is very short");
+        }
+    }
+}
+
+/// A verdict comes first; further on are quotations and pasted logs.
+fn opening(text: &str) -> String {
+    text.chars().take(200).map(|it| if it == '’' { '\'' } else { it }).collect()
+}
+
+fn has_failed(call: &ToolCall) -> bool {
+    matches!(call.status, CallStatus::Error | CallStatus::Denied | CallStatus::Cancelled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_correction_is_more_than_a_word_that_begins_with_no() {
+        for prompt in ["No, use UTC", "That’s not what I meant", "it still fails", "revert that"] {
+            assert!(CORRECTS.is_match(&opening(prompt)), "{prompt}");
+        }
+        for prompt in ["Now add tests", "No rush, add docs", "What is wrong with the cart?"] {
+            assert!(!CORRECTS.is_match(&opening(prompt)), "{prompt}");
+        }
+    }
+}

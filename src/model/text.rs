@@ -1,0 +1,100 @@
+//! Untrusted text made safe to print, and quantities made easy to read.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::CallStatus;
+
+/// Shows control characters as symbols, but for line ends and tabs.
+pub fn clean(text: &str) -> Cow<'_, str> {
+    if text.contains("\r\n") {
+        return neutralise(&text.replace("\r\n", "\n"), &['\n', '\t']).into_owned().into();
+    }
+    neutralise(text, &['\n', '\t'])
+}
+
+/// Shows all control characters as symbols.
+pub fn clean_line(text: &str) -> Cow<'_, str> {
+    neutralise(text, &[])
+}
+
+fn neutralise<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
+    // The bidirectional overrides can make a command read as another.
+    let acts = |character: char| {
+        (character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+            && !allowed.contains(&character)
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let symbol = |character: char| {
+        char::from_u32(0x2400 + u32::from(character)).filter(|_| character < ' ').unwrap_or(char::REPLACEMENT_CHARACTER)
+    };
+    text.chars().map(|character| if acts(character) { symbol(character) } else { character }).collect()
+}
+
+/// The start of a text, cleaned, on one line of at most `width` columns.
+pub fn one_line(text: &str, width: usize) -> String {
+    let start = &text[..text.floor_char_boundary(width.saturating_mul(32))];
+    clip(&clean_line(&start.split_whitespace().collect::<Vec<_>>().join(" ")), width).into_owned()
+}
+
+/// Cuts a clean line to `width` columns, the last of which then shows that it was cut.
+pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
+    if line.width() <= width {
+        return line.into();
+    }
+    let mut used = 0;
+    let fits = |character: &char| {
+        used += character.width().unwrap_or(0);
+        used < width
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// What to put after a call that did not simply succeed, such as " (exit 2)".
+pub fn outcome(status: CallStatus, exit_code: Option<i64>) -> String {
+    match (status, exit_code) {
+        (CallStatus::Ok | CallStatus::Unknown, _) => String::new(),
+        (CallStatus::Error, Some(code)) => format!(" (exit {code})"),
+        (status, _) => format!(" ({status})"),
+    }
+}
+
+pub fn bytes(count: u64) -> String {
+    bytesize::ByteSize(count).display().si().to_string()
+}
+
+/// "950", "12.3k", "4.5M".
+pub fn short_count(count: u64) -> String {
+    let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
+    match units.into_iter().find(|&(unit, _)| count >= 1000 && count as f64 >= unit * 0.99995) {
+        Some((unit, suffix)) => format!("{:.1}{suffix}", count as f64 / unit),
+        None => count.to_string(),
+    }
+}
+
+/// Its two largest units: "0.4s", "12s", "3m 20s", "2d 5h".
+pub fn duration(span: SignedDuration) -> String {
+    match span.as_secs() {
+        ..10 => format!("{:.1}s", span.as_secs_f64().max(0.0)),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds @ 3600..86400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d {}h", seconds / 86400, seconds % 86400 / 3600),
+    }
+}
+
+pub fn ago(at: Timestamp) -> String {
+    format!("{} ago", duration(Timestamp::now().duration_since(at)))
+}
+
+/// To the minute, in the local zone.
+pub fn local_time(at: Timestamp) -> String {
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+    ZONE.to_datetime(at).strftime("%Y-%m-%d %H:%M").to_string()
+}

@@ -1,0 +1,181 @@
+//! `sslmode` and its files, with the meanings that `psql` gives them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::error::{Error, Result};
+use crate::sys::Environment;
+
+/// As `sslrootcert`, it names the system's authorities and no file.
+pub(super) const SYSTEM_ROOTS: &str = "system";
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum Mode {
+    Disable,
+    #[strum(serialize = "prefer", serialize = "allow")]
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+#[derive(Clone)]
+pub(super) struct Tls {
+    mode: Mode,
+    /// A file of authorities to trust instead of the system's.
+    roots: Option<PathBuf>,
+    certificate: Option<PathBuf>,
+    key: PathBuf,
+}
+
+impl Tls {
+    pub fn new(
+        mode: Option<Mode>,
+        roots: Option<PathBuf>,
+        certificate: Option<PathBuf>,
+        key: Option<PathBuf>,
+        environment: &Environment,
+    ) -> Self {
+        let usual = |name| environment.home().join(".postgresql").join(name);
+        let file = |path: Option<PathBuf>, name| path.or_else(|| Some(usual(name)).filter(|it| it.exists()));
+        let (mode, roots) = match (mode, roots.as_deref() == Some(Path::new(SYSTEM_ROOTS))) {
+            (None | Some(Mode::Prefer | Mode::Require), true) => (Mode::VerifyFull, None),
+            (Some(mode), true) => (mode, None),
+            (_, false) => (mode.unwrap_or(Mode::Prefer), file(roots, "root.crt")),
+        };
+        Self {
+            mode,
+            roots,
+            certificate: file(certificate, "postgresql.crt"),
+            key: key.unwrap_or_else(|| usual("postgresql.key")),
+        }
+    }
+
+    pub fn negotiation(&self) -> SslMode {
+        match self.mode {
+            Mode::Disable => SslMode::Disable,
+            Mode::Prefer => SslMode::Prefer,
+            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => SslMode::Require,
+        }
+    }
+
+    /// Reads the files anew, so that a renewed certificate needs no restart.
+    pub fn connector(&self) -> Result<MakeRustlsConnect> {
+        let failed = |error: rustls::Error| Error::Tls(error.to_string());
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
+        let provider = rustls::crypto::ring::default_provider();
+        let verifier = Verifier { trust: self.trust()?, algorithms: provider.signature_verification_algorithms };
+        let builder = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .map_err(failed)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let mut config = match self.certificate.as_ref().filter(|_| self.mode != Mode::Disable) {
+            None => builder.with_no_client_auth(),
+            Some(path) => {
+                let key = PrivateKeyDer::from_pem_file(&self.key).map_err(|cause| unusable(&self.key, cause))?;
+                builder.with_client_auth_cert(certificates(path)?, key).map_err(failed)?
+            }
+        };
+        config.alpn_protocols = vec![b"postgresql".to_vec()];
+        Ok(MakeRustlsConnect::new(config))
+    }
+
+    fn trust(&self) -> Result<Option<Trust>> {
+        let (listed, checks_name) = match &self.roots {
+            _ if self.mode == Mode::Disable => return Ok(None),
+            Some(path) => (certificates(path)?, self.mode == Mode::VerifyFull),
+            None if self.mode < Mode::VerifyCa => return Ok(None),
+            // A public authority signs for anyone, so without the name its word means nothing.
+            None => (rustls_native_certs::load_native_certs().certs, true),
+        };
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(listed.iter().cloned());
+        Ok(Some(Trust { roots, listed, checks_name }))
+    }
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let all: Vec<_> =
+        CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|cause| unusable(path, cause))?;
+    if all.is_empty() { Err(unusable(path, "it holds no PEM certificate")) } else { Ok(all) }
+}
+
+fn unusable(path: &Path, cause: impl ToString) -> Error {
+    Error::TlsFile { path: path.to_owned(), cause: cause.to_string() }
+}
+
+#[derive(Debug)]
+struct Verifier {
+    /// `None` encrypts without asking who is there.
+    trust: Option<Trust>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+#[derive(Debug)]
+struct Trust {
+    roots: RootCertStore,
+    listed: Vec<CertificateDer<'static>>,
+    checks_name: bool,
+}
+
+type Verdict<T> = std::result::Result<T, rustls::Error>;
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        shown: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Verdict<ServerCertVerified> {
+        let Some(Trust { roots, listed, checks_name }) = &self.trust else {
+            return Ok(ServerCertVerified::assertion());
+        };
+        let (parsed, all) = (ParsedCertificate::try_from(shown)?, self.algorithms.all);
+        match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, all) {
+            // `openssl req -x509` makes an authority's certificate, which rustls will not take from
+            // a server. This very one was listed, and its dates are checked before that.
+            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if listed.contains(shown) => {}
+            chain => chain?,
+        }
+        if *checks_name {
+            verify_server_name(&parsed, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Verdict<HandshakeSignatureValid> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Verdict<HandshakeSignatureValid> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

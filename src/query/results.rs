@@ -1,0 +1,124 @@
+//! The whole of a tool's result, of which a row keeps only the two ends.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use crate::agents::lines::parse_alone;
+use crate::agents::{self, Agent};
+use crate::model::{Call, Digest, Record, without_base64};
+use crate::store::{OriginalId, Passage, Result, ResultPlace, Store, ToolCall, Unpacker, result_digest};
+
+/// Looks at a line or document as it lies in the file.
+type IsCandidate<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
+
+/// Reads results back from the stored originals. It is quickest when asked in a session's order.
+pub(crate) struct FullResults<'a> {
+    store: &'a Store,
+    is_candidate: IsCandidate<'a>,
+    unpacker: Unpacker,
+    parser: Option<(OriginalId, Option<Parser>)>,
+    /// The line or document that was looked at last, and its results if it was a candidate.
+    source: Option<(OriginalId, u64)>,
+    results: Option<HashMap<Digest, String>>,
+}
+
+impl<'a> FullResults<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self::among(store, |_| true)
+    }
+
+    /// Parses only the lines and documents that may hold what is wanted.
+    pub fn among(store: &'a Store, is_candidate: impl Fn(&[u8]) -> bool + 'a) -> Self {
+        let (is_candidate, unpacker) = (Box::new(is_candidate), Unpacker::default());
+        Self { store, is_candidate, unpacker, parser: None, source: None, results: None }
+    }
+
+    /// Gives a call its whole result, as its model was shown it.
+    pub fn fill(&mut self, call: &mut ToolCall) -> Result<()> {
+        let is_cut = |ends: &&String| Some(ends.len() as u64) != call.result_bytes;
+        if let Some((ends, place)) = call.result.as_ref().filter(is_cut).zip(call.result_place) {
+            call.result = self.whole(ends, place)?;
+        }
+        Ok(())
+    }
+
+    /// For a search, which goes on past a damaged original with what the row has.
+    pub fn of<'p>(&mut self, passage: &'p Passage) -> Option<Cow<'p, str>> {
+        let stored = passage.result.as_deref()?;
+        match passage.whole_result.map(|place| self.whole(stored, place)) {
+            None => Some(stored.into()),
+            Some(Ok(whole)) => whole.map(Cow::from),
+            Some(Err(error)) => {
+                tracing::warn!("{error}");
+                Some(stored.into())
+            }
+        }
+    }
+
+    /// `None` if it is no candidate. One that cannot be found again is reported, and gives its ends.
+    fn whole(&mut self, ends: &str, place: ResultPlace) -> Result<Option<String>> {
+        if self.source != Some((place.original, place.start)) {
+            self.results = self.parse(place.original, place.start)?;
+            self.source = Some((place.original, place.start));
+        }
+        Ok(self.results.as_ref().map(|results| match results.get(&place.digest) {
+            Some(whole) => without_base64(whole.clone()),
+            None => {
+                tracing::warn!("only the ends of a result were found; try `wakelog sync --full`");
+                ends.to_owned()
+            }
+        }))
+    }
+
+    fn parse(&mut self, id: OriginalId, start: u64) -> Result<Option<HashMap<Digest, String>>> {
+        if self.parser.as_ref().is_none_or(|(held, _)| *held != id) {
+            self.parser = Some((id, Parser::of(self.store, id)?));
+        }
+        let Some((_, Some(parser))) = &self.parser else { return Ok(Some(HashMap::new())) };
+        // Mostly a line lies within one piece, and is not copied.
+        let mut gathered = Vec::new();
+        let bytes = loop {
+            let rest = self.store.unpack(id, start + gathered.len() as u64, &mut self.unpacker)?;
+            let newline = memchr::memchr(b'\n', rest).filter(|_| !parser.is_document);
+            if let Some(end) = newline.filter(|_| gathered.is_empty()) {
+                break &rest[..end];
+            }
+            gathered.extend_from_slice(&rest[..newline.unwrap_or(rest.len())]);
+            if newline.is_some() || rest.is_empty() {
+                break &gathered;
+            }
+        };
+        Ok((bytes.is_empty() || (self.is_candidate)(bytes)).then(|| parser.results_in(bytes)))
+    }
+}
+
+/// Finds the results in the lines of one original, or in the whole of it if it is a document.
+struct Parser {
+    agent: &'static dyn Agent,
+    relative: PathBuf,
+    is_document: bool,
+}
+
+impl Parser {
+    fn of(store: &Store, id: OriginalId) -> Result<Option<Self>> {
+        Ok(store.original(id)?.and_then(|original| {
+            let agent = agents::named(&original.agent)?;
+            let is_document = agent.source(&original.relative)?.shape.is_whole();
+            Some(Self { agent, relative: original.relative, is_document })
+        }))
+    }
+
+    fn results_in(&self, bytes: &[u8]) -> HashMap<Digest, String> {
+        let Ok(mut reader) = self.agent.reader(&self.relative, None) else { return HashMap::new() };
+        let entries =
+            parse_alone(&mut *reader, bytes, self.is_document).into_iter().flat_map(|section| section.entries);
+        let results = entries.filter_map(|entry| match entry.record {
+            Record::Result(result) | Record::Call(Call { result: Some(result), .. }) => {
+                Some((result_digest(&result), result.text?))
+            }
+            _ => None,
+        });
+        results.collect()
+    }
+}

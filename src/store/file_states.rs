@@ -1,0 +1,137 @@
+//! The paths at which files were seen, and which original each holds.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::columns::{EventKind, bytes, millis, path_in};
+use super::{Cached, OriginalId, Result, SessionId, Store, Writer};
+use crate::model::{Digest, Source};
+
+/// A file on disk, or one session within an agent's own database.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FileId {
+    pub agent: &'static str,
+    pub path: PathBuf,
+    /// The name of the session's export; empty for a file itself.
+    pub part: String,
+}
+
+/// What was found at a path when it was last looked at.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct FileState {
+    pub original: Option<OriginalId>,
+    pub on_disk: bool,
+    pub inode: Option<Digest>,
+    /// `None` until the file has been read to its end.
+    pub stamp: Option<Digest>,
+    /// How much of the original the file holds.
+    pub reach: u64,
+    /// The original's size when it last grew from this file, which tells the real file from a copy.
+    pub grew_to: u64,
+    pub refused: bool,
+    pub failure: Option<String>,
+}
+
+impl Store {
+    pub fn sighting(&self, file: &FileId) -> Result<Option<FileState>> {
+        let sql = "SELECT original, on_disk, inode, stamp, reach, grew_to, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
+        self.run(|db| {
+            db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
+                let (original, on_disk, inode, stamp, reach, grew_to, refused, failure) = row.try_into()?;
+                Ok(FileState { original, on_disk, inode, stamp, reach, grew_to, refused, failure })
+            })
+        })
+    }
+
+    /// The stamp of each file of an agent that was on disk at or below `root`.
+    pub fn stamps_under(&self, agent: &str, root: &Path) -> Result<HashMap<PathBuf, Option<Digest>>> {
+        let sql =
+            "SELECT path, stamp FROM sightings WHERE agent = ?1 AND path BETWEEN ?2 AND ?3 AND part = '' AND on_disk";
+        let past = [bytes(root), &[0xff]].concat();
+        let stamps =
+            self.run(|db| db.all(sql, params![agent, bytes(root), past], |row| Ok((path_in(row, 0)?, row.get(1)?))))?;
+        Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
+    }
+
+    /// The files of the sessions that have a turn open, or were written to since a time.
+    pub fn files_in_use(&self, since: Timestamp) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT f.path FROM threads s
+                   CROSS JOIN originals o ON o.session = coalesce(s.host, s.id) CROSS JOIN sightings f ON f.original = o.id
+                   WHERE (s.written_at >= ? OR s.id IN (SELECT session FROM turns WHERE ending IS NULL)) AND f.on_disk";
+        self.run(|db| db.all(sql, [millis(since)], |row| path_in(row, 0)))
+    }
+
+    /// Whether a file or folder could not be read, for a reason other than its content.
+    pub fn has_failures_to_retry(&self) -> Result<bool> {
+        self.run(|db| db.any("SELECT 1 FROM sightings WHERE failure IS NOT NULL AND stamp IS NULL", []))
+    }
+
+    /// The stamp of each part that an agent's database was last seen to have.
+    pub fn part_stamps(&self, database: &FileId) -> Result<HashMap<String, Option<Digest>>> {
+        let sql = "SELECT part, stamp FROM sightings WHERE agent = ? AND path = ? AND part > '' AND on_disk";
+        Ok(self
+            .run(|db| db.all(sql, params![database.agent, bytes(&database.path)], |row| row.try_into()))?
+            .into_iter()
+            .collect())
+    }
+}
+
+impl Writer<'_> {
+    /// Records what a path holds now. `source` is `None` for a folder that could not be listed.
+    pub fn sight(&mut self, file: &FileId, source: Option<&Source>, now: &FileState) -> Result<()> {
+        let before = self.store.sighting(file)?;
+        if before.as_ref() == Some(now) {
+            return Ok(());
+        }
+        let FileState { original, on_disk, inode, stamp, reach, grew_to, refused, failure } = now;
+        let (agent, path, part, seen_at) = (file.agent, bytes(&file.path), &file.part, millis(self.now));
+        if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
+            let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
+            return self
+                .change(sql, params![inode, stamp, reach, grew_to, refused, failure, seen_at, agent, path, part]);
+        }
+        let (rank, companion, compressed) =
+            source.map(|source| (source.rank, source.companion, source.compressed)).unwrap_or_default();
+        self.change(
+            "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at],
+        )?;
+        original.map_or(Ok(()), |original| self.whereabouts_changed(original))
+    }
+
+    /// Records that a file is no longer at its path, nor any of its parts. Its rows stay.
+    pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
+        let at_path = params![file.agent, bytes(&file.path), file.part];
+        self.change(
+            "DELETE FROM sightings WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL",
+            at_path,
+        )?;
+        let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, failure = NULL
+                   WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND on_disk RETURNING original";
+        let originals = self.store.run(|db| db.all(sql, at_path, |row| row.get(0)))?;
+        originals.into_iter().try_for_each(|original| self.whereabouts_changed(original))
+    }
+
+    fn whereabouts_changed(&mut self, original: OriginalId) -> Result<()> {
+        // A file whose inode is at another path has moved, and takes its history along. A copy has not.
+        self.change(
+            "UPDATE sightings AS f SET grew_to = max(f.grew_to, old.grew_to) FROM sightings old
+             WHERE f.original = ?1 AND old.original = ?1 AND f.on_disk AND NOT old.on_disk AND f.inode = old.inode",
+            [original],
+        )?;
+        self.change(
+            "DELETE FROM sightings WHERE original = ?1 AND NOT on_disk
+             AND inode IN (SELECT inode FROM sightings WHERE original = ?1 AND on_disk)",
+            [original],
+        )?;
+        let sql = "SELECT s.id FROM originals o JOIN threads s ON s.id = o.session WHERE o.id = ? AND s.visible";
+        self.with(|writer, db| match db.first(sql, [original], |row| row.get::<_, SessionId>(0))? {
+            Some(session) => writer.journal(EventKind::Session, session, session.0).map(drop),
+            None => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! What wakelog needs of the operating system: locks, signals, retries and child processes.
+
+mod environment;
+pub(crate) mod lock;
+pub(crate) mod process;
+pub(crate) mod retry;
+pub(crate) mod sidecar;
+pub(crate) mod signals;
+
+pub(crate) use environment::Environment;

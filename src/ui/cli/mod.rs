@@ -1,0 +1,182 @@
+//! A file per command: arguments in, text or JSON out.
+
+mod consumers;
+mod context;
+mod export;
+mod feed;
+mod filters;
+mod finds;
+mod forget;
+mod grep;
+mod invocation;
+mod logging;
+mod manual;
+mod mcp;
+mod monitor;
+mod pairs;
+mod passwords;
+mod push;
+mod restore;
+mod search;
+mod service;
+mod sessions;
+mod show;
+mod sql;
+mod status;
+mod stop;
+mod sync;
+mod tasks;
+mod terminal;
+mod timeline;
+mod usage;
+mod verify;
+mod waste;
+mod watch;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::context::{Context, GlobalArgs};
+use self::terminal::{Out, clean};
+use crate::app::settings;
+use crate::sys::lock::AlreadyRunning;
+
+/// Keeps everything that AI coding agents write in one SQLite file.
+#[derive(Parser)]
+#[command(name = "wakelog", version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  wakelog watch              Keep the archive current from now on
+  wakelog show last          Read the latest session
+  wakelog search flaky test  Find a session by what was said in it
+
+An ID is a session's id, the start of one, or `last`.
+Exit codes: 0 success, 1 failure, 2 bad usage or settings, 3 already running, 4 nothing found.";
+
+#[derive(Subcommand)]
+enum Command {
+    Watch(watch::Args),
+    Status(status::Args),
+    Stop(stop::Args),
+    Sync(sync::Args),
+    Service(service::Args),
+
+    Sessions(sessions::Args),
+    Show(show::Args),
+    Search(search::Args),
+    Grep(grep::Args),
+    Usage(usage::Args),
+    Sql(sql::Args),
+    Export(export::Args),
+    Mcp(mcp::Args),
+
+    Restore(restore::Args),
+    Forget(forget::Args),
+    Verify(verify::Args),
+
+    Feed(feed::Args),
+    Consumers(consumers::Args),
+    Pairs(pairs::Args),
+    Waste(waste::Args),
+    Monitor(monitor::Args),
+    Timeline(timeline::Args),
+    Push(push::Args),
+
+    Completions(manual::Completions),
+    Man(manual::Man),
+}
+
+impl Command {
+    /// A mistake in the settings must not stand between a person and a daemon that is running.
+    fn needs_settings(&self) -> bool {
+        !matches!(self, Self::Status(_) | Self::Stop(_) | Self::Service(_) | Self::Completions(_) | Self::Man(_))
+    }
+
+    fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let context = &if self.needs_settings() { context.with_settings()? } else { context.clone() };
+        match self {
+            Self::Watch(args) => args.run(context, out),
+            Self::Status(args) => args.run(context, out),
+            Self::Stop(args) => args.run(context, out),
+            Self::Sync(args) => args.run(context, out),
+            Self::Service(args) => args.run(context, out),
+
+            Self::Sessions(args) => args.run(context, out),
+            Self::Show(args) => args.run(context, out),
+            Self::Search(args) => args.run(context, out),
+            Self::Grep(args) => args.run(context, out),
+            Self::Usage(args) => args.run(context, out),
+            Self::Sql(args) => args.run(context, out),
+            Self::Export(args) => args.run(context, out),
+            Self::Mcp(args) => args.run(context),
+
+            Self::Restore(args) => args.run(context, out),
+            Self::Forget(args) => args.run(context, out),
+            Self::Verify(args) => args.run(context, out),
+
+            Self::Feed(args) => args.run(context, out),
+            Self::Consumers(args) => args.run(context, out),
+            Self::Pairs(args) => args.run(context, out),
+            Self::Waste(args) => args.run(context, out),
+            Self::Monitor(args) => args.run(context, out),
+            Self::Timeline(args) => args.run(context, out),
+            Self::Push(args) => args.run(context, out),
+
+            Self::Completions(args) => args.run(out),
+            Self::Man(args) => args.run(out),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    BadUsage = 2,
+    AlreadyRunning = 3,
+    NothingFound = 4,
+}
+
+/// A mistake in the arguments that the parser could not see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadUsage(String);
+
+impl From<anyhow::Error> for BadUsage {
+    fn from(error: anyhow::Error) -> Self {
+        Self(format!("{error:#}"))
+    }
+}
+
+/// The whole of the `wakelog` program. It is not part of the library's interface.
+pub fn main() -> ExitCode {
+    let Cli { command, global } = passwords::parse_arguments();
+    logging::start(global.verbose, matches!(&command, Command::Watch(args) if args.is_daemon()));
+    let mut out = Out::new();
+    let outcome = Context::new(global).and_then(|context| command.run(&context, &mut out));
+    let flushed = out.flush();
+    ExitCode::from(outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)).unwrap_or_else(|error| report(&error)) as u8)
+}
+
+fn report(error: &anyhow::Error) -> Exit {
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return Exit::Success;
+    }
+    terminal::tell(format_args!("wakelog: {}", clean(&passwords::scrub(format!("{error:#}")))));
+    if error.is::<BadUsage>() || error.is::<settings::Error>() {
+        Exit::BadUsage
+    } else if error.is::<AlreadyRunning>() {
+        Exit::AlreadyRunning
+    } else {
+        Exit::Failure
+    }
+}

@@ -1,0 +1,63 @@
+//! The rows of a usage report as CSV. There is no row for the total, so that a column adds up.
+
+use std::io::Write;
+
+use crate::query::usage::{By, Report, Row};
+use crate::ui::cli::terminal::{Out, clean_line};
+
+const COUNTS: [&str; 9] = [
+    "responses",
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "total_tokens",
+    "cost_usd",
+    "unpriced_tokens",
+    "partial_responses",
+];
+const OF_SESSIONS: [&str; 5] = ["subagent_tokens", "subagent_cost_usd", "agent", "project", "title"];
+
+pub(super) fn write(report: &Report, out: &mut Out) -> anyhow::Result<()> {
+    // Gathered first, because the writer's own errors would hide a closed pipe.
+    let mut csv = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
+    let key = report.by.to_string();
+    let of_sessions = OF_SESSIONS.into_iter().filter(|_| report.by == By::Session);
+    csv.write_record([key.as_str()].into_iter().chain(COUNTS).chain(of_sessions))?;
+    report.rows.iter().try_for_each(|row| csv.write_record(cells(row)))?;
+    Ok(out.write_all(&csv.into_inner()?)?)
+}
+
+fn cells(Row { key, totals, session }: &Row) -> Vec<String> {
+    let count = |count: Option<u64>| count.map(|count| count.to_string()).unwrap_or_default();
+    let cost = |cost: Option<f64>| cost.map(|cost| format!("{cost:.6}")).unwrap_or_default();
+    let mut cells = vec![
+        text(key.as_deref()),
+        totals.responses.to_string(),
+        count(totals.input_tokens),
+        count(totals.output_tokens),
+        count(totals.cache_read_tokens),
+        count(totals.cache_write_tokens),
+        totals.total_tokens.to_string(),
+        cost(totals.cost_usd),
+        totals.unpriced_tokens.to_string(),
+        totals.partial_responses.to_string(),
+    ];
+    if let Some(session) = session {
+        cells.extend([
+            count(session.subagents.map(|share| share.total_tokens)),
+            cost(session.subagents.and_then(|share| share.cost_usd)),
+            session.agent.clone(),
+            text(session.project.as_deref()),
+            text(session.title.as_deref()),
+        ]);
+    }
+    cells
+}
+
+/// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
+fn text(text: Option<&str>) -> String {
+    let text = clean_line(text.unwrap_or_default());
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    format!("{}{text}", if is_formula { "'" } else { "" })
+}

@@ -1,0 +1,134 @@
+//! What each tool takes. A model reads these comments with every request, so they are short.
+
+use anyhow::anyhow;
+use jiff::tz::TimeZone;
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+
+use crate::app::settings::AgentName;
+use crate::query::usage::By;
+use crate::query::{Place, When, bounds};
+use crate::store::Filter;
+
+const DEFAULT_LIMIT: usize = 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Search {
+    /// Words that must all be there; "double quotes" make a phrase.
+    pub query: String,
+    #[serde(flatten)]
+    pub within: Within,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Grep {
+    /// As for ripgrep.
+    pub pattern: String,
+    /// Take the pattern as exact text.
+    #[serde(default)]
+    pub fixed_strings: bool,
+    #[serde(default)]
+    pub ignore_case: bool,
+    /// Lines around each match, up to 10.
+    #[serde(default)]
+    pub context: usize,
+    #[serde(flatten)]
+    pub within: Within,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ListSessions {
+    /// Only those running now.
+    #[serde(default)]
+    pub active: bool,
+    #[serde(flatten)]
+    pub list: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReadSession {
+    /// An id, the start of one, or "last".
+    pub session_id: String,
+    /// Begin shortly before this position.
+    pub around: Option<usize>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReadStep {
+    pub session_id: String,
+    pub position: u64,
+    /// Characters to skip.
+    #[serde(default)]
+    pub offset: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Usage {
+    #[serde(default)]
+    pub by: By,
+    /// Such as Asia/Tokyo; the local one by default.
+    pub timezone: Option<String>,
+    #[serde(flatten)]
+    pub list: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Within {
+    /// Look only here.
+    #[serde(rename = "in")]
+    pub place: Option<Place>,
+    /// Look only in this session.
+    pub session_id: Option<String>,
+    #[serde(flatten)]
+    pub list: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct List {
+    /// Such as claude or codex.
+    agent: Option<String>,
+    /// Its name, or its folder's absolute path.
+    project: Option<String>,
+    /// 12h, 2w, yesterday or 2026-01-05.
+    since: Option<String>,
+    until: Option<String>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub(super) struct Paging {
+    /// 20 by default.
+    limit: Option<usize>,
+    /// How many to skip.
+    offset: Option<usize>,
+}
+
+impl Paging {
+    pub fn limit(self) -> usize {
+        self.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LIMIT)
+    }
+
+    pub fn offset(self) -> usize {
+        self.offset.unwrap_or(0)
+    }
+}
+
+impl List {
+    pub fn filter(&self, zone: TimeZone) -> anyhow::Result<Filter> {
+        let when = |name: &str, text: &Option<String>| {
+            given(text).map(str::parse::<When>).transpose().map_err(|forms| anyhow!("{name}: {forms}"))
+        };
+        let (since, until) = bounds(when("since", &self.since)?, when("until", &self.until)?, zone)?;
+        let agent = given(&self.agent).map(str::parse::<AgentName>).transpose()?;
+        let agents = agent.map(|agent| agent.0.to_owned()).into_iter().collect();
+        Ok(Filter { agents, project: given(&self.project).map(str::to_owned), since, until, limit: None })
+    }
+}
+
+/// Some models fill in every argument, with nothing where they mean none.
+pub(super) fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.trim().is_empty())
+}

@@ -1,0 +1,4 @@
+//! The interfaces. Each parses a request, calls `app` and renders the answer.
+
+pub(crate) mod cli;
+mod mcp;
