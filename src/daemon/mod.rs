@@ -15,7 +15,7 @@ mod tasks;
 pub(crate) use follow::follow;
 pub(crate) use invocation::Invocation;
 pub(crate) use live::Config;
-pub(crate) use remote::{nudge, stop};
+pub(crate) use remote::{request_rescan, stop};
 pub(crate) use run::{Host, Setup, run};
 pub(crate) use state::State;
 pub(crate) use tasks::BackgroundTask;

@@ -8,15 +8,15 @@ use nix::sys::signal::{Signal, kill};
 
 use crate::sys::lock::Lock;
 use crate::sys::retry::retry_until;
-use crate::sys::signals::NUDGE;
+use crate::sys::signals::RESCAN;
 
 /// As long as the service files allow.
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
 
 /// Has the daemon, if there is one, look at the archive and the disk again.
-pub(crate) fn nudge(archive: &Path) {
+pub(crate) fn request_rescan(archive: &Path) {
     if let Some(daemon) = Lock::holder(archive, Lock::DAEMON).filter(|pid| pid.as_raw() > 0)
-        && let Err(error) = kill(daemon, NUDGE)
+        && let Err(error) = kill(daemon, RESCAN)
     {
         tracing::debug!("cannot signal the daemon, process {daemon}: {error}");
     }

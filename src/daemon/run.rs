@@ -17,7 +17,7 @@ use crate::daemon::BackgroundTask;
 use crate::store::Store;
 use crate::sync::Report;
 use crate::sys::lock::Lock;
-use crate::sys::signals::{NUDGE, RELOAD, STOP, on_signals};
+use crate::sys::signals::{RELOAD, RESCAN, STOP, on_signals};
 
 /// macOS allows 256 by default, and grants watches in proportion.
 const OPEN_FILES: u64 = 4096;
@@ -88,13 +88,13 @@ pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Res
 
 fn obey_signals(orders: Sender<Control>) -> anyhow::Result<()> {
     let mut interrupted = false;
-    on_signals(&[STOP[0], STOP[1], NUDGE, RELOAD], move |signal| {
+    on_signals(&[STOP[0], STOP[1], RESCAN, RELOAD], move |signal| {
         // A second Ctrl-C ends a daemon that hangs.
         if signal == Signal::SIGINT && std::mem::replace(&mut interrupted, true) {
             std::process::exit(128 + signal as i32);
         }
         drop(orders.send(match signal {
-            NUDGE => Control::Rescan,
+            RESCAN => Control::Rescan,
             RELOAD => Control::Reload,
             _ => Control::Stop,
         }))

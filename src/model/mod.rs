@@ -1,9 +1,9 @@
 //! The vocabulary that readers speak and the store keeps. It knows of neither.
 
 mod json;
+mod json_repair;
 mod key;
 mod media;
-mod mend;
 mod numbers;
 mod problem;
 mod project;
@@ -13,9 +13,9 @@ mod source;
 pub(crate) mod text;
 
 pub(crate) use json::{serialize_path, serialize_time};
+pub(crate) use json_repair::{within_limits, without_lone_surrogates};
 pub(crate) use key::{Digest, Key, StoredKey};
 pub(crate) use media::without_base64;
-pub(crate) use mend::{within_limits, without_lone_surrogates};
 pub(crate) use numbers::{counted, with_commas};
 pub(crate) use problem::{Problem, ProblemKind, Problems};
 pub(crate) use project::{ProjectSet, project_of};

@@ -15,12 +15,12 @@ pub(crate) struct Problems {
 
 impl Problems {
     /// Of each kind, in one file.
-    pub const LOCATED: u64 = 20;
+    pub const MAX_LOCATED: u64 = 20;
 
     pub fn add(&mut self, kind: ProblemKind, line: u64, describe: impl FnOnce() -> (String, Digest)) {
         let count = if kind == ProblemKind::Damaged { &mut self.damaged } else { &mut self.unknown };
         *count += 1;
-        if *count <= Self::LOCATED {
+        if *count <= Self::MAX_LOCATED {
             let (detail, digest) = describe();
             self.located.push(Problem { kind, line, detail, digest });
         }

@@ -152,7 +152,7 @@ impl Writer<'_> {
         for Problem { kind, line, detail, digest } in &problems.located {
             let sql = "INSERT OR IGNORE INTO problems (original, line, kind, detail, digest) SELECT ?1, ?2, ?3, ?4, ?6
                        WHERE (SELECT count(*) FROM problems WHERE original = ?1 AND kind = ?3) < ?5";
-            self.change(sql, params![id, line, kind, detail, Problems::LOCATED, digest])?;
+            self.change(sql, params![id, line, kind, detail, Problems::MAX_LOCATED, digest])?;
         }
         let sql = "UPDATE originals SET damaged = damaged + ?, unknown = unknown + ? WHERE id = ?";
         self.change(sql, params![problems.damaged, problems.unknown, id])

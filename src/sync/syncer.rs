@@ -100,7 +100,7 @@ impl<'s> Syncer<'s> {
     pub fn notice(&mut self, paths: &[PathBuf]) {
         let Sources { roots, exclusions, .. } = &self.sources;
         let transcripts = paths.iter().flat_map(|path| roots.iter().filter_map(|root| root.transcript(path)));
-        for transcript in transcripts.filter(|transcript| !exclusions.hides(&transcript.relative)) {
+        for transcript in transcripts.filter(|transcript| !exclusions.excludes_file(&transcript.relative)) {
             self.queue.push(Task { transcript, errand: TaskKind::Check, is_live: true, bytes: 0 });
         }
     }

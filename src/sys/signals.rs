@@ -7,7 +7,7 @@ use signal_hook::iterator::Signals;
 pub(crate) const STOP: [Signal; 2] = [Signal::SIGINT, Signal::SIGTERM];
 
 /// Says that another process has changed the archive.
-pub(crate) const NUDGE: Signal = Signal::SIGUSR1;
+pub(crate) const RESCAN: Signal = Signal::SIGUSR1;
 
 pub(crate) const RELOAD: Signal = Signal::SIGHUP;
 

@@ -55,7 +55,7 @@ impl Exclusions {
     }
 
     /// Whether a file is excluded, by itself or with a folder above it.
-    pub(crate) fn hides(&self, relative: &Path) -> bool {
+    pub(crate) fn excludes_file(&self, relative: &Path) -> bool {
         let mut folders = relative.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty());
         self.files.is_match(relative) || folders.any(|folder| self.folders.is_match(folder))
     }

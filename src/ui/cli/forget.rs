@@ -76,7 +76,7 @@ impl Args {
         let size = store.size();
         let forgotten = if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
         let wiped = store.wipe();
-        daemon::nudge(&context.database);
+        daemon::request_rescan(&context.database);
         wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
         forget_rates(&context.database)?;
         let summary = Summary { forgotten, fork_ids, freed_bytes: size.saturating_sub(store.size()) };
@@ -157,7 +157,7 @@ fn undo(id: &str, store: &Store, context: &Context, out: &mut Out) -> anyhow::Re
     if context.may_sync() {
         sync_with_progress(context, store)?;
     }
-    daemon::nudge(&context.database);
+    daemon::request_rescan(&context.database);
     let undone =
         Undone { synced: store.find_session(&session_id).is_ok_and(|session| session.id == session_id), session_id };
     if context.json() {

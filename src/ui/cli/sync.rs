@@ -42,7 +42,7 @@ impl Args {
         context.explain_missing_roots(&context.sources(&[])?);
         let Synced { files, report } = sync_with_progress(context, &store)?;
         if report.bytes_read > 0 {
-            daemon::nudge(&context.database);
+            daemon::request_rescan(&context.database);
         }
         let took = Timestamp::now().duration_since(began);
 

@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use postgres::{Client, NoTls, SimpleQueryMessage};
 use tempfile::TempDir;
 
-use crate::support::{Home, Process, Run, Views, append, is_at_hand, wait_until};
+use crate::support::{Home, Process, Run, Views, append, has_prerequisite, wait_until};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -36,7 +36,7 @@ pub(crate) use server;
 impl Server {
     pub fn new() -> Option<Self> {
         let programs = find_programs();
-        is_at_hand("PostgreSQL's server programs (initdb)", programs.is_some());
+        has_prerequisite("PostgreSQL's server programs (initdb)", programs.is_some());
         let programs = programs?;
         // Not in TMPDIR, which on macOS is too long for a socket's path.
         let folder = tempfile::Builder::new().prefix("wakelog-pg-").tempdir_in("/tmp").unwrap();

@@ -28,7 +28,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// Returns `is_there`. What a test needs may be missing, and then it says so, but not in CI.
-pub fn is_at_hand(need: &str, is_there: bool) -> bool {
+pub fn has_prerequisite(need: &str, is_there: bool) -> bool {
     if !is_there {
         assert!(std::env::var_os("CI").is_none(), "CI must have {need}");
         let test = std::thread::current().name().unwrap_or_default().to_owned();

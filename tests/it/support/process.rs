@@ -7,7 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-use super::{is_at_hand, wait_until};
+use super::{has_prerequisite, wait_until};
 
 /// A command that has ended.
 #[derive(Debug)]
@@ -116,5 +116,5 @@ impl Drop for Process {
 /// Whether user namespaces can be made. Without them a test is skipped, except in CI.
 pub fn can_unshare() -> bool {
     let status = Command::new("unshare").args(["-Urm", "true"]).stderr(Stdio::null()).status();
-    is_at_hand("user namespaces (unshare -Urm)", status.is_ok_and(|status| status.success()))
+    has_prerequisite("user namespaces (unshare -Urm)", status.is_ok_and(|status| status.success()))
 }
