@@ -155,7 +155,7 @@ impl<'s> Live<'s> {
             Job::Chores { as_of } => self.syncer.run_maintenance(as_of).map(|()| Report::default())?,
         };
         if self.syncer.is_idle() && job.stores() {
-            self.schedule.expect_quiet_turn(self.store.next_quiet_turn()?);
+            self.schedule.expect_quiet_turn(self.store.next_idle_deadline()?);
         }
         self.schedule.succeeded(job, now);
         Ok(report)

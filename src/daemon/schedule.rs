@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use crate::store::QUIET;
+use crate::store::IDLE_TIMEOUT;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -113,7 +113,7 @@ impl Schedule {
 
     /// What was read now leaves chores for when it has gone quiet.
     pub fn read_something(&mut self, now: Now) {
-        self.next_glance.get_or_insert(now.wall + QUIET);
+        self.next_glance.get_or_insert(now.wall + IDLE_TIMEOUT);
     }
 
     pub fn expect_quiet_turn(&mut self, at: Option<Timestamp>) {
@@ -157,8 +157,8 @@ mod tests {
     fn a_turn_that_fell_due_during_a_sleep_waits_for_a_glance_and_its_backlog() {
         let evening = Now::read();
         let mut schedule = settled(evening);
-        schedule.expect_quiet_turn(Some(evening.wall + QUIET));
-        assert_eq!(schedule.next(false, evening), Some((Job::Glance, QUIET.unsigned_abs())));
+        schedule.expect_quiet_turn(Some(evening.wall + IDLE_TIMEOUT));
+        assert_eq!(schedule.next(false, evening), Some((Job::Glance, IDLE_TIMEOUT.unsigned_abs())));
 
         let morning = after_sleep(evening);
         assert_eq!(schedule.next(false, morning), Some((Job::Glance, AT_ONCE)));

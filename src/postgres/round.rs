@@ -8,7 +8,7 @@ use super::error::Result;
 use super::ledger::{Cursor, Held, Ledger};
 use super::{Config, Sent, values};
 use crate::model::secrets::Secrets;
-use crate::store::{Change, Changes, RowRef, Store, Whereabouts};
+use crate::store::{Change, Changes, RowRef, SessionState, Store};
 
 /// What one transaction takes on. It never splits a session that is sent whole.
 const JOURNAL_ENTRIES: usize = 10_000;
@@ -52,7 +52,7 @@ impl<'a> Round<'a> {
         let cursors = ledger.cursors().await?;
         let mut ours = None;
         for cursor in &cursors {
-            if store.continues(&cursor.mark)? {
+            if store.journal_extends(&cursor.mark)? {
                 ours = Some(cursor);
                 break;
             }
@@ -143,11 +143,11 @@ impl<'a> Round<'a> {
         changes: &[Change],
         plan: &mut Plan<'s>,
     ) -> Result<usize> {
-        let is_wanted = match self.store.whereabouts(session)? {
-            Whereabouts::Here(places) => self.config.selection.admits(&places),
-            Whereabouts::Forgotten => false,
+        let is_wanted = match self.store.session_state(session)? {
+            SessionState::Stored(places) => self.config.selection.admits(&places),
+            SessionState::Forgotten => false,
             // Lost with a restored backup, so the server may have the only copy.
-            Whereabouts::Unknown => return Ok(0),
+            SessionState::Unknown => return Ok(0),
         };
         if !is_wanted {
             plan.removed.extend(held.map(|held| held.copy));

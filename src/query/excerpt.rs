@@ -56,7 +56,7 @@ impl Excerpt {
     }
 
     /// The whole text in order, each stretch with whether it is marked.
-    pub fn stretches(&self) -> impl Iterator<Item = (&str, bool)> {
+    pub fn segments(&self) -> impl Iterator<Item = (&str, bool)> {
         let mut at = 0;
         let ends = self.marks.iter().flat_map(|mark| [(mark.start, false), (mark.end, true)]);
         ends.chain([(self.text.len(), false)])

@@ -15,5 +15,5 @@ pub(crate) use attachments::{Attachments, Outputs, blocks};
 pub(crate) use excerpt::Excerpt;
 pub(crate) use input::readable_input;
 pub(crate) use results::FullResults;
-pub(crate) use scope::{Place, Scope, Spot};
+pub(crate) use scope::{Location, Place, Scope};
 pub(crate) use when::{When, bounds, time_zone};

@@ -70,7 +70,7 @@ impl Scope {
 
 /// What a reader needs to find a text again.
 #[derive(Serialize)]
-pub(crate) struct Spot {
+pub(crate) struct Location {
     pub session_id: String,
     /// `None` for output that no call is known for.
     pub position: Option<u64>,
@@ -87,7 +87,7 @@ pub(crate) struct Spot {
     pub title: Option<String>,
 }
 
-impl Spot {
+impl Location {
     /// Somewhere in a session.
     pub(super) fn within(session: Session, place: Place) -> Self {
         let Session { id: session_id, agent, project, title, .. } = session;

@@ -28,7 +28,7 @@ pub(crate) struct FileState {
     /// `None` until the file has been read to its end.
     pub stamp: Option<Digest>,
     /// How much of the original the file holds.
-    pub reach: u64,
+    pub matched_bytes: u64,
     /// The original's size when it last grew from this file, which tells the real file from a copy.
     pub grew_to: u64,
     pub refused: bool,
@@ -36,12 +36,12 @@ pub(crate) struct FileState {
 }
 
 impl Store {
-    pub fn sighting(&self, file: &FileId) -> Result<Option<FileState>> {
+    pub fn file_state(&self, file: &FileId) -> Result<Option<FileState>> {
         let sql = "SELECT original, on_disk, inode, stamp, reach, grew_to, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
         self.run(|db| {
             db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
-                let (original, on_disk, inode, stamp, reach, grew_to, refused, failure) = row.try_into()?;
-                Ok(FileState { original, on_disk, inode, stamp, reach, grew_to, refused, failure })
+                let (original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure) = row.try_into()?;
+                Ok(FileState { original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure })
             })
         })
     }
@@ -81,24 +81,26 @@ impl Store {
 
 impl Writer<'_> {
     /// Records what a path holds now. `source` is `None` for a folder that could not be listed.
-    pub fn sight(&mut self, file: &FileId, source: Option<&Source>, now: &FileState) -> Result<()> {
-        let before = self.store.sighting(file)?;
+    pub fn save_file_state(&mut self, file: &FileId, source: Option<&Source>, now: &FileState) -> Result<()> {
+        let before = self.store.file_state(file)?;
         if before.as_ref() == Some(now) {
             return Ok(());
         }
-        let FileState { original, on_disk, inode, stamp, reach, grew_to, refused, failure } = now;
+        let FileState { original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure } = now;
         let (agent, path, part, seen_at) = (file.agent, bytes(&file.path), &file.part, millis(self.now));
         if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
             let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
-            return self
-                .change(sql, params![inode, stamp, reach, grew_to, refused, failure, seen_at, agent, path, part]);
+            return self.change(
+                sql,
+                params![inode, stamp, matched_bytes, grew_to, refused, failure, seen_at, agent, path, part],
+            );
         }
         let (rank, companion, compressed) =
             source.map(|source| (source.rank, source.companion, source.compressed)).unwrap_or_default();
         self.change(
             "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at],
+            params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure, seen_at],
         )?;
         original.map_or(Ok(()), |original| self.whereabouts_changed(original))
     }

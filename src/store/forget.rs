@@ -14,7 +14,7 @@ use super::{Cached, Error, OriginalId, Result, Session, SessionId, Store, Writer
 
 /// A session that is to be forgotten.
 #[derive(Debug, Serialize)]
-pub(crate) struct Forgetting {
+pub(crate) struct ForgetTarget {
     #[serde(skip)]
     row: SessionId,
     #[serde(skip)]
@@ -43,7 +43,7 @@ struct Forgotten<'a> {
 
 impl Store {
     /// These sessions and their subagents at any depth, each once.
-    pub fn with_subagents(&self, public_ids: &[String]) -> Result<Vec<Forgetting>> {
+    pub fn with_subagents(&self, public_ids: &[String]) -> Result<Vec<ForgetTarget>> {
         let sql = "WITH RECURSIVE tree (id) AS (
                        SELECT id FROM threads WHERE public_id = ?
                        UNION SELECT s.id FROM tree JOIN threads s ON s.parent = tree.id
@@ -57,7 +57,7 @@ impl Store {
         for root in public_ids {
             let tree = self.run(|db| {
                 db.all(sql, [root], |row| {
-                    Ok(Forgetting {
+                    Ok(ForgetTarget {
                         row: row.get(0)?,
                         family: row.get(1)?,
                         visible: row.get(2)?,
@@ -86,7 +86,7 @@ impl Store {
     }
 
     /// The other sessions that hold copies of what these say, and go on holding them.
-    pub fn forks_of(&self, sessions: &[Forgetting]) -> Result<Vec<String>> {
+    pub fn forks_of(&self, sessions: &[ForgetTarget]) -> Result<Vec<String>> {
         let leaving: BTreeSet<_> = sessions.iter().map(|session| &session.session_id).collect();
         let sql = "SELECT f.public_id FROM threads f WHERE f.family = ?2 AND f.id <> ?1 AND EXISTS (
                        SELECT 1 FROM steps m WHERE m.session = f.id AND m.digest IN (SELECT digest FROM steps WHERE session = ?1))
@@ -101,7 +101,7 @@ impl Store {
     }
 
     /// Removes these sessions and their subagents, and leaves tombstones. `wipe` should follow.
-    pub fn forget(&self, public_ids: &[String], now: Timestamp) -> Result<Vec<Forgetting>> {
+    pub fn forget(&self, public_ids: &[String], now: Timestamp) -> Result<Vec<ForgetTarget>> {
         let mut writer = self.write(now)?;
         // Found under the lock, since the daemon may have stored another subagent meanwhile.
         let sessions = self.with_subagents(public_ids)?;
@@ -134,7 +134,7 @@ impl Store {
 }
 
 impl Writer<'_> {
-    fn remove(&mut self, sessions: &[Forgetting]) -> rusqlite::Result<()> {
+    fn remove(&mut self, sessions: &[ForgetTarget]) -> rusqlite::Result<()> {
         let db = &self.store.db;
         let leaving: Vec<_> = sessions.iter().map(|session| session.row).collect();
         let families: BTreeSet<_> = sessions.iter().filter_map(|session| session.family).collect();
@@ -143,7 +143,7 @@ impl Writer<'_> {
         }
         self.announce_ended_turns()?;
 
-        for Forgetting { row, root, session_id, agent, visible, .. } in sessions {
+        for ForgetTarget { row, root, session_id, agent, visible, .. } in sessions {
             db.change("INSERT OR REPLACE INTO tombstones SELECT agent, name, public_id, 'forgotten', ? FROM threads WHERE id = ?", params![root, row])?;
             if *visible {
                 self.add_event(

@@ -32,9 +32,9 @@ pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, OriginalReader, Packer, Pi
 pub(crate) use columns::{EventKind, OriginalId, SessionId, StepId};
 pub(crate) use commits::{CommitNotifier, CommitWaiter, Wake, commit_channel};
 pub use error::Error;
-pub(crate) use feed::{Consumer, Event, EventId, FinishedTurn, JournalEntry, Seen, Selection};
+pub(crate) use feed::{Consumer, Event, EventId, FinishedTurn, JournalEntry, SeenMark, Selection};
 pub(crate) use file_states::{FileId, FileState};
-pub(crate) use forget::Forgetting;
+pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use open::open_immutable;
@@ -43,10 +43,12 @@ pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, 
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
-pub(crate) use replica::{Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, StepCopy, Whereabouts};
+pub(crate) use replica::{
+    Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, SessionState, StepCopy,
+};
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use words::is_unspaced;
-pub(crate) use write::{LOCK_TIMEOUT, Origin, QUIET, Stored, Writer};
+pub(crate) use write::{IDLE_TIMEOUT, LOCK_TIMEOUT, Origin, Stored, Writer};
 
 use crate::sys::retry::retry_until;
 use crate::sys::sidecar::beside;

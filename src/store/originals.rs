@@ -74,7 +74,7 @@ impl Store {
     }
 
     /// The versions of one file that some path holds or last held, newest first.
-    pub fn sighted_originals(&self, agent: &str, name: &str) -> Result<Vec<Original>> {
+    pub fn originals_with_a_path(&self, agent: &str, name: &str) -> Result<Vec<Original>> {
         let sql = format!(
             "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.name = ?
              AND EXISTS (SELECT 1 FROM sightings WHERE original = o.id) ORDER BY o.id DESC"
@@ -125,13 +125,13 @@ impl Writer<'_> {
         self.change(sql, params![size, head, tail, parsed, lines, state, small_pieces, millis(written_at), id])
     }
 
-    /// Prepares to parse a stored original from its start. It stays stale until `parsed_by`.
+    /// Prepares to parse a stored original from its start. It stays stale until `mark_parsed`.
     pub fn rewind_original(&mut self, id: OriginalId) -> Result<()> {
         self.store.run(|db| clear_parse(db, id))?;
         self.change("UPDATE originals SET parser = 0, damaged = 0, unknown = 0 WHERE id = ?", [id])
     }
 
-    pub fn parsed_by(&mut self, id: OriginalId, parser: u32) -> Result<()> {
+    pub fn mark_parsed(&mut self, id: OriginalId, parser: u32) -> Result<()> {
         self.change("UPDATE originals SET version = version + 1, parser = ? WHERE id = ?", params![parser, id])
     }
 

@@ -41,7 +41,7 @@ impl Store {
     }
 
     /// Finishes a wipe that was cut short, and empties a large log, unless that means waiting.
-    pub fn tidy_log(&self) -> Result<()> {
+    pub fn maintain_wal(&self) -> Result<()> {
         self.run(|db| db.busy_timeout(Duration::ZERO))?;
         let is_large = beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LARGE_LOG);
         let tidied = self.wipe_once().and_then(|()| if is_large { self.empty_log() } else { Ok(()) });

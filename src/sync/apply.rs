@@ -61,13 +61,13 @@ impl Active {
                 batch.writer()?.mark_broken(*original)?;
             }
             (Outcome::Failed { reason, stamp }, _) => batch.fail(file, Some(source), &reason, stamp)?,
-            (Outcome::Within { original, reach, is_whole, seen }, _) => {
+            (Outcome::Within { original, matched_bytes, is_whole, seen }, _) => {
                 batch.amend(file, Some(source), |before| {
                     let grew_to = if before.original == original { before.grew_to } else { 0 };
-                    FileState { original, reach, grew_to, ..seen.sighting() }
+                    FileState { original, matched_bytes, grew_to, ..seen.sighting() }
                 })?;
                 if let Some((original, at)) = original.zip(seen.written_at).filter(|_| is_whole) {
-                    batch.writer()?.written_by(original, at)?;
+                    batch.writer()?.backdate_last_write(original, at)?;
                 }
             }
             (Outcome::Parts { changed, gone, stamp }, _) => {
@@ -133,9 +133,15 @@ impl Active {
         writer.save_progress(original, &slice.progress, small_pieces, written_at)?;
         writer.add_problems(original, &slice.problems)?;
         if !replay {
-            let (stamp, reach) = (pass.seen.stamp.filter(|_| slice.is_last), slice.progress.size);
-            let sighting = FileState { original: Some(original), stamp, reach, grew_to: reach, ..pass.seen.sighting() };
-            writer.sight(file, Some(source), &sighting)?;
+            let (stamp, matched_bytes) = (pass.seen.stamp.filter(|_| slice.is_last), slice.progress.size);
+            let sighting = FileState {
+                original: Some(original),
+                stamp,
+                matched_bytes,
+                grew_to: matched_bytes,
+                ..pass.seen.sighting()
+            };
+            writer.save_file_state(file, Some(source), &sighting)?;
         }
         let kept = source.shape.is_kept();
         let origin = Origin {
@@ -152,7 +158,7 @@ impl Active {
         slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows))?;
 
         match slice.is_last {
-            true if replay => writer.parsed_by(original, agent.parser_version()),
+            true if replay => writer.mark_parsed(original, agent.parser_version()),
             // An attachment has no rows that could show that an earlier version holds something more.
             true if pass.original.is_none() && source.shape != Shape::Attachment => writer.supersede(original),
             _ => Ok(()),

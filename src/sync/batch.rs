@@ -38,11 +38,11 @@ impl<'s> Batch<'s> {
         change: impl Fn(FileState) -> FileState,
     ) -> Result<bool> {
         let store = self.store;
-        let before = store.sighting(file)?;
+        let before = store.file_state(file)?;
         let is_news = before != Some(change(before.clone().unwrap_or_default()));
         if is_news {
             // Read again under the lock.
-            self.writer()?.sight(file, source, &change(store.sighting(file)?.unwrap_or_default()))?;
+            self.writer()?.save_file_state(file, source, &change(store.file_state(file)?.unwrap_or_default()))?;
         }
         Ok(is_news)
     }
@@ -75,7 +75,7 @@ impl<'s> Batch<'s> {
     }
 
     pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
-        if self.store.sighting(file)?.is_some_and(|sighting| sighting.on_disk) {
+        if self.store.file_state(file)?.is_some_and(|sighting| sighting.on_disk) {
             tracing::debug!("{}: gone; its rows stay", file.path.display());
             self.writer()?.mark_gone(file)?;
         }

@@ -78,12 +78,12 @@ fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Resu
         return Ok(Start::Done(Outcome::StillRefused(seen)));
     }
     if known.candidates.is_empty() && transcript.has_successor() {
-        return Ok(Start::Done(Outcome::Within { original: None, reach: 0, is_whole: false, seen }));
+        return Ok(Start::Done(Outcome::Within { original: None, matched_bytes: 0, is_whole: false, seen }));
     }
     if let Some(own) = known.candidates.first()
         && known.sighting.on_disk
         && (Some(own.id), own.progress.size, seen.inode)
-            == (known.sighting.original, known.sighting.reach, known.sighting.inode)
+            == (known.sighting.original, known.sighting.matched_bytes, known.sighting.inode)
         && input.size() > Some(own.progress.size)
         && !transcript.source.shape.is_whole()
     {
@@ -121,7 +121,9 @@ fn reconcile(
     seen: Seen,
     archive: &Path,
 ) -> io::Result<Start> {
-    let within = |original, reach, is_whole| Ok(Start::Done(Outcome::Within { original, reach, is_whole, seen }));
+    let within = |original, matched_bytes, is_whole| {
+        Ok(Start::Done(Outcome::Within { original, matched_bytes, is_whole, seen }))
+    };
     let (mut shorter, mut earlier) = (None, None);
     if candidates.iter().any(|original| original.kept) {
         let store = Store::open(archive).map_err(io::Error::other)?;
@@ -144,13 +146,13 @@ fn reconcile(
                         seen,
                     );
                 }
-                Comparison::Shorter(reach) => shorter = shorter.or(Some((original.id, reach))),
+                Comparison::Shorter(matched_bytes) => shorter = shorter.or(Some((original.id, matched_bytes))),
                 Comparison::Longer | Comparison::Different => earlier = earlier.or(Some(pieces)),
             }
         }
     }
     match shorter {
-        Some((original, reach)) => within(Some(original), reach, false),
+        Some((original, matched_bytes)) => within(Some(original), matched_bytes, false),
         None if input.size() == Some(0) && transcript.source.shape != Shape::Attachment => within(None, 0, false),
         None => {
             let longest = candidates.iter().map(|original| original.progress.size).max();

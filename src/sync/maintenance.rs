@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::Syncer;
-use crate::store::{Packer, QUIET, Result};
+use crate::store::{IDLE_TIMEOUT, Packer, Result};
 
 impl Syncer<'_> {
     /// Queues the files of recent sessions, so that none counts as quiet for want of a look. While
@@ -12,7 +12,7 @@ impl Syncer<'_> {
         if self.store.has_failures_to_retry()? {
             return self.scan(now).map(drop);
         }
-        self.notice(&self.store.files_in_use(now - 2 * QUIET)?);
+        self.notice(&self.store.files_in_use(now - 2 * IDLE_TIMEOUT)?);
         Ok(())
     }
 
@@ -20,19 +20,19 @@ impl Syncer<'_> {
     /// empties the log if that is due.
     /// Call it only when idle, or a turn that is waiting to be read would count as quiet.
     pub fn run_maintenance(&self, now: Timestamp) -> Result<()> {
-        if self.store.next_quiet_turn()?.is_some_and(|due| due <= now) {
+        if self.store.next_idle_deadline()?.is_some_and(|due| due <= now) {
             let mut writer = self.store.write(now)?;
-            writer.end_quiet_turns()?;
+            writer.end_idle_turns()?;
             writer.commit()?;
         }
-        for original in self.store.fragmented(now - QUIET)? {
+        for original in self.store.fragmented(now - IDLE_TIMEOUT)? {
             let mut writer = self.store.write(now)?;
             match writer.merge_pieces(original, &mut Packer::default()) {
                 Ok(()) => drop(writer.commit()?),
                 Err(error) => tracing::warn!("could not merge small chunks: {error}"),
             }
         }
-        if let Err(error) = self.store.tidy_log() {
+        if let Err(error) = self.store.maintain_wal() {
             tracing::warn!("{error}");
         }
         Ok(())

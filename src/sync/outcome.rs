@@ -35,7 +35,7 @@ pub(super) enum Outcome {
     /// It holds nothing that this original lacks.
     Within {
         original: Option<OriginalId>,
-        reach: u64,
+        matched_bytes: u64,
         is_whole: bool,
         seen: Seen,
     },

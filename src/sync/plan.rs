@@ -68,7 +68,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
             return Ok(Next::Note(Note::Settled(Box::new(transcript.clone()), all_read.then_some(*stamp))));
         }
         TaskKind::Check if transcript.source.shape.has_parts() => {
-            let stamp = store.sighting(file)?.and_then(|sighting| sighting.stamp);
+            let stamp = store.file_state(file)?.and_then(|sighting| sighting.stamp);
             return work(transcript.clone(), Plan::Database { stamp, parts: store.part_stamps(file)? });
         }
         TaskKind::Check => Some(transcript.clone()),
@@ -76,8 +76,8 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     };
     let Some(target) = target else { return Ok(Next::Nothing) };
 
-    let sighting = store.sighting(&target.file)?.unwrap_or_default();
-    let mut candidates = store.sighted_originals(file.agent, &target.source.name)?;
+    let sighting = store.file_state(&target.file)?.unwrap_or_default();
+    let mut candidates = store.originals_with_a_path(file.agent, &target.source.name)?;
     // The saved state of another reader is of no use, so the stored bytes are parsed again first.
     let replayable = |original: &&Original| {
         original.kept && is_stale(original) && !original.broken && agent.source(&original.relative).is_some()

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::store::Seen;
+use crate::store::SeenMark;
 
 /// Room for a million sessions.
 const SIZE_LIMIT: u64 = 64 << 20;
@@ -20,20 +20,20 @@ enum Cursor {
     Times(BTreeMap<String, Value>),
 }
 
-pub(crate) fn read_marks(file: impl Read) -> anyhow::Result<Vec<Seen>> {
+pub(crate) fn read_marks(file: impl Read) -> anyhow::Result<Vec<SeenMark>> {
     let text = std::io::read_to_string(file.take(SIZE_LIMIT + 1))?;
     ensure!(text.len() as u64 <= SIZE_LIMIT, "it is larger than the limit of 64 MiB");
     match serde_json::from_str(text.trim_start_matches('\u{feff}'))? {
-        Cursor::Sessions(ids) => Ok(ids.into_iter().map(|session_id| Seen { session_id, up_to: None }).collect()),
+        Cursor::Sessions(ids) => Ok(ids.into_iter().map(|session_id| SeenMark { session_id, up_to: None }).collect()),
         Cursor::Times(times) => times.into_iter().map(timed_mark).collect(),
     }
 }
 
-fn timed_mark((session_id, time): (String, Value)) -> anyhow::Result<Seen> {
+fn timed_mark((session_id, time): (String, Value)) -> anyhow::Result<SeenMark> {
     let up_to = instant(&time).and_then(through_its_second).with_context(|| {
         format!("{session_id}: {time} is neither epoch seconds nor a time like 2026-01-05T10:00:00Z")
     })?;
-    Ok(Seen { session_id, up_to: Some(up_to) })
+    Ok(SeenMark { session_id, up_to: Some(up_to) })
 }
 
 fn instant(time: &Value) -> Option<Timestamp> {

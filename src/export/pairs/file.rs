@@ -114,8 +114,8 @@ impl<'s> PairFile<'s> {
         self.file.sync_data()?;
         Ok(self.store.write_with_retry(|writer| {
             verdicts.iter().try_for_each(|&(turn, was_had)| match was_had {
-                true => writer.note_pair(self.key, turn, None),
-                false => writer.strike_pair(self.key, turn),
+                true => writer.record_pair(self.key, turn, None),
+                false => writer.remove_pair(self.key, turn),
             })
         })?)
     }
@@ -124,7 +124,7 @@ impl<'s> PairFile<'s> {
         Ok(self.store.write_with_retry(|writer| {
             pairs
                 .iter()
-                .try_for_each(|pair| writer.note_pair(self.key, pair.turn, (!is_confirmed).then_some(pair.content)))
+                .try_for_each(|pair| writer.record_pair(self.key, pair.turn, (!is_confirmed).then_some(pair.content)))
         })?)
     }
 }

@@ -3,7 +3,7 @@
 use super::Found;
 use super::scanner::Scanner;
 use crate::query::{Attachments, blocks};
-use crate::query::{Place, Scope, Spot};
+use crate::query::{Location, Place, Scope};
 use crate::store::{Result, SessionId};
 
 pub(super) fn scan(scanner: &Scanner, session: SessionId, report: &mut dyn FnMut(Found)) -> Result<()> {
@@ -22,21 +22,21 @@ pub(super) fn scan(scanner: &Scanner, session: SessionId, report: &mut dyn FnMut
             if callers.is_none() {
                 callers = Some(attachments.callers(store)?);
             }
-            let spot = match callers.as_ref().and_then(|callers| callers.get(file)) {
+            let location = match callers.as_ref().and_then(|callers| callers.get(file)) {
                 Some(caller) if !scanner.is_own(&caller.passage) => break,
                 Some(caller) => {
                     // What the note shows has been reported with it.
                     let shown = shown_lines(&secrets.text(&caller.note), &secrets.text(&text));
                     lines.iter_mut().for_each(|line| line.is_match &= line.number > shown);
-                    Spot::within(caller.session.clone(), Place::Result).at(&caller.passage)
+                    Location::within(caller.session.clone(), Place::Result).at(&caller.passage)
                 }
-                None => Spot::within(session.clone(), Place::Result),
+                None => Location::within(session.clone(), Place::Result),
             };
             let Some(first_match) = lines.iter().position(|line| line.is_match) else { continue };
             lines.drain(..first_match.saturating_sub(scanner.pattern.before));
-            let at = spot.at.or(session.updated_at);
+            let at = location.at.or(session.updated_at);
             if filter.since <= at && filter.until.is_none_or(|until| at < Some(until)) {
-                report(Found { spot, lines, copied_into: None });
+                report(Found { location, lines, copied_into: None });
             }
         }
     }

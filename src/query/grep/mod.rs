@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub(crate) use self::pattern::{Line, Pattern, Syntax};
 use self::scanner::Scanner;
-use super::{Scope, Spot};
+use super::{Location, Scope};
 use crate::model::Digest;
 use crate::store::{Extent, Result, SessionId, Store};
 
@@ -28,7 +28,7 @@ const FINDS_AHEAD: usize = 32;
 
 /// The matching lines of one text, and the lines around them.
 pub(crate) struct Found {
-    pub spot: Spot,
+    pub location: Location,
     pub lines: Vec<Line>,
     /// The session, if its file says that the text is a copy.
     copied_into: Option<SessionId>,
@@ -38,7 +38,7 @@ pub(crate) struct Found {
 #[derive(Serialize)]
 pub(crate) struct Match<'a> {
     #[serde(flatten)]
-    spot: &'a Spot,
+    location: &'a Location,
     line: u64,
     text: &'a str,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -50,7 +50,7 @@ pub(crate) struct Match<'a> {
 impl Found {
     fn digest(&self) -> Digest {
         let matching = self.lines.iter().filter(|line| line.is_match);
-        matching.fold(Digest::of([self.spot.place as u8]), |digest, line| digest.and(&line.excerpt.text))
+        matching.fold(Digest::of([self.location.place as u8]), |digest, line| digest.and(&line.excerpt.text))
     }
 
     /// Drops the matches after the first `wanted`. Returns how many are left.
@@ -69,7 +69,7 @@ impl Found {
         matching.map(move |(index, line)| {
             let texts = |lines: Range<usize>| self.lines[lines].iter().map(|line| line.excerpt.text.as_str()).collect();
             Match {
-                spot: &self.spot,
+                location: &self.location,
                 line: line.number,
                 text: &line.excerpt.text,
                 before: texts(index.saturating_sub(before)..index),

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Found, Line, Pattern, Stretch, attachments};
 use crate::query::FullResults;
-use crate::query::{Place, Scope, Spot};
+use crate::query::{Location, Place, Scope};
 use crate::store::{Ownership, Passage, Result, Store};
 
 pub(super) struct Scanner<'a> {
@@ -46,7 +46,7 @@ impl<'a> Scanner<'a> {
                     // It has been forgotten meanwhile.
                     let Some(session) = session.clone() else { return Ok(()) };
                     report(Found {
-                        spot: Spot::within(session, place).at(&passage),
+                        location: Location::within(session, place).at(&passage),
                         lines,
                         copied_into: is_copy.then_some(stretch.session),
                     });

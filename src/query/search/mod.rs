@@ -5,7 +5,7 @@ mod terms;
 use serde::Serialize;
 
 pub(crate) use self::terms::Terms;
-use super::{Excerpt, Place, Scope, Spot};
+use super::{Excerpt, Location, Place, Scope};
 use crate::store::{Ownership, Passage, Result, StepId, Store};
 
 /// The places that the index covers.
@@ -18,7 +18,7 @@ const BATCH: usize = 128;
 #[derive(Serialize)]
 pub(crate) struct Hit {
     #[serde(flatten)]
-    pub spot: Spot,
+    pub location: Location,
     pub snippet: Excerpt,
 }
 
@@ -52,8 +52,8 @@ pub(crate) fn search<'a>(
         let Some(snippet) = terms.snippet(&scope.text_of(&passage), columns) else {
             return Ok(None);
         };
-        let spot = |session| Spot::within(session, Place::of(passage.role)).at(&passage);
-        Ok(store.session(passage.session)?.map(|session| Hit { spot: spot(session), snippet }))
+        let location = |session| Location::within(session, Place::of(passage.role)).at(&passage);
+        Ok(store.session(passage.session)?.map(|session| Hit { location: location(session), snippet }))
     };
     Ok(passages.filter_map(move |passage| passage.and_then(hit).transpose()))
 }

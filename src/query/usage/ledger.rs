@@ -39,7 +39,7 @@ pub(super) struct Ledger {
 impl Ledger {
     pub fn read(store: &Store, filter: &Filter, by: By, zone: &TimeZone, prices: &mut Prices) -> Result<Self> {
         store.snapshot(|| {
-            let (mut ledger, spenders) = (Self::default(), store.spenders()?);
+            let (mut ledger, spenders) = (Self::default(), store.session_labels()?);
             store.responses(filter, |response| {
                 let Some(spender) = spenders.get(&response.session) else { return };
                 let named = |name: Option<&str>| name.map_or(Group::Unknown, |name| Group::Name(name.to_owned()));

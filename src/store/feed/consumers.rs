@@ -26,7 +26,7 @@ pub(crate) struct Consumer {
 }
 
 /// A session that another program has read: up to a time, or all that it holds now.
-pub(crate) struct Seen {
+pub(crate) struct SeenMark {
     pub session_id: String,
     pub up_to: Option<Timestamp>,
 }
@@ -81,7 +81,7 @@ impl Writer<'_> {
     }
 
     /// Returns whether the archive holds the session.
-    pub fn mark_seen(&self, consumer: &str, Seen { session_id, up_to }: &Seen) -> Result<bool> {
+    pub fn mark_seen(&self, consumer: &str, SeenMark { session_id, up_to }: &SeenMark) -> Result<bool> {
         let sql = "SELECT written_at FROM threads WHERE visible AND public_id = ?1
                    UNION ALL SELECT written_at FROM threads WHERE visible AND native_id = ?1";
         let written_at = self.store.run(|db| db.first(sql, [session_id], |row| time_in(row, 0)))?;

@@ -6,7 +6,7 @@ mod event;
 mod history;
 mod pairs;
 
-pub(crate) use consumers::{Consumer, Seen};
+pub(crate) use consumers::{Consumer, SeenMark};
 pub(crate) use entries::{EventId, JournalEntry, Selection};
 pub(crate) use event::Event;
 pub(crate) use pairs::FinishedTurn;

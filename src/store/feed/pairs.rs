@@ -48,12 +48,12 @@ impl Store {
 }
 
 impl Writer<'_> {
-    pub fn note_pair(&self, file: Digest, turn: EventId, unconfirmed: Option<Digest>) -> Result<()> {
+    pub fn record_pair(&self, file: Digest, turn: EventId, unconfirmed: Option<Digest>) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO written_pairs (file, turn, unconfirmed) VALUES (?, ?, ?)";
         self.change(sql, params![file, turn.0, unconfirmed])
     }
 
-    pub fn strike_pair(&self, file: Digest, turn: EventId) -> Result<()> {
+    pub fn remove_pair(&self, file: Digest, turn: EventId) -> Result<()> {
         self.change("DELETE FROM written_pairs WHERE file = ? AND turn = ?", [file, turn.0])
     }
 }

@@ -7,7 +7,7 @@ use strum::Display;
 
 use super::sessions::LAST_ACTIVE;
 use super::{Filter, Session};
-use crate::store::{Cached, QUIET, Result, SessionId, Store};
+use crate::store::{Cached, IDLE_TIMEOUT, Result, SessionId, Store};
 
 /// In milliseconds. Some agents record the times of prompts only, so an open turn in a file that
 /// was just written counts; but not if it is older than this, as in a file that was just copied.
@@ -34,7 +34,7 @@ impl Store {
         if !only_active {
             return Ok(self.sessions(filter)?.into_iter().map(|session| (session, None)).collect());
         }
-        let (time, lately) = (LAST_ACTIVE, (Timestamp::now() - QUIET).as_millisecond());
+        let (time, lately) = (LAST_ACTIVE, (Timestamp::now() - IDLE_TIMEOUT).as_millisecond());
         let condition = filter.condition(time);
         let sql = format!(
             "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM threads s

@@ -58,7 +58,7 @@ impl Store {
         visited.map(drop)
     }
 
-    pub fn spenders(&self) -> Result<HashMap<SessionId, SessionLabels>> {
+    pub fn session_labels(&self) -> Result<HashMap<SessionId, SessionLabels>> {
         let sql = "SELECT id, agent, project, parent FROM threads WHERE visible";
         let spenders = self.run(|db| {
             db.all(sql, [], |row| {

@@ -189,7 +189,7 @@ impl Store {
         Ok(id.char_indices().nth(length).map_or(id, |(end, _)| &id[..end]))
     }
 
-    pub fn measure(&self, session: Session, activity: Option<Activity>) -> Result<Listed> {
+    pub fn with_totals(&self, session: Session, activity: Option<Activity>) -> Result<Listed> {
         let sql = "SELECT count(*) FILTER (WHERE role = 'user'), count(kind),
                    (SELECT CAST(total(input) + total(output) + total(cache_read) + total(cache_write) AS INTEGER)
                     FROM responses WHERE session = ?1 AND NOT inherited HAVING count(*))

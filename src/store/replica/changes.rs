@@ -24,9 +24,9 @@ pub(crate) struct Change {
     pub row: RowRef,
 }
 
-pub(crate) enum Whereabouts {
+pub(crate) enum SessionState {
     /// With where it worked, and where the sessions that started it did.
-    Here(Vec<Place>),
+    Stored(Vec<Place>),
     Forgotten,
     Unknown,
 }
@@ -100,7 +100,7 @@ impl Store {
         self.run(|db| db.all(sql, params![id, limit], |row| row.get(0)))
     }
 
-    pub fn whereabouts(&self, id: &str) -> Result<Whereabouts> {
+    pub fn session_state(&self, id: &str) -> Result<SessionState> {
         let sql = "WITH RECURSIVE line (id) AS (
                        SELECT id FROM threads WHERE public_id = ? AND visible
                        UNION SELECT coalesce(s.parent, s.host) FROM line JOIN threads s USING (id))
@@ -108,10 +108,10 @@ impl Store {
         self.run(|db| {
             let places = db.all(sql, [id], |row| Ok(Place { project: row.get(0)?, cwd: row.get(1)? }))?;
             if !places.is_empty() {
-                return Ok(Whereabouts::Here(places));
+                return Ok(SessionState::Stored(places));
             }
             let sql = "SELECT 1 FROM tombstones WHERE reason = 'forgotten' AND public_id = ?";
-            Ok(if db.any(sql, [id])? { Whereabouts::Forgotten } else { Whereabouts::Unknown })
+            Ok(if db.any(sql, [id])? { SessionState::Forgotten } else { SessionState::Unknown })
         })
     }
 }

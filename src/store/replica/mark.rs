@@ -30,7 +30,7 @@ impl Store {
     }
 
     /// Whether the journal has only gone on since the mark was made.
-    pub fn continues(&self, mark: &Mark) -> Result<bool> {
+    pub fn journal_extends(&self, mark: &Mark) -> Result<bool> {
         self.snapshot(|| {
             for (distance, then) in DISTANCES.iter().zip(&mark.samples) {
                 let seq = mark.seq - distance;

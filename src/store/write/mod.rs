@@ -20,7 +20,7 @@ use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use section::Origin;
-pub(crate) use turns::QUIET;
+pub(crate) use turns::IDLE_TIMEOUT;
 
 use super::columns::{EventKind, StepId};
 use super::{Cached, Error, Result, SessionId, Store, while_busy};

@@ -10,7 +10,7 @@ use crate::store::columns::{StepId, millis, time_in};
 use crate::store::{Cached, OriginalId, Result, SessionId, Store};
 
 /// A turn whose file has not been written for this long is finished.
-pub(crate) const QUIET: SignedDuration = SignedDuration::from_mins(10);
+pub(crate) const IDLE_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 
 /// The last turn of a session.
 #[derive(Clone, Copy)]
@@ -82,25 +82,27 @@ impl Section<'_, '_> {
 
 impl Store {
     /// When the next open turn will have been quiet for long enough.
-    pub fn next_quiet_turn(&self) -> Result<Option<Timestamp>> {
+    pub fn next_idle_deadline(&self) -> Result<Option<Timestamp>> {
         let sql = "SELECT min(coalesce(s.written_at, 0)) FROM turns t JOIN threads s ON s.id = t.session WHERE t.ending IS NULL";
-        Ok(self.run(|db| db.one(sql, [], |row| time_in(row, 0)))?.and_then(|written| written.checked_add(QUIET).ok()))
+        Ok(self
+            .run(|db| db.one(sql, [], |row| time_in(row, 0)))?
+            .and_then(|written| written.checked_add(IDLE_TIMEOUT).ok()))
     }
 }
 
 impl Writer<'_> {
     /// Takes note that a file whose content is unchanged is older than was thought.
-    pub fn written_by(&mut self, original: OriginalId, at: Timestamp) -> Result<()> {
+    pub fn backdate_last_write(&mut self, original: OriginalId, at: Timestamp) -> Result<()> {
         let sql = "UPDATE threads SET written_at = ?2 WHERE id = (SELECT session FROM originals WHERE id = ?1) AND last_original = ?1 AND written_at > ?2";
         self.change(sql, params![original, millis(at)])
     }
 
-    pub fn end_quiet_turns(&mut self) -> Result<()> {
+    pub fn end_idle_turns(&mut self) -> Result<()> {
         let sql = "UPDATE turns SET ending = ? WHERE ending IS NULL
                    AND (SELECT coalesce(written_at, 0) FROM threads WHERE id = turns.session) <= ? RETURNING id";
-        let ended = self
-            .store
-            .run(|db| db.all(sql, params![Ending::Idle, millis(self.now - QUIET)], |row| row.get::<_, StepId>(0)))?;
+        let ended = self.store.run(|db| {
+            db.all(sql, params![Ending::Idle, millis(self.now - IDLE_TIMEOUT)], |row| row.get::<_, StepId>(0))
+        })?;
         self.ended_turns.extend(ended);
         Ok(())
     }

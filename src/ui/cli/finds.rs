@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{Out, PLAIN, clean_line, local_time, one_line};
 use crate::model::secrets::Secrets;
-use crate::query::{Excerpt, Place, Scope, Spot};
+use crate::query::{Excerpt, Location, Place, Scope};
 use crate::store::{Filter, Store};
 
 const MARKED: Style = AnsiColor::Red.on_default().bold();
@@ -26,7 +26,7 @@ pub(super) fn painted(excerpt: &Excerpt, out: &Out) -> String {
         let stretch = clean_line_but_tabs(stretch, if out.width().is_some() { " " } else { "\t" });
         out.paint(if is_marked { MARKED } else { PLAIN }, stretch).to_string()
     };
-    excerpt.stretches().map(paint).collect()
+    excerpt.segments().map(paint).collect()
 }
 
 fn clean_line_but_tabs(text: &str, tab: &str) -> String {
@@ -34,8 +34,9 @@ fn clean_line_but_tabs(text: &str, tab: &str) -> String {
 }
 
 /// As much as fits of where and when it was.
-pub(super) fn facts(spot: &Spot, room: usize) -> String {
-    let facts = [spot.project.clone(), spot.at.map(local_time), Some(spot.agent.clone()), spot.title.clone()];
+pub(super) fn facts(location: &Location, room: usize) -> String {
+    let facts =
+        [location.project.clone(), location.at.map(local_time), Some(location.agent.clone()), location.title.clone()];
     let mut line = String::new();
     for fact in facts.into_iter().flatten() {
         let separator = if line.is_empty() { "" } else { " · " };
@@ -49,14 +50,14 @@ pub(super) fn facts(spot: &Spot, room: usize) -> String {
 }
 
 /// A message's kind or a tool's name.
-pub(super) fn label(spot: &Spot) -> String {
-    spot.tool.clone().unwrap_or_else(|| spot.place.to_string())
+pub(super) fn label(location: &Location) -> String {
+    location.tool.clone().unwrap_or_else(|| location.place.to_string())
 }
 
 /// The command that shows a find among its neighbours.
-pub(super) fn show_command(store: &Store, spot: &Spot) -> anyhow::Result<Option<String>> {
-    let id = clean_line(store.short_id(&spot.session_id)?);
+pub(super) fn show_command(store: &Store, location: &Location) -> anyhow::Result<Option<String>> {
+    let id = clean_line(store.short_id(&location.session_id)?);
     let id = shlex::try_quote(&id)?;
-    let full = if spot.place == Place::Result { " --full" } else { "" };
-    Ok(spot.position.map(|position| format!("wakelog show {id} --around {position}{full}")))
+    let full = if location.place == Place::Result { " --full" } else { "" };
+    Ok(location.position.map(|position| format!("wakelog show {id} --around {position}{full}")))
 }

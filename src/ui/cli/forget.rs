@@ -13,7 +13,7 @@ use super::{BadUsage, Context, Exit};
 use crate::daemon;
 use crate::model::counted;
 use crate::query::usage::forget_rates;
-use crate::store::{Filter, Forgetting, Session, Store};
+use crate::store::{Filter, ForgetTarget, Session, Store};
 
 const NAMED_IN_QUESTION: usize = 20;
 
@@ -38,7 +38,7 @@ pub(super) struct Args {
 
 #[derive(Serialize)]
 struct Summary {
-    forgotten: Vec<Forgetting>,
+    forgotten: Vec<ForgetTarget>,
     /// Sessions that still hold copies of what was forgotten.
     fork_ids: Vec<String>,
     freed_bytes: u64,
@@ -128,7 +128,7 @@ fn matching(filter: &Filter, store: &Store) -> anyhow::Result<Vec<Session>> {
     Ok(chosen)
 }
 
-fn confirm(chosen: &[Session], doomed: &[Forgetting]) -> anyhow::Result<bool> {
+fn confirm(chosen: &[Session], doomed: &[ForgetTarget]) -> anyhow::Result<bool> {
     for session in chosen.iter().take(NAMED_IN_QUESTION) {
         tell(format_args!(
             "  {}  {}",

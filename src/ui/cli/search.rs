@@ -50,7 +50,7 @@ impl Args {
         // Two lines, less what wrapping wastes.
         let mut hits = search::search(&store, &terms, &scope, 2 * (width - INDENT.len()) - 12)?.peekable();
         let best = match hits.peek() {
-            Some(Ok(hit)) => show_command(&store, &hit.spot)?,
+            Some(Ok(hit)) => show_command(&store, &hit.location)?,
             Some(Err(_)) => None,
             None => {
                 tell("Nothing found in prompts, replies or tool inputs.");
@@ -76,12 +76,12 @@ impl Args {
     }
 }
 
-fn write_hit(Hit { spot, snippet }: &Hit, store: &Store, width: usize, out: &mut Out) -> anyhow::Result<()> {
-    let id = clean_line(store.short_id(&spot.session_id)?);
-    let place = format!("{id} {}", spot.position.unwrap_or_default());
-    let label = one_line(&label(spot), 24) + if spot.withdrawn { " (undone)" } else { "" };
+fn write_hit(Hit { location, snippet }: &Hit, store: &Store, width: usize, out: &mut Out) -> anyhow::Result<()> {
+    let id = clean_line(store.short_id(&location.session_id)?);
+    let place = format!("{id} {}", location.position.unwrap_or_default());
+    let label = one_line(&label(location), 24) + if location.withdrawn { " (undone)" } else { "" };
     let room = width.saturating_sub(place.chars().count() + label.chars().count() + 4);
-    let facts = facts(spot, room);
+    let facts = facts(location, room);
     writeln!(out, "{}  {}  {}", out.paint(NOTE, place), out.paint(BOLD, label), out.paint(DIM, facts))?;
     let snippet = painted(snippet, out);
     let lines = if out.width().is_some() {

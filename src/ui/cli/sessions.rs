@@ -30,7 +30,7 @@ impl Args {
         let mut sessions = store.sessions_with_activity(&filter, self.active)?;
         if context.json() {
             for (session, activity) in sessions {
-                out.json(&store.measure(session, activity)?)?;
+                out.json(&store.with_totals(session, activity)?)?;
             }
         } else if sessions.is_empty() {
             tell(if self.active {
@@ -69,7 +69,7 @@ fn table(store: &Store, sessions: Vec<(Session, Option<Activity>)>) -> anyhow::R
     }
     let mut table = Table::new(columns);
     for (session, activity) in sessions {
-        let Listed { session, prompts, tool_calls, total_tokens, activity } = store.measure(session, activity)?;
+        let Listed { session, prompts, tool_calls, total_tokens, activity } = store.with_totals(session, activity)?;
         let marks = [(session.parent_id.is_some(), "↳ "), (!session.on_disk, "(archived) ")];
         let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
         let id = store.short_id(&session.id)?.to_owned();

@@ -87,7 +87,7 @@ impl Tools<'_> {
         filter.limit = Some(paging.offset().saturating_add(paging.limit()).saturating_add(1));
         let sessions = self.store.sessions_with_activity(&filter, asked.active)?;
         let sessions = sessions.into_iter().skip(paging.offset());
-        self.page(paging).filled(sessions.map(|(session, activity)| self.store.measure(session, activity)))
+        self.page(paging).filled(sessions.map(|(session, activity)| self.store.with_totals(session, activity)))
     }
 
     pub fn read_session(&self, asked: arguments::ReadSession) -> anyhow::Result<Page> {
@@ -99,7 +99,7 @@ impl Tools<'_> {
         };
         let steps = self.store.steps(&session, (offset as u64).saturating_add(1)..=u64::MAX);
         let mut outputs = Outputs::of(&self.store, &session)?;
-        let page = Page::new(offset, limit, self.secrets).about(&self.store.measure(session, None)?)?;
+        let page = Page::new(offset, limit, self.secrets).about(&self.store.with_totals(session, None)?)?;
         page.filled(steps.map(|step| self.flatten(step?, &mut outputs)))
     }
 

@@ -116,10 +116,11 @@ impl Args {
 fn tallies(store: &Store, pattern: &Pattern, scope: &Scope) -> anyhow::Result<Vec<Tally>> {
     let (mut tallies, mut places) = (Vec::new(), HashMap::new());
     grep(store, pattern, scope, |found| {
-        let (count, spot) = (found.matches(pattern).count(), found.spot);
-        let place = *places.entry(spot.session_id.clone()).or_insert(tallies.len());
+        let (count, location) = (found.matches(pattern).count(), found.location);
+        let place = *places.entry(location.session_id.clone()).or_insert(tallies.len());
         if place == tallies.len() {
-            let (session_id, agent, project, title) = (spot.session_id, spot.agent, spot.project, spot.title);
+            let (session_id, agent, project, title) =
+                (location.session_id, location.agent, location.project, location.title);
             tallies.push(Tally { session_id, agent, project, title, count: 0 });
         }
         tallies[place].count += count;

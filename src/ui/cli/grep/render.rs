@@ -5,7 +5,7 @@ use std::io::Write;
 use unicode_width::UnicodeWidthStr;
 
 use crate::query::grep::{Found, Line, Pattern};
-use crate::query::{Place, Spot};
+use crate::query::{Location, Place};
 use crate::store::Store;
 use crate::ui::cli::finds::{facts, label, painted, show_command};
 use crate::ui::cli::terminal::{BOLD, DIM, NOTE, Out, clean_line, one_line, tell};
@@ -29,33 +29,33 @@ impl<'a> Renderer<'a> {
         Self { store, has_context: pattern.before.max(pattern.after) > 0, session: None, first_command: None }
     }
 
-    pub fn write(&mut self, Found { spot, lines, .. }: &Found, out: &mut Out) -> anyhow::Result<()> {
+    pub fn write(&mut self, Found { location, lines, .. }: &Found, out: &mut Out) -> anyhow::Result<()> {
         let has_context = self.has_context;
         let groups = lines.chunk_by(|line, next| !has_context || line.number + 1 == next.number);
         for (index, group) in groups.enumerate() {
             let is_first = self.session.is_none();
-            let is_new = self.session.as_ref().is_none_or(|(id, _)| *id != spot.session_id);
+            let is_new = self.session.as_ref().is_none_or(|(id, _)| *id != location.session_id);
             if is_new {
-                let short = clean_line(self.store.short_id(&spot.session_id)?).into_owned();
-                self.session = Some((spot.session_id.clone(), short));
+                let short = clean_line(self.store.short_id(&location.session_id)?).into_owned();
+                self.session = Some((location.session_id.clone(), short));
             }
             let id = self.session.as_ref().map_or("", |(_, short)| short);
             let Some(width) = out.width() else {
                 if self.has_context && !is_first {
                     writeln!(out, "--")?;
                 }
-                piped(id, spot, group, out)?;
+                piped(id, location, group, out)?;
                 continue;
             };
             if is_first {
-                self.first_command = show_command(self.store, spot)?;
+                self.first_command = show_command(self.store, location)?;
             } else if is_new || self.has_context {
                 writeln!(out)?;
             }
             if is_new {
-                heading(id, spot, width, out)?;
+                heading(id, location, width, out)?;
             }
-            in_columns(Some(spot).filter(|_| index == 0), group, width, out)?;
+            in_columns(Some(location).filter(|_| index == 0), group, width, out)?;
             out.flush()?;
         }
         Ok(())
@@ -68,24 +68,24 @@ impl<'a> Renderer<'a> {
     }
 }
 
-fn heading(id: &str, spot: &Spot, width: usize, out: &mut Out) -> std::io::Result<()> {
-    let facts = facts(spot, width.saturating_sub(id.width() + 2));
+fn heading(id: &str, location: &Location, width: usize, out: &mut Out) -> std::io::Result<()> {
+    let facts = facts(location, width.saturating_sub(id.width() + 2));
     writeln!(out, "{}  {}", out.paint(NOTE, id), out.paint(DIM, facts))
 }
 
-/// `spot` is given for a text's first lines only.
-fn in_columns(spot: Option<&Spot>, lines: &[Line], width: usize, out: &mut Out) -> std::io::Result<()> {
+/// `location` is given for a text's first lines only.
+fn in_columns(location: Option<&Location>, lines: &[Line], width: usize, out: &mut Out) -> std::io::Result<()> {
     let is_narrow = width < NARROW;
     let margin = POSITION_WIDTH + 1 + if is_narrow { 2 } else { LABEL_WIDTH + 1 };
     let mut used = 0;
-    if let Some(spot) = spot {
-        let arrow = if spot.place == Place::Result { " →" } else { "" };
-        let label = one_line(&label(spot), LABEL_WIDTH - arrow.width()) + arrow;
-        let position = format!("{:>POSITION_WIDTH$}", spot.position.map(|at| at.to_string()).unwrap_or_default());
+    if let Some(location) = location {
+        let arrow = if location.place == Place::Result { " →" } else { "" };
+        let label = one_line(&label(location), LABEL_WIDTH - arrow.width()) + arrow;
+        let position = format!("{:>POSITION_WIDTH$}", location.position.map(|at| at.to_string()).unwrap_or_default());
         used = position.len() + 1 + label.width();
         write!(out, "{} {}", out.paint(NOTE, position), out.paint(BOLD, label))?;
-        if is_narrow || spot.withdrawn {
-            writeln!(out, "{}", if spot.withdrawn { " (undone)" } else { "" })?;
+        if is_narrow || location.withdrawn {
+            writeln!(out, "{}", if location.withdrawn { " (undone)" } else { "" })?;
             used = 0;
         }
     }
@@ -105,11 +105,11 @@ fn in_columns(spot: Option<&Spot>, lines: &[Line], width: usize, out: &mut Out) 
 }
 
 /// `id:position:place:text`, with dashes for the colons in a line of context.
-fn piped(id: &str, spot: &Spot, lines: &[Line], out: &mut Out) -> std::io::Result<()> {
-    let position = spot.position.map(|at| at.to_string()).unwrap_or_default();
+fn piped(id: &str, location: &Location, lines: &[Line], out: &mut Out) -> std::io::Result<()> {
+    let position = location.position.map(|at| at.to_string()).unwrap_or_default();
     for line in lines {
         let (mark, text) = (if line.is_match { ':' } else { '-' }, painted(&line.excerpt, out));
-        writeln!(out, "{id}{mark}{position}{mark}{}{mark}{text}", spot.place)?;
+        writeln!(out, "{id}{mark}{position}{mark}{}{mark}{text}", location.place)?;
     }
     Ok(())
 }

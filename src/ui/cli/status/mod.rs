@@ -111,10 +111,10 @@ impl Status {
             let survey = survey(store, root, &sources.exclusions)?;
             roots.push(Root { agent: root.agent.name(), path: root.path.clone(), files: survey.files });
             for (transcript, size) in survey.changed {
-                let seen = store.sighting(&transcript.file)?.unwrap_or_default();
+                let seen = store.file_state(&transcript.file)?.unwrap_or_default();
                 if seen.failure.is_none() && !seen.refused {
                     files_behind += 1;
-                    bytes_behind += size.saturating_sub(seen.reach);
+                    bytes_behind += size.saturating_sub(seen.matched_bytes);
                     let changed_at = (transcript.file.path.metadata().ok())
                         .and_then(|file| Timestamp::from_second(file.ctime()).ok());
                     oldest_change = oldest_change.into_iter().chain(changed_at).min();
