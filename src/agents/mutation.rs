@@ -9,7 +9,6 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use super::{ALL, Agent, Environment, Output};
-use crate::model::Shape;
 
 const ROUNDS: u64 = 60;
 
@@ -37,13 +36,15 @@ fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
             continue;
         };
         if file.extension().is_some_and(|extension| extension == "sql") {
-            let database = Connection::open_in_memory().unwrap();
-            database.execute_batch(&text).unwrap();
-            for part in agent.parts(&file.with_extension(""), &database).unwrap() {
-                let export = String::from_utf8(agent.export(&part, &database).unwrap()).unwrap();
+            let (file, folder) = (file.with_extension(""), tempfile::tempdir().unwrap());
+            let database = folder.path().join(file.file_name().unwrap());
+            Connection::open(&database).unwrap().execute_batch(&text).unwrap();
+            let snapshot = agent.source(&file).unwrap().shape.container().unwrap().open(&database).unwrap();
+            for part in snapshot.parts().unwrap() {
+                let export = String::from_utf8(snapshot.export(&part).unwrap()).unwrap();
                 inputs.push((file.with_file_name(part.file_name), export));
             }
-        } else if agent.source(file).is_some_and(|source| source.shape != Shape::Attachment) {
+        } else if agent.source(file).is_some_and(|source| !source.shape.is_attachment()) {
             inputs.push((file.to_owned(), text));
         }
     }

@@ -3,18 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use super::tasks::{self, Extension};
-use super::{Agent, Environment, Reader};
+use super::{Agent, Environment, Info, Reader};
 use crate::model::Source;
 
 pub(super) struct Roo;
 
-impl Agent for Roo {
-    fn name(&self) -> &'static str {
-        "roo"
-    }
+static INFO: Info = Info {
+    name: "roo",
+    parser_version: 1,
+    variables: &["XDG_CONFIG_HOME"],
+    root_within_home: None,
+    files_beside_root: &[],
+    resume_command: |_| None,
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["XDG_CONFIG_HOME"]
+impl Agent for Roo {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {

@@ -1,5 +1,6 @@
 //! The vocabulary that readers speak and the store keeps. It knows of neither.
 
+mod container;
 mod json;
 mod json_repair;
 mod key;
@@ -12,6 +13,7 @@ pub(crate) mod secrets;
 mod source;
 pub(crate) mod text;
 
+pub(crate) use container::{Container, Part, Snapshot};
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use json_repair::{within_limits, without_lone_surrogates};
 pub(crate) use key::{Digest, Key, StoredKey};

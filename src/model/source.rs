@@ -1,25 +1,39 @@
 //! What kind of file an agent wrote.
 
-/// A file worth reading, as its agent describes it from the path alone.
-#[derive(Clone, Debug, PartialEq)]
+use std::path::{Path, PathBuf};
+
+use super::Container;
+
+/// A file to read, as its agent classifies it from the path alone.
+#[derive(Clone)]
 pub(crate) struct Source {
-    /// Stays the same when the file is moved, copied or compressed, and differs between files
-    /// that hold different things. A session's files are ordered by it.
+    /// Identifies the file's content: it stays the same when the file is moved, copied or
+    /// compressed. A session's files are ordered by it.
     pub name: String,
     pub shape: Shape,
     /// Where two files disagree about a record, the higher rank wins.
     pub rank: u8,
-    /// Describes a session that another file holds, so it is never the session's `path`.
+    /// The file describes a session that another file holds, so it is never the session's `path`.
     pub companion: bool,
-    /// A zstd stream. Its reader and the archive get the expanded bytes.
+    /// The file is a zstd stream. The reader and the archive get the decompressed bytes.
     pub compressed: bool,
     pub repeats: Repeats,
+    /// Maps the file's full path to those of files that hold the same session in a better format.
+    /// If one of them exists, this file is skipped unless it is in the archive already.
+    pub successors: Option<fn(&Path) -> Vec<PathBuf>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, shape: Shape) -> Self {
-        let companion = matches!(shape, Shape::Attachment | Shape::Index);
-        Self { name: name.into(), shape, rank: 0, companion, compressed: false, repeats: Repeats::Replace }
+        Self {
+            name: name.into(),
+            shape,
+            rank: 0,
+            companion: matches!(shape, Shape::Attachment | Shape::Index),
+            compressed: false,
+            repeats: Repeats::Replace,
+            successors: None,
+        }
     }
 
     pub fn companion(name: impl Into<String>, shape: Shape) -> Self {
@@ -27,44 +41,49 @@ impl Source {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a file is read and stored.
+#[derive(Clone, Copy)]
 pub(crate) enum Shape {
-    /// A JSON object a line, mostly appended to. The reader gets one line at a time.
+    /// One JSON object per line, mostly appended to. The reader gets one line at a time.
     Log,
-    /// Rewritten whole. The reader gets all of it, and if it fails the last good state stands.
+    /// Rewritten whole. The reader gets all of it. If parsing fails, the last good version stays.
     Document,
-    /// Kept but not read, such as a tool's oversized output. Its reader only names the session.
+    /// Stored but not parsed, such as a tool's oversized output. Its reader only names the session.
     Attachment,
-    /// A `Log` about many sessions. Its bytes are not kept, or no session could be forgotten.
+    /// A `Log` about many sessions. Its bytes are not stored, since `forget` could not remove one
+    /// session from them.
     Index,
-    /// A `Document` about many sessions, not kept for the same reason.
+    /// A `Document` about many sessions, not stored for the same reason.
     IndexDocument,
-    /// A live SQLite database, which the agent's module exports as a document per session.
-    Database,
-    /// The head of a session that lies in too many files to watch. The agent's module gathers them
-    /// into one document.
-    Scattered,
+    /// Exported as one `Document` per session.
+    Container(&'static dyn Container),
 }
 
 impl Shape {
-    pub fn has_parts(self) -> bool {
-        matches!(self, Self::Database | Self::Scattered)
-    }
-
+    /// Whether the file's own bytes are stored in the archive.
     pub fn is_kept(self) -> bool {
         matches!(self, Self::Log | Self::Document | Self::Attachment)
     }
 
+    /// Whether the reader gets the whole file at once.
     pub fn is_whole(self) -> bool {
         matches!(self, Self::Document | Self::IndexDocument)
     }
+
+    pub fn is_attachment(self) -> bool {
+        matches!(self, Self::Attachment)
+    }
+
+    pub fn container(self) -> Option<&'static dyn Container> {
+        if let Self::Container(container) = self { Some(container) } else { None }
+    }
 }
 
-/// What a later line means that has the key of an earlier message or call.
+/// How to treat a line that has the key of an earlier message or call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Repeats {
-    /// A new version of the record, which keeps its position.
+    /// It is a new version of the record, which keeps its position.
     Replace,
-    /// A duplicate.
+    /// It is a duplicate.
     Drop,
 }

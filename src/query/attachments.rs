@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use super::FullResults;
 use crate::agents;
-use crate::model::{Digest, Shape, without_base64};
+use crate::model::{Digest, without_base64};
 use crate::store::{Filter, KeptFile, OriginalId, Passage, Result, Session, SessionId, Store, ToolCall, Unpacker};
 
 /// A file is read in blocks of whole lines, of about this size.
@@ -31,7 +31,7 @@ impl Attachments {
     /// `None` if it has none.
     pub fn of(store: &Store, session: SessionId) -> Result<Option<Self>> {
         let attachment = |KeptFile { original, agent, relative }| {
-            agents::named(&agent)?.source(&relative).filter(|source| source.shape == Shape::Attachment)?;
+            agents::named(&agent)?.source(&relative).filter(|source| source.shape.is_attachment())?;
             Some((relative.file_name()?.to_string_lossy().into_owned(), original))
         };
         let files: Vec<_> = store.kept_files(session)?.into_iter().filter_map(attachment).collect();

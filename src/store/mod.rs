@@ -37,7 +37,6 @@ pub(crate) use file_states::{FileId, FileState};
 pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
-pub(crate) use open::open_immutable;
 pub(crate) use originals::{Generation, Original, Progress};
 pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, SessionLabels, Unpacker};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};

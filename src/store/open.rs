@@ -13,6 +13,7 @@ use super::error::Cause;
 use super::import::LIGHT;
 use super::migrations::Blank;
 use super::{Error, Result, Store, beside, while_busy};
+use crate::sys::sqlite::open_immutable;
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -79,15 +80,6 @@ impl Store {
     pub(super) fn use_wal(&self) -> Result<()> {
         while_busy(BUSY_TIMEOUT, || self.run(|db| db.pragma_update(None, "journal_mode", "WAL")))
     }
-}
-
-/// Opens a database that nobody is writing to, without creating `-wal` and `-shm` beside it.
-pub(crate) fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
-    let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
-    Connection::open_with_flags(
-        format!("file:{escaped}?immutable=1"),
-        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
-    )
 }
 
 fn inode_at(path: &Path) -> u64 {

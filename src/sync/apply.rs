@@ -10,7 +10,7 @@ use super::pool::Ticket;
 use super::queue::{Task, TaskKind};
 use super::reading::Slice;
 use super::roots::Transcript;
-use crate::model::{ProjectSet, Shape};
+use crate::model::ProjectSet;
 use crate::store::{CHUNK_SIZE, FileId, FileState, Generation, Origin, OriginalId, Result, Rows, Writer};
 
 /// A job that a worker has.
@@ -160,7 +160,7 @@ impl Active {
         match slice.is_last {
             true if replay => writer.mark_parsed(original, agent.parser_version()),
             // An attachment has no rows that could show that an earlier version holds something more.
-            true if pass.original.is_none() && source.shape != Shape::Attachment => writer.supersede(original),
+            true if pass.original.is_none() && !source.shape.is_attachment() => writer.supersede(original),
             _ => Ok(()),
         }
     }

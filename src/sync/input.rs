@@ -9,8 +9,7 @@ use std::sync::Arc;
 use nix::libc;
 
 use super::roots::Transcript;
-use crate::model::{Digest, Shape};
-use crate::sys::sidecar::beside;
+use crate::model::Digest;
 use crate::watch::is_absence;
 
 pub(super) type Stream = Box<dyn Read + Send>;
@@ -82,16 +81,7 @@ pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
     let stamp = numbers
         .into_iter()
         .fold(inode_of(file).and_number(i64::from(transcript.agent.parser_version())), Digest::and_number);
-    if transcript.source.shape == Shape::Scattered {
-        let part = transcript.agent.scattered_part(&transcript.file.path);
-        return stamp.and_digest(part.map(|part| part.version).unwrap_or_default());
-    }
-    if transcript.source.shape != Shape::Database {
-        return stamp;
-    }
-    // Commits reach only the log. Its change time is left out, since our own reads can move that.
-    let log = beside(&transcript.file.path, "-wal").metadata().ok().filter(|log| log.size() > 0);
-    log.iter().flat_map(|log| [log.size().cast_signed(), log.mtime(), log.mtime_nsec()]).fold(stamp, Digest::and_number)
+    transcript.source.shape.container().map_or(stamp, |container| container.extend_stamp(&transcript.file.path, stamp))
 }
 
 /// Without the device, whose number can change at each boot.

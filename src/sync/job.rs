@@ -7,15 +7,14 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::compare::{Comparison, Edges, compare};
-use super::database::read_database;
 use super::input::{Input, inode_of, stamp_of};
 use super::outcome::{Outcome, Pass, Seen};
 use super::plan::{Known, Plan};
 use super::reading::Reading;
 use super::roots::Transcript;
-use crate::agents::Part;
-use crate::model::{Digest, Shape};
+use crate::model::{Container, Digest, Part};
 use crate::store::{Original, OriginalReader, Packer, Piece, Progress, Store};
+use crate::sys::sidecar::beside;
 use crate::watch::is_absence;
 
 /// A job that has begun to read.
@@ -35,8 +34,8 @@ enum Start {
 pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer: &mut Packer) -> Advance {
     let start = match plan {
         Plan::File(known) => start_file(transcript, known, archive),
-        Plan::Part { known, database, part } => start_part(transcript, known, &database, &part, archive),
-        Plan::Database { stamp, parts } => list_parts(transcript, stamp, parts).map(Start::Done),
+        Plan::Part { known, container, part } => start_part(transcript, known, container, &part, archive),
+        Plan::Container { container, stamp, parts } => list_parts(transcript, container, stamp, parts).map(Start::Done),
         Plan::Replay(original) => start_replay(transcript, original, archive),
     };
     match start {
@@ -98,18 +97,16 @@ fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Resu
 fn start_part(
     transcript: &Transcript,
     known: Known,
-    database: &Transcript,
+    container: &dyn Container,
     part: &Part,
     archive: &Path,
 ) -> io::Result<Start> {
-    let export = match database.source.shape {
-        Shape::Scattered => database.agent.gather(&database.file.path)?,
-        _ => read_database(database, |db| database.agent.export(part, db))?,
-    };
-    let written_at = [crate::sys::sidecar::beside(&database.file.path, "-wal"), database.file.path.clone()]
+    let path = &transcript.file.path;
+    let export = container.open(path)?.export(part)?;
+    let written_at = [beside(path, "-wal"), path.clone()]
         .iter()
         .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
-    let seen = Seen { stamp: Some(part_stamp(database, part)), inode: None, written_at };
+    let seen = Seen { stamp: Some(part_stamp(transcript, part)), inode: None, written_at };
     reconcile(transcript, &Input::Memory(export.into()), &known, seen, archive)
 }
 
@@ -153,7 +150,7 @@ fn reconcile(
     }
     match shorter {
         Some((original, matched_bytes)) => within(Some(original), matched_bytes, false),
-        None if input.size() == Some(0) && transcript.source.shape != Shape::Attachment => within(None, 0, false),
+        None if input.size() == Some(0) && !transcript.source.shape.is_attachment() => within(None, 0, false),
         None => {
             let longest = candidates.iter().map(|original| original.progress.size).max();
             let is_lesser_copy = sighting.original.is_none() && input.size() < longest;
@@ -208,26 +205,24 @@ fn start_replay(transcript: &Transcript, original: Original, archive: &Path) -> 
 }
 
 fn list_parts(
-    database: &Transcript,
+    transcript: &Transcript,
+    container: &dyn Container,
     last_stamp: Option<Digest>,
     mut unseen: HashMap<String, Option<Digest>>,
 ) -> io::Result<Outcome> {
-    let stamp = match database.file.path.metadata() {
-        Ok(file) if file.is_file() => stamp_of(database, &file),
+    let stamp = match transcript.file.path.metadata() {
+        Ok(file) if file.is_file() => stamp_of(transcript, &file),
         Err(error) if !is_absence(&error) => return Err(error),
         _ => return Ok(Outcome::Gone),
     };
     if Some(stamp) == last_stamp {
         return Ok(Outcome::Unchanged);
     }
-    let mut changed = match database.source.shape {
-        Shape::Scattered => Vec::from_iter(database.agent.scattered_part(&database.file.path)),
-        _ => read_database(database, |db| database.agent.parts(&database.relative, db))?,
-    };
-    changed.retain(|part| unseen.remove(&part.file_name).flatten() != Some(part_stamp(database, part)));
+    let mut changed = container.open(&transcript.file.path)?.parts()?;
+    changed.retain(|part| unseen.remove(&part.file_name).flatten() != Some(part_stamp(transcript, part)));
     Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), stamp })
 }
 
-fn part_stamp(database: &Transcript, part: &Part) -> Digest {
-    part.version.and_number(i64::from(database.agent.parser_version()))
+fn part_stamp(transcript: &Transcript, part: &Part) -> Digest {
+    part.version.and_number(i64::from(transcript.agent.parser_version()))
 }

@@ -6,7 +6,6 @@
 mod apply;
 mod batch;
 mod compare;
-mod database;
 mod input;
 mod job;
 mod maintenance;

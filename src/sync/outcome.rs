@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 
 use super::reading::Slice;
-use crate::agents::Part;
-use crate::model::Digest;
+use crate::model::{Digest, Part};
 use crate::store::{FileState, OriginalId};
 
 /// What a file was like when it was opened.

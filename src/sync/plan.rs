@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::batch::Note;
 use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
-use crate::agents::{Agent, Part};
-use crate::model::Digest;
+use crate::agents::Agent;
+use crate::model::{Container, Digest, Part};
 use crate::store::{FileId, FileState, Generation, Original, Result, Store};
 
 /// What the archive knows that bears on a file, gathered by the writer for a worker.
@@ -15,10 +15,12 @@ pub(super) enum Plan {
     /// One session of an agent's database.
     Part {
         known: Known,
-        database: Transcript,
+        container: &'static dyn Container,
         part: Part,
     },
-    Database {
+    /// List the sessions of a container.
+    Container {
+        container: &'static dyn Container,
         stamp: Option<Digest>,
         parts: HashMap<String, Option<Digest>>,
     },
@@ -54,6 +56,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     };
     let is_stale = |original: &Original| original.parser != agent.parser_version();
 
+    let container = transcript.source.shape.container();
     let target = match &task.errand {
         TaskKind::Reparse(id) => {
             let stale = store.original(*id)?.filter(|original| is_stale(original) && !original.broken);
@@ -67,11 +70,13 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
             let all_read = store.part_stamps(file)?.values().all(Option::is_some);
             return Ok(Next::Note(Note::Settled(Box::new(transcript.clone()), all_read.then_some(*stamp))));
         }
-        TaskKind::Check if transcript.source.shape.has_parts() => {
-            let stamp = store.file_state(file)?.and_then(|sighting| sighting.stamp);
-            return work(transcript.clone(), Plan::Database { stamp, parts: store.part_stamps(file)? });
+        TaskKind::Check => {
+            if let Some(container) = container {
+                let stamp = store.file_state(file)?.and_then(|sighting| sighting.stamp);
+                return work(transcript.clone(), Plan::Container { container, stamp, parts: store.part_stamps(file)? });
+            }
+            Some(transcript.clone())
         }
-        TaskKind::Check => Some(transcript.clone()),
         TaskKind::Part(part) => export_of(transcript, part),
     };
     let Some(target) = target else { return Ok(Next::Nothing) };
@@ -88,8 +93,8 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     candidates.retain(|original| !is_stale(original));
     candidates.sort_by_key(|original| Some(original.id) != sighting.original);
     let known = Known { sighting, candidates };
-    match &task.errand {
-        TaskKind::Part(part) => work(target, Plan::Part { known, database: transcript.clone(), part: part.clone() }),
+    match (&task.errand, container) {
+        (TaskKind::Part(part), Some(container)) => work(target, Plan::Part { known, container, part: part.clone() }),
         _ => work(target, Plan::File(known)),
     }
 }

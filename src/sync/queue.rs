@@ -3,8 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::roots::Transcript;
-use crate::agents::Part;
-use crate::model::Digest;
+use crate::model::{Digest, Part};
 use crate::store::OriginalId;
 
 #[derive(Clone)]

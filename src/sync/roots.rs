@@ -1,10 +1,11 @@
 //! Which folders are read, and which agent a path in them belongs to.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::database::database_of_log;
 use crate::agents::Agent;
-use crate::model::{ProjectSet, Shape, Source};
+use crate::model::{ProjectSet, Source};
 use crate::store::FileId;
 use crate::watch::{EntryKind, Exclusions, Root};
 
@@ -35,7 +36,7 @@ pub(crate) struct Transcript {
 
 impl Transcript {
     pub fn has_successor(&self) -> bool {
-        self.agent.successors(&self.file.path).iter().any(|file| file.is_file())
+        self.source.successors.is_some_and(|successors| successors(&self.file.path).iter().any(|file| file.is_file()))
     }
 }
 
@@ -95,10 +96,12 @@ impl AgentRoot {
 
 /// A change of a database's log is a change of the database.
 fn source_of<'a>(agent: &dyn Agent, relative: &'a Path) -> Option<(&'a Path, Source)> {
-    match database_of_log(relative) {
-        Some(database) => Some((database, agent.source(database).filter(|source| source.shape == Shape::Database)?)),
-        None => Some((relative, agent.source(relative)?)),
-    }
+    let Some(database) = relative.as_os_str().as_bytes().strip_suffix(b"-wal") else {
+        return Some((relative, agent.source(relative)?));
+    };
+    let database = Path::new(OsStr::from_bytes(database));
+    let source = agent.source(database)?;
+    source.shape.container()?.has_wal().then_some((database, source))
 }
 
 fn source_beside_root<'a>(agent: &dyn Agent, name: &'a Path) -> Option<(&'a Path, Source)> {

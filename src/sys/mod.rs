@@ -6,5 +6,6 @@ pub(crate) mod process;
 pub(crate) mod retry;
 pub(crate) mod sidecar;
 pub(crate) mod signals;
+pub(crate) mod sqlite;
 
 pub(crate) use environment::Environment;

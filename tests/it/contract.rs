@@ -23,6 +23,11 @@ fn assert_same_rows(actual: &Home, expected: &Home, case: &str) {
     );
 }
 
+fn is_in_both_tables_of_the_docs(agent: &str) {
+    let rows = include_str!("../../docs/agents.md").lines().filter(|line| line.starts_with(&format!("| `{agent}` ")));
+    assert_eq!(rows.count(), 2, "docs/agents.md needs a row for {agent} in each table of agents");
+}
+
 fn fixtures_are_read_without_complaint(agent: &str) {
     let home = fixtures::synced(agent);
     assert_eq!(home.rows("SELECT DISTINCT agent FROM sessions"), [agent]);
@@ -161,7 +166,7 @@ fn a_whole_number_may_be_a_string_or_a_float() {
         let usage = home.rows("SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7");
         (usage, home.rows("SELECT at, name, status, exit_code FROM all_tool_calls ORDER BY session_id, position"))
     };
-    for agent in ["claude", "codex", "gemini", "antigravity", "copilot", "opencode", "pi", "qwen", "cline", "roo"] {
+    for agent in fixtures::agents().iter().filter(|agent| *agent != "cursor") {
         let clean = rows(fixtures::synced(agent));
         for spelling in [r#"$1":$1"$2$1"$3"#, r#"$1":$2.0$3"#] {
             assert_eq!(rows(synced_with(agent, r#"(\\*)": ?(\d+)([,}\n])"#, spelling)), clean, "{agent}: {spelling}");
@@ -209,25 +214,27 @@ fn roots_follow_variables_and_may_be_named_at_either_depth() {
     }
 }
 
-macro_rules! for_agents {
-    ($($agent:ident)*) => {$(
-        mod $agent {
-            for_agents!(@checks $agent:
-                fixtures_are_read_without_complaint
-                pieces_give_the_same_rows_as_the_whole
-                a_second_sync_stores_nothing
-                restored_files_give_the_same_rows
-                the_way_a_file_was_saved_changes_no_row
-                an_odd_argument_costs_no_call
-            );
-        }
-    )*};
-    (@checks $agent:ident: $($check:ident)*) => {$(
-        #[test]
-        fn $check() {
-            super::$check(stringify!($agent));
-        }
-    )*};
+/// Makes a test of each check, which runs it for every agent.
+macro_rules! for_every_agent {
+    ($($check:ident)*) => {
+        mod every_agent {$(
+            #[test]
+            fn $check() {
+                for agent in crate::fixtures::agents() {
+                    println!("checking {agent}");
+                    super::$check(&agent);
+                }
+            }
+        )*}
+    };
 }
 
-for_agents!(claude codex gemini antigravity copilot cursor opencode pi qwen cline roo);
+for_every_agent! {
+    is_in_both_tables_of_the_docs
+    fixtures_are_read_without_complaint
+    pieces_give_the_same_rows_as_the_whole
+    a_second_sync_stores_nothing
+    restored_files_give_the_same_rows
+    the_way_a_file_was_saved_changes_no_row
+    an_odd_argument_costs_no_call
+}

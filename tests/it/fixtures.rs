@@ -31,6 +31,13 @@ impl File {
     }
 }
 
+/// Every agent that wakelog reads. The public API lists them only in the error for an unknown one.
+pub fn agents() -> Vec<String> {
+    let error = wakelog::Roots::default().with("", "").unwrap_err().to_string();
+    let (_, names) = error.split_once("expected one of: ").unwrap();
+    names.split(", ").map(str::to_owned).collect()
+}
+
 pub fn files(agent: &str) -> Vec<File> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(agent);
     let (mut files, mut paths) = (Vec::new(), vec![top.clone()]);

@@ -7,17 +7,16 @@ use crate::support::Views;
 /// file only for records that are new.
 #[test]
 fn keys_stay_as_they_were_released() {
-    let keys =
-        ["claude", "codex", "antigravity", "opencode", "gemini", "copilot", "cursor", "pi", "qwen", "cline", "roo"]
-            .map(|agent| {
-                fixtures::synced(agent).rows(
-                    "SELECT DISTINCT agent, printf('%016x', key), what FROM threads JOIN (
+    for agent in fixtures::agents() {
+        let keys = fixtures::synced(&agent).rows(
+            "SELECT DISTINCT agent, printf('%016x', key), what FROM threads JOIN (
                  SELECT session, key, coalesce(role, name) AS what FROM steps WHERE position > 0
                  UNION ALL SELECT session, key, 'usage' FROM responses
              ) ON session = id ORDER BY 3, 2",
-                )
-            });
-    let keys = keys.concat();
-    let golden: Vec<&str> = include_str!("../golden/keys.txt").lines().collect();
-    assert!(keys == golden, "the keys are now:\n{}", keys.join("\n"));
+        );
+        let prefix = format!("{agent}|");
+        let golden: Vec<&str> =
+            include_str!("../golden/keys.txt").lines().filter(|line| line.starts_with(&prefix)).collect();
+        assert!(!golden.is_empty() && keys == golden, "the keys of {agent} are now:\n{}", keys.join("\n"));
+    }
 }

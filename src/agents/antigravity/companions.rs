@@ -1,17 +1,19 @@
 //! The files that say what a conversation's logs do not: its title, directory, parent and tokens.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::generations;
-use crate::agents::common::{Lenient, has_column, is_plain_name, string_after, text_column, to_json};
-use crate::agents::{Output, Part, Reader, Unreadable};
-use crate::model::{Digest, Fact, SessionRef, TitleRank};
+use crate::agents::common::{Database, Lenient, has_column, is_plain_name, string_after, text_column, to_json};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Digest, Fact, Part, SessionRef, TitleRank};
 
 pub(super) const SUMMARY_EXTENSION: &str = "summary.json";
+pub(super) static SUMMARIES: Database = Database { parts: list_summaries, export: export_summary };
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Companion {
@@ -101,7 +103,7 @@ impl Summary {
     }
 }
 
-pub(super) fn summaries(database: &Connection) -> rusqlite::Result<Vec<Part>> {
+fn list_summaries(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let mut parts = Vec::new();
     if has_column(database, "conversation_summaries", "conversation_id")? {
         let mut statement = database.prepare("SELECT * FROM conversation_summaries")?;
@@ -116,7 +118,7 @@ pub(super) fn summaries(database: &Connection) -> rusqlite::Result<Vec<Part>> {
     Ok(parts)
 }
 
-pub(super) fn export_summary(id: &str, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+fn export_summary(part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
     let query = "SELECT * FROM conversation_summaries WHERE conversation_id = ?1";
-    database.query_row(query, [id], Summary::export)
+    database.query_row(query, [&part.id], Summary::export)
 }

@@ -2,16 +2,19 @@
 //!
 //! The export holds the counts alone: a row can also hold the whole prompt, which the logs have.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use prost::Message;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::common::{has_column, to_json};
-use crate::agents::{Output, Part};
-use crate::model::{Digest, Key, Tokens, Usage};
+use crate::agents::Output;
+use crate::agents::common::{Database, has_column, to_json};
+use crate::model::{Digest, Key, Part, Tokens, Usage};
 
 pub(super) const EXTENSION: &str = "usage.json";
+pub(super) static DATABASE: Database = Database { parts, export };
 
 /// The same for a log's counts and a database's, so that a response that has both counts once.
 /// The step's index is all that the two share. An undo reuses it, as a further occurrence.
@@ -48,7 +51,8 @@ impl Generation {
     }
 }
 
-pub(super) fn parts(id: &str, database: &Connection) -> rusqlite::Result<Vec<Part>> {
+/// The file is `<id>.db`, and holds one conversation.
+fn parts(file: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     if !has_column(database, "gen_metadata", "data")? {
         return Ok(Vec::new());
     }
@@ -64,10 +68,12 @@ pub(super) fn parts(id: &str, database: &Connection) -> rusqlite::Result<Vec<Par
             .and_number(row.get::<_, Option<i64>>(1)?)
             .and(row.get::<_, String>(2)?);
     }
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let id = name.trim_end_matches(".db");
     Ok(vec![Part { id: id.to_owned(), file_name: format!("{id}.{EXTENSION}"), version }])
 }
 
-pub(super) fn export(database: &Connection) -> rusqlite::Result<Vec<u8>> {
+fn export(_: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
     let generations: Vec<Generation> = database
         .prepare("SELECT data FROM gen_metadata ORDER BY idx")?
         .query_map([], |row| Ok(row.get_ref(0)?.as_bytes().ok().and_then(Generation::decode)))?

@@ -9,12 +9,10 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
-
 use self::companions::Companion;
 use self::log::Log;
 use super::common::{components, is_uuid};
-use super::{Agent, Environment, Part, Reader, resume};
+use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{SessionRef, Shape, Source};
 
 /// The app, the IDE, the CLI and the editor protocol's server.
@@ -23,13 +21,18 @@ const GENERATED: &str = ".system_generated";
 
 pub(super) struct Antigravity;
 
-impl Agent for Antigravity {
-    fn name(&self) -> &'static str {
-        "antigravity"
-    }
+static INFO: Info = Info {
+    name: "antigravity",
+    parser_version: 1,
+    variables: &[],
+    root_within_home: None,
+    files_beside_root: &[],
+    resume_command: |id| Some(["agy", "--conversation", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &[]
+impl Agent for Antigravity {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -50,8 +53,8 @@ impl Agent for Antigravity {
             File::Log { id, full } => {
                 Source { rank: 1 + u8::from(full), ..Source::new(format!("{id}/{name}"), Shape::Log) }
             }
-            File::Generations { .. } => Source::companion(name, Shape::Database),
-            File::Summaries => Source::companion(file.to_str()?, Shape::Database),
+            File::Generations => Source::companion(name, Shape::Container(&generations::DATABASE)),
+            File::Summaries => Source::companion(file.to_str()?, Shape::Container(&companions::SUMMARIES)),
             File::Companion(Companion::History) => Source::companion(name, Shape::Index),
             File::Companion(Companion::Latest) => Source::companion(name, Shape::IndexDocument),
             File::Companion(_) => Source::companion(name, Shape::Document),
@@ -65,25 +68,6 @@ impl Agent for Antigravity {
             _ => Err(serde::de::Error::custom("not a file that Antigravity's readers take")),
         }
     }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["agy", "--conversation", native_id].map(String::from).into())
-    }
-
-    fn parts(&self, file: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
-        match File::at(file) {
-            Some(File::Generations { id }) => generations::parts(id, database),
-            _ => companions::summaries(database),
-        }
-    }
-
-    fn export(&self, part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
-        if part.file_name.ends_with(generations::EXTENSION) {
-            generations::export(database)
-        } else {
-            companions::export_summary(&part.id, database)
-        }
-    }
 }
 
 enum File<'a> {
@@ -92,9 +76,7 @@ enum File<'a> {
         id: &'a str,
         full: bool,
     },
-    Generations {
-        id: &'a str,
-    },
+    Generations,
     Summaries,
     Companion(Companion),
 }
@@ -107,7 +89,7 @@ impl<'a> File<'a> {
         let session = SessionRef::new(stem);
         Some(Self::Companion(match (folders, stem, extension) {
             ([], "conversation_summaries", "db") => return Some(Self::Summaries),
-            (["conversations"], id, "db") => return Some(Self::Generations { id }),
+            (["conversations"], _, "db") => return Some(Self::Generations),
             (["conversations"], _, generations::EXTENSION) => Companion::Generations(session),
             ([], _, companions::SUMMARY_EXTENSION) => Companion::Summary(session),
             ([], "history", "jsonl") => Companion::History,

@@ -11,18 +11,23 @@ use serde::{Deserialize, Serialize};
 
 use self::transcript::Transcript;
 use super::common::{Lenient, components};
-use super::{Agent, Environment, Output, Reader, Unreadable, resume};
+use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
 use crate::model::{Fact, Repeats, SessionRef, Shape, Source, TitleRank};
 
 pub(super) struct Claude;
 
-impl Agent for Claude {
-    fn name(&self) -> &'static str {
-        "claude"
-    }
+static INFO: Info = Info {
+    name: "claude",
+    parser_version: 1,
+    variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],
+    root_within_home: Some("projects"),
+    files_beside_root: &[],
+    resume_command: |id| Some(["claude", "--resume", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"]
+impl Agent for Claude {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -41,10 +46,6 @@ impl Agent for Claude {
         ];
         roots.dedup();
         roots
-    }
-
-    fn root_within_home(&self) -> Option<&'static str> {
-        Some("projects")
     }
 
     fn enters(&self, folder: &Path) -> bool {
@@ -90,10 +91,6 @@ impl Agent for Claude {
             }
             None => resume(saved, Transcript::default()),
         }
-    }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["claude", "--resume", native_id].map(String::from).into())
     }
 }
 

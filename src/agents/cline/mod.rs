@@ -8,20 +8,29 @@ use std::path::{Path, PathBuf};
 
 use super::common::components;
 use super::tasks::{self, Extension};
-use super::{Agent, Environment, Reader, resume};
+use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{SessionRef, Shape, Source};
 use manifest::ManifestReader;
 use messages::MessagesReader;
 
 pub(super) struct Cline;
 
-impl Agent for Cline {
-    fn name(&self) -> &'static str {
-        "cline"
-    }
+static INFO: Info = Info {
+    name: "cline",
+    parser_version: 1,
+    variables: &["CLINE_SESSION_DATA_DIR", "CLINE_DATA_DIR", "CLINE_DIR", "XDG_CONFIG_HOME"],
+    root_within_home: None,
+    files_beside_root: &[],
+    // A task, whose id is a timestamp, can be resumed only in the editor.
+    resume_command: |id| {
+        let is_task = id.bytes().all(|byte| byte.is_ascii_digit());
+        (!is_task).then(|| ["cline", "--id", id].map(String::from).into())
+    },
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["CLINE_SESSION_DATA_DIR", "CLINE_DATA_DIR", "CLINE_DIR", "XDG_CONFIG_HOME"]
+impl Agent for Cline {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -50,12 +59,6 @@ impl Agent for Cline {
             Some(Stored::Messages { folder, stem }) => resume(saved, MessagesReader::new(folder, stem)),
             None => Extension::Cline.reader(file, saved),
         }
-    }
-
-    /// A task, whose id is a bare time, can be resumed only in the editor.
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        let is_task = native_id.bytes().all(|byte| byte.is_ascii_digit());
-        (!is_task).then(|| ["cline", "--id", native_id].map(String::from).into())
     }
 }
 

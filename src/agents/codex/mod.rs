@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::rollout::Rollout;
 use super::common::{Lenient, components, is_uuid};
-use super::{Agent, Environment, Output, Reader, Unreadable, resume};
+use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
 use crate::model::{Fact, SessionRef, Shape, Source, TitleRank};
 
 const INDEX: &str = "session_index.jsonl";
@@ -20,13 +20,18 @@ const ARCHIVED: &str = "archived_sessions";
 
 pub(super) struct Codex;
 
-impl Agent for Codex {
-    fn name(&self) -> &'static str {
-        "codex"
-    }
+static INFO: Info = Info {
+    name: "codex",
+    parser_version: 1,
+    variables: &["CODEX_HOME"],
+    root_within_home: None,
+    files_beside_root: &[],
+    resume_command: |id| Some(["codex", "resume", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["CODEX_HOME"]
+impl Agent for Codex {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -61,10 +66,6 @@ impl Agent for Codex {
             INDEX => resume(saved, Titles),
             name => resume(saved, Rollout::named(thread_in(name))),
         }
-    }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["codex", "resume", native_id].map(String::from).into())
     }
 }
 

@@ -10,6 +10,7 @@ mod lenient;
 mod occurrences;
 mod path;
 mod recent;
+mod sqlite;
 
 pub(super) use call::{exit_code_after, exit_code_on_line, folders_in, new_call, status_of_exit, target};
 pub(super) use content::{Block, Content, Media, Prose, element, join, string_after};
@@ -20,3 +21,4 @@ pub(super) use lenient::{Lenient, Str, Time};
 pub(super) use occurrences::Occurrences;
 pub(super) use path::{components, is_plain_name, is_uuid, lies_along};
 pub(super) use recent::{OpenCalls, Recent};
+pub(super) use sqlite::Database;

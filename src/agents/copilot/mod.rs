@@ -8,10 +8,8 @@ mod workspace;
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
-
 use super::common::{components, lies_along};
-use super::{Agent, Environment, Part, Reader, resume};
+use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Repeats, SessionRef, Shape, Source};
 use log::LogReader;
 use requests::RequestReader;
@@ -19,25 +17,22 @@ use workspace::WorkspaceReader;
 
 pub(super) struct Copilot;
 
-impl Agent for Copilot {
-    fn name(&self) -> &'static str {
-        "copilot"
-    }
+static INFO: Info = Info {
+    name: "copilot",
+    parser_version: 1,
+    variables: &["COPILOT_HOME"],
+    root_within_home: Some("session-state"),
+    files_beside_root: &[requests::FILE_NAME, requests::EXTENSION],
+    resume_command: |id| Some(vec!["copilot".into(), format!("--resume={id}")]),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["COPILOT_HOME"]
+impl Agent for Copilot {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.path_or("COPILOT_HOME", ".copilot").join("session-state")]
-    }
-
-    fn root_within_home(&self) -> Option<&'static str> {
-        Some("session-state")
-    }
-
-    fn files_beside_root(&self) -> &'static [&'static str] {
-        &[requests::DATABASE, requests::EXTENSION]
     }
 
     fn enters(&self, folder: &Path) -> bool {
@@ -47,8 +42,8 @@ impl Agent for Copilot {
     fn source(&self, file: &Path) -> Option<Source> {
         // A call is announced twice: by the reply that asks for it, and when it starts.
         let log = |name, rank| Source { rank, repeats: Repeats::Drop, ..Source::new(name, Shape::Log) };
-        if file == Path::new(requests::DATABASE) {
-            return Some(Source::companion(requests::DATABASE, Shape::Database));
+        if file == Path::new(requests::FILE_NAME) {
+            return Some(Source::companion(requests::FILE_NAME, Shape::Container(&requests::DATABASE)));
         }
         Some(match File::of(file)? {
             File::Requests(id) => Source { rank: 2, ..Source::companion(format!("{id}/usage.json"), Shape::Document) },
@@ -64,18 +59,6 @@ impl Agent for Copilot {
             File::Workspace(id) => resume(saved, WorkspaceReader::new(id)),
             File::Requests(id) => resume(saved, RequestReader(SessionRef::new(id))),
         }
-    }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(vec!["copilot".into(), format!("--resume={native_id}")])
-    }
-
-    fn parts(&self, _file: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
-        requests::parts(database)
-    }
-
-    fn export(&self, part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
-        requests::export(&part.id, database)
     }
 }
 

@@ -1,16 +1,19 @@
 //! Input tokens per request, which recent versions keep in one database for all sessions.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::totals::input_key;
-use crate::agents::common::{Item, count_column, has_column, is_plain_name, text_column, to_json};
-use crate::agents::{Output, Part, Reader, Unreadable};
-use crate::model::{Digest, SessionRef, Tokens};
+use crate::agents::common::{Database, Item, count_column, has_column, is_plain_name, text_column, to_json};
+use crate::agents::{Output, Reader, Unreadable};
+use crate::model::{Digest, Part, SessionRef, Tokens};
 
-pub(super) const DATABASE: &str = "session-store.db";
+pub(super) const FILE_NAME: &str = "session-store.db";
 pub(super) const EXTENSION: &str = ".usage.json";
+pub(super) static DATABASE: Database = Database { parts, export };
 
 #[derive(Serialize, Deserialize)]
 struct Request {
@@ -36,7 +39,7 @@ impl Request {
     }
 }
 
-pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
+fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let mut parts = Vec::new();
     if has_column(database, "assistant_usage_events", "session_id")? {
         // Rows are only added, so an index can answer this.
@@ -53,11 +56,12 @@ pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
     Ok(parts)
 }
 
-pub(super) fn export(session: &str, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+fn export(part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
     let query = "SELECT *, strftime('%Y-%m-%dT%H:%M:%fZ', created_at) AS utc
                  FROM assistant_usage_events WHERE session_id = ?1 ORDER BY rowid";
-    let requests: Vec<Request> =
-        (database.prepare(query)?).query_map([session], |row| Ok(Request::from_row(row)))?.collect::<Result<_, _>>()?;
+    let requests: Vec<Request> = (database.prepare(query)?)
+        .query_map([&part.id], |row| Ok(Request::from_row(row)))?
+        .collect::<Result<_, _>>()?;
     to_json(&requests)
 }
 

@@ -7,27 +7,28 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use super::common::{components, lies_along};
-use super::{Agent, Environment, Reader, resume};
+use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Shape, Source};
 use chat::Chat;
 
 pub(super) struct Cursor;
 
-impl Agent for Cursor {
-    fn name(&self) -> &'static str {
-        "cursor"
-    }
+static INFO: Info = Info {
+    name: "cursor",
+    parser_version: 1,
+    variables: &["CURSOR_CONFIG_DIR"],
+    root_within_home: Some("projects"),
+    files_beside_root: &[],
+    resume_command: |id| Some(["cursor-agent", "--resume", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["CURSOR_CONFIG_DIR"]
+impl Agent for Cursor {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.path_or("CURSOR_CONFIG_DIR", ".cursor").join("projects")]
-    }
-
-    fn root_within_home(&self) -> Option<&'static str> {
-        Some("projects")
     }
 
     fn enters(&self, folder: &Path) -> bool {
@@ -38,17 +39,11 @@ impl Agent for Cursor {
         let id = Location::of(file)?.id;
         match file.extension()?.to_str()? {
             "jsonl" => Some(Source { rank: 1, ..Source::new(format!("{id}.jsonl"), Shape::Log) }),
-            "txt" => Some(Source::new(format!("{id}.txt"), Shape::Document)),
+            "txt" => Some(Source {
+                successors: Some(logs_of_same_chat),
+                ..Source::new(format!("{id}.txt"), Shape::Document)
+            }),
             _ => None,
-        }
-    }
-
-    /// The text form words calls and reasoning differently, so not all of it would merge.
-    fn successors(&self, file: &Path) -> Vec<PathBuf> {
-        let log = file.with_extension("jsonl");
-        match log.file_name() {
-            Some(name) if log != file => vec![file.with_extension("").join(name), log],
-            _ => Vec::new(),
         }
     }
 
@@ -60,10 +55,14 @@ impl Agent for Cursor {
             resume(saved, log::LogReader(chat))
         }
     }
+}
 
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["cursor-agent", "--resume", native_id].map(String::from).into())
-    }
+/// Where the `.jsonl` of a `.txt` transcript may be. The two formats write calls and reasoning
+/// differently, so reading both would store some records twice.
+fn logs_of_same_chat(text_file: &Path) -> Vec<PathBuf> {
+    let flat = text_file.with_extension("jsonl");
+    let nested = flat.file_name().map(|name| text_file.with_extension("").join(name));
+    nested.into_iter().chain([flat]).collect()
 }
 
 /// What the path of a transcript says, none of which is in the file.

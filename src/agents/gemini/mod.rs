@@ -7,7 +7,7 @@ mod project;
 use std::path::{Path, PathBuf};
 
 use super::common::{components, lies_along};
-use super::{Agent, Environment, Reader, resume};
+use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Shape, Source};
 use chat::ChatReader;
 use project::{ListReader, RootReader};
@@ -16,25 +16,22 @@ const PROJECTS: &str = "projects.json";
 
 pub(super) struct Gemini;
 
-impl Agent for Gemini {
-    fn name(&self) -> &'static str {
-        "gemini"
-    }
+static INFO: Info = Info {
+    name: "gemini",
+    parser_version: 1,
+    variables: &["GEMINI_CLI_HOME"],
+    root_within_home: Some("tmp"),
+    files_beside_root: &[PROJECTS],
+    resume_command: |id| Some(["gemini", "--resume", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["GEMINI_CLI_HOME"]
+impl Agent for Gemini {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.path_or("GEMINI_CLI_HOME", "").join(".gemini/tmp")]
-    }
-
-    fn root_within_home(&self) -> Option<&'static str> {
-        Some("tmp")
-    }
-
-    fn files_beside_root(&self) -> &'static [&'static str] {
-        &[PROJECTS]
     }
 
     fn enters(&self, folder: &Path) -> bool {
@@ -63,10 +60,6 @@ impl Agent for Gemini {
             None if file == Path::new(PROJECTS) => resume(saved, ListReader),
             None => resume(saved, ChatReader::new(&Location::of(file).unwrap_or_default())),
         }
-    }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["gemini", "--resume", native_id].map(String::from).into())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Every query of OpenCode's database. It also holds credentials, so each names its tables.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Row};
@@ -9,9 +10,10 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::EXPORT_EXTENSION;
-use crate::agents::Part;
-use crate::agents::common::{has_column, is_plain_name, text_column, write_json};
-use crate::model::Digest;
+use crate::agents::common::{Database, has_column, is_plain_name, text_column, write_json};
+use crate::model::{Digest, Part};
+
+pub(super) static DATABASE: Database = Database { parts, export };
 
 /// How many rows one look at the database may visit in search of changes in place. The sessions
 /// that were used last come first; the others are judged by indexes and OpenCode's change counter.
@@ -41,7 +43,7 @@ impl Generation {
     }
 }
 
-pub(super) fn parts(database: &Connection) -> rusqlite::Result<Vec<Part>> {
+fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let has_counters = has_column(database, "event_sequence", "seq")?;
     let (mut parts, mut seen, mut budget) = (Vec::new(), HashSet::new(), ROW_BUDGET);
     for generation in &GENERATIONS {
@@ -104,7 +106,7 @@ fn fingerprint(
 
 /// `{"messages": [{"row": {…}, "parts": [{…}]}], "table": "session", "session": {…}}`, with every
 /// column of every row. What changes most often comes last, so that versions share their start.
-pub(super) fn export(id: &str, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+fn export(Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
     for generation in &GENERATIONS {
         if !generation.is_in(database)? {
             continue;

@@ -7,27 +7,29 @@ mod session;
 mod storage;
 mod tools;
 
-use std::io;
 use std::path::{Path, PathBuf};
-
-use rusqlite::Connection;
 
 use self::session::Export;
 use super::common::components;
-use super::{Agent, Environment, Part, Reader, resume};
+use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Shape, Source};
 
 const EXPORT_EXTENSION: &str = ".opencode.json";
 
 pub(super) struct OpenCode;
 
-impl Agent for OpenCode {
-    fn name(&self) -> &'static str {
-        "opencode"
-    }
+static INFO: Info = Info {
+    name: "opencode",
+    parser_version: 1,
+    variables: &["XDG_DATA_HOME", "OPENCODE_DB"],
+    root_within_home: None,
+    files_beside_root: &[],
+    resume_command: |id| Some(["opencode", "--session", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["XDG_DATA_HOME", "OPENCODE_DB"]
+impl Agent for OpenCode {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -46,7 +48,11 @@ impl Agent for OpenCode {
         let name = match components(file)[..] {
             [name] => name,
             ["storage", "session", _, name] => {
-                let shape = if name.ends_with(EXPORT_EXTENSION) { Shape::Document } else { Shape::Scattered };
+                let shape = if name.ends_with(EXPORT_EXTENSION) {
+                    Shape::Document
+                } else {
+                    Shape::Container(&storage::Storage)
+                };
                 return name.ends_with(".json").then(|| Source::new(format!("storage/{name}"), shape));
             }
             _ => return None,
@@ -56,30 +62,11 @@ impl Agent for OpenCode {
             return Some(Source { rank: 1, ..Source::new(name, Shape::Document) });
         }
         // `OPENCODE_DB` may give it any name. Another program's database has no parts.
-        matches!(file.extension()?.to_str()?, "db" | "sqlite" | "sqlite3").then(|| Source::new(name, Shape::Database))
+        matches!(file.extension()?.to_str()?, "db" | "sqlite" | "sqlite3")
+            .then(|| Source::new(name, Shape::Container(&database::DATABASE)))
     }
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         resume(saved, if file.starts_with("storage") { Export::OfFiles } else { Export::OfRows })
-    }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["opencode", "--session", native_id].map(String::from).into())
-    }
-
-    fn parts(&self, _file: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
-        database::parts(database)
-    }
-
-    fn export(&self, part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
-        database::export(&part.id, database)
-    }
-
-    fn scattered_part(&self, file: &Path) -> Option<Part> {
-        storage::part(file)
-    }
-
-    fn gather(&self, file: &Path) -> io::Result<Vec<u8>> {
-        storage::gather(file)
     }
 }

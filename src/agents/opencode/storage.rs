@@ -10,12 +10,41 @@ use serde_json::value::RawValue;
 
 use super::EXPORT_EXTENSION;
 use super::rows::Times;
-use crate::agents::Part;
 use crate::agents::common::{Lenient, is_plain_name};
-use crate::model::Digest;
+use crate::model::{Container, Digest, Part, Snapshot};
 
 /// How many of a session's last messages are checked for changes in place.
 const OPEN_MESSAGES: usize = 4;
+
+/// The container of one session. Only the session's own file is watched, since there is a folder
+/// for every message.
+pub(super) struct Storage;
+
+impl Container for Storage {
+    fn has_wal(&self) -> bool {
+        false
+    }
+
+    fn extend_stamp(&self, file: &Path, stamp: Digest) -> Digest {
+        stamp.and_digest(part(file).map(|part| part.version).unwrap_or_default())
+    }
+
+    fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>> {
+        Ok(Box::new(SessionFile(file.to_owned())))
+    }
+}
+
+struct SessionFile(PathBuf);
+
+impl Snapshot for SessionFile {
+    fn parts(&self) -> io::Result<Vec<Part>> {
+        Ok(Vec::from_iter(part(&self.0)))
+    }
+
+    fn export(&self, _: &Part) -> io::Result<Vec<u8>> {
+        gather(&self.0)
+    }
+}
 
 /// `file` is `storage/session/<project>/<session>.json`.
 fn storage_and_id(file: &Path) -> Option<(&Path, &str)> {
@@ -43,7 +72,7 @@ fn listed(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
     Ok(files)
 }
 
-pub(super) fn part(file: &Path) -> Option<Part> {
+fn part(file: &Path) -> Option<Part> {
     let (storage, id) = storage_and_id(file)?;
     // A folder that cannot be listed is reported when the session is gathered.
     let messages = listed(&storage.join("message").join(id)).unwrap_or_default();
@@ -108,7 +137,7 @@ struct SessionRow<'a> {
     columns: Columns<'a>,
 }
 
-pub(super) fn gather(file: &Path) -> io::Result<Vec<u8>> {
+fn gather(file: &Path) -> io::Result<Vec<u8>> {
     let (storage, id) = storage_and_id(file).ok_or(io::ErrorKind::InvalidInput)?;
     let file = Row::read((id.to_owned(), file.to_owned()))?;
     let columns: Columns =

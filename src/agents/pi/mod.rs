@@ -6,19 +6,24 @@ mod session;
 use std::path::{Path, PathBuf};
 
 use super::common::components;
-use super::{Agent, Environment, Reader, resume};
+use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Repeats, Shape, Source};
 use session::SessionReader;
 
 pub(super) struct Pi;
 
-impl Agent for Pi {
-    fn name(&self) -> &'static str {
-        "pi"
-    }
+static INFO: Info = Info {
+    name: "pi",
+    parser_version: 1,
+    variables: &["PI_CODING_AGENT_SESSION_DIR", "PI_CODING_AGENT_DIR"],
+    root_within_home: Some("sessions"),
+    files_beside_root: &[],
+    resume_command: |id| Some(["pi", "--session", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["PI_CODING_AGENT_SESSION_DIR", "PI_CODING_AGENT_DIR"]
+impl Agent for Pi {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -26,10 +31,6 @@ impl Agent for Pi {
             .path("PI_CODING_AGENT_SESSION_DIR")
             .unwrap_or_else(|| environment.path_or("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions"));
         vec![own, environment.home().join(".omp/agent/sessions")]
-    }
-
-    fn root_within_home(&self) -> Option<&'static str> {
-        Some("sessions")
     }
 
     fn enters(&self, folder: &Path) -> bool {
@@ -44,9 +45,5 @@ impl Agent for Pi {
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         resume(saved, SessionReader::new(file))
-    }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["pi", "--session", native_id].map(String::from).into())
     }
 }

@@ -8,28 +8,29 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::common::{Lenient, Str, components, lies_along};
-use super::{Agent, Environment, Output, Reader, Unreadable, resume};
+use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
 use crate::model::{Repeats, SessionRef, Shape, Source, TitleRank};
 use chat::ChatReader;
 
 pub(super) struct Qwen;
 
-impl Agent for Qwen {
-    fn name(&self) -> &'static str {
-        "qwen"
-    }
+static INFO: Info = Info {
+    name: "qwen",
+    parser_version: 1,
+    variables: &["QWEN_RUNTIME_DIR", "QWEN_HOME"],
+    root_within_home: Some("projects"),
+    files_beside_root: &[],
+    resume_command: |id| Some(["qwen", "--resume", id].map(String::from).into()),
+};
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["QWEN_RUNTIME_DIR", "QWEN_HOME"]
+impl Agent for Qwen {
+    fn info(&self) -> &'static Info {
+        &INFO
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         let runtime = environment.path("QWEN_RUNTIME_DIR");
         vec![runtime.unwrap_or_else(|| environment.path_or("QWEN_HOME", ".qwen")).join("projects")]
-    }
-
-    fn root_within_home(&self) -> Option<&'static str> {
-        Some("projects")
     }
 
     fn enters(&self, folder: &Path) -> bool {
@@ -54,10 +55,6 @@ impl Agent for Qwen {
             Some(reader) => resume(saved, reader),
             None => resume(saved, ChatReader::new(file)),
         }
-    }
-
-    fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {
-        Some(["qwen", "--resume", native_id].map(String::from).into())
     }
 }
 

@@ -1,0 +1,43 @@
+//! Sources that are read by exporting a document for each session.
+
+use std::io;
+use std::path::Path;
+
+use super::Digest;
+
+/// A source whose own bytes are not stored: an agent's live database, or a session that is spread
+/// over many files. Each session is exported as a document, which is then stored and parsed.
+///
+/// The methods take the full path of the file that is watched.
+pub(crate) trait Container: Sync {
+    /// Whether writes may go to a `-wal` file, which must then be watched too.
+    fn has_wal(&self) -> bool;
+
+    /// Adds to the file's `stamp` the state of any other files that hold its data. This runs at
+    /// every scan, so it must be cheap.
+    fn extend_stamp(&self, file: &Path, stamp: Digest) -> Digest;
+
+    /// Opens it without writing to it or creating files beside it.
+    fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>>;
+}
+
+/// An open container. Drop it soon, since it may hold a read lock on the agent's database.
+pub(crate) trait Snapshot {
+    /// Lists the sessions without reading all their data.
+    fn parts(&self) -> io::Result<Vec<Part>>;
+
+    /// Exports one session. The same data must always give the same bytes.
+    fn export(&self, part: &Part) -> io::Result<Vec<u8>>;
+}
+
+/// One session in a container.
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    /// The id by which `export` finds the session.
+    pub id: String,
+    /// The file name of its export, which `restore` writes beside the container. `Agent::source`
+    /// must classify that file as a document.
+    pub file_name: String,
+    /// Changes whenever the session's data does.
+    pub version: Digest,
+}

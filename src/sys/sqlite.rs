@@ -1,0 +1,14 @@
+//! Opening SQLite files, for both the archive and agents' own databases.
+
+use std::path::Path;
+
+use rusqlite::{Connection, OpenFlags};
+
+/// Opens a database that nobody is writing to, without creating `-wal` and `-shm` beside it.
+pub(crate) fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
+    let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    Connection::open_with_flags(
+        format!("file:{escaped}?immutable=1"),
+        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+    )
+}
