@@ -1,4 +1,4 @@
-//! A scratch home folder, and the archive in it as a stock SQLite client sees it.
+//! A scratch home folder, with helpers that run wakelog in it and query its archive.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -35,12 +35,12 @@ impl Home {
         write(&self.join(".config/wakelog/config.toml"), toml);
     }
 
-    /// The real binary, with nothing of this machine's environment but `PATH`.
+    /// A command for the real binary. It inherits only `PATH` from the environment.
     pub fn command(&self, args: &[&str]) -> Command {
         self.command_under(&[], args)
     }
 
-    /// The same, started by a wrapper such as `unshare`.
+    /// Like [`Self::command`], but started by a wrapper such as `unshare`.
     pub fn command_under(&self, wrapper: &[&str], args: &[&str]) -> Command {
         let words = [wrapper, &[env!("CARGO_BIN_EXE_wakelog")], args].concat();
         let mut command = Command::new(words[0]);
@@ -53,7 +53,7 @@ impl Home {
         Run::of(&mut self.command(args), "")
     }
 
-    /// What a command that must succeed prints.
+    /// Runs a command that must succeed, and returns its standard output.
     #[track_caller]
     pub fn output(&self, args: &[&str]) -> String {
         self.run(args).ok()
@@ -71,7 +71,7 @@ impl Home {
         object
     }
 
-    /// Returns its report.
+    /// Runs `wakelog sync` and returns its JSON report.
     #[track_caller]
     pub fn sync(&self) -> Value {
         self.json(&["sync"])
@@ -81,7 +81,7 @@ impl Home {
         Process::spawn(&mut self.command(args))
     }
 
-    /// A daemon in the foreground, once it is watching.
+    /// Starts a daemon in the foreground, and waits until it is watching.
     pub fn watch(&self, flags: &[&str]) -> Process {
         self.watch_under(&[], flags)
     }
@@ -96,19 +96,19 @@ impl Home {
         Connection::open_with_flags(self.database(), OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
-    /// Changes the archive behind wakelog's back.
+    /// Changes the archive directly with SQL.
     #[track_caller]
     pub fn tamper(&self, sql: &str) {
         Connection::open(self.database()).unwrap().execute_batch(sql).unwrap();
     }
 
-    /// Whether some process has a transaction open that keeps the write-ahead log from being emptied.
+    /// Whether an open transaction prevents the write-ahead log from being truncated.
     pub fn is_log_pinned(&self) -> bool {
         let db = Connection::open(self.database()).unwrap();
         db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).unwrap()
     }
 
-    /// Every row of the public views, but for where the files lie.
+    /// Every row of the public views, without the columns that describe source files.
     pub fn contents(&self) -> Vec<String> {
         let queries = [
             "SELECT id, native_id, agent, parent_id, project, cwd, git_branch, title, started_at, updated_at FROM sessions ORDER BY id",
@@ -119,7 +119,7 @@ impl Home {
         queries.into_iter().flat_map(|sql| self.rows(sql)).collect()
     }
 
-    /// Rises whenever any row changes.
+    /// The journal's last sequence number, which rises whenever a row changes.
     pub fn journal_length(&self) -> u64 {
         self.value("SELECT coalesce(max(seq), 0) FROM journal").parse().unwrap()
     }

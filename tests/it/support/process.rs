@@ -1,4 +1,4 @@
-//! Commands that a test runs, to their end or beside it.
+//! Runs commands for a test, either to completion or in the background.
 
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::{has_prerequisite, wait_until};
 
-/// A command that has ended.
+/// The exit code and output of a finished command.
 #[derive(Debug)]
 pub struct Run {
     pub code: i32,
@@ -20,7 +20,7 @@ pub struct Run {
 impl Run {
     pub fn of(command: &mut Command, input: &str) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        // A command that does not read its input may be gone by now.
+        // A command that does not read its input may have exited already.
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -33,7 +33,7 @@ impl Run {
         self.stdout
     }
 
-    /// Returns what it said on standard error.
+    /// Asserts the exit code, and returns standard error.
     #[track_caller]
     pub fn fails(self, code: i32) -> String {
         assert_eq!(self.code, code, "{self:?}");
@@ -41,7 +41,7 @@ impl Run {
     }
 }
 
-/// A command that runs beside a test, and is killed if the test ends first.
+/// A command that runs in the background. Dropping it kills the process.
 pub struct Process {
     child: Child,
     stdout: NamedTempFile,
@@ -64,12 +64,12 @@ impl Process {
         self.child.id()
     }
 
-    /// What it has printed so far.
+    /// The standard output so far.
     pub fn stdout(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.stdout).unwrap()).into_owned()
     }
 
-    /// Its standard error so far.
+    /// The standard error so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.stderr).unwrap()).into_owned()
     }
@@ -88,14 +88,14 @@ impl Process {
         kill(Pid::from_raw(self.pid().cast_signed()), signal).unwrap();
     }
 
-    /// Waits for it to end by itself.
+    /// Waits for the process to exit.
     #[track_caller]
     pub fn finish(mut self) -> Run {
         wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
         Run { code: self.child.wait().unwrap().code().unwrap_or(-1), stdout: self.stdout(), stderr: self.log() }
     }
 
-    /// Sends SIGTERM, and waits for it to end.
+    /// Sends SIGTERM and waits for the process to exit.
     #[track_caller]
     pub fn stop(self) -> Run {
         self.signal(Signal::SIGTERM);

@@ -1,4 +1,4 @@
-//! Transcripts written line by line. Each method returns what the agent would append.
+//! Builds transcripts line by line. Each method returns what the agent would append.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use super::{Home, append};
 
 const START: &str = "2026-03-02T09:00:00Z";
 
-/// Parts a call from its result, say.
+/// Splits off the last line, for example to separate a call from its result.
 pub fn split_last_line(lines: &str) -> (&str, &str) {
     lines.split_at(lines.trim_end().rfind('\n').unwrap() + 1)
 }
@@ -28,17 +28,17 @@ impl Claude {
         Self { id: id.to_owned(), cwd: "/work/shop".to_owned(), now: START.parse().unwrap(), count: 0 }
     }
 
-    /// A session that is going on now.
+    /// A session whose timestamps start at the current time.
     pub fn live(id: &str) -> Self {
         Self { now: Timestamp::now(), ..Self::new(id) }
     }
 
-    /// A session that goes on from this one's lines under another id.
+    /// A session that continues this one under another id.
     pub fn fork(&self, id: &str) -> Self {
         Self { id: id.to_owned(), ..self.clone() }
     }
 
-    /// A parent's lines, as this fork's file repeats them.
+    /// Rewrites a parent's lines as they appear in this fork's file.
     pub fn replay(&self, parent: &Self, lines: &str) -> String {
         let [theirs, ours] = [parent, self].map(|session| format!(r#""sessionId":"{}""#, session.id));
         lines.replace(&theirs, &ours)
@@ -67,7 +67,7 @@ impl Claude {
         self.response(json!({"type": "text", "text": text}), "end_turn")
     }
 
-    /// Words of the model that do not end its turn.
+    /// An assistant message that does not end the turn.
     pub fn remark(&mut self, text: &str) -> String {
         self.line("assistant", json!({"role": "assistant", "content": [{"type": "text", "text": text}]}))
     }

@@ -1,4 +1,4 @@
-//! Asking questions of the public views, which the archive and a PostgreSQL server both have.
+//! Queries on the public views, which the archive and a PostgreSQL server both have.
 
 use super::wait_until;
 
@@ -21,7 +21,7 @@ pub trait Views {
         row
     }
 
-    /// What people typed, session by session and in order.
+    /// The user's prompts, ordered by session and position.
     #[track_caller]
     fn prompts(&self) -> Vec<String> {
         self.rows(PROMPTS)
