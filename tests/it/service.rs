@@ -1,9 +1,8 @@
 //! Service files, a real `systemd --user`, completions and manual pages.
 
-use std::io::Write;
 use std::os::unix::fs::symlink;
 
-use crate::support::{Claude, Home, Process, Run, Views, can_unshare, write};
+use crate::support::{Claude, Home, Process, Run, Views, can_unshare, has_prerequisite, write};
 
 const AWKWARD: &str = r#"my 100%h & <$HOME> "dir"\n"#;
 
@@ -74,9 +73,8 @@ fn installing_warns_of_a_service_on_another_archive_and_of_a_password_left_behin
 
 #[test]
 fn a_real_systemd_installs_restarts_and_uninstalls_it() {
-    if !std::path::Path::new("/lib/systemd/systemd").exists() || !can_unshare() {
-        assert!(std::env::var_os("CI").is_none(), "CI must be able to run `systemd --user`");
-        return writeln!(std::io::stderr(), "skipped a test that needs `systemd --user`").unwrap();
+    if !has_prerequisite("systemd", std::path::Path::new("/lib/systemd/systemd").exists()) || !can_unshare() {
+        return;
     }
     let (home, mut session) = (Home::new(), Claude::new("s"));
     write(&home.join(AWKWARD).join("projects/p/s.jsonl"), session.turn("one"));

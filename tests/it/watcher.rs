@@ -307,6 +307,7 @@ mod inotify {
     use wakelog::watch::Coverage;
 
     use super::*;
+    use crate::support::has_prerequisite;
 
     /// Runs `test` in a process and a user namespace of its own, whose limits it may lower.
     fn isolated(test: fn()) {
@@ -315,8 +316,9 @@ mod inotify {
             return test();
         }
         let probe = ["-Ur", "sh", "-c", "echo 1 > /proc/sys/user/max_inotify_watches"];
-        if !Command::new("unshare").args(probe).output().is_ok_and(|output| output.status.success()) {
-            return eprintln!("skipped: this system allows no user namespaces");
+        let can_set_limits = Command::new("unshare").args(probe).output().is_ok_and(|output| output.status.success());
+        if !has_prerequisite("user namespaces with their own inotify limits (unshare -Ur)", can_set_limits) {
+            return;
         }
         let name = std::thread::current().name().unwrap().to_owned();
         let mut command = Command::new("unshare");
