@@ -14,7 +14,7 @@ pub(crate) fn serialize_time<S: Serializer>(
     }
 }
 
-/// For `#[serde(serialize_with)]`: serde refuses a path that is not UTF-8.
+/// For `#[serde(serialize_with)]`. Writes a path lossily, because serde rejects one that is not UTF-8.
 pub(crate) fn serialize_path<S: Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }

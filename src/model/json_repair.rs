@@ -1,4 +1,4 @@
-//! Mends JSON that is valid, but that serde_json refuses.
+//! Repairs valid JSON that serde_json rejects.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,32 +8,33 @@ use memchr::memmem::Finder;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// Well within the 128 levels that serde_json reads. Each costs a pass over what lies below it.
-const DEPTH: usize = 64;
+/// The deepest nesting to keep. serde_json allows 128 levels, but each level here parses its contents again.
+const MAX_DEPTH: usize = 64;
 
-/// The value, with a string of its JSON in place of a number out of range and of what is nested
-/// too deep. `None` if it is not JSON.
+/// Parses JSON, keeping out-of-range numbers and too deeply nested values as strings of their JSON text.
+/// Returns `None` if the text is not JSON.
 pub(crate) fn within_limits(json: &str) -> Option<Value> {
-    limited(serde_json::from_str(json).ok()?, DEPTH)
+    parse_to_depth(serde_json::from_str(json).ok()?, MAX_DEPTH)
 }
 
-fn limited(raw: &RawValue, depth: usize) -> Option<Value> {
+fn parse_to_depth(raw: &RawValue, depth: usize) -> Option<Value> {
     let json = raw.get();
     match json.bytes().next()? {
         b'{' | b'[' if depth == 0 => Some(json.into()),
         b'{' => {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-            fields.into_iter().map(|(name, field)| Some((name, limited(field, depth - 1)?))).collect()
+            fields.into_iter().map(|(name, field)| Some((name, parse_to_depth(field, depth - 1)?))).collect()
         }
         b'[' => {
             let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-            items.into_iter().map(|item| limited(item, depth - 1)).collect()
+            items.into_iter().map(|item| parse_to_depth(item, depth - 1)).collect()
         }
         _ => Some(serde_json::from_str(json).unwrap_or_else(|_| json.into())),
     }
 }
 
-/// JavaScript writes half of an emoji as an escape such as `\ud83d`, which no Rust string can hold.
+/// Replaces unpaired surrogate escapes with U+FFFD. JavaScript writes half of an emoji as an escape
+/// such as `\ud83d`, which no Rust string can hold.
 pub(crate) fn without_lone_surrogates(mut text: Cow<'_, str>) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
     let unit_at = |text: &str, at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();

@@ -1,11 +1,11 @@
-//! How records are told apart. These hashes are stored and become event ids, so they never change.
+//! Keys that identify records. The hashes are stored and become event ids, so they must never change.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// A 64-bit hash of several parts, in which the borders between the parts count.
+/// A 64-bit hash of several parts, which also depends on where each part ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Digest(pub u64);
 
@@ -27,16 +27,16 @@ impl Digest {
     }
 }
 
-/// What identifies a record. The first part names the kind of record, such as `"call"`.
+/// A record's identity. The first part names the kind of record, such as `"call"`.
 ///
-/// Never make one from an offset, a line number or an index that the agent reuses.
+/// Never build a key from an offset, a line number or an index that the agent reuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Key {
     /// The same in every session that holds a copy of the record, which is how forks are found.
     Global(Digest),
     /// Unique within its session.
     Local(Digest),
-    /// May recur within a file: each occurrence is a record of its own, which the store numbers.
+    /// May recur within a file: each occurrence is a separate record, and the store numbers them.
     /// No other record can refer to it.
     Content(Digest),
 }
@@ -77,7 +77,7 @@ fn digest_of(parts: &[&str]) -> Digest {
     parts.iter().fold(Digest::default(), Digest::and)
 }
 
-/// A key that is unique in the archive, but for the copies that forks hold.
+/// A key that is unique in the archive, except that a fork's copy of a record shares it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StoredKey(pub Digest);
 

@@ -1,4 +1,4 @@
-//! The vocabulary that readers speak and the store keeps. It knows of neither.
+//! The records that readers produce and the store keeps, with their keys and text helpers.
 
 mod container;
 mod json;

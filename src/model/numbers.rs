@@ -1,11 +1,11 @@
-//! Numbers as people read them.
+//! Formats numbers for people.
 
-/// "1 file", "2,048 files".
+/// A count with its noun: "1 file", "2,048 files".
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", with_commas(count), if count == 1 { "" } else { "s" })
 }
 
-/// "2,048".
+/// A number with thousands separators: "2,048".
 pub(crate) fn with_commas(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),

@@ -1,11 +1,11 @@
-//! What can be wrong with a line.
+//! Lines that could not be turned into records.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
 use super::Digest;
 
-/// The lines of a stretch of a file that gave no rows. All are counted, and the first few located.
+/// The lines in part of a file that gave no rows. All are counted, and the first few are kept with their location.
 #[derive(Debug, Default)]
 pub(crate) struct Problems {
     pub damaged: u64,
@@ -14,7 +14,7 @@ pub(crate) struct Problems {
 }
 
 impl Problems {
-    /// Of each kind, in one file.
+    /// The most problems of each kind whose location is kept for one file.
     pub const MAX_LOCATED: u64 = 20;
 
     pub fn add(&mut self, kind: ProblemKind, line: u64, describe: impl FnOnce() -> (String, Digest)) {
@@ -27,14 +27,14 @@ impl Problems {
     }
 }
 
-/// A line that gave no rows. Its bytes are in the original all the same.
+/// A line that gave no rows. Its bytes are still stored in the original.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Problem {
     pub kind: ProblemKind,
-    /// Counted from 1.
+    /// The line number, counted from 1.
     pub line: u64,
     pub detail: String,
-    /// Of its text, to tell whether a later version of the file still has it.
+    /// A hash of the line, which shows whether a later version of the file still contains it.
     pub digest: Digest,
 }
 
@@ -44,6 +44,6 @@ pub(crate) struct Problem {
 pub(crate) enum ProblemKind {
     /// Not valid, or past a limit.
     Damaged,
-    /// Valid, but of a type that the reader has never heard of.
+    /// Valid, but of a type that the reader does not know.
     Unknown,
 }

@@ -1,13 +1,13 @@
 //! The project that a working directory belongs to.
 //!
-//! It goes by the text of the path alone: the folder may be gone or on another machine, and
+//! Only the text of the path is used. The folder may be gone or on another machine, and
 //! probing it raises privacy prompts on macOS.
 
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
 
-/// Projects picked by globs, which match a project's name or a folder that it lies in.
+/// Projects picked by globs, which match a project's name or any folder that contains it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ProjectSet {
     patterns: Vec<String>,
@@ -36,7 +36,7 @@ impl ProjectSet {
     }
 }
 
-/// The name of the repository for a worktree, else of the folder itself.
+/// The project's name: the repository's name for a worktree, and otherwise the folder's name.
 pub(crate) fn project_of(cwd: &str) -> Option<&str> {
     let folders: Vec<&str> = cwd.split(['/', '\\']).filter(|folder| !matches!(*folder, "" | ".")).collect();
     (0..folders.len())
@@ -44,7 +44,7 @@ pub(crate) fn project_of(cwd: &str) -> Option<&str> {
         .or(folders.last().copied())
 }
 
-/// The repository, if `folder` is one that gathers worktrees and the path goes on into one of them.
+/// The repository's name, if `folder` contains worktrees and the path continues into one of them.
 fn repository<'a>(above: &[&'a str], folder: &'a str, below: &[&'a str]) -> Option<&'a str> {
     let first = *below.first()?;
     match (above, folder) {

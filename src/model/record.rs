@@ -1,4 +1,4 @@
-//! What a transcript says, in the same terms for every agent.
+//! The records read from a transcript. They are the same for every agent.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,12 +18,12 @@ pub(crate) enum Record {
     Fact(Fact),
     Message(Message),
     Call(Call),
-    /// Joined to the call with the same key, whichever comes first.
+    /// The store joins a result to the call with the same key. They may arrive in either order.
     Result(CallResult),
     Usage(Usage),
-    /// The agent's own mark that the current turn is over.
+    /// The agent's marker for the end of the current turn.
     TurnEnd(Ending),
-    /// An undo that the format itself records.
+    /// An undo recorded in the transcript.
     Undo(Undo),
 }
 
@@ -43,35 +43,35 @@ impl SessionRef {
 
     /// For an id that is unique only within `scope`, such as the parent session.
     ///
-    /// The scope comes last, so that a prefix of the parent's id names the parent alone.
+    /// The scope comes last, so that a prefix of the parent's id matches only the parent.
     pub fn within(native_id: &str, scope: &str) -> Self {
         Self { id: format!("{native_id}@{scope}"), native_id: native_id.to_owned() }
     }
 }
 
-/// Something about the session as a whole. Saying it twice is harmless.
+/// A fact about the whole session. Repeating a fact is harmless.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Fact {
-    /// Where the session began, which also gives its project. The first one said stays.
+    /// The directory in which the session began, which also gives its project. The first value wins.
     Cwd(String),
     /// A guess at the working directory, which a `Cwd` replaces.
     LikelyCwd(String),
-    /// Works where another does, unless it says a `Cwd` itself. The other may come later, and may
-    /// stand for a mere folder of sessions, which never shows.
+    /// The session shares another session's directory, unless it has its own `Cwd`. The other session
+    /// may be read later, or may be a hidden placeholder for a folder of sessions.
     CwdOf(SessionRef),
-    /// The project's name, for want of any directory.
+    /// The project's name, used when no directory is known.
     Project(String),
-    /// The first one said stays.
+    /// The git branch. The first value wins.
     Branch(String),
     /// Makes this session a subagent of another, which need not be in the archive.
     Parent(SessionRef),
-    /// The session began as a copy of another, which is therefore first to own what they share.
+    /// The session began as a copy of another, which takes precedence as the owner of their shared records.
     Forked { from: Option<SessionRef>, at: Option<Timestamp> },
-    /// The highest rank wins, and within a rank the last one said.
+    /// A title. The highest rank wins, and within a rank the last value wins.
     Title(TitleRank, String),
     /// A `Summary` title that counts only if the session holds the record with this key.
     TitleIfHeld(Key, String),
-    /// The session was active at this time. The times of records count without this.
+    /// The session was active at this time. The timestamps of records already count as activity.
     ActiveAt(Timestamp),
     /// The session exists even if it has no message, call or usage.
     Exists,
@@ -86,7 +86,7 @@ pub(crate) enum TitleRank {
     Chosen = 3,
 }
 
-/// Whose words a message holds.
+/// The author or origin of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -102,11 +102,11 @@ pub enum Role {
     Assistant,
     /// The model's reasoning.
     Thinking,
-    /// Anything injected.
+    /// Text that the agent injected.
     System,
 }
 
-/// One piece of prose. One without text is dropped.
+/// A text message. The store drops one whose text is empty.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Message {
     pub key: Key,
@@ -114,7 +114,7 @@ pub(crate) struct Message {
     pub at: Option<Timestamp>,
     pub model: Option<String>,
     pub text: String,
-    /// Known from this file alone to be a copy of a parent's record. Copies that keep their
+    /// Whether this file marks the message as a copy of a parent's. Copies that keep their
     /// `Key::Global` need no flag: the store finds them.
     pub inherited: bool,
 }
@@ -174,31 +174,33 @@ pub(crate) struct Call {
     pub call_id: Option<String>,
     pub name: String,
     pub kind: CallKind,
-    /// Free text is a JSON string.
+    /// The tool's arguments. Free text becomes a JSON string.
     pub input: serde_json::Value,
     /// The command, path, query or address that the call is about.
     pub target: Option<String>,
     /// The model response that made the call, which parallel calls share.
     pub response: Option<Key>,
-    /// For formats that keep a call and its result together. Its own key is not looked at.
+    /// The result, in formats that keep it with the call. The result's key is ignored.
     pub result: Option<CallResult>,
     /// As for [`Message::inherited`].
     pub inherited: bool,
 }
 
-/// A reader yields this even when it cannot tell which call it answers, under any key that no call
-/// has: the full text of a result is found again by giving its line alone to a fresh reader.
+/// The result of a tool call.
+///
+/// A reader must yield a result even if its call is unknown, using any key that no call has.
+/// A result's full text is recovered later by giving only its line to a new reader.
 #[derive(Debug, PartialEq)]
 pub(crate) struct CallResult {
     pub key: Key,
     pub at: Option<Timestamp>,
     pub status: CallStatus,
     pub exit_code: Option<i64>,
-    /// In full. `None` where the agent keeps no output.
+    /// The full output, or `None` if the agent keeps none.
     pub text: Option<String>,
 }
 
-/// What one model response cost. Of several with one key, the one with the most output stays.
+/// The tokens that one model response used. Among records with one key, the one with the most output wins.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Usage {
     pub key: Key,
@@ -217,12 +219,12 @@ impl Usage {
     }
 }
 
-/// What is unknown is `None`, never zero.
+/// Token counts. An unknown count is `None`, never zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tokens {
-    /// Without cached tokens.
+    /// Input tokens, excluding cached ones.
     pub input: Option<u32>,
-    /// With reasoning.
+    /// Output tokens, including reasoning.
     pub output: Option<u32>,
     pub cache_read: Option<u32>,
     pub cache_write: Option<u32>,
@@ -231,14 +233,14 @@ pub(crate) struct Tokens {
 }
 
 impl Tokens {
-    /// For counts whose input includes the cached tokens.
+    /// Subtracts cached tokens from the input, for agents whose input count includes them.
     pub fn less_cached_input(self) -> Self {
         let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));
         Self { input: self.input.map(|input| input.saturating_sub(cached)), ..self }
     }
 }
 
-/// How a turn came to be finished.
+/// How a turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -246,14 +248,14 @@ pub(crate) enum Ending {
     Completed,
     Interrupted,
     Failed,
-    /// The store's own: another prompt came, with no end marker before it.
+    /// Set by the store when another prompt arrives before an end marker.
     NextPrompt,
-    /// The store's own: nothing was written for ten minutes.
+    /// Set by the store when nothing was written for ten minutes.
     Idle,
 }
 
-/// Withdraws the messages and calls from a point of this file up to the present line.
-/// One that a later line or a later version of a document says again stands again.
+/// Withdraws the messages and calls from a point in this file up to the current line.
+/// A withdrawn record is restored if a later line, or a later version of a document, repeats it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Undo {
     FromRecord(Key),

@@ -1,4 +1,4 @@
-//! Untrusted text made safe to print, and quantities made easy to read.
+//! Makes untrusted text safe to print, and formats sizes, counts and times.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -9,32 +9,32 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::CallStatus;
 
-/// Shows control characters as symbols, but for line ends and tabs.
+/// Shows control characters as symbols, except line ends and tabs.
 pub fn clean(text: &str) -> Cow<'_, str> {
     if text.contains("\r\n") {
-        return neutralise(&text.replace("\r\n", "\n"), &['\n', '\t']).into_owned().into();
+        return replace_controls(&text.replace("\r\n", "\n"), &['\n', '\t']).into_owned().into();
     }
-    neutralise(text, &['\n', '\t'])
+    replace_controls(text, &['\n', '\t'])
 }
 
 /// Shows all control characters as symbols.
 pub fn clean_line(text: &str) -> Cow<'_, str> {
-    neutralise(text, &[])
+    replace_controls(text, &[])
 }
 
-fn neutralise<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
-    // The bidirectional overrides can make a command read as another.
-    let acts = |character: char| {
+fn replace_controls<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
+    // Bidirectional overrides count as controls, because they can make one command look like another.
+    let is_control = |character: char| {
         (character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
             && !allowed.contains(&character)
     };
-    if !text.contains(acts) {
+    if !text.contains(is_control) {
         return text.into();
     }
     let symbol = |character: char| {
         char::from_u32(0x2400 + u32::from(character)).filter(|_| character < ' ').unwrap_or(char::REPLACEMENT_CHARACTER)
     };
-    text.chars().map(|character| if acts(character) { symbol(character) } else { character }).collect()
+    text.chars().map(|character| if is_control(character) { symbol(character) } else { character }).collect()
 }
 
 /// The start of a text, cleaned, on one line of at most `width` columns.
@@ -43,7 +43,7 @@ pub fn one_line(text: &str, width: usize) -> String {
     clip(&clean_line(&start.split_whitespace().collect::<Vec<_>>().join(" ")), width).into_owned()
 }
 
-/// Cuts a clean line to `width` columns, the last of which then shows that it was cut.
+/// Cuts a cleaned line to `width` columns. A line that was cut ends in an ellipsis.
 pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
     if line.width() <= width {
         return line.into();
@@ -56,7 +56,7 @@ pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
     line.chars().take_while(fits).chain(['…']).collect()
 }
 
-/// What to put after a call that did not simply succeed, such as " (exit 2)".
+/// The suffix for a call that did not succeed, such as " (exit 2)".
 pub fn outcome(status: CallStatus, exit_code: Option<i64>) -> String {
     match (status, exit_code) {
         (CallStatus::Ok | CallStatus::Unknown, _) => String::new(),
@@ -69,7 +69,7 @@ pub fn bytes(count: u64) -> String {
     bytesize::ByteSize(count).display().si().to_string()
 }
 
-/// "950", "12.3k", "4.5M".
+/// An abbreviated count: "950", "12.3k", "4.5M".
 pub fn short_count(count: u64) -> String {
     let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
     match units.into_iter().find(|&(unit, _)| count >= 1000 && count as f64 >= unit * 0.99995) {
@@ -78,7 +78,7 @@ pub fn short_count(count: u64) -> String {
     }
 }
 
-/// Its two largest units: "0.4s", "12s", "3m 20s", "2d 5h".
+/// A duration in its two largest units: "0.4s", "12s", "3m 20s", "2d 5h".
 pub fn duration(span: SignedDuration) -> String {
     match span.as_secs() {
         ..10 => format!("{:.1}s", span.as_secs_f64().max(0.0)),
@@ -93,7 +93,7 @@ pub fn ago(at: Timestamp) -> String {
     format!("{} ago", duration(Timestamp::now().duration_since(at)))
 }
 
-/// To the minute, in the local zone.
+/// A time in the local zone, to the minute.
 pub fn local_time(at: Timestamp) -> String {
     static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
     ZONE.to_datetime(at).strftime("%Y-%m-%d %H:%M").to_string()

@@ -34,7 +34,7 @@ impl Environment {
         self.path(variable).unwrap_or_else(|| self.home.join(default))
     }
 
-    /// Expands a leading `~`, which no shell has seen when it comes from a file or from quotes.
+    /// Expands a leading `~`. No shell has expanded one that was quoted or came from a file.
     pub fn expand(&self, path: &Path) -> PathBuf {
         path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
     }

@@ -1,13 +1,13 @@
-//! Waiting for another process, which gives no word when it is done.
+//! Retry loops and backoff, for waits that no event ends.
 
 use std::time::{Duration, Instant};
 
-/// Returns the first outcome that is not worth another try, or the last once `limit` has passed.
-pub(crate) fn retry_until<T>(limit: Duration, mut attempt: impl FnMut() -> T, may_pass: impl Fn(&T) -> bool) -> T {
+/// Repeats `attempt` until `should_retry` returns false or `limit` has passed, and returns the last outcome.
+pub(crate) fn retry_until<T>(limit: Duration, mut attempt: impl FnMut() -> T, should_retry: impl Fn(&T) -> bool) -> T {
     let began = Instant::now();
     loop {
         let outcome = attempt();
-        if !may_pass(&outcome) || began.elapsed() >= limit {
+        if !should_retry(&outcome) || began.elapsed() >= limit {
             return outcome;
         }
         std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(100)));

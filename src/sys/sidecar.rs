@@ -1,4 +1,4 @@
-//! Small files beside an archive, which one process leaves for others. None holds anything that must last.
+//! Small files beside an archive, which one process writes for others to read. None holds durable data.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ pub(crate) fn beside(database: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// Two paths to one archive lead to one file.
+/// The path of a sidecar file. Links are resolved, so every path to an archive gives the same file.
 pub(crate) fn path(archive: &Path, suffix: &str) -> PathBuf {
     beside(archive.canonicalize().as_deref().unwrap_or(archive), suffix)
 }
@@ -22,7 +22,7 @@ pub(crate) fn read<T: DeserializeOwned>(archive: &Path, suffix: &str) -> Option<
     serde_json::from_slice(&std::fs::read(path(archive, suffix)).ok()?).ok()
 }
 
-/// A failure stops nothing.
+/// Replaces a sidecar file. A failure is only logged.
 pub(crate) fn write(archive: &Path, suffix: &str, value: &impl Serialize) {
     let path = path(archive, suffix);
     let replace = || -> io::Result<()> {
@@ -30,7 +30,7 @@ pub(crate) fn write(archive: &Path, suffix: &str, value: &impl Serialize) {
         file.write_all(&serde_json::to_vec(value)?)?;
         file.persist(&path).map(drop).map_err(io::Error::from)
     };
-    // On a full disk there is no room for a second copy, but the first has the rest of its block.
+    // A full disk has no room for a temporary file, but the existing file can still fill its last block.
     let overwrite = |_| -> io::Result<()> {
         let mut file = std::fs::OpenOptions::new().write(true).open(&path)?;
         let text = serde_json::to_string(value)?;

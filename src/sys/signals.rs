@@ -1,4 +1,4 @@
-//! Signals, as values on a thread of their own.
+//! Delivers signals to a callback on a separate thread.
 
 use anyhow::Context;
 use nix::sys::signal::Signal;
@@ -6,7 +6,7 @@ use signal_hook::iterator::Signals;
 
 pub(crate) const STOP: [Signal; 2] = [Signal::SIGINT, Signal::SIGTERM];
 
-/// Says that another process has changed the archive.
+/// Tells the daemon that another process has changed the archive.
 pub(crate) const RESCAN: Signal = Signal::SIGUSR1;
 
 pub(crate) const RELOAD: Signal = Signal::SIGHUP;

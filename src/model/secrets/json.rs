@@ -17,13 +17,13 @@ pub(super) fn mask_json(json: &str) -> Cow<'_, str> {
     splice(json, changes)
 }
 
-/// `None` if it holds no secret. The literal and its field's name are in their quotes.
+/// Masks a string literal, or returns `None` if it holds no secret. Both arguments include their quotes.
 fn mask_literal(literal: &str, field: Option<&str>) -> Option<String> {
     let written = &literal[1..literal.len() - 1];
     let decoded = match written.contains('\\').then(|| serde_json::from_str::<String>(literal)) {
         None => Cow::Borrowed(written),
         Some(Ok(decoded)) => Cow::Owned(decoded),
-        // Half of a surrogate pair. No rule ends within an escape, so this stays as valid as it was.
+        // A lone surrogate cannot be decoded. Masking the raw literal is safe, as no match ends inside an escape.
         Some(Err(_)) => return Some(mask(literal).into_owned()),
     };
     if field.is_some_and(|field| rules::is_secret_field(field.trim_matches('"'), &decoded)) {
@@ -35,7 +35,7 @@ fn mask_literal(literal: &str, field: Option<&str>) -> Option<String> {
     }
 }
 
-/// Where the strings lie, quotes included.
+/// The byte ranges of the string literals, including their quotes.
 fn literals(json: &str) -> impl Iterator<Item = Range<usize>> {
     let (bytes, mut at) = (json.as_bytes(), 0);
     std::iter::from_fn(move || {

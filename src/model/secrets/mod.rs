@@ -1,4 +1,4 @@
-//! Hides keys, tokens and passwords in text that leaves for a model, a file or a server.
+//! Hides keys, tokens and passwords in text that is sent to a model, a file or a server.
 //!
 //! Mask a text before cutting it: half of a secret is harder to recognise than the whole.
 
@@ -12,10 +12,10 @@ use std::ops::Range;
 
 use json::mask_json;
 
-/// What stands in a secret's place.
+/// The text that replaces a secret.
 const MASK: &str = "[REDACTED]";
 
-/// What is to become of secrets.
+/// Whether output masks secrets.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Secrets {
     Masked,
@@ -41,12 +41,12 @@ fn mask(text: &str) -> Cow<'_, str> {
     splice(text, rules::find(text).into_iter().map(|secret| (secret, MASK)))
 }
 
-/// Replaces stretches that are in order and do not overlap.
+/// Replaces ranges of the text. The ranges must be in order and must not overlap.
 fn splice<S: AsRef<str>>(text: &str, changes: impl IntoIterator<Item = (Range<usize>, S)>) -> Cow<'_, str> {
     let (mut changed, mut copied) = (String::new(), 0);
-    for (stretch, replacement) in changes {
-        changed.extend([&text[copied..stretch.start], replacement.as_ref()]);
-        copied = stretch.end;
+    for (range, replacement) in changes {
+        changed.extend([&text[copied..range.start], replacement.as_ref()]);
+        copied = range.end;
     }
     if copied == 0 { text.into() } else { (changed + &text[copied..]).into() }
 }

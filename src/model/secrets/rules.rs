@@ -1,4 +1,4 @@
-//! What a secret looks like. All rules are one expression, so that a text is read once.
+//! Patterns that find secrets. They form one regular expression, so that a text is scanned once.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -7,8 +7,8 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use super::MASK;
 
-/// Tokens that their issuer marks. The least lengths are well below the real ones, so that a token
-/// is still known when a title or a tool has cut it short.
+/// Tokens with a known issuer's prefix. The minimum lengths are well below the real ones, so that a token
+/// still matches when a title or a tool has cut it short.
 const ISSUED: &str = r"
       sk-(?:ant|proj|svcacct|admin|or)-[\w-]{8,} | sk-(?:[A-Za-z0-9]+[_-])?[A-Za-z0-9]{16}[\w-]*
     | [sr]k_(?:live|test)_\w{8,} | whsec_[\w+/=]{12,}
@@ -21,23 +21,23 @@ const ISSUED: &str = r"
     | SG\.[\w-]{16,}\.[\w-]+ | AGE-SECRET-KEY-1[A-Z0-9]{8,} | [0-9]{8,10}:AA[\w-]{24,}
     | eyJ[\w-]{8,}\.eyJ[\w-]*(?:\.[\w-]+)?";
 
-/// How the name of a variable, field or flag ends if a person chose its value.
+/// Name endings of variables, fields and flags whose values a person chose.
 const PASSWORD: &str = r"(?i: passw(?:or)?d | passphrase | [_;]pwd | _pass )";
 
-/// How it ends if a machine did.
+/// Name endings of variables, fields and flags whose values are generated.
 const KEY: &str = r"(?i:
     (?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing)[\ _-]?key
     | secret | key_base | token | credentials? | _auth | authorization | key-data | [?&](?:key|sig) | -signature )";
 
-/// Lines of a private key lie this close to each other, with line numbers or file names between.
-const KEY_LINE_GAP: usize = 128;
-const KEY_LINE_LEAST: usize = 32;
+/// The most bytes between two lines of a private key. Line numbers or file names may separate them.
+const MAX_KEY_LINE_GAP: usize = 128;
+const MIN_KEY_LINE: usize = 32;
 
-/// An assigned value of this length is not code.
-const SURELY_DATA: usize = 200;
+/// An assigned value of at least this length is treated as data, never as code.
+const MIN_DATA_LENGTH: usize = 200;
 
 static RULES: LazyLock<Regex> = LazyLock::new(|| {
-    // In JSON within a text, in an address and in coloured output, a token can follow a letter.
+    // A token can directly follow a letter in escaped JSON, in a URL and in coloured output.
     compile(&format!(
         r#"(?: \b | _ | %[0-9A-F]{{2}} | \\[nrt] | \[[0-9;]*m ) (?<issued> {ISSUED} )
         | (?: hooks\.slack\.com/services | discord(?:app)?\.com/api/webhooks ) / (?<webhook> [\w/-]{{16,}} )
@@ -65,15 +65,15 @@ fn compile(rules: &str) -> Regex {
     compiled.expect("the rules are fixed, and tested")
 }
 
-/// Where the secrets lie, in order and apart.
+/// The byte ranges of the secrets, in order and without overlaps.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let (mut secrets, mut at) = (Vec::<Range<usize>>::new(), 0);
     while let Some(found) = RULES.find_at(text.as_bytes(), at) {
         let Some(parts) = RULES.captures_at(text.as_bytes(), found.start()) else { break };
         let floor = secrets.last().map_or(0, |secret| secret.end);
-        let (judged, next) = judge(text, &parts, floor);
+        let (matched, next) = secrets_in_match(text, &parts, floor);
         at = next;
-        for secret in judged.into_iter().flatten().filter(|secret| !secret.is_empty()) {
+        for secret in matched.into_iter().flatten().filter(|secret| !secret.is_empty()) {
             at = at.max(secret.end);
             secrets.push(secret);
         }
@@ -81,17 +81,17 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     secrets
 }
 
-/// The secrets, from `floor` on, that a match points to, and where to look next.
-fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 2], usize) {
+/// The secrets that a match indicates at or after `floor`, and the offset at which to continue searching.
+fn secrets_in_match(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 2], usize) {
     let part = |names: &[&str]| names.iter().find_map(|name| Some(parts.name(name)?.range()));
-    // A value that is no secret may still hold one, so it is looked through again.
+    // The search continues at the start of the value, because a value that is not a secret may contain one.
     let value_if = |value: Range<usize>, is_secret: &dyn Fn(&str) -> bool| {
         ([is_secret(&text[value.clone()]).then(|| value.clone()), None], value.start)
     };
     let (whole, is_password) = (parts.get_match().range(), parts.name("password").is_some());
     let name_of = |value: &Range<usize>| &text[whole.start..value.start];
     let is_secret = |name: &str, value: &str| match parts.name("any_key") {
-        // Most keys are those of maps and caches.
+        // Most names that end in `_KEY` are map or cache keys, so the value must look random.
         Some(_) => value.split(['_', '-', '.', ':']).any(|it| it.len() >= 16 && is_random(it)),
         None => {
             let is_chosen = is_variable(name) && value.len() >= 8 && !value.starts_with('/');
@@ -119,23 +119,23 @@ fn judge(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 
         value_if(value, &|value| {
             let is_data = is_variable(name) || is_password && is_setting(before, name, value, after);
             let is_code = is_called || (!is_data && is_identifier(value));
-            value.len() >= SURELY_DATA || (!is_code && is_secret(name, value))
+            value.len() >= MIN_DATA_LENGTH || (!is_code && is_secret(name, value))
         })
     } else if part(&["key_start"]).is_some() {
         ([key_after(text, whole.end), None], whole.end)
     } else if part(&["key_end"]).is_some() {
         ([key_before(text, floor..whole.start), None], whole.end)
     } else {
-        (halves(text, floor, whole.clone()), whole.end)
+        (halves_around_cut(text, floor, whole.clone()), whole.end)
     }
 }
 
-/// As an environment variable is set: in capitals, and with no space.
+/// Whether this looks like an assignment to an environment variable: capitals, no spaces, then `=`.
 fn is_variable(name: &str) -> bool {
     name.trim_end_matches(['\\', '"', '\'']).ends_with('=') && !name.contains(|it: char| it.is_lowercase() || it == ' ')
 }
 
-/// Whether a plain word is a value all the same: in a flag, a query, a connection string or YAML.
+/// Whether an unquoted word is a value and not code: in a flag, a query, a connection string or YAML.
 fn is_setting(before: &str, name: &str, value: &str, after: &str) -> bool {
     let is_type = || {
         let (value, types) = (value.to_lowercase(), ["str", "bytes", "text", "password", "required"]);
@@ -158,7 +158,7 @@ fn is_secret_literal(value: &str, is_password: bool) -> bool {
     !is_placeholder(value) && if is_password { value.len() >= 4 } else { is_key() }
 }
 
-/// What stands for a secret in code, templates and manuals.
+/// Whether the value is a placeholder, as used in code, templates and manuals.
 fn is_placeholder(value: &str) -> bool {
     const WORDS: [&str; 7] = ["password", "pass", "string", "none", "null", "true", "false"];
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
@@ -174,7 +174,7 @@ fn is_placeholder(value: &str) -> bool {
         || WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
 }
 
-/// Letters with digits, or with changes of case that no name has.
+/// Whether the value looks random: letters mixed with digits, or more changes of case than a name has.
 fn is_random(value: &str) -> bool {
     let bytes = value.as_bytes();
     let changes = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
@@ -183,7 +183,7 @@ fn is_random(value: &str) -> bool {
         && (bytes.iter().any(u8::is_ascii_digit) || bytes.windows(2).filter(changes).count() * 6 > bytes.len())
 }
 
-/// Such as `String`, `self.password` or `oauth2_token`, but not `hunter2`.
+/// Whether the value looks like an identifier, such as `String`, `self.password` or `oauth2_token`, but not `hunter2`.
 fn is_identifier(value: &str) -> bool {
     let digits = value.bytes().filter(u8::is_ascii_digit).count();
     let value = value.trim_end_matches(['?', '!']);
@@ -195,40 +195,40 @@ fn is_base64(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=".contains(byte)
 }
 
-/// How far the lines of a key reach into these bytes, which may run backwards.
-fn key_lines<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
-    let (mut reach, mut run) = (0, 0);
+/// How many of these bytes the lines of a private key span. The bytes may be in reverse order.
+fn key_lines_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    let (mut length, mut run) = (0, 0);
     for (index, byte) in bytes.enumerate() {
         run = if is_base64(byte) { run + 1 } else { 0 };
-        if run >= KEY_LINE_LEAST {
-            reach = index + 1;
-        } else if index > reach + KEY_LINE_GAP + KEY_LINE_LEAST {
+        if run >= MIN_KEY_LINE {
+            length = index + 1;
+        } else if index > length + MAX_KEY_LINE_GAP + MIN_KEY_LINE {
             break;
         }
     }
-    reach
+    length
 }
 
 /// The body of a private key, whether or not its last line is there.
 fn key_after(text: &str, start: usize) -> Option<Range<usize>> {
     let rest = &text[start..];
     let (body, after) = rest.split_at(rest.find("-----").unwrap_or(rest.len()));
-    let reach = key_lines(body.as_bytes().iter());
-    let is_closed = after.starts_with("-----END") && body.len() <= reach + KEY_LINE_GAP;
-    (reach > 0).then(|| start..start + if is_closed { body.len() } else { reach })
+    let length = key_lines_length(body.as_bytes().iter());
+    let is_closed = after.starts_with("-----END") && body.len() <= length + MAX_KEY_LINE_GAP;
+    (length > 0).then(|| start..start + if is_closed { body.len() } else { length })
 }
 
 /// The body of a private key whose first line is missing.
 fn key_before(text: &str, before: Range<usize>) -> Option<Range<usize>> {
     let bytes = &text.as_bytes()[before.clone()];
-    let start = bytes.len() - key_lines(bytes.iter().rev());
+    let start = bytes.len() - key_lines_length(bytes.iter().rev());
     // The letter of an escape such as `\n` belongs with its backslash.
     let escaped = usize::from(start < bytes.len() && bytes[..start].ends_with(b"\\"));
     Some(before.start + start + escaped..before.end)
 }
 
-/// What may be left of a secret on each side of the note that stands for a result's middle.
-fn halves(text: &str, floor: usize, cut: Range<usize>) -> [Option<Range<usize>>; 2] {
+/// The possible halves of a secret on each side of the marker that replaces a clipped result's middle.
+fn halves_around_cut(text: &str, floor: usize, cut: Range<usize>) -> [Option<Range<usize>>; 2] {
     let ends_word = |character: char| !character.is_ascii_graphic() || "\"'`,;".contains(character);
     let before = text[floor..cut.start].rsplit(ends_word).next().unwrap_or_default();
     let after = text[cut.end..].split(ends_word).next().unwrap_or_default();

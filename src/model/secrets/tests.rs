@@ -1,6 +1,6 @@
 use super::{MASK, mask, mask_json};
 
-/// Made up, and put together here so that no scanner takes this file for a leak.
+/// A made-up token body. Tests add the prefixes at run time, so that secret scanners do not flag this file.
 const BODY: &str = "q7Lm2Xv9Rt4Kp8Zs1Nw6Hd3Fj5Bc0YgAeUi7Oo2P";
 
 fn key(first: &str, between: &str, last: &str) -> String {
@@ -115,7 +115,7 @@ fn json_stays_valid_and_is_matched_as_decoded() {
 }
 
 #[test]
-fn any_mixture_of_fragments_is_masked_without_harm() {
+fn random_text_is_masked_the_same_inside_json_and_the_json_stays_valid() {
     let fragments = [
         "token",
         "password",
