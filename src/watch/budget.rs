@@ -1,4 +1,4 @@
-//! Decides which folders deserve the watches when there are too few.
+//! Chooses which folders get watches when there are too few for all.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -6,57 +6,62 @@ use std::path::Path;
 
 /// Seconds by which a folder must be more recent than another to take its watch, so that two busy
 /// folders do not pass one back and forth.
-const HEAD_START: i64 = 30;
+const HYSTERESIS: i64 = 30;
 
-/// Giving up a watch is slow, so a large change is spread over several rounds.
+/// The most watches to move in one round. Removing a watch is slow, so a large change takes several rounds.
 const MAX_MOVES: usize = 128;
 
-/// A folder that has a watch, or lacks one only because they ran out.
+/// A folder that has a watch, or lacks one only because the watches ran out.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Claim<'a> {
+pub struct Candidate<'a> {
     pub tree: usize,
     pub path: &'a Path,
-    /// When anything in or below it last changed, so a parent never ranks behind its child.
-    pub used: i64,
+    /// When anything in or below the folder last changed. A parent therefore never ranks behind its child.
+    pub last_used: i64,
     pub watched: bool,
 }
 
-impl Claim<'_> {
+impl Candidate<'_> {
     fn rank(&self) -> i64 {
-        self.used.saturating_add(if self.watched { HEAD_START } else { 0 })
+        self.last_used.saturating_add(if self.watched { HYSTERESIS } else { 0 })
     }
 }
 
-/// The same number of watches, on the most recently used folders.
+/// Changes that put the same number of watches on the most recently used folders.
 #[derive(Debug, Default)]
 pub struct Moves<'a> {
-    /// Children come before their parents.
-    pub from: Vec<Claim<'a>>,
-    /// Parents come before their children.
-    pub to: Vec<Claim<'a>>,
+    /// The folders that lose their watch, children before parents.
+    pub from: Vec<Candidate<'a>>,
+    /// The folders that gain a watch, parents before children.
+    pub to: Vec<Candidate<'a>>,
 }
 
-/// `allowance` holds the most watches that each tree may have.
-pub fn share(mut claims: Vec<Claim<'_>>, mut allowance: Vec<usize>) -> Moves<'_> {
+/// Plans the moves. `limits` holds the most watches that each tree may have.
+pub fn rebalance(mut candidates: Vec<Candidate<'_>>, mut limits: Vec<usize>) -> Moves<'_> {
     let mut moves = Moves::default();
-    let ranks = |watched| claims.iter().filter(move |claim| claim.watched == watched).map(Claim::rank);
+    let ranks = |watched| candidates.iter().filter(move |candidate| candidate.watched == watched).map(Candidate::rank);
     if ranks(false).max().zip(ranks(true).min()).is_none_or(|(best_polled, worst_watched)| best_polled <= worst_watched)
     {
         return moves;
     }
     // Trees that overlap share the watch on a path.
-    let watches = claims.iter().filter(|claim| claim.watched).map(|claim| claim.path).collect::<HashSet<_>>().len();
+    let watches = candidates
+        .iter()
+        .filter(|candidate| candidate.watched)
+        .map(|candidate| candidate.path)
+        .collect::<HashSet<_>>()
+        .len();
     let mut chosen = HashSet::new();
-    claims.sort_unstable_by_key(|claim| (Reverse(claim.rank()), !claim.watched, claim.path));
-    for claim in claims {
-        let deserves = allowance[claim.tree] > 0 && (chosen.len() < watches || chosen.contains(claim.path));
-        if deserves {
-            allowance[claim.tree] -= 1;
-            chosen.insert(claim.path);
+    candidates.sort_unstable_by_key(|candidate| (Reverse(candidate.rank()), !candidate.watched, candidate.path));
+    for candidate in candidates {
+        let gets_watch = limits[candidate.tree] > 0 && (chosen.len() < watches || chosen.contains(candidate.path));
+        if gets_watch {
+            limits[candidate.tree] -= 1;
+            chosen.insert(candidate.path);
         }
-        match (claim.watched, deserves) {
-            (true, false) => moves.from.push(claim),
-            (false, true) => moves.to.push(claim),
+        match (candidate.watched, gets_watch) {
+            (true, false) => moves.from.push(candidate),
+            (false, true) => moves.to.push(candidate),
             _ => {}
         }
     }
@@ -70,12 +75,17 @@ pub fn share(mut claims: Vec<Claim<'_>>, mut allowance: Vec<usize>) -> Moves<'_>
 mod tests {
     use super::*;
 
-    fn moves(folders: &[(usize, &str, i64, bool)], allowance: &[usize]) -> String {
-        let claims =
-            folders.iter().map(|&(tree, path, used, watched)| Claim { tree, path: Path::new(path), used, watched });
-        let moves = share(claims.collect(), allowance.to_vec());
-        let names =
-            |claims: &[Claim]| claims.iter().map(|claim| claim.path.to_str().unwrap()).collect::<Vec<_>>().join(" ");
+    fn moves(folders: &[(usize, &str, i64, bool)], limits: &[usize]) -> String {
+        let candidates = folders.iter().map(|&(tree, path, last_used, watched)| Candidate {
+            tree,
+            path: Path::new(path),
+            last_used,
+            watched,
+        });
+        let moves = rebalance(candidates.collect(), limits.to_vec());
+        let names = |candidates: &[Candidate]| {
+            candidates.iter().map(|candidate| candidate.path.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+        };
         format!("{} > {}", names(&moves.from), names(&moves.to))
     }
 

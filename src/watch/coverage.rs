@@ -1,4 +1,4 @@
-//! What is watched and what has to be polled.
+//! Reports which paths are watched and which are polled.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ pub struct Coverage {
     pub watches: usize,
     /// The most watches that may be used.
     pub budget: usize,
-    /// What has no watch, in order of path.
+    /// The subtrees and files that have no watch, sorted by path.
     pub polled: Vec<Polled>,
 }
 
@@ -45,7 +45,7 @@ pub enum PollCause {
     KernelLimit,
     /// The kernel gives no events at all, usually because it has no inotify instance left.
     EventsUnavailable,
-    /// The file system accepts watches but says nothing of what other machines write.
+    /// The file system accepts watches but raises no events for writes by other machines.
     NetworkMount,
     /// The kernel refused to watch this path, usually because it may not be read.
     Refused,
@@ -54,7 +54,7 @@ pub enum PollCause {
 }
 
 impl PollCause {
-    /// What a person can do to have it watched, if anything.
+    /// What the user can do to get the path watched, if anything.
     pub fn remedy(&self) -> Option<&'static str> {
         let linux = cfg!(target_os = "linux");
         match self {

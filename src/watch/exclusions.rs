@@ -1,4 +1,4 @@
-//! Globs for what is never watched, read the way `.gitignore` has taught people to write them.
+//! Globs that exclude paths from watching, with a syntax close to that of `.gitignore`.
 
 use std::fmt;
 use std::path::Path;
@@ -10,7 +10,7 @@ use super::{EntryKind, Error};
 /// Files that are never reported and folders that are never entered.
 ///
 /// Globs match paths below a root, never the root's own path. A bare name matches at any depth, a
-/// glob with a `/` at its start or in its middle is tied to the root, and one that ends in `/`
+/// glob with a `/` at its start or in its middle is anchored to the root, and one that ends in `/`
 /// matches only folders. `*` stops at a `/` and `**` does not.
 #[derive(Clone)]
 pub struct Exclusions {
@@ -54,13 +54,13 @@ impl Exclusions {
         &self.globs
     }
 
-    /// Whether a file is excluded, by itself or with a folder above it.
+    /// Whether a file, or any folder above it, is excluded.
     pub(crate) fn excludes_file(&self, relative: &Path) -> bool {
         let mut folders = relative.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty());
         self.files.is_match(relative) || folders.any(|folder| self.folders.is_match(folder))
     }
 
-    /// Looks at this entry alone: the caller never enters a folder that matched.
+    /// Whether this entry matches. Its parents are not checked, because callers never enter an excluded folder.
     pub(super) fn matches(&self, relative: &Path, kind: EntryKind) -> bool {
         match kind {
             EntryKind::File => self.files.is_match(relative),
@@ -98,7 +98,7 @@ fn compile(glob: &str) -> Result<(Glob, bool), String> {
     }
     let body = glob.trim_end_matches('/');
     let pattern = if body.contains('/') { body.trim_start_matches('/').to_owned() } else { format!("**/{body}") };
-    // Excluding all that is in a folder is the same as not entering it, which also saves its watch.
+    // `folder/**` excludes the folder itself, unlike in `.gitignore`. The effect is the same, and it saves a watch.
     let (pattern, folders_only) = match pattern.strip_suffix("/**") {
         Some(folder) if folder != "**" => (folder, true),
         _ => (pattern.as_str(), glob.ends_with('/')),
@@ -113,7 +113,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn globs_follow_gitignore_habits() {
+    fn globs_follow_gitignore_conventions() {
         for (glob, path, kind, excluded) in [
             (".git", "a/b/.git", Folder, true),
             (".git", "a/.git", File, true),

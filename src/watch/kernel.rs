@@ -1,4 +1,4 @@
-//! The kernel's watches, shared between roots and kept within the budget, and their events.
+//! Manages the kernel's watches and receives their events. Roots share the watches and one budget.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -15,21 +15,21 @@ use super::PollCause;
 use super::platform::WATCHES_RECURSE;
 use super::timing::Pending;
 
-/// The debouncer scans all its paths for each one that it unwatches, and never forgets one that the
-/// kernel dropped first. After this many, a new debouncer is cheaper.
+/// How many watches to release before replacing the debouncer. It scans all its paths for each one
+/// that it unwatches, and never forgets a path that the kernel dropped first.
 const MAX_RELEASES: usize = 500;
 
 /// Asks for a turn of the engine, with the paths that have gone quiet, if any. It must not block.
 pub type Wake = Arc<dyn Fn(Vec<PathBuf>) + Send + Sync>;
 
 pub struct Kernel {
-    /// Made when the first watch is wanted, and tried again for as long as that fails.
-    debouncer: Option<Debouncer<RecommendedWatcher, Tap>>,
-    tap: Tap,
+    /// Created for the first watch. If that fails, a later watch tries again.
+    debouncer: Option<Debouncer<RecommendedWatcher, EventRecorder>>,
+    recorder: EventRecorder,
     budget: usize,
     /// How many holders each watched path has.
     held: HashMap<Arc<Path>, u32>,
-    /// Spares asking the kernel for each of thousands of folders once it has said no.
+    /// Why the kernel has run out. While this is set, new watches fail without a system call.
     exhausted: Option<PollCause>,
     releases: usize,
 }
@@ -37,8 +37,8 @@ pub struct Kernel {
 impl Kernel {
     /// Must be called on the thread that will use it.
     pub fn new(pending: Pending, budget: usize, wake: Wake) -> Self {
-        let tap = Tap { pending: Arc::new(Mutex::new(pending)), wake, owner: thread::current().id() };
-        Self { debouncer: None, tap, budget, held: HashMap::new(), exhausted: None, releases: 0 }
+        let recorder = EventRecorder { pending: Arc::new(Mutex::new(pending)), wake, owner: thread::current().id() };
+        Self { debouncer: None, recorder, budget, held: HashMap::new(), exhausted: None, releases: 0 }
     }
 
     pub fn watches(&self) -> usize {
@@ -49,9 +49,9 @@ impl Kernel {
         self.budget
     }
 
-    /// Events wait while this is held.
+    /// Locks the pending paths. Event delivery blocks while the guard is held.
     pub fn pending(&self) -> MutexGuard<'_, Pending> {
-        self.tap.pending()
+        self.recorder.pending()
     }
 
     pub fn acquire(&mut self, path: &Arc<Path>) -> Result<(), PollCause> {
@@ -92,23 +92,23 @@ impl Kernel {
         }
     }
 
-    /// Other programs may have given back what the kernel lacked.
+    /// Lets new watches be tried again, since other programs may have released theirs.
     pub fn allow_retry(&mut self) {
         self.exhausted = None;
     }
 
-    /// If this returns true, every watch has ended and must be renewed.
-    pub fn restart_if_worn(&mut self) -> bool {
-        let worn = self.releases > MAX_RELEASES;
-        if worn {
+    /// Drops the debouncer after too many releases. If this returns true, every watch must be renewed.
+    pub fn restart_if_needed(&mut self) -> bool {
+        let is_due = self.releases > MAX_RELEASES;
+        if is_due {
             (self.debouncer, self.releases) = (None, 0);
         }
-        worn
+        is_due
     }
 
     /// Returns once the events that the kernel has queued are pending.
     pub fn drain(&mut self) {
-        // An empty update reads the queue, but hands the events on only after its reply.
+        // An empty update reads the queue, but delivers the events only after it replies. A second one waits for that.
         for _ in 0..2 {
             if let Some(debouncer) = &mut self.debouncer {
                 let _ = debouncer.update_paths(Vec::<PathOp>::new());
@@ -116,10 +116,10 @@ impl Kernel {
         }
     }
 
-    fn debouncer(&mut self) -> Result<&mut Debouncer<RecommendedWatcher, Tap>, PollCause> {
+    fn debouncer(&mut self) -> Result<&mut Debouncer<RecommendedWatcher, EventRecorder>, PollCause> {
         let debouncer = match self.debouncer.take() {
             Some(debouncer) => debouncer,
-            None => self.connect().map_err(|error| {
+            None => self.start_debouncer().map_err(|error| {
                 debug!(%error, "no file events");
                 *self.exhausted.insert(PollCause::EventsUnavailable)
             })?,
@@ -127,79 +127,79 @@ impl Kernel {
         Ok(self.debouncer.insert(debouncer))
     }
 
-    fn connect(&self) -> notify::Result<Debouncer<RecommendedWatcher, Tap>> {
+    fn start_debouncer(&self) -> notify::Result<Debouncer<RecommendedWatcher, EventRecorder>> {
         // Without opens and closes in the mask, reading a file raises no event.
         let events = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
-        // Ticks start at the first event and each is a wake-up. The sixth falls 5% after the window,
-        // late enough to take in a write that came in several pieces.
+        // Ticks start at the first event, and each wakes a thread. The sixth comes 5% after the window ends,
+        // which is late enough to include a write that came in several pieces.
         let window = self.pending().window();
         let tick = window * 7 / 40;
         let config = Config::default().with_timeout(window).with_tick_rate(tick).with_notify_config(events);
-        let tap = self.tap.clone();
+        let recorder = self.recorder.clone();
         let on_quiet = move |result: DebounceEventResult| match result {
-            Ok(events) => tap.hear_quiet(events.into_iter().flat_map(|quiet| quiet.event.paths)),
+            Ok(events) => recorder.record_quiet(events.into_iter().flat_map(|quiet| quiet.event.paths)),
             Err(errors) => {
                 debug!(?errors, "events may have been lost");
-                tap.hear_overflow();
+                recorder.record_overflow();
             }
         };
-        new_debouncer_opt(config, on_quiet, self.tap.clone())
+        new_debouncer_opt(config, on_quiet, self.recorder.clone())
     }
 }
 
-/// Hears each event as it arrives, by standing in for the debouncer's cache of file ids.
+/// Records each event as it arrives. It implements the debouncer's file id cache, which sees every event.
 #[derive(Clone)]
-struct Tap {
+struct EventRecorder {
     pending: Arc<Mutex<Pending>>,
     wake: Wake,
-    /// The cache is also told of each path that is watched or unwatched, on this thread.
+    /// The watcher's thread. Calls on it come from watching or unwatching a path, and are not events.
     owner: ThreadId,
 }
 
-impl Tap {
+impl EventRecorder {
     fn pending(&self) -> MutexGuard<'_, Pending> {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn hear(&self, path: &Path) {
-        if thread::current().id() != self.owner && self.pending().hear(path, Instant::now()) {
+    fn record(&self, path: &Path) {
+        if thread::current().id() != self.owner && self.pending().record(path, Instant::now()) {
             (self.wake)(Vec::new());
         }
     }
 
-    /// A path that has joined an earlier batch is worth no wake-up.
-    fn hear_quiet(&self, paths: impl Iterator<Item = PathBuf>) {
+    /// Wakes the engine for the quiet paths, except those that already went out in an earlier batch.
+    fn record_quiet(&self, paths: impl Iterator<Item = PathBuf>) {
         let quiet: Vec<_> = paths.filter(|path| self.pending().holds(path)).collect();
         if !quiet.is_empty() {
             (self.wake)(quiet);
         }
     }
 
-    fn hear_overflow(&self) {
-        if self.pending().hear_overflow(Instant::now()) {
+    fn record_overflow(&self) {
+        if self.pending().record_overflow(Instant::now()) {
             (self.wake)(Vec::new());
         }
     }
 }
 
-impl FileIdCache for Tap {
+impl FileIdCache for EventRecorder {
     fn cached_file_id(&self, _: &Path) -> Option<impl AsRef<FileId>> {
         None::<&FileId>
     }
 
     fn add_path(&mut self, path: &Path, _: RecursiveMode) {
-        self.hear(path);
+        self.record(path);
     }
 
     fn add_single_path(&mut self, path: &Path) {
-        self.hear(path);
+        self.record(path);
     }
 
     fn remove_path(&mut self, path: &Path) {
-        self.hear(path);
+        self.record(path);
     }
 
     fn rescan(&mut self, _: &[WatchRoot]) {
-        self.hear_overflow();
+        self.record_overflow();
     }
 }

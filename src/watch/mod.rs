@@ -1,7 +1,7 @@
-//! Says which files changed under a set of folders, in batches.
+//! Reports, in batches, which files changed under a set of folders.
 //!
-//! The kernel's events are only hints. Each is checked against the disk, whatever cannot be
-//! watched is polled, and a slow sweep finds the rest, so a missed event costs time and no more.
+//! The kernel's events are only hints. Each is checked against the disk, folders that cannot be
+//! watched are polled, and a periodic sweep finds the rest. A missed event only delays a report.
 //!
 //! ```
 //! use wakelog::watch::{EntryKind, Root, Watcher};

@@ -1,4 +1,4 @@
-//! All that differs between inotify (Linux) and FSEvents (macOS).
+//! The differences between inotify (Linux) and FSEvents (macOS).
 
 use std::fs;
 use std::path::Path;
@@ -10,9 +10,9 @@ use nix::sys::statfs::{Statfs, statfs};
 pub const WATCHES_RECURSE: bool = cfg!(target_os = "macos");
 
 /// FSEvents reports no write until the writer closes the file.
-pub const OPEN_FILES_ARE_SILENT: bool = cfg!(target_os = "macos");
+pub const NO_EVENTS_WHILE_OPEN: bool = cfg!(target_os = "macos");
 
-/// A share of the system's limit that leaves room for editors and the like.
+/// The default watch budget: a share of the system's limit that leaves room for editors and other programs.
 pub fn default_budget() -> usize {
     if WATCHES_RECURSE {
         // notify refuses more paths than a twelfth of the descriptor limit, and FSEvents more than 4,096.
@@ -25,7 +25,7 @@ pub fn default_budget() -> usize {
     limit.unwrap_or(8192) / 2
 }
 
-/// Whether files here can change without this kernel hearing of it.
+/// Whether the path is on a mount whose files can change without a local event.
 pub fn is_network_mount(path: &Path) -> bool {
     statfs(path).is_ok_and(|mount| is_network(&mount))
 }

@@ -1,4 +1,4 @@
-//! A folder to watch, and how much of it.
+//! A folder to watch, with its depth, watch budget and filter.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -45,7 +45,7 @@ impl Root {
         Self { recursive: false, ..Self::recursive(path) }
     }
 
-    /// Says which folders are worth entering and which files are worth reporting.
+    /// Chooses which folders to enter and which files to report.
     ///
     /// `wanted` is given paths relative to the root, and should answer from the path alone. It
     /// replaces any earlier filter. A path on which it panics is left out.

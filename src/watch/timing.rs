@@ -1,4 +1,4 @@
-//! When to look. Nothing here reads a clock but [`Now::read`], so its tests never sleep.
+//! Decides when to check the disk. Only [`Now::read`] reads a clock, so the tests never sleep.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -6,22 +6,22 @@ use std::time::{Duration, Instant, SystemTime};
 
 const SECOND: Duration = Duration::from_secs(1);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(300);
-/// A pause this long is taken for a sleep, after which watches may be dead.
+/// A pause this long is treated as a system sleep, after which watches may be dead.
 const CLOCK_GAP: Duration = Duration::from_secs(30);
 const ACTIVE_FOR: Duration = Duration::from_secs(180);
-/// Bounds the work of each second when a whole tree is copied in. The rest wait for the usual poll.
+/// The most files to check each second, for example after a tree is copied in. The rest wait for the next poll.
 const MAX_ACTIVE: usize = 512;
 
-/// Both clocks, because the steady one stands still while the machine sleeps.
+/// The time on both clocks. The monotonic clock alone stops while the machine sleeps.
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
-    pub steady: Instant,
+    pub monotonic: Instant,
     pub wall: SystemTime,
 }
 
 impl Now {
     pub fn read() -> Self {
-        Self { steady: Instant::now(), wall: SystemTime::now() }
+        Self { monotonic: Instant::now(), wall: SystemTime::now() }
     }
 
     pub fn unix_seconds(self) -> i64 {
@@ -31,22 +31,22 @@ impl Now {
     #[cfg(test)]
     pub fn after(self, seconds: f64) -> Self {
         let time = Duration::from_secs_f64(seconds);
-        Self { steady: self.steady + time, wall: self.wall + time }
+        Self { monotonic: self.monotonic + time, wall: self.wall + time }
     }
 }
 
-/// A regular look at the disk.
+/// A periodic check of the disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Round {
-    /// The roots, the links and whatever has no watch.
+    /// Checks the roots, the links and the folders that have no watch.
     Poll,
-    /// Also the watched folders.
+    /// Does a poll and also checks the watched folders.
     Sweep,
-    /// Everything, and each watch is set again.
+    /// Lists everything and sets each watch again.
     Renewal,
 }
 
-/// Says which round is due. Sweeps fall on polls, so that they add no wake-up.
+/// Decides which round is due. A sweep replaces a poll, so it adds no wake-up.
 pub struct Schedule {
     interval: Duration,
     last_round: Now,
@@ -55,54 +55,54 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(interval: Duration, now: Now) -> Self {
-        Self { interval, last_round: now, last_sweep: now.steady }
+        Self { interval, last_round: now, last_sweep: now.monotonic }
     }
 
     pub fn deadline(&self) -> Instant {
-        self.last_round.steady + self.interval
+        self.last_round.monotonic + self.interval
     }
 
-    /// Rounds that were missed are not made up for.
+    /// The round that is due, if any. Missed rounds are skipped.
     pub fn take_due(&mut self, now: Now) -> Option<Round> {
-        let steady = now.steady.duration_since(self.last_round.steady);
+        let monotonic = now.monotonic.duration_since(self.last_round.monotonic);
         let wall = now.wall.duration_since(self.last_round.wall).unwrap_or_default();
-        let round = if steady > self.interval + CLOCK_GAP || wall > steady + CLOCK_GAP {
+        let round = if monotonic > self.interval + CLOCK_GAP || wall > monotonic + CLOCK_GAP {
             Round::Renewal
-        } else if steady < self.interval {
+        } else if monotonic < self.interval {
             return None;
-        } else if now.steady >= self.last_sweep + SWEEP_INTERVAL {
+        } else if now.monotonic >= self.last_sweep + SWEEP_INTERVAL {
             Round::Sweep
         } else {
             Round::Poll
         };
         self.last_round = now;
         if round != Round::Poll {
-            self.last_sweep = now.steady;
+            self.last_sweep = now.monotonic;
         }
         Some(round)
     }
 }
 
-/// Paths that had an event and have not been looked at since.
+/// Paths that had an event and have not been checked since.
 ///
-/// The debouncer says when a path has gone quiet. It holds a busy path back for ever, and drops some
-/// events when it merges renames and removals, so this is the full record and it bounds the wait.
+/// The debouncer reports quiet paths, but it delays a busy path indefinitely and drops some events when
+/// it merges renames and removals. This record is complete, and limits how long a path waits.
 pub struct Pending {
     window: Duration,
-    /// How long a path must have rested to join a batch that is going out anyway.
-    rest_to_join: Duration,
-    paths: HashMap<PathBuf, Heard>,
+    /// How long a path must have been quiet to join a batch that is already due.
+    quiet_to_join: Duration,
+    paths: HashMap<PathBuf, EventTimes>,
     overflowed: Option<Instant>,
 }
 
-struct Heard {
+struct EventTimes {
     first: Instant,
     last: Instant,
 }
 
 impl Pending {
-    pub fn new(window: Duration, rest_to_join: Duration) -> Self {
-        Self { window, rest_to_join, paths: HashMap::new(), overflowed: None }
+    pub fn new(window: Duration, quiet_to_join: Duration) -> Self {
+        Self { window, quiet_to_join, paths: HashMap::new(), overflowed: None }
     }
 
     pub fn window(&self) -> Duration {
@@ -113,40 +113,41 @@ impl Pending {
         self.paths.contains_key(path)
     }
 
-    /// Returns whether the deadline came closer.
-    pub fn hear(&mut self, path: &Path, now: Instant) -> bool {
+    /// Records an event, and returns whether the deadline moved earlier.
+    pub fn record(&mut self, path: &Path, now: Instant) -> bool {
         let was_empty = self.paths.is_empty();
         match self.paths.get_mut(path) {
-            Some(heard) => heard.last = now,
-            None => drop(self.paths.insert(path.to_owned(), Heard { first: now, last: now })),
+            Some(times) => times.last = now,
+            None => drop(self.paths.insert(path.to_owned(), EventTimes { first: now, last: now })),
         }
         was_empty
     }
 
-    /// Returns whether the deadline came closer.
-    pub fn hear_overflow(&mut self, now: Instant) -> bool {
-        let is_news = self.overflowed.is_none();
+    /// Records that events were lost, and returns whether the deadline moved earlier.
+    pub fn record_overflow(&mut self, now: Instant) -> bool {
+        let is_first = self.overflowed.is_none();
         self.overflowed.get_or_insert(now);
-        is_news
+        is_first
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.longest_wait_ends().into_iter().chain(self.overflowed.map(|at| at + self.window)).min()
+        self.overdue_at().into_iter().chain(self.overflowed.map(|at| at + self.window)).min()
     }
 
-    fn longest_wait_ends(&self) -> Option<Instant> {
-        self.paths.values().map(|heard| heard.first).min().map(|oldest| oldest + SECOND.max(2 * self.window))
+    fn overdue_at(&self) -> Option<Instant> {
+        self.paths.values().map(|times| times.first).min().map(|oldest| oldest + SECOND.max(2 * self.window))
     }
 
-    /// Those of `quiet` that are still pending, those that have waited long enough, and any that can join them.
+    /// Takes the next batch: the given quiet paths that are still pending, overdue paths, and any that can join them.
     pub fn take_due(&mut self, mut due: Vec<PathBuf>, now: Instant) -> Vec<PathBuf> {
         due.retain(|path| self.paths.remove(path).is_some());
-        let is_overdue = self.longest_wait_ends().is_some_and(|end| end <= now);
+        let is_overdue = self.overdue_at().is_some_and(|end| end <= now);
         if is_overdue || !due.is_empty() {
-            // Taking all that have had their window makes files that never rest share a batch from here on.
-            let joins =
-                |heard: &Heard| heard.last + self.rest_to_join <= now || is_overdue && heard.first + self.window <= now;
-            due.extend(self.paths.extract_if(|_, heard| joins(heard)).map(|(path, _)| path));
+            // An overdue batch takes every path that has waited a full window, so busy files share later batches.
+            let joins = |times: &EventTimes| {
+                times.last + self.quiet_to_join <= now || is_overdue && times.first + self.window <= now
+            };
+            due.extend(self.paths.extract_if(|_, times| joins(times)).map(|(path, _)| path));
         }
         if self.paths.is_empty() {
             self.paths.shrink_to(16);
@@ -158,20 +159,20 @@ impl Pending {
         self.overflowed.take_if(|at| *at + self.window <= now).is_some()
     }
 
-    /// Every path, and whether events were lost.
+    /// Takes every path, and returns whether events were lost.
     pub fn take_all(&mut self) -> (Vec<PathBuf>, bool) {
         (self.paths.drain().map(|(path, _)| path).collect(), self.overflowed.take().is_some())
     }
 }
 
-/// Files that changed lately and whose next change may raise no event. They are checked each second.
+/// Files that changed recently and whose next change may raise no event. They are checked each second.
 #[derive(Default)]
-pub struct Active {
+pub struct ActiveFiles {
     last_changed: HashMap<PathBuf, Instant>,
     next_check: Option<Instant>,
 }
 
-impl Active {
+impl ActiveFiles {
     pub fn touch(&mut self, path: &Path, now: Instant) {
         if self.last_changed.len() < MAX_ACTIVE || self.last_changed.contains_key(path) {
             self.last_changed.insert(path.to_owned(), now);
@@ -213,9 +214,9 @@ mod tests {
     }
 
     #[test]
-    fn a_gap_in_either_clock_brings_one_renewal() {
+    fn a_gap_in_either_clock_causes_one_renewal() {
         let start = Now::read();
-        let suspended = Now { steady: start.after(1.0).steady, wall: start.after(8.0 * 3600.0).wall };
+        let suspended = Now { monotonic: start.after(1.0).monotonic, wall: start.after(8.0 * 3600.0).wall };
         for woken in [suspended, start.after(8.0 * 3600.0)] {
             let mut schedule = Schedule::new(5 * SECOND, start);
             assert_eq!(schedule.take_due(woken), Some(Round::Renewal));
@@ -229,9 +230,9 @@ mod tests {
         let (start, busy) = (Now::read(), Path::new("busy"));
         let mut pending = Pending::new(WINDOW, WINDOW);
         let due_at = (0..30).filter(|&eighth| {
-            let now = start.after(f64::from(eighth) / 8.0).steady;
+            let now = start.after(f64::from(eighth) / 8.0).monotonic;
             let due = pending.take_due(Vec::new(), now);
-            pending.hear(busy, now);
+            pending.record(busy, now);
             due == [busy]
         });
         assert_eq!(due_at.collect::<Vec<_>>(), [8, 16, 24]);
@@ -241,44 +242,44 @@ mod tests {
     fn a_quiet_path_is_due_once_and_leaves_no_deadline() {
         let (start, path) = (Now::read(), PathBuf::from("lone"));
         let mut pending = Pending::new(WINDOW, WINDOW);
-        assert!(pending.hear(&path, start.steady));
-        assert_eq!(pending.take_due(vec![path.clone(), path.clone()], start.after(0.25).steady), [path]);
+        assert!(pending.record(&path, start.monotonic));
+        assert_eq!(pending.take_due(vec![path.clone(), path.clone()], start.after(0.25).monotonic), [path]);
         assert_eq!(pending.deadline(), None);
     }
 
     #[test]
-    fn a_batch_takes_along_the_paths_that_have_rested_and_starts_no_sooner_for_them() {
+    fn briefly_quiet_paths_join_a_batch_but_do_not_start_one() {
         let start = Now::read();
-        let [quiet, rested, fresh] = ["quiet", "rested", "fresh"].map(PathBuf::from);
+        let [quiet, briefly_quiet, fresh] = ["quiet", "rested", "fresh"].map(PathBuf::from);
         let mut pending = Pending::new(WINDOW, WINDOW / 4);
-        for (path, at) in [(&quiet, 0.0), (&fresh, 0.0), (&rested, 0.125), (&fresh, 0.24)] {
-            pending.hear(path, start.after(at).steady);
+        for (path, at) in [(&quiet, 0.0), (&fresh, 0.0), (&briefly_quiet, 0.125), (&fresh, 0.24)] {
+            pending.record(path, start.after(at).monotonic);
         }
-        assert!(pending.take_due(Vec::new(), start.after(0.25).steady).is_empty());
-        assert_eq!(pending.take_due(vec![quiet.clone()], start.after(0.25).steady), [quiet, rested]);
+        assert!(pending.take_due(Vec::new(), start.after(0.25).monotonic).is_empty());
+        assert_eq!(pending.take_due(vec![quiet.clone()], start.after(0.25).monotonic), [quiet, briefly_quiet]);
         assert!(pending.holds(&fresh));
     }
 
     #[test]
-    fn further_overflows_do_not_put_off_the_first() {
+    fn further_overflows_do_not_delay_the_first() {
         let start = Now::read();
         let mut pending = Pending::new(WINDOW, WINDOW);
-        pending.hear_overflow(start.steady);
-        pending.hear_overflow(start.after(0.125).steady);
-        assert!(!pending.take_overflow(start.after(0.125).steady));
-        assert!(pending.take_overflow(start.after(0.25).steady));
+        pending.record_overflow(start.monotonic);
+        pending.record_overflow(start.after(0.125).monotonic);
+        assert!(!pending.take_overflow(start.after(0.125).monotonic));
+        assert!(pending.take_overflow(start.after(0.25).monotonic));
         assert_eq!(pending.deadline(), None);
     }
 
     #[test]
     fn a_file_stays_active_for_three_minutes_after_its_last_change() {
         let (start, path) = (Now::read(), Path::new("log"));
-        let mut active = Active::default();
-        active.touch(path, start.steady);
-        assert!(active.take_due(start.after(0.5).steady).is_empty());
-        active.touch(path, start.after(100.0).steady);
-        assert_eq!(active.take_due(start.after(279.0).steady), [path]);
-        assert!(active.take_due(start.after(280.0).steady).is_empty());
+        let mut active = ActiveFiles::default();
+        active.touch(path, start.monotonic);
+        assert!(active.take_due(start.after(0.5).monotonic).is_empty());
+        active.touch(path, start.after(100.0).monotonic);
+        assert_eq!(active.take_due(start.after(279.0).monotonic), [path]);
+        assert!(active.take_due(start.after(280.0).monotonic).is_empty());
         assert_eq!(active.deadline(), None);
     }
 }

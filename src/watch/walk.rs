@@ -1,4 +1,4 @@
-//! Reads the disk: which entries of a root count, and in what order its folders are entered.
+//! Walks a root: decides which entries are included and in what order folders are entered.
 //!
 //! Only folders are ever opened, so a FIFO or a device cannot block a walk.
 
@@ -13,7 +13,7 @@ use tracing::debug;
 
 use super::{EntryKind, Exclusions, Root};
 
-/// What [`scan`] came across.
+/// An item that [`scan`] found.
 #[derive(Debug)]
 pub(crate) enum Found {
     /// A regular file, or a link to one with the metadata of its target.
@@ -27,24 +27,25 @@ pub(crate) enum Found {
 /// A folder is entered once, under its real path if the root holds it. A missing root yields nothing.
 pub(crate) fn scan(root: &Root, exclusions: &Exclusions, visit: &mut dyn FnMut(Found)) {
     let scope = Scope { root, exclusions };
-    let mut frontier = Frontier::default();
+    let mut queue = WalkQueue::default();
     let mut entered = HashSet::new();
-    let mut take = |entries: Vec<Entry>, behind_link: bool, frontier: &mut Frontier| {
+    let mut take = |entries: Vec<Entry>, behind_link: bool, queue: &mut WalkQueue| {
         for entry in entries {
             match entry.node {
                 Node::File(metadata) => visit(Found::File(entry.path, metadata)),
                 Node::Unreadable(error) => visit(Found::Unreadable(entry.path, error)),
-                Node::Folder(ref metadata) => frontier.push(Step::new(&entry, metadata, behind_link)),
-                Node::DeadEnd => {}
+                Node::Folder(ref metadata) => queue.push(QueuedFolder::new(&entry, metadata, behind_link)),
+                Node::UnusableLink => {}
             }
         }
     };
-    take(scope.entry(root.path()).into_iter().collect(), false, &mut frontier);
-    while let Some(step) = frontier.pop() {
-        if entered.insert(step.id) || !step.behind_link {
-            let entries =
-                scope.list(&step.path).unwrap_or_else(|error| Entry::failed(step.path, error).into_iter().collect());
-            take(entries, step.behind_link, &mut frontier);
+    take(scope.entry(root.path()).into_iter().collect(), false, &mut queue);
+    while let Some(queued) = queue.pop() {
+        if entered.insert(queued.id) || !queued.behind_link {
+            let entries = scope
+                .list(&queued.path)
+                .unwrap_or_else(|error| Entry::failed(queued.path, error).into_iter().collect());
+            take(entries, queued.behind_link, &mut queue);
         }
     }
 }
@@ -60,8 +61,8 @@ pub(super) enum Node {
     File(Metadata),
     Folder(Metadata),
     Unreadable(io::Error),
-    /// A link that dangles, loops or leads to something unwanted. That can change with no event.
-    DeadEnd,
+    /// A link that dangles, loops or leads to something unwanted. Its target can change without an event.
+    UnusableLink,
 }
 
 impl Entry {
@@ -70,13 +71,13 @@ impl Entry {
     }
 }
 
-/// Whether an error says only that there is nothing at the path.
+/// Whether an error means only that nothing exists at the path.
 pub(crate) fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
         || error.raw_os_error() == Some(Errno::ELOOP as i32)
 }
 
-/// The part of the disk that a root takes in.
+/// A root and its exclusions, which together decide the entries that are included.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub root: &'a Root,
@@ -84,7 +85,7 @@ pub(super) struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// The entries of a folder that count, in order of name.
+    /// The included entries of a folder, sorted by name.
     pub fn list(self, folder: &Path) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for item in fs::read_dir(folder)? {
@@ -98,7 +99,7 @@ impl Scope<'_> {
         Ok(entries)
     }
 
-    /// The root, or one path as [`Self::list`] would give it.
+    /// The entry for the root, or for one path as [`Self::list`] would return it.
     pub fn entry(self, path: &Path) -> Option<Entry> {
         if path == self.root.path() {
             let node = match fs::metadata(path) {
@@ -138,15 +139,15 @@ impl Scope<'_> {
 
     fn follow(self, link: &Path) -> Node {
         match fs::metadata(link) {
-            Ok(target) if !kind_of(target.file_type()).is_some_and(|kind| self.wants(link, kind)) => Node::DeadEnd,
-            Ok(target) if target.is_dir() && self.leads_upwards(link) => Node::DeadEnd,
+            Ok(target) if !kind_of(target.file_type()).is_some_and(|kind| self.wants(link, kind)) => Node::UnusableLink,
+            Ok(target) if target.is_dir() && self.leads_upwards(link) => Node::UnusableLink,
             Ok(target) => node_of(target),
-            Err(error) if is_absence(&error) => Node::DeadEnd,
+            Err(error) if is_absence(&error) => Node::UnusableLink,
             Err(error) => Node::Unreadable(error),
         }
     }
 
-    /// A link to a folder above itself is a loop, and following it would take in all that lies beside the root.
+    /// Whether a link leads to a folder above itself. Following it would loop, and include the root's siblings.
     fn leads_upwards(self, link: &Path) -> bool {
         let Ok(target) = link.canonicalize() else { return true };
         let mut above = link.parent().into_iter().chain([self.root.path()]);
@@ -179,11 +180,11 @@ fn node_of(metadata: Metadata) -> Node {
     match kind_of(metadata.file_type()) {
         Some(EntryKind::File) => Node::File(metadata),
         Some(EntryKind::Folder) => Node::Folder(metadata),
-        None => Node::DeadEnd,
+        None => Node::UnusableLink,
     }
 }
 
-/// What a folder is known by, whichever path leads to it.
+/// A folder's identity, which is the same for every path to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct FolderId {
     pub device: u64,
@@ -197,10 +198,10 @@ impl FolderId {
 }
 
 /// A folder that a walk has yet to enter.
-pub(super) struct Step {
+pub(super) struct QueuedFolder {
     pub path: PathBuf,
     pub id: FolderId,
-    /// Its modification time and its change time, in Unix seconds.
+    /// The folder's modification time and change time, in Unix seconds.
     pub modified: i64,
     pub changed: i64,
     pub is_link: bool,
@@ -208,7 +209,7 @@ pub(super) struct Step {
     pub behind_link: bool,
 }
 
-impl Step {
+impl QueuedFolder {
     pub fn new(entry: &Entry, metadata: &Metadata, parent_behind_link: bool) -> Self {
         Self {
             path: entry.path.clone(),
@@ -221,20 +222,20 @@ impl Step {
     }
 }
 
-/// The order of a walk: depth first and by name, with links last so that a folder's real path wins.
+/// The folders left to enter. The order is depth first and by name, with links last so that a real path wins.
 #[derive(Default)]
-pub(super) struct Frontier {
-    just_found: Vec<Step>,
-    stack: Vec<Step>,
-    links: VecDeque<Step>,
+pub(super) struct WalkQueue {
+    just_found: Vec<QueuedFolder>,
+    stack: Vec<QueuedFolder>,
+    links: VecDeque<QueuedFolder>,
 }
 
-impl Frontier {
-    pub fn push(&mut self, step: Step) {
-        if step.is_link { self.links.push_back(step) } else { self.just_found.push(step) }
+impl WalkQueue {
+    pub fn push(&mut self, queued: QueuedFolder) {
+        if queued.is_link { self.links.push_back(queued) } else { self.just_found.push(queued) }
     }
 
-    pub fn pop(&mut self) -> Option<Step> {
+    pub fn pop(&mut self) -> Option<QueuedFolder> {
         self.stack.extend(self.just_found.drain(..).rev());
         self.stack.pop().or_else(|| self.links.pop_front())
     }

@@ -1,4 +1,4 @@
-//! The handle that callers hold, and its builder.
+//! The public [`Watcher`] handle and its builder.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -25,16 +25,16 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// How long a file must be left alone before it is reported: 200 ms by default, 1 ms at least.
+    /// How long a file must go unchanged before it is reported: 200 ms by default, 1 ms at least.
     ///
-    /// A file that is never left alone is reported each second, or every two windows if that is longer.
+    /// A file that changes continuously is reported each second, or every two windows if that is longer.
     pub fn debounce(mut self, window: Duration) -> Self {
         self.options.debounce = window.clamp(SHORTEST_WAIT, LONGEST_WAIT);
         self
     }
 
-    /// Lets a file that has rested for a quarter of the window join a batch that is going out anyway.
-    /// This suits a caller to whom a batch costs much, and one more file in it little.
+    /// Lets a file that has been quiet for a quarter of the window join a batch that is already due.
+    /// This suits a caller whose cost is mostly per batch, not per file.
     pub(crate) fn share_batches(mut self) -> Self {
         self.options.shares_batches = true;
         self
@@ -60,7 +60,7 @@ impl Builder {
         self
     }
 
-    /// How often to look at what has no watch, and for missing roots: 5 s by default, 1 ms at least.
+    /// How often to poll unwatched folders and missing roots: 5 s by default, 1 ms at least.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
         self.options.poll_interval = interval.clamp(SHORTEST_WAIT, LONGEST_WAIT);
         self
@@ -75,7 +75,7 @@ impl Builder {
     /// Starts a watcher with no roots.
     ///
     /// `on_change` is given the files that were created, changed or removed. A batch is never empty.
-    /// It holds each path once, absolute and spelled below its root as that was given.
+    /// It holds each path once, as an absolute path that starts with [`Root::path`].
     ///
     /// The callback runs on the watcher's thread. While it runs, changes gather for the next batch
     /// and [`Watcher::watch`] and [`Watcher::stop`] wait. If it panics, only that batch is lost.
@@ -90,7 +90,7 @@ impl Builder {
             on_change: Box::new(on_change),
             on_coverage,
             coverage: Arc::clone(&coverage),
-            announced: HashSet::new(),
+            logged_causes: HashSet::new(),
         };
         let wakes = messages.clone();
         let wake = Arc::new(move |quiet| drop(wakes.send(Message::Wake(quiet))));
@@ -135,8 +135,8 @@ impl Watcher {
 
     /// Adds a root, and returns once it is watched and listed. From a callback it returns at once.
     ///
-    /// The files that are there already are not reported, so read them after this call to miss
-    /// nothing. A missing root is picked up when it appears, and its files are then reported.
+    /// Existing files are not reported. Read them after this call, so that no change is
+    /// missed. A missing root is picked up when it appears, and its files are then reported.
     ///
     /// # Errors
     /// [`Error::RelativeRoot`] if the path could not be made absolute, or [`Error::Stopped`].
@@ -149,12 +149,12 @@ impl Watcher {
         if self.is_in_callback() { Ok(()) } else { listed.recv().map_err(|_| Error::Stopped) }
     }
 
-    /// What is watched and what is polled now, or was when the watcher stopped.
+    /// The current coverage, or the last one if the watcher has stopped.
     pub fn coverage(&self) -> Coverage {
         self.coverage.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Delivers what is pending, without waiting for it to go quiet, and stops. May be called again.
+    /// Delivers pending changes without waiting for the debounce window, and stops. It may be called again.
     ///
     /// No callback runs after this returns, unless a callback was the caller.
     pub fn stop(&self) {
@@ -162,7 +162,7 @@ impl Watcher {
         if self.is_in_callback() {
             return;
         }
-        // The lock is held to the end, so that a second caller waits too.
+        // The lock is held during the join, so that a second caller also waits.
         let mut thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(thread) = thread.take() {
             let _ = thread.join();

@@ -1,4 +1,4 @@
-//! The watcher's thread: sleeps until a message or a deadline, takes a turn, and calls back.
+//! The watcher's thread: waits for a message or a deadline, runs the engine, and calls the callbacks.
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,9 +18,9 @@ pub type OnChange = Box<dyn FnMut(Vec<PathBuf>) + Send>;
 pub type OnCoverage = Box<dyn FnMut(&Coverage) + Send>;
 
 pub enum Message {
-    /// These paths have gone quiet. With none, a deadline has come closer.
+    /// These paths have been quiet for the debounce window. An empty list means that a deadline moved earlier.
     Wake(Vec<PathBuf>),
-    /// The sender is answered once the root is watched and listed.
+    /// Adds a root. The sender gets a reply once the root is watched and listed.
     Watch(Root, Sender<()>),
     Stop,
 }
@@ -29,8 +29,8 @@ pub struct Worker {
     pub on_change: OnChange,
     pub on_coverage: OnCoverage,
     pub coverage: Arc<Mutex<Coverage>>,
-    /// The causes of polling that the log has been told of.
-    pub announced: HashSet<PollCause>,
+    /// The causes of polling that have been logged.
+    pub logged_causes: HashSet<PollCause>,
 }
 
 impl Worker {
@@ -41,7 +41,7 @@ impl Worker {
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => Some(Message::Stop),
             };
-            // What piled up behind a slow callback goes into one batch.
+            // Messages that queued up during a slow callback go into one batch.
             let mut quiet = Vec::new();
             for message in first.into_iter().chain(inbox.try_iter()) {
                 match message {
@@ -62,7 +62,7 @@ impl Worker {
 
     fn deliver(&mut self, batch: Vec<PathBuf>) {
         if !batch.is_empty() {
-            survive_panic(|| (self.on_change)(batch));
+            catch_panic(|| (self.on_change)(batch));
         }
     }
 
@@ -74,14 +74,14 @@ impl Worker {
         }
         shared.clone_from(&coverage);
         drop(shared);
-        for polled in coverage.polled.iter().filter(|polled| self.announced.insert(polled.cause)) {
-            announce(polled, &coverage);
+        for polled in coverage.polled.iter().filter(|polled| self.logged_causes.insert(polled.cause)) {
+            log_polling(polled, &coverage);
         }
-        survive_panic(|| (self.on_coverage)(&coverage));
+        catch_panic(|| (self.on_coverage)(&coverage));
     }
 }
 
-fn announce(Polled { path, cause }: &Polled, coverage: &Coverage) {
+fn log_polling(Polled { path, cause }: &Polled, coverage: &Coverage) {
     let others = coverage.polled.iter().filter(|other| other.cause == *cause).count() - 1;
     let others = if others == 0 { String::new() } else { format!(" and {others} more") };
     let remedy = cause.remedy().map(|remedy| format!("; {remedy}")).unwrap_or_default();
@@ -89,7 +89,7 @@ fn announce(Polled { path, cause }: &Polled, coverage: &Coverage) {
     if *cause == PollCause::Requested { info!("{message}") } else { warn!("{message}") }
 }
 
-fn survive_panic(callback: impl FnOnce()) {
+fn catch_panic(callback: impl FnOnce()) {
     if catch_unwind(AssertUnwindSafe(callback)).is_err() {
         error!("a callback of the watcher panicked; watching goes on");
     }

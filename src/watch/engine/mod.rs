@@ -1,4 +1,4 @@
-//! One turn of the watcher: given the time and the paths that went quiet, which files changed?
+//! The watcher's logic. Each turn takes the time and the quiet paths, and returns the changed files.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -7,8 +7,8 @@ use tracing::debug;
 
 use super::kernel::{Kernel, Wake};
 use super::platform::WATCHES_RECURSE;
-use super::timing::{Active, Now, Pending, Round, Schedule};
-use super::tree::{Context, Reach, Tree};
+use super::timing::{ActiveFiles, Now, Pending, Round, Schedule};
+use super::tree::{Context, Depth, Tree};
 use super::{Coverage, Exclusions, Root, budget};
 
 #[derive(Clone, Debug)]
@@ -25,14 +25,14 @@ pub struct Engine {
     trees: Vec<Tree>,
     context: Context,
     schedule: Schedule,
-    active: Active,
+    active: ActiveFiles,
 }
 
 impl Engine {
     pub fn new(options: Options, wake: Wake, now: Now) -> Self {
-        let rest_to_join = if options.shares_batches { options.debounce / 4 } else { options.debounce };
+        let quiet_to_join = if options.shares_batches { options.debounce / 4 } else { options.debounce };
         let context = Context {
-            kernel: Kernel::new(Pending::new(options.debounce, rest_to_join), options.max_watches, wake),
+            kernel: Kernel::new(Pending::new(options.debounce, quiet_to_join), options.max_watches, wake),
             exclusions: options.exclusions,
             poll_only: options.poll_only,
             now: now.unix_seconds(),
@@ -43,53 +43,53 @@ impl Engine {
             trees: Vec::new(),
             context,
             schedule: Schedule::new(options.poll_interval, now),
-            active: Active::default(),
+            active: ActiveFiles::default(),
         }
     }
 
-    /// Watches and lists a root. What it holds now is not a change.
+    /// Watches and lists a root. Its existing files are not reported.
     pub fn add(&mut self, root: Root, now: Now) {
         self.context.now = now.unix_seconds();
         let mut tree = Tree::new(root, self.context.now);
         let changed = self.context.changed.take();
-        tree.refresh_root(Reach::Renewal, &mut self.context);
+        tree.refresh_root(Depth::Renewal, &mut self.context);
         self.context.changed = changed;
         self.trees.push(tree);
-        self.share_watches();
+        self.rebalance_watches();
     }
 
     /// When the next turn is due if no event comes first.
     pub fn deadline(&self) -> Instant {
-        let sooner = [self.context.kernel.pending().deadline(), self.active.deadline()];
-        sooner.into_iter().flatten().fold(self.schedule.deadline(), Instant::min)
+        let deadlines = [self.context.kernel.pending().deadline(), self.active.deadline()];
+        deadlines.into_iter().flatten().fold(self.schedule.deadline(), Instant::min)
     }
 
-    /// Does all that is due, and returns the files that changed.
+    /// Runs the checks that are due, and returns the files that changed.
     pub fn turn(&mut self, quiet: Vec<PathBuf>, now: Now) -> Vec<PathBuf> {
         self.context.now = now.unix_seconds();
-        let due = self.context.kernel.pending().take_due(quiet, now.steady);
+        let due = self.context.kernel.pending().take_due(quiet, now.monotonic);
         self.handle_events(&due);
-        let active = self.active.take_due(now.steady);
+        let active = self.active.take_due(now.monotonic);
         self.check(&active);
-        let overflowed = self.context.kernel.pending().take_overflow(now.steady);
+        let overflowed = self.context.kernel.pending().take_overflow(now.monotonic);
         if let Some(round) = overflowed.then_some(Round::Renewal).or_else(|| self.schedule.take_due(now)) {
             self.run(round);
-            self.share_watches();
+            self.rebalance_watches();
         }
-        if self.context.kernel.restart_if_worn() {
+        if self.context.kernel.restart_if_needed() {
             self.run(Round::Renewal);
         }
 
         let batch = self.take_batch();
         if !self.context.poll_only {
             for file in batch.iter().filter(|file| self.trees.iter().any(|tree| tree.may_miss_writes_to(file))) {
-                self.active.touch(file, now.steady);
+                self.active.touch(file, now.monotonic);
             }
         }
         batch
     }
 
-    /// The last turn: every change so far, however recent.
+    /// Runs the last turn, which returns every change without waiting for the debounce window.
     pub fn flush(&mut self) -> Vec<PathBuf> {
         self.context.kernel.drain();
         let (pending, overflowed) = self.context.kernel.pending().take_all();
@@ -120,7 +120,7 @@ impl Engine {
     fn check(&mut self, files: &[PathBuf]) {
         for file in files {
             for tree in &mut self.trees {
-                tree.refresh(file, Reach::Entry, &mut self.context);
+                tree.refresh(file, Depth::Entry, &mut self.context);
             }
         }
     }
@@ -134,26 +134,27 @@ impl Engine {
             match round {
                 Round::Poll => tree.poll(&mut self.context),
                 Round::Sweep => tree.sweep(&mut self.context),
-                Round::Renewal => tree.refresh_root(Reach::Renewal, &mut self.context),
+                Round::Renewal => tree.refresh_root(Depth::Renewal, &mut self.context),
             }
         }
     }
 
-    /// Moves watches from folders that lie unused to polled ones that are in use.
-    fn share_watches(&mut self) {
+    /// Moves watches from idle folders to polled folders that are in use.
+    fn rebalance_watches(&mut self) {
         if WATCHES_RECURSE || !self.trees.iter().any(Tree::is_short_of_watches) {
             return;
         }
-        let claims = self.trees.iter().enumerate().flat_map(|(index, tree)| tree.claims(index)).collect();
-        let moves = budget::share(claims, self.trees.iter().map(|tree| tree.root().max_watches()).collect());
-        let [from, to] = [moves.from, moves.to]
-            .map(|claims| claims.iter().map(|claim| (claim.tree, claim.path.to_owned())).collect::<Vec<_>>());
+        let candidates = self.trees.iter().enumerate().flat_map(|(index, tree)| tree.candidates(index)).collect();
+        let moves = budget::rebalance(candidates, self.trees.iter().map(|tree| tree.root().max_watches()).collect());
+        let [from, to] = [moves.from, moves.to].map(|candidates| {
+            candidates.iter().map(|candidate| (candidate.tree, candidate.path.to_owned())).collect::<Vec<_>>()
+        });
         for (tree, path) in &from {
-            self.trees[*tree].give_up_watch(path, &mut self.context);
+            self.trees[*tree].release_watch(path, &mut self.context);
         }
-        // A look at a folder takes a watch if one is free, and otherwise notes why none is.
+        // Refreshing a folder takes a watch if one is free, and otherwise records why it is polled.
         for (tree, path) in to.iter().chain(from.iter().rev()) {
-            self.trees[*tree].refresh(path, Reach::Folder, &mut self.context);
+            self.trees[*tree].refresh(path, Depth::Folder, &mut self.context);
         }
     }
 
@@ -165,7 +166,7 @@ impl Engine {
     }
 }
 
-// These count on inotify, whose queue can be drained on demand.
+// These tests rely on inotify, whose queue can be drained on demand.
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;

@@ -1,4 +1,4 @@
-//! What is remembered of one folder.
+//! The last known state of one folder.
 
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
@@ -8,23 +8,23 @@ use std::num::NonZeroI64;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::cover::Cover;
+use super::mode::Mode;
 use crate::watch::walk::{FolderId, Node};
 
-/// What an entry was. A file is known by a hash of its stat, which keeps a large tree small.
+/// The last known state of an entry. A file keeps only a hash of its stat, to save memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Known {
+pub enum EntryState {
     File(u64),
     Folder,
     Other,
 }
 
-impl Known {
+impl EntryState {
     pub fn of(node: &Node) -> Self {
         match node {
             Node::File(file) => Self::file(file),
             Node::Folder(_) => Self::Folder,
-            Node::Unreadable(_) | Node::DeadEnd => Self::Other,
+            Node::Unreadable(_) | Node::UnusableLink => Self::Other,
         }
     }
 
@@ -35,7 +35,7 @@ impl Known {
     }
 }
 
-/// The same in every run.
+/// A hash that is the same in every run.
 pub fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
@@ -43,33 +43,34 @@ pub fn hash(value: impl Hash) -> u64 {
 pub struct Folder {
     pub id: FolderId,
     pub behind_link: bool,
-    pub cover: Cover,
-    /// The latest modification time in or below it, in Unix seconds.
-    pub used: i64,
-    /// Its change time when it was listed, if that was old enough for any later change to differ.
-    pub settled: Option<NonZeroI64>,
-    /// In order of name.
-    pub entries: Vec<(Box<OsStr>, Known)>,
+    pub mode: Mode,
+    /// The latest modification time in or below the folder, in Unix seconds.
+    pub last_used: i64,
+    /// The folder's change time when it was listed. `None` if it was so recent that a later change could equal it.
+    pub stable_ctime: Option<NonZeroI64>,
+    /// The entries, sorted by name.
+    pub entries: Vec<(Box<OsStr>, EntryState)>,
 }
 
 impl Folder {
-    /// Whether it has the names that it had. A watch keeps the folder's inode in memory, so this is cheap.
+    /// Whether the folder's list of names is unchanged. A watch keeps the folder's inode in memory, so this is cheap.
     pub fn has_same_names(&self, path: &Path) -> bool {
-        let is_same = |now: Metadata| (FolderId::of(&now), NonZeroI64::new(now.ctime())) == (self.id, self.settled);
-        self.settled.is_some() && fs::metadata(path).is_ok_and(is_same)
+        let is_same =
+            |now: Metadata| (FolderId::of(&now), NonZeroI64::new(now.ctime())) == (self.id, self.stable_ctime);
+        self.stable_ctime.is_some() && fs::metadata(path).is_ok_and(is_same)
     }
 
-    /// Whether each name leads to what it did.
+    /// Whether every known entry is unchanged on disk.
     pub fn has_same_entries(&self, path: &Path, is_known_folder: impl Fn(&Path) -> bool) -> bool {
         self.entries.iter().all(|(name, known)| match known {
-            Known::File(_) => fs::metadata(path.join(&**name)).is_ok_and(|now| Known::file(&now) == *known),
-            Known::Folder => is_known_folder(&path.join(&**name)),
-            Known::Other => false,
+            EntryState::File(_) => fs::metadata(path.join(&**name)).is_ok_and(|now| EntryState::file(&now) == *known),
+            EntryState::Folder => is_known_folder(&path.join(&**name)),
+            EntryState::Other => false,
         })
     }
 
     pub fn files(&self) -> usize {
-        self.entries.iter().filter(|(_, known)| matches!(known, Known::File(_))).count()
+        self.entries.iter().filter(|(_, known)| matches!(known, EntryState::File(_))).count()
     }
 
     fn position(&self, name: &OsStr) -> Result<usize, usize> {
@@ -77,11 +78,11 @@ impl Folder {
     }
 
     pub fn holds_file(&self, name: &OsStr) -> bool {
-        self.position(name).is_ok_and(|at| matches!(self.entries[at].1, Known::File(_)))
+        self.position(name).is_ok_and(|at| matches!(self.entries[at].1, EntryState::File(_)))
     }
 
-    /// Returns what was there before.
-    pub fn replace(&mut self, name: &OsStr, now: Option<Known>) -> Option<Known> {
+    /// Sets or removes an entry, and returns its previous state.
+    pub fn replace(&mut self, name: &OsStr, now: Option<EntryState>) -> Option<EntryState> {
         match (self.position(name), now) {
             (Ok(at), Some(now)) => Some(mem::replace(&mut self.entries[at].1, now)),
             (Ok(at), None) => Some(self.entries.remove(at).1),

@@ -1,7 +1,7 @@
-//! What one root held when it was last looked at. Comparing that with the disk gives the changes.
+//! The last known contents of one root. Comparing them with the disk gives the changes.
 
-mod cover;
 mod folder;
+mod mode;
 mod rounds;
 
 use std::collections::HashMap;
@@ -15,28 +15,28 @@ use std::sync::Arc;
 
 use tracing::debug;
 
-use self::cover::{Cover, Spot};
-use self::folder::{Folder, Known};
+use self::folder::{EntryState, Folder};
+use self::mode::{Mode, Target};
 use super::kernel::Kernel;
-use super::walk::{Entry, FolderId, Frontier, Node, Scope, Step, is_absence};
+use super::walk::{Entry, FolderId, Node, QueuedFolder, Scope, WalkQueue, is_absence};
 use super::{Exclusions, Root};
 
-/// The step, in seconds, of the coarsest file times in use.
-const COARSEST_TIME: i64 = 2;
+/// The resolution, in seconds, of the coarsest file system timestamps.
+const TIMESTAMP_RESOLUTION: i64 = 2;
 
-/// How far a look at a path goes. A folder that is new or was replaced is always read in full.
+/// How much of a path to refresh. A folder that is new or was replaced is always read in full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Depth {
     /// The path itself.
     Entry,
-    /// Also what is directly in it.
+    /// The path and its direct entries.
     Folder,
-    /// All that is below it, and each watch is set again: a watch ends unannounced when a folder above
-    /// it moves, and a folder that is made again often gets its old inode number.
+    /// The whole subtree, setting each watch again. A watch ends silently when a folder above it
+    /// moves, and a recreated folder often gets its old inode number.
     Renewal,
 }
 
-/// What all trees share, and what their looks at the disk have found.
+/// The state that all trees share, and the changes that they have found.
 pub struct Context {
     pub kernel: Kernel,
     pub exclusions: Exclusions,
@@ -61,9 +61,9 @@ pub struct Tree {
     folders: HashMap<Arc<Path>, Folder>,
     /// The path under which each folder is known, when several lead to it.
     paths: HashMap<FolderId, Arc<Path>>,
-    /// What can come and go with no event here: every symbolic link, and each folder that was passed
-    /// over because another path leads to it. A link to a file has a cover of its own.
-    links: HashMap<Arc<Path>, Option<Cover>>,
+    /// Entries that can change without an event: every symbolic link, and each folder that was skipped
+    /// because another path leads to it. A link to a file has its own watch mode.
+    links: HashMap<Arc<Path>, Option<Mode>>,
     watches: usize,
     /// When watching began, in Unix seconds.
     began: i64,
@@ -90,25 +90,25 @@ impl Tree {
     /// Acts on an event for `path`, which may lie anywhere.
     pub fn handle_event(&mut self, path: &Path, context: &mut Context) {
         if self.root.path().starts_with(path) {
-            return self.refresh_root(Reach::Renewal, context);
+            return self.refresh_root(Depth::Renewal, context);
         }
         // A recursive watch also reports from folders that are excluded, or not known yet.
         let is_in_known_folder = |path: &&Path| path.parent().is_some_and(|parent| self.folders.contains_key(parent));
         let Some(nearest) = path.ancestors().find(is_in_known_folder) else { return };
-        self.refresh(nearest, Reach::Renewal, context);
+        self.refresh(nearest, Depth::Renewal, context);
         // Timestamps are coarse, so a write can leave the stat as it was.
         if self.holds_file(path) {
             context.report(path);
         }
     }
 
-    pub fn refresh_root(&mut self, reach: Reach, context: &mut Context) {
+    pub fn refresh_root(&mut self, depth: Depth, context: &mut Context) {
         let root = self.root.path().to_owned();
-        self.refresh(&root, reach, context);
+        self.refresh(&root, depth, context);
     }
 
     /// Brings the root, or an entry of a known folder, up to date with the disk.
-    pub fn refresh(&mut self, path: &Path, reach: Reach, context: &mut Context) {
+    pub fn refresh(&mut self, path: &Path, depth: Depth, context: &mut Context) {
         let is_root = path == self.root.path();
         if !is_root && self.parent(path).is_none() {
             return;
@@ -116,97 +116,98 @@ impl Tree {
         let entry = self.scope(context).entry(path);
         let before = match path.parent().and_then(|parent| self.folders.get_mut(parent)).zip(path.file_name()) {
             Some((parent, name)) if !is_root => {
-                parent.replace(name, entry.as_ref().map(|entry| Known::of(&entry.node)))
+                parent.replace(name, entry.as_ref().map(|entry| EntryState::of(&entry.node)))
             }
-            _ => Some(Known::Folder),
+            _ => Some(EntryState::Folder),
         };
         let Some(entry) = entry else { return self.forget(path, before, context) };
         if let (Some(parent), Some(modified)) = (path.parent(), modified(&entry)) {
             self.mark_used(parent, modified);
         }
-        let mut frontier = Frontier::default();
-        self.update(&entry, before, reach, &mut frontier, context);
-        while let Some(step) = frontier.pop() {
-            self.enter(&step, reach, &mut frontier, context);
+        let mut queue = WalkQueue::default();
+        self.update(&entry, before, depth, &mut queue, context);
+        while let Some(queued) = queue.pop() {
+            self.enter(&queued, depth, &mut queue, context);
         }
     }
 
-    /// Takes in one entry, and adds it to the walk if it is a folder that needs reading.
+    /// Records one entry, and adds it to the walk if it is a folder that needs reading.
     fn update(
         &mut self,
         entry: &Entry,
-        before: Option<Known>,
-        reach: Reach,
-        frontier: &mut Frontier,
+        before: Option<EntryState>,
+        depth: Depth,
+        queue: &mut WalkQueue,
         context: &mut Context,
     ) {
-        let (path, now) = (entry.path.as_path(), Known::of(&entry.node));
+        let (path, now) = (entry.path.as_path(), EntryState::of(&entry.node));
         if before.is_some_and(|before| mem::discriminant(&before) != mem::discriminant(&now)) {
             self.forget(path, before, context);
         }
         if entry.is_link {
-            self.keep_link(entry, reach == Reach::Renewal || before != Some(now), context);
+            self.keep_link(entry, depth == Depth::Renewal || before != Some(now), context);
         } else {
             self.drop_link(path, context);
         }
         match &entry.node {
             Node::File(_) if before != Some(now) => context.report(path),
             Node::Folder(metadata) => {
-                let step = Step::new(entry, metadata, self.parent(path).is_some_and(|parent| parent.behind_link));
-                if reach > Reach::Entry || self.folders.get(path).is_none_or(|known| known.id != step.id) {
-                    frontier.push(step);
+                let queued =
+                    QueuedFolder::new(entry, metadata, self.parent(path).is_some_and(|parent| parent.behind_link));
+                if depth > Depth::Entry || self.folders.get(path).is_none_or(|known| known.id != queued.id) {
+                    queue.push(queued);
                 }
             }
             Node::Unreadable(error) if before != Some(now) => debug!(?path, %error, "skipped"),
-            Node::DeadEnd if before != Some(now) => {
+            Node::UnusableLink if before != Some(now) => {
                 debug!(?path, "skipped: the link leads to nothing wanted")
             }
             _ => {}
         }
     }
 
-    /// Watches a folder and then lists it. In that order, no change falls between the two.
-    fn enter(&mut self, step: &Step, reach: Reach, frontier: &mut Frontier, context: &mut Context) {
-        let is_duplicate = !self.claim(step, context);
-        // The parent may have been forgotten since this step joined the walk.
-        if step.path != self.root.path() && self.parent(&step.path).is_none() {
+    /// Watches a folder and then lists it. This order ensures that no change is missed.
+    fn enter(&mut self, queued: &QueuedFolder, depth: Depth, queue: &mut WalkQueue, context: &mut Context) {
+        let is_duplicate = !self.claim(queued, context);
+        // The parent may have been forgotten since this folder was queued.
+        if queued.path != self.root.path() && self.parent(&queued.path).is_none() {
             return;
         }
         if is_duplicate {
-            self.links.insert(Arc::from(step.path.as_path()), None);
-            return self.forget_folder(&step.path, context);
+            self.links.insert(Arc::from(queued.path.as_path()), None);
+            return self.forget_folder(&queued.path, context);
         }
-        let known = self.folders.get_key_value(step.path.as_path());
-        let path = known.map_or_else(|| Arc::from(step.path.as_path()), |(path, _)| Arc::clone(path));
-        let held = known.map(|(_, known)| known.cover);
-        let replaced = known.map(|(_, known)| known.id).filter(|&id| id != step.id);
+        let known = self.folders.get_key_value(queued.path.as_path());
+        let path = known.map_or_else(|| Arc::from(queued.path.as_path()), |(path, _)| Arc::clone(path));
+        let held = known.map(|(_, known)| known.mode);
+        let replaced = known.map(|(_, known)| known.id).filter(|&id| id != queued.id);
         if let Some(id) = replaced {
             self.unclaim(id, &path);
         }
-        let spot = Spot { path: &path, device: step.id.device, is_link: step.is_link };
-        let renew = reach == Reach::Renewal || replaced.is_some();
-        let cover = self.cover(spot, held, renew, context);
+        let target = Target { path: &path, device: queued.id.device, is_link: queued.is_link };
+        let renew = depth == Depth::Renewal || replaced.is_some();
+        let mode = self.choose_mode(target, held, renew, context);
 
         let listing = self.scope(context).list(&path).inspect_err(|error| debug!(?path, %error, "cannot list"));
         let vanished = listing.as_ref().is_err_and(is_absence);
-        let settled =
-            NonZeroI64::new(step.changed).filter(|at| listing.is_ok() && at.get() < context.now - COARSEST_TIME);
+        let stable_ctime = NonZeroI64::new(queued.changed)
+            .filter(|at| listing.is_ok() && at.get() < context.now - TIMESTAMP_RESOLUTION);
         let listing = listing.unwrap_or_default();
-        let entries = listing.iter().map(|entry| (name(entry).into(), Known::of(&entry.node))).collect();
-        let used = self.folders.get(&path).map_or(i64::MIN, |known| known.used);
-        let folder = Folder { id: step.id, behind_link: step.behind_link, cover, used, settled, entries };
+        let entries = listing.iter().map(|entry| (name(entry).into(), EntryState::of(&entry.node))).collect();
+        let last_used = self.folders.get(&path).map_or(i64::MIN, |known| known.last_used);
+        let folder = Folder { id: queued.id, behind_link: queued.behind_link, mode, last_used, stable_ctime, entries };
         let before = self.folders.insert(Arc::clone(&path), folder).map(|known| known.entries).unwrap_or_default();
-        self.paths.insert(step.id, Arc::clone(&path));
-        self.mark_used(&path, listing.iter().filter_map(modified).fold(step.modified, i64::max));
+        self.paths.insert(queued.id, Arc::clone(&path));
+        self.mark_used(&path, listing.iter().filter_map(modified).fold(queued.modified, i64::max));
 
-        let below = if reach == Reach::Folder { Reach::Entry } else { reach };
+        let below = if depth == Depth::Folder { Depth::Entry } else { depth };
         let mut before = before.into_iter().peekable();
         for entry in &listing {
             while let Some((gone, was)) = before.next_if(|(known, _)| **known < *name(entry)) {
                 self.forget(&path.join(&*gone), Some(was), context);
             }
             let was = before.next_if(|(known, _)| **known == *name(entry)).map(|(_, was)| was);
-            self.update(entry, was, below, frontier, context);
+            self.update(entry, was, below, queue, context);
         }
         for (gone, was) in before {
             self.forget(&path.join(&*gone), Some(was), context);
@@ -216,14 +217,14 @@ impl Tree {
         }
     }
 
-    /// Whether the folder is to be known under this path rather than under another.
-    fn claim(&mut self, step: &Step, context: &mut Context) -> bool {
-        if let Some(other) = self.paths.get(&step.id).filter(|other| ***other != *step.path).cloned() {
-            let has_moved = !fs::metadata(&other).is_ok_and(|there| FolderId::of(&there) == step.id);
+    /// Returns whether the folder should be tracked under this path. If so, an outdated path or a link to it is dropped.
+    fn claim(&mut self, queued: &QueuedFolder, context: &mut Context) -> bool {
+        if let Some(other) = self.paths.get(&queued.id).filter(|other| ***other != *queued.path).cloned() {
+            let has_moved = !fs::metadata(&other).is_ok_and(|there| FolderId::of(&there) == queued.id);
             let is_alias = self.folders.get(&other).is_some_and(|folder| folder.behind_link);
-            if has_moved || (is_alias && !step.behind_link) {
+            if has_moved || (is_alias && !queued.behind_link) {
                 self.forget_folder(&other, context);
-            } else if step.behind_link {
+            } else if queued.behind_link {
                 return false;
             }
         }
@@ -236,20 +237,20 @@ impl Tree {
         }
     }
 
-    /// Drops an entry that is no longer what it `was`, and reports the files that went with it.
-    fn forget(&mut self, path: &Path, was: Option<Known>, context: &mut Context) {
+    /// Drops an entry that was removed or changed its kind, and reports the files that disappeared with it.
+    fn forget(&mut self, path: &Path, was: Option<EntryState>, context: &mut Context) {
         self.drop_link(path, context);
         match was {
-            Some(Known::File(_)) => context.report(path),
-            Some(Known::Folder) => self.forget_folder(path, context),
-            Some(Known::Other) | None => {}
+            Some(EntryState::File(_)) => context.report(path),
+            Some(EntryState::Folder) => self.forget_folder(path, context),
+            Some(EntryState::Other) | None => {}
         }
     }
 
     fn forget_folder(&mut self, path: &Path, context: &mut Context) {
         let Some(folder) = self.folders.remove(path) else { return };
         self.unclaim(folder.id, path);
-        self.uncover(path, folder.cover, context);
+        self.release_mode(path, folder.mode, context);
         for (name, was) in folder.entries {
             self.forget(&path.join(&*name), Some(was), context);
         }
@@ -257,28 +258,33 @@ impl Tree {
 
     fn keep_link(&mut self, link: &Entry, renew: bool, context: &mut Context) {
         let path = Arc::from(link.path.as_path());
-        let cover = match &link.node {
+        let mode = match &link.node {
             Node::File(target) => {
                 let held = self.links.get(&path).copied().flatten();
-                Some(self.cover(Spot { path: &path, device: target.dev(), is_link: true }, held, renew, context))
+                Some(self.choose_mode(
+                    Target { path: &path, device: target.dev(), is_link: true },
+                    held,
+                    renew,
+                    context,
+                ))
             }
             _ => None,
         };
-        self.links.insert(path, cover);
+        self.links.insert(path, mode);
     }
 
     fn drop_link(&mut self, path: &Path, context: &mut Context) {
         if !self.links.is_empty()
-            && let Some(Some(cover)) = self.links.remove(path)
+            && let Some(Some(mode)) = self.links.remove(path)
         {
-            self.uncover(path, cover, context);
+            self.release_mode(path, mode, context);
         }
     }
 
     fn mark_used(&mut self, folder: &Path, at: i64) {
         for path in folder.ancestors() {
             match self.folders.get_mut(path) {
-                Some(folder) if folder.used < at => folder.used = at,
+                Some(folder) if folder.last_used < at => folder.last_used = at,
                 _ => break,
             }
         }
