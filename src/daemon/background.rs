@@ -1,7 +1,7 @@
-//! Going to the background. The program starts itself again, since threads do not survive a fork.
+//! Starts the daemon in the background. The program runs itself again, since threads do not survive a fork.
 //!
-//! Until the new process is watching, it shares its starter's standard error, so that a failure
-//! is told in its own words. It then writes one byte to its standard output and lets go of both.
+//! Until the new process is watching, it shares its parent's standard error, so that the user sees
+//! any startup error. It then writes one byte to its standard output and redirects both to the log.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -23,10 +23,10 @@ pub(crate) fn start(daemon: Invocation) -> anyhow::Result<Started> {
     let mut child = Command::new(&daemon.program)
         .args(daemon.arguments)
         .envs(daemon.variables)
-        // It belongs to whichever service this command was run from.
+        // These variables belong to the service, if any, that ran this command.
         .env_remove("NOTIFY_SOCKET")
         .env_remove("WATCHDOG_USEC")
-        // Any other folder could not be unmounted while the daemon runs.
+        // A working directory elsewhere would keep its file system from being unmounted.
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(output)
@@ -38,7 +38,7 @@ pub(crate) fn start(daemon: Invocation) -> anyhow::Result<Started> {
     })
 }
 
-/// Leaves the terminal, and closes the pipes and locks that came from the shell. It must be called
+/// Leaves the terminal, and closes the descriptors inherited from the shell. It must be called
 /// before the process opens anything that it means to keep.
 pub(crate) fn detach() -> anyhow::Result<()> {
     setsid().context("cannot leave the terminal's session")?;
@@ -46,16 +46,16 @@ pub(crate) fn detach() -> anyhow::Result<()> {
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
         .collect();
     for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
-        // One of them was the listing's own, and is closed already.
+        // One descriptor belonged to the listing itself and is already closed.
         let _ = close(descriptor);
     }
     Ok(())
 }
 
-/// Lets the starter return. From here on, all output goes to `log`.
+/// Tells the parent that the daemon is ready. From here on, all output goes to `log`.
 pub(crate) fn report_ready(log: &File) -> anyhow::Result<()> {
     dup2_stderr(log)?;
-    // A starter that was interrupted is no reason to stop.
+    // The write fails if the parent was interrupted. The daemon continues regardless.
     let _ = io::stdout().write_all(b"\n");
     Ok(dup2_stdout(log)?)
 }

@@ -9,20 +9,20 @@ use crate::store::{CommitWaiter, commit_channel};
 use crate::sys::lock::Lock;
 use crate::sys::signals::{STOP, on_signals};
 
-/// Time to finish stopping, for a process that got two signals at once: a terminal and a parent may each send one.
+/// How long shutdown may continue after a second signal. A terminal and a parent may each send one at once.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
 const DAEMON_CHECK: Duration = Duration::from_secs(1);
 
-/// Returns a bell that rings at each commit and stops at SIGINT or SIGTERM.
+/// Returns a waiter that wakes at each commit and stops at SIGINT or SIGTERM.
 ///
-/// Given a `config`, this process watches and syncs from the moment that no daemon does. It takes
+/// Given a `config`, this process starts to watch and sync as soon as no daemon runs. It takes
 /// no lock, so a daemon can still start: two processes may sync at once.
 pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<CommitWaiter> {
     let (notifier, commits) = commit_channel();
     let mut notifier = Some(notifier);
     on_signals(&STOP, move |signal| {
-        // A second signal ends a process that is stuck, say on a pipe that nobody reads.
+        // A second signal ends a process that is stuck, for example on a pipe that nobody reads.
         if notifier.take().is_none() {
             std::thread::sleep(LAST_WORDS);
             std::process::exit(128 + signal as i32);

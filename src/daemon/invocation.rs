@@ -1,4 +1,4 @@
-//! How to start a daemon so that it means the same wherever it is started from.
+//! A command line for the daemon that does not depend on the working directory or the shell.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -6,6 +6,6 @@ use std::path::PathBuf;
 pub(crate) struct Invocation {
     pub program: PathBuf,
     pub arguments: Vec<OsString>,
-    /// Only variables that say where things are, so never a secret.
+    /// The environment variables to set. They give locations and options, and never hold a secret.
     pub variables: Vec<(&'static str, OsString)>,
 }

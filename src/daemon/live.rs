@@ -1,4 +1,4 @@
-//! The loop that syncs what the watcher reports: one `select!` over orders, changes and a deadline.
+//! The loop that syncs what the watcher reports: one `select!` over control messages, changes and a deadline.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -11,8 +11,8 @@ use crate::store::{self, Store};
 use crate::sync::{Report, Sources, Syncer};
 use crate::watch::{Coverage, Watcher};
 
-/// How long stopping may take over the changes that the watcher was still holding back.
-const LAST_CHANGES: Duration = Duration::from_millis(500);
+/// How long shutdown may spend storing the watcher's pending changes.
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What to watch, and how. `None` leaves the watcher's default.
 #[derive(Clone)]
@@ -24,17 +24,17 @@ pub(crate) struct Config {
     pub interval: Option<Duration>,
 }
 
-/// What the watcher says.
-enum Seen {
+/// A message from the watcher's thread.
+enum WatchEvent {
     Changed(Vec<PathBuf>),
     Coverage(Coverage),
 }
 
-/// What a turn of the loop has to tell its caller.
+/// An event that the loop returns to its caller.
 pub(super) enum LoopEvent<Control> {
     Synced(Report),
     Coverage(Coverage),
-    /// It will be tried again.
+    /// A job failed and will be retried.
     Failed(store::Error),
     Control(Control),
     /// The caller's deadline has passed.
@@ -45,20 +45,20 @@ pub(super) struct Live<'s> {
     store: &'s Store,
     syncer: Syncer<'s>,
     watcher: Watcher,
-    seen: Receiver<Seen>,
+    watch_events: Receiver<WatchEvent>,
     schedule: Schedule,
 }
 
 impl<'s> Live<'s> {
     /// Returns once every root is watched. Nothing has been read yet.
     pub fn start(store: &'s Store, config: Config) -> anyhow::Result<Self> {
-        let (changes, seen) = crossbeam_channel::unbounded();
+        let (changes, watch_events) = crossbeam_channel::unbounded();
         let coverage = changes.clone();
         let mut builder = Watcher::builder()
             .exclusions(config.sources.exclusions.clone())
             .share_batches()
             .poll_only(config.poll)
-            .on_coverage(move |now| drop(coverage.send(Seen::Coverage(now.clone()))));
+            .on_coverage(move |now| drop(coverage.send(WatchEvent::Coverage(now.clone()))));
         if let Some(debounce) = config.debounce {
             builder = builder.debounce(debounce);
         }
@@ -68,16 +68,21 @@ impl<'s> Live<'s> {
         if let Some(interval) = config.interval {
             builder = builder.poll_interval(interval);
         }
-        let watcher = builder.start(move |paths| drop(changes.send(Seen::Changed(paths))))?;
+        let watcher = builder.start(move |paths| drop(changes.send(WatchEvent::Changed(paths))))?;
         for root in &config.sources.roots {
             let absent = if root.path.exists() { "" } else { ", looked for until it appears" };
             tracing::debug!("{}: a root of {}{absent}", root.path.display(), root.agent.name());
             root.to_watch().try_for_each(|folder| watcher.watch(folder))?;
         }
-        let mut live =
-            Self { store, syncer: Syncer::new(store, config.sources), watcher, seen, schedule: Schedule::new() };
-        // The caller asks for the coverage, so the steps on the way to it are no news.
-        live.notice_pending();
+        let mut live = Self {
+            store,
+            syncer: Syncer::new(store, config.sources),
+            watcher,
+            watch_events,
+            schedule: Schedule::new(),
+        };
+        // Discard the coverage messages from adding the roots. The caller reads the final coverage itself.
+        live.queue_pending_changes();
         Ok(live)
     }
 
@@ -85,37 +90,37 @@ impl<'s> Live<'s> {
         self.watcher.coverage()
     }
 
-    /// For when another process has changed the archive.
+    /// Schedules a full scan, which is needed after another process changes the archive.
     pub fn rescan(&mut self) {
-        self.schedule.ask_for_scan();
+        self.schedule.request_scan();
     }
 
     pub fn is_stalled(&self) -> bool {
         self.schedule.is_stalled()
     }
 
-    /// Waits and works until there is news. An error is one that trying again cannot mend.
+    /// Runs the loop until it has an event for the caller. Only fatal errors are returned as `Err`.
     pub fn next<Control>(
         &mut self,
-        orders: &Receiver<Control>,
+        controls: &Receiver<Control>,
         deadline: Option<Instant>,
     ) -> anyhow::Result<LoopEvent<Control>> {
         loop {
             let now = Now::read();
             let next = self.schedule.next(!self.syncer.is_idle(), now);
-            let due = next.and_then(|(_, wait)| now.steady.checked_add(wait));
+            let due = next.and_then(|(_, wait)| now.monotonic.checked_add(wait));
             select_biased! {
-                recv(orders) -> order => return Ok(LoopEvent::Control(order?)),
-                recv(self.seen) -> seen => match seen {
-                    Ok(Seen::Changed(paths)) => self.notice(&paths),
-                    Ok(Seen::Coverage(coverage)) => return Ok(LoopEvent::Coverage(coverage)),
+                recv(controls) -> control => return Ok(LoopEvent::Control(control?)),
+                recv(self.watch_events) -> message => match message {
+                    Ok(WatchEvent::Changed(paths)) => self.queue_changes(&paths),
+                    Ok(WatchEvent::Coverage(coverage)) => return Ok(LoopEvent::Coverage(coverage)),
                     Err(_) => anyhow::bail!("the watcher has ended, which is a bug in wakelog"),
                 },
                 recv(due.map_or_else(never, at)) -> _ => if let Some((job, _)) = next {
-                    let news = self.attempt(job)?;
-                    // Looking alone does not show that writing works.
-                    if job.stores() || matches!(news, LoopEvent::Failed(_)) {
-                        return Ok(news);
+                    let event = self.attempt(job)?;
+                    // A successful scan is not reported, because it must not clear the caller's write error.
+                    if job.stores() || matches!(event, LoopEvent::Failed(_)) {
+                        return Ok(event);
                     }
                 },
                 recv(deadline.map_or_else(never, at)) -> _ => return Ok(LoopEvent::Deadline),
@@ -123,15 +128,15 @@ impl<'s> Live<'s> {
         }
     }
 
-    fn notice(&mut self, paths: &[PathBuf]) {
+    fn queue_changes(&mut self, paths: &[PathBuf]) {
         paths.iter().for_each(|path| tracing::debug!("{}: changed", path.display()));
         self.syncer.notice(paths);
     }
 
-    fn notice_pending(&mut self) {
-        while let Ok(seen) = self.seen.try_recv() {
-            if let Seen::Changed(paths) = seen {
-                self.notice(&paths);
+    fn queue_pending_changes(&mut self) {
+        while let Ok(message) = self.watch_events.try_recv() {
+            if let WatchEvent::Changed(paths) = message {
+                self.queue_changes(&paths);
             }
         }
     }
@@ -150,12 +155,12 @@ impl<'s> Live<'s> {
     fn work(&mut self, job: Job, now: Now) -> store::Result<Report> {
         let report = match job {
             Job::Scan => self.syncer.scan(now.wall).map(|_| Report::default())?,
-            Job::Glance => self.syncer.recheck_recent(now.wall).map(|()| Report::default())?,
+            Job::Recheck => self.syncer.recheck_recent(now.wall).map(|()| Report::default())?,
             Job::Step => self.step(now)?,
-            Job::Chores { as_of } => self.syncer.run_maintenance(as_of).map(|()| Report::default())?,
+            Job::Maintenance { as_of } => self.syncer.run_maintenance(as_of).map(|()| Report::default())?,
         };
         if self.syncer.is_idle() && job.stores() {
-            self.schedule.expect_quiet_turn(self.store.next_idle_deadline()?);
+            self.schedule.recheck_by(self.store.next_idle_deadline()?);
         }
         self.schedule.succeeded(job, now);
         Ok(report)
@@ -164,10 +169,11 @@ impl<'s> Live<'s> {
     fn step(&mut self, now: Now) -> store::Result<Report> {
         let behind = self.syncer.bytes_behind();
         let report = self.syncer.step(now.wall)?;
-        let got_further = report != Report::default() || self.syncer.is_idle() || self.syncer.bytes_behind() != behind;
-        self.schedule.stepped(now.steady.elapsed(), got_further);
+        let made_progress =
+            report != Report::default() || self.syncer.is_idle() || self.syncer.bytes_behind() != behind;
+        self.schedule.record_step(now.monotonic.elapsed(), made_progress);
         if report.bytes_read > 0 || report.failed_files > 0 {
-            self.schedule.read_something(now);
+            self.schedule.record_read(now);
         }
         Ok(report)
     }
@@ -176,14 +182,14 @@ impl<'s> Live<'s> {
         self.watcher.stop();
     }
 
-    /// Syncs what the watcher was holding back, unless an import or a failure is in the way.
+    /// Stops watching and stores the pending changes, unless an import is under way or writes are failing.
     pub fn stop(&mut self) -> Report {
         self.stop_watching();
-        let (mut report, deadline) = (Report::default(), Instant::now() + LAST_CHANGES);
+        let (mut report, deadline) = (Report::default(), Instant::now() + FLUSH_TIMEOUT);
         if self.schedule.is_failing() || self.syncer.bytes_behind() > 0 {
             return report;
         }
-        self.notice_pending();
+        self.queue_pending_changes();
         while !self.syncer.is_idle() && Instant::now() < deadline {
             match self.syncer.step(Timestamp::now()) {
                 Ok(step) => report += step,

@@ -1,4 +1,4 @@
-//! Keeps an archive current for as long as the process runs. Knows no SQL and no formats.
+//! Keeps an archive current for as long as the process runs. It contains no SQL and parses no transcripts.
 
 pub(crate) mod background;
 mod follow;

@@ -1,4 +1,4 @@
-//! The daemon itself: the live loop, under the lock, with a log and a state for others to read.
+//! Runs the daemon: takes the lock, drives the live loop, and publishes its state.
 
 use std::path::Path;
 
@@ -19,10 +19,10 @@ use crate::sync::Report;
 use crate::sys::lock::Lock;
 use crate::sys::signals::{RELOAD, RESCAN, STOP, on_signals};
 
-/// macOS allows 256 by default, and grants watches in proportion.
+/// The limit on open files to ask for. macOS allows 256 by default, and its watch budget depends on this limit.
 const OPEN_FILES: u64 = 4096;
 
-/// All that the settings decide.
+/// The parts of the daemon that depend on the settings.
 pub(crate) struct Setup {
     pub config: Config,
     pub tasks: Vec<Box<dyn BackgroundTask>>,
@@ -30,7 +30,7 @@ pub(crate) struct Setup {
 
 /// The program that runs a daemon.
 pub(crate) trait Host {
-    /// The file that it logs to, if any.
+    /// The log file, if any.
     fn log(&self) -> Option<&Path>;
 
     /// Called once every root is watched, before anything is read or any task runs.
@@ -44,8 +44,8 @@ pub(super) enum Control {
     /// Another process has changed the archive.
     Rescan,
     Reload,
-    /// Record that an task has stopped, with this message.
-    GivenUp(String),
+    /// A task has stopped with this error message.
+    TaskFailed(String),
     Stop,
 }
 
@@ -56,12 +56,12 @@ struct Daemon<'s> {
     state: State,
 }
 
-/// Runs until SIGINT or SIGTERM, and returns what it did. The process must then exit.
+/// Runs until SIGINT or SIGTERM, and returns the final state. The process must then exit.
 pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Result<State> {
-    let (sender, orders) = crossbeam_channel::unbounded();
-    // Before the lock is taken, since that tells others that this process may be signalled.
-    obey_signals(sender.clone())?;
-    allow_open_files();
+    let (sender, controls) = crossbeam_channel::unbounded();
+    // Install the handlers first, because other processes may send signals as soon as the lock is held.
+    forward_signals(sender.clone())?;
+    raise_open_file_limit();
     let store = Store::create(archive)?;
     Lock::take_for_daemon(archive)?;
 
@@ -78,7 +78,7 @@ pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Res
     host.ready()?;
     daemon.tasks.replace(prepared);
 
-    let outcome = daemon.serve(&orders, host);
+    let outcome = daemon.serve(&controls, host);
     let Daemon { mut state, .. } = daemon;
     state.stopped_at = Some(Timestamp::now());
     state.error = outcome.as_ref().err().map(|error| format!("{error:#}"));
@@ -86,14 +86,14 @@ pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Res
     outcome.map(|()| state)
 }
 
-fn obey_signals(orders: Sender<Control>) -> anyhow::Result<()> {
+fn forward_signals(controls: Sender<Control>) -> anyhow::Result<()> {
     let mut interrupted = false;
     on_signals(&[STOP[0], STOP[1], RESCAN, RELOAD], move |signal| {
         // A second Ctrl-C ends a daemon that hangs.
         if signal == Signal::SIGINT && std::mem::replace(&mut interrupted, true) {
             std::process::exit(128 + signal as i32);
         }
-        drop(orders.send(match signal {
+        drop(controls.send(match signal {
             RESCAN => Control::Rescan,
             RELOAD => Control::Reload,
             _ => Control::Stop,
@@ -101,7 +101,7 @@ fn obey_signals(orders: Sender<Control>) -> anyhow::Result<()> {
     })
 }
 
-fn allow_open_files() {
+fn raise_open_file_limit() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
         && let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, soft.max(OPEN_FILES).min(hard), hard)
     {
@@ -109,7 +109,7 @@ fn allow_open_files() {
     }
 }
 
-/// Starts watching, and notes in `state` what and how.
+/// Starts watching, and records the roots, options and coverage in `state`.
 fn watch<'s>(store: &'s Store, config: Config, state: &mut State) -> anyhow::Result<Live<'s>> {
     state.roots = (config.sources.roots.iter())
         .map(|root| RootInUse { agent: root.agent.name().to_owned(), path: root.path.clone() })
@@ -122,18 +122,18 @@ fn watch<'s>(store: &'s Store, config: Config, state: &mut State) -> anyhow::Res
 }
 
 impl Daemon<'_> {
-    fn serve(&mut self, orders: &Receiver<Control>, host: &impl Host) -> anyhow::Result<()> {
+    fn serve(&mut self, controls: &Receiver<Control>, host: &impl Host) -> anyhow::Result<()> {
         let mut watchdog = Watchdog::if_enabled();
         loop {
-            match self.live.next(orders, watchdog.as_ref().map(|watchdog| watchdog.next_ping))? {
+            match self.live.next(controls, watchdog.as_ref().map(|watchdog| watchdog.next_ping))? {
                 LoopEvent::Synced(report) => self.synced(report),
-                LoopEvent::Coverage(coverage) => self.amend(|state| state.coverage = coverage),
+                LoopEvent::Coverage(coverage) => self.update_state(|state| state.coverage = coverage),
                 LoopEvent::Failed(error) => self.failed(error.to_string()),
                 LoopEvent::Control(Control::Rescan) => self.live.rescan(),
                 LoopEvent::Control(Control::Reload) => self.reload(host)?,
-                LoopEvent::Control(Control::GivenUp(why)) => {
+                LoopEvent::Control(Control::TaskFailed(why)) => {
                     tracing::error!("{why}");
-                    self.amend(|state| state.given_up.push(why));
+                    self.update_state(|state| state.given_up.push(why));
                 }
                 LoopEvent::Control(Control::Stop) => {
                     notify(&[NotifyState::Stopping]);
@@ -143,14 +143,14 @@ impl Daemon<'_> {
                 LoopEvent::Deadline => {}
             }
             if let Some(watchdog) = &mut watchdog {
-                watchdog.feed_if(|| self.is_healthy());
+                watchdog.ping_if(|| self.is_healthy());
             }
         }
     }
 
-    /// Failing writes do not count against it, since a restart mends no full disk.
+    /// Whether to ping the watchdog. Failing writes count as healthy, because a restart cannot fix a full disk.
     fn is_healthy(&self) -> bool {
-        // A dead mount would hang the watcher's thread unseen. This hangs the loop along with it.
+        // A dead mount would hang only the watcher's thread. Checking the roots hangs this loop too, so the pings stop.
         self.state.roots_present();
         if self.live.is_stalled() {
             tracing::error!("files are waiting and no read returns; leaving it to the watchdog");
@@ -173,16 +173,16 @@ impl Daemon<'_> {
         if self.state.error.as_ref() != Some(&error) {
             tracing::error!("{error}; trying again");
             notify(&[NotifyState::Status("cannot write; see `wakelog status`")]);
-            self.amend(|state| state.error = Some(error));
+            self.update_state(|state| state.error = Some(error));
         }
     }
 
-    /// Nothing is changed until all that a person can get wrong has been checked.
+    /// Reloads the settings. Nothing changes until the new settings and tasks have been validated.
     fn reload(&mut self, host: &impl Host) -> anyhow::Result<()> {
         let checked = host.reload().and_then(|Setup { config, tasks }| Ok((config, Prepared::new(tasks, self.store)?)));
         match checked {
             Ok((config, prepared)) => {
-                // Its watches are given back first. The scan that follows finds what it was holding.
+                // Release the old watches first. The new loop's first scan finds any changes that were pending.
                 self.live.stop_watching();
                 self.live = watch(self.store, config, &mut self.state)?;
                 self.tasks.replace(prepared);
@@ -190,7 +190,7 @@ impl Daemon<'_> {
                 self.announce("reloaded the settings; watching");
             }
             Err(error) => {
-                self.amend(|state| state.reload_error = Some(format!("{error:#}")));
+                self.update_state(|state| state.reload_error = Some(format!("{error:#}")));
                 tracing::error!("{error:#}; the old settings stay in force");
             }
         }
@@ -205,7 +205,7 @@ impl Daemon<'_> {
         notify(&[NotifyState::Ready, NotifyState::Status(&format!("watching {roots}"))]);
     }
 
-    fn amend(&mut self, change: impl FnOnce(&mut State)) {
+    fn update_state(&mut self, change: impl FnOnce(&mut State)) {
         change(&mut self.state);
         self.state.save(self.store.path());
     }

@@ -1,4 +1,4 @@
-//! What the live loop does next, and when. Nothing here reads a clock, so its tests never sleep.
+//! Decides what the live loop does next, and when. The time is passed in, so the tests never sleep.
 
 use std::time::{Duration, Instant};
 
@@ -7,24 +7,24 @@ use jiff::Timestamp;
 use crate::store::IDLE_TIMEOUT;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LAST_RETRY: Duration = Duration::from_secs(5);
+const MAX_RETRY: Duration = Duration::from_secs(5);
 
-/// Work that has yielded nothing for this long is taken to hang.
-const STALL: Duration = Duration::from_secs(120);
+/// Work that makes no progress for this long counts as stalled.
+const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// A step that finds nothing returns far sooner, so any more than this was a pause of the process.
+/// The most that one empty step adds to the stall time. A longer step means that the process was suspended.
 const LONGEST_EMPTY_STEP: Duration = Duration::from_secs(1);
 
-/// Both clocks: transcripts are dated by one, and the other cannot be set back.
+/// The time on both clocks. Transcripts use the wall clock, and retries use the monotonic one.
 #[derive(Clone, Copy)]
 pub(super) struct Now {
-    pub steady: Instant,
+    pub monotonic: Instant,
     pub wall: Timestamp,
 }
 
 impl Now {
     pub fn read() -> Self {
-        Self { steady: Instant::now(), wall: Timestamp::now() }
+        Self { monotonic: Instant::now(), wall: Timestamp::now() }
     }
 }
 
@@ -32,104 +32,104 @@ impl Now {
 pub(super) enum Job {
     /// Compare every root with the archive.
     Scan,
-    /// Compare only the files of recent sessions with it.
-    Glance,
-    /// Store some of what is waiting.
+    /// Compare only the files of recent sessions with the archive.
+    Recheck,
+    /// Store part of the backlog.
     Step,
-    /// Finish the turns that had gone quiet by this time.
-    Chores { as_of: Timestamp },
+    /// End the turns that were idle by this time, and compact the archive.
+    Maintenance { as_of: Timestamp },
 }
 
 impl Job {
-    /// The others only look, and queue what they find.
+    /// Whether the job stores data. The other jobs only check files and queue the changes.
     pub fn stores(self) -> bool {
-        matches!(self, Self::Step | Self::Chores { .. })
+        matches!(self, Self::Step | Self::Maintenance { .. })
     }
 }
 
 pub(super) struct Schedule {
     scan_due: bool,
-    /// When the last scan or glance began, until the chores that follow it are done.
-    looked_at: Option<Timestamp>,
-    /// When to glance, because a turn may have gone quiet by then.
-    next_glance: Option<Timestamp>,
+    /// When the last scan or recheck began. Cleared once the maintenance that follows it is done.
+    checked_at: Option<Timestamp>,
+    /// When to recheck recent files, because a turn may be idle by then.
+    next_recheck: Option<Timestamp>,
     not_before: Option<Instant>,
     retry: Duration,
-    fruitless: Duration,
+    time_without_progress: Duration,
 }
 
 impl Schedule {
     pub fn new() -> Self {
         Self {
             scan_due: true,
-            looked_at: None,
-            next_glance: None,
+            checked_at: None,
+            next_recheck: None,
             not_before: None,
             retry: FIRST_RETRY,
-            fruitless: Duration::ZERO,
+            time_without_progress: Duration::ZERO,
         }
     }
 
-    /// The next job and how long until it is due, or `None` if only an event can bring one.
+    /// The next job and how long until it is due, or `None` if there is nothing to do until an event arrives.
     pub fn next(&self, has_backlog: bool, now: Now) -> Option<(Job, Duration)> {
         let (job, wait) = if self.scan_due {
             (Job::Scan, Duration::ZERO)
         } else if has_backlog {
             (Job::Step, Duration::ZERO)
-        } else if let Some(looked_at) = self.looked_at {
-            // The machine may have slept since. A file is known to be quiet only up to the last look.
-            (Job::Chores { as_of: looked_at.min(now.wall) }, Duration::ZERO)
+        } else if let Some(checked_at) = self.checked_at {
+            // The machine may have slept since. A file is known to be idle only up to the last check.
+            (Job::Maintenance { as_of: checked_at.min(now.wall) }, Duration::ZERO)
         } else {
-            (Job::Glance, now.wall.duration_until(self.next_glance?).try_into().unwrap_or_default())
+            (Job::Recheck, now.wall.duration_until(self.next_recheck?).try_into().unwrap_or_default())
         };
-        let back_off = self.not_before.map(|at| at.saturating_duration_since(now.steady));
+        let back_off = self.not_before.map(|at| at.saturating_duration_since(now.monotonic));
         Some((job, wait.max(back_off.unwrap_or_default())))
     }
 
-    pub fn ask_for_scan(&mut self) {
+    pub fn request_scan(&mut self) {
         self.scan_due = true;
     }
 
     pub fn succeeded(&mut self, job: Job, began: Now) {
         (self.not_before, self.retry) = (None, FIRST_RETRY);
         match job {
-            Job::Scan | Job::Glance => {
-                (self.scan_due, self.looked_at, self.next_glance) = (false, Some(began.wall), None)
+            Job::Scan | Job::Recheck => {
+                (self.scan_due, self.checked_at, self.next_recheck) = (false, Some(began.wall), None)
             }
             Job::Step => {}
-            Job::Chores { .. } => self.looked_at = None,
+            Job::Maintenance { .. } => self.checked_at = None,
         }
     }
 
     pub fn failed(&mut self, now: Now) {
-        self.not_before = Some(now.steady + self.retry);
-        self.retry = LAST_RETRY.min(self.retry * 2);
-        self.fruitless = Duration::ZERO;
+        self.not_before = Some(now.monotonic + self.retry);
+        self.retry = MAX_RETRY.min(self.retry * 2);
+        self.time_without_progress = Duration::ZERO;
     }
 
     pub fn is_failing(&self) -> bool {
         self.not_before.is_some()
     }
 
-    /// What was read now leaves chores for when it has gone quiet.
-    pub fn read_something(&mut self, now: Now) {
-        self.next_glance.get_or_insert(now.wall + IDLE_TIMEOUT);
+    /// Schedules a recheck, and so maintenance, for when the file just read becomes idle.
+    pub fn record_read(&mut self, now: Now) {
+        self.next_recheck.get_or_insert(now.wall + IDLE_TIMEOUT);
     }
 
-    pub fn expect_quiet_turn(&mut self, at: Option<Timestamp>) {
-        self.next_glance = self.next_glance.into_iter().chain(at).min();
+    pub fn recheck_by(&mut self, at: Option<Timestamp>) {
+        self.next_recheck = self.next_recheck.into_iter().chain(at).min();
     }
 
-    pub fn stepped(&mut self, took: Duration, got_further: bool) {
-        self.fruitless = match got_further {
+    pub fn record_step(&mut self, took: Duration, made_progress: bool) {
+        self.time_without_progress = match made_progress {
             true => Duration::ZERO,
-            false => self.fruitless + took.min(LONGEST_EMPTY_STEP),
+            false => self.time_without_progress + took.min(LONGEST_EMPTY_STEP),
         };
     }
 
-    /// Whether work is waiting and none gets done, as when a read never returns.
+    /// Whether waiting work makes no progress, for example because a read never returns.
     pub fn is_stalled(&self) -> bool {
-        self.fruitless >= STALL
+        self.time_without_progress >= STALL_TIMEOUT
     }
 }
 
@@ -140,12 +140,12 @@ mod tests {
     const NIGHT: Duration = Duration::from_secs(8 * 3600);
     const AT_ONCE: Duration = Duration::ZERO;
 
-    /// The steady clock stands still while the machine sleeps.
+    /// The monotonic clock stops while the machine sleeps.
     fn after_sleep(now: Now) -> Now {
         Now { wall: now.wall + NIGHT, ..now }
     }
 
-    fn settled(now: Now) -> Schedule {
+    fn idle_schedule(now: Now) -> Schedule {
         let mut schedule = Schedule::new();
         while let Some((job, _)) = schedule.next(false, now) {
             schedule.succeeded(job, now);
@@ -154,29 +154,29 @@ mod tests {
     }
 
     #[test]
-    fn a_turn_that_fell_due_during_a_sleep_waits_for_a_glance_and_its_backlog() {
+    fn a_turn_that_fell_due_during_a_sleep_waits_for_a_recheck_and_its_backlog() {
         let evening = Now::read();
-        let mut schedule = settled(evening);
-        schedule.expect_quiet_turn(Some(evening.wall + IDLE_TIMEOUT));
-        assert_eq!(schedule.next(false, evening), Some((Job::Glance, IDLE_TIMEOUT.unsigned_abs())));
+        let mut schedule = idle_schedule(evening);
+        schedule.recheck_by(Some(evening.wall + IDLE_TIMEOUT));
+        assert_eq!(schedule.next(false, evening), Some((Job::Recheck, IDLE_TIMEOUT.unsigned_abs())));
 
         let morning = after_sleep(evening);
-        assert_eq!(schedule.next(false, morning), Some((Job::Glance, AT_ONCE)));
-        schedule.succeeded(Job::Glance, morning);
+        assert_eq!(schedule.next(false, morning), Some((Job::Recheck, AT_ONCE)));
+        schedule.succeeded(Job::Recheck, morning);
         assert_eq!(schedule.next(true, morning), Some((Job::Step, AT_ONCE)));
-        let chores = Job::Chores { as_of: morning.wall };
-        assert_eq!(schedule.next(false, morning), Some((chores, AT_ONCE)));
-        schedule.succeeded(chores, morning);
-        assert_eq!(schedule.next(false, morning), None, "missed rounds are not made up for");
+        let maintenance = Job::Maintenance { as_of: morning.wall };
+        assert_eq!(schedule.next(false, morning), Some((maintenance, AT_ONCE)));
+        schedule.succeeded(maintenance, morning);
+        assert_eq!(schedule.next(false, morning), None, "missed rounds are skipped");
     }
 
     #[test]
-    fn a_sleep_between_a_scan_and_its_chores_does_not_count_as_quiet() {
+    fn a_sleep_between_a_scan_and_its_maintenance_does_not_count_as_idle_time() {
         let evening = Now::read();
         let mut schedule = Schedule::new();
         schedule.succeeded(Job::Scan, evening);
-        let chores = Job::Chores { as_of: evening.wall };
-        assert_eq!(schedule.next(false, after_sleep(evening)), Some((chores, AT_ONCE)));
+        let maintenance = Job::Maintenance { as_of: evening.wall };
+        assert_eq!(schedule.next(false, after_sleep(evening)), Some((maintenance, AT_ONCE)));
     }
 
     #[test]
@@ -194,11 +194,11 @@ mod tests {
     #[test]
     fn two_minutes_of_empty_steps_are_a_stall_and_a_pause_is_not() {
         let mut schedule = Schedule::new();
-        schedule.stepped(NIGHT, false);
+        schedule.record_step(NIGHT, false);
         assert!(!schedule.is_stalled());
-        (0..2400).for_each(|_| schedule.stepped(Duration::from_millis(50), false));
+        (0..2400).for_each(|_| schedule.record_step(Duration::from_millis(50), false));
         assert!(schedule.is_stalled());
-        schedule.stepped(Duration::from_millis(50), true);
+        schedule.record_step(Duration::from_millis(50), true);
         assert!(!schedule.is_stalled());
     }
 }

@@ -1,6 +1,6 @@
-//! What a daemon tells other processes of itself.
+//! The state that a daemon publishes for other processes.
 //!
-//! It is a file beside the archive rather than a table, so that it can say why writes are failing.
+//! The state is a file beside the archive, not a table, so that it can be saved while database writes fail.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,22 +21,22 @@ const SUFFIX: &str = ".daemon.json";
 pub(crate) struct State {
     pub pid: u32,
     pub started_at: Timestamp,
-    /// `None` while it runs, and after it was killed.
+    /// When the daemon stopped. `None` while it runs, and after it was killed.
     pub stopped_at: Option<Timestamp>,
-    /// `None` if it logs to standard error.
+    /// The log file, or `None` for standard error.
     pub log: Option<String>,
-    /// How long its settings let a change wait, beyond the usual.
+    /// The extra time that a change may wait because of a custom poll interval or debounce window.
     pub delay: Duration,
     pub roots: Vec<RootInUse>,
     pub exclude: Vec<String>,
     pub coverage: Coverage,
-    /// Why the last write failed, until one succeeds. Once it has stopped, why it had to.
+    /// Why the last write failed, until one succeeds. After the daemon stops, this is the fatal error, if any.
     pub error: Option<String>,
     /// Why the last reload was refused, until one succeeds.
     pub reload_error: Option<String>,
-    /// What went wrong with each attendant that has given up since the last reload.
+    /// The error of each background task that has failed for good since the last reload.
     pub given_up: Vec<String>,
-    /// All that it had done when this was written. That is when something above changes, and last.
+    /// The daemon's totals at the last save. The state is saved when another field changes, and at exit.
     pub report: Report,
 }
 
@@ -54,7 +54,7 @@ impl State {
         Self::last(archive).filter(|state| state.pid == holder || holder == 0)
     }
 
-    /// What a daemon wrote last, whether or not it is still running.
+    /// The last state that a daemon saved, whether or not it is still running.
     pub fn last(archive: &Path) -> Option<Self> {
         sidecar::read(archive, SUFFIX)
     }

@@ -1,4 +1,4 @@
-//! What systemd is told. Under anything else, nothing is sent and nothing wakes.
+//! Notifications for systemd. Without systemd, nothing is sent and no timer runs.
 
 use std::time::{Duration, Instant};
 
@@ -10,25 +10,25 @@ pub(super) fn notify(states: &[NotifyState]) {
     }
 }
 
-/// Restarts the daemon unless it is fed.
+/// systemd's watchdog, which restarts the daemon if the pings stop.
 pub(super) struct Watchdog {
-    every: Duration,
+    interval: Duration,
     pub next_ping: Instant,
 }
 
 impl Watchdog {
     pub fn if_enabled() -> Option<Self> {
-        sd_notify::watchdog_enabled().map(|limit| Self { every: limit / 3, next_ping: Instant::now() })
+        sd_notify::watchdog_enabled().map(|limit| Self { interval: limit / 3, next_ping: Instant::now() })
     }
 
-    /// `is_healthy` is asked only when a meal is due.
-    pub fn feed_if(&mut self, is_healthy: impl FnOnce() -> bool) {
+    /// Sends a ping if one is due and the daemon is healthy. `is_healthy` is called only when a ping is due.
+    pub fn ping_if(&mut self, is_healthy: impl FnOnce() -> bool) {
         if Instant::now() < self.next_ping {
             return;
         }
         if is_healthy() {
             notify(&[NotifyState::Watchdog]);
         }
-        self.next_ping = Instant::now() + self.every;
+        self.next_ping = Instant::now() + self.interval;
     }
 }

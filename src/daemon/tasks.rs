@@ -1,4 +1,4 @@
-//! Runs each task on a thread of its own, so that none can hold up syncing or another.
+//! Runs each task on a thread of its own, so that none can block syncing or another task.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
@@ -10,8 +10,8 @@ use super::run::Control;
 use crate::store::Store;
 use crate::store::{CommitNotifier, CommitWaiter, commit_channel};
 
-/// How long they get to finish what they are doing. Their work is durable, so it is safe to cut short.
-const GRACE: Duration = Duration::from_secs(3);
+/// How long tasks get to finish at shutdown. Their progress is durable, so interrupting them is safe.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Work that the daemon runs beside syncing, and wakes after each commit.
 pub(crate) trait BackgroundTask: Send {
@@ -27,7 +27,7 @@ pub(crate) trait BackgroundTask: Send {
     fn run(self: Box<Self>, store: Store, commits: CommitWaiter) -> anyhow::Result<()>;
 }
 
-/// Tasks of which nothing is left to fail before they run.
+/// Tasks whose setup has succeeded.
 pub(super) struct Prepared(Vec<(Box<dyn BackgroundTask>, Store)>);
 
 impl Prepared {
@@ -40,10 +40,10 @@ impl Prepared {
     }
 }
 
-/// Dropping it stops them.
+/// The running tasks. Dropping this stops them.
 pub(super) struct Tasks {
     notifiers: Vec<CommitNotifier>,
-    /// Each thread's task by name, and a channel that disconnects when the thread ends.
+    /// The name of each thread's task, and a channel that disconnects when the thread ends.
     threads: Vec<(String, Receiver<()>)>,
     daemon: Sender<Control>,
 }
@@ -53,24 +53,24 @@ impl Tasks {
         Self { notifiers: Vec::new(), threads: Vec::new(), daemon }
     }
 
-    /// Tells those that run to stop, and starts these. Each waits for its namesake to end first, so
-    /// that a slow one neither runs twice at once nor holds up the caller.
+    /// Tells the running tasks to stop, and starts the new ones. Each new task first waits for the old task
+    /// of the same name, so that a slow task neither runs twice at once nor blocks the caller.
     pub fn replace(&mut self, Prepared(tasks): Prepared) {
         self.notifiers.clear();
         self.threads.retain(|(_, ended)| ended.try_recv() != Err(TryRecvError::Disconnected));
         let earlier = self.threads.clone();
         for (task, store) in tasks {
             let (name, daemon) = (task.name(), self.daemon.clone());
-            let namesake = earlier.iter().rfind(|(other, _)| *other == name).cloned();
+            let predecessor = earlier.iter().rfind(|(other, _)| *other == name).cloned();
             let ((notifier, commits), (running, ended)) = (commit_channel(), crossbeam_channel::bounded(0));
             self.notifiers.push(notifier);
             self.threads.push((name.clone(), ended));
             std::thread::spawn(move || {
-                let _ = namesake.map(|(_, ended)| ended.recv());
+                let _ = predecessor.map(|(_, ended)| ended.recv());
                 let outcome = catch_unwind(AssertUnwindSafe(|| task.run(store, commits)))
                     .unwrap_or_else(|_| Err(anyhow::anyhow!("it panicked, which is a bug in wakelog")));
                 if let Err(error) = outcome {
-                    let _ = daemon.send(Control::GivenUp(format!("{name} has stopped: {error:#}")));
+                    let _ = daemon.send(Control::TaskFailed(format!("{name} has stopped: {error:#}")));
                 }
                 drop(running);
             });
@@ -85,7 +85,7 @@ impl Tasks {
 impl Drop for Tasks {
     fn drop(&mut self) {
         self.notifiers.clear();
-        let deadline = Instant::now() + GRACE;
+        let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
         for (_, ended) in &self.threads {
             let _ = ended.recv_deadline(deadline);
         }
@@ -98,44 +98,44 @@ mod tests {
 
     use super::*;
 
-    /// Says when it begins and ends, and fails once it is let go.
-    struct Slow {
+    /// A task that logs its start and end, and fails once it is released.
+    struct SlowTask {
         name: &'static str,
-        says: Sender<String>,
-        let_go: Receiver<()>,
+        log: Sender<String>,
+        release: Receiver<()>,
     }
 
-    impl BackgroundTask for Slow {
+    impl BackgroundTask for SlowTask {
         fn name(&self) -> String {
             self.name.to_owned()
         }
 
         fn run(self: Box<Self>, _: Store, _: CommitWaiter) -> anyhow::Result<()> {
-            self.says.send(format!("{} begins", self.name))?;
-            let _ = self.let_go.recv();
-            self.says.send(format!("{} ends", self.name))?;
-            anyhow::bail!("worn out")
+            self.log.send(format!("{} begins", self.name))?;
+            let _ = self.release.recv();
+            self.log.send(format!("{} ends", self.name))?;
+            anyhow::bail!("test failure")
         }
     }
 
     #[test]
-    fn a_successor_waits_for_its_namesake_alone_and_a_failure_reaches_the_daemon() {
+    fn a_new_task_waits_only_for_the_old_one_of_its_name_and_a_failure_reaches_the_daemon() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::create(&folder.path().join("db")).unwrap();
-        let ((says, said), (daemon, orders)) = (unbounded(), unbounded());
+        let ((log, logged), (daemon, controls)) = (unbounded(), unbounded());
         let mut tasks = Tasks::new(daemon);
-        let ((first, first_goes), (_rest, rest_goes)) = (unbounded(), unbounded());
-        let slow = |name, let_go: &Receiver<()>| -> Box<dyn BackgroundTask> {
-            Box::new(Slow { name, says: says.clone(), let_go: let_go.clone() })
+        let ((first, first_release), (_rest, rest_release)) = (unbounded(), unbounded());
+        let slow = |name, release: &Receiver<()>| -> Box<dyn BackgroundTask> {
+            Box::new(SlowTask { name, log: log.clone(), release: release.clone() })
         };
 
-        tasks.replace(Prepared::new(vec![slow("a", &first_goes)], &store).unwrap());
-        assert_eq!(said.recv().unwrap(), "a begins");
-        let next = vec![slow("a", &rest_goes), slow("b", &rest_goes)];
+        tasks.replace(Prepared::new(vec![slow("a", &first_release)], &store).unwrap());
+        assert_eq!(logged.recv().unwrap(), "a begins");
+        let next = vec![slow("a", &rest_release), slow("b", &rest_release)];
         tasks.replace(Prepared::new(next, &store).unwrap());
-        assert_eq!(said.recv().unwrap(), "b begins");
+        assert_eq!(logged.recv().unwrap(), "b begins");
         drop(first);
-        assert_eq!([said.recv().unwrap(), said.recv().unwrap()], ["a ends", "a begins"]);
-        assert!(matches!(orders.recv(), Ok(Control::GivenUp(why)) if why == "a has stopped: worn out"));
+        assert_eq!([logged.recv().unwrap(), logged.recv().unwrap()], ["a ends", "a begins"]);
+        assert!(matches!(controls.recv(), Ok(Control::TaskFailed(why)) if why == "a has stopped: test failure"));
     }
 }

@@ -1,4 +1,4 @@
-//! Going to the background, stopping, reloading, the log, and what `status` says of them.
+//! The daemon in the background: starting, stopping, reloading, its log and its status.
 
 use std::fs::read_to_string;
 use std::os::unix::fs::PermissionsExt;
@@ -28,14 +28,14 @@ impl Drop for Background<'_> {
 }
 
 #[test]
-fn it_returns_once_watching_and_stop_says_what_was_stored() {
+fn watch_returns_once_watching_and_stop_reports_what_was_stored() {
     let (home, mut session) = (Home::new(), Claude::new("s"));
     session.say(&home, "one");
     let daemon = Background::start(&home, &["-v", "--max-watches", "1", "--interval", "0.05"]);
     assert_eq!(getsid(Some(daemon.1)), Ok(daemon.1));
     let status = home.output(&["status"]);
-    for said in ["running, pid", "1 of 1", "raise --max-watches", "~/.claude/projects, 1 file"] {
-        assert!(status.contains(said), "{status}");
+    for expected in ["running, pid", "1 of 1", "raise --max-watches", "~/.claude/projects, 1 file"] {
+        assert!(status.contains(expected), "{status}");
     }
     let transcript = session.say(&home, "two");
     home.wait_for_prompts(&["one", "two"]);
@@ -45,14 +45,14 @@ fn it_returns_once_watching_and_stop_says_what_was_stored() {
     assert!(home.output(&["status"]).contains("the last one stopped"));
     assert_eq!(home.output(&["stop"]), "The daemon is not running.\n");
     let log = read_to_string(home.join(LOG)).unwrap();
-    for said in ["Watched", "BudgetSpent", &format!("{}: read", transcript.display())] {
-        assert!(log.contains(said), "{log}");
+    for expected in ["Watched", "BudgetSpent", &format!("{}: read", transcript.display())] {
+        assert!(log.contains(expected), "{log}");
     }
     assert_eq!(home.join(LOG).metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]
-fn a_failure_to_start_comes_back_in_its_own_words() {
+fn a_startup_error_is_printed_with_its_exit_code() {
     let home = Home::new();
     write(&home.join("file"), "");
     assert!(home.run(&["watch", "--db", "file/db"]).fails(1).contains("file/db"));
@@ -62,31 +62,31 @@ fn a_failure_to_start_comes_back_in_its_own_words() {
 }
 
 #[test]
-fn it_starts_straight_after_a_kill_and_stops_while_suspended() {
+fn the_daemon_starts_straight_after_a_kill_and_stops_while_suspended() {
     let home = Home::new();
     let first = Background::start(&home, &[]);
     kill(first.1, Signal::SIGKILL).unwrap();
     let second = Background::start(&home, &[]);
     kill(second.1, Signal::SIGKILL).unwrap();
-    wait_until("it has gone", || home.output(&["status"]).contains("was killed"));
+    wait_until("the daemon has exited", || home.output(&["status"]).contains("was killed"));
     let third = Background::start(&home, &[]);
     kill(third.1, Signal::SIGSTOP).unwrap();
     assert_eq!(home.json(&["stop"])["pid"], third.1.as_raw());
 }
 
 #[test]
-fn it_keeps_relative_paths_and_none_of_the_shells_descriptors() {
+fn the_daemon_resolves_relative_paths_and_closes_inherited_descriptors() {
     let home = Home::new();
     append(&home.join("copy/projects/p/s.jsonl"), Claude::new("s").turn("one"));
     let _daemon = Background(&home, Pid::this());
-    // This returns only once nobody holds the pipe that descriptor 3 is a copy of.
+    // Descriptor 3 is a copy of the output pipe, so this returns only after the daemon has closed it.
     let shell = ["sh", "-c", "\"$@\" 3>&1", "sh"];
     Run::of(&mut home.command_under(&shell, &["watch", "--root", "claude=copy"]), "").ok();
     home.wait_for_prompts(&["one"]);
 }
 
 #[test]
-fn a_full_log_is_set_aside() {
+fn a_full_log_is_rotated() {
     let home = Home::new();
     write(&home.join(LOG), "x".repeat(1 << 20));
     let _daemon = Background::start(&home, &[]);
@@ -97,14 +97,14 @@ fn a_full_log_is_set_aside() {
 
 #[test]
 fn a_reload_takes_good_settings_and_refuses_bad_ones() {
-    let (home, daemon_says) = (Home::new(), |home: &Home| home.json(&["status"]));
+    let (home, status) = (Home::new(), |home: &Home| home.json(&["status"]));
     let daemon = home.watch(&[]);
     append(&home.join("other/kept/a.jsonl"), Claude::new("a").turn("one"));
     append(&home.join("other/left/b.jsonl"), Claude::new("b").turn("excluded"));
     home.settings("roots.claude = '~/other'\n[watch]\nexclude = 'left'\nmax_watches = 77");
     daemon.signal(Signal::SIGHUP);
     home.wait_for_prompts(&["one"]);
-    assert_eq!(daemon_says(&home)["daemon"]["max_watches"], 77);
+    assert_eq!(status(&home)["daemon"]["max_watches"], 77);
 
     home.settings("\n[watch]\ndebounce = 'soon'");
     daemon.signal(Signal::SIGHUP);
@@ -114,9 +114,9 @@ fn a_reload_takes_good_settings_and_refuses_bad_ones() {
     assert!(home.output(&["status"]).contains("config.toml: line 3"));
 
     home.settings("");
-    assert!(daemon_says(&home)["settings_error"].is_string(), "it has not reloaded yet");
+    assert!(status(&home)["settings_error"].is_string(), "it has not reloaded yet");
     daemon.signal(Signal::SIGHUP);
-    wait_until("the error is gone", || daemon_says(&home)["settings_error"].is_null());
+    wait_until("the error is gone", || status(&home)["settings_error"].is_null());
 
     home.settings("not toml");
     assert_eq!(home.json(&["stop"])["stopped"], true);
@@ -124,7 +124,7 @@ fn a_reload_takes_good_settings_and_refuses_bad_ones() {
 }
 
 #[test]
-fn it_is_ready_before_it_imports_and_feeds_the_watchdog_when_idle() {
+fn the_daemon_is_ready_before_it_imports_and_pings_the_watchdog_when_idle() {
     let home = Home::new();
     home.sync();
     Claude::new("s").say(&home, "one");
@@ -132,7 +132,7 @@ fn it_is_ready_before_it_imports_and_feeds_the_watchdog_when_idle() {
     writer.execute_batch("BEGIN IMMEDIATE").unwrap();
     let socket = UnixDatagram::bind(home.join("notify")).unwrap();
     socket.set_read_timeout(Some(std::time::Duration::from_secs(90))).unwrap();
-    let hear = |what: &str| {
+    let wait_for_message = |what: &str| {
         let mut message = [0; 256];
         while socket.recv(&mut message).map(|_| !message.starts_with(what.as_bytes())).unwrap() {}
     };
@@ -140,11 +140,11 @@ fn it_is_ready_before_it_imports_and_feeds_the_watchdog_when_idle() {
     command.env("NOTIFY_SOCKET", home.join("notify")).env("WATCHDOG_USEC", "900000");
     let daemon = Process::spawn(&mut command);
 
-    hear("READY=1");
+    wait_for_message("READY=1");
     assert_eq!(home.json(&["status"])["files_behind"], 1);
     drop(writer);
-    (0..5).for_each(|_| hear("WATCHDOG=1"));
+    (0..5).for_each(|_| wait_for_message("WATCHDOG=1"));
     daemon.signal(Signal::SIGTERM);
-    hear("STOPPING=1");
+    wait_for_message("STOPPING=1");
     assert_eq!(daemon.finish().code, 0);
 }

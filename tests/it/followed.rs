@@ -1,4 +1,4 @@
-//! Agents are followed live from before their folders exist.
+//! The daemon stores transcripts from agent folders that are created after it starts.
 
 use crate::fixtures;
 use crate::support::{Home, Views, wait_until, write};

@@ -1,4 +1,4 @@
-//! The daemon in the foreground, under what really happens to transcripts and machines.
+//! The daemon in the foreground: appends, moved files, kills, full disks and kernel limits.
 
 use std::fs;
 use std::io::Write;
@@ -10,7 +10,7 @@ use crate::support::can_unshare;
 use crate::support::{Claude, Codex, Home, Views, append, wait_until, write};
 
 #[test]
-fn it_stores_appends_and_new_folders_and_logs_a_line_for_each_batch() {
+fn the_daemon_stores_appends_and_new_folders_and_logs_a_line_for_each_batch() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     claude.say(&home, "old");
     let daemon = home.watch(&[]);
@@ -27,7 +27,7 @@ fn it_stores_appends_and_new_folders_and_logs_a_line_for_each_batch() {
 }
 
 #[test]
-fn stopping_stores_what_the_watcher_was_holding_back() {
+fn stopping_stores_the_watchers_pending_changes() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     claude.say(&home, "one");
     let daemon = home.watch(&["--debounce", "600000"]);
@@ -49,7 +49,7 @@ fn a_second_watcher_names_the_first_and_a_killed_one_leaves_no_lock() {
 }
 
 #[test]
-fn whatever_gets_no_watch_is_polled() {
+fn folders_without_a_watch_are_polled() {
     for flags in [&["--max-watches", "2"][..], &["--poll"]] {
         let home = Home::new();
         let mut sessions: Vec<_> = (0..4)
@@ -79,7 +79,7 @@ fn a_writer_that_keeps_its_file_open_and_never_pauses_is_read() {
 }
 
 #[test]
-fn a_transcript_that_vanishes_unread_is_read_where_it_turns_up() {
+fn a_transcript_moved_before_it_is_read_is_read_at_its_new_path() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let path = claude.say(&home, "one");
     let daemon = home.watch(&["--interval", "0.1"]);
@@ -108,12 +108,12 @@ fn an_idle_daemon_reads_and_commits_nothing_even_with_a_broken_file() {
     let version = || db.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0)).unwrap();
     let before = version();
 
-    // Another's reading wakes nothing, and a look at everything finds nothing to do.
+    // A read by another process raises no event, and a full scan finds nothing to do.
     fs::read(claude.path(&home)).unwrap();
     let scans = || daemon.log().matches("1 files, 0 new or changed").count();
     let seen = scans();
     daemon.signal(Signal::SIGUSR1);
-    wait_until("it has looked at both roots", || scans() >= seen + 2);
+    wait_until("both roots are scanned", || scans() >= seen + 2);
     let log = daemon.stop().stderr;
     assert_eq!((log.matches(": read ").count(), log.matches("skipped until it changes").count()), (1, 1), "{log}");
     assert_eq!(version(), before);
@@ -121,7 +121,7 @@ fn an_idle_daemon_reads_and_commits_nothing_even_with_a_broken_file() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn what_was_read_ahead_of_a_refusal_does_not_keep_the_daemon_awake() {
+fn read_ahead_of_an_excluded_session_does_not_keep_the_daemon_awake() {
     let home = Home::new();
     home.settings("exclude_projects = ['*']");
     home.sync();
@@ -143,7 +143,7 @@ fn what_was_read_ahead_of_a_refusal_does_not_keep_the_daemon_awake() {
     home.wait_for_rows("SELECT count(*) FROM sightings WHERE refused", &["2"]);
 
     let mut wake_ups = Vec::new();
-    wait_until("its threads rest", || {
+    wait_until("the daemon's threads stop waking", || {
         let threads = fs::read_dir(proc("task")).unwrap().flatten();
         wake_ups.push(threads.map(|it| number(&it.path().join("status"), "voluntary_ctxt_switches:")).sum::<u64>());
         wake_ups.rchunks_exact(10).next().is_some_and(|latest| latest[0] == latest[9])
@@ -162,7 +162,7 @@ fn excluding_every_folder_leaves_the_files_of_the_root_itself() {
 }
 
 #[test]
-fn kill_9_at_any_point_of_an_import_loses_and_doubles_nothing() {
+fn kill_9_at_any_point_of_an_import_loses_and_duplicates_nothing() {
     let (home, fresh) = (Home::new(), Home::new());
     for number in 0..3 {
         let mut codex = Codex::new(number);
@@ -171,7 +171,7 @@ fn kill_9_at_any_point_of_an_import_loses_and_doubles_nothing() {
     }
     for slices in [1, 3, 9, 18, 20] {
         let daemon = home.watch(&["-v"]);
-        wait_until("it has got that far", || {
+        wait_until("enough slices are read", || {
             daemon.log().matches(": read ").count() >= slices || home.prompts().len() == 2100
         });
         daemon.signal(Signal::SIGKILL);
@@ -185,7 +185,7 @@ fn kill_9_at_any_point_of_an_import_loses_and_doubles_nothing() {
 }
 
 #[test]
-fn a_reader_that_holds_the_log_does_not_leave_it_large() {
+fn the_write_ahead_log_shrinks_after_a_long_reader_ends() {
     let (home, mut claude, mut random) = (Home::new(), Claude::new("s1"), fastrand::Rng::with_seed(2));
     claude.say(&home, "one");
     let _daemon = home.watch(&["--debounce", "5"]);
@@ -206,7 +206,7 @@ fn a_reader_that_holds_the_log_does_not_leave_it_large() {
 }
 
 #[test]
-fn a_daemon_whose_archive_is_deleted_says_so_rather_than_write_to_nowhere() {
+fn the_daemon_exits_with_an_error_if_its_archive_is_deleted() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     claude.say(&home, "one");
     let daemon = home.watch(&[]);
@@ -218,7 +218,7 @@ fn a_daemon_whose_archive_is_deleted_says_so_rather_than_write_to_nowhere() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn it_outlives_the_kernel_running_out_of_watches() {
+fn the_daemon_survives_the_kernel_running_out_of_watches() {
     if !can_unshare() {
         return;
     }
@@ -235,7 +235,7 @@ fn it_outlives_the_kernel_running_out_of_watches() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn it_outlives_an_overflow_of_the_kernels_queue() {
+fn the_daemon_survives_an_overflow_of_the_kernels_queue() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let path = claude.say(&home, "one");
     let daemon = home.watch(&[]);
@@ -246,7 +246,7 @@ fn it_outlives_an_overflow_of_the_kernels_queue() {
         fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap().contains("(stopped)")
     });
     let capacity: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
-    // The kernel merges a run of equal events, so two files take turns.
+    // The kernel merges consecutive identical events, so the writes alternate between two files.
     let mut noise = ["a.txt", "b.txt"].map(|name| fs::File::create(path.with_file_name(name)).unwrap());
     (0..capacity + 100).for_each(|count| noise[count % 2].write_all(b"x").unwrap());
     let mut other = Claude { cwd: "/work/unseen".to_owned(), ..Claude::new("s2") };
@@ -273,8 +273,8 @@ fn a_full_disk_delays_storing_and_loses_nothing() {
     let daemon = home.watch_under(&small_disk, &[]);
     daemon.wait_for_log("stored 1 new session");
 
-    let ballast = format!("/proc/{}/root{}/ballast", daemon.pid(), data.display());
-    assert!(fs::write(&ballast, vec![0; 8 << 20]).is_err());
+    let filler = format!("/proc/{}/root{}/ballast", daemon.pid(), data.display());
+    assert!(fs::write(&filler, vec![0; 8 << 20]).is_err());
     let turns: String = (0..100).map(|turn| claude.turn(&format!("prompt {turn}"))).collect();
     append(&claude.path(&home), turns);
     daemon.wait_for_log("disk is full");
@@ -288,7 +288,7 @@ fn a_full_disk_delays_storing_and_loses_nothing() {
         .ok()
     };
     wait_until("status says why", || inside(&["status"]).contains("disk is full"));
-    fs::remove_file(ballast).unwrap();
+    fs::remove_file(filler).unwrap();
     daemon.wait_for_log("writing works again");
     wait_until("all is stored", || {
         inside(&["sql", "SELECT count(*) FROM messages WHERE role = 'user'"]).ends_with("\n101\n")

@@ -1,4 +1,4 @@
-# Takes the binary named by $1 through its life as a service, under a `systemd --user` of its own.
+# Installs, reloads, restarts and uninstalls the binary $1 as a service, under a private `systemd --user`.
 # service.rs runs it in fresh namespaces, where a tmpfs stands in for the cgroup tree.
 set -eux
 [ $$ = 1 ]
@@ -21,17 +21,17 @@ eventually test -S $XDG_RUNTIME_DIR/systemd/private
 
 mkdir 'bin 50%h & $X'
 ln -s "$1" 'bin 50%h & $X/wakelog'
-export PATH=$HOME/'bin 50%h & $X':$PATH CLAUDE_CONFIG_DIR=$AWKWARD
+export PATH=$HOME/'bin 50%h & $X':$PATH CLAUDE_CONFIG_DIR=$SPECIAL_NAME
 units=.config/systemd/user
-transcript=$AWKWARD/projects/p/s.jsonl
+transcript=$SPECIAL_NAME/projects/p/s.jsonl
 
-# It takes over from a daemon in the background, and installing twice is harmless.
+# The service replaces a background daemon, and installing twice is harmless.
 wakelog watch
 wakelog service install
-wakelog service install --root "codex=$AWKWARD"
+wakelog service install --root "codex=$SPECIAL_NAME"
 systemctl --user is-enabled wakelog
 wakelog status | grep "running, pid $(property MainPID),"
-wakelog status | grep -F "codex   ~/$AWKWARD,"
+wakelog status | grep -F "codex   ~/$SPECIAL_NAME,"
 cat two >>"$transcript"
 eventually has_stored two
 
@@ -41,7 +41,7 @@ systemctl --user reload wakelog
 eventually has_reloaded
 
 mkdir $units/wakelog.service.d
-printf '[Service]\nWatchdogSec=3\nRestartSec=0\n' >$units/wakelog.service.d/hasty.conf
+printf '[Service]\nWatchdogSec=3\nRestartSec=0\n' >$units/wakelog.service.d/short-timeouts.conf
 wakelog service install
 kill -STOP "$(property MainPID)"
 cat three >>"$transcript"

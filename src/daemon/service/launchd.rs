@@ -1,4 +1,4 @@
-//! A launchd agent.
+//! Renders and controls the launchd agent.
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,26 +10,26 @@ pub const LABEL: &str = "local.wakelog";
 
 const PACKAGED: &str = include_str!("../../../packaging/local.wakelog.plist");
 
-/// What lies between these in the packaged file is particular to an installation.
+/// Markers around the part of the packaged file that each installation replaces.
 const BEGIN: &str = "  <!-- installation -->\n";
 const END: &str = "  <!-- /installation -->\n";
 
-/// launchd refuses to load an agent that it is still unloading.
-const UNLOADING: Duration = Duration::from_secs(10);
+/// How long to retry loading. launchd refuses to load an agent that it is still unloading.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn render(words: &[&str], variables: &[(&str, &str)], log: &str) -> String {
-    let mut ours = "  <key>ProgramArguments</key>\n  <array>\n".to_owned();
+    let mut section = "  <key>ProgramArguments</key>\n  <array>\n".to_owned();
     for word in words.iter().chain(&["--log", log]) {
-        ours += &format!("    {}\n", string(word));
+        section += &format!("    {}\n", string(word));
     }
-    ours += "  </array>\n  <key>EnvironmentVariables</key>\n  <dict>\n";
+    section += "  </array>\n  <key>EnvironmentVariables</key>\n  <dict>\n";
     for (name, value) in variables {
-        ours += &format!("    <key>{name}</key>\n    {}\n", string(value));
+        section += &format!("    <key>{name}</key>\n    {}\n", string(value));
     }
-    ours += &format!("  </dict>\n  <key>StandardErrorPath</key>\n  {}\n", string(log));
+    section += &format!("  </dict>\n  <key>StandardErrorPath</key>\n  {}\n", string(log));
     let (before, rest) = PACKAGED.split_once(BEGIN).unwrap_or_default();
     let (_, after) = rest.split_once(END).unwrap_or_default();
-    [before, &ours, after].concat()
+    [before, &section, after].concat()
 }
 
 fn string(text: &str) -> String {
@@ -42,12 +42,12 @@ pub fn check_running() -> anyhow::Result<()> {
 }
 
 pub fn load(file: &Path) -> anyhow::Result<()> {
-    retry_until(UNLOADING, || tool("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
+    retry_until(LOAD_TIMEOUT, || tool("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
 }
 
 pub fn unload() -> anyhow::Result<()> {
     let agent = format!("{}/{LABEL}", domain());
-    // It also fails for an agent that was not loaded, which is as good.
+    // `bootout` also fails if the agent was not loaded, which counts as success here.
     tool("launchctl", &[&"bootout", &agent])
         .or_else(|error| tool("launchctl", &[&"print", &agent]).map_or(Ok(()), |()| Err(error)))
 }

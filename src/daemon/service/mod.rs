@@ -1,4 +1,4 @@
-//! Has the system start the daemon at login and keep it running.
+//! Installs the daemon as a service, which the system starts at login and keeps running.
 //!
 //! Both managers are compiled everywhere, and only [`Manager::native`] depends on the platform.
 
@@ -52,8 +52,8 @@ impl Manager {
         }
     }
 
-    /// Writes the file and starts the service afresh, in place of any other daemon on the archive.
-    /// `None` if it runs on another archive, as a drop-in or systemd's own variables can make it.
+    /// Writes the file and restarts the service, replacing any other daemon on the archive.
+    /// Returns `None` if the service uses another archive, which a drop-in or systemd's variables can cause.
     pub fn install(self, file: &Path, contents: &str, archive: &Path) -> anyhow::Result<Option<State>> {
         match self {
             Self::Systemd => systemd::check_running(),
@@ -111,7 +111,7 @@ fn text(word: &OsStr) -> anyhow::Result<&str> {
     })
 }
 
-/// Runs a manager's own tool. A failure carries what the tool said.
+/// Runs `systemctl` or `launchctl`. An error includes the tool's standard error.
 fn tool(program: &str, arguments: &[&dyn AsRef<OsStr>]) -> anyhow::Result<()> {
     let output = (Command::new(program).args(arguments).stdin(Stdio::null()).output())
         .with_context(|| format!("cannot run {program}"))?;

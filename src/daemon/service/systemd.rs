@@ -1,4 +1,4 @@
-//! A systemd user unit.
+//! Renders and controls the systemd user unit.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -16,11 +16,14 @@ pub fn render(words: &[&str], variables: &[(&str, &str)]) -> anyhow::Result<Stri
     }
     // The colon turns off the expansion of `$`.
     let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
-    let mut ours = format!("ExecStart=:{}\n", words.join(" "));
+    let mut section = format!("ExecStart=:{}\n", words.join(" "));
     for (name, value) in variables {
-        ours += &format!("Environment={}\n", quote(&format!("{name}={value}")));
+        section += &format!("Environment={}\n", quote(&format!("{name}={value}")));
     }
-    Ok(PACKAGED.split_inclusive('\n').map(|line| if line.starts_with("ExecStart=") { &ours } else { line }).collect())
+    Ok(PACKAGED
+        .split_inclusive('\n')
+        .map(|line| if line.starts_with("ExecStart=") { &section } else { line })
+        .collect())
 }
 
 fn quote(word: &str) -> String {
@@ -32,20 +35,20 @@ pub fn check_running() -> anyhow::Result<()> {
 }
 
 pub fn enable_stopped(file: &Path) -> anyhow::Result<()> {
-    // By its path, which links it in if the manager has another XDG_CONFIG_HOME than this shell.
+    // Enabling by path links the unit in, even if the manager's XDG_CONFIG_HOME differs from this shell's.
     systemctl(&[&"enable", &"--force", &file])?;
     reload()?;
     systemctl(&[&"stop", &UNIT])
 }
 
-/// Returns once the daemon has said that it is ready.
+/// Returns once the daemon has reported that it is ready.
 pub fn start() -> anyhow::Result<()> {
     systemctl(&[&"start", &UNIT])
 }
 
 pub fn disable() -> anyhow::Result<()> {
     systemctl(&[&"stop", &UNIT])?;
-    // A unit that has failed would stay listed. One that has not is unknown to this by now.
+    // A failed unit stays listed until it is reset. The reset fails harmlessly for a unit that is already unloaded.
     let _ = systemctl(&[&"reset-failed", &UNIT]);
     systemctl(&[&"disable", &UNIT])
 }
