@@ -217,7 +217,7 @@ impl Tree {
         }
     }
 
-    /// Returns whether the folder should be tracked under this path. If so, an outdated path or a link to it is dropped.
+    /// Returns whether to track the folder under this path, and drops any path that this one replaces.
     fn claim(&mut self, queued: &QueuedFolder, context: &mut Context) -> bool {
         if let Some(other) = self.paths.get(&queued.id).filter(|other| ***other != *queued.path).cloned() {
             let has_moved = !fs::metadata(&other).is_ok_and(|there| FolderId::of(&there) == queued.id);
