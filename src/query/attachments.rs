@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 use super::FullResults;
 use crate::agents;
 use crate::model::{Digest, without_base64};
-use crate::store::{Filter, KeptFile, OriginalId, Passage, Result, Session, SessionId, Store, ToolCall, Unpacker};
+use crate::store::{ChunkReader, Filter, KeptFile, OriginalId, Passage, Result, Session, SessionId, Store, ToolCall};
 
 /// A file is read in blocks of whole lines, of about this size.
 const BLOCK: usize = 4 << 20;
@@ -68,11 +68,11 @@ impl Attachments {
 
 /// The text of a file, a block at a time. It ends early in one that is not text, such as a picture.
 pub(crate) fn blocks(store: &Store, file: OriginalId) -> impl Iterator<Item = Result<String>> {
-    let (mut offset, mut unpacker) = (0, Unpacker::default());
+    let (mut offset, mut chunks) = (0, ChunkReader::unverified());
     let mut next = move || {
         let mut block = Vec::new();
         loop {
-            let rest = store.unpack(file, offset, &mut unpacker)?;
+            let rest = chunks.read_at(store, file, offset)?;
             let newline = memchr::memchr(b'\n', rest).filter(|_| block.len() >= BLOCK);
             let taken = newline.map_or(rest, |end| &rest[..=end]);
             block.extend_from_slice(taken);

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::agents::lines::parse_alone;
 use crate::agents::{self, Agent};
 use crate::model::{Call, Digest, Record, without_base64};
-use crate::store::{OriginalId, Passage, Result, ResultPlace, Store, ToolCall, Unpacker, result_digest};
+use crate::store::{ChunkReader, OriginalId, Passage, Result, ResultPlace, Store, ToolCall, result_digest};
 
 /// Looks at a line or document as it lies in the file.
 type IsCandidate<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
@@ -16,7 +16,7 @@ type IsCandidate<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
 pub(crate) struct FullResults<'a> {
     store: &'a Store,
     is_candidate: IsCandidate<'a>,
-    unpacker: Unpacker,
+    chunks: ChunkReader,
     parser: Option<(OriginalId, Option<Parser>)>,
     /// The line or document that was looked at last, and its results if it was a candidate.
     source: Option<(OriginalId, u64)>,
@@ -30,8 +30,8 @@ impl<'a> FullResults<'a> {
 
     /// Parses only the lines and documents that may hold what is wanted.
     pub fn among(store: &'a Store, is_candidate: impl Fn(&[u8]) -> bool + 'a) -> Self {
-        let (is_candidate, unpacker) = (Box::new(is_candidate), Unpacker::default());
-        Self { store, is_candidate, unpacker, parser: None, source: None, results: None }
+        let (is_candidate, chunks) = (Box::new(is_candidate), ChunkReader::unverified());
+        Self { store, is_candidate, chunks, parser: None, source: None, results: None }
     }
 
     /// Gives a call its whole result, as its model was shown it.
@@ -79,7 +79,7 @@ impl<'a> FullResults<'a> {
         // Mostly a line lies within one piece, and is not copied.
         let mut gathered = Vec::new();
         let bytes = loop {
-            let rest = self.store.unpack(id, start + gathered.len() as u64, &mut self.unpacker)?;
+            let rest = self.chunks.read_at(self.store, id, start + gathered.len() as u64)?;
             let newline = memchr::memchr(b'\n', rest).filter(|_| !parser.is_document);
             if let Some(end) = newline.filter(|_| gathered.is_empty()) {
                 break &rest[..end];

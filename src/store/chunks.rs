@@ -1,12 +1,12 @@
 //! The bytes of originals: zstd chunks, each known by the hash of what it expands to.
 
-use std::io::{self, Read};
+use std::io;
 
 use rusqlite::{Connection, params};
 use zstd::zstd_safe::CParameter;
 
 use super::error::Cause;
-use super::{Cached, Error, OriginalId, Result, Store, Writer};
+use super::{Cached, ChunkReader, Error, OriginalId, Result, Store, Writer};
 
 /// On transcripts this packs nearly as well as level 2, at nearly the speed of level 1.
 const TUNING: [CParameter; 3] = [CParameter::CompressionLevel(1), CParameter::HashLog(15), CParameter::MinMatch(6)];
@@ -29,11 +29,11 @@ pub(crate) struct Piece {
     pub start: u64,
     pub size: u64,
     pub hash: ChunkHash,
-    chunk: i64,
+    pub(super) chunk: i64,
 }
 
 impl Piece {
-    fn from_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+    pub(super) fn from_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
         Ok(Self { start: row.get(0)?, size: row.get(1)?, hash: ChunkHash(row.get(2)?), chunk: row.get(3)? })
     }
 
@@ -79,65 +79,10 @@ impl Store {
         })
     }
 
-    /// The bytes of a piece, checked against its hash.
-    pub fn expand(&self, piece: &Piece) -> Result<Vec<u8>> {
-        let damaged = |cause| Error::new(&self.path, Cause::DamagedOriginal(cause));
-        let expand = |data: &[u8]| zstd::bulk::decompress(data, piece.size as usize);
-        let bytes = self.run(|db| {
-            db.first("SELECT data FROM chunks WHERE id = ?", [piece.chunk], |row| {
-                Ok(expand(row.get_ref(0)?.as_blob()?))
-            })
-        })?;
-        match bytes.ok_or_else(|| damaged(io::Error::other("a chunk is missing")))?.map_err(damaged)? {
-            bytes if ChunkHash::of(&bytes) == piece.hash => Ok(bytes),
-            _ => Err(damaged(io::Error::other("a chunk does not match its hash"))),
-        }
-    }
-
-    /// The piece of an original that holds the byte at `offset`, and its bytes.
-    ///
-    /// Looking each one up afresh keeps no snapshot open, and outlives a merge of small pieces.
-    pub fn piece_at(&self, original: OriginalId, offset: u64) -> Result<Option<(Piece, Vec<u8>)>> {
-        let sql =
-            "SELECT start, size, hash, chunk FROM pieces WHERE original = ? AND start <= ? ORDER BY start DESC LIMIT 1";
-        self.snapshot(|| {
-            let piece = self.run(|db| db.first(sql, params![original, offset], Piece::from_row))?;
-            piece.filter(|piece| offset < piece.end()).map(|piece| Ok((piece, self.expand(&piece)?))).transpose()
-        })
-    }
-
     /// Originals that have gathered many small pieces, or a few and have been quiet since `quiet_since`.
     pub fn fragmented(&self, quiet_since: jiff::Timestamp) -> Result<Vec<OriginalId>> {
         let sql = "SELECT id FROM originals WHERE loose >= 512 OR (loose >= 8 AND written_at <= ?)";
         self.run(|db| db.all(sql, [quiet_since.as_millisecond()], |row| row.get(0)))
-    }
-}
-
-/// An original as a stream, in the memory of one chunk.
-pub(crate) struct OriginalReader<S> {
-    store: S,
-    original: OriginalId,
-    next: u64,
-    chunk: io::Cursor<Vec<u8>>,
-}
-
-impl<S: std::borrow::Borrow<Store>> OriginalReader<S> {
-    pub fn new(store: S, original: OriginalId, from: u64) -> Self {
-        Self { store, original, next: from, chunk: io::Cursor::default() }
-    }
-}
-
-impl<S: std::borrow::Borrow<Store>> Read for OriginalReader<S> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.chunk.position() == self.chunk.get_ref().len() as u64
-            && let Some((piece, bytes)) =
-                self.store.borrow().piece_at(self.original, self.next).map_err(io::Error::other)?
-        {
-            self.chunk = io::Cursor::new(bytes);
-            self.chunk.set_position(self.next - piece.start);
-            self.next = piece.end();
-        }
-        self.chunk.read(buffer)
     }
 }
 
@@ -157,7 +102,7 @@ impl Writer<'_> {
 
     /// Merges runs of small pieces, which compress badly, into large ones.
     pub fn merge_pieces(&mut self, original: OriginalId, packer: &mut Packer) -> Result<()> {
-        let mut size = 0;
+        let (mut size, mut reader) = (0, ChunkReader::verifying());
         let pieces = self.store.pieces(original)?;
         let runs = pieces.chunk_by(|last, next| {
             size += last.size;
@@ -167,7 +112,10 @@ impl Writer<'_> {
         });
         for run in runs.filter(|run| run.len() > 1) {
             let (start, end) = (run[0].start, run[run.len() - 1].end());
-            let bytes = run.iter().map(|piece| self.store.expand(piece)).collect::<Result<Vec<_>>>()?.concat();
+            let mut bytes = Vec::new();
+            for piece in run {
+                bytes.extend_from_slice(reader.read_piece(self.store, piece)?);
+            }
             let merged = packer.pack(start, &bytes).map_err(|cause| Error::new(&self.store.path, Cause::Io(cause)))?;
             self.store.run(|db| remove_pieces(db, original, start..end))?;
             self.add_chunk(original, &merged)?;

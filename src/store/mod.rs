@@ -2,6 +2,7 @@
 //!
 //! Knows nothing of transcript formats or the terminal.
 
+mod chunk_reader;
 mod chunks;
 mod columns;
 mod commits;
@@ -28,7 +29,8 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
-pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, OriginalReader, Packer, Piece};
+pub(crate) use chunk_reader::{ChunkReader, OriginalReader};
+pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece};
 pub(crate) use columns::{EventKind, OriginalId, SessionId, StepId};
 pub(crate) use commits::{CommitNotifier, CommitWaiter, Wake, commit_channel};
 pub use error::Error;
@@ -38,7 +40,7 @@ pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
-pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, SessionLabels, Unpacker};
+pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, SessionLabels};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};

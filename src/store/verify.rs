@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::columns::path_in;
-use super::{Cached, OriginalId, Result, Store};
+use super::{Cached, ChunkReader, OriginalId, Piece, Result, Store};
 
 /// A kept original, and a path to know it by.
 pub(crate) struct KeptOriginal {
@@ -50,8 +50,10 @@ impl Store {
     pub fn is_intact(&self, id: OriginalId) -> Result<bool> {
         self.snapshot(|| {
             let Some(original) = self.original(id)? else { return Ok(true) };
-            let follows =
-                |end, piece: &super::Piece| (piece.start == end && self.expand(piece).is_ok()).then_some(piece.end());
+            let mut reader = ChunkReader::verifying();
+            let follows = |end, piece: &Piece| {
+                (piece.start == end && reader.read_piece(self, piece).is_ok()).then_some(piece.end())
+            };
             Ok(self.pieces(id)?.iter().try_fold(0, follows) == Some(original.progress.size))
         })
     }

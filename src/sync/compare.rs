@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::input::{Input, read_some};
 use crate::model::Digest;
-use crate::store::{ChunkHash, OriginalId, Piece, Progress, Store};
+use crate::store::{ChunkHash, ChunkReader, OriginalId, Piece, Progress, Store};
 
 const EDGE: usize = 4096;
 
@@ -57,7 +57,8 @@ pub(super) fn compare(input: &Input, pieces: &[Piece], store: &Store) -> io::Res
     for piece in pieces {
         bytes.clear();
         if !read_some(&mut stream, piece.size, &mut bytes)? {
-            let is_prefix = store.expand(piece).is_ok_and(|stored| stored.starts_with(&bytes));
+            let is_prefix =
+                ChunkReader::verifying().read_piece(store, piece).is_ok_and(|stored| stored.starts_with(&bytes));
             return Ok(if is_prefix {
                 Comparison::Shorter(piece.start + bytes.len() as u64)
             } else {

@@ -1,20 +1,18 @@
 //! The text of steps and the bytes of originals, as `search` and `grep` go through them.
 
-use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::types::Value;
-use rusqlite::{Row, params, params_from_iter};
+use rusqlite::{Row, params_from_iter};
 
 use super::Filter;
 use super::sessions::LAST_ACTIVE;
 use super::steps::ResultPlace;
 use crate::model::Role;
 use crate::store::columns::{StepId, path_in, time_in};
-use crate::store::error::Cause;
-use crate::store::{Cached, Error, OriginalId, Result, SessionId, Store, words};
+use crate::store::{Cached, OriginalId, Result, SessionId, Store, words};
 
 /// All that can be found in a step, and what is needed to say where.
 #[derive(Clone)]
@@ -55,15 +53,6 @@ pub(crate) struct KeptFile {
     pub original: OriginalId,
     pub agent: String,
     pub relative: PathBuf,
-}
-
-/// One piece of an original at a time, in memory that is used again for the next.
-#[derive(Default)]
-pub(crate) struct Unpacker {
-    decompressor: zstd::bulk::Decompressor<'static>,
-    /// The original and offset that `bytes` come from.
-    held: Option<(OriginalId, u64)>,
-    bytes: Vec<u8>,
 }
 
 /// Rows are read this many at a time, so that no transaction is open while a reader is waited for.
@@ -184,38 +173,5 @@ impl Store {
                 Ok(KeptFile { original: row.get(0)?, agent: row.get(1)?, relative: path_in(row, 2)? })
             })
         })
-    }
-
-    /// An original from `offset` to the end of that piece; nothing if it ends before. The bytes are
-    /// not checked against their hash, which would take as long as expanding them.
-    pub fn unpack<'u>(&self, original: OriginalId, offset: u64, unpacker: &'u mut Unpacker) -> Result<&'u [u8]> {
-        if unpacker.index_of(original, offset).is_none() {
-            let sql = "SELECT p.start, p.size, c.data FROM pieces p JOIN chunks c ON c.id = p.chunk
-                       WHERE p.original = ?1 AND p.start + p.size > ?2
-                       AND p.start = (SELECT max(start) FROM pieces WHERE original = ?1 AND start <= ?2)";
-            let expanded = self.run(|db| {
-                db.first(sql, params![original, offset], |row| {
-                    Ok(unpacker.expand((original, row.get(0)?), row.get(1)?, row.get_ref(2)?.as_blob()?))
-                })
-            })?;
-            expanded.transpose().map_err(|cause| Error::new(&self.path, Cause::DamagedOriginal(cause)))?;
-        }
-        Ok(unpacker.index_of(original, offset).map_or(&[], |index| &unpacker.bytes[index..]))
-    }
-}
-
-impl Unpacker {
-    fn index_of(&self, original: OriginalId, offset: u64) -> Option<usize> {
-        let (_, start) = self.held.filter(|(held, _)| *held == original)?;
-        Some(offset.checked_sub(start)? as usize).filter(|&index| index < self.bytes.len())
-    }
-
-    fn expand(&mut self, place: (OriginalId, u64), size: usize, data: &[u8]) -> io::Result<()> {
-        self.held = None;
-        self.bytes.clear();
-        self.bytes.reserve(size);
-        self.decompressor.decompress_to_buffer(data, &mut self.bytes)?;
-        self.held = Some(place);
-        Ok(())
     }
 }
