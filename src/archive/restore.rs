@@ -1,4 +1,4 @@
-//! Writes a session's files back. It replaces nothing, and trusts no stored path.
+//! Writes a session's files back to disk. Never overwrites a file, and validates every stored path.
 
 use std::fs::DirBuilder;
 use std::io;
@@ -26,14 +26,14 @@ pub(crate) struct Restored {
 #[serde(tag = "outcome", content = "error", rename_all = "snake_case")]
 pub(crate) enum Restoration {
     Written,
-    /// The file is there already, with all of these bytes.
+    /// The file already exists and contains all the stored bytes.
     Present,
     /// An earlier version, which was not asked for.
     Superseded,
     Failed(String),
 }
 
-/// Restores to the original paths, below `to` if given. A file that fails holds up no other.
+/// Restores files to their original paths, below `to` if given. One file's failure does not stop the others.
 pub(crate) fn restore(
     store: &Store,
     session: &Session,
@@ -56,8 +56,8 @@ pub(crate) fn restore(
     Ok(store.session_files(session)?.into_iter().map(restore_file).collect())
 }
 
-/// A compressed file comes back expanded, which is the form that its agent resumes from.
-fn own_path(file: &SessionFile) -> PathBuf {
+/// A compressed file is restored decompressed, because its agent resumes from that form.
+fn original_path(file: &SessionFile) -> PathBuf {
     match file.part.as_str() {
         "" if file.compressed => file.path.with_extension(""),
         "" => file.path.clone(),
@@ -66,7 +66,7 @@ fn own_path(file: &SessionFile) -> PathBuf {
 }
 
 fn target(file: &SessionFile, to: Option<&Path>) -> PathBuf {
-    let mut path = own_path(file);
+    let mut path = original_path(file);
     if file.superseded {
         path = beside(&path, &format!(".version-{}", file.original));
     }
@@ -76,9 +76,9 @@ fn target(file: &SessionFile, to: Option<&Path>) -> PathBuf {
     }
 }
 
-/// An archive may have come from someone else, so only what its agent would read is written.
+/// Refuses any path that the agent would not read as a transcript, because the archive may come from someone else.
 fn check_path(file: &SessionFile, agent: &str) -> io::Result<()> {
-    let path = own_path(file);
+    let path = original_path(file);
     let is_plain = path.is_absolute()
         && path.components().skip(1).all(|part| matches!(part, Component::Normal(_)))
         && !file.part.contains('/');
@@ -90,11 +90,11 @@ fn check_path(file: &SessionFile, agent: &str) -> io::Result<()> {
 }
 
 fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Option<&Path>) -> io::Result<Restoration> {
-    let holds_it = |comparison| matches!(comparison, Some(Comparison::Same | Comparison::Longer));
+    let has_all_bytes = |comparison| matches!(comparison, Some(Comparison::Same | Comparison::Longer));
     if to.is_none()
         && file.compressed
         && !file.superseded
-        && holds_it(compare_file(&file.path, true, file.original, store)?)
+        && has_all_bytes(compare_file(&file.path, true, file.original, store)?)
     {
         return Ok(Restoration::Present);
     }
@@ -105,7 +105,7 @@ fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Opti
     }
     if path.symlink_metadata().is_ok() {
         let what = match compare_file(path, false, file.original, store)? {
-            comparison if holds_it(comparison) => return Ok(Restoration::Present),
+            comparison if has_all_bytes(comparison) => return Ok(Restoration::Present),
             Some(Comparison::Shorter(_)) => "a copy that was cut short",
             _ => "a different file",
         };
@@ -115,7 +115,7 @@ fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Opti
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| {
         io::Error::other(format!("cannot make its folder, which may be a link to nowhere: {error}"))
     })?;
-    // It appears whole or not at all, so that neither the agent nor the daemon reads half of it.
+    // The file appears atomically, so that neither the agent nor the daemon reads half of it.
     let mut temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
     if io::copy(&mut OriginalReader::new(store, file.original, 0), &mut temporary)? != file.size {
         return Err(io::Error::other("its stored copy changed or is incomplete; try again, then run `wakelog verify`"));

@@ -13,7 +13,7 @@ pub(crate) struct Verdict {
     pub ok: bool,
     pub originals_checked: usize,
     pub files_compared: usize,
-    /// Files that are new or have changed since they were last read. That is no fault.
+    /// Files that are new or have changed since they were last read. These are not faults.
     pub files_behind: usize,
     pub problems: Vec<Fault>,
 }
@@ -26,10 +26,10 @@ pub(crate) struct Fault {
     pub remedy: &'static str,
 }
 
-const READ_AGAIN: &str = "run `wakelog sync --full`";
+const RUN_FULL_SYNC: &str = "run `wakelog sync --full`";
 const REBUILD: &str = "stop the daemon and go back to a backup, or salvage the file with sqlite3's .recover; then run `wakelog sync --full`";
 
-/// With a daemon running, a file that has just been rewritten is about to be read, and is no fault.
+/// If a daemon is running, a file that was just rewritten is not a fault, because the daemon is about to read it.
 pub(crate) fn verify(store: &Store, sources: &Sources, has_daemon: bool) -> Verdict {
     let mut verdict = Verdict::default();
     if let Err(error) = verdict.check(store, sources, has_daemon) {
@@ -45,13 +45,13 @@ impl Verdict {
         }
         for session in store.sessions_with_gaps()? {
             let detail = format!("rows of session {session} are missing");
-            self.problems.push(Fault { path: store.path().to_owned(), detail, remedy: READ_AGAIN });
+            self.problems.push(Fault { path: store.path().to_owned(), detail, remedy: RUN_FULL_SYNC });
         }
         for original in store.kept_originals()? {
             self.originals_checked += 1;
             if !store.is_intact(original.id)? {
                 let remedy = if original.on_disk {
-                    READ_AGAIN
+                    RUN_FULL_SYNC
                 } else {
                     "the file is gone, so only a backup has these bytes; its rows are unharmed"
                 };
@@ -75,7 +75,7 @@ impl Verdict {
             self.files_compared += 1;
             let (detail, remedy) = match compare_file(&path, compressed, original, store) {
                 Ok(Some(Comparison::Different)) if has_daemon && behind.contains(&path) => continue,
-                Ok(Some(Comparison::Different)) => ("it differs from its stored copy".to_owned(), READ_AGAIN),
+                Ok(Some(Comparison::Different)) => ("it differs from its stored copy".to_owned(), RUN_FULL_SYNC),
                 Err(error) => (format!("it cannot be compared: {error}"), "check that it can be read"),
                 Ok(_) => continue,
             };

@@ -1,4 +1,4 @@
-//! Output that was too large for its transcript, and that the agent put in a file of its own.
+//! Attachments: tool output that was too large for the transcript, so the agent wrote it to a separate file.
 
 use std::collections::HashMap;
 
@@ -10,25 +10,25 @@ use crate::model::{Digest, without_base64};
 use crate::store::{ChunkReader, Filter, KeptFile, OriginalId, Passage, Result, Session, SessionId, Store, ToolCall};
 
 /// A file is read in blocks of whole lines, of about this size.
-const BLOCK: usize = 4 << 20;
+const BLOCK_BYTES: usize = 4 << 20;
 
-/// The files that lie with one session. Its subagents keep theirs there too.
+/// The attachments in one session's folder, which include those of its subagents.
 pub(crate) struct Attachments {
     pub session: Session,
-    /// By their names.
+    /// Each file's name and original.
     pub files: Vec<(String, OriginalId)>,
 }
 
-/// The call whose output a file holds.
-pub(crate) struct Caller {
+/// The tool call that produced an attachment.
+pub(crate) struct ProducingCall {
     pub session: Session,
     pub passage: Passage,
-    /// Its result, which names the file and may show how that begins.
-    pub note: String,
+    /// The call's result, which names the file and may include a preview of it.
+    pub result_text: String,
 }
 
 impl Attachments {
-    /// `None` if it has none.
+    /// `None` if the session has no attachments.
     pub fn of(store: &Store, session: SessionId) -> Result<Option<Self>> {
         let attachment = |KeptFile { original, agent, relative }| {
             agents::named(&agent)?.source(&relative).filter(|source| source.shape.is_attachment())?;
@@ -41,39 +41,44 @@ impl Attachments {
         Ok(store.session(session)?.map(|session| Self { session, files }))
     }
 
-    /// For each file, the first result that has its name.
-    pub fn callers(&self, store: &Store) -> Result<HashMap<OriginalId, Caller>> {
-        let mut callers = HashMap::new();
+    /// For each file, the first call whose result mentions the file's name.
+    pub fn producing_calls(&self, store: &Store) -> Result<HashMap<OriginalId, ProducingCall>> {
+        let mut producing_calls = HashMap::new();
         let names: Vec<String> = self.files.iter().map(|(name, _)| regex::escape(name)).collect();
-        let Ok(names) = Regex::new(&names.join("|")) else { return Ok(callers) };
+        let Ok(names) = Regex::new(&names.join("|")) else { return Ok(producing_calls) };
         let files: HashMap<_, _> = self.files.iter().map(|(name, file)| (name.as_bytes(), *file)).collect();
-        let mut results = FullResults::among(store, |encoded| names.is_match(encoded));
+        let mut results = FullResults::with_prefilter(store, |encoded| names.is_match(encoded));
         for session in std::iter::once(self.session.clone()).chain(store.subagents(&self.session)?) {
             for page in Passage::pages(0..store.last_position(session.row)? + 1) {
                 for passage in store.passages_at(session.row, page, &Filter::default())? {
-                    let Some(note) = results.of(&passage) else { continue };
-                    if let Some(&file) = names.find(note.as_bytes()).and_then(|name| files.get(name.as_bytes())) {
-                        let note = note.into_owned();
-                        callers.entry(file).or_insert_with(|| Caller { session: session.clone(), passage, note });
+                    let Some(result_text) = results.of(&passage) else { continue };
+                    if let Some(&file) = names.find(result_text.as_bytes()).and_then(|name| files.get(name.as_bytes()))
+                    {
+                        let result_text = result_text.into_owned();
+                        producing_calls.entry(file).or_insert_with(|| ProducingCall {
+                            session: session.clone(),
+                            passage,
+                            result_text,
+                        });
                     }
                 }
-                if callers.len() == files.len() {
-                    return Ok(callers);
+                if producing_calls.len() == files.len() {
+                    return Ok(producing_calls);
                 }
             }
         }
-        Ok(callers)
+        Ok(producing_calls)
     }
 }
 
-/// The text of a file, a block at a time. It ends early in one that is not text, such as a picture.
+/// Reads a file's text a block at a time. Stops early at binary content, such as an image.
 pub(crate) fn blocks(store: &Store, file: OriginalId) -> impl Iterator<Item = Result<String>> {
     let (mut offset, mut chunks) = (0, ChunkReader::unverified());
     let mut next = move || {
         let mut block = Vec::new();
         loop {
             let rest = chunks.read_at(store, file, offset)?;
-            let newline = memchr::memchr(b'\n', rest).filter(|_| block.len() >= BLOCK);
+            let newline = memchr::memchr(b'\n', rest).filter(|_| block.len() >= BLOCK_BYTES);
             let taken = newline.map_or(rest, |end| &rest[..=end]);
             block.extend_from_slice(taken);
             offset += taken.len() as u64;
@@ -90,11 +95,12 @@ pub(crate) fn blocks(store: &Store, file: OriginalId) -> impl Iterator<Item = Re
     std::iter::from_fn(move || next().transpose())
 }
 
-/// All that one session's tools put out, which is more than their model was shown.
+/// Reads the full output of a session's tool calls, including attachments that the model did not see.
 pub(crate) struct Outputs<'a> {
     store: &'a Store,
     results: FullResults<'a>,
-    /// By the result that stands in for each, which a fork's copy of the call has too.
+    /// The attachments, keyed by the hash of the result that refers to each. A fork's copy of a call has the
+    /// same hash.
     attached: HashMap<Digest, OriginalId>,
 }
 
@@ -103,16 +109,19 @@ impl<'a> Outputs<'a> {
         let mut attached = HashMap::new();
         for relative in store.ancestors_and_forks(session.row)? {
             if let Some(attachments) = Attachments::of(store, relative)? {
-                attached.extend(attachments.callers(store)?.iter().map(|(&file, it)| (Digest::of(&it.note), file)));
+                attached.extend(
+                    attachments.producing_calls(store)?.iter().map(|(&file, it)| (Digest::of(&it.result_text), file)),
+                );
             }
         }
         Ok(Self { store, results: FullResults::new(store), attached })
     }
 
-    /// Gives a call its whole result, or the text of the file that its result stands in for.
+    /// Replaces a call's result with the full text, or with the attachment that it refers to.
     pub fn fill(&mut self, call: &mut ToolCall) -> Result<()> {
         self.results.fill(call)?;
-        let Some(&file) = call.result.as_ref().and_then(|note| self.attached.get(&Digest::of(note))) else {
+        let Some(&file) = call.result.as_ref().and_then(|result_text| self.attached.get(&Digest::of(result_text)))
+        else {
             return Ok(());
         };
         let text = without_base64(blocks(self.store, file).collect::<Result<String>>()?);

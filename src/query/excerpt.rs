@@ -1,21 +1,21 @@
-//! A line of text with what was found in it, and how to shorten it without losing that.
+//! A line of text with its matches marked, which can be shortened around them.
 
 use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 use unicode_width::UnicodeWidthChar;
 
-/// A word that a cut would split is dropped, if no more than this many bytes of it are left.
-const PART_OF_A_WORD: usize = 12;
+/// A word that a cut would split is dropped if at most this many bytes of it would remain.
+const MAX_PARTIAL_WORD_BYTES: usize = 12;
 
 pub(crate) struct Excerpt {
     pub text: String,
-    /// In order and apart.
+    /// The byte ranges of the matches, sorted and not overlapping.
     pub marks: Vec<Range<usize>>,
 }
 
 impl Excerpt {
-    /// At most `columns` of it, from a little before the first mark.
+    /// Shortens the text to at most `columns`, starting a little before the first mark.
     pub fn shortened(&self, columns: usize) -> Self {
         self.around(self.marks.first().cloned().unwrap_or_default(), columns)
     }
@@ -31,11 +31,11 @@ impl Excerpt {
         let mut end = start + fit(text[start..].chars(), room).0;
         if start > 0 {
             let space = text[start..focus.start].find(' ');
-            start += space.filter(|&at| at <= PART_OF_A_WORD).map_or(0, |at| at + 1);
+            start += space.filter(|&at| at <= MAX_PARTIAL_WORD_BYTES).map_or(0, |at| at + 1);
         }
         if end < text.len() && end > focus.end {
             let space = text[focus.end..end].rfind(' ').map(|at| focus.end + at);
-            end = space.filter(|at| end - at <= PART_OF_A_WORD).unwrap_or(end);
+            end = space.filter(|at| end - at <= MAX_PARTIAL_WORD_BYTES).unwrap_or(end);
         }
 
         let [before, after] = [start > 0, end < text.len()].map(|cut| if cut { "…" } else { "" });
@@ -47,7 +47,7 @@ impl Excerpt {
         }
     }
 
-    /// Without its indentation, unless that is marked.
+    /// Removes the indentation, except any part of it that is marked.
     pub fn unindented(&self) -> Self {
         let indentation = self.text.len() - self.text.trim_start().len();
         let cut = self.marks.first().map_or(indentation, |mark| mark.start.min(indentation));
@@ -55,13 +55,13 @@ impl Excerpt {
         Self { text: self.text[cut..].to_owned(), marks }
     }
 
-    /// The whole text in order, each stretch with whether it is marked.
+    /// Splits the text into consecutive segments, each with whether it is marked.
     pub fn segments(&self) -> impl Iterator<Item = (&str, bool)> {
         let mut at = 0;
         let ends = self.marks.iter().flat_map(|mark| [(mark.start, false), (mark.end, true)]);
         ends.chain([(self.text.len(), false)])
             .map(move |(end, marked)| (&self.text[std::mem::replace(&mut at, end)..end], marked))
-            .filter(|(stretch, _)| !stretch.is_empty())
+            .filter(|(segment, _)| !segment.is_empty())
     }
 }
 
@@ -71,7 +71,7 @@ impl Serialize for Excerpt {
     }
 }
 
-/// The bytes and columns of as many characters as fit. Each counts as at least one column.
+/// The bytes and columns of as many characters as fit in `room`. Each character counts as at least one column.
 fn fit(characters: impl Iterator<Item = char>, room: usize) -> (usize, usize) {
     let (mut bytes, mut columns) = (0, 0);
     for character in characters {

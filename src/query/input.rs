@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// A line per argument, with its name.
+/// Formats each argument with its name, starting on a new line.
 pub(crate) fn readable_input(input: &str) -> String {
     let plain = |value: Value| if let Value::String(text) = value { text } else { value.to_string() };
     match serde_json::from_str(input) {
@@ -17,8 +17,8 @@ pub(crate) fn readable_input(input: &str) -> String {
     }
 }
 
-/// Each value on lines of its own. The arguments' names are the tool's and are left out, whereas
-/// the names within an argument may be data.
+/// The searchable text of an input, with each value starting on a new line. Argument names come from the tool
+/// and are left out. Keys inside an argument may be data, so they are kept.
 pub(super) fn values_of(input: &str) -> String {
     fn collect(value: &Value, is_nested: bool, into: &mut String) {
         match value {

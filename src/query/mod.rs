@@ -1,5 +1,5 @@
-//! The questions that people and agents ask of an archive. The commands and the MCP server share
-//! them, so nothing here knows of a terminal or a protocol.
+//! Searches an archive and totals its usage. Every interface shares this code, so it knows nothing of terminals
+//! or protocols.
 
 mod attachments;
 mod excerpt;

@@ -1,4 +1,4 @@
-//! The whole of a tool's result, of which a row keeps only the two ends.
+//! Reads the full text of tool results. A row stores only the two ends of a long one.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -9,32 +9,32 @@ use crate::agents::{self, Agent};
 use crate::model::{Call, Digest, Record, without_base64};
 use crate::store::{ChunkReader, OriginalId, Passage, Result, ResultPlace, Store, ToolCall, result_digest};
 
-/// Looks at a line or document as it lies in the file.
+/// Tests the raw bytes of a line or document, to decide whether to parse it.
 type IsCandidate<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
 
-/// Reads results back from the stored originals. It is quickest when asked in a session's order.
+/// Reads results from the stored originals. It is fastest when they are requested in session order.
 pub(crate) struct FullResults<'a> {
     store: &'a Store,
     is_candidate: IsCandidate<'a>,
     chunks: ChunkReader,
     parser: Option<(OriginalId, Option<Parser>)>,
-    /// The line or document that was looked at last, and its results if it was a candidate.
+    /// The last line or document that was read. `results` has its results if it was a candidate.
     source: Option<(OriginalId, u64)>,
     results: Option<HashMap<Digest, String>>,
 }
 
 impl<'a> FullResults<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self::among(store, |_| true)
+        Self::with_prefilter(store, |_| true)
     }
 
-    /// Parses only the lines and documents that may hold what is wanted.
-    pub fn among(store: &'a Store, is_candidate: impl Fn(&[u8]) -> bool + 'a) -> Self {
+    /// Parses only the lines and documents that `is_candidate` accepts.
+    pub fn with_prefilter(store: &'a Store, is_candidate: impl Fn(&[u8]) -> bool + 'a) -> Self {
         let (is_candidate, chunks) = (Box::new(is_candidate), ChunkReader::unverified());
         Self { store, is_candidate, chunks, parser: None, source: None, results: None }
     }
 
-    /// Gives a call its whole result, as its model was shown it.
+    /// Replaces a call's truncated result with the full text that the model saw.
     pub fn fill(&mut self, call: &mut ToolCall) -> Result<()> {
         let is_cut = |ends: &&String| Some(ends.len() as u64) != call.result_bytes;
         if let Some((ends, place)) = call.result.as_ref().filter(is_cut).zip(call.result_place) {
@@ -43,7 +43,8 @@ impl<'a> FullResults<'a> {
         Ok(())
     }
 
-    /// For a search, which goes on past a damaged original with what the row has.
+    /// The full result of a passage. If the original is damaged, it warns and returns the row's text, so that a
+    /// search can continue.
     pub fn of<'p>(&mut self, passage: &'p Passage) -> Option<Cow<'p, str>> {
         let stored = passage.result.as_deref()?;
         match passage.whole_result.map(|place| self.whole(stored, place)) {
@@ -56,7 +57,7 @@ impl<'a> FullResults<'a> {
         }
     }
 
-    /// `None` if it is no candidate. One that cannot be found again is reported, and gives its ends.
+    /// `None` if the line is not a candidate. If the result is not found in it, warns and returns `ends`.
     fn whole(&mut self, ends: &str, place: ResultPlace) -> Result<Option<String>> {
         if self.source != Some((place.original, place.start)) {
             self.results = self.parse(place.original, place.start)?;
@@ -72,11 +73,11 @@ impl<'a> FullResults<'a> {
     }
 
     fn parse(&mut self, id: OriginalId, start: u64) -> Result<Option<HashMap<Digest, String>>> {
-        if self.parser.as_ref().is_none_or(|(held, _)| *held != id) {
+        if self.parser.as_ref().is_none_or(|(parsed, _)| *parsed != id) {
             self.parser = Some((id, Parser::of(self.store, id)?));
         }
         let Some((_, Some(parser))) = &self.parser else { return Ok(Some(HashMap::new())) };
-        // Mostly a line lies within one piece, and is not copied.
+        // Most lines are within one piece, and are not copied.
         let mut gathered = Vec::new();
         let bytes = loop {
             let rest = self.chunks.read_at(self.store, id, start + gathered.len() as u64)?;

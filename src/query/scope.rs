@@ -30,7 +30,7 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    /// Of a step's text. A call has no role.
+    /// The place of a step's text. A tool call has no role.
     pub(super) fn of(role: Option<Role>) -> Self {
         match role {
             Some(Role::User | Role::Command | Role::Task) => Self::Prompt,
@@ -43,13 +43,13 @@ impl Place {
 }
 
 pub(crate) struct Scope {
-    /// Its times are those of steps, and its limit is the caller's to apply.
+    /// The filter's times apply to steps. The caller applies its limit.
     pub filter: Filter,
-    /// This session alone, with all that it inherited.
+    /// Restricts the search to this session, including its inherited steps.
     pub session: Option<SessionId>,
-    /// Empty for everywhere.
+    /// The places to search, or empty for all.
     pub places: Vec<Place>,
-    /// What is masked cannot be found either, or it could be guessed a character at a time.
+    /// Text is masked before matching. Otherwise a secret could be guessed one character at a time.
     pub secrets: Secrets,
 }
 
@@ -68,11 +68,11 @@ impl Scope {
     }
 }
 
-/// What a reader needs to find a text again.
+/// The session and step in which a match was found.
 #[derive(Serialize)]
 pub(crate) struct Location {
     pub session_id: String,
-    /// `None` for output that no call is known for.
+    /// `None` for output whose call is unknown.
     pub position: Option<u64>,
     #[serde(serialize_with = "serialize_time")]
     pub at: Option<Timestamp>,
@@ -88,7 +88,7 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// Somewhere in a session.
+    /// A location in a session, without a step.
     pub(super) fn within(session: Session, place: Place) -> Self {
         let Session { id: session_id, agent, project, title, .. } = session;
         let (position, at, role, tool) = (None, None, None, None);

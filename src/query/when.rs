@@ -1,4 +1,4 @@
-//! The ways to write a time, and a time zone.
+//! Parses the times and time zones that filters accept.
 
 use std::str::FromStr;
 
@@ -18,15 +18,15 @@ pub(crate) enum When {
     Instant(Timestamp),
 }
 
-/// The first instant that is included and the first that is not. A day counts whole at either end.
+/// Resolves a range to its inclusive start and exclusive end. A day at either end is included in full.
 pub(crate) fn bounds(
     since: Option<When>,
     until: Option<When>,
     zone: TimeZone,
 ) -> anyhow::Result<(Option<Timestamp>, Option<Timestamp>)> {
     let now = Timestamp::now().to_zoned_datetime(zone);
-    let resolve = |when: Option<When>, days_on| {
-        when.map(|when| when.resolve(&now, days_on)).transpose().context("that time is out of range")
+    let resolve = |when: Option<When>, days_later| {
+        when.map(|when| when.resolve(&now, days_later)).transpose().context("that time is out of range")
     };
     let (since, until) = (resolve(since, 0)?, resolve(until, 1)?);
     ensure!(
@@ -45,13 +45,13 @@ pub(crate) fn time_zone(name: &str) -> Result<TimeZone, &'static str> {
 }
 
 impl When {
-    /// A day stands for its start, `days_on` days later.
-    fn resolve(self, now: &ZonedDateTime, days_on: i8) -> Result<Timestamp, jiff::Error> {
+    /// A day resolves to its start, plus `days_later` days.
+    fn resolve(self, now: &ZonedDateTime, days_later: i8) -> Result<Timestamp, jiff::Error> {
         let zone = now.time_zone().clone();
         let zoned = match self {
             Self::Ago(span) => now.checked_sub(span),
-            Self::DaysAgo(days) => now.date().checked_add((days_on - days).days())?.to_zoned_datetime(zone),
-            Self::Day(date) => date.checked_add(days_on.days())?.to_zoned_datetime(zone),
+            Self::DaysAgo(days) => now.date().checked_add((days_later - days).days())?.to_zoned_datetime(zone),
+            Self::Day(date) => date.checked_add(days_later.days())?.to_zoned_datetime(zone),
             Self::Local(time) => time.to_zoned_datetime(zone),
             Self::Instant(at) => return Ok(at),
         };
@@ -69,7 +69,7 @@ impl FromStr for When {
             "today" => Some(Self::DaysAgo(0)),
             "yesterday" => Some(Self::DaysAgo(1)),
             _ if text.contains(':') => text.parse().map(Self::Instant).or_else(|_| text.parse().map(Self::Local)).ok(),
-            // Months in some programs, and minutes in others.
+            // `M` is refused because it means months in some programs and minutes in others.
             _ if text.ends_with('M') => None,
             lower => {
                 text.parse().map(Self::Day).or_else(|_| lower.parse().map(|span: Span| Self::Ago(span.abs()))).ok()

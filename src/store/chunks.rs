@@ -1,4 +1,4 @@
-//! The bytes of originals: zstd chunks, each known by the hash of what it expands to.
+//! Stores the bytes of originals as zstd chunks, each with the hash of its uncompressed content.
 
 use std::io;
 
@@ -8,7 +8,7 @@ use zstd::zstd_safe::CParameter;
 use super::error::Cause;
 use super::{Cached, ChunkReader, Error, OriginalId, Result, Store, Writer};
 
-/// On transcripts this packs nearly as well as level 2, at nearly the speed of level 1.
+/// These parameters compress transcripts nearly as well as level 2, at nearly the speed of level 1.
 const TUNING: [CParameter; 3] = [CParameter::CompressionLevel(1), CParameter::HashLog(15), CParameter::MinMatch(6)];
 
 /// Larger chunks compress little better, and cost more to read one line from.
@@ -23,7 +23,7 @@ impl ChunkHash {
     }
 }
 
-/// A stretch of an original, and the chunk that holds it.
+/// A byte range of an original, and the chunk that stores it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Piece {
     pub start: u64,
@@ -42,20 +42,20 @@ impl Piece {
     }
 }
 
-/// A piece on its way into the archive.
+/// A piece to insert, with its compressed bytes unless they are already stored.
 pub(crate) struct Chunk {
     pub piece: Piece,
     data: Option<Vec<u8>>,
 }
 
 impl Chunk {
-    /// A piece that an earlier version of the file has too, so that its bytes are stored already.
+    /// A piece that reuses the chunk of an earlier version of the file.
     pub fn shared(piece: Piece) -> Self {
         Self { piece, data: None }
     }
 }
 
-/// Compresses chunks, with tables that are costly to set up for each small append.
+/// Compresses chunks. It is reused because setting up zstd's tables costs too much for each small append.
 #[derive(Default)]
 pub(crate) struct Packer(zstd::bulk::Compressor<'static>);
 
@@ -79,7 +79,8 @@ impl Store {
         })
     }
 
-    /// Originals that have gathered many small pieces, or a few and have been quiet since `quiet_since`.
+    /// The originals whose pieces should be merged: those with many small pieces, and those with a few that
+    /// have not been written since `quiet_since`.
     pub fn fragmented(&self, quiet_since: jiff::Timestamp) -> Result<Vec<OriginalId>> {
         let sql = "SELECT id FROM originals WHERE loose >= 512 OR (loose >= 8 AND written_at <= ?)";
         self.run(|db| db.all(sql, [quiet_since.as_millisecond()], |row| row.get(0)))

@@ -1,4 +1,4 @@
-//! How our types lie in SQLite columns.
+//! Conversions between Rust types and SQLite columns.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -33,11 +33,11 @@ macro_rules! row_ids {
 }
 
 row_ids!(
-    /// A row of `threads`. It may be given to another session once this one is forgotten.
+    /// A rowid of `threads`, the table of sessions. SQLite may reuse it after the session is forgotten.
     SessionId,
-    /// A row of `steps`, and of `turns` for a step that opens one.
+    /// A rowid of `steps`. A turn has the id of the step that opens it.
     StepId,
-    /// A row of `originals`. A later version has a greater one.
+    /// A rowid of `originals`. A later version of a file has a greater id.
     OriginalId
 );
 
@@ -47,8 +47,8 @@ impl std::fmt::Display for OriginalId {
     }
 }
 
-/// Enums are stored by the names that the views show. That is no part of the library's interface.
-macro_rules! named {
+/// Stores an enum as the name that the views show. These impls are not part of the public API.
+macro_rules! stored_by_name {
     ($($name:ty),*) => {$(
         #[doc(hidden)]
         impl ToSql for $name {
@@ -66,7 +66,7 @@ macro_rules! named {
     )*};
 }
 
-named!(Role, CallKind, CallStatus, Ending, ProblemKind, EventKind);
+stored_by_name!(Role, CallKind, CallStatus, Ending, ProblemKind, EventKind);
 
 /// What a journal entry is about.
 #[derive(

@@ -1,4 +1,4 @@
-//! The paths at which files were seen, and which original each holds.
+//! The `sightings` table: the last known state of each path, and the original that it matches.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -15,22 +15,23 @@ use crate::model::{Digest, Source};
 pub(crate) struct FileId {
     pub agent: &'static str,
     pub path: PathBuf,
-    /// The name of the session's export; empty for a file itself.
+    /// The name under which a session of a database is exported. Empty for a plain file.
     pub part: String,
 }
 
-/// What was found at a path when it was last looked at.
+/// The state of a path when it was last checked.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct FileState {
     pub original: Option<OriginalId>,
     pub on_disk: bool,
     pub inode: Option<Digest>,
-    /// `None` until the file has been read to its end.
+    /// A hash of the file's size and times. `None` until the file has been read to its end.
     pub stamp: Option<Digest>,
-    /// How much of the original the file holds.
+    /// How many bytes of the original the file contains.
     pub matched_bytes: u64,
-    /// The original's size when it last grew from this file, which tells the real file from a copy.
+    /// The original's size when it last grew from this file. This distinguishes the agent's own file from a copy.
     pub grew_to: u64,
+    /// The file's session is forgotten or its project is excluded.
     pub refused: bool,
     pub failure: Option<String>,
 }
@@ -56,7 +57,7 @@ impl Store {
         Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
     }
 
-    /// The files of the sessions that have a turn open, or were written to since a time.
+    /// The files of the sessions that have an open turn or were written at or after `since`.
     pub fn files_in_use(&self, since: Timestamp) -> Result<Vec<PathBuf>> {
         let sql = "SELECT DISTINCT f.path FROM threads s
                    CROSS JOIN originals o ON o.session = coalesce(s.host, s.id) CROSS JOIN sightings f ON f.original = o.id
@@ -69,7 +70,7 @@ impl Store {
         self.run(|db| db.any("SELECT 1 FROM sightings WHERE failure IS NOT NULL AND stamp IS NULL", []))
     }
 
-    /// The stamp of each part that an agent's database was last seen to have.
+    /// The last known stamp of each session in an agent's database.
     pub fn part_stamps(&self, database: &FileId) -> Result<HashMap<String, Option<Digest>>> {
         let sql = "SELECT part, stamp FROM sightings WHERE agent = ? AND path = ? AND part > '' AND on_disk";
         Ok(self
@@ -80,7 +81,7 @@ impl Store {
 }
 
 impl Writer<'_> {
-    /// Records what a path holds now. `source` is `None` for a folder that could not be listed.
+    /// Saves the state of a path. `source` is `None` for a folder that could not be listed.
     pub fn save_file_state(&mut self, file: &FileId, source: Option<&Source>, now: &FileState) -> Result<()> {
         let before = self.store.file_state(file)?;
         if before.as_ref() == Some(now) {
@@ -102,10 +103,10 @@ impl Writer<'_> {
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure, seen_at],
         )?;
-        original.map_or(Ok(()), |original| self.whereabouts_changed(original))
+        original.map_or(Ok(()), |original| self.paths_changed(original))
     }
 
-    /// Records that a file is no longer at its path, nor any of its parts. Its rows stay.
+    /// Records that a file and all its parts are no longer on disk. The session's rows stay.
     pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
         let at_path = params![file.agent, bytes(&file.path), file.part];
         self.change(
@@ -115,11 +116,12 @@ impl Writer<'_> {
         let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, failure = NULL
                    WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND on_disk RETURNING original";
         let originals = self.store.run(|db| db.all(sql, at_path, |row| row.get(0)))?;
-        originals.into_iter().try_for_each(|original| self.whereabouts_changed(original))
+        originals.into_iter().try_for_each(|original| self.paths_changed(original))
     }
 
-    fn whereabouts_changed(&mut self, original: OriginalId) -> Result<()> {
-        // A file whose inode is at another path has moved, and takes its history along. A copy has not.
+    fn paths_changed(&mut self, original: OriginalId) -> Result<()> {
+        // The same inode at a new path means that the file moved, so the new row inherits `grew_to` and
+        // replaces the old one. A copy has a different inode.
         self.change(
             "UPDATE sightings AS f SET grew_to = max(f.grew_to, old.grew_to) FROM sightings old
              WHERE f.original = ?1 AND old.original = ?1 AND f.on_disk AND NOT old.on_disk AND f.inode = old.inode",

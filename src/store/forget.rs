@@ -1,4 +1,4 @@
-//! The only way that anything leaves the archive.
+//! Deletes sessions from the archive, and undoes their tombstones.
 
 use std::collections::BTreeSet;
 
@@ -21,12 +21,12 @@ pub(crate) struct ForgetTarget {
     family: Option<SessionId>,
     #[serde(skip)]
     visible: bool,
-    /// The session that was asked for: this one, or the one whose subagent it is.
+    /// The session that the user selected: this one, or an ancestor of this subagent.
     #[serde(skip)]
     root: String,
     #[serde(skip)]
     pub updated_at: Option<Timestamp>,
-    /// Some of its stored bytes are in no file any more.
+    /// Some of the session's stored bytes no longer exist on disk.
     #[serde(skip)]
     pub is_only_copy: bool,
     pub session_id: String,
@@ -74,7 +74,7 @@ impl Store {
         Ok(all)
     }
 
-    /// The session whose transcript holds this one's lines, if it has no file of its own.
+    /// For a session without a file of its own, the session whose transcript contains it.
     pub fn host_of(&self, session: &Session) -> Result<Option<String>> {
         self.run(|db| {
             db.first(
@@ -85,9 +85,9 @@ impl Store {
         })
     }
 
-    /// The other sessions that hold copies of what these say, and go on holding them.
+    /// The other sessions that will still contain copies of these sessions' records.
     pub fn forks_of(&self, sessions: &[ForgetTarget]) -> Result<Vec<String>> {
-        let leaving: BTreeSet<_> = sessions.iter().map(|session| &session.session_id).collect();
+        let forgetting: BTreeSet<_> = sessions.iter().map(|session| &session.session_id).collect();
         let sql = "SELECT f.public_id FROM threads f WHERE f.family = ?2 AND f.id <> ?1 AND EXISTS (
                        SELECT 1 FROM steps m WHERE m.session = f.id AND m.digest IN (SELECT digest FROM steps WHERE session = ?1))
                    UNION SELECT f.public_id FROM threads f JOIN threads s ON s.id = ?1 WHERE f.agent = s.agent AND f.forked_from = s.name";
@@ -97,31 +97,31 @@ impl Store {
                 self.run(|db| db.all(sql, params![session.row, session.family], |row| row.get::<_, String>(0)))?,
             );
         }
-        Ok(forks.into_iter().filter(|fork| !leaving.contains(fork)).collect())
+        Ok(forks.into_iter().filter(|fork| !forgetting.contains(fork)).collect())
     }
 
     /// Removes these sessions and their subagents, and leaves tombstones. `wipe` should follow.
     pub fn forget(&self, public_ids: &[String], now: Timestamp) -> Result<Vec<ForgetTarget>> {
         let mut writer = self.write(now)?;
-        // Found under the lock, since the daemon may have stored another subagent meanwhile.
+        // The subagents are listed under the write lock, because the daemon may have just stored another.
         let sessions = self.with_subagents(public_ids)?;
         writer.with(|writer, _| writer.remove(&sessions))?;
         writer.commit()?;
         Ok(sessions.into_iter().filter(|session| session.visible).collect())
     }
 
-    /// Lifts the tombstones of the forgotten session whose id begins with `prefix`, and of those
-    /// that were forgotten with it. Returns its whole id.
+    /// Removes the tombstones of the forgotten session whose id begins with `prefix`, and of the subagents that
+    /// were forgotten with it. Returns the session's full id.
     pub fn unforget(&self, prefix: &str, now: Timestamp) -> Result<String> {
         let writer = self.write(now)?;
-        let id = self.resolve_among(prefix, "SELECT public_id FROM tombstones WHERE reason = 'forgotten' AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
+        let id = self.resolve_prefix(prefix, "SELECT public_id FROM tombstones WHERE reason = 'forgotten' AND public_id BETWEEN ? AND ? ORDER BY 1 LIMIT 2")?;
         let id = id.ok_or_else(|| Error::new(&self.path, Cause::NotForgotten(prefix.to_owned())))?;
         let sql = "SELECT root FROM tombstones WHERE reason = 'forgotten' AND public_id = ?1 AND root <> ?1";
         if let Some(root) = self.run(|db| db.first(sql, [&id], |row| row.get(0)))? {
             return Err(Error::new(&self.path, Cause::ForgottenWith { id, root }));
         }
         writer.change("DELETE FROM tombstones WHERE reason = 'forgotten' AND ? IN (public_id, root)", [&id])?;
-        writer.reconsider_refusals()?;
+        writer.recheck_refused_files()?;
         writer.commit()?;
         Ok(id)
     }
@@ -136,12 +136,12 @@ impl Store {
 impl Writer<'_> {
     fn remove(&mut self, sessions: &[ForgetTarget]) -> rusqlite::Result<()> {
         let db = &self.store.db;
-        let leaving: Vec<_> = sessions.iter().map(|session| session.row).collect();
+        let forgetting: Vec<_> = sessions.iter().map(|session| session.row).collect();
         let families: BTreeSet<_> = sessions.iter().filter_map(|session| session.family).collect();
         for &family in &families {
-            self.settle_ownership(family, &leaving)?;
+            self.resolve_ownership(family, &forgetting)?;
         }
-        self.announce_ended_turns()?;
+        self.emit_ended_turns()?;
 
         for ForgetTarget { row, root, session_id, agent, visible, .. } in sessions {
             db.change("INSERT OR REPLACE INTO tombstones SELECT agent, name, public_id, 'forgotten', ? FROM threads WHERE id = ?", params![root, row])?;
@@ -155,7 +155,7 @@ impl Writer<'_> {
             self.unindex(*row)?;
             remove_session(db, *row)?;
         }
-        // A family is named after one of its members, and that number may now go to a stranger.
+        // A family's id is a member's rowid, which SQLite may reuse. Give each family the id of a remaining member.
         for family in families {
             db.change(
                 "UPDATE threads SET family = (SELECT min(id) FROM threads WHERE family = ?1) WHERE family = ?1",
@@ -164,15 +164,15 @@ impl Writer<'_> {
         }
         db.change(
             "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
-            [super::write::to_json(&leaving)?],
+            [super::write::to_json(&forgetting)?],
         )?;
-        PendingWipe::InFreePages.note(db)?;
+        PendingWipe::InFreePages.save(db)?;
         // Deleted words stay in the index's segments until those are merged.
         db.change("INSERT INTO words (words) VALUES ('optimize')", []).map(drop)
     }
 }
 
-/// Removes a session's rows and originals. Its files keep their sightings, marked as refused.
+/// Removes a session's rows and originals. Its files stay in `sightings`, marked as refused.
 pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result<()> {
     for original in db.all("SELECT id FROM originals WHERE session = ?", [id], |row| row.get::<_, OriginalId>(0))? {
         db.change("UPDATE sightings SET original = NULL, reach = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;

@@ -1,4 +1,4 @@
-//! A connection is set up to be light. For the length of an import it is set up to be fast instead.
+//! Tunes a connection for speed during a large import. At other times it is tuned to use little memory.
 
 use std::thread::JoinHandle;
 
@@ -6,16 +6,18 @@ use jiff::Timestamp;
 
 use super::{Result, Store};
 
-/// The size limit shrinks a log that a long reader made grow.
-pub(super) const LIGHT: &str =
+/// The normal settings. `journal_size_limit` shrinks a WAL that grew during a long read.
+pub(super) const LOW_MEMORY_PRAGMAS: &str =
     "PRAGMA cache_size = -2048; PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 4194304;";
 
-/// The cache holds all that a transaction changes: with less, SQLite writes pages to the log early,
-/// writes them again when they change, and reads the log back to mend its checksums. The log starts
-/// over only after a checkpoint by the writer itself, so that still happens, every 48 MB.
-const FAST: &str = "PRAGMA cache_size = -28672; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
+/// The settings for an import. The cache fits all pages that a transaction changes. With a smaller one, SQLite
+/// spills pages to the WAL, rewrites them when they change, and rereads the WAL to fix its checksums. Automatic
+/// checkpoints stay on, every 48 MB, because the WAL restarts only after a checkpoint by the writer itself.
+const IMPORT_PRAGMAS: &str =
+    "PRAGMA cache_size = -28672; PRAGMA wal_autocheckpoint = 12000; PRAGMA journal_size_limit = -1;";
 
-/// Enough to merge the index of transcripts that are all prose. It keeps a small import from rewriting a large index.
+/// One index page is merged for this many imported bytes. That is enough even for transcripts that are all
+/// prose, and keeps a small import from rewriting a large index.
 const BYTES_PER_MERGED_PAGE: u64 = 10_000;
 
 pub(crate) struct Import<'s> {
@@ -27,7 +29,7 @@ pub(crate) struct Import<'s> {
 
 impl Store {
     pub fn begin_import(&self) -> Result<Import<'_>> {
-        self.run(|db| db.execute_batch(FAST))?;
+        self.run(|db| db.execute_batch(IMPORT_PRAGMAS))?;
         Ok(Import { store: self, checkpoint: None, bytes: 0, has_merged: false })
     }
 }
@@ -37,7 +39,8 @@ impl Import<'_> {
         self.bytes
     }
 
-    /// The index is merged shortly before the end, so that the rest fills the pages that merging frees.
+    /// Call after each commit. It merges the index shortly before the end, so that the remaining writes reuse
+    /// the freed pages.
     pub fn committed(&mut self, bytes: u64, is_near_end: bool, now: Timestamp) {
         self.bytes += bytes;
         if is_near_end
@@ -46,10 +49,10 @@ impl Import<'_> {
         {
             tracing::debug!("the index is left as it is for now: {error}");
         }
-        self.checkpoint_aside();
+        self.checkpoint_in_background();
     }
 
-    /// Otherwise the appends that follow would pay, page by page, for merging what was imported.
+    /// Merges the segments of the full-text index. Otherwise later appends would do that work, a few pages each.
     fn merge_index(&self, now: Timestamp) -> Result<()> {
         let writer = self.store.write(now)?;
         let pages = self.bytes / BYTES_PER_MERGED_PAGE;
@@ -57,8 +60,8 @@ impl Import<'_> {
         writer.commit().map(drop)
     }
 
-    /// Copies the log into the database on another thread, so that the writer does not wait for the disk twice.
-    fn checkpoint_aside(&mut self) {
+    /// Checkpoints on another thread, so that the writer does not wait for the disk twice.
+    fn checkpoint_in_background(&mut self) {
         if self.checkpoint.as_ref().is_none_or(JoinHandle::is_finished) {
             let path = self.store.path.clone();
             self.checkpoint = Some(std::thread::spawn(move || {
@@ -71,9 +74,11 @@ impl Import<'_> {
     }
 
     pub fn end(self) {
-        // A panic there has been printed, and cost only a checkpoint.
+        // A panic in the checkpoint thread has already been printed, and loses no data.
         let _ = self.checkpoint.map(JoinHandle::join);
-        if let Err(error) = self.store.run(|db| db.execute_batch(LIGHT)).and_then(|()| self.store.release_memory()) {
+        if let Err(error) =
+            self.store.run(|db| db.execute_batch(LOW_MEMORY_PRAGMAS)).and_then(|()| self.store.release_memory())
+        {
             tracing::warn!("the memory of the import is still in use: {error}");
         }
     }

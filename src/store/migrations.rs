@@ -5,7 +5,7 @@ use rusqlite::{Transaction, TransactionBehavior};
 use super::error::Cause;
 use super::{Cached, Error, Result, Store};
 
-/// Format N is what the first N of these make. A released one is never edited.
+/// Format N is the result of the first N migrations. The statements of a released migration must never change.
 const MIGRATIONS: &[&str] = &[concat!(
     include_str!("migrations/0001/archive.sql"),
     include_str!("migrations/0001/monitor.sql"),
@@ -15,23 +15,23 @@ const MIGRATIONS: &[&str] = &[concat!(
 /// "wklg", in the file's header.
 const APPLICATION_ID: i32 = 0x776b_6c67;
 
-/// What to do with a file that has nothing in it.
+/// What to do with an empty database file.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Blank {
-    Begin,
+pub(super) enum IfEmpty {
+    Initialize,
     Refuse,
 }
 
 impl Store {
-    pub(super) fn migrate(&self, blank: Blank) -> Result<()> {
+    pub(super) fn migrate(&self, if_empty: IfEmpty) -> Result<()> {
         match self.format(MIGRATIONS.len())? {
-            0 if blank == Blank::Refuse => Err(Error::new(&self.path, Cause::Blank)),
+            0 if if_empty == IfEmpty::Refuse => Err(Error::new(&self.path, Cause::Blank)),
             found if found == MIGRATIONS.len() => Ok(()),
             _ => self.migrate_through(MIGRATIONS),
         }
     }
 
-    /// For a writer that holds the lock: a newer wakelog may have migrated since this one opened.
+    /// Fails if a newer wakelog has migrated the archive since it was opened. Call it with the write lock held.
     pub(super) fn check_format(&self) -> Result<()> {
         let found = self.run(|db| db.one("PRAGMA user_version", [], |row| row.get(0)))?;
         self.refuse_newer(found, MIGRATIONS.len()).map(drop)

@@ -1,6 +1,10 @@
-//! The archive: its schema, and every statement that reads or writes it.
+//! The archive's schema, and every statement that reads or writes it. Knows nothing of transcript formats or
+//! the terminal.
 //!
-//! Knows nothing of transcript formats or the terminal.
+//! An *original* is one version of a file's bytes, stored in compressed chunks. A *step* is a message or a tool
+//! call. A *family* is a set of sessions that share records, such as a session and its forks. The *journal*
+//! lists every change, and the feed's events are entries of it. The table `threads` has a row per session, and
+//! `sightings` a row per path.
 
 mod chunk_reader;
 mod chunks;
@@ -40,7 +44,7 @@ pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
-pub(crate) use read::{Activity, Extent, KeptFile, Ownership, Passage, Response, SessionLabels};
+pub(crate) use read::{Activity, KeptFile, Ownership, Passage, Response, SessionLabels, SessionLength};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
@@ -68,7 +72,7 @@ impl Store {
         &self.path
     }
 
-    /// The random id that tells this archive from every other.
+    /// The archive's random, unique id.
     pub fn id(&self) -> Result<String> {
         self.run(|db| db.one("SELECT id FROM archive", [], |row| row.get(0)))
     }
@@ -87,12 +91,12 @@ impl Store {
             .sum()
     }
 
-    /// Names the archive in whatever goes wrong.
+    /// Runs `work`, and adds the archive's path to any error.
     fn run<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         work(&self.db).map_err(|cause| Error::sqlite(&self.path, cause))
     }
 
-    /// Lets several queries see one state of the archive.
+    /// Runs `read` in one read transaction, so that its queries see the same state.
     pub fn snapshot<T, E: From<Error>>(
         &self,
         read: impl FnOnce() -> std::result::Result<T, E>,
@@ -103,12 +107,12 @@ impl Store {
     }
 }
 
-/// Tries again for as long as another process holds the archive, up to `limit`.
+/// Retries while another process has the archive locked, for at most `limit`.
 pub(crate) fn while_busy<T>(limit: Duration, attempt: impl FnMut() -> Result<T>) -> Result<T> {
     retry_until(limit, attempt, |outcome| outcome.as_ref().is_err_and(Error::is_busy))
 }
 
-/// Statements that are prepared once per connection.
+/// Shorthands that use the connection's cache of prepared statements.
 trait Cached {
     fn change(&self, sql: &str, params: impl Params) -> rusqlite::Result<usize>;
 

@@ -1,4 +1,4 @@
-//! What the waste monitor asks and keeps: which sessions are live, timelines, and alerts.
+//! The waste monitor's queries and tables: live sessions, timelines and alerts.
 
 use jiff::Timestamp;
 use rusqlite::params;
@@ -14,7 +14,7 @@ use crate::model::{Digest, serialize_time};
 /// Something that happened while a monitor ran.
 #[derive(Debug, Serialize)]
 pub(crate) struct TimelineEntry<E> {
-    /// From the monitor's start.
+    /// Milliseconds since the monitor started.
     pub at_ms: u64,
     #[serde(serialize_with = "serialize_time")]
     pub timestamp: Timestamp,
@@ -22,12 +22,13 @@ pub(crate) struct TimelineEntry<E> {
     pub event: E,
 }
 
-/// One spell of a condition that is worth an alert. The feed hears of each once.
+/// One continuous occurrence of an alert condition. Each raises one alert event.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Episode {
     pub topic: Digest,
-    /// The position at which it began, and the one up to which it is known to last.
+    /// The position at which it began.
     pub from: u64,
+    /// The last position that it is known to cover.
     pub to: u64,
 }
 
@@ -38,8 +39,8 @@ pub(crate) struct Presence {
 }
 
 impl Store {
-    /// The sessions that have changed since an entry of the journal, by a write to their file
-    /// since one time, and that hold something dated since another.
+    /// The sessions that changed after the seq `after`, whose file was written since `written_since`, and whose
+    /// latest record is dated since `dated_since`.
     pub fn live_sessions(
         &self,
         after: i64,
@@ -52,7 +53,7 @@ impl Store {
         self.run(|db| db.all(sql, params![after, millis(written_since), millis(dated_since)], |row| row.try_into()))
     }
 
-    /// `None` once it is forgotten, when its row may be another session's.
+    /// `None` if the session was forgotten. The public id is checked because SQLite may have reused the rowid.
     pub fn presence(&self, session: SessionId, public_id: &str) -> Result<Option<Presence>> {
         let sql =
             "SELECT v.on_disk, (SELECT max(coalesce(written_at, updated_at)) FROM threads WHERE id = ?1 OR parent = ?1)
@@ -64,14 +65,14 @@ impl Store {
         })
     }
 
-    /// What was asked of the agent after a position.
+    /// The prompts, commands and tasks after a position.
     pub fn prompts_after(&self, session: SessionId, position: u64) -> Result<Vec<(u64, String)>> {
         let sql = "SELECT position, text FROM steps WHERE session = ? AND position > ?
                    AND role IN ('user', 'command', 'task') AND NOT inherited ORDER BY position";
         self.run(|db| db.all(sql, params![session, position], |row| row.try_into()))
     }
 
-    /// The entries of the session's latest monitor, or of all that it has had.
+    /// The entries of the session's latest monitor run, or with `all` of every run.
     pub fn timeline<E: DeserializeOwned>(&self, session: SessionId, all: bool) -> Result<Vec<TimelineEntry<E>>> {
         let sql = "SELECT at_ms, at, event FROM timeline WHERE session = ?1
                    AND (?2 OR began_at = (SELECT max(began_at) FROM timeline WHERE session = ?1)) ORDER BY began_at, at_ms, id";

@@ -16,12 +16,13 @@ use crate::model::{Digest, Problem, Problems, Source};
 pub(crate) struct Original {
     pub id: OriginalId,
     pub agent: String,
-    /// Below its root, when it was first read.
+    /// The file's path relative to its root when it was first read.
     pub relative: PathBuf,
+    /// Whether the bytes are stored. An index of many sessions' titles is only parsed.
     pub kept: bool,
-    /// The version of the reader that made its rows; 0 if it is to be read again.
+    /// The version of the parser that produced its rows, or 0 if it must be parsed again.
     pub parser: u32,
-    /// Parsing it again has failed, so its file is read afresh.
+    /// Reparsing failed, so the file must be read from disk again.
     pub broken: bool,
     pub progress: Progress,
 }
@@ -33,13 +34,13 @@ pub(crate) struct Progress {
     /// Hashes of the first bytes, and of those just before `size`.
     pub head: Digest,
     pub tail: Digest,
-    /// Short of `size` while the last line is unfinished.
+    /// The number of bytes parsed. Less than `size` while the last line is incomplete.
     pub parsed: u64,
     pub lines: u64,
     pub state: Option<String>,
 }
 
-/// Differs whenever any original of one name has been written to.
+/// Changes whenever any version of a file is written, which reveals a concurrent sync.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Generation(Option<OriginalId>, Option<i64>);
 
@@ -73,7 +74,7 @@ impl Store {
         self.run(|db| db.first(&format!("SELECT {ORIGINAL} FROM originals o WHERE o.id = ?"), [id], Original::from_row))
     }
 
-    /// The versions of one file that some path holds or last held, newest first.
+    /// The versions of a file that a path matches or last matched, newest first.
     pub fn originals_with_a_path(&self, agent: &str, name: &str) -> Result<Vec<Original>> {
         let sql = format!(
             "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.name = ?
@@ -82,7 +83,7 @@ impl Store {
         self.run(|db| db.all(&sql, [agent, name], Original::from_row))
     }
 
-    /// The kept originals of an agent that another version of its reader parsed, oldest first.
+    /// An agent's stored originals that a different parser version read, oldest first.
     pub fn stale_originals(&self, agent: &str, parser: u32) -> Result<Vec<Original>> {
         let sql = format!(
             "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.parser <> ? AND o.kept AND NOT o.broken ORDER BY o.name, o.id"
@@ -97,16 +98,16 @@ impl Store {
 }
 
 impl Writer<'_> {
-    /// A lesser copy, such as an old backup, adds its records but overrules none.
+    /// Adds a version of a file. A secondary copy, such as an old backup, can add records but never overrides one.
     pub fn add_original(
         &mut self,
         agent: &str,
         relative: &Path,
         source: &Source,
         parser: u32,
-        is_lesser_copy: bool,
+        is_secondary_copy: bool,
     ) -> Result<OriginalId> {
-        let rank = 2 * u16::from(source.rank) + u16::from(!is_lesser_copy);
+        let rank = 2 * u16::from(source.rank) + u16::from(!is_secondary_copy);
         let sql = "INSERT INTO originals (agent, name, relative, rank, kept, parser) VALUES (?, ?, ?, ?, ?, ?)";
         self.change(sql, params![agent, source.name, bytes(relative), rank, source.shape.is_kept(), parser])?;
         Ok(OriginalId(self.store.db.last_insert_rowid()))
@@ -127,7 +128,7 @@ impl Writer<'_> {
 
     /// Prepares to parse a stored original from its start. It stays stale until `mark_parsed`.
     pub fn rewind_original(&mut self, id: OriginalId) -> Result<()> {
-        self.store.run(|db| clear_parse(db, id))?;
+        self.store.run(|db| clear_parse_state(db, id))?;
         self.change("UPDATE originals SET parser = 0, damaged = 0, unknown = 0 WHERE id = ?", [id])
     }
 
@@ -139,7 +140,7 @@ impl Writer<'_> {
         self.change("UPDATE originals SET version = version + 1, broken = 1 WHERE id = ?", [id])
     }
 
-    /// Has the next sync parse every original again, and compare every file with its original.
+    /// Makes the next sync reparse every original and compare every file with its original.
     pub fn mark_all_stale(&mut self) -> Result<()> {
         self.change("UPDATE originals SET parser = 0, broken = 0, version = version + 1", [])?;
         self.change("UPDATE sightings SET stamp = NULL, inode = NULL WHERE on_disk", [])
@@ -158,12 +159,11 @@ impl Writer<'_> {
         self.change(sql, params![problems.damaged, problems.unknown, id])
     }
 
-    /// Lets a version that has just been read take the place of the earlier ones of its file. Those
-    /// are dropped unless a path holds them, a row comes from them, or it lacks a line of theirs
-    /// that could not be read.
+    /// Removes the earlier versions of the file that `newest` replaces. A version stays if a path still matches
+    /// it, if a row comes from it, or if it has an unparsed line that `newest` lacks.
     pub fn supersede(&mut self, newest: OriginalId) -> Result<()> {
         self.store.run(|db| {
-            // A file that was overwritten with rubbish no longer says whose it is.
+            // A file that was overwritten with garbage names no session, so it takes the previous version's.
             let sql = "UPDATE originals AS o SET session = (SELECT session FROM originals WHERE (agent, name) = (o.agent, o.name)
                        AND session IS NOT NULL ORDER BY id DESC) WHERE id = ? AND session IS NULL";
             db.change(sql, [newest])?;
@@ -192,13 +192,13 @@ pub(super) fn originals_of_rows(db: &Connection, session: SessionId) -> rusqlite
     Ok(db.all(sql, [session], |row| row.get::<_, Option<OriginalId>>(0))?.into_iter().flatten().collect())
 }
 
-fn clear_parse(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
+fn clear_parse_state(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
     db.change("DELETE FROM occurrences WHERE original = ?", [id])?;
     db.change("DELETE FROM problems WHERE original = ?", [id]).map(drop)
 }
 
 pub(super) fn remove_original(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
-    clear_parse(db, id)?;
+    clear_parse_state(db, id)?;
     remove_pieces(db, id, 0..i64::MAX.cast_unsigned())?;
     db.change("DELETE FROM sightings WHERE original = ?", [id])?;
     db.change("DELETE FROM originals WHERE id = ?", [id]).map(drop)

@@ -12,11 +12,11 @@ use crate::model::{
     SessionRef, Undo, Usage, without_base64,
 };
 
-/// Bytes kept from each end of a result. A failure's are what people and the waste rules read.
-const RESULT_END: usize = 160;
-const FAILED_RESULT_END: usize = 1024;
+/// Bytes kept from each end of a result. Failures keep more, because users and the waste rules read those.
+const RESULT_END_BYTES: usize = 160;
+const FAILED_RESULT_END_BYTES: usize = 1024;
 
-/// One session's share of a stretch of a file.
+/// The rows that one part of a file yields for one session.
 pub(crate) struct Rows {
     pub(super) session: SessionRef,
     pub(super) facts: Vec<(u64, Fact)>,
@@ -80,7 +80,7 @@ pub(super) struct UsageRow {
 }
 
 impl Rows {
-    /// Folds what belongs together, so that the writer touches each row once.
+    /// Merges records that have the same key, so that the writer touches each row once.
     pub fn new(session: SessionRef, entries: Vec<RecordAt>, repeats: Repeats) -> Self {
         let mut rows = Self {
             session,
@@ -105,7 +105,7 @@ impl Rows {
         rows
     }
 
-    pub(super) fn says_it_exists(&self) -> bool {
+    pub(super) fn declares_session(&self) -> bool {
         self.facts.iter().any(|(_, fact)| *fact == Fact::Exists)
     }
 
@@ -114,13 +114,13 @@ impl Rows {
         self.last_at = self.last_at.max(at);
     }
 
-    fn earlier(&mut self, key: Key, places: &HashMap<Key, usize>) -> Option<&mut Item> {
-        places.get(&key).and_then(|&place| self.items.get_mut(place))
+    fn earlier(&mut self, key: Key, index_by_key: &HashMap<Key, usize>) -> Option<&mut Item> {
+        index_by_key.get(&key).and_then(|&index| self.items.get_mut(index))
     }
 
-    fn add(&mut self, key: Key, item: Item, places: &mut HashMap<Key, usize>) {
+    fn add(&mut self, key: Key, item: Item, index_by_key: &mut HashMap<Key, usize>) {
         if !matches!(key, Key::Content(_)) {
-            places.insert(key, self.items.len());
+            index_by_key.insert(key, self.items.len());
         }
         self.items.push(item);
     }
@@ -152,7 +152,7 @@ impl Rows {
         self.active_at(row.usage.at);
         match self.earlier(row.usage.key, responses) {
             Some(Item::Usage(earlier)) => {
-                // A response is timed by its first line, and final once any line says so.
+                // A response has the time of its first line, and is final once any line says so.
                 row.usage.at = earlier.usage.at.or(row.usage.at);
                 earlier.usage.partial &= row.usage.partial;
                 row.usage.partial = earlier.usage.partial;
@@ -211,12 +211,20 @@ impl ResultRow {
         let digest = result_digest(&result);
         let CallResult { at, status, exit_code, text, .. } = result;
         let bytes = text.as_ref().map(|text| text.len() as u64);
-        let end = if status == CallStatus::Ok { RESULT_END } else { FAILED_RESULT_END };
-        Self { start, at, status, exit_code, bytes, digest, ends: text.map(|text| two_ends(without_base64(text), end)) }
+        let end = if status == CallStatus::Ok { RESULT_END_BYTES } else { FAILED_RESULT_END_BYTES };
+        Self {
+            start,
+            at,
+            status,
+            exit_code,
+            bytes,
+            digest,
+            ends: text.map(|text| truncate_middle(without_base64(text), end)),
+        }
     }
 }
 
-/// Tells equal outputs, and picks a result out of its line when that is read again.
+/// Hashes a result's text, to compare results and to find one again in its reparsed line.
 pub(crate) fn result_digest(result: &CallResult) -> Digest {
     Digest::of(result.text.as_deref().unwrap_or_default())
 }
@@ -230,8 +238,8 @@ fn strip_base64(value: &mut serde_json::Value) {
     }
 }
 
-fn two_ends(text: String, end: usize) -> String {
-    // The slack is about the length of the note, so that clipping always shortens.
+fn truncate_middle(text: String, end: usize) -> String {
+    // The extra 40 bytes are about the length of the marker, so that truncating always shortens the text.
     if text.len() <= 2 * end + 40 {
         return text;
     }

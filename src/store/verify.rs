@@ -1,11 +1,11 @@
-//! Checks of the archive against itself.
+//! Consistency checks of the archive.
 
 use std::path::PathBuf;
 
 use super::columns::path_in;
 use super::{Cached, ChunkReader, OriginalId, Piece, Result, Store};
 
-/// A kept original, and a path to know it by.
+/// A stored original, and a path to show for it.
 pub(crate) struct KeptOriginal {
     pub id: OriginalId,
     pub path: PathBuf,
@@ -13,7 +13,7 @@ pub(crate) struct KeptOriginal {
 }
 
 impl Store {
-    /// What SQLite finds wrong with the file and its indexes, and rows whose original is missing.
+    /// Runs SQLite's integrity check, and looks for rows whose original is missing.
     pub fn integrity_faults(&self) -> Result<Vec<String>> {
         let mut faults: Vec<String> = self.run(|db| db.all("PRAGMA integrity_check(20)", [], |row| row.get(0)))?;
         faults.retain(|fault| fault != "ok");
@@ -39,14 +39,14 @@ impl Store {
         })
     }
 
-    /// The files that a kept original is taken to match: path, whether it is compressed, and original.
+    /// The files that should match a stored original: the path, whether it is compressed, and the original.
     pub fn files_on_disk(&self) -> Result<Vec<(PathBuf, bool, OriginalId)>> {
         let sql = "SELECT f.path, f.compressed, o.id FROM sightings f JOIN originals o ON o.id = f.original
                    WHERE o.kept AND f.on_disk AND f.part = '' AND NOT f.refused AND f.failure IS NULL";
         self.run(|db| db.all(sql, [], |row| Ok((path_in(row, 0)?, row.get(1)?, row.get(2)?))))
     }
 
-    /// Whether an original's pieces cover it without a gap, and each expands to its hash.
+    /// Whether an original's pieces cover it without a gap, and each matches its hash.
     pub fn is_intact(&self, id: OriginalId) -> Result<bool> {
         self.snapshot(|| {
             let Some(original) = self.original(id)? else { return Ok(true) };

@@ -1,4 +1,4 @@
-//! Makes sure that deleted bytes are gone from the file and its log, however long that has to wait.
+//! Wipes deleted bytes from the database file and its WAL. An interrupted wipe is finished later.
 
 use std::time::Duration;
 
@@ -8,30 +8,30 @@ use super::error::Cause;
 use super::open::BUSY_TIMEOUT;
 use super::{Cached, Error, Result, Store, beside, while_busy};
 
-/// More than the log reaches between two of SQLite's own checkpoints.
-const LARGE_LOG: u64 = 6 << 20;
+/// A WAL of this size is larger than automatic checkpoints normally allow.
+const LARGE_WAL_BYTES: u64 = 6 << 20;
 
 /// How long `forget` waits for readers to finish.
-const PATIENCE: Duration = Duration::from_secs(15);
+const READER_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Where deleted bytes may still lie. It is saved with the deletion, so that a kill cannot lose it.
+/// Where deleted bytes may remain. It is saved in the deleting transaction, so that it survives a kill.
 #[derive(Clone, Copy)]
 pub(super) enum PendingWipe {
-    InLog = 1,
+    InWal = 1,
     InFreePages = 2,
 }
 
 impl PendingWipe {
-    pub fn note(self, db: &Connection) -> rusqlite::Result<()> {
+    pub fn save(self, db: &Connection) -> rusqlite::Result<()> {
         db.change("UPDATE archive SET remains = max(remains, ?)", [self as u8]).map(drop)
     }
 }
 
 impl Store {
-    /// Wipes what was deleted and gives its space back, waiting a while for readers to finish.
+    /// Wipes deleted bytes and frees their space. Waits up to `READER_TIMEOUT` for readers to finish.
     pub fn wipe(&self) -> Result<()> {
         let mut tries = 0;
-        while_busy(PATIENCE, || {
+        while_busy(READER_TIMEOUT, || {
             tries += 1;
             if tries == 2 {
                 tracing::warn!("waiting for another process to let go of {}", self.path.display());
@@ -40,30 +40,30 @@ impl Store {
         })
     }
 
-    /// Finishes a wipe that was cut short, and empties a large log, unless that means waiting.
+    /// Finishes an interrupted wipe and truncates a large WAL. Gives up at once if the archive is busy.
     pub fn maintain_wal(&self) -> Result<()> {
         self.run(|db| db.busy_timeout(Duration::ZERO))?;
-        let is_large = beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LARGE_LOG);
-        let tidied = self.wipe_once().and_then(|()| if is_large { self.empty_log() } else { Ok(()) });
+        let is_large = beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LARGE_WAL_BYTES);
+        let result = self.wipe_once().and_then(|()| if is_large { self.truncate_wal() } else { Ok(()) });
         self.run(|db| db.busy_timeout(BUSY_TIMEOUT))?;
-        tidied.or_else(|error| if error.is_busy() { Ok(()) } else { Err(error) })
+        result.or_else(|error| if error.is_busy() { Ok(()) } else { Err(error) })
     }
 
     fn wipe_once(&self) -> Result<()> {
         let remains: u8 = self.run(|db| db.one("SELECT remains FROM archive", [], |row| row.get(0)))?;
         if remains == PendingWipe::InFreePages as u8 {
             self.run(|db| db.execute_batch("VACUUM"))?;
-            self.run(|db| db.change("UPDATE archive SET remains = ?", [PendingWipe::InLog as u8]))?;
+            self.run(|db| db.change("UPDATE archive SET remains = ?", [PendingWipe::InWal as u8]))?;
         }
         if remains > 0 {
-            self.empty_log()?;
-            self.run(|db| db.change("UPDATE archive SET remains = 0 WHERE remains = ?", [PendingWipe::InLog as u8]))?;
+            self.truncate_wal()?;
+            self.run(|db| db.change("UPDATE archive SET remains = 0 WHERE remains = ?", [PendingWipe::InWal as u8]))?;
         }
         Ok(())
     }
 
-    fn empty_log(&self) -> Result<()> {
-        // It reports that a reader stood in its way in its row, not as an error.
+    fn truncate_wal(&self) -> Result<()> {
+        // The pragma reports a blocking reader in its result row, not as an error.
         match self.run(|db| db.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)))? {
             true => Err(Error::new(&self.path, Cause::LogInUse)),
             false => Ok(()),

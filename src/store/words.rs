@@ -1,7 +1,7 @@
-//! What goes into the full-text index.
+//! Derives the text that goes into the full-text index.
 //!
-//! The index holds no text, so a row is deleted from it by working out its words again. Changing
-//! anything here therefore needs a migration that rebuilds the index.
+//! The index is contentless, so deleting a row means deriving its text again. Any change here therefore needs a
+//! migration that rebuilds the index.
 
 use std::borrow::Cow;
 
@@ -29,7 +29,7 @@ pub(super) fn of_input(input: &Value) -> String {
     }
 }
 
-/// The decoded string values of a call's input, a line each. In JSON, `\n` would stick to a word.
+/// The decoded string values of a call's input, one per line. In raw JSON, the `n` of `\n` would join the next word.
 fn strings_in(input: &Value) -> String {
     fn collect(value: &Value, into: &mut String) {
         match value {
@@ -44,8 +44,8 @@ fn strings_in(input: &Value) -> String {
     strings
 }
 
-/// Makes a word of each character of a script that is written without spaces, so that any run of
-/// them can be found as a phrase.
+/// Puts spaces around each character of a script that is written without them, so that any substring can be
+/// found as a phrase.
 pub(super) fn spaced(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || !text.contains(is_unspaced) {
         return text.into();
@@ -61,7 +61,8 @@ pub(super) fn spaced(text: &str) -> Cow<'_, str> {
     spaced.into()
 }
 
-/// Thai, Lao, Burmese, Khmer, kana, Han and Hangul. Also emoji: SQLite takes the newer ones for letters.
+/// Whether each character is indexed as a word: Thai, Lao, Burmese, Khmer, kana, Han and Hangul. Emoji are
+/// included because SQLite treats the newer ones as letters.
 pub(crate) fn is_unspaced(character: char) -> bool {
     matches!(character,
         '\u{0e00}'..='\u{0eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::support::{Claude, Home, write};
 
-fn begun(id: &str, hours_ago: i64) -> Claude {
+fn started(id: &str, hours_ago: i64) -> Claude {
     let mut claude = Claude::new(id);
     claude.now = Timestamp::now() - SignedDuration::from_hours(hours_ago) - SignedDuration::from_secs(9);
     claude
@@ -16,9 +16,9 @@ fn ids(home: &Home, args: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn times_are_spans_days_or_dates_and_anything_else_shows_the_forms() {
+fn times_accept_spans_days_and_dates_and_errors_list_the_formats() {
     let home = Home::new();
-    for mut claude in [begun("hour", 1), begun("week", 7 * 24)] {
+    for mut claude in [started("hour", 1), started("week", 7 * 24)] {
         claude.say(&home, "hello");
     }
     let mut dated = Claude::new("old");
@@ -36,11 +36,11 @@ fn times_are_spans_days_or_dates_and_anything_else_shows_the_forms() {
 }
 
 #[test]
-fn active_sessions_are_those_at_work_or_just_finished() {
+fn active_sessions_are_working_or_just_finished() {
     let home = Home::new();
-    begun("waiting", 0).say(&home, "hello");
-    begun("finished", 2).say(&home, "hello");
-    for mut claude in [begun("working", 1), begun("copied", 100), begun("deleted", 0)] {
+    started("waiting", 0).say(&home, "hello");
+    started("finished", 2).say(&home, "hello");
+    for mut claude in [started("working", 1), started("copied", 100), started("deleted", 0)] {
         write(&claude.path(&home), claude.prompt("go"));
     }
     home.sync();
@@ -52,7 +52,7 @@ fn active_sessions_are_those_at_work_or_just_finished() {
 }
 
 #[test]
-fn a_project_is_a_name_or_a_folder_however_that_is_written() {
+fn a_project_is_matched_by_name_or_by_any_form_of_its_path() {
     let home = Home::new();
     let folder = home.path().canonicalize().unwrap().join("code/shop");
     std::fs::create_dir_all(&folder).unwrap();

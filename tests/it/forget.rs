@@ -1,4 +1,4 @@
-//! `wakelog forget`, and projects that are kept out.
+//! `wakelog forget` and excluded projects.
 
 use std::fs;
 
@@ -6,13 +6,14 @@ use crate::support::{Claude, Codex, Home, Run, Views, append, write};
 
 const SECRET: &str = "xyzzyplugh";
 
-/// Whether any file of the archive has the secret, or the tail that a prefix-compressed index keeps.
-fn lingers(home: &Home) -> bool {
+/// Whether any file of the archive contains the secret. Only its tail is matched, because the index compresses
+/// prefixes.
+fn archive_contains_secret(home: &Home) -> bool {
     let mut files = home.database().parent().unwrap().read_dir().unwrap();
     files.any(|file| memchr::memmem::find(&fs::read(file.unwrap().path()).unwrap(), &SECRET.as_bytes()[3..]).is_some())
 }
 
-fn with_secret(home: &Home, claude: &mut Claude) {
+fn write_session_with_secret(home: &Home, claude: &mut Claude) {
     let (main, mut random) = (claude.path(home), fastrand::Rng::with_seed(3));
     let noise: String = (0..2_000_000).map(|_| random.alphanumeric()).collect();
     append(&main, claude.turn(SECRET) + &claude.shell(&format!("echo {SECRET}"), &(noise + SECRET), true));
@@ -21,37 +22,40 @@ fn with_secret(home: &Home, claude: &mut Claude) {
 }
 
 #[test]
-fn it_leaves_no_byte_and_gives_the_space_back_while_the_daemon_runs() {
-    let (home, mut doomed, mut kept) = (Home::new(), Claude::new("doomed"), Claude::new("kept"));
-    with_secret(&home, &mut doomed);
+fn forget_wipes_every_byte_and_frees_space_while_the_daemon_runs() {
+    let (home, mut forgotten, mut kept) = (Home::new(), Claude::new("doomed"), Claude::new("kept"));
+    write_session_with_secret(&home, &mut forgotten);
     kept.say(&home, "stays");
     let _daemon = home.watch(&[]);
     home.wait_for_rows("SELECT count(*) FROM sightings WHERE stamp IS NOT NULL", &["4"]);
-    assert!(lingers(&home));
-    let transcript = fs::read(doomed.path(&home)).unwrap();
+    assert!(archive_contains_secret(&home));
+    let transcript = fs::read(forgotten.path(&home)).unwrap();
 
     let summary = home.json(&["forget", "doomed", "--yes"]);
     assert_eq!(summary["forgotten"].as_array().unwrap().len(), 2);
     assert!(summary["freed_bytes"].as_u64().unwrap() > 1_000_000);
-    assert!(!lingers(&home));
+    assert!(!archive_contains_secret(&home));
     assert_eq!(home.value("SELECT count(*) FROM chunks"), "1");
-    assert!(fs::read(doomed.path(&home)).unwrap() == transcript);
+    assert!(fs::read(forgotten.path(&home)).unwrap() == transcript);
 
-    // The session goes on, with a new subagent, and none of it comes back.
-    doomed.say(&home, SECRET);
-    write(&doomed.path(&home).with_extension("").join("subagents/agent-a2.jsonl"), doomed.fork("sub2").turn(SECRET));
+    // Neither new lines nor a new subagent bring the session back.
+    forgotten.say(&home, SECRET);
+    write(
+        &forgotten.path(&home).with_extension("").join("subagents/agent-a2.jsonl"),
+        forgotten.fork("sub2").turn(SECRET),
+    );
     kept.say(&home, "more");
     home.wait_for_prompts(&["stays", "more"]);
     home.output(&["sync", "--full"]);
     assert_eq!(home.rows("SELECT id FROM sessions"), ["kept"]);
-    assert!(!lingers(&home));
+    assert!(!archive_contains_secret(&home));
     home.output(&["verify"]);
 }
 
 #[test]
-fn undo_takes_the_session_in_again() {
+fn undo_stores_the_session_again() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    with_secret(&home, &mut claude);
+    write_session_with_secret(&home, &mut claude);
     home.sync();
     let contents = home.contents();
     home.output(&["forget", "s1", "--yes"]);
@@ -65,7 +69,7 @@ fn undo_takes_the_session_in_again() {
 }
 
 #[test]
-fn a_title_in_an_index_of_many_sessions_goes_too() {
+fn a_title_from_a_shared_index_is_also_forgotten() {
     let (home, mut codex) = (Home::new(), Codex::new(1));
     let (path, index) = (codex.path(&home), home.join(".codex/session_index.jsonl"));
     write(&path, codex.header() + &codex.turn("one"));
@@ -74,14 +78,14 @@ fn a_title_in_an_index_of_many_sessions_goes_too() {
     home.output(&["forget", "last", "--yes"]);
     append(&index, &entry);
     home.sync();
-    assert!(!lingers(&home));
+    assert!(!archive_contains_secret(&home));
 
     home.output(&["forget", &codex.id, "--undo"]);
     assert_eq!(home.value("SELECT title FROM sessions"), SECRET);
 }
 
 #[test]
-fn it_asks_first() {
+fn forget_asks_for_confirmation() {
     let home = Home::new();
     Claude::new("s1").say(&home, "one");
     let answer = |answer| Run::of(&mut home.command(&["forget", "s1"]), answer);
@@ -94,7 +98,7 @@ fn it_asks_first() {
 }
 
 #[test]
-fn filters_choose_what_to_forget_and_no_choice_is_refused() {
+fn filters_select_sessions_and_a_selection_is_required() {
     let home = Home::new();
     for (id, cwd, day) in
         [("old", "/work/shop", "2026-01-10"), ("new", "/work/shop", "2026-02-10"), ("other", "/work/api", "2026-01-10")]
@@ -110,19 +114,19 @@ fn filters_choose_what_to_forget_and_no_choice_is_refused() {
 }
 
 #[test]
-fn an_excluded_project_is_not_taken_in_until_the_setting_goes() {
+fn an_excluded_project_is_not_stored_until_the_setting_is_removed() {
     for pattern in ["secret-*", "/clients"] {
         let home = Home::new();
         home.settings(&format!("exclude_projects = ['{pattern}']"));
         let mut claude = Claude { cwd: "/clients/secret-plan".to_owned(), ..Claude::new("s1") };
         Claude::new("s2").say(&home, "open");
-        // A side file says nothing of its project, and may well be seen first.
+        // A side file does not name its project, and may be read first.
         write(&claude.path(&home).with_extension("").join("tool-results/early.txt"), SECRET);
         home.sync();
-        with_secret(&home, &mut claude);
+        write_session_with_secret(&home, &mut claude);
         home.sync();
         assert_eq!(home.rows("SELECT id FROM sessions"), ["s2"]);
-        assert!(!lingers(&home));
+        assert!(!archive_contains_secret(&home));
         assert_eq!(home.json(&["status"])["refused_files"], 4);
 
         home.settings("");
@@ -133,7 +137,7 @@ fn an_excluded_project_is_not_taken_in_until_the_setting_goes() {
 }
 
 #[test]
-fn forgetting_twice_never_takes_another_session() {
+fn forgetting_twice_never_deletes_another_session() {
     let home = Home::new();
     for id in ["s1", "s10"] {
         Claude::new(id).say(&home, id);
@@ -146,9 +150,9 @@ fn forgetting_twice_never_takes_another_session() {
 }
 
 #[test]
-fn a_wipe_that_a_reader_holds_up_is_finished_by_a_later_sync() {
+fn a_wipe_blocked_by_a_reader_is_finished_by_a_later_sync() {
     let home = Home::new();
-    with_secret(&home, &mut Claude::new("s1"));
+    write_session_with_secret(&home, &mut Claude::new("s1"));
     home.sync();
     let reader = home.connect().unwrap();
     reader.execute_batch("BEGIN; SELECT count(*) FROM sessions;").unwrap();
@@ -158,11 +162,11 @@ fn a_wipe_that_a_reader_holds_up_is_finished_by_a_later_sync() {
     reader.execute_batch("COMMIT").unwrap();
 
     home.sync();
-    assert!(!lingers(&home));
+    assert!(!archive_contains_secret(&home));
 }
 
 #[test]
-fn filters_leave_no_session_without_its_subagents() {
+fn filters_never_separate_a_session_from_its_subagents() {
     let home = Home::new();
     let at = |id, day: &str| Claude { now: format!("2026-{day}T12:00:00Z").parse().unwrap(), ..Claude::new(id) };
     for (parent, parent_day, subagent_day) in [("resumed", "03-01", "01-10"), ("outlived", "01-10", "03-01")] {
@@ -173,7 +177,7 @@ fn filters_leave_no_session_without_its_subagents() {
 }
 
 #[test]
-fn it_warns_when_the_file_no_longer_has_what_would_go() {
+fn forget_warns_when_the_archive_has_the_only_copy() {
     let home = Home::new();
     let path = Claude::new("s1").say(&home, "one");
     assert!(!home.run(&["forget", "s1"]).fails(1).contains("only copy"));
@@ -182,7 +186,7 @@ fn it_warns_when_the_file_no_longer_has_what_would_go() {
 }
 
 #[test]
-fn a_subagents_description_goes_even_without_its_log_and_appends_are_not_read() {
+fn subagent_metadata_without_a_log_is_forgotten_and_later_appends_are_not_read() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let subagents = claude.say(&home, "one").with_extension("").join("subagents");
     let meta = format!("{{\"description\":\"{SECRET}\"}}");
@@ -191,5 +195,5 @@ fn a_subagents_description_goes_even_without_its_log_and_appends_are_not_read() 
     write(&subagents.join("agent-after.meta.json"), &meta);
     claude.say(&home, "two");
     assert_eq!(home.sync()["bytes_read"], meta.len());
-    assert!(!lingers(&home));
+    assert!(!archive_contains_secret(&home));
 }

@@ -1,7 +1,7 @@
-//! An archive of each released format opens, whole, in this version.
+//! This version opens an archive of each released format without losing anything.
 //!
-//! `tests/formats/N.db` was written by the first release with format N, and `N.txt` is what it held.
-//! Neither is ever changed.
+//! `tests/formats/N.db` was written by the first release with format N, and `N.txt` lists its rows. Neither may
+//! be changed.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +9,7 @@ use std::path::Path;
 use crate::support::{Home, Views, write};
 
 /// Only the columns that every format has had, so that adding one changes nothing here.
-const HELD: [&str; 4] = [
+const QUERIES: [&str; 4] = [
     "SELECT id, native_id, agent, parent_id, project, cwd, git_branch, title, started_at, updated_at, path FROM sessions ORDER BY id",
     "SELECT session_id, position, turn, role, at, model, text, inherited, withdrawn FROM all_messages ORDER BY 1, 2",
     "SELECT session_id, position, turn, at, call_id, name, kind, input, status, result, result_bytes, inherited FROM all_tool_calls ORDER BY 1, 2",
@@ -20,17 +20,17 @@ const HELD: [&str; 4] = [
 fn the_first_format_keeps_its_rows_index_originals_cursor_and_tombstone() {
     let (home, formats) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"));
     write(&home.database(), fs::read(formats.join("1.db")).unwrap());
-    let held = || HELD.iter().flat_map(|sql| home.rows(sql)).map(|row| row + "\n").collect::<String>();
+    let rows = || QUERIES.iter().flat_map(|sql| home.rows(sql)).map(|row| row + "\n").collect::<String>();
     let expected = fs::read_to_string(formats.join("1.txt")).unwrap();
 
     home.output(&["verify"]);
-    assert_eq!(held(), expected);
+    assert_eq!(rows(), expected);
     assert_eq!(home.json_lines(&["search", "rounding"])[0]["session_id"], "parent");
     assert!(home.run(&["show", "gone"]).fails(1).contains("forgotten"));
     assert_eq!(home.json(&["restore", "parent", "--to", "out"])["files"].as_array().unwrap().len(), 2);
 
     home.output(&["sync", "--full"]);
-    assert_eq!(held(), expected);
+    assert_eq!(rows(), expected);
     assert_eq!(home.output(&["feed", "--kind", "turn", "--consumer", "memos"]), "", "it had seen every turn");
     assert_eq!(home.json_lines(&["feed", "--kind", "turn"]).len(), 3);
 }

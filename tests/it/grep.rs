@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::support::{Claude, Codex, Home, Views, append, write};
 
-/// Deep within a result, of which a row keeps only the ends.
-fn buried(line: &str) -> String {
+/// Puts a line in the middle of a long result, where the row does not store it.
+fn in_long_result(line: &str) -> String {
     format!("{0}{line}\n{0}", "filler\n".repeat(400))
 }
 
@@ -17,13 +17,13 @@ fn lines(home: &Home, args: &[&str]) -> Vec<String> {
 fn everything_is_searched_even_when_the_transcript_is_gone() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let thinking = json!({"role": "assistant", "content": [{"type": "thinking", "thinking": "needle 3"}]});
-    let orphan = claude.shell("lost", &buried("needle 0"), true);
+    let orphan = claude.shell("lost", &in_long_result("needle 0"), true);
     let transcript = [
         orphan.split_inclusive('\n').next_back().unwrap().to_owned(),
         claude.prompt("needle 1"),
         claude.prompt("<system-reminder>\nneedle 2\n</system-reminder>"),
         claude.line("assistant", thinking),
-        claude.call("Read", json!({"file_path": "needle 4"}), &buried("needle 5"), true),
+        claude.call("Read", json!({"file_path": "needle 4"}), &in_long_result("needle 5"), true),
         claude.reply("needle 6"),
     ];
     write(&claude.path(&home), transcript.concat());
@@ -39,15 +39,15 @@ fn everything_is_searched_even_when_the_transcript_is_gone() {
 }
 
 #[test]
-fn the_decoded_text_is_matched_however_the_file_spells_it() {
+fn the_decoded_text_is_matched_however_it_is_escaped() {
     let (home, mut claude, mut codex) = (Home::new(), Claude::new("s1"), Codex::new(1));
     let text = "say \"héllo\"\t<a/b> C:\\dir 🦀";
-    let escaped = claude.shell("cat", &buried(text), true);
+    let escaped = claude.shell("cat", &in_long_result(text), true);
     let escaped = [("é", r"\u00E9"), ("<a/b", r"\u003ca\/b"), ("🦀", r"\ud83e\udd80"), ("say", r"s\u0061y")]
         .iter()
         .fold(escaped, |line, (plain, escape)| line.replace(plain, escape));
     write(&claude.path(&home), escaped);
-    let envelope = json!({"output": buried(text), "metadata": {"exit_code": 0}}).to_string();
+    let envelope = json!({"output": in_long_result(text), "metadata": {"exit_code": 0}}).to_string();
     let items = [
         json!({"type": "function_call", "name": "shell", "call_id": "c", "arguments": "{}"}),
         json!({"type": "function_call_output", "call_id": "c", "output": envelope.replace('é', r"\u00e9")}),
@@ -105,7 +105,7 @@ fn flags_work_as_in_ripgrep() {
 #[test]
 fn copies_and_superseded_versions_are_reported_once() {
     let (home, mut parent) = (Home::new(), Claude::new("parent"));
-    let history = parent.prompt("go") + &parent.shell("cat", &buried("needle old"), true);
+    let history = parent.prompt("go") + &parent.shell("cat", &in_long_result("needle old"), true);
     write(&parent.path(&home), &history);
     let mut fork = parent.fork("fork");
     fork.now = "2026-04-01T00:00:00Z".parse().unwrap();
@@ -120,7 +120,7 @@ fn copies_and_superseded_versions_are_reported_once() {
 }
 
 #[test]
-fn a_restamped_copy_is_reported_only_while_its_source_is_missing() {
+fn a_copy_with_new_timestamps_is_reported_only_while_its_source_is_missing() {
     let (home, mut source) = (Home::new(), Codex::new(1));
     for mut fork in [Codex::new(2), Codex::new(3)] {
         let header = fork.header().replacen("\"cwd\"", &format!("\"forked_from_id\":\"{}\",\"cwd\"", source.id), 1);
@@ -135,7 +135,7 @@ fn a_restamped_copy_is_reported_only_while_its_source_is_missing() {
 }
 
 #[test]
-fn oversized_output_is_searched_and_belongs_to_its_call() {
+fn an_attachment_is_searched_and_reported_at_its_call() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let file = claude.path(&home).with_extension("").join("tool-results/b7k2.txt");
     let note = format!(
@@ -153,7 +153,7 @@ fn oversized_output_is_searched_and_belongs_to_its_call() {
 }
 
 #[test]
-fn the_flag_that_inverts_other_greps_is_refused() {
+fn the_invert_match_flag_is_refused() {
     let home = Home::new();
     assert!(home.run(&["grep", "-v", "cart"]).fails(2).contains("'-v'"));
     assert!(home.run(&["grep", "--verbose", "cart"]).fails(4).contains("debug"));

@@ -1,4 +1,4 @@
-//! The library's `Archive`, as a caller outside the crate has it.
+//! The public `Archive` API, used from outside the crate.
 
 use std::time::{Duration, SystemTime};
 

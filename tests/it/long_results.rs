@@ -1,4 +1,4 @@
-//! A row holds the ends of a result, and its reader finds the rest in the original.
+//! A row stores the ends of a long result, and the rest is read from the original.
 
 use crate::fixtures::{self, File};
 use crate::support::{Home, Views};

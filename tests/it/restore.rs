@@ -11,7 +11,7 @@ fn below(folder: &Path, path: &Path) -> PathBuf {
 }
 
 #[test]
-fn a_deleted_session_comes_back_byte_for_byte_with_its_subagents_and_side_files() {
+fn a_deleted_session_is_restored_exactly_with_its_subagents_and_side_files() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let main = claude.path(&home);
     let side = |name: &str| main.with_extension("").join(name);
@@ -67,7 +67,7 @@ fn earlier_versions_are_written_on_request() {
 }
 
 #[test]
-fn a_compressed_rollout_comes_back_as_the_plain_file_that_codex_resumes() {
+fn a_compressed_rollout_is_restored_decompressed() {
     let (home, mut codex) = (Home::new(), Codex::new(1));
     let (plain, text) = (codex.path(&home), codex.header() + &codex.turn("one"));
     write(&plain.with_extension("jsonl.zst"), zstd::encode_all(text.as_bytes(), 1).unwrap());
@@ -106,14 +106,14 @@ fn nothing_is_written_outside_the_target_whatever_is_stored() {
 }
 
 #[test]
-fn the_resume_command_quotes_what_the_transcript_says() {
+fn the_resume_command_shell_quotes_values_from_the_transcript() {
     let home = Home::new();
     Claude { cwd: "/work/a b; rm -rf $HOME".to_owned(), ..Claude::new("$(id)") }.say(&home, "one");
     assert_eq!(home.json(&["restore", "last"])["resume"], "cd '/work/a b; rm -rf $HOME' && claude --resume '$(id)'");
 }
 
 #[test]
-fn a_file_goes_back_to_where_its_agent_wrote_it_not_to_where_a_copy_was() {
+fn a_file_is_restored_to_its_own_path_not_to_the_path_of_a_copy() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let (first, moved) = (claude.say(&home, "one"), home.join(".claude/projects/-worktree/s1.jsonl"));
     home.sync();
@@ -129,7 +129,7 @@ fn a_file_goes_back_to_where_its_agent_wrote_it_not_to_where_a_copy_was() {
 }
 
 #[test]
-fn a_file_that_was_overwritten_with_rubbish_comes_back_as_it_was() {
+fn a_file_overwritten_with_garbage_is_restored_to_its_last_good_version() {
     let (home, mut codex) = (Home::new(), Codex::new(1));
     let (path, text) = (codex.path(&home), codex.header() + &codex.turn("one"));
     for version in [&text, &"\0".repeat(text.len())] {
@@ -146,7 +146,7 @@ fn a_file_that_was_overwritten_with_rubbish_comes_back_as_it_was() {
 }
 
 #[test]
-fn a_line_that_could_not_be_read_outlives_a_rewrite_and_an_empty_side_file_comes_back() {
+fn an_unparsed_line_survives_a_rewrite_and_an_empty_side_file_is_restored() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let (path, one) = (claude.path(&home), claude.turn("one"));
     let empty = path.with_extension("").join("tool-results/nothing.txt");
@@ -162,7 +162,7 @@ fn a_line_that_could_not_be_read_outlives_a_rewrite_and_an_empty_side_file_comes
 }
 
 #[test]
-fn the_path_of_a_session_that_is_gone_is_where_it_is_restored_to() {
+fn a_deleted_session_is_restored_to_its_listed_path() {
     let home = Home::new();
     let (path, copy) = (Claude::new("s1").say(&home, "one"), home.join(".claude/projects/-copy/s1.jsonl"));
     home.sync();

@@ -17,7 +17,7 @@ fn snippets(home: &Home, args: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn what_is_typed_is_text_and_finds_the_right_rows_only() {
+fn a_query_is_literal_text_and_finds_only_matching_rows() {
     let cases = [
         ("parse_line", "call parse_line twice"),
         ("src/a.rs", "open ./src/a.rs now"),
@@ -48,7 +48,7 @@ fn what_is_typed_is_text_and_finds_the_right_rows_only() {
 }
 
 #[test]
-fn a_hit_names_the_place_that_show_takes() {
+fn a_hit_has_a_position_that_show_accepts() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let script = format!("{}\nmigrate\tledger\n{}", "echo before ".repeat(90), "echo after ".repeat(90));
     append(&claude.path(&home), claude.turn("first") + &claude.shell(&script, "ok", true));
@@ -65,7 +65,7 @@ fn a_hit_names_the_place_that_show_takes() {
 }
 
 #[test]
-fn the_closest_match_comes_first_and_a_longer_list_begins_with_a_shorter() {
+fn the_best_match_comes_first_and_a_higher_limit_only_appends_hits() {
     let mut prompts = vec!["retry the whole budget"; 300];
     prompts.insert(150, "the whole retry budget");
     let home = home_with(&prompts);
@@ -92,7 +92,7 @@ fn a_fork_adds_no_hits_and_filters_narrow_them() {
 }
 
 #[test]
-fn finding_nothing_points_to_grep() {
+fn an_empty_result_suggests_grep() {
     let home = Home::new();
     Claude::new("s1").say(&home, "hello");
     assert!(home.run(&["search", "built"]).fails(4).contains("wakelog grep -iF built"));

@@ -58,7 +58,7 @@ fn a_response_is_priced_by_its_own_size_and_date() {
 }
 
 #[test]
-fn saved_rates_serve_only_the_program_and_the_times_that_they_are_of() {
+fn cached_rates_apply_only_to_the_same_build_and_period() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let path = claude.path(&home);
     let mut cost_after = |at| {
@@ -136,7 +136,7 @@ fn a_model_without_a_price_is_unpriced_until_the_settings_give_one() {
 }
 
 #[test]
-fn a_newer_price_table_takes_the_place_of_the_bundled_one() {
+fn a_configured_price_table_replaces_the_bundled_one() {
     let home = home_with(&[(NOON, "acme-1", 1_000_000)]);
     home.settings("[usage]\nprice_table = 'prices.json'");
     assert!(home.run(&["usage"]).fails(2).contains("prices.json"));
@@ -147,7 +147,7 @@ fn a_newer_price_table_takes_the_place_of_the_bundled_one() {
 }
 
 #[test]
-fn subagents_roll_into_their_parent_and_forks_add_nothing() {
+fn subagents_count_towards_their_parent_and_forks_add_nothing() {
     let (home, mut parent) = (Home::new(), Claude::new("parent"));
     let history = parent.turn("go");
     write(&parent.path(&home), &history);

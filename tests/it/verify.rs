@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use crate::support::{Claude, Home, Views, write};
 
 #[test]
-fn an_edit_that_sync_cannot_see_is_found_and_mended() {
+fn an_edit_that_sync_misses_is_found_and_repaired() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let (path, text) =
         (claude.path(&home), (0..40).map(|turn| claude.turn(&format!("prompt {turn}"))).collect::<String>());
@@ -27,7 +27,7 @@ fn an_edit_that_sync_cannot_see_is_found_and_mended() {
 }
 
 #[test]
-fn a_damaged_original_is_found_never_restored_and_mended_from_its_file() {
+fn a_damaged_original_is_found_never_restored_and_repaired_from_its_file() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     for prompt in ["one", "two"] {
         claude.say(&home, prompt);
@@ -95,7 +95,7 @@ fn a_running_daemon_stops_when_a_newer_wakelog_has_migrated_its_archive() {
 }
 
 #[test]
-fn missing_rows_are_found_and_made_again_from_the_original() {
+fn missing_rows_are_found_and_rebuilt_from_the_original() {
     let home = Home::new();
     let path = Claude::new("s1").say(&home, "one");
     home.sync();
@@ -109,7 +109,7 @@ fn missing_rows_are_found_and_made_again_from_the_original() {
 }
 
 #[test]
-fn a_damaged_original_whose_file_is_gone_is_not_tried_again_by_every_command() {
+fn a_damaged_original_without_a_file_is_not_retried_by_every_command() {
     let home = Home::new();
     let path = Claude::new("s1").say(&home, "one");
     home.sync();

@@ -1,4 +1,4 @@
-//! A session's rows, in the columns that the tests of a reader compare.
+//! Helpers that read a session's rows, in the columns that the agents' tests compare.
 
 use crate::support::{Home, Views};
 

@@ -1,7 +1,7 @@
-//! Finds a pattern in everything: rows, the whole results in the originals, and attachments.
+//! Finds a pattern in rows, in the full results within originals, and in attachments.
 //!
-//! Each core takes a stretch of a session at a time. What they find is handed on in order through
-//! short queues, so that memory stays flat however much matches and however slowly it is read.
+//! Each worker thread scans one range of a session's steps at a time. Matches are passed on in order through
+//! bounded queues, so memory stays flat however many there are and however slowly they are read.
 
 mod attachments;
 mod pattern;
@@ -19,18 +19,18 @@ pub(crate) use self::pattern::{Line, Pattern, Syntax};
 use self::scanner::Scanner;
 use super::{Location, Scope};
 use crate::model::Digest;
-use crate::store::{Extent, Result, SessionId, Store};
+use crate::store::{Result, SessionId, SessionLength, Store};
 
-/// Long, because the chunk at each end of a stretch is expanded twice.
-const STRETCH: u64 = 4096;
-const STRETCHES_AHEAD_PER_CORE: usize = 64;
-const FINDS_AHEAD: usize = 32;
+/// The number of steps in one job. It is large because the chunk at each end of a range is decompressed twice.
+const STEPS_PER_JOB: u64 = 4096;
+const QUEUED_JOBS_PER_CORE: usize = 64;
+const QUEUED_MATCHES_PER_JOB: usize = 32;
 
 /// The matching lines of one text, and the lines around them.
 pub(crate) struct Found {
     pub location: Location,
     pub lines: Vec<Line>,
-    /// The session, if its file says that the text is a copy.
+    /// The session that contains the text, if its transcript marks the text as a copy.
     copied_into: Option<SessionId>,
 }
 
@@ -79,29 +79,29 @@ impl Found {
     }
 }
 
-struct Stretch {
+struct StepRange {
     session: SessionId,
     positions: Range<u64>,
-    /// The session's attachments are searched with it.
+    /// The job for a session's last range also searches its attachments.
     is_last: bool,
 }
 
-type Job = (Stretch, Sender<Result<Found>>);
+type Job = (StepRange, Sender<Result<Found>>);
 
-/// Gives `take` the latest session first, and each session in order, until it has had enough.
+/// Passes matches to `take` until it breaks: the latest session first, and in order within a session.
 ///
-/// Some forks say that their history is a copy, but not of what. Those copies come last, and only
-/// where nothing else had the same lines, as when the first session was gone before any sync.
+/// Some forks mark their history as a copy without naming its source. Such copies come last, and only if no
+/// other session had the same lines, as when the source was deleted before any sync.
 pub(crate) fn grep(
     store: &Store,
     pattern: &Pattern,
     scope: &Scope,
     mut take: impl FnMut(Found) -> anyhow::Result<ControlFlow<()>>,
 ) -> anyhow::Result<()> {
-    let mut extents = store.extents(&scope.filter)?;
-    extents.retain(|extent| scope.session.is_none_or(|session| session == extent.session));
+    let mut session_lengths = store.session_lengths(&scope.filter)?;
+    session_lengths.retain(|length| scope.session.is_none_or(|session| session == length.session));
     let (mut reported, mut forks) = (HashSet::new(), HashSet::new());
-    let flow = scan(store, pattern, scope, &extents, &mut |found| match found.copied_into {
+    let flow = scan(store, pattern, scope, &session_lengths, &mut |found| match found.copied_into {
         Some(fork) => {
             forks.insert(fork);
             Ok(ControlFlow::Continue(()))
@@ -111,12 +111,12 @@ pub(crate) fn grep(
             take(found)
         }
     })?;
-    extents.retain(|extent| flow.is_continue() && forks.contains(&extent.session));
+    session_lengths.retain(|length| flow.is_continue() && forks.contains(&length.session));
 
-    let mut first_holders = HashMap::new();
-    let copies = scan(store, pattern, scope, &extents, &mut |found| {
+    let mut first_forks = HashMap::new();
+    let copies = scan(store, pattern, scope, &session_lengths, &mut |found| {
         let digest = found.digest();
-        let is_new = |fork| !reported.contains(&digest) && *first_holders.entry(digest).or_insert(fork) == fork;
+        let is_new = |fork| !reported.contains(&digest) && *first_forks.entry(digest).or_insert(fork) == fork;
         if found.copied_into.is_some_and(is_new) { take(found) } else { Ok(ControlFlow::Continue(())) }
     });
     copies.map(drop)
@@ -126,52 +126,52 @@ fn scan(
     store: &Store,
     pattern: &Pattern,
     scope: &Scope,
-    extents: &[Extent],
+    session_lengths: &[SessionLength],
     take: &mut dyn FnMut(Found) -> anyhow::Result<ControlFlow<()>>,
 ) -> anyhow::Result<ControlFlow<()>> {
-    let stretches: Vec<Stretch> = extents.iter().copied().flat_map(stretches).collect();
-    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(stretches.len());
+    let step_ranges: Vec<StepRange> = session_lengths.iter().copied().flat_map(step_ranges).collect();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(step_ranges.len());
     let stores = (0..cores).map(|_| Store::open(store.path())).collect::<Result<Vec<_>>>()?;
     let (jobs, waiting) = unbounded::<Job>();
-    let is_over = &AtomicBool::new(false);
+    let is_cancelled = &AtomicBool::new(false);
 
     std::thread::scope(|threads| {
         for store in stores {
             let waiting = waiting.clone();
-            threads.spawn(move || work(&store, pattern, scope, &waiting, is_over));
+            threads.spawn(move || work(&store, pattern, scope, &waiting, is_cancelled));
         }
         drop(waiting);
-        let mut started = stretches.into_iter().map(move |stretch| {
-            let (finds, found) = bounded(FINDS_AHEAD);
-            // If every worker has panicked, the scope says so as it ends.
-            let _ = jobs.send((stretch, finds));
+        let mut started = step_ranges.into_iter().map(move |range| {
+            let (finds, found) = bounded(QUEUED_MATCHES_PER_JOB);
+            // Sending fails only if every worker has panicked, which the scope reports when it ends.
+            let _ = jobs.send((range, finds));
             found
         });
-        let mut ahead: VecDeque<_> = started.by_ref().take(cores * STRETCHES_AHEAD_PER_CORE).collect();
+        let mut ahead: VecDeque<_> = started.by_ref().take(cores * QUEUED_JOBS_PER_CORE).collect();
         let in_order = std::iter::from_fn(move || {
             ahead.extend(started.next());
             ahead.pop_front()
         });
         let mut flows = in_order.flatten().map(|found| take(found?));
         let ending = flows.find(|flow| !matches!(flow, Ok(ControlFlow::Continue(()))));
-        is_over.store(true, Ordering::Relaxed);
+        is_cancelled.store(true, Ordering::Relaxed);
         ending.unwrap_or(Ok(ControlFlow::Continue(())))
     })
 }
 
-fn stretches(Extent { session, last_position }: Extent) -> impl Iterator<Item = Stretch> {
-    (0..=last_position).step_by(STRETCH as usize).map(move |start| {
-        let end = (start + STRETCH).min(last_position + 1);
-        Stretch { session, positions: start..end, is_last: end > last_position }
+fn step_ranges(SessionLength { session, last_position }: SessionLength) -> impl Iterator<Item = StepRange> {
+    (0..=last_position).step_by(STEPS_PER_JOB as usize).map(move |start| {
+        let end = (start + STEPS_PER_JOB).min(last_position + 1);
+        StepRange { session, positions: start..end, is_last: end > last_position }
     })
 }
 
-fn work(store: &Store, pattern: &Pattern, scope: &Scope, jobs: &Receiver<Job>, is_over: &AtomicBool) {
-    // A clone has scratch memory of its own, which the threads would otherwise take turns with.
+fn work(store: &Store, pattern: &Pattern, scope: &Scope, jobs: &Receiver<Job>, is_cancelled: &AtomicBool) {
+    // Each thread clones the pattern, because threads that share a `Regex` contend for its scratch memory.
     let pattern = pattern.clone();
-    let mut scanner = Scanner::new(store, &pattern, scope, is_over);
-    for (stretch, finds) in jobs {
-        if let Err(error) = scanner.scan(&stretch, &mut |found| drop(finds.send(Ok(found)))) {
+    let mut scanner = Scanner::new(store, &pattern, scope, is_cancelled);
+    for (range, finds) in jobs {
+        if let Err(error) = scanner.scan(&range, &mut |found| drop(finds.send(Ok(found)))) {
             let _ = finds.send(Err(error));
         }
     }

@@ -10,7 +10,7 @@ use regex_syntax::hir::{Hir, HirKind};
 use super::prefilter::Prefilter;
 use crate::query::Excerpt;
 
-/// How a pattern is to be read.
+/// The options that change how a pattern is interpreted.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Syntax {
     pub ignore_case: bool,
@@ -30,7 +30,7 @@ pub(crate) struct Pattern {
 }
 
 pub(crate) struct Line {
-    /// Within its text, from 1.
+    /// The line's number within its text, from 1.
     pub number: u64,
     pub is_match: bool,
     pub excerpt: Excerpt,
@@ -82,15 +82,15 @@ impl Pattern {
             let marks = if is_match { marks.collect() } else { Vec::new() };
             Line { number, is_match, excerpt: Excerpt { text: text.to_owned(), marks } }
         };
-        let (mut lines, mut recent, mut owed) = (Vec::new(), VecDeque::new(), 0);
+        let (mut lines, mut recent, mut context_left) = (Vec::new(), VecDeque::new(), 0);
         for numbered in (first..).zip(text.lines()) {
             if self.regex.is_match(numbered.1) {
                 lines.extend(recent.drain(..).map(|earlier| line(earlier, false)));
                 lines.push(line(numbered, true));
-                owed = self.after;
-            } else if owed > 0 {
+                context_left = self.after;
+            } else if context_left > 0 {
                 lines.push(line(numbered, false));
-                owed -= 1;
+                context_left -= 1;
             } else {
                 recent.push_back(numbered);
                 recent.drain(..recent.len().saturating_sub(self.before));

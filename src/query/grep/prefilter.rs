@@ -1,24 +1,23 @@
 //! Rules out a line of JSON without decoding it.
 //!
-//! Every match holds one of a few runs of characters. In JSON, at any depth of nesting, such a run
-//! is either spelled as it is or has an escape for one of its characters: a line with neither has
-//! no match.
+//! Every match contains one of a few runs of characters. In JSON, at any depth of nesting, such a run either
+//! appears literally or has an escape for one of its characters. A line with neither cannot match.
 
 use std::collections::BTreeSet;
 
 use regex::bytes::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-/// Enough for a letter in either case, with its odd Unicode twins.
-const WIDEST_CLASS: usize = 4;
+/// The most characters allowed at one place in a run: enough for a letter's Unicode case variants.
+const MAX_CLASS_SIZE: usize = 4;
 
 /// A longer run rules out no more, and is slower to compile.
-const LONGEST_RUN: usize = 24;
+const MAX_RUN_LENGTH: usize = 24;
 
-/// What an escape is spelled with. An escape for one of these can hide another, one level down.
-const IN_ESCAPES: &str = r"\u0123456789abcdefABCDEF";
+/// The characters of a `\u` escape. In nested JSON, escaping one of these can hide an inner escape.
+const ESCAPE_CHARACTERS: &str = r"\u0123456789abcdefABCDEF";
 
-/// The characters that may stand at each place.
+/// The characters allowed at each place.
 type Run = Vec<Vec<char>>;
 
 #[derive(Clone)]
@@ -28,13 +27,13 @@ pub(super) struct Prefilter {
 }
 
 impl Prefilter {
-    /// `None` if the pattern has no run that every match holds.
+    /// `None` if the pattern has no run that every match contains.
     pub fn new(parsed: &Hir) -> Option<Self> {
         let runs = required(parsed)?;
         let characters: BTreeSet<char> = runs.iter().flatten().flatten().copied().collect();
         let class = |choices: &Vec<char>| format!("[{}]", regex::escape(&choices.iter().collect::<String>()));
         let runs: Vec<String> = runs.iter().map(|run| run.iter().map(class).collect()).collect();
-        let units: BTreeSet<String> = (characters.iter().copied().chain(IN_ESCAPES.chars()))
+        let units: BTreeSet<String> = (characters.iter().copied().chain(ESCAPE_CHARACTERS.chars()))
             .map(|character| format!("{:04x}", character.encode_utf16(&mut [0; 2])[0]))
             .collect();
         let slash = if characters.contains(&'/') { r"|\\/" } else { "" };
@@ -47,20 +46,20 @@ impl Prefilter {
     }
 }
 
-/// Runs of which every match holds at least one.
+/// Runs of which every match contains at least one.
 fn required(parsed: &Hir) -> Option<Vec<Run>> {
     match parsed.kind() {
         HirKind::Capture(group) => required(&group.sub),
         HirKind::Repetition(repeated) if repeated.min > 0 => required(&repeated.sub),
         HirKind::Alternation(branches) => Some(branches.iter().map(required).collect::<Option<Vec<_>>>()?.concat()),
-        HirKind::Concat(parts) => best_in(parts),
-        HirKind::Literal(_) | HirKind::Class(_) => best_in(std::slice::from_ref(parsed)),
+        HirKind::Concat(parts) => most_selective(parts),
+        HirKind::Literal(_) | HirKind::Class(_) => most_selective(std::slice::from_ref(parsed)),
         HirKind::Repetition(_) | HirKind::Empty | HirKind::Look(_) => None,
     }
 }
 
-/// Of all that a sequence requires, what is least likely to be there by chance.
-fn best_in(parts: &[Hir]) -> Option<Vec<Run>> {
+/// Of the sets of runs that a sequence requires, the one least likely to occur by chance.
+fn most_selective(parts: &[Hir]) -> Option<Vec<Run>> {
     // An empty place ends a run.
     let (mut places, mut options) = (Run::new(), Vec::new());
     for part in parts {
@@ -70,7 +69,7 @@ fn best_in(parts: &[Hir]) -> Option<Vec<Run>> {
             }
             HirKind::Class(Class::Unicode(class)) => {
                 let choices = class.iter().flat_map(|range| range.start()..=range.end());
-                places.push(choices.take(WIDEST_CLASS + 1).collect());
+                places.push(choices.take(MAX_CLASS_SIZE + 1).collect());
             }
             HirKind::Class(Class::Bytes(_)) => places.push(Vec::new()),
             _ => {
@@ -79,15 +78,16 @@ fn best_in(parts: &[Hir]) -> Option<Vec<Run>> {
             }
         }
     }
-    let ends_run =
-        |choices: &Vec<char>| !(1..=WIDEST_CLASS).contains(&choices.len()) || !choices.iter().all(is_spelled_plainly);
+    let ends_run = |choices: &Vec<char>| {
+        !(1..=MAX_CLASS_SIZE).contains(&choices.len()) || !choices.iter().all(can_appear_unescaped)
+    };
     let runs = places.split(ends_run).filter(|run| !run.is_empty());
-    options.extend(runs.map(|run| vec![run[..run.len().min(LONGEST_RUN)].to_vec()]));
+    options.extend(runs.map(|run| vec![run[..run.len().min(MAX_RUN_LENGTH)].to_vec()]));
     options.into_iter().max_by_key(|runs| runs.iter().map(Vec::len).min())
 }
 
-/// Not one that JSON always escapes, nor the one that stands for bytes that were not text.
-fn is_spelled_plainly(character: &char) -> bool {
+/// False for characters that JSON always escapes, and for U+FFFD, which replaces invalid UTF-8.
+fn can_appear_unescaped(character: &char) -> bool {
     !matches!(*character, '\0'..' ' | '"' | '\\' | char::REPLACEMENT_CHARACTER)
 }
 
@@ -99,7 +99,7 @@ mod tests {
         Prefilter::new(&regex_syntax::parse(pattern).unwrap())
     }
 
-    /// JSON as any writer might spell it.
+    /// Encodes text as JSON with randomly chosen escapes.
     fn encode(text: &str, random: &mut fastrand::Rng) -> String {
         let spell = |character: char| match (random.u8(..12), character) {
             (0, _) => character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),

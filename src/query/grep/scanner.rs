@@ -1,8 +1,8 @@
-//! One core's share of a search.
+//! Scans ranges of steps on one worker thread.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Found, Line, Pattern, Stretch, attachments};
+use super::{Found, Line, Pattern, StepRange, attachments};
 use crate::query::FullResults;
 use crate::query::{Location, Place, Scope};
 use crate::store::{Ownership, Passage, Result, Store};
@@ -11,29 +11,29 @@ pub(super) struct Scanner<'a> {
     pub store: &'a Store,
     pub pattern: &'a Pattern,
     pub scope: &'a Scope,
-    is_over: &'a AtomicBool,
+    is_cancelled: &'a AtomicBool,
     results: FullResults<'a>,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(store: &'a Store, pattern: &'a Pattern, scope: &'a Scope, is_over: &'a AtomicBool) -> Self {
-        let results = FullResults::among(store, |encoded| pattern.may_be_in(encoded));
-        Self { store, pattern, scope, is_over, results }
+    pub fn new(store: &'a Store, pattern: &'a Pattern, scope: &'a Scope, is_cancelled: &'a AtomicBool) -> Self {
+        let results = FullResults::with_prefilter(store, |encoded| pattern.may_be_in(encoded));
+        Self { store, pattern, scope, is_cancelled, results }
     }
 
-    /// Whether the reader has had enough.
-    pub fn is_over(&self) -> bool {
-        self.is_over.load(Ordering::Relaxed)
+    /// Whether the caller wants no more matches.
+    pub fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
     }
 
-    pub fn scan(&mut self, stretch: &Stretch, report: &mut dyn FnMut(Found)) -> Result<()> {
+    pub fn scan(&mut self, range: &StepRange, report: &mut dyn FnMut(Found)) -> Result<()> {
         let mut session = None;
-        for page in Passage::pages(stretch.positions.clone()) {
-            if self.is_over() {
+        for page in Passage::pages(range.positions.clone()) {
+            if self.is_cancelled() {
                 return Ok(());
             }
-            for passage in self.store.passages_at(stretch.session, page, &self.scope.filter)? {
-                let is_copy = !self.is_own(&passage);
+            for passage in self.store.passages_at(range.session, page, &self.scope.filter)? {
+                let is_copy = !self.should_report(&passage);
                 if is_copy && passage.ownership == Ownership::Shared {
                     continue;
                 }
@@ -41,26 +41,26 @@ impl<'a> Scanner<'a> {
                 let in_result = (Place::Result, self.lines_in_result(&passage));
                 for (place, lines) in [in_text, in_result].into_iter().filter(|(_, lines)| !lines.is_empty()) {
                     if session.is_none() {
-                        session = self.store.session(stretch.session)?;
+                        session = self.store.session(range.session)?;
                     }
-                    // It has been forgotten meanwhile.
+                    // The session was forgotten during the scan.
                     let Some(session) = session.clone() else { return Ok(()) };
                     report(Found {
                         location: Location::within(session, place).at(&passage),
                         lines,
-                        copied_into: is_copy.then_some(stretch.session),
+                        copied_into: is_copy.then_some(range.session),
                     });
                 }
             }
         }
-        if stretch.is_last && self.scope.includes(Place::Result) {
-            attachments::scan(self, stretch.session, report)?;
+        if range.is_last && self.scope.includes(Place::Result) {
+            attachments::scan(self, range.session, report)?;
         }
         Ok(())
     }
 
-    /// Whether this is the one place to report the step.
-    pub fn is_own(&self, passage: &Passage) -> bool {
+    /// Whether this copy of the step is the one to report.
+    pub fn should_report(&self, passage: &Passage) -> bool {
         passage.ownership == Ownership::Own || self.scope.session.is_some()
     }
 

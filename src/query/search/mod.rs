@@ -1,4 +1,4 @@
-//! Ranked search by words. The index proposes steps, and their text decides.
+//! Ranked search by words. The index yields candidate steps, and each is then checked against its text.
 
 mod terms;
 
@@ -11,8 +11,8 @@ use crate::store::{Ownership, Passage, Result, StepId, Store};
 /// The places that the index covers.
 const PLACES: [Place; 3] = [Place::Prompt, Place::Reply, Place::Input];
 
-/// Proposals are read and put in their final order this many at a time. It does not depend on how
-/// many are wanted, so that a longer list begins with a shorter one.
+/// Candidates are read and reranked this many at a time. The size is independent of the limit, so that raising
+/// the limit only appends hits.
 const BATCH: usize = 128;
 
 #[derive(Serialize)]
@@ -31,19 +31,19 @@ pub(crate) fn check_places(places: &[Place]) -> anyhow::Result<()> {
     }
 }
 
-/// The best hits first, each with a snippet of at most `columns`. They are read as they are asked for.
+/// Yields hits lazily, best first, each with a snippet of at most `columns`.
 pub(crate) fn search<'a>(
     store: &'a Store,
     terms: &'a Terms,
     scope: &'a Scope,
     columns: usize,
 ) -> Result<impl Iterator<Item = Result<Hit>> + 'a> {
-    let proposals = match terms.indexed().as_slice() {
+    let candidates = match terms.indexed().as_slice() {
         [] => store.steps_by_recency()?.into_iter().map(|step| (step, 0.0)).collect(),
         phrases => store.steps_with_words(phrases)?,
     };
-    let passages = (0..proposals.len()).step_by(BATCH).flat_map(move |start| {
-        match ranked(store, &proposals[start..proposals.len().min(start + BATCH)], scope) {
+    let passages = (0..candidates.len()).step_by(BATCH).flat_map(move |start| {
+        match ranked(store, &candidates[start..candidates.len().min(start + BATCH)], scope) {
             Ok(passages) => passages.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         }
@@ -58,8 +58,8 @@ pub(crate) fn search<'a>(
     Ok(passages.filter_map(move |passage| passage.and_then(hit).transpose()))
 }
 
-fn ranked(store: &Store, proposals: &[(StepId, f64)], scope: &Scope) -> Result<Vec<Passage>> {
-    let (steps, relevances): (Vec<_>, Vec<f64>) = proposals.iter().copied().unzip();
+fn ranked(store: &Store, candidates: &[(StepId, f64)], scope: &Scope) -> Result<Vec<Passage>> {
+    let (steps, relevances): (Vec<_>, Vec<f64>) = candidates.iter().copied().unzip();
     let scored = |(passage, relevance): (Option<Passage>, f64)| {
         let passage = passage?;
         let place = Place::of(passage.role);
@@ -75,7 +75,7 @@ fn ranked(store: &Store, proposals: &[(StepId, f64)], scope: &Scope) -> Result<V
     Ok(passages.into_iter().map(|(_, passage)| passage).collect())
 }
 
-/// Short texts score best, and most of those are commands; people look for what was said.
+/// Boosts prompts and replies. BM25 favours short texts, which are mostly commands.
 fn weight(place: Place) -> f64 {
     match place {
         Place::Prompt => 1.5,

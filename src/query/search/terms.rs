@@ -1,4 +1,4 @@
-//! What a person typed, as words and phrases to find. None of it is syntax but a pair of quotes.
+//! Parses a query into words and phrases. A pair of quotes is the only syntax.
 
 use std::ops::Range;
 
@@ -8,30 +8,33 @@ use unicode_normalization::char::decompose_canonical;
 use crate::query::Excerpt;
 use crate::store::is_unspaced;
 
-/// Far more than anyone types. The index takes time in proportion to the square of it.
-const LONGEST: usize = 2000;
+/// The longest query, in characters. The index's time grows with the square of the length.
+const MAX_QUERY_CHARACTERS: usize = 2000;
 
-/// Matches that lie within this many bytes make a good snippet together.
-const NEAR: usize = 100;
+/// A snippet is placed where the most terms occur within this many bytes.
+const NEAR_BYTES: usize = 100;
 
 pub(crate) struct Terms(Vec<Term>);
 
 /// A word with its punctuation, or a quoted phrase.
 struct Term {
     typed: String,
-    /// Folded.
+    /// The term's words, in lower case and without accents.
     words: Vec<String>,
 }
 
 impl Terms {
     pub fn parse(query: &str) -> anyhow::Result<Self> {
-        ensure!(query.chars().count() <= LONGEST, "a search may have at most {LONGEST} characters");
+        ensure!(
+            query.chars().count() <= MAX_QUERY_CHARACTERS,
+            "a search may have at most {MAX_QUERY_CHARACTERS} characters"
+        );
         let (mut terms, mut rest) = (Vec::new(), query.trim());
         let is_sentence = rest.contains(char::is_whitespace);
         while !rest.is_empty() {
             let (term, after) = quoted(rest).unwrap_or_else(|| {
                 let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-                // Among other words, a comma or a question mark belongs to the sentence.
+                // In a query of several words, trailing punctuation belongs to the sentence and is dropped.
                 let bare = word.trim_end_matches([',', '.', '?', '!', ';', ':']);
                 (if is_sentence && bare.ends_with(is_in_word) { bare } else { word }, after)
             });
@@ -43,13 +46,13 @@ impl Terms {
         Ok(Self(terms))
     }
 
-    /// The terms that the index can narrow down: it holds letters and digits only.
+    /// The terms that can be looked up in the index, which contains only letters and digits.
     pub(super) fn indexed(&self) -> Vec<&str> {
         let terms = self.0.iter().map(|term| term.typed.as_str());
         terms.filter(|term| term.contains(char::is_alphanumeric)).collect()
     }
 
-    /// The best stretch of a text, on one line. `None` unless it has every term.
+    /// The best part of a text, on one line. `None` unless the text contains every term.
     pub(super) fn snippet(&self, text: &str, columns: usize) -> Option<Excerpt> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let (folded, origins) = fold(&text);
@@ -70,7 +73,7 @@ impl Terms {
         let terms_near = |mark: &&Range<usize>| {
             let is_near = |found: &&Vec<Range<usize>>| {
                 let next = found.get(found.partition_point(|found| found.start < mark.start));
-                next.is_some_and(|next| next.start < mark.start + NEAR)
+                next.is_some_and(|next| next.start < mark.start + NEAR_BYTES)
             };
             by_term.iter().filter(is_near).count()
         };
@@ -95,7 +98,7 @@ impl Term {
         })
     }
 
-    /// Any punctuation may stand between the words of a phrase, and no word is part of a longer one.
+    /// Any punctuation may separate the words of a phrase, but each must match a whole word.
     fn end_of_match(&self, folded: &str, start: usize) -> Option<usize> {
         let is_edge = |at: usize| !(folded[..at].ends_with(is_in_word) && folded[at..].starts_with(is_in_word));
         let mut end = Some(start + self.words[0].len()).filter(|&end| is_edge(start) && is_edge(end))?;
@@ -120,7 +123,7 @@ fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() && !is_unspaced(character)
 }
 
-/// In lower case and without accents. If that can move anything, where each byte came from.
+/// Lowercases text and removes accents. For non-ASCII text, also returns the source offset of each byte.
 fn fold(text: &str) -> (String, Option<Vec<usize>>) {
     if text.is_ascii() {
         return (text.to_ascii_lowercase(), None);

@@ -1,7 +1,7 @@
 //! Tokens and their estimated cost, added up by time, model, project, agent or session.
 
-mod ledger;
-mod memo;
+mod cache;
+mod groups;
 mod names;
 mod prices;
 mod rates;
@@ -15,8 +15,8 @@ use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use self::ledger::{Group, Ledger, Sums};
-pub(crate) use self::memo::forget_rates;
+pub(crate) use self::cache::forget_rates;
+use self::groups::{Group, GroupedUsage, Sums};
 use self::prices::Prices;
 pub(crate) use self::settings::UsageSettings;
 pub(crate) use self::table::BadPriceTable;
@@ -49,7 +49,7 @@ pub(crate) struct Report {
     pub by: By,
     /// `None` for a local zone that has no name.
     pub timezone: Option<String>,
-    /// Times in order, and anything else the most costly first.
+    /// Chronological when grouped by time, and otherwise the most costly first.
     pub rows: Vec<Row>,
     /// How many rows the limit left out. The total includes them.
     pub omitted_rows: usize,
@@ -72,7 +72,7 @@ pub(crate) struct SessionRow {
     pub agent: String,
     pub project: Option<String>,
     pub title: Option<String>,
-    /// The share of the row that its subagents, at any depth, used.
+    /// The part of the row's totals that subagents used, at any depth.
     pub subagents: Option<Totals>,
 }
 
@@ -91,7 +91,7 @@ pub(crate) fn report(
     settings: &UsageSettings,
 ) -> anyhow::Result<Report> {
     let mut prices = Prices::load(settings, store.path(), Timestamp::now())?;
-    let Ledger { groups, unpriced } = Ledger::read(store, filter, by, zone, &mut prices)?;
+    let GroupedUsage { groups, unpriced } = GroupedUsage::read(store, filter, by, zone, &mut prices)?;
     prices.save();
 
     let (mut groups, mut total) = (Vec::from_iter(groups), Totals::default());
@@ -100,7 +100,7 @@ pub(crate) fn report(
     if by.is_time() {
         groups.drain(..omitted_rows);
     } else {
-        groups.sort_by(|(_, one), (_, other)| other.all.by_weight(&one.all));
+        groups.sort_by(|(_, one), (_, other)| other.all.cmp_by_cost(&one.all));
         groups.truncate(groups.len() - omitted_rows);
     }
     let rows = groups.into_iter().map(|(group, sums)| row(store, by, group, sums));

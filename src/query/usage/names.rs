@@ -1,4 +1,5 @@
-//! The ways to look a model up. None guesses by family: a wrong price is worse than none.
+//! The names under which a model is looked up. A model is never matched by its family, because a wrong price is
+//! worse than none.
 
 /// The name as it is, without a suffix such as `[1m]`, and without a route such as `anthropic/`.
 pub(super) fn spellings(name: &str) -> [&str; 3] {

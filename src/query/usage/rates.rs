@@ -10,17 +10,17 @@ pub(super) type Amounts = [f64; 5];
 
 const MILLION: f64 = 1e6;
 
-/// Far beyond the last step of any model's rates.
+/// A context size far above any model's last threshold.
 const LARGEST_CONTEXT: u32 = 1 << 26;
 
-/// Rates step up with the size of the context, for the whole response, and are flat in between.
+/// A model's rates by context size. A response is charged entirely at the highest step that its context reaches.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Rates(Vec<Step>);
 
-/// In US dollars.
+/// The rates for one range of context sizes, in US dollars.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Step {
-    /// The least context to which it applies.
+    /// The smallest context to which the step applies.
     from: u32,
     per_response: f64,
     per_million: Amounts,
@@ -34,15 +34,16 @@ impl Rates {
         Self(vec![Step { from: 1, per_response: 0.0, per_million }])
     }
 
-    /// The table prices whole responses and shows no rates, so they are found by asking it.
-    pub fn behind(price: impl Fn(Amounts) -> Option<f64>) -> Option<Self> {
+    /// Infers rates from sample prices, bisecting to find each threshold. The table prices whole responses and
+    /// does not expose its rates.
+    pub fn infer(price: impl Fn(Amounts) -> Option<f64>) -> Option<Self> {
         let (mut step, last) = (Step::at(1, &price)?, Step::at(LARGEST_CONTEXT, &price)?);
         let mut steps = vec![step];
-        while !step.charges_as(&last) {
+        while !step.has_same_rates(&last) {
             let (mut within, mut next) = (step.from, last);
             while next.from - within > 1 {
                 match Step::at(within.midpoint(next.from), &price)? {
-                    middle if middle.charges_as(&step) => within = middle.from,
+                    middle if middle.has_same_rates(&step) => within = middle.from,
                     middle => next = middle,
                 }
             }
@@ -52,11 +53,11 @@ impl Rates {
         Some(Self(steps))
     }
 
-    /// Whether these are the rates behind `price`, which is far quicker to check than to find.
-    pub fn are_behind(&self, price: impl Fn(Amounts) -> Option<f64>) -> bool {
+    /// Whether these rates reproduce `price`. Checking is much faster than inferring.
+    pub fn reproduce(&self, price: impl Fn(Amounts) -> Option<f64>) -> bool {
         let edges = self.0.iter().flat_map(|step| [step.from - 1, step.from]).chain([LARGEST_CONTEXT]);
         edges.map(f64::from).all(|context| {
-            // Sixteenths add up exactly, and unequal shares show one rate traded for another.
+            // Sixteenths add up exactly in floating point, and unequal shares reveal swapped rates.
             let amounts = [8.0, 4.0, 3.0, 1.0, 7.0].map(|share| context * share / 16.0);
             price(amounts).is_some_and(|price| is_close(price, self.cost_of(amounts)))
         })
@@ -83,14 +84,14 @@ impl Step {
         let (size, per_response) = (f64::from(context), price([0.0; 5])?);
         let mut per_million = [0.0; 5];
         for (class, rate) in per_million[..4].iter_mut().enumerate() {
-            let all_in_it = std::array::from_fn(|part| if part == class { size } else { 0.0 });
-            *rate = (price(all_in_it)? - per_response) / size * MILLION;
+            let only_this_class = std::array::from_fn(|part| if part == class { size } else { 0.0 });
+            *rate = (price(only_this_class)? - per_response) / size * MILLION;
         }
         per_million[4] = price([size, 0.0, 0.0, 0.0, MILLION])? - price([size, 0.0, 0.0, 0.0, 0.0])?;
         Some(Self { from: context, per_response, per_million })
     }
 
-    fn charges_as(&self, other: &Self) -> bool {
+    fn has_same_rates(&self, other: &Self) -> bool {
         self.per_million.into_iter().zip(other.per_million).all(|(one, other)| is_close(one, other))
     }
 }

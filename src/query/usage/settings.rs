@@ -10,7 +10,7 @@ use serde::Deserialize;
 pub(crate) struct UsageSettings {
     /// A newer copy of the genai-prices data, to use instead of the bundled one.
     pub price_table: Option<PathBuf>,
-    /// From a model's name in transcripts to one that has a price.
+    /// Maps a model's name in transcripts to a name that has a price.
     pub aliases: BTreeMap<String, String>,
     pub prices: BTreeMap<String, OwnPrices>,
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::names::lookups;
 use super::rates::{Amounts, Rates};
 
-/// The table is under 1 MiB. This stops a wrong path, such as a device, from being read for ever.
+/// The most bytes read from a price table, which is normally under 1 MiB. A wrong path may name an endless device.
 const TABLE_LIMIT: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +22,7 @@ pub(crate) struct BadPriceTable {
     cause: anyhow::Error,
 }
 
-/// All that decides which of the table's prices apply.
+/// The inputs, other than time, that select a price from the table.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Model {
     pub name: String,
@@ -31,7 +31,7 @@ pub(super) struct Model {
 }
 
 pub(super) enum Table {
-    /// Decoded when it is first asked.
+    /// Decoded on first use.
     Bundled,
     Newer(Calculator),
 }
@@ -52,7 +52,7 @@ impl Table {
         let is_known = |price: f64| price > 0.0 || model.name.ends_with("free");
         let mut listings = lookups(&model.name, &model.agent).into_iter().map(pricing);
         let price = listings.find(|price| price([1.0; 5]).is_some_and(is_known))?;
-        guess.filter(|guess| guess.are_behind(price)).cloned().or_else(|| Rates::behind(price))
+        guess.filter(|guess| guess.reproduce(price)).cloned().or_else(|| Rates::infer(price))
     }
 
     fn price(

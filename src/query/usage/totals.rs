@@ -1,4 +1,4 @@
-//! Sums of responses, in which what is unknown stays unknown.
+//! Sums of token counts and costs. A count that no response recorded stays `None`.
 
 use std::cmp::Ordering;
 use std::ops::{Add, AddAssign};
@@ -16,7 +16,7 @@ pub(crate) struct Totals {
     pub cache_read_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
     pub total_tokens: u64,
-    /// Of the tokens that have a price. `None` if none has.
+    /// The cost of the tokens that have a price. `None` if none has.
     #[serde(serialize_with = "serialize_cost")]
     pub cost_usd: Option<f64>,
     pub unpriced_tokens: u64,
@@ -43,8 +43,8 @@ impl Totals {
         }
     }
 
-    /// By cost, and then by tokens.
-    pub(super) fn by_weight(&self, other: &Self) -> Ordering {
+    /// Compares by cost, and then by tokens.
+    pub(super) fn cmp_by_cost(&self, other: &Self) -> Ordering {
         let cost = |totals: &Self| totals.cost_usd.unwrap_or(0.0);
         cost(self).total_cmp(&cost(other)).then(self.total_tokens.cmp(&other.total_tokens))
     }
@@ -67,7 +67,7 @@ impl AddAssign for Totals {
     }
 }
 
-/// Without the noise in the last digits of a sum.
+/// Rounds to nine decimals, to hide floating-point error in sums.
 fn serialize_cost<S: Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     cost.map(|cost| (cost * 1e9).round() / 1e9).serialize(serializer)
 }

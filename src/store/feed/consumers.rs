@@ -11,13 +11,13 @@ use crate::store::{Cached, Result, Store, Writer};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Consumer {
     pub name: String,
-    /// Every event up to this seq has been dealt with.
+    /// Every event up to this seq has been delivered or skipped.
     pub cursor: i64,
-    /// The daemon made it for a hook, and removes it with that hook.
+    /// The daemon created this consumer for a hook, and removes it with that hook.
     pub is_hook: bool,
-    /// What happened before this is passed over, whenever it is stored.
+    /// Events that happened before this time are skipped, even if they are stored later.
     pub since: Option<Timestamp>,
-    /// That of its last run.
+    /// The selection of the consumer's last run.
     pub selection: Selection,
     pub delivered: u64,
     pub delivered_at: Option<Timestamp>,
@@ -25,7 +25,7 @@ pub(crate) struct Consumer {
     pub failure: Option<String>,
 }
 
-/// A session that another program has read: up to a time, or all that it holds now.
+/// Says that another program has read a session: up to a time, or else all that is stored now.
 pub(crate) struct SeenMark {
     pub session_id: String,
     pub up_to: Option<Timestamp>,
@@ -74,19 +74,20 @@ impl Writer<'_> {
         )
     }
 
-    /// Its marks go too.
+    /// Removes a consumer and its marks.
     pub fn remove_consumer(&self, name: &str) -> Result<()> {
         self.change("DELETE FROM marks WHERE consumer = ?", [name])?;
         self.change("DELETE FROM consumers WHERE name = ?", [name])
     }
 
-    /// Returns whether the archive holds the session.
+    /// Makes a consumer skip the part of a session that it has seen. Returns whether the session is stored.
     pub fn mark_seen(&self, consumer: &str, SeenMark { session_id, up_to }: &SeenMark) -> Result<bool> {
         let sql = "SELECT written_at FROM threads WHERE visible AND public_id = ?1
                    UNION ALL SELECT written_at FROM threads WHERE visible AND native_id = ?1";
         let written_at = self.store.run(|db| db.first(sql, [session_id], |row| time_in(row, 0)))?;
-        // If its file has not been written since, the head of the feed parts the seen from the new.
-        // That holds for records without times, too, and for those of the same second.
+        // If the file has not been written since `up_to`, everything stored so far was seen, so the mark
+        // records the last seq. Unlike a time, a seq also separates records that have no time or share a
+        // second.
         let is_all_seen = written_at.is_some_and(|at| up_to.is_none() || at <= *up_to);
         let seq = if is_all_seen { self.store.last_seq()? } else { 0 };
         self.change(

@@ -31,7 +31,7 @@ impl Selection {
     }
 }
 
-/// What an event keeps through all its revisions. Consumers store these, so they never change.
+/// An event's id, which is the same in every revision. Consumers store ids, so their derivation must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct EventId(pub(super) Digest);
 
@@ -55,15 +55,15 @@ pub(crate) struct JournalEntry {
     pub(super) subject: Option<i64>,
 }
 
-/// The steps `x` of the turn `t`, whose prompt is `m`.
+/// SQL that selects the steps `x` of the turn `t`, whose prompt is `m`.
 pub(super) const STEPS_OF_TURN: &str = "steps x WHERE x.session = t.session AND x.position BETWEEN m.position AND coalesce(
     (SELECT p.position - 1 FROM turns n JOIN steps p ON p.id = n.id WHERE n.session = t.session AND n.number = t.number + 1), 1 << 62)";
 
-/// Every live event. It has the columns of `threads` that a filter reads.
+/// SQL for every current event, with the columns of `threads` that a filter reads.
 ///
-/// A turn that has been reopened is left out, since it comes again once it is finished.
-/// `content_seq` is when the content was stored, which for a turn may be long before it finished.
-fn live_events() -> String {
+/// A reopened turn is left out, because it gets a new event when it finishes. `content_seq` is the seq at which
+/// the content was stored, which for a turn may be long before it finished.
+fn current_events() -> String {
     let of_turn = |column| format!("(SELECT max(x.{column}) FROM {STEPS_OF_TURN} AND x.role IS NOT 'system')");
     format!(
         "SELECT j.seq, j.kind, j.session, j.subject, coalesce(m.key, r.key) AS key,
@@ -112,7 +112,7 @@ impl JournalEntry {
 }
 
 impl Store {
-    /// The first `limit` events after a seq, less those that `consumer` counts as seen already.
+    /// The first `limit` events after a seq, except those that `consumer` has marked as seen.
     pub fn entries(
         &self,
         after: i64,
@@ -131,7 +131,7 @@ impl Store {
             values.push(name.clone().into());
         }
         let general = Filter { agents, since, until, ..Filter::default() }.condition(HAPPENED_AT);
-        // Nothing is known of a forgotten session's project, and whoever had it needs to hear.
+        // `forgotten` events pass any project filter, because the session's project was deleted with it.
         let project = Filter { project, ..Filter::default() }.condition(HAPPENED_AT);
         terms.extend([general.sql, format!("(s.kind = 'forgotten' OR {})", project.sql)]);
         values.extend(general.values.into_iter().chain(project.values));
@@ -147,7 +147,7 @@ impl Store {
         let sql = format!(
             "SELECT seq, kind, public_id, key, revision, agent, project, at, session, subject
              FROM ({}) s WHERE {} ORDER BY s.seq LIMIT ?",
-            live_events(),
+            current_events(),
             terms.join(" AND ")
         );
         self.run(|db| db.all(&sql, params_from_iter(values), JournalEntry::from_row))

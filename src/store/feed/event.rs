@@ -1,4 +1,4 @@
-//! An event as consumers get it. Its content is read at delivery, so the journal holds no text.
+//! Builds the events that consumers receive. Content is read at delivery, so the journal stores no transcript text.
 
 use jiff::Timestamp;
 use rusqlite::types::Type;
@@ -29,7 +29,7 @@ pub(crate) struct Event {
     content: Option<Content>,
 }
 
-/// The fields above. No content may repeat one.
+/// The fields that every event has. `Content` must not repeat them.
 const ENVELOPE: [&str; 9] = ["archive", "seq", "id", "revision", "kind", "session_id", "agent", "project", "at"];
 
 #[derive(Serialize)]
@@ -87,12 +87,12 @@ enum Content {
         prompt: String,
         reply: Option<String>,
     },
-    /// The fields of a journal entry's own body, which are its writer's business.
-    Notice(Map<String, Value>),
+    /// The body of an `alert` or `forgotten` entry, with whatever fields its writer gave it.
+    JournalBody(Map<String, Value>),
 }
 
 impl Store {
-    /// Call it in the snapshot that found the entry.
+    /// Reads an entry's content. Must be called in the snapshot that found the entry.
     pub fn event(&self, entry: JournalEntry) -> Result<Event> {
         let JournalEntry { seq, id, session_id, kind, revision, agent, project, at, session, subject } = entry;
         let mut id = id.to_string();
@@ -106,12 +106,12 @@ impl Store {
             EventKind::Turn => Some(self.run(|db| turn(db, subject))?),
             EventKind::Alert | EventKind::Forgotten => {
                 let sql = "SELECT body FROM journal WHERE seq = ?";
-                let mut body = self.run(|db| db.one(sql, [seq], notice))?;
+                let mut body = self.run(|db| db.one(sql, [seq], parse_body))?;
                 if let Some(own) = body.get("id") {
                     id = own.as_str().map_or_else(|| own.to_string(), str::to_owned);
                 }
                 body.retain(|field, _| !ENVELOPE.contains(&field.as_str()));
-                Some(Content::Notice(body))
+                Some(Content::JournalBody(body))
             }
         };
         let archive = self.id()?;
@@ -190,13 +190,13 @@ fn turn(db: &Connection, id: Option<i64>) -> rusqlite::Result<Content> {
     })
 }
 
-/// A body keeps its times as the tables do, in fields whose names end in `_at`.
-fn notice(row: &Row) -> rusqlite::Result<Map<String, Value>> {
-    let unfit = |error: serde_json::Error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into());
-    let mut body: Map<String, Value> = serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(unfit)?;
+/// Parses a journal entry's body. Fields that end in `_at` are stored as milliseconds, and are formatted here.
+fn parse_body(row: &Row) -> rusqlite::Result<Map<String, Value>> {
+    let invalid = |error: serde_json::Error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into());
+    let mut body: Map<String, Value> = serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(invalid)?;
     for (_, value) in body.iter_mut().filter(|(field, _)| field.ends_with("_at")) {
         if let Some(Ok(at)) = value.as_i64().map(Timestamp::from_millisecond) {
-            *value = serialize_time(&at, serde_json::value::Serializer).map_err(unfit)?;
+            *value = serialize_time(&at, serde_json::value::Serializer).map_err(invalid)?;
         }
     }
     Ok(body)

@@ -1,4 +1,4 @@
-//! The journal as a feed of events, and what its readers keep in the archive.
+//! Reads the journal as a feed of events, and stores each consumer's progress.
 
 mod consumers;
 mod entries;

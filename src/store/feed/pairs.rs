@@ -1,4 +1,4 @@
-//! What training pairs are made from, and which of them each file has had.
+//! Reads the turns that training pairs are made from, and records which were written to each file.
 
 use rusqlite::params;
 
@@ -9,14 +9,14 @@ use crate::store::{Cached, Result, SessionId, Step, Store, Writer};
 pub(crate) struct FinishedTurn {
     pub session: SessionId,
     pub ending: Ending,
-    /// From the prompt on, each with the model response that made it if it is a call.
+    /// The turn's steps, starting with the prompt. A tool call comes with the key of the response that made it.
     pub steps: Vec<(Step, Option<Digest>)>,
     /// The start of what the person typed next.
     pub next_prompt: Option<String>,
 }
 
 impl Store {
-    /// The turn that the event with this seq tells of, if it still does. Call it in a snapshot.
+    /// The turn of the event with this seq, or `None` if that event is outdated. Must be called in a snapshot.
     pub fn finished_turn(&self, seq: i64) -> Result<Option<FinishedTurn>> {
         let sql = "SELECT t.session, t.number, t.ending, m.position, (
                        SELECT substr(p.text, 1, 1000) FROM turns n JOIN steps p ON p.id = n.id
@@ -40,7 +40,7 @@ impl Store {
         })
     }
 
-    /// Each turn, with the hash of its pair if that may not have reached the file.
+    /// The turns recorded for a file. A turn has its pair's hash while the write is unconfirmed.
     pub fn written_pairs(&self, file: Digest) -> Result<Vec<(EventId, Option<Digest>)>> {
         let sql = "SELECT turn, unconfirmed FROM written_pairs WHERE file = ?";
         self.run(|db| db.all(sql, [file], |row| Ok((EventId(row.get(0)?), row.get(1)?))))

@@ -9,9 +9,10 @@ use super::sessions::LAST_ACTIVE;
 use super::{Filter, Session};
 use crate::store::{Cached, IDLE_TIMEOUT, Result, SessionId, Store};
 
-/// In milliseconds. Some agents record the times of prompts only, so an open turn in a file that
-/// was just written counts; but not if it is older than this, as in a file that was just copied.
-const LONGEST_TURN: i64 = 24 * 60 * 60 * 1000;
+/// The longest that an open turn counts as working, in milliseconds. Some agents record only the times of
+/// prompts, so an open turn counts if its file was just written. This limit excludes old files that were just
+/// copied.
+const MAX_TURN_MS: i64 = 24 * 60 * 60 * 1000;
 
 #[derive(Clone, Copy, Display, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,8 +25,8 @@ pub(crate) enum Activity {
 }
 
 impl Store {
-    /// As `sessions`, or else only those that are running, each with what it is doing. No agent
-    /// records its own exit, so that goes by what it wrote lately.
+    /// Like `sessions`. With `only_active`, returns only the running sessions, each with its activity. No agent
+    /// records its exit, so a session counts as running if it wrote recently.
     pub fn sessions_with_activity(
         &self,
         filter: &Filter,
@@ -34,11 +35,11 @@ impl Store {
         if !only_active {
             return Ok(self.sessions(filter)?.into_iter().map(|session| (session, None)).collect());
         }
-        let (time, lately) = (LAST_ACTIVE, (Timestamp::now() - IDLE_TIMEOUT).as_millisecond());
+        let (time, idle_cutoff) = (LAST_ACTIVE, (Timestamp::now() - IDLE_TIMEOUT).as_millisecond());
         let condition = filter.condition(time);
         let sql = format!(
             "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM threads s
-             WHERE {} AND ({time} > {lately} OR (working AND s.written_at > {lately} AND {time} > {lately} - {LONGEST_TURN})) ORDER BY {time} DESC, s.public_id",
+             WHERE {} AND ({time} > {idle_cutoff} OR (working AND s.written_at > {idle_cutoff} AND {time} > {idle_cutoff} - {MAX_TURN_MS})) ORDER BY {time} DESC, s.public_id",
             condition.sql
         );
         let rows: Vec<(SessionId, bool)> =

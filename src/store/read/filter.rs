@@ -38,7 +38,7 @@ impl Filter {
         Self { project: Some(project.into()), ..self }
     }
 
-    /// At or after this time. A session goes by its last activity.
+    /// At or after this time. For a session, the time of its last activity is compared.
     pub fn since(self, time: SystemTime) -> Self {
         Self { since: Some(nearest(time)), ..self }
     }
@@ -53,7 +53,7 @@ impl Filter {
         Self { limit: Some(limit), ..self }
     }
 
-    /// The condition on `threads s` and on the column `time`. The limit is the caller's to apply.
+    /// The SQL condition on `threads s` and the expression `time`. The caller applies the limit.
     pub(in crate::store) fn condition(&self, time: &str) -> Condition {
         let (mut terms, mut values) = (vec!["s.visible".to_owned()], Vec::new());
         if !self.agents.is_empty() {
@@ -76,7 +76,7 @@ impl Filter {
         Condition { sql: terms.join(" AND "), values }
     }
 
-    /// The limit as SQLite takes it, where a negative one is none.
+    /// The value for `LIMIT`, where -1 means no limit.
     pub(in crate::store) fn sql_limit(&self) -> i64 {
         self.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1)
     }

@@ -1,4 +1,4 @@
-//! What the archive holds, and what it could not take in.
+//! Counts what the archive contains and what sync could not store.
 
 use std::path::PathBuf;
 
@@ -9,8 +9,8 @@ use crate::model::{ProblemKind, serialize_path, serialize_time};
 use crate::store::columns::{path_in, time_in};
 use crate::store::{Cached, Result, Store};
 
-/// How many problems are named. All are counted.
-const NAMED: u32 = 200;
+/// The most problems that are listed. The counts include all of them.
+const MAX_LISTED_PROBLEMS: u32 = 200;
 
 #[derive(Serialize)]
 pub(crate) struct Health {
@@ -24,16 +24,16 @@ pub(crate) struct Health {
     pub damaged_lines: u64,
     pub unknown_lines: u64,
     pub failed_files: u64,
-    /// Files whose last line is not complete, and is waited for.
+    /// Files whose last line is still incomplete.
     pub unfinished_files: u64,
     /// Files of forgotten sessions and excluded projects.
     pub refused_files: u64,
-    pub problems: Vec<Located>,
+    pub problems: Vec<SyncProblem>,
 }
 
-/// A line or a whole file that gave no rows.
+/// A line or a whole file that could not be read or parsed.
 #[derive(Serialize)]
-pub(crate) struct Located {
+pub(crate) struct SyncProblem {
     #[serde(serialize_with = "serialize_path")]
     pub path: PathBuf,
     /// `None` for a whole file.
@@ -57,7 +57,7 @@ impl Store {
                            UNION ALL SELECT (SELECT path FROM sightings WHERE original = p.original ORDER BY on_disk DESC, reach DESC), line, kind, detail, 1
                            FROM problems p WHERE EXISTS (SELECT 1 FROM sightings WHERE original = p.original)
                            ORDER BY of_line, kind, path, line LIMIT ?";
-                let problems = db.all(sql, [NAMED], |row| Ok(Located { path: path_in(row, 0)?, line: row.get(1)?, kind: row.get(2)?, detail: row.get(3)? }))?;
+                let problems = db.all(sql, [MAX_LISTED_PROBLEMS], |row| Ok(SyncProblem { path: path_in(row, 0)?, line: row.get(1)?, kind: row.get(2)?, detail: row.get(3)? }))?;
                 Ok(Health {
                     sessions,
                     sessions_only_here,

@@ -14,7 +14,7 @@ mod timed;
 pub(crate) use active::Activity;
 pub use filter::Filter;
 pub(crate) use health::Health;
-pub(crate) use passages::{Extent, KeptFile, Ownership, Passage};
+pub(crate) use passages::{KeptFile, Ownership, Passage, SessionLength};
 pub(crate) use responses::{Response, SessionLabels};
 pub(crate) use restorable::SessionFile;
 pub(crate) use sessions::Listed;

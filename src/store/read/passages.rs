@@ -1,4 +1,4 @@
-//! The text of steps and the bytes of originals, as `search` and `grep` go through them.
+//! The queries behind `search` and `grep`.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -14,11 +14,11 @@ use crate::model::Role;
 use crate::store::columns::{StepId, path_in, time_in};
 use crate::store::{Cached, OriginalId, Result, SessionId, Store, words};
 
-/// All that can be found in a step, and what is needed to say where.
+/// The searchable text of a step, and its location.
 #[derive(Clone)]
 pub(crate) struct Passage {
     pub session: SessionId,
-    /// `None` for a result whose call has not come.
+    /// `None` for a result whose call has not been read.
     pub position: Option<u64>,
     pub at: Option<Timestamp>,
     pub role: Option<Role>,
@@ -28,7 +28,7 @@ pub(crate) struct Passage {
     /// Prose, or a call's input as JSON.
     pub text: Option<String>,
     pub result: Option<String>,
-    /// Where the whole result lies, if `result` is less than that.
+    /// The location of the full result, if `result` is truncated.
     pub whole_result: Option<ResultPlace>,
 }
 
@@ -37,13 +37,13 @@ pub(crate) enum Ownership {
     Own,
     /// Another session in the archive has the same record.
     Shared,
-    /// Its file says that it is a copy, whether or not the archive has the original.
+    /// The transcript marks the step as a copy. Its source may or may not be stored.
     DeclaredCopy,
 }
 
-/// How much there is to go through in a session.
+/// A session and the position of its last step.
 #[derive(Clone, Copy)]
-pub(crate) struct Extent {
+pub(crate) struct SessionLength {
     pub session: SessionId,
     pub last_position: u64,
 }
@@ -55,7 +55,7 @@ pub(crate) struct KeptFile {
     pub relative: PathBuf,
 }
 
-/// Rows are read this many at a time, so that no transaction is open while a reader is waited for.
+/// Rows are read this many at a time, so that no transaction stays open while the output is blocked.
 const PAGE: u64 = 256;
 
 const STEP_TIME: &str = "coalesce(m.at, m.result_at, s.updated_at, s.written_at)";
@@ -66,7 +66,7 @@ impl Passage {
         m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest, m.declared_copy
         FROM steps m CROSS JOIN threads s ON s.id = m.session";
 
-    /// These positions, in runs to give [`Store::passages_at`].
+    /// Splits positions into pages for [`Store::passages_at`].
     pub fn pages(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let end = positions.end;
         positions.step_by(PAGE as usize).map(move |start| start..end.min(start + PAGE))
@@ -98,8 +98,8 @@ impl Passage {
 }
 
 impl Store {
-    /// The steps that have the words of every phrase, each with its relevance, the best first.
-    /// Those in which the phrases follow each other rank higher.
+    /// The steps that contain the words of every phrase, with their relevance, best first. A step ranks higher
+    /// if the phrases are adjacent in it.
     pub fn steps_with_words(&self, phrases: &[&str]) -> Result<Vec<(StepId, f64)>> {
         let quoted = |phrase: &str| format!("\"{}\"", words::spaced(phrase).replace(['"', '\0'], " "));
         let mut query = phrases.iter().map(|phrase| quoted(phrase)).collect::<Vec<_>>().join(" AND ");
@@ -112,13 +112,13 @@ impl Store {
         Ok(steps)
     }
 
-    /// Every step, the latest first, for what the index has no word for.
+    /// Every step, latest first. Used for queries that the index cannot answer.
     pub fn steps_by_recency(&self) -> Result<Vec<StepId>> {
         let sql = "SELECT id FROM steps WHERE position > 0 ORDER BY at DESC, id DESC";
         self.run(|db| db.all(sql, [], |row| row.get(0)))
     }
 
-    /// Those of these steps that pass the filter, in the same order.
+    /// The passage of each step, in the same order, or `None` where the filter rejects it.
     pub fn passages(&self, steps: &[StepId], filter: &Filter) -> Result<Vec<Option<Passage>>> {
         let condition = filter.condition(STEP_TIME);
         let sql = format!("{} WHERE {} AND m.id = ?", Passage::SELECT, condition.sql);
@@ -152,7 +152,7 @@ impl Store {
     }
 
     /// The sessions that may have steps that pass the filter, the most recently active first.
-    pub fn extents(&self, filter: &Filter) -> Result<Vec<Extent>> {
+    pub fn session_lengths(&self, filter: &Filter) -> Result<Vec<SessionLength>> {
         let condition = Filter { until: None, ..filter.clone() }.condition(LAST_ACTIVE);
         let sql = format!(
             "SELECT s.id, s.last_position FROM threads s WHERE {} ORDER BY {LAST_ACTIVE} DESC, s.public_id",
@@ -160,7 +160,7 @@ impl Store {
         );
         self.run(|db| {
             db.all(&sql, params_from_iter(condition.values), |row| {
-                Ok(Extent { session: row.get(0)?, last_position: row.get(1)? })
+                Ok(SessionLength { session: row.get(0)?, last_position: row.get(1)? })
             })
         })
     }

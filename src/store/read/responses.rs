@@ -1,4 +1,4 @@
-//! What each model response cost, for `usage`.
+//! Reads the token counts of model responses, for `usage`.
 
 use std::collections::HashMap;
 
@@ -28,7 +28,7 @@ pub(crate) struct SessionLabels {
 }
 
 impl Store {
-    /// Visits every response once, whichever sessions hold copies of it.
+    /// Visits every response once, even if several sessions contain copies of it.
     pub fn responses(&self, filter: &Filter, mut visit: impl FnMut(Response)) -> Result<()> {
         let condition = filter.condition("r.at");
         let sql = format!(
@@ -60,12 +60,12 @@ impl Store {
 
     pub fn session_labels(&self) -> Result<HashMap<SessionId, SessionLabels>> {
         let sql = "SELECT id, agent, project, parent FROM threads WHERE visible";
-        let spenders = self.run(|db| {
+        let labels = self.run(|db| {
             db.all(sql, [], |row| {
                 let (session, agent, project, parent) = row.try_into()?;
                 Ok((session, SessionLabels { agent, project, parent }))
             })
         })?;
-        Ok(spenders.into_iter().collect())
+        Ok(labels.into_iter().collect())
     }
 }

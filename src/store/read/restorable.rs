@@ -11,13 +11,13 @@ use crate::store::{Cached, OriginalId, Result, SessionId, Store};
 pub(crate) struct SessionFile {
     pub original: OriginalId,
     pub size: u64,
-    /// Where its agent last wrote it, or else a newer version. Untrusted.
+    /// The path where the agent last wrote this version, or else a newer one. Untrusted.
     pub path: PathBuf,
-    /// For the export of a session in an agent's database at `path`: its name. Untrusted.
+    /// The export's name, if this is a session from an agent's database at `path`. Untrusted.
     pub part: String,
     /// The file at `path` was a zstd stream of these bytes.
     pub compressed: bool,
-    /// Another version has taken its place.
+    /// Another version replaces this one.
     pub superseded: bool,
 }
 
@@ -46,7 +46,7 @@ impl Store {
                 };
                 Ok((file, row.get(6)?, row.get(7)?))
             })?;
-            // A version without a single record, such as a file of NULs, takes the place of none that has some.
+            // A version without records, such as a file of NULs, must not supersede one that has records.
             for versions in files.chunk_by_mut(|one, next| one.1 == next.1).filter(|versions| versions.len() > 1) {
                 let in_use = originals_of_rows(db, versions[0].2)?;
                 let mut with_rows =

@@ -44,7 +44,7 @@ pub struct Session {
     pub on_disk: bool,
 }
 
-/// A session with the size of what it owns.
+/// A session with the counts of its own records.
 #[derive(Serialize)]
 pub(crate) struct Listed {
     #[serde(flatten)]
@@ -57,7 +57,7 @@ pub(crate) struct Listed {
     pub activity: Option<Activity>,
 }
 
-/// Of `threads s`. Some agents record no times.
+/// SQL for the last activity of `threads s`. Some agents record no times, so it falls back to the last write.
 pub(super) const LAST_ACTIVE: &str = "coalesce(s.updated_at, s.written_at)";
 
 const SELECT: &str = "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title,
@@ -94,7 +94,7 @@ impl Session {
 }
 
 impl Store {
-    /// The most recently active first.
+    /// The sessions that pass the filter, most recently active first.
     pub fn sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
         let condition = filter.condition(LAST_ACTIVE);
         let order = format!("ORDER BY {LAST_ACTIVE} DESC, s.public_id");
@@ -114,7 +114,7 @@ impl Store {
         Ok(!self.run(|db| db.any("SELECT 1 FROM threads WHERE visible", []))?)
     }
 
-    /// A session, those that it is a subagent of, and all that share records with any of them.
+    /// A session, its ancestors, and every session that shares records with any of them.
     pub fn ancestors_and_forks(&self, session: SessionId) -> Result<Vec<SessionId>> {
         let sql = "WITH RECURSIVE line (id, parent, family) AS (
                        SELECT id, parent, family FROM threads WHERE id = ?
@@ -123,7 +123,7 @@ impl Store {
         self.run(|db| db.all(sql, [session], |row| row.get(0)))
     }
 
-    /// Its direct subagents, oldest first.
+    /// A session's direct subagents, oldest first.
     pub fn subagents(&self, parent: &Session) -> Result<Vec<Session>> {
         self.run(|db| {
             db.all(
@@ -134,7 +134,7 @@ impl Store {
         })
     }
 
-    /// The session that a person means by an id, a unique prefix of one, or `last`.
+    /// Finds a session by its id, a unique prefix of its id, or `last`.
     pub fn find_session(&self, id: &str) -> Result<Session> {
         if id == "last" {
             let sql = "SELECT id FROM threads WHERE visible ORDER BY parent IS NOT NULL, coalesce(updated_at, written_at) DESC, id DESC LIMIT 1";
@@ -148,11 +148,12 @@ impl Store {
         let by = |column: &str| {
             let sql =
                 format!("SELECT public_id FROM threads WHERE visible AND {column} BETWEEN ? AND ? ORDER BY 1 LIMIT 2");
-            self.resolve_among(id, &sql)
+            self.resolve_prefix(id, &sql)
         };
         let whole = by("public_id")?.map_or_else(|| by("native_id"), |whole| Ok(Some(whole)))?;
         match self.run(|db| db.first(&format!("{SELECT} WHERE s.public_id = ?"), [whole], Session::from_row))? {
-            // What named a forgotten session must not come to name another, least of all to `forget`.
+            // A prefix of a forgotten session's id must not resolve to another session, or repeating `forget`
+            // would delete that one.
             Some(session) if session.id == id => Ok(session),
             found => match (found, self.forgotten(id)?) {
                 (Some(session), None) => Ok(session),
@@ -166,8 +167,8 @@ impl Store {
         }
     }
 
-    /// `sql` lists the first two ids between two bounds.
-    pub(in crate::store) fn resolve_among(&self, prefix: &str, sql: &str) -> Result<Option<String>> {
+    /// Resolves a prefix to one id. `sql` must list the first two ids between its two parameters.
+    pub(in crate::store) fn resolve_prefix(&self, prefix: &str, sql: &str) -> Result<Option<String>> {
         let found: Vec<String> =
             self.run(|db| db.all(sql, [prefix, &format!("{prefix}{}", char::MAX)], |row| row.get(0)))?;
         match found.as_slice() {
@@ -179,7 +180,7 @@ impl Store {
         }
     }
 
-    /// The shortest start of an id that names its session alone, and has at least 8 characters.
+    /// The shortest unique prefix of an id that has at least 8 characters.
     pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
         let sql = "SELECT max(public_id) FROM threads WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM threads WHERE public_id > ?1
                    UNION ALL SELECT max(public_id) FROM tombstones WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM tombstones WHERE public_id > ?1";

@@ -1,4 +1,4 @@
-//! Runs a person's own query, which may only read.
+//! Runs the user's SQL, and refuses anything but reads.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -12,7 +12,7 @@ use crate::store::error::Cause;
 use crate::store::{Error, Store};
 
 /// Pragmas whose argument says what to report, rather than what to set.
-const REPORTS: [&str; 8] = [
+const PRAGMAS_WITH_ARGUMENT: [&str; 8] = [
     "table_info",
     "table_xinfo",
     "table_list",
@@ -22,7 +22,7 @@ const REPORTS: [&str; 8] = [
     "integrity_check",
     "quick_check",
 ];
-const READABLE: [&str; 9] = [
+const PRAGMAS_WITHOUT_ARGUMENT: [&str; 9] = [
     "user_version",
     "application_id",
     "data_version",
@@ -45,8 +45,8 @@ pub(crate) enum Cell<'a> {
 }
 
 impl Store {
-    /// Gives `each` the column names and every row in turn, and returns the names. The connection is
-    /// of no other use afterwards.
+    /// Calls `each` with the column names and each row, and returns the names. Consumes the store, because its
+    /// connection is left read-only.
     pub fn query<E: From<Error>>(
         mut self,
         sql: &str,
@@ -63,7 +63,7 @@ impl Store {
         if !statement.readonly() {
             return Err(Error::new(&self.path, Cause::OnlyReads).into());
         }
-        let names = told_apart(statement.column_names().map(String::from).collect());
+        let names = deduplicate_names(statement.column_names().map(String::from).collect());
         let mut rows = statement.query([]).map_err(refused)?;
         while let Some(row) = rows.next().map_err(refused)? {
             let cells: rusqlite::Result<Vec<Cell>> =
@@ -74,8 +74,8 @@ impl Store {
     }
 }
 
-/// A name that comes again becomes `id:1`, `id:2` and so on, as it does in a view.
-fn told_apart(names: Vec<String>) -> Vec<String> {
+/// Renames duplicate columns to `id:1`, `id:2` and so on, as SQLite does in a view.
+fn deduplicate_names(names: Vec<String>) -> Vec<String> {
     let (mut taken, mut seen) = (names.iter().cloned().collect::<HashSet<_>>(), HashSet::new());
     let unique = |name: String| match seen.insert(name.clone()) {
         true => name,
@@ -84,13 +84,15 @@ fn told_apart(names: Vec<String>) -> Vec<String> {
     names.into_iter().map(unique).collect()
 }
 
-/// `query_only` stops writes to the archive. `ATTACH`, `VACUUM INTO` and some pragmas get past it.
+/// `query_only` stops writes to the archive. The authorizer stops `ATTACH`, `VACUUM INTO` and the pragmas that
+/// it misses.
 fn allow_only_reading(db: &mut Connection) -> rusqlite::Result<()> {
     db.pragma_update(None, "query_only", true)?;
     db.authorizer(Some(|context: AuthContext| match context.action {
         AuthAction::Pragma { pragma_name, pragma_value } => {
             let name = pragma_name.to_lowercase();
-            let reads = REPORTS.contains(&name.as_str()) || pragma_value.is_none() && READABLE.contains(&name.as_str());
+            let reads = PRAGMAS_WITH_ARGUMENT.contains(&name.as_str())
+                || pragma_value.is_none() && PRAGMAS_WITHOUT_ARGUMENT.contains(&name.as_str());
             if reads { Authorization::Allow } else { Authorization::Deny }
         }
         AuthAction::Attach { .. } | AuthAction::Transaction { .. } | AuthAction::Savepoint { .. } => {

@@ -26,9 +26,9 @@ pub struct Step {
     pub(crate) at: Option<Timestamp>,
     /// A copy of another session's record.
     pub inherited: bool,
-    /// Taken back by an undo.
+    /// Reverted by an undo.
     pub withdrawn: bool,
-    /// What it holds.
+    /// The message or the tool call.
     #[serde(flatten)]
     pub body: Body,
 }
@@ -48,11 +48,11 @@ pub enum Body {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Message {
-    /// Whose words these are.
+    /// Who wrote the message.
     pub role: Role,
-    /// The model that wrote them.
+    /// The model that wrote the message.
     pub model: Option<String>,
-    /// In full.
+    /// The full text.
     pub text: String,
 }
 
@@ -70,7 +70,7 @@ pub struct ToolCall {
     /// The command, path, query or address that the call is about.
     pub target: Option<String>,
     pub(crate) input: Box<RawValue>,
-    /// How it went.
+    /// The outcome of the call.
     pub status: CallStatus,
     /// A command's exit code, where the agent records it.
     pub exit_code: Option<i64>,
@@ -103,7 +103,7 @@ impl Step {
         self.at?.try_into().ok()
     }
 
-    /// Of `steps m`.
+    /// The columns of `steps m` that `from_row` reads.
     pub(in crate::store) const COLUMNS: &str = "m.position, m.turn, m.at, m.inherited, m.withdrawn, m.role, m.model, m.text, m.call_id, m.name,
         m.kind, m.target, m.status, m.exit_code, m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest";
 
@@ -173,7 +173,7 @@ impl Store {
         })
     }
 
-    /// The session's steps that were added or changed after one entry of the journal, up to another.
+    /// The session's steps that were added or changed after the seq `after`, up to and including `up_to`.
     pub fn steps_changed(&self, session: &Session, after: i64, up_to: i64) -> Result<Vec<Step>> {
         let sql = format!(
             "SELECT {} FROM steps m WHERE m.position > 0 AND m.id IN (

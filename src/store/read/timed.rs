@@ -1,4 +1,4 @@
-//! A session's steps with what it takes to judge them, and to follow them as they change.
+//! Reads steps with their timing, for scoring a session and following its changes.
 
 use std::ops::RangeInclusive;
 
@@ -49,20 +49,20 @@ impl Store {
         self.run(|db| db.first(sql, params![session, position], |row| row.get(0)))
     }
 
-    /// When the step at a position was done, if its agent records times.
+    /// When the step at a position finished, if its agent records times.
     pub fn time_at(&self, session: SessionId, position: u64) -> Result<Option<Timestamp>> {
         let sql = "SELECT coalesce(result_at, at) FROM steps WHERE session = ? AND position = ?";
         Ok(self.run(|db| db.first(sql, params![session, position], |row| time_in(row, 0)))?.flatten())
     }
 
-    /// Whether a call at one of these positions has changed since an entry of the journal.
+    /// Whether a call at one of these positions changed after the seq `after`.
     pub fn call_changed(&self, session: SessionId, after: i64, positions: RangeInclusive<u64>) -> Result<bool> {
         let sql = "SELECT 1 FROM journal j CROSS JOIN steps m ON m.id = j.subject
                    WHERE j.seq > ? AND j.session = ? AND j.kind = 'tool_call' AND m.position BETWEEN ? AND ?";
         self.run(|db| db.any(sql, params![after, session, positions.start(), positions.end()]))
     }
 
-    /// `None` while the turn is open.
+    /// How a turn ended, or `None` while it is open.
     pub fn turn_ending(&self, session: SessionId, turn: Option<u64>) -> Result<Option<Ending>> {
         let sql = "SELECT ending FROM turns WHERE session = ? AND number = ?";
         Ok(self.run(|db| db.first(sql, params![session, turn], |row| row.get(0)))?.flatten())

@@ -1,4 +1,4 @@
-//! Which sessions and rows there are, and which of them changed.
+//! Lists sessions, and the rows that changed in a range of the journal.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,12 +8,12 @@ use super::{RowKind, RowRef};
 use crate::store::columns::EventKind;
 use crate::store::{Cached, Result, Store};
 
-/// A stretch of the journal.
+/// The changes in a range of the journal.
 #[derive(Default)]
 pub(crate) struct Changes {
-    /// The seq of its last entry.
+    /// The seq of the range's last entry.
     pub through: i64,
-    /// By session. One with no change of its own is a subagent of one that may have moved.
+    /// The changes by session id. A session without changes is a subagent whose ancestor may have changed project.
     pub sessions: BTreeMap<String, Vec<Change>>,
     pub forgotten: BTreeSet<String>,
 }
@@ -25,7 +25,7 @@ pub(crate) struct Change {
 }
 
 pub(crate) enum SessionState {
-    /// With where it worked, and where the sessions that started it did.
+    /// The session is stored. Has the project and directory of the session and of each ancestor.
     Stored(Vec<Place>),
     Forgotten,
     Unknown,
@@ -37,7 +37,7 @@ pub(crate) struct Place {
 }
 
 impl Changes {
-    /// Any change of a session may move its `updated_at`.
+    /// Also marks the session's own row as changed, because any change may move its `updated_at`.
     pub fn add(&mut self, session: String, change: Change) {
         let own = Change { row: RowRef::SESSION, ..change };
         self.sessions.entry(session).or_default().extend([change, own]);
@@ -55,7 +55,7 @@ impl Store {
             let entries: Vec<(i64, EventKind, Option<String>, Option<i64>)> =
                 self.run(|db| db.all(sql, params![seq, limit], |row| row.try_into()))?;
             let mut changes = Changes { through: seq, ..Changes::default() };
-            let mut described = BTreeMap::new();
+            let mut changed_sessions = BTreeMap::new();
             for (seq, kind, session, key) in entries {
                 changes.through = seq;
                 let Some(session) = session else { continue };
@@ -65,7 +65,7 @@ impl Store {
                         continue;
                     }
                     (EventKind::Session, _) => {
-                        described.insert(session.clone(), seq);
+                        changed_sessions.insert(session.clone(), seq);
                         RowRef::SESSION
                     }
                     (EventKind::Usage, Some(key)) => RowRef { kind: RowKind::Response, key },
@@ -74,7 +74,7 @@ impl Store {
                 };
                 changes.add(session, Change { seq, row });
             }
-            for (session, seq) in described {
+            for (session, seq) in changed_sessions {
                 self.add_subagents(&session, seq, &mut changes)?;
             }
             Ok(changes)
@@ -85,7 +85,7 @@ impl Store {
         for subagent in self.with_subagents(&[session.to_owned()])? {
             changes.sessions.entry(subagent.session_id).or_default();
         }
-        // These show the path of their host's file, and get no entry when that moves.
+        // Sessions inside another's file show that file's path, but get no journal entry when it moves.
         let sql = "SELECT s.public_id FROM threads h JOIN threads s ON s.host = h.id WHERE h.public_id = ?";
         for hosted in self.run(|db| db.all(sql, [session], |row| row.get(0)))? {
             changes.add(hosted, Change { seq, row: RowRef::SESSION });
@@ -93,7 +93,7 @@ impl Store {
         Ok(())
     }
 
-    /// The next `limit` ids of sessions that are here or were forgotten, in order.
+    /// The next `limit` ids of stored or forgotten sessions, in order.
     pub fn session_ids_after(&self, id: &str, limit: usize) -> Result<Vec<String>> {
         let sql = "SELECT public_id FROM threads WHERE visible AND public_id > ?1
                    UNION SELECT public_id FROM tombstones WHERE reason = 'forgotten' AND public_id > ?1 ORDER BY 1 LIMIT ?2";

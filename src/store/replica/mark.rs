@@ -1,21 +1,21 @@
-//! Tells whether the journal is still the one that a copy was made from.
+//! Detects whether the journal is still the one that a replica was made from.
 //!
-//! An archive that is restored from a backup gives the same seqs to other changes. One entry would
-//! not show that, since `forget` may delete it and two histories may end alike, so a mark samples
-//! the newest entries and a few older ones.
+//! An archive restored from a backup reuses seqs for different changes. Comparing one entry is not enough,
+//! since `forget` may delete it and two histories may end alike. A mark therefore samples the newest entries
+//! and a few older ones.
 
 use rusqlite::params;
 
 use crate::model::Digest;
 use crate::store::{Cached, Result, Store};
 
-/// How far before the mark each sampled entry lies. Marks are kept elsewhere, so this never changes.
+/// The distance of each sampled entry from the mark. Replicas store marks, so these must never change.
 const DISTANCES: [i64; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 16, 64, 256, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Mark {
     pub seq: i64,
-    /// For each distance, a hash of which row changed above a hash of what that row held.
+    /// One sample per distance. The high 32 bits hash which row changed, and the low 32 bits hash its content.
     pub samples: Vec<Option<i64>>,
 }
 
@@ -29,16 +29,16 @@ impl Store {
         })
     }
 
-    /// Whether the journal has only gone on since the mark was made.
+    /// Whether the journal is a continuation of the one that the mark describes.
     pub fn journal_extends(&self, mark: &Mark) -> Result<bool> {
         self.snapshot(|| {
-            for (distance, then) in DISTANCES.iter().zip(&mark.samples) {
+            for (distance, marked) in DISTANCES.iter().zip(&mark.samples) {
                 let seq = mark.seq - distance;
-                let agrees = match (*then, self.sample(seq)?) {
+                let agrees = match (*marked, self.sample(seq)?) {
                     (_, None) => true,
                     (None, Some(_)) => false,
-                    (Some(then), Some(now)) => {
-                        then == now || then >> 32 == now >> 32 && self.changed_after(seq, mark)?
+                    (Some(marked), Some(now)) => {
+                        marked == now || marked >> 32 == now >> 32 && self.changed_after(seq, mark)?
                     }
                 };
                 if !agrees {
@@ -59,9 +59,9 @@ impl Store {
             db.first(sql, [seq], |row| {
                 let text = |column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default);
                 let number = |column| row.get::<_, Option<i64>>(column);
-                let which = Digest::of(text(0)?).and_number(number(1)?).and(text(2)?);
-                let what = Digest::of(text(5)?).and_number(number(3)?).and_number(number(4)?);
-                Ok((which.0 << 32 | what.0 >> 32).cast_signed())
+                let identity = Digest::of(text(0)?).and_number(number(1)?).and(text(2)?);
+                let content = Digest::of(text(5)?).and_number(number(3)?).and_number(number(4)?);
+                Ok((identity.0 << 32 | content.0 >> 32).cast_signed())
             })
         })
     }

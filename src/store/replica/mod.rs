@@ -1,7 +1,7 @@
-//! What a copy of the archive elsewhere needs to know: what changed, and what each row holds now.
+//! The queries that keep a replica up to date: what changed, and each row's current content.
 //!
-//! Rowids are given out again after `forget`, so everything here goes by a session's public id and
-//! a record's key, and stays true between one read transaction and the next.
+//! SQLite reuses rowids after `forget`, so rows are identified by a session's public id and a record's key.
+//! Those stay valid across transactions.
 
 mod changes;
 mod mark;

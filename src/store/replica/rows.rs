@@ -1,4 +1,4 @@
-//! A session's rows, one at a time. Inherited ones are left out: their owner has them.
+//! Reads a session's rows one at a time. Inherited rows are skipped, because they are copied with their owner.
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
@@ -112,7 +112,7 @@ impl ResponseCopy {
 }
 
 impl Store {
-    /// Every row of a session, inherited or not, in the order in which they lie on disk.
+    /// Every row of a session, inherited or not, in rowid order.
     pub fn rows_of(&self, session: &str) -> Result<Vec<RowRef>> {
         let mut rows = vec![RowRef::SESSION];
         for (kind, table) in [(RowKind::Step, "steps"), (RowKind::Response, "responses")] {

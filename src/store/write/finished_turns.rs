@@ -1,4 +1,4 @@
-//! Announces each finished turn whose content is new, once for all its copies.
+//! Emits an event for each finished turn whose content is new, once for all its copies.
 
 use rusqlite::params;
 
@@ -13,7 +13,7 @@ struct Content {
     withdrawn: bool,
     digest: Digest,
     reply: Option<StepId>,
-    /// Its last step is a copy, so the session that owns that step tells of the turn.
+    /// The last step is a copy, so the session that owns that step emits the turn's event.
     inherited: bool,
     last_key: Option<StoredKey>,
 }
@@ -24,81 +24,81 @@ struct TurnCopy {
     session: SessionId,
     family: SessionId,
     key: StoredKey,
-    announced: EventRef,
+    event_ref: EventRef,
 }
 
 impl Writer<'_> {
-    pub(in crate::store) fn announce_ended_turns(&mut self) -> rusqlite::Result<()> {
-        self.announce_turns_without(&[])
+    pub(in crate::store) fn emit_ended_turns(&mut self) -> rusqlite::Result<()> {
+        self.emit_ended_turns_except(&[])
     }
 
-    /// `leaving` names sessions that are about to be forgotten, whose events pass to their copies.
-    pub(super) fn announce_turns_without(&mut self, leaving: &[SessionId]) -> rusqlite::Result<()> {
+    /// `forgetting` lists the sessions that are about to be forgotten. Their events move to their copies.
+    pub(super) fn emit_ended_turns_except(&mut self, forgetting: &[SessionId]) -> rusqlite::Result<()> {
         let ended = std::mem::take(&mut self.ended_turns);
-        ended.into_iter().try_for_each(|id| self.announce_turn(id, leaving))
+        ended.into_iter().try_for_each(|id| self.emit_turn(id, forgetting))
     }
 
-    fn announce_turn(&mut self, id: StepId, leaving: &[SessionId]) -> rusqlite::Result<()> {
-        // A prompt that was announced after its turn has been withdrawn and has come back, and
-        // meanwhile the feed passed over the turn.
+    fn emit_turn(&mut self, id: StepId, forgetting: &[SessionId]) -> rusqlite::Result<()> {
+        // A prompt with a later event than its turn was withdrawn and then restored. The feed skipped the turn
+        // in between, so the turn needs a new event.
         let sql = "SELECT t.session, s.family, m.key, m.position, t.digest, t.event, t.revision, coalesce(m.event > t.event, 0)
                    FROM turns t JOIN steps m ON m.id = t.id JOIN threads s ON s.id = t.session WHERE t.id = ? AND t.ending IS NOT NULL";
-        let Some((session, family, key, position, digest, event, revision, is_back)) =
+        let Some((session, family, key, position, digest, event, revision, was_restored)) =
             self.db.first(sql, [id], |row| row.try_into())?
         else {
             return Ok(());
         };
-        if leaving.contains(&session) {
+        if forgetting.contains(&session) {
             return Ok(());
         }
         let content = self.content(session, position)?;
-        let is_a_persons =
+        let is_user_turn =
             content.opener == Some(Role::User) || content.opener == Some(Role::Command) && content.reply.is_some();
-        let mut announced = EventRef { event, revision };
-        let is_new = Some(content.digest) != digest || event.is_none() || is_back;
-        if is_new && is_a_persons && !content.inherited && !content.withdrawn {
-            announced = match family {
+        let mut event_ref = EventRef { event, revision };
+        let is_new = Some(content.digest) != digest || event.is_none() || was_restored;
+        if is_new && is_user_turn && !content.inherited && !content.withdrawn {
+            event_ref = match family {
                 Some(family) => {
-                    let turn = TurnCopy { id, session, family, key, announced };
-                    self.announce_within(turn, &content, leaving)?
+                    let turn = TurnCopy { id, session, family, key, event_ref };
+                    self.emit_once_per_family(turn, &content, forgetting)?
                 }
-                None => self.announce(EventKind::Turn, session, id.0, announced)?,
+                None => self.emit(EventKind::Turn, session, id.0, event_ref)?,
             };
         }
         let sql = "UPDATE turns SET reply = ?, digest = ?, event = ?, revision = ? WHERE id = ?";
-        self.db.change(sql, params![content.reply, content.digest, announced.event, announced.revision, id]).map(drop)
+        self.db.change(sql, params![content.reply, content.digest, event_ref.event, event_ref.revision, id]).map(drop)
     }
 
-    /// A turn is news only if no copy that holds all of it has been announced.
-    fn announce_within(
+    /// Emits an event only if no other copy of the whole turn has one.
+    fn emit_once_per_family(
         &mut self,
-        TurnCopy { id, session, family, key, announced }: TurnCopy,
+        TurnCopy { id, session, family, key, event_ref }: TurnCopy,
         content: &Content,
-        leaving: &[SessionId],
+        forgetting: &[SessionId],
     ) -> rusqlite::Result<EventRef> {
         let read = |row: &rusqlite::Row| <(StepId, SessionId, i64, i64)>::try_from(row);
         let sql = "SELECT t.id, t.session, t.event, t.revision FROM turns t JOIN threads s ON s.id = t.session
                    WHERE t.digest = ? AND s.family = ? AND t.event IS NOT NULL AND t.id <> ?";
-        let mut told = self.db.first(sql, params![content.digest, family, id], read)?;
-        if told.is_none() && announced.event.is_none() {
+        let mut with_event = self.db.first(sql, params![content.digest, family, id], read)?;
+        if with_event.is_none() && event_ref.event.is_none() {
             // A fork made within a turn holds only the start of it.
             let sql = "SELECT t.id, t.session, t.event, t.revision FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
                        JOIN turns t ON t.id = m.id JOIN steps last ON last.session = s.id AND last.key = ? AND last.turn = t.number
                        WHERE s.family = ? AND t.event IS NOT NULL AND t.id <> ? ORDER BY t.revision DESC";
-            told = self.db.first(sql, params![key, content.last_key, family, id], read)?;
-            if told.is_some_and(|(_, holder, ..)| !leaving.contains(&holder)) {
-                return Ok(announced);
+            with_event = self.db.first(sql, params![key, content.last_key, family, id], read)?;
+            if with_event.is_some_and(|(_, holder, ..)| !forgetting.contains(&holder)) {
+                return Ok(event_ref);
             }
         }
-        if let Some((copy, _, event, revision)) = told {
+        if let Some((copy, _, event, revision)) = with_event {
             self.db.change("UPDATE turns SET event = NULL WHERE id = ?", [copy])?;
-            self.hand_over(event, session, id.0)?;
+            self.move_event(event, session, id.0)?;
             return Ok(EventRef { event: Some(event), revision });
         }
         let sql = "SELECT coalesce(max(t.revision), 0) FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
                    JOIN turns t ON t.id = m.id WHERE s.family = ?";
         let revision = self.db.one(sql, params![key, family], |row| row.get(0))?;
-        self.announce(EventKind::Turn, session, id.0, EventRef { event: None, revision })
+        self.emit(EventKind::Turn, session, id.0, EventRef { event: None, revision })
     }
 
     fn content(&self, session: SessionId, from: i64) -> rusqlite::Result<Content> {

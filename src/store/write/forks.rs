@@ -1,21 +1,21 @@
-//! Finds sessions that hold copies of each other's records.
+//! Finds sessions that contain copies of each other's records.
 //!
-//! Only responses are indexed across the archive. Sessions that share one, or begin with the same
-//! record, form a family, and all other comparing is done within it.
+//! Only responses are indexed across the archive. Sessions that share a response, or begin with the same
+//! record, form a family. Other records are compared only within a family.
 
 use rusqlite::params;
 
-use super::section::Section;
+use super::session::SessionWriter;
 use crate::model::{Digest, StoredKey};
 use crate::store::{Cached, SessionId};
 
-impl Section<'_, '_> {
-    /// Notes the session's first record, and joins any session that begins with the same.
-    pub fn open_with(&mut self, opening: Digest) -> rusqlite::Result<()> {
-        if let Some(other) = self.db.first("SELECT id FROM threads WHERE opening = ?", [opening], |row| row.get(0))? {
+impl SessionWriter<'_, '_> {
+    /// Saves the hash of the session's first record, and joins the family of any session that has the same one.
+    pub fn set_first_record(&mut self, first: Digest) -> rusqlite::Result<()> {
+        if let Some(other) = self.db.first("SELECT id FROM threads WHERE opening = ?", [first], |row| row.get(0))? {
             self.join_family_of(other)?;
         }
-        self.db.change("UPDATE threads SET opening = ? WHERE id = ?", params![opening, self.id]).map(drop)
+        self.db.change("UPDATE threads SET opening = ? WHERE id = ?", params![first, self.id]).map(drop)
     }
 
     pub fn join_family_of(&mut self, other: SessionId) -> rusqlite::Result<()> {
@@ -35,7 +35,8 @@ impl Section<'_, '_> {
         self.writer.changed_families.extend(self.family);
     }
 
-    /// A fork's own records cost no comparing: only one that another member holds too.
+    /// Schedules the family's ownership to be resolved only if another member has this key, so that a fork's
+    /// own records stay cheap.
     pub fn check_shared(&mut self, key: StoredKey) -> rusqlite::Result<()> {
         let sql =
             "SELECT 1 FROM threads s JOIN steps m ON m.session = s.id AND m.key = ? WHERE s.family = ? AND s.id <> ?";
@@ -47,13 +48,13 @@ impl Section<'_, '_> {
         Ok(())
     }
 
-    /// What follows a shared step may be the session's first own one, which bears on ownership.
+    /// The step after a shared one may be the session's first own step, which affects who owns the shared ones.
     pub fn check_last_step_shared(&mut self) -> rusqlite::Result<()> {
         if self.family.is_none() {
             return Ok(());
         }
         let sql = "SELECT key, inherited FROM steps WHERE session = ? AND position = ?";
-        match self.db.first(sql, params![self.id, self.extent.last_position], |row| row.try_into())? {
+        match self.db.first(sql, params![self.id, self.bounds.last_position], |row| row.try_into())? {
             Some((key, false)) => self.check_shared(key),
             _ => {
                 self.family_changed();

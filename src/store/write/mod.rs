@@ -1,12 +1,12 @@
 //! One write transaction. Rows, original bytes, feed events and offsets commit together or not at all.
 
-mod admission;
-mod description;
+mod exclusions;
 mod finished_turns;
 mod forks;
+mod metadata;
 mod order;
 mod ownership;
-mod section;
+mod session;
 mod steps;
 mod turns;
 mod usage;
@@ -19,13 +19,13 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use section::Origin;
+pub(crate) use session::Origin;
 pub(crate) use turns::IDLE_TIMEOUT;
 
 use super::columns::{EventKind, StepId};
 use super::{Cached, Error, Result, SessionId, Store, while_busy};
 
-/// How long to wait out another process's long write, such as a first import.
+/// How long to wait for another process's long write, such as a first import.
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Rolls back when dropped without `commit`.
@@ -35,7 +35,8 @@ pub(crate) struct Writer<'a> {
     db: &'a Connection,
     last_seq: i64,
     stored: Stored,
-    /// Work that waits for the commit, so that it is done once and sees the whole transaction.
+    /// This and the next two fields are work deferred to the commit, so that it runs once and sees the whole
+    /// transaction.
     index_changes: Vec<IndexChange>,
     changed_families: BTreeSet<SessionId>,
     ended_turns: BTreeSet<StepId>,
@@ -73,7 +74,7 @@ pub(super) enum IndexChange {
     Remove(StepId, String),
 }
 
-/// The event that stands for a row, if it has had one, and how many it has had.
+/// The seq of a row's current event, if any, and its revision.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct EventRef {
     event: Option<i64>,
@@ -83,7 +84,7 @@ struct EventRef {
 impl Store {
     /// Takes the write lock.
     pub fn write(&self, now: Timestamp) -> Result<Writer<'_>> {
-        self.check_in_place()?;
+        self.check_not_replaced()?;
         self.run(|db| db.change("BEGIN IMMEDIATE", []))?;
         let mut writer = Writer {
             store: self,
@@ -100,7 +101,7 @@ impl Store {
         Ok(writer)
     }
 
-    /// One transaction, which waits for its turn.
+    /// Runs `work` in one transaction, retrying while another process holds the write lock.
     pub fn write_with_retry<T>(&self, work: impl Fn(&mut Writer) -> Result<T>) -> Result<T> {
         while_busy(LOCK_TIMEOUT, || {
             let mut writer = self.write(Timestamp::now())?;
@@ -109,7 +110,7 @@ impl Store {
         })
     }
 
-    /// The newest entry of the journal; 0 if it is empty.
+    /// The seq of the newest journal entry, or 0 if there is none.
     pub fn last_seq(&self) -> Result<i64> {
         self.run(|db| db.one("SELECT coalesce(max(seq), 0) FROM journal", [], |row| row.get(0)))
     }
@@ -119,9 +120,9 @@ impl<'a> Writer<'a> {
     pub fn commit(mut self) -> Result<Stored> {
         self.with(|writer, db| {
             for family in std::mem::take(&mut writer.changed_families) {
-                writer.settle_ownership(family, &[])?;
+                writer.resolve_ownership(family, &[])?;
             }
-            writer.announce_ended_turns()?;
+            writer.emit_ended_turns()?;
             writer.update_index()?;
             db.change("COMMIT", [])?;
             Ok(writer.stored)
@@ -136,7 +137,8 @@ impl<'a> Writer<'a> {
         self.store.run(|db| db.change(sql, params).map(drop))
     }
 
-    /// Notes that a row changed. That is a feed event only if the row's `event` is set to the result.
+    /// Adds a journal entry for a changed row. It is a feed event only if the row's `event` is set to the
+    /// returned seq.
     pub(super) fn journal(&mut self, kind: EventKind, session: SessionId, subject: i64) -> rusqlite::Result<i64> {
         self.last_seq += 1;
         self.db.change(
@@ -146,7 +148,7 @@ impl<'a> Writer<'a> {
         Ok(self.last_seq)
     }
 
-    /// Adds a feed event that stands for no row, and so carries its own content.
+    /// Adds a feed event that has no row, and so stores its content in the journal.
     pub(super) fn add_event(
         &mut self,
         kind: EventKind,
@@ -161,7 +163,7 @@ impl<'a> Writer<'a> {
         Ok(self.last_seq)
     }
 
-    fn announce(
+    fn emit(
         &mut self,
         kind: EventKind,
         session: SessionId,
@@ -171,7 +173,7 @@ impl<'a> Writer<'a> {
         Ok(EventRef { event: Some(self.journal(kind, session, subject)?), revision: before.revision + 1 })
     }
 
-    /// Takes a session's steps out of the full-text index, one at a time.
+    /// Removes a session's steps from the full-text index, one at a time.
     pub(super) fn unindex(&mut self, session: SessionId) -> rusqlite::Result<()> {
         let mut statement = self.db.prepare_cached(
             "SELECT id, role, text FROM steps WHERE session = ? AND position > 0 AND NOT declared_copy ORDER BY id",
@@ -186,8 +188,8 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// FTS5 writes out a segment at every savepoint, which many statements open by themselves.
-    /// Feeding it all at once, last, makes one segment a transaction.
+    /// Applies the deferred index changes together, which creates one segment per transaction. FTS5 flushes a
+    /// segment at every savepoint, and many statements open one implicitly.
     fn update_index(&mut self) -> rusqlite::Result<()> {
         for change in self.index_changes.drain(..) {
             match change {
@@ -205,7 +207,7 @@ impl<'a> Writer<'a> {
 
 impl Drop for Writer<'_> {
     fn drop(&mut self) {
-        // SQLite has already rolled back after some failures, a full disk among them.
+        // SQLite rolls back by itself after some failures, such as a full disk.
         if !self.db.is_autocommit()
             && let Err(error) = self.db.execute_batch("ROLLBACK")
         {

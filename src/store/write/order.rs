@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rusqlite::params;
 
-use super::section::Section;
+use super::session::SessionWriter;
 use super::steps::kind_of;
 use super::turns::{CurrentTurn, opens_turn};
 use crate::model::{Ending, Role};
@@ -13,31 +13,31 @@ use crate::store::rows::StepRow;
 use crate::store::{Cached, OriginalId};
 
 /// A step's id, position, turn, role and original.
-type Placed = (StepId, i64, Option<i64>, Option<Role>, OriginalId);
+type OrderedStep = (StepId, i64, Option<i64>, Option<Role>, OriginalId);
 
-impl Section<'_, '_> {
-    /// The position and turn of a new step, which goes last for now.
+impl SessionWriter<'_, '_> {
+    /// Assigns the last position and its turn to a new step. Sets `disordered` if the step may belong earlier.
     pub fn place(&mut self, step: &StepRow) -> (i64, Option<i64>) {
-        let follows_in_its_file = self.at_end && self.extent.last_original == Some(self.origin.original);
-        let is_newest = self.extent.last_position == 0 || millis(step.at) > self.extent.updated_at && step.at.is_some();
-        self.extent.disordered |= !(follows_in_its_file || is_newest);
+        let follows_in_its_file = self.at_end && self.bounds.last_original == Some(self.origin.original);
+        let is_newest = self.bounds.last_position == 0 || millis(step.at) > self.bounds.updated_at && step.at.is_some();
+        self.bounds.disordered |= !(follows_in_its_file || is_newest);
 
-        self.extent.last_position += 1;
-        self.extent.last_original = Some(self.origin.original);
+        self.bounds.last_position += 1;
+        self.bounds.last_original = Some(self.origin.original);
         self.at_end = true;
         let number = self.turn.map(|turn| turn.number);
         let opens = opens_turn(step.role, self.turn.map(|turn| turn.opener));
-        (self.extent.last_position, if opens { Some(number.unwrap_or(0) + 1) } else { number })
+        (self.bounds.last_position, if opens { Some(number.unwrap_or(0) + 1) } else { number })
     }
 
     /// Renumbers the session: each file's steps keep their order, and the files are merged by time.
     ///
-    /// Times step backwards now and then, so a step counts as no older than any before it in its file.
-    pub fn restore_order(&mut self) -> rusqlite::Result<()> {
+    /// Timestamps sometimes go backwards, so each step sorts by the latest time so far in its file.
+    pub fn sort_steps(&mut self) -> rusqlite::Result<()> {
         let sql = "SELECT id, position, turn, role, original FROM steps WHERE session = ? AND position > 0
                    WINDOW file AS (PARTITION BY original ORDER BY start, position)
                    ORDER BY max(at) OVER file, max(position) OVER file, start, position";
-        let steps: Vec<Placed> = self.db.all(sql, [self.id], |row| row.try_into())?;
+        let steps: Vec<OrderedStep> = self.db.all(sql, [self.id], |row| row.try_into())?;
 
         let mut openers = Vec::new();
         for (position, &(id, old_position, old_turn, role, original)) in (1..).zip(&steps) {
@@ -50,9 +50,9 @@ impl Section<'_, '_> {
                 self.writer.journal(kind_of(role), self.id, id.0)?;
                 self.writer.ended_turns.extend(openers.last().map(|&(id, _)| id));
             }
-            self.extent.last_original = Some(original);
+            self.bounds.last_original = Some(original);
         }
-        self.extent.last_position = steps.len() as i64;
+        self.bounds.last_position = steps.len() as i64;
         self.renumber_turns(&openers.iter().map(|&(id, _)| id).collect::<Vec<_>>())?;
         self.turn = CurrentTurn::of(self.db, self.id)?;
         self.prompts_changed = true;

@@ -1,6 +1,6 @@
-//! Gives each record that a family shares one owner, and one feed event.
+//! Gives each record that a family shares one owner and one feed event.
 //!
-//! The outcome depends on what the family holds, never on the order in which it arrived.
+//! The result depends on the family's records, never on the order in which they were stored.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -18,14 +18,14 @@ struct RecordCopy {
     session: SessionId,
     kind: EventKind,
     key: StoredKey,
-    /// What a message is known by when its copies were given new ids.
-    comparison: Option<Digest>,
-    is_the_models: bool,
+    /// A hash that matches copies of a message that were given new ids.
+    content_hash: Option<Digest>,
+    is_model_output: bool,
     at: Option<i64>,
-    /// How complete it is: a response's output, or whether a call has its result.
-    weight: i64,
+    /// A response's output tokens, or 1 if a call has its result. The most complete copy becomes the owner.
+    completeness: i64,
     inherited: bool,
-    announced: EventRef,
+    event_ref: EventRef,
 }
 
 impl RecordCopy {
@@ -37,72 +37,73 @@ impl RecordCopy {
         FROM threads s JOIN responses r ON r.session = s.id WHERE s.family = ? ORDER BY s.public_id, r.id";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
-        let (id, session, kind, key, comparison, at, weight, inherited, event, revision, is_the_models) =
+        let (id, session, kind, key, content_hash, at, completeness, inherited, event, revision, is_model_output) =
             row.try_into()?;
         Ok(Self {
             id,
             session,
             kind,
             key,
-            comparison,
-            is_the_models,
+            content_hash,
+            is_model_output,
             at,
-            weight,
+            completeness,
             inherited,
-            announced: EventRef { event, revision },
+            event_ref: EventRef { event, revision },
         })
     }
 }
 
-/// The least of these owns what its members share.
+/// Orders a family's members. Among equally complete copies, the member that sorts first is the owner.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Seniority {
-    leaving: bool,
+struct OwnerPriority {
+    forgetting: bool,
     is_subagent: bool,
     is_fork: bool,
     forked_at: Option<i64>,
     started_at: Option<i64>,
-    /// Most forks do not say what they came from. A session that the others merely continue, or
-    /// that went its own way first, is taken for the source.
-    went_own_way_at: Option<i64>,
+    /// The time of the session's first unshared step. Most forks do not name their source, so the source is
+    /// assumed to be a session that has no such step, or else the one that diverged first.
+    diverged_at: Option<i64>,
     shared_steps: usize,
     public_id: String,
 }
 
 impl Writer<'_> {
-    /// `leaving` names members that are about to be forgotten, which pass on what they own.
-    pub(in crate::store) fn settle_ownership(
+    /// `forgetting` lists the members that are about to be forgotten. Other members take over their records.
+    pub(in crate::store) fn resolve_ownership(
         &mut self,
         family: SessionId,
-        leaving: &[SessionId],
+        forgetting: &[SessionId],
     ) -> rusqlite::Result<()> {
         let sql = "SELECT id, parent IS NOT NULL, coalesce(forked_from, forked_at) IS NOT NULL, forked_at, started_at, public_id FROM threads WHERE family = ?";
         let members = self.db.all(sql, [family], |row| {
             let (id, is_subagent, is_fork, forked_at, started_at, public_id) = row.try_into()?;
-            let leaving = leaving.contains(&id);
+            let forgetting = forgetting.contains(&id);
             Ok((
                 id,
-                Seniority {
-                    leaving,
+                OwnerPriority {
+                    forgetting,
                     is_subagent,
                     is_fork,
                     forked_at,
                     started_at,
-                    went_own_way_at: None,
+                    diverged_at: None,
                     shared_steps: 0,
                     public_id,
                 },
             ))
         })?;
-        let mut members: HashMap<SessionId, Seniority> = members.into_iter().collect();
+        let mut members: HashMap<SessionId, OwnerPriority> = members.into_iter().collect();
 
         let responses = self.db.all(RecordCopy::RESPONSES, [family], RecordCopy::from_row)?;
-        let steps = group(tied_to(&responses, self.db.all(RecordCopy::STEPS, [family], RecordCopy::from_row)?));
+        let steps =
+            group(link_to_responses(&responses, self.db.all(RecordCopy::STEPS, [family], RecordCopy::from_row)?));
         for copies in &steps {
             for copy in copies {
                 let Some(member) = members.get_mut(&copy.session) else { continue };
                 match copies.len() {
-                    1 => member.went_own_way_at = member.went_own_way_at.into_iter().chain(copy.at).min(),
+                    1 => member.diverged_at = member.diverged_at.into_iter().chain(copy.at).min(),
                     _ => member.shared_steps += 1,
                 }
             }
@@ -110,46 +111,50 @@ impl Writer<'_> {
         for mut copies in steps.into_iter().chain(group(responses)) {
             copies.sort_by_key(|copy| {
                 let member = members.get(&copy.session);
-                (member.is_some_and(|member| member.leaving), Reverse(copy.weight), member)
+                (member.is_some_and(|member| member.forgetting), Reverse(copy.completeness), member)
             });
-            self.give_to_first(&copies)?;
+            self.make_first_the_owner(&copies)?;
         }
-        if leaving.is_empty() {
+        if forgetting.is_empty() {
             return Ok(());
         }
-        // A turn may own all its steps and yet have left its event to a longer copy that now goes.
+        // A turn can own all its steps while a longer copy has its event. If that copy is forgotten, the turn
+        // needs one.
         let sql = "SELECT t.id FROM threads s JOIN turns t ON t.session = s.id WHERE s.family = ? AND t.event IS NULL";
         self.ended_turns.extend(self.db.all(sql, [family], |row| row.get::<_, StepId>(0))?);
-        self.announce_turns_without(leaving)
+        self.emit_ended_turns_except(forgetting)
     }
 
-    /// Makes the first copy the owner, and leaves the record one event, which is the owner's.
-    fn give_to_first(&mut self, copies: &[RecordCopy]) -> rusqlite::Result<()> {
+    /// Makes the first copy the owner. The record keeps one event, which points at the owner's copy.
+    fn make_first_the_owner(&mut self, copies: &[RecordCopy]) -> rusqlite::Result<()> {
         let Some((owner, others)) = copies.split_first() else { return Ok(()) };
-        let told = || copies.iter().filter(|copy| copy.announced.event.is_some());
-        let mut announced = owner.announced;
-        if let Some(first) = told().filter(|copy| copy.weight >= owner.weight).min_by_key(|copy| copy.announced.event) {
-            let lesser =
-                told().filter(|copy| copy.weight < owner.weight && copy.announced.event < first.announced.event);
-            let revision = lesser.map(|copy| copy.announced.revision + 1).fold(first.announced.revision, i64::max);
-            announced = EventRef { event: first.announced.event, revision };
+        let with_event = || copies.iter().filter(|copy| copy.event_ref.event.is_some());
+        let mut event_ref = owner.event_ref;
+        if let Some(first) =
+            with_event().filter(|copy| copy.completeness >= owner.completeness).min_by_key(|copy| copy.event_ref.event)
+        {
+            let less_complete = with_event()
+                .filter(|copy| copy.completeness < owner.completeness && copy.event_ref.event < first.event_ref.event);
+            let revision =
+                less_complete.map(|copy| copy.event_ref.revision + 1).fold(first.event_ref.revision, i64::max);
+            event_ref = EventRef { event: first.event_ref.event, revision };
         }
-        if let Some(event) = announced.event.filter(|_| announced.event != owner.announced.event) {
-            self.hand_over(event, owner.session, owner.id)?;
+        if let Some(event) = event_ref.event.filter(|_| event_ref.event != owner.event_ref.event) {
+            self.move_event(event, owner.session, owner.id)?;
         }
-        self.set_ownership(owner, false, announced)?;
-        others.iter().try_for_each(|copy| self.set_ownership(copy, true, EventRef { event: None, ..copy.announced }))
+        self.set_ownership(owner, false, event_ref)?;
+        others.iter().try_for_each(|copy| self.set_ownership(copy, true, EventRef { event: None, ..copy.event_ref }))
     }
 
-    fn set_ownership(&mut self, copy: &RecordCopy, inherited: bool, announced: EventRef) -> rusqlite::Result<()> {
-        if (inherited, announced) == (copy.inherited, copy.announced) {
+    fn set_ownership(&mut self, copy: &RecordCopy, inherited: bool, event_ref: EventRef) -> rusqlite::Result<()> {
+        if (inherited, event_ref) == (copy.inherited, copy.event_ref) {
             return Ok(());
         }
         let sql = match copy.kind {
             EventKind::Usage => "UPDATE responses SET inherited = ?, event = ?, revision = ? WHERE id = ?",
             _ => "UPDATE steps SET inherited = ?, event = ?, revision = ? WHERE id = ?",
         };
-        self.db.change(sql, params![inherited, announced.event, announced.revision, copy.id])?;
+        self.db.change(sql, params![inherited, event_ref.event, event_ref.revision, copy.id])?;
         if copy.kind != EventKind::Usage && copy.inherited && !inherited {
             let sql =
                 "SELECT t.id FROM steps m JOIN turns t ON t.session = m.session AND t.number = m.turn WHERE m.id = ?";
@@ -158,45 +163,48 @@ impl Writer<'_> {
         self.journal(copy.kind, copy.session, copy.id).map(drop)
     }
 
-    /// Makes an event stand for another copy of its record.
-    pub(super) fn hand_over(&self, event: i64, session: SessionId, subject: i64) -> rusqlite::Result<()> {
+    /// Points an existing event at another copy of its record.
+    pub(super) fn move_event(&self, event: i64, session: SessionId, subject: i64) -> rusqlite::Result<()> {
         self.db
             .change("UPDATE journal SET session = ?, subject = ? WHERE seq = ?", params![session, subject, event])
             .map(drop)
     }
 }
 
-/// Forks that run side by side can say the same words at the same moment. So a message is like
-/// another only if it is also part of, or is answered by, the same response.
-fn tied_to(responses: &[RecordCopy], mut steps: Vec<RecordCopy>) -> Vec<RecordCopy> {
+/// Mixes the key of the related response into each message's `content_hash`. Parallel forks can produce the
+/// same text at the same time, so two messages match only if they belong to, or are answered by, the same
+/// response.
+fn link_to_responses(responses: &[RecordCopy], mut steps: Vec<RecordCopy>) -> Vec<RecordCopy> {
     let by_time: BTreeMap<_, _> =
         responses.iter().map(|response| ((response.session, response.at), response.key)).collect();
     for step in &mut steps {
         let (session, at) = (step.session, step.at);
-        let response = match step.is_the_models {
+        let response = match step.is_model_output {
             true => by_time.range((session, None)..=(session, at)).next_back(),
             false => by_time.range((session, at)..=(session, Some(i64::MAX))).next(),
         };
-        step.comparison = step.comparison.zip(response).map(|(comparison, (_, key))| comparison.and_digest(key.0));
+        step.content_hash =
+            step.content_hash.zip(response).map(|(content_hash, (_, key))| content_hash.and_digest(key.0));
     }
     steps
 }
 
-/// Gathers the copies of each record. They come session by session, and a session has one at most.
+/// Groups the copies of each record, with at most one per session. `copies` must be ordered by session.
 fn group(copies: Vec<RecordCopy>) -> Vec<Vec<RecordCopy>> {
     let mut groups: Vec<Vec<RecordCopy>> = Vec::new();
-    let (mut by_key, mut by_likeness) = (HashMap::new(), HashMap::new());
+    let (mut by_key, mut by_content) = (HashMap::new(), HashMap::new());
     for copy in copies {
         let has_room = |&&index: &&usize| groups[index].last().is_none_or(|last| last.session != copy.session);
-        let alike = || by_likeness.get(&copy.comparison?).filter(has_room);
-        let index = by_key.get(&copy.key).filter(has_room).or_else(alike).copied().unwrap_or(groups.len());
+        let same_content = || by_content.get(&copy.content_hash?).filter(has_room);
+        let index = by_key.get(&copy.key).filter(has_room).or_else(same_content).copied().unwrap_or(groups.len());
         by_key.entry(copy.key).or_insert(index);
-        if let Some(comparison) = copy.comparison {
-            by_likeness.entry(comparison).or_insert(index);
+        if let Some(content_hash) = copy.content_hash {
+            by_content.entry(content_hash).or_insert(index);
         }
         match groups.get_mut(index) {
             Some(group) => {
-                // Most records have two copies at most, and a family can have a great many records.
+                // This avoids `Vec`'s default growth. Most records have at most two copies, and a family can
+                // have very many records.
                 group.reserve_exact(usize::from(group.len() == 1));
                 group.push(copy);
             }

@@ -1,25 +1,25 @@
-//! Upserts messages, calls and results by key. One that is unchanged raises no event.
+//! Upserts messages, calls and results by key. An unchanged row raises no event.
 
 use rusqlite::{Row, params};
 
-use super::section::Section;
+use super::session::SessionWriter;
 use super::{EventRef, IndexChange};
 use crate::model::{CallStatus, Digest, Key, Role, StoredKey, Undo};
 use crate::store::columns::{EventKind, StepId, millis};
 use crate::store::rows::{ResultRow, StepRow, Words};
 use crate::store::{Cached, OriginalId, words};
 
-/// What decides whether a stored step may be replaced, and whether that changes it.
-struct Held {
+/// The columns of a stored step that decide whether a new record replaces or changes it.
+struct StoredStep {
     id: StepId,
-    /// `None` while only its result has come.
-    placed: Option<Placed>,
-    result: Option<HeldResult>,
+    /// `None` if only the call's result has been read.
+    placement: Option<Placement>,
+    result: Option<StoredResult>,
     declared_copy: bool,
-    announced: EventRef,
+    event_ref: EventRef,
 }
 
-struct Placed {
+struct Placement {
     position: i64,
     turn: Option<i64>,
     digest: Digest,
@@ -29,19 +29,19 @@ struct Placed {
     withdrawn: bool,
 }
 
-struct HeldResult {
+struct StoredResult {
     original: OriginalId,
     start: u64,
     outcome: (CallStatus, Option<i64>, Digest),
 }
 
-impl Held {
+impl StoredStep {
     const QUERY: &str = "SELECT id, declared_copy, event, revision, position, turn, digest, original, start, revised_start,
                          result_original, result_start, status, exit_code, result_digest, withdrawn FROM steps WHERE session = ? AND key = ?";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
-        let placed = |position| -> rusqlite::Result<_> {
-            Ok(Placed {
+        let placement = |position| -> rusqlite::Result<_> {
+            Ok(Placement {
                 position,
                 turn: row.get(5)?,
                 digest: row.get(6)?,
@@ -52,37 +52,37 @@ impl Held {
             })
         };
         let result = |original| -> rusqlite::Result<_> {
-            Ok(HeldResult { original, start: row.get(11)?, outcome: (row.get(12)?, row.get(13)?, row.get(14)?) })
+            Ok(StoredResult { original, start: row.get(11)?, outcome: (row.get(12)?, row.get(13)?, row.get(14)?) })
         };
         Ok(Self {
             id: row.get(0)?,
             declared_copy: row.get(1)?,
-            announced: EventRef { event: row.get(2)?, revision: row.get(3)? },
-            placed: row.get::<_, Option<i64>>(4)?.map(placed).transpose()?,
+            event_ref: EventRef { event: row.get(2)?, revision: row.get(3)? },
+            placement: row.get::<_, Option<i64>>(4)?.map(placement).transpose()?,
             result: row.get::<_, Option<OriginalId>>(10)?.map(result).transpose()?,
         })
     }
 }
 
-impl Section<'_, '_> {
+impl SessionWriter<'_, '_> {
     pub fn write_step(&mut self, mut step: StepRow) -> rusqlite::Result<()> {
         let key = self.next_key(step.key)?;
-        let Some(held) = self.db.first(Held::QUERY, params![self.id, key], Held::from_row)? else {
+        let Some(existing) = self.db.first(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)? else {
             return self.insert_step(key, step);
         };
         let (role, result) = (step.role, step.result.take());
         let inherited = step.inherited;
-        let mut changed = match &held.placed {
-            Some(placed) => self.revise_step(&held, placed, step)?,
-            None => self.complete_call(held.id, step).map(|()| true)?,
+        let mut changed = match &existing.placement {
+            Some(placement) => self.revise_step(&existing, placement, step)?,
+            None => self.complete_call(existing.id, step).map(|()| true)?,
         };
         if let Some(result) = &result {
-            changed |= self.set_result(&held, result)?;
+            changed |= self.set_result(&existing, result)?;
         }
         if changed {
-            let has_event = !inherited && (role.is_some() || result.is_some() || held.result.is_some());
+            let has_event = !inherited && (role.is_some() || result.is_some() || existing.result.is_some());
             self.count(kind_of(role));
-            self.step_changed(key, &held, kind_of(role), has_event)?;
+            self.step_changed(key, &existing, kind_of(role), has_event)?;
         }
         Ok(())
     }
@@ -90,10 +90,10 @@ impl Section<'_, '_> {
     pub fn write_result(&mut self, key: Key, result: ResultRow) -> rusqlite::Result<()> {
         let key = self.key(key);
         self.db.change("INSERT OR IGNORE INTO steps (session, key) VALUES (?, ?)", params![self.id, key])?;
-        let held = self.db.one(Held::QUERY, params![self.id, key], Held::from_row)?;
-        if self.set_result(&held, &result)? && held.placed.is_some() {
+        let existing = self.db.one(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)?;
+        if self.set_result(&existing, &result)? && existing.placement.is_some() {
             self.writer.stored.late_results += 1;
-            self.step_changed(key, &held, EventKind::ToolCall, !held.declared_copy)?;
+            self.step_changed(key, &existing, EventKind::ToolCall, !existing.declared_copy)?;
         }
         Ok(())
     }
@@ -144,64 +144,66 @@ impl Section<'_, '_> {
         self.writer.journal(kind_of(step.role), self.id, id.0)?;
         self.count(kind_of(step.role));
         if position == 1 && matches!(step.key, Key::Global(_)) {
-            self.open_with(key.0.and_digest(step.digest))?;
+            self.set_first_record(key.0.and_digest(step.digest))?;
         }
         self.check_shared(key)?;
-        self.placed(id, step)
+        self.after_append(id, step)
     }
 
-    /// Gives a result that came first its call.
+    /// Adds the call to a row that has only its result.
     fn complete_call(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
         let (position, turn) = self.place(&step);
         self.db.change("UPDATE steps SET position = ?, turn = ? WHERE id = ?", params![position, turn, id])?;
         self.set_origin(id, step.start, step.revised_start)?;
         self.set_content(id, &step)?;
-        self.placed(id, step)
+        self.after_append(id, step)
     }
 
-    fn placed(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
-        self.join_turn(id, step.role)?;
+    fn after_append(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
+        self.add_to_turn(id, step.role)?;
         self.index(id, step);
         Ok(())
     }
 
-    fn revise_step(&mut self, held: &Held, placed: &Placed, step: StepRow) -> rusqlite::Result<bool> {
-        let is_last = placed.position == self.extent.last_position;
+    fn revise_step(&mut self, existing: &StoredStep, placement: &Placement, step: StepRow) -> rusqlite::Result<bool> {
+        let is_last = placement.position == self.bounds.last_position;
         self.at_end |= is_last;
         let written = step.revised_start.unwrap_or(step.start);
-        let last_written = placed.revised_start.unwrap_or(placed.start);
-        if !self.outranks(written, placed.original, last_written)? {
+        let last_written = placement.revised_start.unwrap_or(placement.start);
+        if !self.outranks(written, placement.original, last_written)? {
             return Ok(false);
         }
-        // What an undo withdrew stands again if a later line or a later document says it.
-        let is_same_file = placed.original == self.origin.original;
-        let redone = placed.withdrawn && if is_same_file { written > last_written } else { self.origin.whole };
-        if redone {
-            self.db.change("UPDATE steps SET withdrawn = 0 WHERE id = ?", [held.id])?;
-            self.turn_changed(placed.turn)?;
+        // A withdrawn step is restored if a later line or a later version of a document contains it.
+        let is_same_file = placement.original == self.origin.original;
+        let restored = placement.withdrawn && if is_same_file { written > last_written } else { self.origin.whole };
+        if restored {
+            self.db.change("UPDATE steps SET withdrawn = 0 WHERE id = ?", [existing.id])?;
+            self.turn_changed(placement.turn)?;
         }
-        let start = if is_same_file { placed.start.min(step.start) } else { step.start };
+        let start = if is_same_file { placement.start.min(step.start) } else { step.start };
         let revised_start = Some(written).filter(|&written| written != start);
-        if (self.origin.original, start, revised_start) != (placed.original, placed.start, placed.revised_start) {
-            self.set_origin(held.id, start, revised_start)?;
+        if (self.origin.original, start, revised_start)
+            != (placement.original, placement.start, placement.revised_start)
+        {
+            self.set_origin(existing.id, start, revised_start)?;
         }
         if is_last {
-            self.extent.last_original = Some(self.origin.original);
+            self.bounds.last_original = Some(self.origin.original);
         }
-        if step.digest == placed.digest && step.inherited == held.declared_copy {
-            return Ok(redone);
+        if step.digest == placement.digest && step.inherited == existing.declared_copy {
+            return Ok(restored);
         }
 
         let (role, text): (Option<Role>, String) =
-            self.db.one("SELECT role, text FROM steps WHERE id = ?", [held.id], |row| row.try_into())?;
-        if let Some(words) = words::of_step(role, &text).filter(|_| !held.declared_copy) {
-            self.writer.index_changes.push(IndexChange::Remove(held.id, words.into_owned()));
+            self.db.one("SELECT role, text FROM steps WHERE id = ?", [existing.id], |row| row.try_into())?;
+        if let Some(words) = words::of_step(role, &text).filter(|_| !existing.declared_copy) {
+            self.writer.index_changes.push(IndexChange::Remove(existing.id, words.into_owned()));
         }
-        self.set_content(held.id, &step)?;
-        self.extent.disordered |= role != step.role;
+        self.set_content(existing.id, &step)?;
+        self.bounds.disordered |= role != step.role;
         self.prompts_changed |= matches!(step.role, Some(Role::User | Role::Task | Role::Command));
-        self.turn_changed(placed.turn)?;
-        self.index(held.id, step);
+        self.turn_changed(placement.turn)?;
+        self.index(existing.id, step);
         Ok(true)
     }
 
@@ -234,10 +236,10 @@ impl Section<'_, '_> {
     }
 
     /// Returns whether the outcome is new.
-    fn set_result(&self, held: &Held, result: &ResultRow) -> rusqlite::Result<bool> {
+    fn set_result(&self, existing: &StoredStep, result: &ResultRow) -> rusqlite::Result<bool> {
         let ResultRow { start, at, status, exit_code, bytes, digest, ends } = result;
         let mut changed = true;
-        if let Some(before) = &held.result {
+        if let Some(before) = &existing.result {
             changed = before.outcome != (*status, *exit_code, *digest);
             let moved = (before.original, before.start) != (self.origin.original, *start);
             if !(changed || moved) || !self.outranks(*start, before.original, before.start)? {
@@ -247,41 +249,48 @@ impl Section<'_, '_> {
         self.db.change(
             "UPDATE steps SET result_original = ?, result_start = ?, result_at = ?, status = ?, exit_code = ?, result_bytes = ?,
              result_digest = ?, result = ? WHERE id = ?",
-            params![self.origin.original, start, millis(*at), status, exit_code, bytes, digest, ends, held.id],
+            params![self.origin.original, start, millis(*at), status, exit_code, bytes, digest, ends, existing.id],
         )?;
         Ok(changed)
     }
 
-    fn step_changed(&mut self, key: StoredKey, held: &Held, kind: EventKind, has_event: bool) -> rusqlite::Result<()> {
+    fn step_changed(
+        &mut self,
+        key: StoredKey,
+        existing: &StoredStep,
+        kind: EventKind,
+        has_event: bool,
+    ) -> rusqlite::Result<()> {
         self.check_shared(key)?;
-        self.record_change(held.id, kind, has_event.then_some(held.announced))
+        self.record_change(existing.id, kind, has_event.then_some(existing.event_ref))
     }
 
-    fn record_change(&mut self, id: StepId, kind: EventKind, announced: Option<EventRef>) -> rusqlite::Result<()> {
-        let Some(before) = announced else {
+    fn record_change(&mut self, id: StepId, kind: EventKind, event_ref: Option<EventRef>) -> rusqlite::Result<()> {
+        let Some(before) = event_ref else {
             return self.writer.journal(kind, self.id, id.0).map(drop);
         };
-        let EventRef { event, revision } = self.writer.announce(kind, self.id, id.0, before)?;
+        let EventRef { event, revision } = self.writer.emit(kind, self.id, id.0, before)?;
         self.db.change("UPDATE steps SET event = ?, revision = ? WHERE id = ?", params![event, revision, id]).map(drop)
     }
 
-    /// No person typed a subagent's first prompt, but only another file may say that it is one.
-    pub fn take_opening_for_task(&mut self) -> rusqlite::Result<()> {
+    /// Changes the role of a subagent's first prompt from `user` to `task`. The parser cannot always do this,
+    /// because another file may be the only one to say that the session is a subagent.
+    pub fn mark_first_prompt_as_task(&mut self) -> rusqlite::Result<()> {
         let sql = "UPDATE steps SET role = 'task' WHERE session = ? AND position = 1 AND role = 'user' RETURNING id, turn, event, revision";
-        let opening: Option<(StepId, Option<i64>, Option<i64>, i64)> =
+        let first: Option<(StepId, Option<i64>, Option<i64>, i64)> =
             self.db.first(sql, [self.id], |row| row.try_into())?;
-        let Some((id, turn, event, revision)) = opening else { return Ok(()) };
+        let Some((id, turn, event, revision)) = first else { return Ok(()) };
         self.turn_changed(turn)?;
         self.record_change(id, EventKind::Message, event.map(|_| EventRef { event, revision }))
     }
 
-    /// Marks the steps that this file last wrote between the undo's target and `end`.
+    /// Withdraws the steps that this file last wrote between the undo's target and the offset `end`.
     pub fn withdraw(&mut self, undo: Undo, end: u64) -> rusqlite::Result<()> {
         let (start, position) = match undo {
             Undo::FromOffset(start) => (start, 0),
             Undo::FromRecord(key) => {
-                match self.db.first(Held::QUERY, params![self.id, self.key(key)], Held::from_row)? {
-                    Some(Held { placed: Some(placed), .. }) => (0, placed.position),
+                match self.db.first(StoredStep::QUERY, params![self.id, self.key(key)], StoredStep::from_row)? {
+                    Some(StoredStep { placement: Some(placement), .. }) => (0, placement.position),
                     _ => return Ok(()),
                 }
             }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, params};
 
 use super::Writer;
-use super::section::Section;
+use super::session::SessionWriter;
 use crate::model::{Ending, Role};
 use crate::store::columns::{StepId, millis, time_in};
 use crate::store::{Cached, OriginalId, Result, SessionId, Store};
@@ -19,7 +19,7 @@ pub(super) struct CurrentTurn {
     pub number: i64,
     pub opener: Role,
     open: bool,
-    /// Only silence finished it, so word of how it ended may yet come.
+    /// The idle timeout closed the turn, so an end marker may still arrive.
     idle: bool,
 }
 
@@ -33,7 +33,8 @@ impl CurrentTurn {
     }
 }
 
-/// A task opens turns only in a subagent. Early transcripts have them within a person's turn.
+/// Whether a step opens a turn. A task does so only in a subagent, because older transcripts put tasks inside a
+/// user's turn.
 pub(super) fn opens_turn(role: Option<Role>, last_opener: Option<Role>) -> bool {
     match role {
         Some(Role::User | Role::Command) => true,
@@ -42,9 +43,9 @@ pub(super) fn opens_turn(role: Option<Role>, last_opener: Option<Role>) -> bool 
     }
 }
 
-impl Section<'_, '_> {
-    /// Takes note of a step that has just been placed last.
-    pub fn join_turn(&mut self, id: StepId, role: Option<Role>) -> rusqlite::Result<()> {
+impl SessionWriter<'_, '_> {
+    /// Opens or reopens a turn for a step that was just appended.
+    pub fn add_to_turn(&mut self, id: StepId, role: Option<Role>) -> rusqlite::Result<()> {
         if let Some(opener) = role.filter(|_| opens_turn(role, self.turn.map(|turn| turn.opener))) {
             self.end_turn(Ending::NextPrompt)?;
             let number = self.turn.map_or(1, |turn| turn.number + 1);
@@ -52,7 +53,7 @@ impl Section<'_, '_> {
             self.turn = Some(CurrentTurn { id, number, opener, open: true, idle: false });
             self.prompts_changed = true;
         } else if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.open && role != Some(Role::System)) {
-            // Injected text comes between turns as well as within them, so it reopens nothing.
+            // System text does not reopen a turn, because it also appears between turns.
             self.db.change("UPDATE turns SET ending = NULL WHERE id = ?", [turn.id])?;
             turn.open = true;
         }
@@ -68,7 +69,7 @@ impl Section<'_, '_> {
         Ok(())
     }
 
-    /// Has a turn announced again if it is finished, since one of its steps was revised.
+    /// Schedules a new event for a finished turn after one of its steps was revised.
     pub fn turn_changed(&mut self, number: Option<i64>) -> rusqlite::Result<()> {
         let id = self.db.first(
             "SELECT id FROM turns WHERE session = ? AND number = ?",
@@ -81,7 +82,7 @@ impl Section<'_, '_> {
 }
 
 impl Store {
-    /// When the next open turn will have been quiet for long enough.
+    /// When the next open turn reaches the idle timeout.
     pub fn next_idle_deadline(&self) -> Result<Option<Timestamp>> {
         let sql = "SELECT min(coalesce(s.written_at, 0)) FROM turns t JOIN threads s ON s.id = t.session WHERE t.ending IS NULL";
         Ok(self
@@ -91,7 +92,7 @@ impl Store {
 }
 
 impl Writer<'_> {
-    /// Takes note that a file whose content is unchanged is older than was thought.
+    /// Moves a session's last write back, after its unchanged file turned out to be older than recorded.
     pub fn backdate_last_write(&mut self, original: OriginalId, at: Timestamp) -> Result<()> {
         let sql = "UPDATE threads SET written_at = ?2 WHERE id = (SELECT session FROM originals WHERE id = ?1) AND last_original = ?1 AND written_at > ?2";
         self.change(sql, params![original, millis(at)])

@@ -1,53 +1,53 @@
-//! Upserts what each model response cost.
+//! Upserts the token counts of model responses.
 
 use std::cmp::Ordering;
 
 use rusqlite::params;
 
 use super::EventRef;
-use super::section::Section;
+use super::session::SessionWriter;
 use crate::model::{Digest, StoredKey, Tokens, Usage};
 use crate::store::columns::{EventKind, millis};
 use crate::store::rows::UsageRow;
 use crate::store::{Cached, OriginalId, SessionId};
 
-struct Held {
+struct StoredResponse {
     id: i64,
     session: SessionId,
     at: Option<i64>,
     output: Option<u32>,
     partial: bool,
     digest: Digest,
-    announced: EventRef,
+    event_ref: EventRef,
     original: OriginalId,
     start: u64,
 }
 
-impl Section<'_, '_> {
+impl SessionWriter<'_, '_> {
     pub fn write_usage(&mut self, UsageRow { start, usage }: UsageRow) -> rusqlite::Result<()> {
         let key = self.next_key(usage.key)?;
         let sql = "SELECT id, session, at, output, partial, digest, event, revision, original, start FROM responses WHERE key = ?";
         let copies = self.db.all(sql, [key], |row| {
             let (id, session, at, output, partial, digest, event, revision, original, start) = row.try_into()?;
-            Ok(Held {
+            Ok(StoredResponse {
                 id,
                 session,
                 at,
                 output,
                 partial,
                 digest,
-                announced: EventRef { event, revision },
+                event_ref: EventRef { event, revision },
                 original,
                 start,
             })
         })?;
-        let changed = match copies.iter().find(|held| held.session == self.id) {
-            Some(held) => self.revise_usage(held, start, usage)?,
+        let changed = match copies.iter().find(|existing| existing.session == self.id) {
+            Some(existing) => self.revise_usage(existing, start, usage)?,
             None => self.insert_usage(key, start, &usage).map(|()| true)?,
         };
         if changed {
             self.writer.stored.responses += 1;
-            if let Some(copy) = copies.iter().find(|held| held.session != self.id) {
+            if let Some(copy) = copies.iter().find(|existing| existing.session != self.id) {
                 self.join_family_of(copy.session)?;
             }
         }
@@ -66,33 +66,34 @@ impl Section<'_, '_> {
         self.writer.journal(EventKind::Usage, self.id, self.db.last_insert_rowid()).map(drop)
     }
 
-    /// Counts only grow while a response streams, so the most output wins. A better source, or the
-    /// same line read by a better parser, wins whatever it says.
-    fn revise_usage(&mut self, held: &Held, start: u64, mut usage: Usage) -> rusqlite::Result<bool> {
+    /// Updates a stored response, and returns whether it changed. Counts only grow while a response streams, so
+    /// the line with the most output wins. A higher-ranked file, or the same line reparsed, always wins.
+    fn revise_usage(&mut self, existing: &StoredResponse, start: u64, mut usage: Usage) -> rusqlite::Result<bool> {
         let original = self.origin.original;
-        let rank = if original == held.original { Ordering::Equal } else { self.rank_against(held.original)? };
-        let line = (original, start).cmp(&(held.original, held.start));
-        if rank.is_lt() || rank.is_eq() && line.is_ne() && usage.tokens.output.cmp(&held.output).then(line).is_lt() {
+        let rank = if original == existing.original { Ordering::Equal } else { self.rank_against(existing.original)? };
+        let line = (original, start).cmp(&(existing.original, existing.start));
+        if rank.is_lt() || rank.is_eq() && line.is_ne() && usage.tokens.output.cmp(&existing.output).then(line).is_lt()
+        {
             return Ok(false);
         }
-        usage.partial &= held.partial;
+        usage.partial &= existing.partial;
         let digest = digest_of(&usage);
-        let changed = digest != held.digest;
+        let changed = digest != existing.digest;
         if !changed && line.is_eq() {
             return Ok(false);
         }
         let EventRef { event, revision } = if changed {
-            self.writer.announce(EventKind::Usage, self.id, held.id, held.announced)?
+            self.writer.emit(EventKind::Usage, self.id, existing.id, existing.event_ref)?
         } else {
-            held.announced
+            existing.event_ref
         };
         let Usage { at, model, tokens, partial, tier, .. } = usage;
         let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
-        let at = if rank.is_gt() { millis(at).or(held.at) } else { held.at.or(millis(at)) };
+        let at = if rank.is_gt() { millis(at).or(existing.at) } else { existing.at.or(millis(at)) };
         self.db.change(
             "UPDATE responses SET at = ?, model = ?, input = ?, output = ?, cache_read = ?, cache_write = ?, cache_write_1h = ?,
              partial = ?, tier = ?, digest = ?, event = ?, revision = ?, original = ?, start = ? WHERE id = ?",
-            params![at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, digest, event, revision, original, start, held.id],
+            params![at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, digest, event, revision, original, start, existing.id],
         )?;
         Ok(changed)
     }

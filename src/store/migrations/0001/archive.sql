@@ -3,32 +3,34 @@
 
 CREATE TABLE archive (
     id TEXT NOT NULL,
-    -- The projects that were being kept out at the last sync.
+    -- The project patterns that the last sync excluded, one per line.
     excluded_projects TEXT NOT NULL DEFAULT '',
-    -- Deleted bytes are still to be wiped from: 1 the log, 2 the free pages too.
+    -- Where deleted bytes still have to be wiped: 0 nowhere, 1 the WAL, 2 the WAL and the free pages.
     remains INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 INSERT INTO archive (id) VALUES (lower(hex(randomblob(16))));
 
 -- Files ------------------------------------------------------------------------------------------
 
--- One version of a file's content, and how far it has been parsed. Ids rise: a later version wins.
+-- One version of a file's content, and how far it has been parsed. A later version has a greater id.
 CREATE TABLE originals (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     agent TEXT NOT NULL,
     name TEXT NOT NULL,
     relative BLOB NOT NULL,
-    -- Twice the agent's rank for the file, plus 1 unless it came as a lesser copy of another.
+    -- Twice the agent's rank for the file, plus 1 unless it is a secondary copy such as an old backup.
     rank INTEGER NOT NULL,
+    -- 0 if the bytes are not stored, as for an index of many sessions' titles.
     kept INTEGER NOT NULL,
     session INTEGER,
-    -- Rises at every write, so that a process can tell that another got there first.
+    -- Incremented by every write, so that a process can detect a concurrent one.
     version INTEGER NOT NULL DEFAULT 1,
-    -- The version of the reader that made its rows; 0 while it is to be parsed again.
+    -- The version of the parser that produced its rows, or 0 if it must be parsed again.
     parser INTEGER NOT NULL,
-    -- Parsing it again has failed, and is not tried until the next full sync.
+    -- Reparsing failed, and is not retried until the next full sync.
     broken INTEGER NOT NULL DEFAULT 0,
     size INTEGER NOT NULL DEFAULT 0,
+    -- Hashes of the first and the last stored bytes.
     head INTEGER NOT NULL DEFAULT 0,
     tail INTEGER NOT NULL DEFAULT 0,
     parsed INTEGER NOT NULL DEFAULT 0,
@@ -48,7 +50,8 @@ CREATE TABLE chunks (
     data BLOB NOT NULL
 ) STRICT;
 
--- Versions of one file share a chunk where they have the same bytes at the same place.
+-- Maps the byte ranges of an original to chunks. Versions of one file share a chunk where they have the same
+-- bytes at the same offset.
 CREATE TABLE pieces (
     original INTEGER NOT NULL,
     start INTEGER NOT NULL,
@@ -58,7 +61,7 @@ CREATE TABLE pieces (
     PRIMARY KEY (original, start)
 ) STRICT, WITHOUT ROWID;
 
--- A path where a file was seen. `part` names one session of an agent's own database.
+-- The last known state of each path. `part` names one session in an agent's own database.
 CREATE TABLE sightings (
     id INTEGER PRIMARY KEY,
     agent TEXT NOT NULL,
@@ -72,9 +75,9 @@ CREATE TABLE sightings (
     inode INTEGER,
     -- A hash of the file's size and times; NULL until it has been read to its end.
     stamp INTEGER,
-    -- How much of the original this file holds.
+    -- How many bytes of the original this file contains.
     reach INTEGER NOT NULL,
-    -- The original's size when it last grew from this file; 0 for a mere copy.
+    -- The original's size when it last grew from this file, or 0 for a copy.
     grew_to INTEGER NOT NULL DEFAULT 0,
     -- Its session is forgotten or its project excluded.
     refused INTEGER NOT NULL,
@@ -92,14 +95,14 @@ CREATE TABLE occurrences (
     PRIMARY KEY (original, key)
 ) STRICT, WITHOUT ROWID;
 
--- Private. Where each original's agent last wrote it, rather than where a copy of it lay.
+-- A private view: for each original, the path where its agent last wrote it, in preference to a copy's path.
 CREATE VIEW original_homes AS
 SELECT o.id AS original, (
     SELECT id FROM sightings WHERE original = o.id ORDER BY grew_to DESC, reach DESC, rank DESC, id DESC LIMIT 1
 ) AS sighting
 FROM originals o;
 
--- The first few lines of each original that gave no rows.
+-- The first few lines of each original that were damaged or of an unknown kind.
 CREATE TABLE problems (
     original INTEGER NOT NULL,
     line INTEGER NOT NULL,
@@ -110,39 +113,41 @@ CREATE TABLE problems (
 ) STRICT, WITHOUT ROWID;
 
 -- Conversations ----------------------------------------------------------------------------------
--- In these tables `event` is the seq of the row's live feed event, and `revision` that event's.
+-- In these tables, `event` is the seq of the row's current feed event, and `revision` is that event's revision.
 
+-- One row per session. `name` is unique within an agent, and `public_id` within the archive.
 CREATE TABLE threads (
     id INTEGER PRIMARY KEY,
     public_id TEXT NOT NULL UNIQUE,
     agent TEXT NOT NULL,
     name TEXT NOT NULL,
     native_id TEXT NOT NULL,
-    -- 0 for a session known only by hearsay: an absent parent, an entry in an index of titles.
+    -- 0 for a placeholder: a session that is only referred to, as a missing parent or in an index of titles.
     visible INTEGER NOT NULL DEFAULT 0,
     parent INTEGER,
-    -- The session whose file holds this one, if it has no file of its own.
+    -- For a session without a file of its own, the session whose file contains it.
     host INTEGER,
-    -- Shared by sessions that hold copies of each other's records.
+    -- Sessions that contain copies of each other's records have the same `family`, which is one member's id.
     family INTEGER,
+    -- A hash of the first record, which finds forks.
     opening INTEGER,
-    -- What a fork says of itself: the name of its source, and when it was made.
+    -- The name of a fork's source session and the time of the fork, if its transcript records them.
     forked_from TEXT,
     forked_at INTEGER,
-    -- The name of the session that lends this one its directory.
+    -- The name of the session from which this one takes its `cwd`.
     cwd_from TEXT,
     project TEXT,
     cwd TEXT,
     git_branch TEXT,
     title TEXT,
-    -- Where the four above were read, as JSON.
+    -- JSON that says where the four values above were read, which decides whether a new value replaces them.
     claims TEXT,
     started_at INTEGER,
     updated_at INTEGER,
     written_at INTEGER,
     last_position INTEGER NOT NULL DEFAULT 0,
     last_original INTEGER,
-    -- Its steps are to be put in order once the file in hand has been read to its end.
+    -- The steps must be sorted once the current file has been read to its end.
     disordered INTEGER NOT NULL DEFAULT 0,
     event INTEGER,
     revision INTEGER NOT NULL DEFAULT 0,
@@ -155,8 +160,8 @@ CREATE INDEX threads_by_host ON threads (host) WHERE host IS NOT NULL;
 CREATE INDEX threads_by_family ON threads (family) WHERE family IS NOT NULL;
 CREATE INDEX threads_by_opening ON threads (opening) WHERE opening IS NOT NULL;
 
--- Messages (with a role) and tool calls (with a kind). A result whose call has not come has neither,
--- and no position.
+-- Messages (with a role) and tool calls (with a kind). A result that was read before its call has no role, kind
+-- or position.
 CREATE TABLE steps (
     id INTEGER PRIMARY KEY,
     session INTEGER NOT NULL,
@@ -166,14 +171,14 @@ CREATE TABLE steps (
     role TEXT,
     kind TEXT,
     inherited INTEGER NOT NULL DEFAULT 0,
-    -- Its own file says that it is a copy, so it is inherited whether or not the source is here.
+    -- The transcript marks this step as a copy, so it is inherited even if its source is not stored.
     declared_copy INTEGER NOT NULL DEFAULT 0,
     withdrawn INTEGER NOT NULL DEFAULT 0,
     at INTEGER,
     digest INTEGER,
     event INTEGER,
     revision INTEGER NOT NULL DEFAULT 0,
-    -- The line that placed the record, and a later one that replaced it.
+    -- The line that first contained the record, and the offset of a later line that replaced it.
     original INTEGER,
     start INTEGER,
     revised_start INTEGER,
@@ -219,7 +224,7 @@ CREATE TABLE responses (
 ) STRICT;
 CREATE INDEX responses_by_session ON responses (session);
 
--- `id` is that of the step that opens the turn, and `reply` that of its last assistant message.
+-- `id` is the id of the step that opens the turn, and `reply` is the id of its last assistant message.
 CREATE TABLE turns (
     id INTEGER PRIMARY KEY,
     session INTEGER NOT NULL,
@@ -235,9 +240,9 @@ CREATE INDEX turns_in_order ON turns (session, number);
 CREATE INDEX turns_by_digest ON turns (digest) WHERE event IS NOT NULL;
 CREATE INDEX open_turns ON turns (session) WHERE ending IS NULL;
 
--- Every change, in order. An entry is a feed event while its subject's `event` points at it, or if
--- it has a body of its own; the others only tell a replica which row changed. The newest entry is
--- never deleted, so no seq is used twice.
+-- Every change, in order. An entry is a feed event while its subject's `event` points at it, or if it has a
+-- `body`. Other entries only tell a replica which row changed. The newest entry is never deleted, so no seq is
+-- reused.
 CREATE TABLE journal (
     seq INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,
@@ -246,24 +251,25 @@ CREATE TABLE journal (
     body TEXT
 ) STRICT;
 
--- Sessions that sync must not take in.
+-- Sessions that sync must not store.
 CREATE TABLE tombstones (
     agent TEXT NOT NULL,
     name TEXT NOT NULL,
     public_id TEXT NOT NULL,
     -- 'forgotten' or 'excluded'
     reason TEXT NOT NULL,
-    -- The public id of the session that it was forgotten with.
+    -- The public id of the selected session: this one, or an ancestor that it was forgotten with.
     root TEXT NOT NULL,
     PRIMARY KEY (agent, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX tombstones_by_id ON tombstones (public_id);
 
--- Rowids are those of `steps`. It holds no text, so a deletion must be given the indexed words.
+-- The full-text index, keyed by the rowids of `steps`. It is contentless, so deleting a row requires its indexed text.
 CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'unicode61 remove_diacritics 2');
--- Room for all the words of an import's transaction, so that they make one segment.
+-- The buffer fits all words of an import's transaction, so that they form one segment.
 INSERT INTO words (words, rank) VALUES ('hashsize', 8000000);
--- Each live append makes a tiny segment. Merging them 4 at a time would be a quarter of its writes.
+-- Each live append creates a tiny segment. Merging 4 at a time, the default, would cause a quarter of an
+-- append's writes.
 INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);
 
 -- Views ------------------------------------------------------------------------------------------

@@ -3,35 +3,36 @@
 
 CREATE TABLE consumers (
     name TEXT PRIMARY KEY,
-    -- Every event up to this seq has been dealt with.
+    -- Every event up to this seq has been delivered or skipped.
     cursor INTEGER NOT NULL,
-    -- The daemon made it for a hook, and removes it with that hook.
+    -- The daemon created this consumer for a hook, and removes it with that hook.
     hook INTEGER NOT NULL,
-    -- What happened before this is passed over, whenever it is stored.
+    -- Events that happened before this time are skipped, even if they are stored later.
     since INTEGER,
-    -- The kinds and filters of its last run, as JSON. They serve only to count what is waiting.
+    -- The kinds and filters of the last run, as JSON. Used only to count pending events.
     selection TEXT NOT NULL,
     delivered INTEGER NOT NULL,
     delivered_at INTEGER,
     failure TEXT
 ) STRICT, WITHOUT ROWID;
 
--- What was seen of a session, by an imported cursor or as a hook's history: all up to a time, else all up to a seq.
+-- The part of a session that a consumer skips, because an imported cursor covers it or it predates a hook. `at`
+-- bounds it by time, and `seq`, unless 0, by position in the journal.
 CREATE TABLE marks (
     consumer TEXT NOT NULL,
-    -- Public or native. The session need not be in the archive yet.
+    -- A public or native id. The session need not be in the archive yet.
     session_id TEXT NOT NULL,
     at INTEGER,
     seq INTEGER NOT NULL,
     PRIMARY KEY (consumer, session_id)
 ) STRICT, WITHOUT ROWID;
 
--- The turns that each file of training pairs has had.
+-- The turns that have been written to each file of training pairs.
 CREATE TABLE written_pairs (
-    -- A hash of its path.
+    -- A hash of the file's path.
     file INTEGER NOT NULL,
     turn INTEGER NOT NULL,
-    -- A hash of the pair, until it is known to have reached the file.
+    -- A hash of the pair, until the write is confirmed.
     unconfirmed INTEGER,
     PRIMARY KEY (file, turn)
 ) STRICT, WITHOUT ROWID;

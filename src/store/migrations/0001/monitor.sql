@@ -1,7 +1,7 @@
 
 -- Waste monitor ----------------------------------------------------------------------------------
 
--- What `monitor` recorded. A run is known by when it began; `event` is JSON.
+-- The events that `monitor` recorded. `began_at` identifies a run, and `event` is JSON.
 CREATE TABLE timeline (
     id INTEGER PRIMARY KEY,
     session INTEGER NOT NULL,
@@ -12,7 +12,7 @@ CREATE TABLE timeline (
 ) STRICT;
 CREATE INDEX timeline_in_order ON timeline (session, began_at, at_ms);
 
--- How far a session had got when the feed was last alerted on each topic.
+-- The position that the last alert on each topic covers, which prevents duplicate alerts.
 CREATE TABLE alerted (
     session INTEGER NOT NULL,
     topic INTEGER NOT NULL,

@@ -1,5 +1,5 @@
-//! The rates that have been looked up, kept beside the archive, because decoding the table takes
-//! twice as long as all else in a report.
+//! Caches looked-up rates in a file beside the archive, because decoding the price table takes twice as long as
+//! the rest of a report.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -22,97 +22,104 @@ const SUFFIX: &str = ".rates.json";
 const PERIOD_SECONDS: i64 = 30 * 60;
 const PERIODS_IN_A_WEEK: i64 = 7 * 48;
 
-/// How many models are looked ahead for. Each takes some 10 ms.
-const MODELS_IN_USE: usize = 8;
+/// The most models whose future rates are prefetched. Each takes about 10 ms.
+const MAX_PREFETCHED_MODELS: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Memo {
-    /// `None` for one that is not to be saved.
-    program: Option<Digest>,
-    models: Vec<History>,
+pub(super) struct RateCache {
+    /// Identifies the running build. `None` for a cache that is not saved.
+    build: Option<Digest>,
+    models: Vec<ModelRates>,
     has_grown: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
-    /// A hash of the rest and of the program, since the table is part of that.
-    seal: Digest,
+struct CacheFile {
+    /// A hash of `models` and of the build, since the price table is compiled in.
+    checksum: Digest,
     models: Box<RawValue>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct History {
+struct ModelRates {
     model: Model,
-    /// By their first period.
+    /// The spans, keyed by their first period.
     spans: BTreeMap<i64, Span>,
     /// The latest period that this report has asked for.
     #[serde(skip)]
     used: Option<i64>,
 }
 
-/// Periods in a row that have the same rates, or none.
+/// Consecutive periods that have the same rates, or no price.
 #[derive(Serialize, Deserialize)]
 struct Span {
     last: i64,
     rates: Option<Rates>,
 }
 
-/// A model's place in a memo.
+/// A model's index in the cache.
 #[derive(Clone, Copy)]
-pub(super) struct Entry(usize);
+pub(super) struct ModelIndex(usize);
 
-impl Memo {
-    /// What this program has looked up in its bundled table so far.
-    pub fn beside(archive: &Path) -> Self {
-        let program = this_program();
-        let saved = sidecar::read::<Saved>(archive, SUFFIX)
-            .filter(|saved| program.is_some_and(|program| program.and(saved.models.get()) == saved.seal));
+impl RateCache {
+    /// Loads the rates that this build has cached for an archive.
+    pub fn load(archive: &Path) -> Self {
+        let build = build_id();
+        let saved = sidecar::read::<CacheFile>(archive, SUFFIX)
+            .filter(|saved| build.is_some_and(|build| build.and(saved.models.get()) == saved.checksum));
         let models = saved.and_then(|saved| serde_json::from_str(saved.models.get()).ok());
-        Self { program, models: models.unwrap_or_default(), has_grown: false }
+        Self { build, models: models.unwrap_or_default(), has_grown: false }
     }
 
-    pub fn entry(&mut self, model: Model) -> Entry {
-        Entry(self.models.iter().position(|known| known.model == model).unwrap_or_else(|| {
-            self.models.push(History { model, spans: BTreeMap::new(), used: None });
+    pub fn entry(&mut self, model: Model) -> ModelIndex {
+        ModelIndex(self.models.iter().position(|known| known.model == model).unwrap_or_else(|| {
+            self.models.push(ModelRates { model, spans: BTreeMap::new(), used: None });
             self.models.len() - 1
         }))
     }
 
     /// `None` for a model that has no price at that time.
-    pub fn cost(&mut self, Entry(model): Entry, at: Timestamp, tokens: &Tokens, table: &Table) -> Option<f64> {
-        let (history, period) = (&mut self.models[model], period_of(at));
-        history.used = history.used.max(Some(period));
-        let span = match history.holding(period) {
+    pub fn cost(
+        &mut self,
+        ModelIndex(model): ModelIndex,
+        at: Timestamp,
+        tokens: &Tokens,
+        table: &Table,
+    ) -> Option<f64> {
+        let (cached, period) = (&mut self.models[model], period_of(at));
+        cached.used = cached.used.max(Some(period));
+        let span = match cached.span_containing(period) {
             Some(span) => span,
             None => {
                 self.has_grown = true;
-                history.look_up(period, table);
-                history.holding(period)?
+                cached.look_up(period, table);
+                cached.span_containing(period)?
             }
         };
         Some(span.rates.as_ref()?.cost(tokens))
     }
 
-    /// With the table at hand, it first looks a week ahead for the models that are in use.
+    /// Saves the cache if it has grown. The table is then already decoded, so the next week's rates are
+    /// prefetched for recently used models.
     pub fn save(mut self, archive: &Path, now: Timestamp) {
-        let Some(program) = self.program.filter(|_| self.has_grown) else { return };
+        let Some(build) = self.build.filter(|_| self.has_grown) else { return };
         let now = period_of(now);
-        self.models.sort_by_key(|history| Reverse(history.used));
-        let latest = self.models.iter_mut().take(MODELS_IN_USE);
-        for history in latest.filter(|history| history.used > Some(now - PERIODS_IN_A_WEEK)) {
+        self.models.sort_by_key(|cached| Reverse(cached.used));
+        let latest = self.models.iter_mut().take(MAX_PREFETCHED_MODELS);
+        for cached in latest.filter(|cached| cached.used > Some(now - PERIODS_IN_A_WEEK)) {
             for period in now..now + PERIODS_IN_A_WEEK {
-                if history.holding(period).is_none() {
-                    history.look_up(period, &Table::Bundled);
+                if cached.span_containing(period).is_none() {
+                    cached.look_up(period, &Table::Bundled);
                 }
             }
         }
         if let Ok(models) = serde_json::value::to_raw_value(&self.models) {
-            sidecar::write(archive, SUFFIX, &Saved { seal: program.and(models.get()), models });
+            sidecar::write(archive, SUFFIX, &CacheFile { checksum: build.and(models.get()), models });
         }
     }
 }
 
-/// They show which models were used, and when.
+/// Deletes the cache file, which reveals which models were used and when.
 pub(crate) fn forget_rates(archive: &Path) -> anyhow::Result<()> {
     let path = sidecar::path(archive, SUFFIX);
     match std::fs::remove_file(&path) {
@@ -123,17 +130,17 @@ pub(crate) fn forget_rates(archive: &Path) -> anyhow::Result<()> {
     }
 }
 
-impl History {
-    /// The span that holds the period, or else the last before it.
+impl ModelRates {
+    /// The span that contains the period, or else the last span before it.
     fn latest(&self, period: i64) -> Option<&Span> {
         self.spans.range(..=period).next_back().map(|(_, span)| span)
     }
 
-    fn holding(&self, period: i64) -> Option<&Span> {
+    fn span_containing(&self, period: i64) -> Option<&Span> {
         self.latest(period).filter(|span| period <= span.last)
     }
 
-    /// For a period that no span holds.
+    /// Adds the rates of a period that no span contains.
     fn look_up(&mut self, period: i64, table: &Table) {
         let at = Timestamp::from_second(period * PERIOD_SECONDS).unwrap_or_default();
         let neighbour = self.latest(period).or_else(|| self.spans.values().next());
@@ -146,8 +153,8 @@ impl History {
     }
 }
 
-/// Differs from one build to the next.
-fn this_program() -> Option<Digest> {
+/// A hash that differs between builds.
+fn build_id() -> Option<Digest> {
     let file = std::env::current_exe().ok()?.metadata().ok()?;
     let numbers = [file.size().cast_signed(), file.mtime(), file.mtime_nsec()];
     Some(numbers.into_iter().fold(Digest::of(env!("CARGO_PKG_VERSION")), Digest::and_number))

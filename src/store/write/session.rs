@@ -1,11 +1,11 @@
-//! Writes one session's share of a stretch of a file.
+//! Writes the rows that one part of a file yields for one session.
 
 use std::cmp::Ordering;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
-use super::description::Description;
+use super::metadata::Metadata;
 use super::turns::CurrentTurn;
 use super::{EventRef, Writer};
 use crate::model::{Digest, Key, Repeats, SessionRef, StoredKey};
@@ -21,42 +21,42 @@ pub(crate) struct Origin<'a> {
     pub name: &'a str,
     pub original: OriginalId,
     pub repeats: Repeats,
-    /// The file's bytes are kept, and belong to the first session that it names.
+    /// The file's bytes are stored, and belong to the first session that it names.
     pub kept: bool,
-    /// The file is a document, each version of which says everything again.
+    /// The file is a document: each version contains all its records again.
     pub whole: bool,
     /// The stored original is being parsed again.
     pub replay: bool,
-    /// These are the file's last rows, for now.
+    /// These rows reach the current end of the file.
     pub is_last: bool,
     /// When the file was last written, if these bytes are new.
     pub written_at: Option<Timestamp>,
 }
 
-/// What changes with almost every append. Saving it touches no index.
+/// The columns of a session that change with almost every append. None is indexed, so saving them is cheap.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Extent {
+pub(super) struct Bounds {
     pub started_at: Option<i64>,
     pub updated_at: Option<i64>,
     pub written_at: Option<i64>,
     pub last_position: i64,
-    /// Where the step at `last_position` comes from.
+    /// The original that contains the step at `last_position`.
     pub last_original: Option<OriginalId>,
-    /// A step was placed last that may belong earlier.
+    /// A step that was appended may belong earlier.
     pub disordered: bool,
 }
 
-/// A session while rows are being written to it.
-pub(super) struct Section<'w, 'a> {
+/// Writes rows to one session.
+pub(super) struct SessionWriter<'w, 'a> {
     pub writer: &'w mut Writer<'a>,
     pub db: &'a Connection,
     pub origin: Origin<'w>,
     pub id: SessionId,
     pub name: String,
     pub family: Option<SessionId>,
-    pub extent: Extent,
+    pub bounds: Bounds,
     pub turn: Option<CurrentTurn>,
-    /// Reading has reached the session's last step, so an end marker is about its last turn.
+    /// Reading has reached the session's last step, so an end marker applies to its last turn.
     pub at_end: bool,
     pub prompts_changed: bool,
 }
@@ -64,46 +64,45 @@ pub(super) struct Section<'w, 'a> {
 impl Writer<'_> {
     pub fn write_rows(&mut self, origin: Origin, rows: Rows) -> Result<()> {
         self.with(|writer, db| {
-            let id = thread_id(db, origin.agent, &rows.session)?;
+            let id = find_or_create_session(db, origin.agent, &rows.session)?;
             let sql = "SELECT family, started_at, updated_at, written_at, last_position, last_original, disordered FROM threads WHERE id = ?";
             let (family, started_at, updated_at, written_at, last_position, last_original, disordered) = db.one(sql, [id], |row| row.try_into())?;
-            let section = Section {
+            let session_writer = SessionWriter {
                 writer,
                 db,
                 origin,
                 id,
                 name: rows.session.id.clone(),
                 family,
-                extent: Extent { started_at, updated_at, written_at, last_position, last_original, disordered },
+                bounds: Bounds { started_at, updated_at, written_at, last_position, last_original, disordered },
                 turn: CurrentTurn::of(db, id)?,
                 at_end: last_original == Some(origin.original) && !origin.replay,
                 prompts_changed: false,
             };
-            section.write(rows)
+            session_writer.write(rows)
         })
     }
 }
 
-impl Section<'_, '_> {
+impl SessionWriter<'_, '_> {
     fn write(mut self, rows: Rows) -> rusqlite::Result<()> {
-        let (extent, seq) = (self.extent, self.writer.last_seq);
-        let described = Description::of(self.db, self.id)?;
-        let mut description = described.clone();
-        self.claim_original(&mut description, !rows.items.is_empty())?;
+        let (bounds, seq) = (self.bounds, self.writer.last_seq);
+        let old_metadata = Metadata::of(self.db, self.id)?;
+        let mut metadata = old_metadata.clone();
+        self.link_original(&mut metadata, !rows.items.is_empty())?;
 
-        description.visible |=
-            rows.items.iter().any(|item| matches!(item, Item::Step(_) | Item::Usage(_))) || rows.says_it_exists();
-        if description.visible && !described.visible {
+        metadata.visible |=
+            rows.items.iter().any(|item| matches!(item, Item::Step(_) | Item::Usage(_))) || rows.declares_session();
+        if metadata.visible && !old_metadata.visible {
             // The session's event goes before those of its records.
-            description.announced =
-                self.writer.announce(EventKind::Session, self.id, self.id.0, EventRef::default())?;
+            metadata.event_ref = self.writer.emit(EventKind::Session, self.id, self.id.0, EventRef::default())?;
             self.writer.stored.sessions += 1;
         }
         if !rows.items.is_empty() {
             self.check_last_step_shared()?;
         }
         if self.origin.kept && (self.at_end || !rows.items.is_empty()) {
-            self.extent.written_at = millis(self.origin.written_at).or(self.extent.written_at);
+            self.bounds.written_at = millis(self.origin.written_at).or(self.bounds.written_at);
         }
         for item in rows.items {
             match item {
@@ -115,41 +114,41 @@ impl Section<'_, '_> {
                 Item::Undo(undo, end) => self.withdraw(undo, end),
             }?;
         }
-        if self.origin.is_last && std::mem::take(&mut self.extent.disordered) {
-            self.restore_order()?;
+        if self.origin.is_last && std::mem::take(&mut self.bounds.disordered) {
+            self.sort_steps()?;
         }
-        self.extent.started_at = self.extent.started_at.into_iter().chain(millis(rows.first_at)).min();
-        self.extent.updated_at = self.extent.updated_at.max(millis(rows.last_at));
+        self.bounds.started_at = self.bounds.started_at.into_iter().chain(millis(rows.first_at)).min();
+        self.bounds.updated_at = self.bounds.updated_at.max(millis(rows.last_at));
 
-        self.describe(&mut description, rows.facts)?;
-        if description.is_subagent() && (self.prompts_changed || !described.is_subagent()) {
-            self.take_opening_for_task()?;
+        self.apply_facts(&mut metadata, rows.facts)?;
+        if metadata.is_subagent() && (self.prompts_changed || !old_metadata.is_subagent()) {
+            self.mark_first_prompt_as_task()?;
         }
-        if description != described {
-            self.save_description(description, &described)?;
+        if metadata != old_metadata {
+            self.save_metadata(metadata, &old_metadata)?;
         }
-        if self.extent.started_at != extent.started_at {
+        if self.bounds.started_at != bounds.started_at {
             self.family_changed();
         }
-        self.save_extent(extent, described.visible && self.writer.last_seq == seq)
+        self.save_bounds(bounds, old_metadata.visible && self.writer.last_seq == seq)
     }
 
-    fn save_extent(&mut self, before: Extent, unjournalled: bool) -> rusqlite::Result<()> {
-        let Extent { started_at, updated_at, written_at, last_position, last_original, disordered } = self.extent;
-        if self.extent != before {
+    fn save_bounds(&mut self, before: Bounds, lacks_journal_entry: bool) -> rusqlite::Result<()> {
+        let Bounds { started_at, updated_at, written_at, last_position, last_original, disordered } = self.bounds;
+        if self.bounds != before {
             let sql = "UPDATE threads SET started_at = ?, updated_at = ?, written_at = ?, last_position = ?, last_original = ?, disordered = ? WHERE id = ?";
             self.db.change(
                 sql,
                 params![started_at, updated_at, written_at, last_position, last_original, disordered, self.id],
             )?;
         }
-        if unjournalled && (started_at, updated_at) != (before.started_at, before.updated_at) {
+        if lacks_journal_entry && (started_at, updated_at) != (before.started_at, before.updated_at) {
             self.writer.journal(EventKind::Session, self.id, self.id.0)?;
         }
         Ok(())
     }
 
-    fn claim_original(&mut self, description: &mut Description, has_records: bool) -> rusqlite::Result<()> {
+    fn link_original(&mut self, metadata: &mut Metadata, has_records: bool) -> rusqlite::Result<()> {
         if !self.origin.kept {
             return Ok(());
         }
@@ -157,11 +156,11 @@ impl Section<'_, '_> {
         match self.db.one("SELECT session FROM originals WHERE id = ?", [original], |row| row.get(0))? {
             None => {
                 self.db.change("UPDATE originals SET session = ? WHERE id = ?", params![self.id, original])?;
-                description.host = None;
-                // The session's `path` may now be this file's, unless that was merely rewritten.
+                metadata.host = None;
+                // A new file may change the session's `path`. A new version of a known file does not.
                 let replaces = "SELECT 1 FROM originals o WHERE agent = ? AND name = ?
                                 AND NOT EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
-                if description.visible && !self.db.any(replaces, [self.origin.agent, self.origin.name])? {
+                if metadata.visible && !self.db.any(replaces, [self.origin.agent, self.origin.name])? {
                     self.writer.journal(EventKind::Session, self.id, self.id.0)?;
                 }
             }
@@ -170,14 +169,14 @@ impl Section<'_, '_> {
                     && has_records
                     && !self.db.any("SELECT 1 FROM originals WHERE session = ?", [self.id])? =>
             {
-                description.host = description.host.or(Some(owner));
+                metadata.host = metadata.host.or(Some(owner));
             }
             Some(_) => {}
         }
         Ok(())
     }
 
-    /// Each call counts one more occurrence of a content key.
+    /// The stored key of the next record. Each call counts one more occurrence of a content key.
     pub fn next_key(&self, key: Key) -> rusqlite::Result<StoredKey> {
         let Key::Content(content) = key else { return Ok(self.key(key)) };
         let at = params![self.origin.original, Digest::of(&self.name).and_digest(content)];
@@ -199,9 +198,9 @@ impl Section<'_, '_> {
         Ok(rank(self.origin.original)?.cmp(&rank(other)?))
     }
 
-    /// Whether the line at `start` has the last word over the one that a row comes from.
+    /// Whether the line at `start` takes precedence over the line that a row comes from.
     ///
-    /// This is a total order, so reading any of them again, in any order, changes nothing.
+    /// This is a total order, so rereading lines in any order changes nothing.
     pub fn outranks(&self, start: u64, other: OriginalId, other_start: u64) -> rusqlite::Result<bool> {
         if other != self.origin.original {
             return Ok(self.rank_against(other)?.then(self.origin.original.cmp(&other)).is_gt());
@@ -213,8 +212,12 @@ impl Section<'_, '_> {
     }
 }
 
-/// Finds or makes a session's row. A new one is not visible yet.
-pub(super) fn thread_id(db: &Connection, agent: &str, session: &SessionRef) -> rusqlite::Result<SessionId> {
+/// Finds or creates a session's row. A new row is an invisible placeholder.
+pub(super) fn find_or_create_session(
+    db: &Connection,
+    agent: &str,
+    session: &SessionRef,
+) -> rusqlite::Result<SessionId> {
     if let Some(id) =
         db.first("SELECT id FROM threads WHERE agent = ? AND name = ?", [agent, &session.id], |row| row.get(0))?
     {

@@ -10,10 +10,11 @@ use super::prices::Prices;
 use super::{By, Totals};
 use crate::store::{Filter, Result, SessionId, SessionLabels, Store};
 
-/// Deeper than any agent nests subagents. It ends a loop in transcripts that name each other.
-const DEEPEST: usize = 64;
+/// The deepest nesting of subagents that is followed. The limit stops a cycle of sessions that name each other
+/// as parent.
+const MAX_DEPTH: usize = 64;
 
-/// What a row of the report is about.
+/// The key of a row of the report.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Group {
     Unknown,
@@ -25,45 +26,45 @@ pub(super) enum Group {
 #[derive(Default)]
 pub(super) struct Sums {
     pub all: Totals,
-    /// Only for a session that has any.
+    /// The subagents' share, for a session that has subagents.
     pub subagents: Option<Totals>,
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct GroupedUsage {
     pub groups: BTreeMap<Group, Sums>,
     /// Tokens by model.
     pub unpriced: BTreeMap<Option<String>, u64>,
 }
 
-impl Ledger {
+impl GroupedUsage {
     pub fn read(store: &Store, filter: &Filter, by: By, zone: &TimeZone, prices: &mut Prices) -> Result<Self> {
         store.snapshot(|| {
-            let (mut ledger, spenders) = (Self::default(), store.session_labels()?);
+            let (mut usage, labels) = (Self::default(), store.session_labels()?);
             store.responses(filter, |response| {
-                let Some(spender) = spenders.get(&response.session) else { return };
+                let Some(label) = labels.get(&response.session) else { return };
                 let named = |name: Option<&str>| name.map_or(Group::Unknown, |name| Group::Name(name.to_owned()));
                 let group = match by {
                     By::Day | By::Week | By::Month => {
                         response.at.map_or(Group::Unknown, |at| Group::Date(first_day(zone.to_datetime(at).date(), by)))
                     }
                     By::Model => named(response.model),
-                    By::Project => named(spender.project.as_deref()),
-                    By::Agent => named(Some(&spender.agent)),
-                    By::Session => Group::Session(root(response.session, &spenders)),
+                    By::Project => named(label.project.as_deref()),
+                    By::Agent => named(Some(&label.agent)),
+                    By::Session => Group::Session(root(response.session, &labels)),
                 };
-                let totals = Totals::of(&response, prices.cost(&response, &spender.agent));
+                let totals = Totals::of(&response, prices.cost(&response, &label.agent));
                 if totals.unpriced_tokens > 0 {
-                    *ledger.unpriced.entry(response.model.map(str::to_owned)).or_default() += totals.unpriced_tokens;
+                    *usage.unpriced.entry(response.model.map(str::to_owned)).or_default() += totals.unpriced_tokens;
                 }
                 let by_subagent = matches!(group, Group::Session(root) if root != response.session);
-                let sums = ledger.groups.entry(group).or_default();
+                let sums = usage.groups.entry(group).or_default();
                 sums.all += totals;
                 if by_subagent {
                     *sums.subagents.get_or_insert_default() += totals;
                 }
             })?;
-            Ok(ledger)
+            Ok(usage)
         })
     }
 }
@@ -76,8 +77,8 @@ fn first_day(day: Date, by: By) -> Date {
     }
 }
 
-/// Its furthest ancestor that the archive has.
-fn root(session: SessionId, spenders: &HashMap<SessionId, SessionLabels>) -> SessionId {
-    let parent = |child: &SessionId| spenders.get(child)?.parent.filter(|parent| spenders.contains_key(parent));
-    std::iter::successors(Some(session), parent).take(DEEPEST).last().unwrap_or(session)
+/// A session's most distant stored ancestor, or the session itself.
+fn root(session: SessionId, labels: &HashMap<SessionId, SessionLabels>) -> SessionId {
+    let parent = |child: &SessionId| labels.get(child)?.parent.filter(|parent| labels.contains_key(parent));
+    std::iter::successors(Some(session), parent).take(MAX_DEPTH).last().unwrap_or(session)
 }

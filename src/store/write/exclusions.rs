@@ -1,4 +1,4 @@
-//! Keeps forgotten sessions and excluded projects out.
+//! Keeps forgotten sessions and excluded projects out of the archive.
 
 use rusqlite::params;
 
@@ -9,7 +9,7 @@ use crate::store::wipe::PendingWipe;
 use crate::store::{Cached, Result, Rows, SessionId, Store};
 
 impl Store {
-    /// The projects that the last sync kept out.
+    /// The projects that the last sync excluded.
     pub fn excluded_projects(&self) -> Result<ProjectSet> {
         self.run(|db| {
             let patterns: String = db.one("SELECT excluded_projects FROM archive", [], |row| row.get(0))?;
@@ -18,7 +18,7 @@ impl Store {
         })
     }
 
-    /// Has refused files looked at again if the excluded projects are not those of the last sync.
+    /// Saves the excluded projects. If they changed, the next sync checks the refused files again.
     pub fn set_excluded_projects(&self, excluded: &ProjectSet, now: jiff::Timestamp) -> Result<()> {
         let patterns = excluded.patterns().join("\n");
         if self.run(|db| db.any("SELECT 1 FROM archive WHERE excluded_projects = ?", [&patterns]))? {
@@ -27,15 +27,15 @@ impl Store {
         let writer = self.write(now)?;
         writer.change("UPDATE archive SET excluded_projects = ?", [&patterns])?;
         writer.change("DELETE FROM tombstones WHERE reason = 'excluded'", [])?;
-        writer.reconsider_refusals()?;
+        writer.recheck_refused_files()?;
         writer.commit().map(drop)
     }
 }
 
 impl Writer<'_> {
-    pub(in crate::store) fn reconsider_refusals(&self) -> Result<()> {
+    pub(in crate::store) fn recheck_refused_files(&self) -> Result<()> {
         self.change("UPDATE sightings SET stamp = NULL WHERE path IN (SELECT path FROM sightings WHERE refused)", [])?;
-        // An index of titles has to be read from its start for the entries that were passed over.
+        // An index of titles must be reread from its start, to get the entries that were skipped.
         self.change(
             "UPDATE sightings SET stamp = NULL WHERE original IN (SELECT id FROM originals WHERE NOT kept)",
             [],
@@ -43,8 +43,8 @@ impl Writer<'_> {
         self.change("UPDATE originals SET parser = 0, version = version + 1 WHERE NOT kept", [])
     }
 
-    /// Whether these rows may be stored. Sessions that a refused one started, or that work where it
-    /// does, are refused with it.
+    /// Whether these rows may be stored. A session is also refused if its parent is, or the session whose
+    /// directory it takes.
     pub fn admits(&mut self, agent: &str, rows: &Rows, excluded: &ProjectSet) -> Result<bool> {
         let name = rows.session.id.as_str();
         self.with(|writer, db| {
@@ -73,21 +73,21 @@ impl Writer<'_> {
         let sql = "SELECT project, cwd FROM threads WHERE agent = ? AND name = ? AND project IS NOT NULL";
         let known: Option<(Option<String>, Option<String>)> =
             self.db.first(sql, [agent, &rows.session.id], |row| row.try_into())?;
-        let said = || {
+        let from_facts = || {
             let places = rows.facts.iter().filter_map(|(_, fact)| match fact {
                 Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) => Some((project_of(cwd), Some(cwd.as_str()))),
                 Fact::Project(project) => Some((Some(project.as_str()), None)),
                 _ => None,
             });
-            // A bare name counts only for want of a directory.
+            // A directory takes precedence over a bare project name.
             places.min_by_key(|(_, cwd)| cwd.is_none())
         };
-        let place = known.as_ref().map(|(project, cwd)| (project.as_deref(), cwd.as_deref())).or_else(said);
+        let place = known.as_ref().map(|(project, cwd)| (project.as_deref(), cwd.as_deref())).or_else(from_facts);
         Ok(place.is_some_and(|(project, cwd)| excluded.matches(project, cwd)))
     }
 
-    /// Removes what came before it was known that a session is to be kept out: a side file, a
-    /// title, half a first line. A session that was already visible stays until it is forgotten.
+    /// Removes what was stored before the session was known to be refused, such as a side file, a title or half
+    /// of a first line. A session that is already visible stays until it is forgotten.
     fn remove_placeholders(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
         let sql = "SELECT s.id FROM threads top JOIN threads s ON s.id = top.id OR s.parent = top.id
                    WHERE top.agent = ? AND top.name = ? AND NOT s.visible";
@@ -95,7 +95,7 @@ impl Writer<'_> {
             self.db.pragma_update(None, "secure_delete", true)?;
             remove_session(self.db, id)?;
             self.db.pragma_update(None, "secure_delete", false)?;
-            PendingWipe::InLog.note(self.db)?;
+            PendingWipe::InWal.save(self.db)?;
         }
         Ok(())
     }
