@@ -59,7 +59,7 @@ impl Store {
         store.run(|db| {
             db.busy_timeout(BUSY_TIMEOUT)?;
             db.set_prepared_statement_cache_capacity(128);
-            // Otherwise a statement that could use a partial index is planned again at every call.
+            // Without this, SQLite replans a statement that could use a partial index at every call.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             db.execute_batch(SYNCHRONOUS_FULL)?;
             db.execute_batch(LOW_MEMORY_PRAGMAS)

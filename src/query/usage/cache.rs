@@ -1,5 +1,5 @@
 //! Caches looked-up rates in a file beside the archive, because decoding the price table takes twice as long as
-//! the rest of a report.
+//! the rest of a report. Dropping the table's unused fields barely shortens that.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

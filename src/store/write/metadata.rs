@@ -43,7 +43,8 @@ struct Provenances {
     title: Option<Provenance>,
 }
 
-/// Where a value was read, which decides whether another may replace it.
+/// Where a value was read, which decides whether another may replace it. Stored as JSON in `threads.claims`, so
+/// the field names here and in `Provenances` must not change.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Provenance {
     rank: u8,
