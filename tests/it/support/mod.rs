@@ -32,8 +32,8 @@ pub fn has_prerequisite(prerequisite: &str, is_available: bool) -> bool {
     if !is_available {
         assert!(std::env::var_os("CI").is_none(), "CI must have {prerequisite}");
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        // Written directly, since the test harness hides what a passing test prints.
-        let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {prerequisite}");
+        // The harness hides what a passing test prints, so write directly. One write keeps the line whole.
+        let _ = std::io::stderr().write_all(format!("skipped {test}: it needs {prerequisite}\n").as_bytes());
     }
     is_available
 }
