@@ -1,4 +1,4 @@
-//! What a timeline holds. These are stored as JSON, and printed as they are.
+//! The events of a timeline. They are stored and printed as the same JSON.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,36 +20,36 @@ pub(crate) enum Event {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Check {
     pub step_count: usize,
-    /// Since the check before.
+    /// Steps added since the previous check.
     pub new_steps: usize,
     pub waste_rate: Rate,
     pub recent_rate: Rate,
-    /// The rate less that of the first check.
+    /// The rate minus that of the first check.
     pub change: Rate,
     pub top_pattern: Option<String>,
-    /// The patterns that have found more since the check before.
+    /// The patterns with new findings since the previous check.
     pub emerging: Vec<String>,
     pub level: Level,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Alert {
-    /// The same whichever process raises it.
+    /// Deterministic, so every process gives the same alert the same id.
     pub id: String,
     pub reason: Reason,
-    /// For a person.
+    /// The text shown to the user.
     pub message: String,
-    /// What to tell the agent, or for an unexplained failure what to do.
+    /// What to tell the agent. For an unexplained failure, what the user can do.
     pub advice: String,
     pub step_count: usize,
     pub waste_rate: Rate,
     pub recent_rate: Rate,
     pub top_pattern: Option<String>,
-    pub patterns: Vec<Share>,
+    pub patterns: Vec<PatternShare>,
     pub failure: Option<Unexplained>,
     #[serde(skip)]
     pub(super) episode: Episode,
-    /// The position of the newest step that it is about.
+    /// The position of the newest step that caused the alert.
     #[serde(skip)]
     pub(super) cause: u64,
 }
@@ -63,9 +63,9 @@ pub(crate) enum Reason {
     UnexplainedFailure,
 }
 
-/// A pattern's part in the rate.
+/// One pattern's contribution to the rate.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Share {
+pub(crate) struct PatternShare {
     pub name: String,
     pub wasted_steps: usize,
     /// Its latest finding.

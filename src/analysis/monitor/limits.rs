@@ -1,4 +1,4 @@
-//! The thresholds.
+//! The monitor's thresholds, and the level that they give a score.
 
 use std::time::Duration;
 
@@ -8,13 +8,13 @@ use crate::analysis::waste::{Rate, Score};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
-    /// Between scheduled checks.
+    /// The time between scheduled checks.
     pub interval: Duration,
     pub note_rate: Rate,
     pub alert_rate: Rate,
-    /// For the recent steps alone, since a long session's rate is slow to move.
+    /// The threshold for the recent rate. A long session's overall rate moves too slowly to show a new problem.
     pub recent_alert_rate: Rate,
-    /// With fewer, a single finding would swing the rate.
+    /// Shorter sessions raise no alerts, since a single finding would swing their rate.
     pub min_steps: usize,
     pub rising_checks: u32,
     pub clean_checks: u32,
@@ -34,7 +34,7 @@ impl Limits {
         self.level_after(score, score.step_count)
     }
 
-    /// The level as it stood after so many steps.
+    /// The level after the first `steps` steps.
     pub(super) fn level_after(&self, score: &Score, steps: usize) -> Level {
         let (whole, recent) = score.rates_after(steps);
         if steps < self.min_steps {

@@ -1,12 +1,12 @@
-//! Watches scores over time and says when to speak up: for one session on request, and for every
-//! live one in the daemon. Both use the same judge.
+//! Tracks waste scores over time and raises alerts: for one session in `wakelog monitor`, and for every live
+//! session in the daemon. Both use `Evaluator`.
 
-mod cadence;
+mod evaluator;
 mod event;
-mod judge;
 mod limits;
 mod probe;
 mod run;
+mod schedule;
 mod task;
 mod watch;
 

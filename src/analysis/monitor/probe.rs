@@ -1,4 +1,4 @@
-//! One run of the user's probe, on a thread of its own so that checks go on meanwhile.
+//! One run of the user's probe command. It has its own thread, so that checks continue meanwhile.
 
 use std::process::Command;
 use std::sync::Arc;
@@ -21,15 +21,15 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    /// It runs in this process's directory. The session's is a transcript's word, and a command
-    /// such as `git diff` runs whatever its directory's configuration tells it to.
+    /// Runs the command in this process's directory, not the session's. That path comes from an untrusted
+    /// transcript, and a command such as `git diff` runs whatever its directory's configuration names.
     pub fn start(command: &str) -> Self {
         let (stop, command) = (Arc::new(AtomicBool::new(false)), command.to_owned());
         let stopped = stop.clone();
-        Self { stop, thread: Some(std::thread::spawn(move || observe(&command, &stopped))) }
+        Self { stop, thread: Some(std::thread::spawn(move || run_probe(&command, &stopped))) }
     }
 
-    /// What it gave, once it has ended.
+    /// The probe's result, or `None` while it is running.
     pub fn outcome(&mut self) -> Option<anyhow::Result<Event>> {
         let thread = self.thread.take_if(|thread| thread.is_finished())?;
         Some(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -43,7 +43,7 @@ impl Drop for Probe {
     }
 }
 
-fn observe(command: &str, stop: &AtomicBool) -> anyhow::Result<Event> {
+fn run_probe(command: &str, stop: &AtomicBool) -> anyhow::Result<Event> {
     let run = Run {
         input: b"",
         time_limit: TIME_LIMIT,
@@ -52,9 +52,9 @@ fn observe(command: &str, stop: &AtomicBool) -> anyhow::Result<Event> {
     };
     let mut outcome = run.run(Command::new("/bin/sh").args(["-c", command])).context("the probe could not be run")?;
     let stderr = String::from_utf8_lossy(&outcome.stderr);
-    let complaint = stderr.lines().find(|line| !line.trim().is_empty());
-    let complaint = complaint.map(|line| format!(": {line:.200}")).unwrap_or_default();
-    ensure!(outcome.end.is_success(), "the probe {}{complaint}", outcome.end);
+    let error_line = stderr.lines().find(|line| !line.trim().is_empty());
+    let error_line = error_line.map(|line| format!(": {line:.200}")).unwrap_or_default();
+    ensure!(outcome.end.is_success(), "the probe {}{error_line}", outcome.end);
     let truncated = outcome.stdout.len() > OUTPUT_LIMIT;
     outcome.stdout.truncate(OUTPUT_LIMIT);
     Ok(Event::Probe { output: String::from_utf8_lossy(&outcome.stdout).into_owned(), truncated })

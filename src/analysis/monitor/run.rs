@@ -1,15 +1,15 @@
-//! The loop of `monitor`: waits, gives the watch its turns, and runs the probe.
+//! The loop of `wakelog monitor`: waits for commits, updates the `Watch` and runs the probe.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::cadence::Probes;
 use super::probe::Probe;
+use super::schedule::ProbeSchedule;
 use super::{Event, Now, TimelineEvent, Watch};
 use crate::store::{CommitWaiter, Wake};
 
-/// How often a running probe is asked whether it has ended.
+/// How often a running probe is polled for its result.
 const PROBE_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -22,7 +22,7 @@ pub(crate) enum Ending {
     Signal,
 }
 
-/// `report` is given each entry once it is stored.
+/// Calls `report` with each entry after it is stored.
 pub(crate) fn run(
     mut watch: Watch,
     command: Option<&str>,
@@ -30,17 +30,17 @@ pub(crate) fn run(
     clock: impl Fn() -> Now,
     mut report: impl FnMut(&TimelineEvent) -> std::io::Result<()>,
 ) -> anyhow::Result<Ending> {
-    let mut prober = Prober { command, cadence: Probes::default(), running: None, complaint: None };
+    let mut probe_runner = ProbeRunner { command, schedule: ProbeSchedule::default(), running: None, last_error: None };
     loop {
-        let ending = watch.turn(clock())?;
-        if let Some((began, event)) = prober.collect().filter(|_| !commits.is_stopped()) {
+        let ending = watch.tick(clock())?;
+        if let Some((began, event)) = probe_runner.collect().filter(|_| !commits.is_stopped()) {
             watch.record(began, event);
         }
         match watch.save(clock()) {
             Ok(stored) => {
                 stored.iter().try_for_each(&mut report)?;
                 if stored.iter().any(|entry| matches!(entry.event, Event::Prompt { .. })) {
-                    prober.cadence.prompt();
+                    probe_runner.schedule.on_prompt();
                 }
             }
             Err(error) if error.is_fatal() || ending.is_some() => return Err(error.into()),
@@ -51,9 +51,9 @@ pub(crate) fn run(
         }
 
         let now = clock();
-        let due = prober.attend(now).min(watch.due_at(now));
+        let due = probe_runner.start_if_due(now).min(watch.due_at(now));
         match commits.wait(watch.store, Some(due.saturating_sub(now.elapsed)))? {
-            Wake::Commit => watch.news(),
+            Wake::Commit => watch.on_commit(),
             Wake::Timeout => {}
             Wake::Stop => {
                 watch.save(clock())?.iter().try_for_each(&mut report)?;
@@ -63,34 +63,34 @@ pub(crate) fn run(
     }
 }
 
-struct Prober<'a> {
+struct ProbeRunner<'a> {
     command: Option<&'a str>,
-    cadence: Probes,
+    schedule: ProbeSchedule,
     running: Option<(Now, Probe)>,
-    /// Why the last run failed, which is not said again.
-    complaint: Option<String>,
+    /// The last run's error, kept so that the same error is logged only once.
+    last_error: Option<String>,
 }
 
-impl Prober<'_> {
-    /// Starts a run if one is due, and says when to come back.
-    fn attend(&mut self, now: Now) -> Duration {
+impl ProbeRunner<'_> {
+    /// Starts a run if one is due. Returns when to call this again.
+    fn start_if_due(&mut self, now: Now) -> Duration {
         let Some(command) = self.command else { return Duration::MAX };
-        if self.cadence.take(now.elapsed) {
+        if self.schedule.start_if_due(now.elapsed) {
             self.running = Some((now, Probe::start(command)));
         }
-        self.cadence.due_at().unwrap_or(now.elapsed + PROBE_POLL)
+        self.schedule.due_at().unwrap_or(now.elapsed + PROBE_POLL)
     }
 
-    /// What a run that has ended well observed, and when it began.
+    /// The start time and the event of a run that has just succeeded.
     fn collect(&mut self) -> Option<(Now, Event)> {
         let outcome = self.running.as_mut()?.1.outcome()?;
         let (began, _) = self.running.take()?;
-        self.cadence.ended();
-        let complaint = outcome.as_ref().err().map(|error| format!("{error:#}"));
-        if let Some(new) = complaint.as_ref().filter(|_| complaint != self.complaint) {
+        self.schedule.on_finish();
+        let message = outcome.as_ref().err().map(|error| format!("{error:#}"));
+        if let Some(new) = message.as_ref().filter(|_| message != self.last_error) {
             tracing::warn!("{new}; nothing was recorded");
         }
-        self.complaint = complaint;
+        self.last_error = message;
         Some((began, outcome.ok()?))
     }
 }

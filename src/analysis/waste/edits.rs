@@ -1,18 +1,18 @@
-//! What an edit changes, whether it comes as old and new text, as a patch or as a whole file.
+//! Extracts edits from a tool's input: old and new text, a patch, or a whole file.
 
 use std::mem::take;
 
 use serde_json::Value;
 
-use super::words::{file_name, is_among, text_under};
+use super::words::{file_name, first_text_field, in_list};
 
-const OLD: &str = "old_string oldString oldText old_text old_str TargetContent Target";
-const NEW: &str = "new_string newString newText new_text new_str ReplacementContent Replacement";
-const WHOLE: &str = "content contents Content CodeContent file_text";
-const PATCH: &str = "patch patchText input diff";
+const OLD_TEXT_FIELDS: &str = "old_string oldString oldText old_text old_str TargetContent Target";
+const NEW_TEXT_FIELDS: &str = "new_string newString newText new_text new_str ReplacementContent Replacement";
+const CONTENT_FIELDS: &str = "content contents Content CodeContent file_text";
+const PATCH_FIELDS: &str = "patch patchText input diff";
 
 const SOURCE_EXTENSIONS: &str = "py js jsx mjs cjs ts tsx rs go java kt scala swift c h cc cpp hpp cs rb php pl sh bash zsh lua ex exs dart zig vue svelte";
-const TEST_OPENINGS: [&str; 11] = [
+const TEST_PREFIXES: [&str; 11] = [
     "#[test]",
     "#[tokio::test",
     "def test",
@@ -26,7 +26,7 @@ const TEST_OPENINGS: [&str; 11] = [
     "[Fact]",
 ];
 
-/// One replacement in one file. Text that is not known is empty.
+/// One replacement in one file. Unknown text is empty.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Edit {
     pub path: String,
@@ -41,30 +41,31 @@ impl Edit {
 
     pub fn is_code(&self) -> bool {
         let is_scratch = self.path.starts_with("/tmp/") && self.path.matches('/').count() == 2;
-        !is_scratch && self.path.rsplit_once('.').is_some_and(|(_, it)| is_among(SOURCE_EXTENSIONS, it))
+        !is_scratch && self.path.rsplit_once('.').is_some_and(|(_, it)| in_list(SOURCE_EXTENSIONS, it))
     }
 
     pub fn adds_test(&self) -> bool {
-        let opens_test = |line: &&str| TEST_OPENINGS.iter().any(|it| line.starts_with(it));
-        let tests = |text: &str| text.lines().map(str::trim_start).filter(opens_test).count();
+        let starts_test = |line: &&str| TEST_PREFIXES.iter().any(|it| line.starts_with(it));
+        let tests = |text: &str| text.lines().map(str::trim_start).filter(starts_test).count();
         self.is_code() && tests(&self.new) > tests(&self.old)
     }
 
     pub fn is_in_tests(&self) -> bool {
         let folder = self.path.rsplit('/').nth(1).unwrap_or_default();
         let mut words = file_name(&self.path).split(['_', '-', '.']).chain([folder]);
-        words.any(|word| is_among("test tests spec conftest", word.trim_matches('_')) || word.ends_with("Test"))
+        words.any(|word| in_list("test tests spec conftest", word.trim_matches('_')) || word.ends_with("Test"))
     }
 }
 
 /// The edits in the input of a call whose kind is `edit`.
 pub(super) fn in_input(path: &str, input: &Value) -> Vec<Edit> {
-    let texts = [text_under(input, PATCH).or(input.as_str()), text_under(input, WHOLE)];
+    let texts = [first_text_field(input, PATCH_FIELDS).or(input.as_str()), first_text_field(input, CONTENT_FIELDS)];
     let parts = input.as_object().into_iter().flat_map(|fields| fields.values());
     let parts = parts.filter_map(Value::as_array).flatten().chain([input]);
     let mut edits: Vec<Edit> = parts
         .filter_map(|part| {
-            let (old, new) = (text_under(part, OLD).unwrap_or_default(), text_under(part, NEW)?);
+            let (old, new) =
+                (first_text_field(part, OLD_TEXT_FIELDS).unwrap_or_default(), first_text_field(part, NEW_TEXT_FIELDS)?);
             Some(Edit { old: old.to_owned(), ..Edit::of_file(path, new) })
         })
         .collect();
@@ -123,7 +124,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_shape_of_edit_gives_its_old_and_new_text() {
+    fn old_and_new_text_are_extracted_from_every_edit_format() {
         for input in [
             json!({"old_string": "a\n", "new_string": "b\n"}),
             json!({"edits": [{"oldText": "a\n", "newText": "b\n"}]}),

@@ -1,13 +1,13 @@
-//! Reads a failure out of a result: which error it is, how much failed, and what was missing.
+//! Parses a failed call's result: which error it is, how many tests failed, and what was not found.
 
 use super::output;
-use super::words::{file_name, is_among};
+use super::words::{file_name, in_list};
 use crate::model::Digest;
 
-/// How much of a line is looked at.
-const LINE: usize = 240;
-/// How many of the last lines may hold a summary.
-const ENDING: usize = 40;
+/// Bytes of each line that are examined.
+const MAX_LINE_BYTES: usize = 240;
+/// How many final lines are searched for a summary.
+const SUMMARY_LINES: usize = 40;
 
 const ERROR_WORDS: [&str; 12] =
     ["error", "fail", "fatal", "panic", "exception", "denied", "not found", "no such", "cannot", "not ok", "✕", "●"];
@@ -30,22 +30,22 @@ const TRANSIENT: [&str; 17] = [
     "bad gateway",
     "try again",
 ];
-/// How the lines begin that name a failing test, or the file of a compiler's error.
-const CULPRITS: [&str; 5] = ["FAILED ", "● ", "✕ ", "× ", "--> "];
-/// How the lines begin in which a runner or compiler says that it failed.
-const VERDICTS: [&str; 7] = ["FAIL", "--- FAIL", "not ok ", "npm error", "npm ERR!", "make: ***", "BUILD FAIL"];
-/// The same, but passing tests print these too.
-const COMPLAINTS: [&str; 3] = ["error:", "error[", "ERROR "];
+/// Prefixes of lines that name a failing test, or the file of a compiler error.
+const LOCATION_PREFIXES: [&str; 5] = ["FAILED ", "● ", "✕ ", "× ", "--> "];
+/// Prefixes of lines in which a test runner or compiler reports failure.
+const FAILURE_PREFIXES: [&str; 7] = ["FAIL", "--- FAIL", "not ok ", "npm error", "npm ERR!", "make: ***", "BUILD FAIL"];
+/// Prefixes of error messages. Passing tests print these too.
+const ERROR_PREFIXES: [&str; 3] = ["error:", "error[", "ERROR "];
 
 #[derive(Clone, Debug)]
 pub(super) struct Failure {
-    /// The same for two runs that met the same error.
+    /// Equal for two runs that hit the same error.
     pub signature: Digest,
-    /// The first line that tells of an error. `None` if nothing was printed.
+    /// The first error line, or else the first line. `None` if nothing was printed.
     pub line: Option<String>,
     /// How many tests failed, or errors were reported.
     pub count: u64,
-    /// It may pass if simply tried again.
+    /// Whether a plain retry may succeed.
     pub is_transient: bool,
     /// The command or module that was not found.
     pub missing: Option<String>,
@@ -56,19 +56,19 @@ impl Failure {
         let lines: Vec<&str> = lines(result).collect();
         let errors = lines.iter().copied().filter(|line| is_error(line));
         let line = errors.clone().next().or(lines.first().copied());
-        let ending = &lines[lines.len().saturating_sub(ENDING)..];
-        let stated = ending.iter().copied().rev().find_map(stated_count);
+        let last_lines = &lines[lines.len().saturating_sub(SUMMARY_LINES)..];
+        let stated = last_lines.iter().copied().rev().find_map(stated_count);
         // The first error line is often the same for every test of a file.
-        let culprit = lines.iter().skip_while(|it| Some(**it) != line).find_map(|it| culprit(it));
-        let signature = line.map_or_else(|| Digest::default().and_number(exit_code), masked);
+        let location = lines.iter().skip_while(|it| Some(**it) != line).find_map(|it| location(it));
+        let signature = line.map_or_else(|| Digest::default().and_number(exit_code), normalized_digest);
         Self {
-            signature: culprit.map_or(signature, |it| signature.and_digest(masked(it))),
+            signature: location.map_or(signature, |it| signature.and_digest(normalized_digest(it))),
             line: line.map(str::to_owned),
             // A traceback gives its cause last.
             is_transient: exit_code == Some(124)
                 || line.into_iter().chain(errors.clone().next_back()).any(is_transient),
             count: stated.unwrap_or_else(|| errors.count() as u64),
-            missing: missing_among(line.into_iter().chain(ending.iter().copied())),
+            missing: find_missing(line.into_iter().chain(last_lines.iter().copied())),
         }
     }
 
@@ -80,33 +80,34 @@ impl Failure {
 fn is_transient(line: &str) -> bool {
     let line = line.to_lowercase();
     TRANSIENT.iter().any(|words| line.contains(words))
-        || line.split(|c: char| !c.is_alphanumeric()).any(|it| is_among("429 502 503 504", it))
+        || line.split(|c: char| !c.is_alphanumeric()).any(|it| in_list("429 502 503 504", it))
 }
 
-/// Without the message that may follow it.
-fn culprit(line: &str) -> Option<&str> {
-    CULPRITS.iter().find_map(|opening| line.strip_prefix(opening)?.split(" - ").next())
+/// The failing test or file that a line names, without the message after it.
+fn location(line: &str) -> Option<&str> {
+    LOCATION_PREFIXES.iter().find_map(|prefix| line.strip_prefix(prefix)?.split(" - ").next())
 }
 
 fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
-    output::lines(result).map(|line| &line[..line.floor_char_boundary(LINE)])
+    output::lines(result).map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)])
 }
 
-/// Whether the output of a test or build says that it failed, for when its exit code is lost.
+/// Whether the output of a test or build reports failure. Used when the exit code is hidden.
 pub(super) fn reports_failure(result: &str) -> bool {
     let may_have_failed = !reports_success(result);
-    let complains = |line: &str| line.contains(": error") || COMPLAINTS.iter().any(|it| line.starts_with(it));
+    let is_error_message =
+        |line: &str| line.contains(": error") || ERROR_PREFIXES.iter().any(|it| line.starts_with(it));
     lines(result).any(|line| {
         stated_count(line).is_some_and(|count| count > 0)
-            || VERDICTS.iter().any(|opening| line.starts_with(opening))
-            || may_have_failed && complains(line)
+            || FAILURE_PREFIXES.iter().any(|prefix| line.starts_with(prefix))
+            || may_have_failed && is_error_message(line)
             || line.ends_with("FAILED")
     })
 }
 
 pub(super) fn reports_success(result: &str) -> bool {
     lines(result).any(|line| {
-        ["ok ", "ok\t", "OK", "PASS"].iter().any(|opening| line.starts_with(opening))
+        ["ok ", "ok\t", "OK", "PASS"].iter().any(|prefix| line.starts_with(prefix))
             || [" passed", " passing", " 0 failures", " pass "].iter().any(|words| line.contains(words))
     })
 }
@@ -125,20 +126,20 @@ fn is_error(line: &str) -> bool {
 fn stated_count(line: &str) -> Option<u64> {
     let words = line.split([' ', ',', ';', '.']).filter(|word| !word.is_empty() && *word != "previous");
     let counts = words.clone().zip(words.skip(1)).filter_map(|(number, noun)| {
-        is_among("failed failing failure failures error errors", noun).then(|| number.parse().ok())?
+        in_list("failed failing failure failures error errors", noun).then(|| number.parse().ok())?
     });
     counts.reduce(u64::saturating_add)
 }
 
-/// Leaves out what changes from run to run: numbers, addresses and temporary paths. Codes such as
-/// `E0308` and `status 404` say which error it is, so they stay.
-fn masked(line: &str) -> Digest {
+/// Hashes a line without the parts that change between runs: numbers, addresses and temporary paths. Codes such
+/// as `E0308` and `status 404` are kept, because they identify the error.
+fn normalized_digest(line: &str) -> Digest {
     let (mut digest, mut before) = (Digest::default(), "");
     for word in line.split_whitespace() {
         let is_temporary = word.contains("/tmp/") || word.contains("/var/folders/");
         let word = if is_temporary { file_name(word) } else { word };
         for part in word.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()) {
-            let is_code = part.starts_with(char::is_uppercase) || is_among("code status HTTP", before);
+            let is_code = part.starts_with(char::is_uppercase) || in_list("code status HTTP", before);
             let varies =
                 part.contains(|c: char| c.is_ascii_digit()) && !is_code || is_temporary && part.starts_with("tmp");
             digest = digest.and(if varies { "#" } else { part });
@@ -148,12 +149,12 @@ fn masked(line: &str) -> Digest {
     digest
 }
 
-/// For a command whose exit code is that of whatever it was piped to.
+/// Whether the output is only a short "not found" error. A pipe may hide such a command's exit code.
 pub(super) fn only_reports_missing(result: &str) -> bool {
-    lines(result).nth(8).is_none() && missing_among(lines(result)).is_some()
+    lines(result).nth(8).is_none() && find_missing(lines(result)).is_some()
 }
 
-fn missing_among<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<String> {
+fn find_missing<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<String> {
     const BEFORE_NAME: [&str; 4] =
         ["command not found: ", "No module named ", "Cannot find module ", "Cannot find package "];
     const AFTER_NAME: [&str; 2] = [": command not found", " is not recognized as "];
@@ -164,7 +165,7 @@ fn missing_among<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<String>
         after.or_else(|| before?.rsplit(' ').next())
     })?;
     let name = name.trim_end_matches(['.', ';']).trim_matches(['\'', '"']);
-    // A path is one of the project's own files, which no install would bring.
+    // A path names a project file, not something to install.
     (!name.is_empty() && !name.starts_with(['.', '/'])).then(|| name.to_owned())
 }
 
@@ -173,7 +174,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_signature_survives_what_varies_and_nothing_else() {
+    fn signatures_ignore_run_details_and_distinguish_errors() {
         let signature = |text| Failure::of(text, Some(1)).signature;
         assert_eq!(
             signature("Chunk ID: 1f\nOutput:\nstarted\nError: /tmp/a1/x.db locked at 0x7f3a after 31ms"),
@@ -188,7 +189,7 @@ mod tests {
     }
 
     #[test]
-    fn summaries_are_read() {
+    fn failures_are_read_from_summary_lines() {
         assert!(reports_failure("== 2 failed, 9 passed in 0.3s =="));
         assert!(!reports_failure("test error_path ... ok\ntest result: ok. 9 passed; 0 failed;"));
         assert!(reports_failure("a.ts(3,1): error TS2304: Cannot find name 'cart'."));
@@ -197,7 +198,7 @@ mod tests {
     }
 
     #[test]
-    fn missing_names_are_found_in_each_shells_words() {
+    fn missing_names_are_parsed_from_each_shells_message() {
         for text in [
             "bash: line 1: jq: command not found",
             "zsh: command not found: jq",

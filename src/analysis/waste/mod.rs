@@ -1,8 +1,8 @@
 //! Scores a session for wasted effort, by fixed rules over its stored steps.
 //!
-//! The tracker reads rows and makes a step of each call; the scorer shows the steps to every pattern.
+//! `Tracker` reads rows and turns each tool call into a `Step`. `Scorer` passes the steps to every pattern.
 //!
-//! It only reads, calls no model, and knows no clock and no agent by name.
+//! Scoring only reads the store. It calls no model, reads no clock and has no code for a particular agent.
 
 mod edits;
 mod failure;

@@ -1,7 +1,7 @@
-//! What a tool printed, apart from what its agent wrote around that.
+//! Separates a tool's output from the headers and footers that the agent adds.
 
-/// Lines that report on a run. Several of them differ between runs that printed the same.
-const WRAPPING: [&str; 21] = [
+/// Prefixes of header and footer lines. Several differ between runs that have the same output.
+const WRAPPER_PREFIXES: [&str; 21] = [
     "Chunk ID:",
     "Wall time",
     "Original token count:",
@@ -25,36 +25,36 @@ const WRAPPING: [&str; 21] = [
     "Task:",
 ];
 const LABELS: [&str; 3] = ["Output:", "Stdout:", "Stderr:"];
-const NOTHING: [&str; 4] = ["(empty)", "(no output)", "(No content)", "(Bash completed with no output)"];
+const EMPTY_MARKERS: [&str; 4] = ["(empty)", "(no output)", "(No content)", "(Bash completed with no output)"];
 const NO_MATCH: [&str; 6] = ["No files found", "No matches", "No results", "Found 0 ", "No files matching", "[]"];
 const STILL_RUNNING: [&str; 3] = ["Process running with session", "Command running in background", "Script running"];
 
-fn is_wrapping(line: &str) -> bool {
+fn is_wrapper_line(line: &str) -> bool {
     let line = line.trim_start();
-    WRAPPING.iter().any(|opening| line.starts_with(opening))
+    WRAPPER_PREFIXES.iter().any(|prefix| line.starts_with(prefix))
 }
 
 pub(super) fn is_wrapped(result: &str) -> bool {
-    result.lines().any(is_wrapping)
+    result.lines().any(is_wrapper_line)
 }
 
-/// Trimmed, and without the blank ones.
+/// The tool's own output lines, trimmed, without blank ones.
 pub(super) fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
     // A header that repeats the command may run over several lines.
     let after_header = result.starts_with("Command:").then(|| result.split_once("\nOutput:")).flatten();
     after_header
         .map_or(result, |(_, output)| output)
         .lines()
-        .filter(|line| !is_wrapping(line))
+        .filter(|line| !is_wrapper_line(line))
         .map(|line| LABELS.iter().find_map(|label| line.trim_start().strip_prefix(label)).unwrap_or(line).trim())
-        .filter(|line| !line.is_empty() && !NOTHING.contains(line))
+        .filter(|line| !line.is_empty() && !EMPTY_MARKERS.contains(line))
 }
 
 pub(super) fn found_nothing(result: &str) -> bool {
-    lines(result).next().is_none_or(|line| NO_MATCH.iter().any(|opening| line.starts_with(opening)))
+    lines(result).next().is_none_or(|line| NO_MATCH.iter().any(|prefix| line.starts_with(prefix)))
 }
 
 /// Whether the call returned before its command had ended.
 pub(super) fn is_unfinished(result: &str) -> bool {
-    result.lines().take(6).any(|line| STILL_RUNNING.iter().any(|opening| line.starts_with(opening)))
+    result.lines().take(6).any(|line| STILL_RUNNING.iter().any(|prefix| line.starts_with(prefix)))
 }

@@ -1,4 +1,4 @@
-//! What scoring a session gives.
+//! The result of scoring a session.
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -37,10 +37,10 @@ pub(crate) struct Score {
     pub step_count: usize,
     pub wasted_steps: usize,
     pub waste_rate: Rate,
-    /// Of the last [`RECENT`] steps.
+    /// The rate over the last [`RECENT`] steps.
     pub recent_rate: Rate,
     pub top_pattern: Option<String>,
-    /// Those that found something: the charged ones first, and of those the costliest.
+    /// The patterns with findings: charged ones first, then by number of steps, descending.
     pub patterns: Vec<PatternScore>,
     pub unexplained: Vec<Unexplained>,
     /// The agent has ended its last turn.
@@ -48,7 +48,7 @@ pub(crate) struct Score {
     pub has_concluded: bool,
     #[serde(skip)]
     positions: Vec<u64>,
-    /// In rising order.
+    /// The wasted steps, in ascending order.
     #[serde(skip)]
     charged: Vec<Index>,
 }
@@ -105,12 +105,12 @@ impl Score {
         score
     }
 
-    /// The whole rate and the recent one, over the first so many steps.
+    /// The overall rate and the recent rate after the first `steps` steps.
     pub fn rates_after(&self, steps: usize) -> (Rate, Rate) {
         (self.rate(0..steps), self.rate(steps.saturating_sub(RECENT)..steps))
     }
 
-    /// The position of the last of the first so many steps; 0 for none.
+    /// The session position of step number `steps`, counted from 1. Returns 0 if `steps` is 0.
     pub fn position_after(&self, steps: usize) -> u64 {
         steps.checked_sub(1).map_or(0, |last| self.positions[last])
     }
@@ -119,11 +119,12 @@ impl Score {
         self.charged.last().map(|&index| self.positions[index])
     }
 
-    /// A bar for each stretch of the session. Only a stretch with no waste has the lowest.
+    /// One bar for each range of steps. The lowest bar means that the range has no waste.
     pub fn sparkline(&self) -> String {
-        let stretch = self.step_count.div_ceil(SPARKLINE_WIDTH).max(2);
-        let rates =
-            (0..self.step_count).step_by(stretch).map(|from| self.rate(from..self.step_count.min(from + stretch)));
+        let steps_per_bar = self.step_count.div_ceil(SPARKLINE_WIDTH).max(2);
+        let rates = (0..self.step_count)
+            .step_by(steps_per_bar)
+            .map(|from| self.rate(from..self.step_count.min(from + steps_per_bar)));
         rates.map(|rate| BARS[(rate.0 * (BARS.len() - 1) as f64).ceil() as usize]).collect()
     }
 

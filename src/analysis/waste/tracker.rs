@@ -1,19 +1,19 @@
 //! Keeps a session's score up to date, by reading only the rows that are new.
 
 use super::scorer::Scorer;
-use super::steps::Steps;
+use super::steps::StepBuilder;
 use super::{Rules, Score};
 use crate::model::{CallStatus, Ending, Role, StoredKey};
 use crate::query::FullResults;
 use crate::store::{Body, Result, SessionId, Store, TimedStep};
 
-/// The most calls that are taken to have been issued together.
-const PARALLEL_CALLS: u64 = 16;
-/// With a limit on looking back, how many times that limit is held before starting afresh.
-const HELD: u64 = 4;
+/// The most calls that are assumed to have been issued together.
+const MAX_PARALLEL_CALLS: u64 = 16;
+/// The tracker starts again once it holds this many times its `look_back` limit.
+const RESTART_FACTOR: u64 = 4;
 const REMINDER: &str = "<system-reminder>";
 
-/// The score of everything that a session holds now.
+/// Scores all of a session's stored steps.
 pub(crate) fn score(store: &Store, session: SessionId, rules: &Rules) -> Result<Score> {
     store.snapshot(|| Tracker::new(session, rules).read_to(store, store.last_position(session)?))
 }
@@ -22,16 +22,16 @@ pub(crate) struct Tracker<'r> {
     session: SessionId,
     rules: &'r Rules,
     look_back: Option<u64>,
-    /// The newest entry of the journal that has been taken into account.
-    seen: i64,
-    /// The positions up to this one were passed over.
+    /// The seq of the newest journal entry at the last update.
+    seen_seq: i64,
+    /// Positions up to this one were skipped.
     skipped: u64,
     /// The last row that was read.
     cursor: Option<(u64, StoredKey)>,
     turn: Option<u64>,
-    /// The agent's last act was to write to the person.
+    /// The agent's last step was a message to the user.
     has_replied: bool,
-    steps: Steps,
+    steps: StepBuilder,
     scorer: Scorer<'r>,
 }
 
@@ -41,17 +41,17 @@ impl<'r> Tracker<'r> {
             session,
             rules,
             look_back: None,
-            seen: 0,
+            seen_seq: 0,
             skipped: 0,
             cursor: None,
             turn: None,
             has_replied: false,
-            steps: Steps::default(),
+            steps: StepBuilder::default(),
             scorer: Scorer::new(rules),
         }
     }
 
-    /// Begins at most this many positions before the end, which bounds both work and memory.
+    /// Starts at most this many positions before the end, which bounds both work and memory.
     pub fn looking_back(self, positions: u64) -> Self {
         Self { look_back: Some(positions), ..self }
     }
@@ -64,43 +64,43 @@ impl<'r> Tracker<'r> {
     pub fn update(&mut self, store: &Store) -> Result<Score> {
         store.snapshot(|| {
             let last = store.last_position(self.session)?;
-            if !self.can_go_on(store, last)? {
+            if !self.can_resume(store, last)? {
                 *self = Self {
                     look_back: self.look_back,
                     skipped: self.look_back.map_or(0, |positions| last.saturating_sub(positions)),
                     ..Self::new(self.session, self.rules)
                 };
             }
-            self.seen = store.last_seq()?;
-            let score = self.settled(store, last).and_then(|last| self.read_to(store, last));
-            // A row may have been half taken in, so the next update starts afresh.
+            self.seen_seq = store.last_seq()?;
+            let score = self.readable_end(store, last).and_then(|last| self.read_to(store, last));
+            // After an error a row may be half processed, so the next update starts again.
             score.inspect_err(|_| self.cursor = None)
         })
     }
 
-    /// Whether what has been read still stands: no call of it has changed, and nothing has moved.
-    fn can_go_on(&self, store: &Store, last: u64) -> Result<bool> {
+    /// Whether the rows already read are still valid: no call has changed, and no row has moved.
+    fn can_resume(&self, store: &Store, last: u64) -> Result<bool> {
         let Some((position, key)) = self.cursor else { return Ok(false) };
-        Ok(self.look_back.is_none_or(|positions| last.saturating_sub(self.skipped) <= positions * HELD)
+        Ok(self.look_back.is_none_or(|positions| last.saturating_sub(self.skipped) <= positions * RESTART_FACTOR)
             && store.key_at(self.session, position)? == Some(key)
-            && !store.call_changed(self.session, self.seen, self.skipped + 1..=position)?)
+            && !store.call_changed(self.session, self.seen_seq, self.skipped + 1..=position)?)
     }
 
-    /// Where to stop, so as not to pass a call whose result is about to come and then have to start again.
-    fn settled(&self, store: &Store, last: u64) -> Result<u64> {
-        let from = self.position().max(last.saturating_sub(PARALLEL_CALLS));
-        let (mut settled, mut response) = (last, None);
+    /// The last position to read. It stops before a pending call, whose result would force a restart.
+    fn readable_end(&self, store: &Store, last: u64) -> Result<u64> {
+        let from = self.position().max(last.saturating_sub(MAX_PARALLEL_CALLS));
+        let (mut readable_end, mut response) = (last, None);
         for TimedStep { step, timing, .. } in store.timed_steps(self.session, from + 1..=last)?.iter().rev() {
             match &step.body {
                 Body::ToolCall(call) if *response.get_or_insert(timing.response) == timing.response => {
                     if call.status == CallStatus::Pending {
-                        settled = step.position - 1;
+                        readable_end = step.position - 1;
                     }
                 }
                 _ => break,
             }
         }
-        Ok(settled)
+        Ok(readable_end)
     }
 
     fn position(&self) -> u64 {
@@ -133,14 +133,15 @@ impl<'r> Tracker<'r> {
     ) -> Result<()> {
         if step.turn != self.turn {
             self.scorer.begin_turn(self.has_concluded(store)?);
-            self.steps.end_epoch();
+            self.steps.clear_history();
             (self.turn, self.has_replied) = (step.turn, false);
         }
         match step.body {
-            // A compaction's summary, a subagent's return or a hook's verdict; a reminder brings no news.
+            // A compaction summary, a subagent's result or a hook's output may change what the agent knows. A
+            // reminder does not.
             Body::Message(message) if message.role == Role::System => {
                 if !message.text.trim_start().starts_with(REMINDER) {
-                    self.steps.end_epoch();
+                    self.steps.clear_history();
                 }
             }
             Body::Message(message) => self.has_replied = message.role == Role::Assistant,

@@ -1,5 +1,4 @@
-//! Errors that keep coming back and that no pattern accounts for: the nearest that fixed rules
-//! come to noticing a new pattern.
+//! Finds recurring errors that no pattern explains. They may point to a pattern that is missing.
 
 use std::collections::VecDeque;
 
@@ -9,7 +8,7 @@ use super::RECENT;
 use super::step::{Index, Step};
 use crate::model::Digest;
 
-const RECURRENCES: usize = 3;
+const MIN_OCCURRENCES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unexplained {
@@ -20,7 +19,7 @@ pub(crate) struct Unexplained {
     pub steps: Vec<u64>,
 }
 
-struct FileState {
+struct FailedStep {
     index: Index,
     batch: Index,
     signature: Digest,
@@ -29,14 +28,14 @@ struct FileState {
 
 /// The failures among the recent steps.
 #[derive(Default)]
-pub(super) struct Failures(VecDeque<FileState>);
+pub(super) struct Failures(VecDeque<FailedStep>);
 
 impl Failures {
-    pub fn see(&mut self, step: &Step) {
+    pub fn record(&mut self, step: &Step) {
         self.0.retain(|seen| step.index - seen.index < RECENT);
         // A failing test that is run in several ways is ordinary debugging.
-        if let Some(failure) = step.failure().filter(|_| !step.checks())
-            // Trying again is the right answer to a passing fault, and has a pattern if overdone.
+        if let Some(failure) = step.failure().filter(|_| !step.tests_or_builds())
+            // Retrying a transient error is correct, and BLIND_RETRY reports too many retries.
             && !(failure.is_transient && step.repeats.is_some())
             && let Some(error) = failure.line.clone()
             && !self
@@ -44,7 +43,7 @@ impl Failures {
                 .iter()
                 .any(|seen| (seen.batch, seen.signature) == (step.batch, failure.signature))
         {
-            self.0.push_back(FileState { index: step.index, batch: step.batch, signature: failure.signature, error });
+            self.0.push_back(FailedStep { index: step.index, batch: step.batch, signature: failure.signature, error });
         }
     }
 
@@ -53,17 +52,18 @@ impl Failures {
         is_explained: impl Fn(Index) -> bool,
         position: impl Fn(Index) -> u64,
     ) -> Vec<Unexplained> {
-        let alike = |to: Digest| self.0.iter().filter(move |seen| seen.signature == to).map(|seen| seen.index);
+        let steps_with =
+            |signature: Digest| self.0.iter().filter(move |seen| seen.signature == signature).map(|seen| seen.index);
         let recurring = self.0.iter().filter(|seen| {
-            alike(seen.signature).next() == Some(seen.index)
-                && alike(seen.signature).count() >= RECURRENCES
-                && !alike(seen.signature).any(&is_explained)
+            steps_with(seen.signature).next() == Some(seen.index)
+                && steps_with(seen.signature).count() >= MIN_OCCURRENCES
+                && !steps_with(seen.signature).any(&is_explained)
         });
         recurring
             .map(|first| Unexplained {
                 signature: first.signature,
                 error: first.error.clone(),
-                steps: alike(first.signature).map(&position).collect(),
+                steps: steps_with(first.signature).map(&position).collect(),
             })
             .collect()
     }

@@ -1,13 +1,13 @@
-//! Looking up words. A list of names is one string, with a space between them.
+//! Word lookups. A list of names is one space-separated string.
 
 use serde_json::Value;
 
-pub(super) fn is_among(names: &str, word: &str) -> bool {
+pub(super) fn in_list(names: &str, word: &str) -> bool {
     names.split(' ').any(|name| name == word)
 }
 
 /// The first of these fields that holds text.
-pub(super) fn text_under<'a>(input: &'a Value, names: &str) -> Option<&'a str> {
+pub(super) fn first_text_field<'a>(input: &'a Value, names: &str) -> Option<&'a str> {
     names.split(' ').find_map(|name| input.get(name)?.as_str())
 }
 

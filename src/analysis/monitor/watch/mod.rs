@@ -1,18 +1,18 @@
-//! The monitor of one session. It neither waits nor reads a clock: each turn is told the time.
+//! The monitor's state for one session. It never waits or reads a clock: the caller passes in the time.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::cadence::{JUDGING_GAP, Look, Looks};
-use super::judge::Judge;
+use super::evaluator::Evaluator;
+use super::schedule::{Evaluation, EvaluationSchedule, MIN_EVALUATION_GAP};
 use super::{Check, Ending, Event, Level, Limits, TimelineEvent};
 use crate::analysis::waste::{Rules, Tracker};
 use crate::store::{Presence, Result, Session, SessionId, Store};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Now {
-    /// Since the monitor's start.
+    /// The time since the monitor started.
     pub elapsed: Duration,
     pub timestamp: Timestamp,
 }
@@ -22,15 +22,15 @@ pub(crate) struct Watch<'a> {
     session: SessionId,
     limits: Limits,
     began_at: Timestamp,
-    judge: Judge<'a>,
-    looks: Looks,
+    evaluator: Evaluator<'a>,
+    schedule: EvaluationSchedule,
     last_prompt: u64,
     clean_checks: u32,
-    /// Something has been raised since the last check.
+    /// An alert has been raised since the last check.
     has_alerted: bool,
-    /// When the session will have closed, unless it is written to.
+    /// When the session counts as closed, unless it is written to before then.
     closes_at: Duration,
-    /// An entry waits here until the archive has taken it.
+    /// Entries that are not yet stored in the archive.
     unsaved: Vec<TimelineEvent>,
 }
 
@@ -47,8 +47,8 @@ impl<'a> Watch<'a> {
             session: session.row,
             limits,
             began_at,
-            judge: Judge::new(session.id.clone(), Tracker::new(session.row, rules), limits),
-            looks: Looks::every(limits.interval),
+            evaluator: Evaluator::new(session.id.clone(), Tracker::new(session.row, rules), limits),
+            schedule: EvaluationSchedule::every(limits.interval),
             last_prompt: store.last_position(session.row)?,
             clean_checks: 0,
             has_alerted: false,
@@ -57,21 +57,21 @@ impl<'a> Watch<'a> {
         })
     }
 
-    /// Something has been committed to the archive.
-    pub(super) fn news(&mut self) {
-        self.looks.news();
+    /// Call this after each commit to the archive.
+    pub(super) fn on_commit(&mut self) {
+        self.schedule.on_commit();
     }
 
     pub(super) fn due_at(&self, now: Now) -> Duration {
-        let retry = if self.unsaved.is_empty() { Duration::MAX } else { now.elapsed + JUDGING_GAP };
-        self.looks.due_at().min(self.closes_at).min(retry)
+        let retry = if self.unsaved.is_empty() { Duration::MAX } else { now.elapsed + MIN_EVALUATION_GAP };
+        self.schedule.due_at().min(self.closes_at).min(retry)
     }
 
-    /// Does what is due, and says if that ends the monitor. `save` must follow.
-    pub(super) fn turn(&mut self, now: Now) -> Result<Option<Ending>> {
+    /// Runs whatever is due, and returns an `Ending` if the monitor should stop. Call `save` afterwards.
+    pub(super) fn tick(&mut self, now: Now) -> Result<Option<Ending>> {
         let store = self.store;
         store.snapshot(|| {
-            let Some(presence) = store.presence(self.session, &self.judge.session_id)? else {
+            let Some(presence) = store.presence(self.session, &self.evaluator.session_id)? else {
                 return Ok(Some(Ending::Forgotten));
             };
             let is_closed = self.is_closed(&presence, now);
@@ -79,11 +79,11 @@ impl<'a> Watch<'a> {
                 self.last_prompt = position;
                 self.record(now, Event::Prompt { position, text });
             }
-            let look = self.looks.take(now.elapsed);
-            if look.is_some() || is_closed {
-                self.judge.update(store)?;
-                let is_check = look == Some(Look::Check) || is_closed && self.judge.has_unchecked_steps();
-                self.look(is_check, now);
+            let due = self.schedule.start_if_due(now.elapsed);
+            if due.is_some() || is_closed {
+                self.evaluator.update(store)?;
+                let is_check = due == Some(Evaluation::Check) || is_closed && self.evaluator.has_unchecked_steps();
+                self.evaluate(is_check, now);
             }
             let is_clean = self.clean_checks >= self.limits.clean_checks;
             Ok(is_closed.then_some(Ending::Closed).or(is_clean.then_some(Ending::Clean)))
@@ -91,32 +91,32 @@ impl<'a> Watch<'a> {
     }
 
     fn is_closed(&mut self, presence: &Presence, now: Now) -> bool {
-        let quiet = presence.written_at.map(|written| now.timestamp.duration_since(written));
-        let quiet = quiet.map_or(Duration::MAX, |quiet| quiet.try_into().unwrap_or_default());
-        self.closes_at = now.elapsed + self.limits.closed_after.saturating_sub(quiet);
-        !presence.on_disk || quiet >= self.limits.closed_after
+        let idle = presence.written_at.map(|written| now.timestamp.duration_since(written));
+        let idle = idle.map_or(Duration::MAX, |idle| idle.try_into().unwrap_or_default());
+        self.closes_at = now.elapsed + self.limits.closed_after.saturating_sub(idle);
+        !presence.on_disk || idle >= self.limits.closed_after
     }
 
-    fn look(&mut self, is_check: bool, now: Now) {
-        let check = is_check.then(|| self.judge.check());
-        let alerts = self.judge.alerts();
+    fn evaluate(&mut self, is_check: bool, now: Now) {
+        let check = is_check.then(|| self.evaluator.check());
+        let alerts = self.evaluator.alerts();
         self.has_alerted |= !alerts.is_empty();
         if let Some(check) = check {
-            self.count(&check);
+            self.count_clean_checks(&check);
             self.record(now, Event::Check(check));
         }
         for alert in alerts {
-            self.judge.mark_raised(&alert);
+            self.evaluator.mark_raised(&alert);
             self.record(now, Event::Alert(alert));
         }
     }
 
-    fn count(&mut self, check: &Check) {
+    fn count_clean_checks(&mut self, check: &Check) {
         let is_low = check.level == Level::Quiet && self.limits.is_low(check.waste_rate);
         if std::mem::take(&mut self.has_alerted) || !is_low {
             self.clean_checks = 0;
-        } else if check.new_steps > 0 || self.judge.score().has_concluded {
-            // An agent that is stuck within a turn has shown nothing by taking no steps.
+        } else if check.new_steps > 0 || self.evaluator.score().has_concluded {
+            // A check with no new steps counts only after the turn has ended, since the agent may be stuck.
             self.clean_checks += 1;
         }
     }
@@ -125,8 +125,8 @@ impl<'a> Watch<'a> {
         self.unsaved.push(TimelineEvent { at_ms: now.elapsed.as_millis() as u64, timestamp: now.timestamp, event });
     }
 
-    /// Returns the entries that it stored. If it fails they wait, but for the probe's, which are
-    /// large and soon out of date.
+    /// Returns the entries that it stored. After a failure they are kept for the next attempt, except probe
+    /// output, which is large and soon out of date.
     pub(super) fn save(&mut self, now: Now) -> Result<Vec<TimelineEvent>> {
         if !self.unsaved.is_empty() {
             self.write(now).inspect_err(|_| self.unsaved.retain(|it| !matches!(it.event, Event::Probe { .. })))?;
@@ -136,8 +136,8 @@ impl<'a> Watch<'a> {
 
     fn write(&mut self, now: Now) -> Result<()> {
         let mut writer = self.store.write(now.timestamp)?;
-        // Asked under the lock, so that no text outlives a `forget`.
-        if self.store.presence(self.session, &self.judge.session_id)?.is_none() {
+        // Checked under the write lock, so that no text is stored after a `forget`.
+        if self.store.presence(self.session, &self.evaluator.session_id)?.is_none() {
             self.unsaved.clear();
         }
         for entry in &self.unsaved {

@@ -15,12 +15,12 @@ pub(super) const DEFINITION: Definition = Definition {
     start: start::<BlindRetry>,
 };
 
-/// For timeouts, rate limits and servers that are starting.
+/// Retries allowed after a timeout, a rate limit or a server that is still starting.
 const TRANSIENT_RETRIES: u32 = 2;
 
 #[derive(Default)]
 struct BlindRetry {
-    /// For each failing call, its error, how often that has come again, and when it last did.
+    /// For each failing call: its error's signature, the number of retries, and the time of the last attempt.
     failing: HashMap<Digest, (Digest, u32, Option<Timestamp>)>,
     last_wait: Option<Index>,
 }
@@ -32,7 +32,7 @@ impl Pattern for BlindRetry {
         }
         let before = self.failing.remove(&step.identity);
         let failure = step.failure()?;
-        // Some commands fail for as long as something else is pending, and are rightly asked again.
+        // A retry after a wait and a long pause is not blind: some commands fail until other work finishes.
         let is_blind = |at| {
             step.repeats
                 .as_ref()

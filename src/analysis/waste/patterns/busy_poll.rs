@@ -1,4 +1,4 @@
-//! A command is run over and over, quickly, for an answer that does not change.
+//! A command is repeated quickly, and its output does not change.
 
 use jiff::Timestamp;
 
@@ -13,7 +13,7 @@ pub(super) const DEFINITION: Definition = Definition {
     start: start::<BusyPoll>,
 };
 
-const POLLS: u32 = 4;
+const MIN_POLLS: u32 = 4;
 
 #[derive(Default)]
 struct BusyPoll {
@@ -23,16 +23,16 @@ struct BusyPoll {
 
 impl Pattern for BusyPoll {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        if step.only(&[Action::Wait]) {
+        if step.does_only(&[Action::Wait]) {
             return None;
         }
-        let follows_itself = self
+        let is_quick_repeat = self
             .last
             .replace((step.identity, step.at))
             .is_some_and(|(identity, at)| identity == step.identity && !step.is_long_after(at));
-        let is_unchanged = step.result.is_some() && step.repeats.as_ref().is_some_and(|it| it.gave_the_same);
-        self.polls = if follows_itself && is_unchanged { self.polls + 1 } else { 1 };
-        (step.kind == CallKind::Shell && self.polls >= POLLS)
+        let is_unchanged = step.result.is_some() && step.repeats.as_ref().is_some_and(|it| it.has_same_output);
+        self.polls = if is_quick_repeat && is_unchanged { self.polls + 1 } else { 1 };
+        (step.kind == CallKind::Shell && self.polls >= MIN_POLLS)
             .then(|| Finding::at(step, format!("{} keeps giving the same answer", step.quoted())))
     }
 }

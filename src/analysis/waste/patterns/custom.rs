@@ -1,4 +1,4 @@
-//! A pattern from the settings: the steps that meet all of its conditions.
+//! A pattern defined in the settings. It matches the steps that meet all of its conditions.
 
 use regex::Regex;
 
@@ -14,7 +14,7 @@ pub(crate) struct CustomPattern {
     pub target: Option<Regex>,
     pub result: Option<Regex>,
     pub failed: Option<bool>,
-    /// How many matches in a turn go uncharged.
+    /// How many matches in a turn are not charged.
     pub allow: u32,
 }
 

@@ -1,4 +1,4 @@
-//! Edits of a file keep failing, and the agent does not look at the file.
+//! Edits of a file keep failing, and the agent does not read the file again.
 
 use std::collections::HashMap;
 
@@ -16,19 +16,20 @@ pub(super) const DEFINITION: Definition = Definition {
 #[derive(Default)]
 struct EditMisfire {
     /// For each file, the batch in which an edit of it last failed.
-    missed: HashMap<String, Index>,
+    failed_in: HashMap<String, Index>,
 }
 
 impl Pattern for EditMisfire {
     fn step(&mut self, step: &Step) -> Option<Finding> {
         if step.failure().is_none() && (step.does(Action::Read) || step.does(Action::Search)) {
-            self.missed.retain(|path, _| !step.target.contains(file_name(path)));
+            self.failed_in.retain(|path, _| !step.target.contains(file_name(path)));
         }
-        for edit in step.changes() {
-            self.missed.remove(&edit.path);
+        for edit in step.applied_edits() {
+            self.failed_in.remove(&edit.path);
         }
-        let failed = step.edits.first().filter(|_| step.changes().is_empty() && step.only(&[Action::Edit]))?;
-        let before = self.missed.insert(failed.path.clone(), step.batch)?;
+        let failed =
+            step.edits.first().filter(|_| step.applied_edits().is_empty() && step.does_only(&[Action::Edit]))?;
+        let before = self.failed_in.insert(failed.path.clone(), step.batch)?;
         (before != step.batch)
             .then(|| Finding::at(step, format!("another edit of `{}` failed, with no read in between", failed.path)))
     }

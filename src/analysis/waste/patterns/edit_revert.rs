@@ -28,10 +28,10 @@ struct EditRevert {
 impl Pattern for EditRevert {
     fn step(&mut self, step: &Step) -> Option<Finding> {
         let mut undone = None;
-        for edit in step.changes().iter().filter(|edit| edit.old != edit.new) {
+        for edit in step.applied_edits().iter().filter(|edit| edit.old != edit.new) {
             let path = Digest::of(&edit.path);
             match self.made.remove(&path.and(&edit.new).and(&edit.old)) {
-                // Breaking working code, seeing a test fail and mending it is how a test is proved.
+                // Not waste: breaking working code, seeing a test fail and restoring the code checks the test.
                 Some(made) if self.broke_tests.contains(&made) => {}
                 Some(made) if made < step.index && !only_removes_logging(edit) => undone = Some(edit),
                 _ => {}

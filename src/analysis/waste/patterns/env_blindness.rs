@@ -15,7 +15,7 @@ pub(super) const DEFINITION: Definition = Definition {
 
 #[derive(Default)]
 struct EnvBlindness {
-    /// For each name, the batch in which it was first missed.
+    /// For each missing name, the batch in which it was first reported.
     missing: HashMap<String, Index>,
 }
 
@@ -24,8 +24,8 @@ impl Pattern for EnvBlindness {
         if step.does(Action::Install) {
             self.missing.clear();
         }
-        for edit in step.changes() {
-            // The module may be the agent's own, and only now written.
+        for edit in step.applied_edits() {
+            // The edit may have just created the missing module.
             self.missing.retain(|name, _| !edit.path.contains(file_name(&name.replace('.', "/"))));
         }
         let name = step.failure()?.missing.as_ref()?;

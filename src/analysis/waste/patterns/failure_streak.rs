@@ -9,23 +9,23 @@ pub(super) const DEFINITION: Definition = Definition {
     start: start::<FailureStreak>,
 };
 
-const LENGTH: u32 = 4;
+const MIN_LENGTH: u32 = 4;
 
 #[derive(Default)]
 struct FailureStreak {
-    /// The batch that it began in, and its length.
+    /// The streak's first batch, and its length.
     streak: Option<(Index, u32)>,
 }
 
 impl Pattern for FailureStreak {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        if step.failure().is_none() || !step.changes().is_empty() {
+        if step.failure().is_none() || !step.applied_edits().is_empty() {
             self.streak = None;
             return None;
         }
-        let (began, length) = self.streak.get_or_insert((step.batch, 0));
+        let (first_batch, length) = self.streak.get_or_insert((step.batch, 0));
         *length += 1;
-        (*length >= LENGTH && *began != step.batch)
-            .then(|| Finding::at(step, format!("{LENGTH} or more calls in a row failed")))
+        (*length >= MIN_LENGTH && *first_batch != step.batch)
+            .then(|| Finding::at(step, format!("{MIN_LENGTH} or more calls in a row failed")))
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use custom::CustomPattern;
 
 use super::step::{Index, Step};
 
-/// A step that several patterns find is charged to the first of them.
+/// A step that matches several patterns is charged to the first of them.
 const BUILT_IN: [Definition; 12] = [
     blind_retry::DEFINITION,
     redundant_read::DEFINITION,
@@ -34,11 +34,11 @@ const BUILT_IN: [Definition; 12] = [
     unresolved_failure::DEFINITION,
 ];
 
-/// Sees the steps of one turn in order. Each turn gets a new one, since a prompt may change anything.
+/// Receives the steps of one turn in order. Each turn gets a new instance, since a prompt may change anything.
 pub(super) trait Pattern {
     fn step(&mut self, step: &Step) -> Option<Finding>;
 
-    /// What holds if the agent ends its turn here.
+    /// The finding to report if the agent ends its turn now.
     fn at_end(&self) -> Option<Finding> {
         None
     }
@@ -47,7 +47,7 @@ pub(super) trait Pattern {
 #[derive(Clone)]
 pub(super) struct Finding {
     pub steps: Vec<Index>,
-    /// What happened, in a sentence. Findings that say the same are shown as one.
+    /// What happened, in a sentence. Findings with equal text are shown as one.
     pub evidence: String,
 }
 
@@ -70,7 +70,7 @@ fn start<P: Pattern + Default + 'static>() -> Box<dyn Pattern> {
     Box::<P>::default()
 }
 
-/// A pattern that is in force.
+/// An enabled pattern.
 #[derive(Clone, Debug)]
 pub(super) struct Rule {
     pub name: String,
@@ -94,7 +94,7 @@ impl Rule {
     }
 }
 
-/// The patterns in force, in the order in which they are charged.
+/// The enabled patterns, in the order in which they are charged.
 #[derive(Clone, Debug)]
 pub(crate) struct Rules(pub(super) Vec<Rule>);
 
@@ -113,7 +113,7 @@ impl Default for Rules {
 impl Rules {
     pub fn add(&mut self, pattern: CustomPattern) -> Result<(), String> {
         let (name, advice) = (pattern.name.clone(), pattern.advice.clone());
-        if self.place(&name).is_ok() {
+        if self.index_of(&name).is_ok() {
             return Err(format!("there is already a pattern named {name}; choose another name"));
         }
         self.0.push(Rule { name, advice, charged: true, source: Source::Custom(pattern) });
@@ -121,16 +121,16 @@ impl Rules {
     }
 
     pub fn set_charged(&mut self, name: &str, charged: bool) -> Result<(), String> {
-        self.place(name).map(|place| self.0[place].charged = charged)
+        self.index_of(name).map(|index| self.0[index].charged = charged)
     }
 
     pub fn switch_off(&mut self, names: &[String]) -> Result<(), String> {
-        names.iter().try_for_each(|name| self.place(name).map(drop))?;
+        names.iter().try_for_each(|name| self.index_of(name).map(drop))?;
         self.0.retain(|rule| !names.iter().any(|name| name.eq_ignore_ascii_case(&rule.name)));
         Ok(())
     }
 
-    fn place(&self, name: &str) -> Result<usize, String> {
+    fn index_of(&self, name: &str) -> Result<usize, String> {
         self.0.iter().position(|rule| rule.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             let known: Vec<&str> = self.0.iter().map(|rule| rule.name.as_str()).collect();
             format!("there is no pattern named {name:?}; the patterns are {}", known.join(", "))

@@ -1,4 +1,4 @@
-//! A new test arrives with the change that it is for, and is never seen to fail.
+//! A new test is added together with the change that it covers, and is never seen to fail.
 
 use super::{Definition, Finding, Pattern, Step, start};
 use crate::analysis::waste::outcome::Outcome;
@@ -20,7 +20,7 @@ struct RedTestSkipped {
 
 impl Pattern for RedTestSkipped {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        for edit in step.changes() {
+        for edit in step.applied_edits() {
             if edit.adds_test() {
                 self.unrun = Some(edit.path.clone());
             } else {

@@ -11,23 +11,23 @@ pub(super) const DEFINITION: Definition = Definition {
 };
 
 /// After this many steps, the earlier result may have left the model's context.
-const MEMORY: usize = 30;
+const CONTEXT_STEPS: usize = 30;
 
 #[derive(Default)]
 struct RedundantRead {
-    /// Reads before this step may fairly be repeated.
+    /// Reads before this step may be repeated without a finding.
     stale_before: Index,
 }
 
 impl Pattern for RedundantRead {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        // A failed edit calls for a fresh look, and reading after a wait is polling.
+        // A read after an edit, even a failed one, is justified. A read after a wait is polling.
         if step.does(Action::Edit) || step.does(Action::Wait) {
             self.stale_before = step.index + 1;
         }
-        let earlier = step.repeats.as_ref().filter(|_| step.only(&[Action::Read]))?;
-        let is_remembered = earlier.index >= self.stale_before && step.index - earlier.index <= MEMORY;
-        (earlier.gave_the_same && is_remembered)
+        let earlier = step.repeats.as_ref().filter(|_| step.does_only(&[Action::Read]))?;
+        let is_in_context = earlier.index >= self.stale_before && step.index - earlier.index <= CONTEXT_STEPS;
+        (earlier.has_same_output && is_in_context)
             .then(|| Finding::at(step, format!("{} was read again, unchanged", step.quoted())))
     }
 }

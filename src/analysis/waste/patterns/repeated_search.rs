@@ -1,4 +1,4 @@
-//! The same search gives the same result, or search after search finds nothing.
+//! A search is repeated with the same result, or several searches in a row find nothing.
 
 use std::collections::HashSet;
 
@@ -14,15 +14,15 @@ pub(super) const DEFINITION: Definition = Definition {
     start: start::<RepeatedSearch>,
 };
 
-const EMPTY_RUN: u32 = 5;
-/// A shorter word, such as `src`, is in a search by chance.
-const SHORTEST_NAME: usize = 4;
+const MIN_EMPTY_BATCHES: u32 = 5;
+/// Shorter words, such as `src`, appear in a search by chance.
+const MIN_NAME_BYTES: usize = 4;
 
 #[derive(Default)]
 struct RepeatedSearch {
-    /// Searches before this step may fairly be repeated.
+    /// Searches before this step may be repeated without a finding.
     stale_before: Index,
-    /// The names that edits took out. Finding none of them is how a rename is proved complete.
+    /// The names that edits removed. An empty search for one is not waste, since it confirms a rename.
     removed: HashSet<Digest>,
     /// Searches that are issued together count once.
     empty_batches: u32,
@@ -34,11 +34,11 @@ impl Pattern for RepeatedSearch {
         if step.does(Action::Wait) {
             self.stale_before = step.index + 1;
         }
-        for edit in step.changes().iter().filter(|edit| !edit.old.is_empty()) {
+        for edit in step.applied_edits().iter().filter(|edit| !edit.old.is_empty()) {
             let kept: HashSet<_> = names(&edit.new).collect();
             self.removed.extend(names(&edit.old).filter(|name| !kept.contains(name)));
         }
-        let is_search = step.does(Action::Search) && step.only(&[Action::Search, Action::Read]);
+        let is_search = step.does(Action::Search) && step.does_only(&[Action::Search, Action::Read]);
         if !(is_search
             && step.failure().is_none()
             && step.result.as_deref().is_some_and(found_nothing)
@@ -50,15 +50,15 @@ impl Pattern for RepeatedSearch {
         }
 
         let repeats = step.repeats.as_ref().filter(|earlier| earlier.index >= self.stale_before);
-        if is_search && repeats.is_some_and(|earlier| earlier.gave_the_same) {
+        if is_search && repeats.is_some_and(|earlier| earlier.has_same_output) {
             return Some(Finding::at(step, format!("the search {} gave the same result again", step.quoted())));
         }
-        (self.empty_batches >= EMPTY_RUN)
-            .then(|| Finding::at(step, format!("{EMPTY_RUN} or more searches in a row found nothing")))
+        (self.empty_batches >= MIN_EMPTY_BATCHES)
+            .then(|| Finding::at(step, format!("{MIN_EMPTY_BATCHES} or more searches in a row found nothing")))
     }
 }
 
 fn names(text: &str) -> impl Iterator<Item = Digest> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    words.filter(|word| word.len() >= SHORTEST_NAME).map(Digest::of)
+    words.filter(|word| word.len() >= MIN_NAME_BYTES).map(Digest::of)
 }

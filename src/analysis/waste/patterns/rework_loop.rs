@@ -12,7 +12,7 @@ pub(super) const DEFINITION: Definition = Definition {
     start: start::<ReworkLoop>,
 };
 
-const RUNS: u32 = 3;
+const MIN_RUNS: u32 = 3;
 
 #[derive(Default)]
 struct ReworkLoop {
@@ -23,7 +23,7 @@ struct ReworkLoop {
 struct Streak {
     signature: Digest,
     failures: u64,
-    /// How many runs failed so, each after edits.
+    /// How many runs failed this way, each after new edits.
     runs: u32,
     /// How many edits had been made by the last run.
     edits: usize,
@@ -31,21 +31,21 @@ struct Streak {
 
 impl Pattern for ReworkLoop {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        if !step.changes().is_empty() {
+        if !step.applied_edits().is_empty() {
             self.edits.push(step.index);
         }
-        if !step.checks() {
+        if !step.tests_or_builds() {
             return None;
         }
-        let before = self.failing.remove(&step.check);
+        let before = self.failing.remove(&step.check_id);
         let failure = step.failure()?;
-        // Fewer failures behind the same first error is progress.
+        // The same first error with fewer failures counts as progress.
         let before = before.filter(|it| it.signature == failure.signature && it.failures <= failure.count);
         let edits = before.as_ref().map_or(&[][..], |before| &self.edits[before.edits..]);
         let runs = before.map_or(1, |before| before.runs + u32::from(!edits.is_empty()));
         let streak = Streak { signature: failure.signature, failures: failure.count, runs, edits: self.edits.len() };
-        self.failing.insert(step.check, streak);
-        (runs >= RUNS && !edits.is_empty()).then(|| Finding {
+        self.failing.insert(step.check_id, streak);
+        (runs >= MIN_RUNS && !edits.is_empty()).then(|| Finding {
             steps: [edits, &[step.index]].concat(),
             evidence: format!("{} still fails the same way after more edits: {}", step.quoted(), failure.describe()),
         })

@@ -13,27 +13,27 @@ pub(super) const DEFINITION: Definition = Definition {
 
 #[derive(Default)]
 struct SyntaxOnly {
-    /// Code has been edited, and nothing has tried it since.
-    is_untried: bool,
-    checks: Option<Finding>,
+    /// Code has been edited, and has not been run since.
+    has_unrun_edits: bool,
+    finding: Option<Finding>,
 }
 
 impl Pattern for SyntaxOnly {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        if step.changes().iter().any(Edit::is_code) {
-            *self = Self { is_untried: true, checks: None };
+        if step.applied_edits().iter().any(Edit::is_code) {
+            *self = Self { has_unrun_edits: true, finding: None };
         }
-        // A subagent, or a tool that we do not know, counts as running it.
-        if step.checks() || step.does(Action::Run) {
+        // A subagent or an unknown tool counts as running the code.
+        if step.tests_or_builds() || step.does(Action::Run) {
             *self = Self::default();
-        } else if self.is_untried && step.does(Action::SyntaxCheck) {
+        } else if self.has_unrun_edits && step.does(Action::SyntaxCheck) {
             let evidence = format!("the only check after the last edit was {}", step.quoted());
-            self.checks.get_or_insert(Finding { steps: Vec::new(), evidence }).steps.push(step.index);
+            self.finding.get_or_insert(Finding { steps: Vec::new(), evidence }).steps.push(step.index);
         }
         None
     }
 
     fn at_end(&self) -> Option<Finding> {
-        self.checks.clone()
+        self.finding.clone()
     }
 }

@@ -1,4 +1,4 @@
-//! Work is committed or handed back while its tests fail.
+//! Work is committed, or the turn ends, while tests fail.
 
 use std::collections::HashSet;
 
@@ -23,7 +23,7 @@ struct UnresolvedFailure {
 
 impl Pattern for UnresolvedFailure {
     fn step(&mut self, step: &Step) -> Option<Finding> {
-        for edit in step.changes().iter().filter(|edit| edit.is_code()) {
+        for edit in step.applied_edits().iter().filter(|edit| edit.is_code()) {
             self.edited.insert(file_name(&edit.path).to_owned());
             self.passed_since_edit = false;
         }
@@ -43,7 +43,7 @@ impl UnresolvedFailure {
     /// A failure that this turn's edits may have caused.
     fn own_failure(&self, step: &Step) -> Option<Finding> {
         let failure = step.failure().filter(|_| !self.edited.is_empty())?;
-        // When the agent's own tests pass and a wider run fails in other files, that was so before.
+        // If the agent's own tests pass and a wider run fails in other files, assume that those failed before.
         let result = step.result.as_deref().unwrap_or_default();
         let is_elsewhere = self.passed_since_edit && !self.edited.iter().any(|name| result.contains(name));
         (!is_elsewhere)

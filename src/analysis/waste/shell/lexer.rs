@@ -1,5 +1,5 @@
-//! Splits a script into simple commands, well enough to tell a command that runs from one that is
-//! only mentioned. Nothing is expanded, and any text at all gives some answer.
+//! Splits a script into simple commands, well enough to tell a command that runs from one that is only
+//! mentioned. It expands nothing and accepts any input.
 
 use std::iter::Peekable;
 use std::mem::take;
@@ -7,21 +7,21 @@ use std::str::Chars;
 
 /// A program and its arguments.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Simple {
+pub(super) struct SimpleCommand {
     pub words: Vec<String>,
     /// The files that its output is redirected to.
     pub writes: Vec<String>,
     /// Its here-document.
     pub input: String,
-    /// It reads from a pipe.
+    /// Whether it reads from a pipe.
     pub is_piped: bool,
-    /// It runs only if the command before it succeeded.
+    /// Whether it runs only if the previous command succeeded.
     pub is_conditional: bool,
 }
 
-/// What the word being read is for.
+/// The role of the word being read.
 #[derive(Default)]
-enum Use {
+enum WordRole {
     #[default]
     Argument,
     Output,
@@ -31,22 +31,22 @@ enum Use {
 
 struct Lexer<'a> {
     rest: Peekable<Chars<'a>>,
-    done: Vec<Simple>,
-    command: Simple,
+    done: Vec<SimpleCommand>,
+    command: SimpleCommand,
     word: Option<String>,
-    next_use: Use,
-    /// The here-documents that begin on the next line: whose each is, and what ends it.
-    documents: Vec<(usize, String)>,
+    next_role: WordRole,
+    /// The here-documents that begin on the next line: the index of each one's command, and its delimiter.
+    heredocs: Vec<(usize, String)>,
 }
 
-pub(super) fn split(script: &str) -> Vec<Simple> {
+pub(super) fn split(script: &str) -> Vec<SimpleCommand> {
     let mut lexer = Lexer {
         rest: script.chars().peekable(),
         done: Vec::new(),
-        command: Simple::default(),
+        command: SimpleCommand::default(),
         word: None,
-        next_use: Use::Argument,
-        documents: Vec::new(),
+        next_role: WordRole::Argument,
+        heredocs: Vec::new(),
     };
     while let Some(character) = lexer.rest.next() {
         lexer.read(character);
@@ -62,7 +62,7 @@ impl Lexer<'_> {
             '#' if self.word.is_none() => while self.rest.next_if(|&c| c != '\n').is_some() {},
             '\n' => {
                 self.end_command();
-                self.read_documents();
+                self.read_heredocs();
             }
             ';' | '(' | ')' => self.end_command(),
             '&' if self.rest.peek() == Some(&'>') => self.end_word(),
@@ -94,14 +94,14 @@ impl Lexer<'_> {
         self.word.take_if(|descriptor| matches!(descriptor.as_str(), "1" | "2"));
         self.end_word();
         let is_doubled = self.skip(arrow);
-        self.next_use = match arrow {
-            _ if self.skip('&') => Use::Input,
-            '>' => Use::Output,
+        self.next_role = match arrow {
+            _ if self.skip('&') => WordRole::Input,
+            '>' => WordRole::Output,
             _ if is_doubled && !self.skip('<') => {
                 self.skip('-');
-                Use::Delimiter
+                WordRole::Delimiter
             }
-            _ => Use::Input,
+            _ => WordRole::Input,
         };
     }
 
@@ -124,8 +124,8 @@ impl Lexer<'_> {
         }
     }
 
-    fn read_documents(&mut self) {
-        for (owner, delimiter) in take(&mut self.documents) {
+    fn read_heredocs(&mut self) {
+        for (owner, delimiter) in take(&mut self.heredocs) {
             while self.rest.peek().is_some() {
                 let line: String = self.rest.by_ref().take_while(|&c| c != '\n').collect();
                 if line.trim() == delimiter {
@@ -140,17 +140,17 @@ impl Lexer<'_> {
 
     fn end_word(&mut self) {
         let Some(word) = self.word.take() else { return };
-        match take(&mut self.next_use) {
-            Use::Argument => self.command.words.push(word),
-            Use::Output if !word.starts_with("/dev/") => self.command.writes.push(word),
-            Use::Delimiter => self.documents.push((self.done.len(), word)),
-            Use::Output | Use::Input => {}
+        match take(&mut self.next_role) {
+            WordRole::Argument => self.command.words.push(word),
+            WordRole::Output if !word.starts_with("/dev/") => self.command.writes.push(word),
+            WordRole::Delimiter => self.heredocs.push((self.done.len(), word)),
+            WordRole::Output | WordRole::Input => {}
         }
     }
 
     fn end_command(&mut self) {
         self.end_word();
-        self.next_use = Use::Argument;
+        self.next_role = WordRole::Argument;
         if !self.command.words.is_empty() {
             self.done.push(take(&mut self.command));
         }
@@ -166,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn operators_split_only_outside_quotes_and_documents() {
+    fn operators_split_only_outside_quotes_and_heredocs() {
         assert_eq!(words("a 'b; c' && d \"e\\\" | f\" 2>&1|g"), ["a·b; c", "d·e\" | f", "g"]);
         assert_eq!(words("x=$(a | b) c \\\n d # e; f\n(g)"), ["x=$(a | b)·c·d", "g"]);
         let commands = split("cat <<-'END' > notes 2>/dev/null\nmake test\nEND\nls");

@@ -1,15 +1,15 @@
-//! What a shell command does.
+//! Classifies a shell script by what its commands do.
 
 mod lexer;
 mod programs;
 
-use self::lexer::Simple;
+use self::lexer::SimpleCommand;
 use super::edits::{self, Edit};
-use super::words::{file_name, is_among};
+use super::words::{file_name, in_list};
 use crate::model::Digest;
 
-/// How deep `sh -c` is followed.
-const NESTING: u8 = 3;
+/// How many levels of `sh -c` are parsed.
+const MAX_NESTING: u8 = 3;
 
 /// One thing that a step does. A script may do several.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,22 +17,22 @@ pub(super) enum Action {
     Test,
     /// Compiles, lints or checks types.
     Build,
-    /// Parses a file, and no more.
+    /// Only parses a file.
     SyntaxCheck,
     Read,
     Search,
     /// Reports on something and changes nothing, like `git status`.
-    Look,
-    /// Asks whether a program is there.
+    Inspect,
+    /// Checks whether a program is installed.
     Probe,
     Wait,
     Edit,
     /// Installs something, or activates an environment.
     Install,
     Commit,
-    /// Changes something without trying the code, like `git add` or `mkdir`.
-    Chore,
-    /// May do anything, including trying the code.
+    /// Changes something without running the code, like `git add` or `mkdir`.
+    Housekeeping,
+    /// May do anything, including running the code.
     Run,
 }
 
@@ -40,23 +40,24 @@ pub(super) enum Action {
 pub(super) struct Script {
     pub actions: Vec<Action>,
     pub edits: Vec<Edit>,
-    /// Tells which tests or build it runs and where, whatever is done with their output.
-    pub check: Digest,
+    /// Identifies the tests or build that it runs and their folder. Pipes and redirections do not affect it.
+    pub check_id: Digest,
     /// Something after a test or build decides the exit code, as in `make | tail`.
     pub hides_exit: bool,
-    /// Its last command answers "no" with exit code 1, as `grep` does.
-    pub ends_with_question: bool,
-    pub has_question: bool,
+    /// The last command uses exit code 1 to mean "no", as `grep` does.
+    pub ends_with_predicate: bool,
+    /// Some command in the script does so.
+    pub has_predicate: bool,
 }
 
 impl Script {
     pub fn parse(text: &str) -> Self {
         let mut script = Self::default();
-        script.add_all(text, NESTING);
+        script.add_all(text, MAX_NESTING);
         script
     }
 
-    pub fn checks(&self) -> bool {
+    pub fn tests_or_builds(&self) -> bool {
         self.actions.iter().any(|action| matches!(action, Action::Test | Action::Build))
     }
 
@@ -64,9 +65,9 @@ impl Script {
         lexer::split(text).iter().for_each(|command| self.add(command, nesting));
     }
 
-    fn add(&mut self, command: &Simple, nesting: u8) {
-        self.hides_exit |= self.checks() && !command.is_conditional;
-        let Some((program, arguments)) = unwrapped(&command.words).split_first() else { return };
+    fn add(&mut self, command: &SimpleCommand, nesting: u8) {
+        self.hides_exit |= self.tests_or_builds() && !command.is_conditional;
+        let Some((program, arguments)) = strip_wrappers(&command.words).split_first() else { return };
         let program = file_name(program);
         if let ("sh" | "bash" | "zsh", [flag, script, ..], 1..) = (program, arguments, nesting)
             && matches!(flag.as_str(), "-c" | "-lc")
@@ -84,24 +85,24 @@ impl Script {
         } else if let Some(path) = written_file(program, arguments, command) {
             self.edits.push(Edit::of_file(path, &command.input));
             action = Some(Action::Edit);
-        } else if matches!(action, None | Some(Action::Read | Action::Search | Action::Look))
+        } else if matches!(action, None | Some(Action::Read | Action::Search | Action::Inspect))
             && (program == "tee" || !command.writes.is_empty())
-            && !self.checks()
+            && !self.tests_or_builds()
         {
-            // What it prints goes into a file, and is no log of a test.
-            action = Some(Action::Chore);
+            // The output goes into a file, and is not a test log.
+            action = Some(Action::Housekeeping);
         }
         if program == "cd" || matches!(action, Some(Action::Test | Action::Build)) {
-            self.check = arguments.iter().fold(self.check.and(program), Digest::and);
+            self.check_id = arguments.iter().fold(self.check_id.and(program), Digest::and);
         }
-        self.ends_with_question = programs::answers_by_exit(program, arguments) || action == Some(Action::Probe);
-        self.has_question |= self.ends_with_question;
+        self.ends_with_predicate = programs::is_predicate(program, arguments) || action == Some(Action::Probe);
+        self.has_predicate |= self.ends_with_predicate;
         self.actions.extend(action.filter(|action| !self.actions.contains(action)));
     }
 }
 
-/// The file that a command fills with text of the agent's own, as opposed to a log.
-fn written_file<'a>(program: &str, arguments: &'a [String], command: &'a Simple) -> Option<&'a String> {
+/// The file that a command fills with text that the agent wrote. A redirected log does not count.
+fn written_file<'a>(program: &str, arguments: &'a [String], command: &'a SimpleCommand) -> Option<&'a String> {
     match program {
         "cat" | "echo" | "printf" => command.writes.first(),
         "tee" if !command.input.is_empty() => arguments.last(),
@@ -110,22 +111,22 @@ fn written_file<'a>(program: &str, arguments: &'a [String], command: &'a Simple)
 }
 
 /// Drops variable prefixes, and programs whose only job is to start another.
-fn unwrapped(mut words: &[String]) -> &[String] {
+fn strip_wrappers(mut words: &[String]) -> &[String] {
     const WRAPPERS: &str = "sudo env time timeout nice nohup exec xargs npx bunx uvx if while until then else do ! {";
     let is_option = |word: &String| word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
     while let [first, rest @ ..] = words {
         let program = file_name(first);
         let is_assignment = first.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
         let is_python = program.starts_with("python");
-        let switches = rest.iter().take_while(|it| is_python && is_among("-u -B -I -O -E -s", it));
+        let switches = rest.iter().take_while(|it| is_python && in_list("-u -B -I -O -E -s", it));
         let rest = &rest[switches.count()..];
         let second = rest.first().map_or("", String::as_str);
         let inner = match (program, second) {
-            _ if is_assignment || is_among(WRAPPERS, program) && !rest.is_empty() => rest,
+            _ if is_assignment || in_list(WRAPPERS, program) && !rest.is_empty() => rest,
             ("uv" | "poetry" | "pipenv" | "pdm" | "hatch", "run") | ("bundle" | "pnpm" | "npm", "exec") => &rest[1..],
             (_, "-m") if is_python => &rest[1..],
             (_, script)
-                if script.ends_with(".py") && is_python || script.ends_with(".sh") && is_among("sh bash", program) =>
+                if script.ends_with(".py") && is_python || script.ends_with(".sh") && in_list("sh bash", program) =>
             {
                 rest
             }
@@ -142,7 +143,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_command_is_classed_by_what_it_runs() {
+    fn a_command_is_classified_by_what_it_runs() {
         let cases: &[(&str, &[Action])] = &[
             ("cd api && CI=1 timeout 60 uv run python -m pytest -q | tail -5", &[Test]),
             ("bash -lc 'cargo +nightly test -p core'", &[Test]),
@@ -162,10 +163,10 @@ mod tests {
             ("cat > a.py <<EOF\npytest\nEOF", &[Edit]),
             ("sed -i s/a/b/ a.py", &[Edit]),
             ("sed -Ei s/a/b/ a.py", &[Edit]),
-            ("jq . a.json > b.json", &[Chore]),
-            ("echo x | tee a.conf", &[Chore]),
+            ("jq . a.json > b.json", &[Housekeeping]),
+            ("echo x | tee a.conf", &[Housekeeping]),
             ("python -u -m pytest | tee log", &[Test]),
-            ("export CI=1", &[Chore]),
+            ("export CI=1", &[Housekeeping]),
             ("export PATH=bin:$PATH", &[Install]),
             ("source .venv/bin/activate && pip install tests", &[Install]),
             ("cargo run -- test", &[Run]),
@@ -183,7 +184,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..2000 {
             let text: String = (0..12).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            assert!(!Script::parse(&text).checks(), "{text}");
+            assert!(!Script::parse(&text).tests_or_builds(), "{text}");
         }
     }
 }

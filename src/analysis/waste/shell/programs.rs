@@ -1,13 +1,13 @@
-//! What well-known programs do. One that is not known is taken to do anything at all.
+//! Classifies well-known programs. An unknown program is assumed to do anything.
 
 use super::Action;
-use crate::analysis::waste::words::is_among;
+use crate::analysis::waste::words::in_list;
 
-const TESTERS: &str =
+const TEST_RUNNERS: &str =
     "pytest py.test unittest nose2 tox nox jest vitest mocha ava rspec phpunit pest ctest bats gotestsum";
 const BUILDERS: &str = "tsc tsgo mypy pyright ty ruff flake8 pylint eslint biome clippy shellcheck golangci-lint \
     gcc g++ cc c++ clang clang++ rustc javac swiftc cmake ninja webpack esbuild";
-/// These do whatever the word after them says.
+/// Programs that are classified by their subcommand.
 const TASK_RUNNERS: &str = "cargo go npm pnpm yarn bun deno make just task rake mix swift dotnet mvn mvnw gradle gradlew \
     bazel zig dart flutter sbt stack cabal xcodebuild composer pip pip3 pipx uv poetry conda gem bundle brew apt apt-get \
     dnf yum apk playwright manage.py rails";
@@ -17,15 +17,15 @@ const ACTIVATORS: &str = "source . venv virtualenv nvm pyenv asdf mise rustup di
 const READERS: &str = "cat bat nl head tail sed less more";
 const SEARCHERS: &str = "grep egrep fgrep rg ag ack find fd ls tree";
 const FILTERS: &str = "head tail sed grep egrep rg awk cut sort uniq wc tr jq cat nl tee column less";
-const LOOKERS: &str = "wc stat file du df ps pgrep lsof date env printenv uname whoami jq awk diff cmp test [ [[";
+const INSPECTORS: &str = "wc stat file du df ps pgrep lsof date env printenv uname whoami jq awk diff cmp test [ [[";
 const PROBES: &str = "which whereis type hash";
-const CHORES: &str = "export git gh mkdir rm rmdir cp mv touch chmod ln kill gofmt rustfmt black prettier";
-const TRIFLES: &str = "cd pushd popd echo printf pwd true : set for done fi esac } exit";
+const HOUSEKEEPING: &str = "export git gh mkdir rm rmdir cp mv touch chmod ln kill gofmt rustfmt black prettier";
+const NO_EFFECT: &str = "cd pushd popd echo printf pwd true : set for done fi esac } exit";
 
-/// `None` for what does nothing by itself, such as `cd`, or `head` at the end of a pipe.
+/// `None` for a command with no effect of its own, such as `cd`, or `head` at the end of a pipe.
 pub(super) fn action(program: &str, arguments: &[String], input: &str, is_piped: bool) -> Option<Action> {
     let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
-    let among = |names| is_among(names, program);
+    let is_one_of = |names| in_list(names, program);
     let in_place = arguments.iter().filter_map(|it| it.strip_prefix('-')).any(|flags| {
         flags.trim_start_matches(['E', 'r', 'n', 'p', 'z', '0']).starts_with('i') || flags.starts_with("-in-place")
     });
@@ -33,35 +33,35 @@ pub(super) fn action(program: &str, arguments: &[String], input: &str, is_piped:
     Some(match program {
         "sed" | "perl" if in_place => Action::Edit,
         "apply_patch" | "patch" => Action::Edit,
-        _ if among(TRIFLES) || is_piped && among(FILTERS) => return None,
+        _ if is_one_of(NO_EFFECT) || is_piped && is_one_of(FILTERS) => return None,
         "sleep" | "wait" => Action::Wait,
         "command" => Action::Probe,
-        _ if among(PROBES) || has("--version") || has("--help") => Action::Probe,
+        _ if is_one_of(PROBES) || has("--version") || has("--help") => Action::Probe,
         _ if only_parses(program, arguments, input) => Action::SyntaxCheck,
         "git" => git(arguments),
         "find" if has("-delete") || has("-exec") => Action::Run,
         "node" if has("--test") => Action::Test,
-        _ if among(TESTERS) || is_test_script(program) => Action::Test,
-        _ if among(BUILDERS) => Action::Build,
-        _ if among(TASK_RUNNERS) => task(program, arguments),
-        _ if among(ACTIVATORS) || program == "export" && sets_a_path() => Action::Install,
-        _ if among(READERS) => Action::Read,
-        _ if among(SEARCHERS) => Action::Search,
-        _ if among(LOOKERS) => Action::Look,
-        _ if among(CHORES) => Action::Chore,
+        _ if is_one_of(TEST_RUNNERS) || is_test_script(program) => Action::Test,
+        _ if is_one_of(BUILDERS) => Action::Build,
+        _ if is_one_of(TASK_RUNNERS) => task(program, arguments),
+        _ if is_one_of(ACTIVATORS) || program == "export" && sets_a_path() => Action::Install,
+        _ if is_one_of(READERS) => Action::Read,
+        _ if is_one_of(SEARCHERS) => Action::Search,
+        _ if is_one_of(INSPECTORS) => Action::Inspect,
+        _ if is_one_of(HOUSEKEEPING) => Action::Housekeeping,
         _ => Action::Run,
     })
 }
 
-/// Whether its exit code 1 is the answer "no", and not a failure.
-pub(super) fn answers_by_exit(program: &str, arguments: &[String]) -> bool {
-    is_among("grep egrep fgrep rg ag ack diff cmp test [ [[ pgrep lsof", program)
-        || program == "git" && is_among("grep diff check-ignore", git_command(arguments))
+/// Whether the program's exit code 1 means "no" and is not a failure.
+pub(super) fn is_predicate(program: &str, arguments: &[String]) -> bool {
+    in_list("grep egrep fgrep rg ag ack diff cmp test [ [[ pgrep lsof", program)
+        || program == "git" && in_list("grep diff check-ignore", git_command(arguments))
 }
 
 fn is_test_script(program: &str) -> bool {
     let stem = program.split('.').next().unwrap_or_default();
-    program.contains('.') && stem.split(['_', '-']).any(|word| is_among("test tests runtests", word))
+    program.contains('.') && stem.split(['_', '-']).any(|word| in_list("test tests runtests", word))
 }
 
 fn only_parses(program: &str, arguments: &[String], input: &str) -> bool {
@@ -74,7 +74,7 @@ fn only_parses(program: &str, arguments: &[String], input: &str) -> bool {
         "ruby" | "perl" => first == "-c",
         _ if program.starts_with("python") => {
             let script = arguments.get(1).filter(|_| first == "-c").map_or(input, String::as_str);
-            // A script that goes on to walk the tree is a tool, not a check.
+            // A script that also walks the tree or runs code is more than a syntax check.
             ["ast.parse(", "py_compile.compile("].iter().any(|call| script.contains(call))
                 && !["ast.walk", "ast.dump", "exec(", "assert "].iter().any(|more| script.contains(more))
         }
@@ -97,8 +97,8 @@ fn git(arguments: &[String]) -> Action {
     match git_command(arguments) {
         "commit" => Action::Commit,
         "grep" | "ls-files" => Action::Search,
-        "status" | "diff" | "log" | "show" | "blame" | "rev-parse" => Action::Look,
-        _ => Action::Chore,
+        "status" | "diff" | "log" | "show" | "blame" | "rev-parse" => Action::Inspect,
+        _ => Action::Housekeeping,
     }
 }
 
@@ -109,7 +109,7 @@ fn task(program: &str, arguments: &[String]) -> Action {
         return Action::Build;
     }
     let known = tasks.find_map(|task| {
-        let named = |names| task.split(':').any(|part| is_among(names, part));
+        let named = |names| task.split(':').any(|part| in_list(names, part));
         if named("test tests nextest spec") || task.starts_with("test-") {
             Some(Action::Test)
         } else if named(BUILD_TASKS) {

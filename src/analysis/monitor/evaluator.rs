@@ -1,49 +1,49 @@
-//! Turns one session's scores into checks and alerts. It has no clock, and writes nothing.
+//! Turns one session's scores into checks and alerts. It reads no clock and writes nothing.
 
 use std::collections::HashMap;
 
-use super::event::{Reason, Share};
+use super::event::{PatternShare, Reason};
 use super::{Alert, Check, Level, Limits};
 use crate::analysis::waste::{PatternScore, RECENT, Rate, Score, Tracker, Unexplained};
 use crate::model::{Digest, counted};
 use crate::store::{Episode, Result, Store};
 
-/// After this many steps under the threshold, going over it is a new crossing. A rate that hovers
-/// at the threshold so alerts once.
-const CALM_STEPS: usize = 10;
+/// After this many steps under the threshold, exceeding it raises a new alert. A rate that hovers at the
+/// threshold therefore alerts once.
+const RESET_STEPS: usize = 10;
 
 const ADD_A_PATTERN: &str = "If this is waste, add a pattern for it under [[waste.patterns]] in the settings.";
 
-pub(super) struct Judge<'r> {
+pub(super) struct Evaluator<'r> {
     pub session_id: String,
     limits: Limits,
     tracker: Tracker<'r>,
     score: Score,
     baseline: Option<Rate>,
-    checked: Checked,
+    last_check: LastCheck,
     rise: Option<Rise>,
-    /// For each topic, how far the session had got when it was last raised.
+    /// For each alert topic, the session's position when it was last raised.
     raised: HashMap<Digest, u64>,
 }
 
 /// The score at the last check.
 #[derive(Default)]
-struct Checked {
+struct LastCheck {
     steps: usize,
     rate: Rate,
     found: HashMap<String, usize>,
 }
 
-/// Checks in a row that each found the rate higher.
+/// A series of consecutive checks that each found a higher rate.
 struct Rise {
     checks: u32,
     from: Rate,
     began_at: u64,
-    /// The charged pattern that grew most by the last of them.
-    driver: Option<String>,
+    /// The charged pattern that grew most in the latest of these checks.
+    top_growing: Option<String>,
 }
 
-impl<'r> Judge<'r> {
+impl<'r> Evaluator<'r> {
     pub fn new(session_id: String, tracker: Tracker<'r>, limits: Limits) -> Self {
         Self {
             session_id,
@@ -51,7 +51,7 @@ impl<'r> Judge<'r> {
             tracker,
             score: Score::default(),
             baseline: None,
-            checked: Checked::default(),
+            last_check: LastCheck::default(),
             rise: None,
             raised: HashMap::new(),
         }
@@ -67,27 +67,28 @@ impl<'r> Judge<'r> {
     }
 
     pub fn has_unchecked_steps(&self) -> bool {
-        self.score.step_count != self.checked.steps
+        self.score.step_count != self.last_check.steps
     }
 
     pub fn check(&mut self) -> Check {
-        let (score, before) = (&self.score, std::mem::take(&mut self.checked));
+        let (score, before) = (&self.score, std::mem::take(&mut self.last_check));
         let growth =
             |it: &PatternScore| it.steps.len().saturating_sub(before.found.get(&it.name).copied().unwrap_or(0));
         let emerging = score.patterns.iter().filter(|pattern| growth(pattern) > 0);
         // A check with no new steps says nothing about the trend.
         if self.baseline.is_some() && score.step_count != before.steps {
-            let driver = emerging.clone().rev().filter(|it| it.charged).max_by_key(|it| growth(it));
-            let driver = driver.map(|pattern| pattern.name.clone());
+            let top_growing = emerging.clone().rev().filter(|it| it.charged).max_by_key(|it| growth(it));
+            let top_growing = top_growing.map(|pattern| pattern.name.clone());
             let rise = self.rise.take().unwrap_or(Rise {
                 checks: 0,
                 from: before.rate,
                 began_at: self.position(),
-                driver: None,
+                top_growing: None,
             });
-            self.rise = (score.waste_rate > before.rate).then_some(Rise { checks: rise.checks + 1, driver, ..rise });
+            self.rise =
+                (score.waste_rate > before.rate).then_some(Rise { checks: rise.checks + 1, top_growing, ..rise });
         }
-        self.checked = Checked {
+        self.last_check = LastCheck {
             steps: score.step_count,
             rate: score.waste_rate,
             found: score.patterns.iter().map(|it| (it.name.clone(), it.steps.len())).collect(),
@@ -104,16 +105,14 @@ impl<'r> Judge<'r> {
         }
     }
 
-    /// The alerts that hold now and have not been marked as raised.
+    /// The alerts whose conditions are met now and that are not yet marked as raised.
     pub fn alerts(&self) -> Vec<Alert> {
         if self.score.step_count < self.limits.min_steps {
             return Vec::new();
         }
         let unexplained = self.score.unexplained.iter().map(|failure| self.unexplained(failure));
-        let standing = self.high_rate().into_iter().chain(self.rising()).chain(unexplained);
-        standing
-            .filter(|alert| self.raised.get(&alert.episode.topic).is_none_or(|&at| at < alert.episode.from))
-            .collect()
+        let active = self.high_rate().into_iter().chain(self.rising()).chain(unexplained);
+        active.filter(|alert| self.raised.get(&alert.episode.topic).is_none_or(|&at| at < alert.episode.from)).collect()
     }
 
     pub fn mark_raised(&mut self, alert: &Alert) {
@@ -128,12 +127,12 @@ impl<'r> Judge<'r> {
         let (score, limits) = (&self.score, &self.limits);
         let is_over = |steps: &usize| limits.level_after(score, *steps) == Level::Alert;
         let mut crossed = Some(score.step_count).filter(is_over)?;
-        while let Some(earlier) = (crossed.saturating_sub(CALM_STEPS)..crossed).find(is_over) {
+        while let Some(earlier) = (crossed.saturating_sub(RESET_STEPS)..crossed).find(is_over) {
             crossed = earlier;
         }
-        // If it holds as far back as can be seen, it may have been raised before that.
-        let began_unseen = self.tracker.is_partial() && crossed <= limits.min_steps.max(RECENT);
-        let from = if began_unseen { 0 } else { score.position_after(crossed) };
+        // If the rate is high from the first step that was read, the alert may have been raised earlier.
+        let may_predate_window = self.tracker.is_partial() && crossed <= limits.min_steps.max(RECENT);
+        let from = if may_predate_window { 0 } else { score.position_after(crossed) };
 
         let (rate, steps) = match score.waste_rate > limits.alert_rate {
             true => (score.waste_rate, counted(score.step_count as u64, "step")),
@@ -146,15 +145,15 @@ impl<'r> Judge<'r> {
 
     fn rising(&self) -> Option<Alert> {
         let rise = self.rise.as_ref().filter(|rise| rise.checks >= self.limits.rising_checks)?;
-        let driver = self.score.patterns.iter().find(|it| Some(&it.name) == rise.driver.as_ref())?;
+        let top_growing = self.score.patterns.iter().find(|it| Some(&it.name) == rise.top_growing.as_ref())?;
         let message = format!(
             "waste rose on {} in a row, from {} to {}, led by {}",
             counted(rise.checks.into(), "check"),
             rise.from,
-            self.checked.rate,
-            driver.name
+            self.last_check.rate,
+            top_growing.name
         );
-        let advice = format!("{}. {}", evidence(driver).trim_end_matches('.'), driver.advice);
+        let advice = format!("{}. {}", evidence(top_growing).trim_end_matches('.'), top_growing.advice);
         (self.limits.level(&self.score) != Level::Quiet)
             .then(|| self.alert(Reason::Rising, Digest::default(), rise.began_at, message, advice))
     }
@@ -171,7 +170,7 @@ impl<'r> Judge<'r> {
 
     fn alert(&self, reason: Reason, subject: Digest, from: u64, message: String, advice: String) -> Alert {
         let (score, topic) = (&self.score, subject.and(<&str>::from(reason)));
-        let share = |it: &PatternScore| Share {
+        let share = |it: &PatternScore| PatternShare {
             name: it.name.clone(),
             wasted_steps: it.steps.len(),
             evidence: evidence(it).to_owned(),
