@@ -1,4 +1,4 @@
-//! Turns stored rows into what leaves the archive: feed events, training pairs and Markdown.
+//! Exports stored rows as feed events, training pairs and Markdown.
 
 pub(crate) mod feed;
 pub(crate) mod markdown;

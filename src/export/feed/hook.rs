@@ -16,7 +16,7 @@ pub(crate) struct Hook {
 /// Makes the archive's list of hooks match `names`, which come from the settings.
 pub(crate) fn register_hooks(store: &Store, names: &[String]) -> store::Result<()> {
     let known = store.consumers()?;
-    // A hook that is added again later starts afresh, without the events that it missed.
+    // A hook that is added again later gets a new cursor, and skips the events that it missed.
     for gone in known.iter().filter(|it| it.is_hook && !names.contains(&it.name)) {
         store.write_with_retry(|writer| writer.remove_consumer(&gone.name))?;
         tracing::info!("hook {} has left the settings, so its cursor is dropped", gone.name);
@@ -34,7 +34,7 @@ impl Hook {
     pub fn run(mut self, store: Store, mut commits: CommitWaiter) -> anyhow::Result<()> {
         let mut retry = RETRY;
         loop {
-            // Someone may be running this consumer by hand.
+            // This fails while the user runs the same consumer by hand, since that holds its lock.
             let Err(error) = self.follow(&store, &mut commits) else { return Ok(()) };
             if is_final(&error) {
                 return Err(error);

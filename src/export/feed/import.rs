@@ -1,4 +1,4 @@
-//! Reads the cursors that people's own scripts keep.
+//! Imports cursor files written by users' own scripts.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::store::SeenMark;
 
-/// Room for a million sessions.
+/// Enough for a million sessions.
 const SIZE_LIMIT: u64 = 64 << 20;
 
 #[derive(Deserialize)]
@@ -30,13 +30,13 @@ pub(crate) fn read_marks(file: impl Read) -> anyhow::Result<Vec<SeenMark>> {
 }
 
 fn timed_mark((session_id, time): (String, Value)) -> anyhow::Result<SeenMark> {
-    let up_to = instant(&time).and_then(through_its_second).with_context(|| {
+    let up_to = parse_time(&time).and_then(end_of_second).with_context(|| {
         format!("{session_id}: {time} is neither epoch seconds nor a time like 2026-01-05T10:00:00Z")
     })?;
     Ok(SeenMark { session_id, up_to: Some(up_to) })
 }
 
-fn instant(time: &Value) -> Option<Timestamp> {
+fn parse_time(time: &Value) -> Option<Timestamp> {
     let seconds = match time {
         Value::String(text) => match text.parse() {
             Ok(at) => return Some(at),
@@ -47,8 +47,8 @@ fn instant(time: &Value) -> Option<Timestamp> {
     Timestamp::from_millisecond((Some(seconds).filter(|it| it.is_finite())? * 1e3).round() as i64).ok()
 }
 
-/// A time in whole seconds was cut short, and the record that set it lies within that second.
-fn through_its_second(at: Timestamp) -> Option<Timestamp> {
+/// Extends a time in whole seconds to the end of that second, since the record's own time was truncated.
+fn end_of_second(at: Timestamp) -> Option<Timestamp> {
     let rest = if at.subsec_nanosecond() == 0 { 999 } else { 0 };
     at.checked_add(SignedDuration::from_millis(rest)).ok()
 }

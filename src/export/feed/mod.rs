@@ -1,4 +1,4 @@
-//! Delivers stored events to consumers: in order, and at least once. Knows no files or formats.
+//! Delivers stored events to consumers, in order and at least once. It does not read transcripts.
 
 mod hook;
 mod import;

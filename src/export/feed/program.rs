@@ -13,11 +13,11 @@ use crate::sys::process::{End, Run};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
-/// How long a command may go on after the word to stop. One that finishes is not run twice.
-const LAST_CHANCE: Duration = Duration::from_secs(1);
+/// How long a command may keep running after a stop request. One that finishes in time is not run again.
+const STOP_GRACE: Duration = Duration::from_secs(1);
 
-/// How much of a quiet command's standard error goes into the report of its failure.
-const COMPLAINT_BYTES: usize = 300;
+/// How much of a quiet command's standard error is included in its failure message.
+const STDERR_BYTES: usize = 300;
 
 pub(crate) struct Program {
     command: Command,
@@ -26,33 +26,33 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// It writes where this process does.
+    /// The command inherits this process's standard output and error.
     pub fn new(command: Command, timeout: Option<Duration>) -> Self {
         Self { command, time_limit: timeout.unwrap_or(TIME_LIMIT), is_quiet: false }
     }
 
-    /// Its output is dropped, but for its last words if it fails.
+    /// Discards the command's output. If it fails, the last captured line of its standard error is reported.
     pub fn quiet(self) -> Self {
         Self { is_quiet: true, ..self }
     }
 }
 
 impl Sink for Program {
-    // Each event is read just before its run, so that none is stale or forgotten by then.
+    // Each event is read just before its command runs, so it cannot be stale or already forgotten.
     const BATCH: usize = 1;
 
     fn take(&mut self, events: &[Event], commits: &CommitWaiter) -> anyhow::Result<bool> {
         let name = self.command.get_program().to_string_lossy().into_owned();
         let stopped_at = OnceCell::new();
-        let stop = || commits.is_stopped() && stopped_at.get_or_init(Instant::now).elapsed() > LAST_CHANCE;
+        let stop = || commits.is_stopped() && stopped_at.get_or_init(Instant::now).elapsed() > STOP_GRACE;
         for event in events {
             let run = Run {
                 input: &(serde_json::to_string(event)? + "\n").into_bytes(),
                 time_limit: self.time_limit,
                 stop: &stop,
-                capture: self.is_quiet.then_some(COMPLAINT_BYTES),
+                capture: self.is_quiet.then_some(STDERR_BYTES),
             };
-            // As text, since an `io::Error` means that our own output has failed.
+            // Converted to text, because `is_final` treats an `io::Error` as a failure of our own output.
             let outcome = run
                 .run(&mut self.command)
                 .map_err(|error| anyhow!("cannot run {name}: {error}; name a program, since no shell is used"))?;
@@ -60,9 +60,9 @@ impl Sink for Program {
                 End::Stopped => return Ok(false),
                 end if end.is_success() => {}
                 end => {
-                    let complaint = String::from_utf8_lossy(&outcome.stderr);
-                    let last_words = complaint.trim().lines().last().map(|it| format!(": {it}"));
-                    bail!("{name} {end} on event {}{}", event.seq, last_words.unwrap_or_default())
+                    let stderr = String::from_utf8_lossy(&outcome.stderr);
+                    let last_line = stderr.trim().lines().last().map(|it| format!(": {it}"));
+                    bail!("{name} {end} on event {}{}", event.seq, last_line.unwrap_or_default())
                 }
             }
         }

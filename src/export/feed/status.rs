@@ -1,4 +1,4 @@
-//! Who runs a consumer, and how it is getting on.
+//! A consumer's lock and status.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -12,7 +12,7 @@ pub(crate) fn lock(store: &Store, name: &str) -> anyhow::Result<Lock> {
     Lock::take(store.path(), &lock_name(name), &format!("consumer {name}"))
 }
 
-/// A consumer's name need not be fit for a file.
+/// The name is hashed, since it may not be a valid file name.
 fn lock_name(name: &str) -> String {
     format!("consumer-{:016x}", Digest::of(name).0)
 }
@@ -25,7 +25,7 @@ pub(crate) struct ConsumerStatus {
     pub pid: Option<i32>,
     pub kinds: Vec<EventKind>,
     pub cursor: i64,
-    /// Counted no further than `MOST_WAITING`.
+    /// Pending events, capped at `MOST_WAITING`.
     pub waiting: usize,
     pub delivered: u64,
     #[serde(serialize_with = "serialize_time")]

@@ -1,16 +1,16 @@
-//! Untrusted text within Markdown. It can make no HTML, link, image or heading, and cannot leave a
-//! block open to swallow what follows.
+//! Escapes untrusted text for Markdown. The text cannot produce HTML, a link, an image or a heading, and cannot
+//! leave a block open.
 
 use crate::model::text::{clean, clean_line};
 
-/// What a model meant as emphasis, lists and tables is let through; in other text it is not.
+/// Emphasis, lists and tables are kept in a model's reply, and escaped in all other text.
 #[derive(Clone, Copy, PartialEq)]
 enum Formatting {
     Kept,
     Escaped,
 }
 
-/// A line that reads exactly as it was written.
+/// Escapes a line so that it renders exactly as written.
 pub(super) fn plain(line: &str) -> String {
     escape(&clean_line(line), Formatting::Escaped)
 }
@@ -26,7 +26,7 @@ pub(super) fn code_block(text: &str, language: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", clean(text).trim_start_matches('\n').trim_end())
 }
 
-/// What a person typed, with its line breaks.
+/// Renders a user's prompt as a block quote, keeping its line breaks.
 pub(super) fn quotation(text: &str) -> String {
     let quoted = |line: &str| if line.is_empty() { ">".to_owned() } else { format!("> {line}") };
     prose(text, Formatting::Escaped).lines().map(quoted).collect::<Vec<_>>().join("\n")
@@ -41,8 +41,8 @@ fn prose(text: &str, formatting: Formatting) -> String {
     let (mut lines, mut written) = (text.trim_matches('\n').trim_end().lines().peekable(), Vec::new());
     while let Some(line) = lines.next() {
         let Some((fence, language)) = opening_fence(line) else {
-            let goes_on = !line.trim().is_empty() && lines.peek().is_some_and(|next| !next.trim().is_empty());
-            let line_break = if goes_on && formatting == Formatting::Escaped { "  " } else { "" };
+            let continues = !line.trim().is_empty() && lines.peek().is_some_and(|next| !next.trim().is_empty());
+            let line_break = if continues && formatting == Formatting::Escaped { "  " } else { "" };
             written.push(prose_line(line.trim_end(), formatting) + line_break);
             continue;
         };
@@ -69,24 +69,24 @@ fn prose_line(line: &str, formatting: Formatting) -> String {
     if let Some(title) = title.filter(|_| formatting == Formatting::Kept) {
         return format!("**{}**", inline(title.trim().trim_matches('*'), formatting));
     }
-    // What opens a block counts after the marks of lists and quotations, too.
-    let is_mark = |it: char| it.is_whitespace() || it.is_ascii_digit() || ">-+*.)".contains(it);
-    let content = line.trim_start_matches(is_mark);
-    let marks = &line[..line.len() - content.len()];
+    // A block can also start after list and quote markers.
+    let is_marker = |it: char| it.is_whitespace() || it.is_ascii_digit() || ">-+*.)".contains(it);
+    let content = line.trim_start_matches(is_marker);
+    let markers = &line[..line.len() - content.len()];
     // A row of dashes makes a heading of the line above.
-    if content.is_empty() && marks.ends_with('-') {
-        let (before, rule) = marks.split_at(marks.trim_end_matches('-').len());
+    if content.is_empty() && markers.ends_with('-') {
+        let (before, rule) = markers.split_at(markers.trim_end_matches('-').len());
         return format!("{before}\\{rule}");
     }
     let content = inline(content, formatting);
     let opens_block = content.starts_with(['#', '=', '~']);
-    format!("{}{}{content}", escape(marks, formatting), if opens_block { "\\" } else { "" })
+    format!("{}{}{content}", escape(markers, formatting), if opens_block { "\\" } else { "" })
 }
 
 /// Keeps the code spans, and escapes what lies between them.
 fn inline(line: &str, formatting: Formatting) -> String {
-    // A table's bar or a bare address can break a span open, and its text would then be live.
-    let can_break = ["|", "://", "www."].iter().any(|breaker| line.contains(breaker));
+    // A table's `|` or a bare URL can split a code span, whose content would then render as markup.
+    let can_break = ["|", "://", "www."].iter().any(|token| line.contains(token));
     let (mut written, mut rest) = (String::new(), line);
     while let Some((before, span, after)) = first_span(rest) {
         if can_break && span.contains(['<', '[']) {
@@ -98,7 +98,7 @@ fn inline(line: &str, formatting: Formatting) -> String {
     written + &escape(rest, formatting)
 }
 
-/// `None` also if the first run of backticks is not closed: all of the rest is then escaped.
+/// Splits a line around its first code span. `None` if there is none, or its backticks are not closed.
 fn first_span(line: &str) -> Option<(&str, &str, &str)> {
     let run_at = |at: usize| line.len() - at - line[at..].trim_start_matches('`').len();
     let start = line.find('`')?;
@@ -133,7 +133,7 @@ fn escape(text: &str, formatting: Formatting) -> String {
     escaped
 }
 
-/// More backticks than the text has in a row.
+/// A run of at least `least` backticks that is longer than any in the text.
 fn ticks_around(text: &str, least: usize) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))
@@ -144,7 +144,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_reply_keeps_its_formatting_but_nothing_that_acts() {
+    fn a_reply_keeps_formatting_but_not_html_links_or_headings() {
         for (text, expected) in [
             ("- **one** `Vec<u8>`\n\n| a | b |\n|---|---|", "- **one** `Vec<u8>`\n\n| a | b |\n|---|---|"),
             ("<img src=x> ![a](http://b)", "&lt;img src=x> !\\[a]\\(http://b)"),
@@ -158,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn a_prompt_reads_as_it_was_typed() {
+    fn a_prompt_renders_as_it_was_typed() {
         assert_eq!(quotation("__init__ a_b 2*3\n# no\n\nx"), "> \\_\\_init\\_\\_ a_b 2\\*3  \n> \\# no\n>\n> x");
     }
 }

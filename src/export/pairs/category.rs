@@ -1,4 +1,4 @@
-//! What kind of request a prompt is, by its English keywords.
+//! Classifies a prompt by its English keywords.
 
 use std::sync::LazyLock;
 

@@ -1,23 +1,23 @@
-//! A turn that is fit to learn from: a person's prompt, the work, and a final answer.
+//! A turn that can serve as a training example: a user's prompt, the model's work, and a final answer.
 
 use crate::model::{CallStatus, Digest, Ending, Role};
 use crate::store::{Body, FinishedTurn, Message, Step, ToolCall};
 
-/// What an agent writes in its model's place when it resumes a turn that was cut short.
-const FILLER: &str = "No response requested.";
+/// The placeholder reply that an agent inserts when it resumes an interrupted turn.
+const PLACEHOLDER_REPLY: &str = "No response requested.";
 
 pub(super) struct Exchange {
     pub prompt: String,
-    pub work: Vec<Move>,
+    pub work: Vec<WorkItem>,
     pub answer: String,
     pub ending: Ending,
     pub next_prompt: Option<String>,
 }
 
-/// Something that the model did on the way to its answer.
-pub(super) enum Move {
-    Say(String),
-    /// With the response that made it, which parallel calls share.
+/// A message or tool call that comes before the final answer.
+pub(super) enum WorkItem {
+    Text(String),
+    /// The digest identifies the model response, which parallel calls share.
     Call(Box<ToolCall>, Option<Digest>),
 }
 
@@ -33,30 +33,30 @@ impl Exchange {
         let (mut work, mut ends_inherited) = (Vec::new(), false);
         for (Step { body, inherited, .. }, response) in steps {
             work.push(match body {
-                Body::Message(Message { role: Role::Assistant, text, .. }) => Move::Say(text),
+                Body::Message(Message { role: Role::Assistant, text, .. }) => WorkItem::Text(text),
                 Body::Message(_) => continue,
-                Body::ToolCall(call) => Move::Call(Box::new(call), response),
+                Body::ToolCall(call) => WorkItem::Call(Box::new(call), response),
             });
             ends_inherited = inherited;
         }
-        // Words that a call follows were a preamble, not an answer.
-        let Move::Say(answer) = work.pop()? else { return None };
-        work.retain(|it| !matches!(it, Move::Call(call, _) if !has_result(call)));
+        // The turn must end with text. Text followed by a call is a preamble, not an answer.
+        let WorkItem::Text(answer) = work.pop()? else { return None };
+        work.retain(|it| !matches!(it, WorkItem::Call(call, _) if !has_result(call)));
         let exchange = Self { prompt, work, answer, ending, next_prompt };
-        Some(exchange).filter(|exchange| !ends_inherited && exchange.answer != FILLER)
+        Some(exchange).filter(|exchange| !ends_inherited && exchange.answer != PLACEHOLDER_REPLY)
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.work.iter().filter_map(|it| match it {
-            Move::Call(call, _) => Some(&**call),
-            Move::Say(_) => None,
+            WorkItem::Call(call, _) => Some(&**call),
+            WorkItem::Text(_) => None,
         })
     }
 
     pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut ToolCall> {
         self.work.iter_mut().filter_map(|it| match it {
-            Move::Call(call, _) => Some(&mut **call),
-            Move::Say(_) => None,
+            WorkItem::Call(call, _) => Some(&mut **call),
+            WorkItem::Text(_) => None,
         })
     }
 }

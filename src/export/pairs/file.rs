@@ -1,7 +1,7 @@
-//! A file of pairs that is only appended to, and gets each turn once whatever is killed and when.
+//! An append-only file of pairs. Each turn is written exactly once, even if the process is killed.
 //!
-//! The archive notes a turn and the hash of its pair before the pair is written, and confirms it
-//! afterwards. The next run settles an unconfirmed note by looking for that hash in the file.
+//! The archive records a turn and its pair's hash before the pair is written, and confirms the record
+//! afterwards. The next run resolves an unconfirmed record by looking for its hash in the file.
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -10,40 +10,40 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::format::{Format, OPENINGS, recognise};
+use super::format::{Format, LINE_PREFIXES, recognise};
 use super::{Destination, Pair, Written};
 use crate::model::Digest;
 use crate::store::Store;
 use crate::sys::lock::Lock;
 
-/// Far longer than any turn. It keeps a wrong path from filling the memory.
+/// Far longer than any turn. It stops a wrong file from filling memory.
 const LINE_LIMIT: u64 = 1 << 30;
 
 pub(crate) struct PairFile<'s> {
     store: &'s Store,
     path: PathBuf,
-    /// What the archive knows it by.
+    /// Identifies the file in the archive.
     key: Digest,
     file: File,
-    /// Where its last whole line ends.
+    /// The offset at which the last complete line ends.
     length: u64,
-    had: Written,
+    written: Written,
     _lock: Lock,
 }
 
 impl<'s> PairFile<'s> {
-    /// Makes the file if there is none, and mends what a kill left at its end.
+    /// Creates the file if needed, and removes a partial last line left by a killed run.
     pub fn open(store: &'s Store, path: &Path, format: Format) -> anyhow::Result<Self> {
         let opened = create(path).and_then(|(file, real)| {
             let key = Digest::of(real.as_os_str().as_encoded_bytes());
             let name = format!("pairs-{:016x}", key.0);
             let _lock = Lock::take(store.path(), &name, "another `wakelog pairs` on it")?;
-            let (path, had) = (path.to_owned(), Written::default());
-            let mut opened = Self { store, path, key, file, length: 0, had, _lock };
-            let is_cut = opened.read(format)?;
-            opened.settle(is_cut)?;
-            // Last, since the half line is all that tells of the cut.
-            if is_cut {
+            let (path, written) = (path.to_owned(), Written::default());
+            let mut opened = Self { store, path, key, file, length: 0, written, _lock };
+            let has_partial_line = opened.read(format)?;
+            opened.reconcile(has_partial_line)?;
+            // Truncate last, since the partial line is the only evidence that the file was cut.
+            if has_partial_line {
                 opened.file.set_len(opened.length)?;
                 tracing::warn!("{}: removed half a line from its end", opened.path.display());
             }
@@ -52,7 +52,7 @@ impl<'s> PairFile<'s> {
         opened.with_context(|| format!("{}: cannot append pairs", path.display()))
     }
 
-    /// False once someone else has removed, replaced, cut or added to it.
+    /// False if another program has removed, replaced, truncated or appended to the file.
     pub fn is_as_left(&self) -> bool {
         let identity = |file: Metadata| (file.dev(), file.ino());
         self.path.metadata().is_ok_and(|named| {
@@ -60,7 +60,7 @@ impl<'s> PairFile<'s> {
         })
     }
 
-    /// Returns whether it ends in half a line.
+    /// Loads the file's pairs. Returns whether it ends in a partial line.
     fn read(&mut self, format: Format) -> anyhow::Result<bool> {
         let (mut reader, mut raw) = (BufReader::new(&self.file), Vec::new());
         for number in 1u64.. {
@@ -70,19 +70,19 @@ impl<'s> PairFile<'s> {
             }
             ensure!((raw.len() as u64) < LINE_LIMIT, "line {number} is over the limit of 1 GiB");
             let line = raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&raw).trim_ascii();
-            let is_ended = raw.ends_with(b"\n");
+            let has_newline = raw.ends_with(b"\n");
             match recognise(line) {
                 Some(known) if known.format == format => {
-                    self.had.contents.insert(known.content);
-                    self.had.ids.extend(known.id);
+                    self.written.contents.insert(known.content);
+                    self.written.ids.extend(known.id);
                 }
                 Some(known) => bail!("it holds {0} pairs; pass --format {0}, or name another file", known.format),
                 None if line.is_empty() => {}
-                None if !is_ended && is_half_a_pair(line) => return Ok(true),
+                None if !has_newline && is_partial_pair(line) => return Ok(true),
                 None => bail!("line {number} is not a pair; mend it, or name another file"),
             }
             self.length += raw.len() as u64;
-            if !is_ended {
+            if !has_newline {
                 (&self.file).write_all(b"\n")?;
                 self.length += 1;
                 break;
@@ -91,36 +91,36 @@ impl<'s> PairFile<'s> {
         Ok(false)
     }
 
-    /// A file that was emptied, or cut while we were not writing to it, has lost pairs that were
-    /// confirmed. Then only its own lines say what it has had.
-    fn settle(&mut self, is_cut: bool) -> anyhow::Result<()> {
-        let (notes, contents) = (self.store.written_pairs(self.key)?, &self.had.contents);
-        let was_writing = notes.iter().any(|(_, unconfirmed)| unconfirmed.is_some());
-        let has_lost_pairs = contents.is_empty() || is_cut && !was_writing;
-        let mut verdicts = Vec::new();
-        for (turn, unconfirmed) in notes {
-            let was_had = unconfirmed.map_or(!has_lost_pairs, |it| contents.contains(&it));
-            if was_had {
-                self.had.turns.insert(turn);
+    /// Makes the archive's records agree with the file. A file that was emptied, or truncated while no write
+    /// was in progress, has lost confirmed pairs. Its own lines are then the only record.
+    fn reconcile(&mut self, has_partial_line: bool) -> anyhow::Result<()> {
+        let (records, contents) = (self.store.written_pairs(self.key)?, &self.written.contents);
+        let was_writing = records.iter().any(|(_, unconfirmed)| unconfirmed.is_some());
+        let has_lost_pairs = contents.is_empty() || has_partial_line && !was_writing;
+        let mut updates = Vec::new();
+        for (turn, unconfirmed) in records {
+            let is_written = unconfirmed.map_or(!has_lost_pairs, |it| contents.contains(&it));
+            if is_written {
+                self.written.turns.insert(turn);
             }
-            if unconfirmed.is_some() || !was_had {
-                verdicts.push((turn, was_had));
+            if unconfirmed.is_some() || !is_written {
+                updates.push((turn, is_written));
             }
         }
-        if verdicts.is_empty() {
+        if updates.is_empty() {
             return Ok(());
         }
         // What a killed run wrote may not be on the disk yet.
         self.file.sync_data()?;
         Ok(self.store.write_with_retry(|writer| {
-            verdicts.iter().try_for_each(|&(turn, was_had)| match was_had {
+            updates.iter().try_for_each(|&(turn, is_written)| match is_written {
                 true => writer.record_pair(self.key, turn, None),
                 false => writer.remove_pair(self.key, turn),
             })
         })?)
     }
 
-    fn note(&self, pairs: &[Pair], is_confirmed: bool) -> anyhow::Result<()> {
+    fn record(&self, pairs: &[Pair], is_confirmed: bool) -> anyhow::Result<()> {
         Ok(self.store.write_with_retry(|writer| {
             pairs
                 .iter()
@@ -131,26 +131,26 @@ impl<'s> PairFile<'s> {
 
 impl Destination for PairFile<'_> {
     fn had(&mut self) -> &mut Written {
-        &mut self.had
+        &mut self.written
     }
 
     fn append(&mut self, pairs: &[Pair]) -> anyhow::Result<()> {
-        self.note(pairs, false)?;
-        // A line a write, since a kill can cut a write short only while it is under way.
-        let written = (pairs.iter())
+        self.record(pairs, false)?;
+        // One write for each line, since a kill can tear only the write that is in progress.
+        let result = (pairs.iter())
             .try_for_each(|pair| self.file.write_all(format!("{}\n", pair.line).as_bytes()))
             .and_then(|()| self.file.sync_data());
-        if let Err(error) = written {
-            // If this fails too, the next run removes the half line.
+        if let Err(error) = result {
+            // If this fails too, the next run removes the partial line.
             let _ = self.file.set_len(self.length);
             bail!("{}: {error}; make room, and nothing will be lost", self.path.display());
         }
         self.length += pairs.iter().map(|pair| pair.line.len() as u64 + 1).sum::<u64>();
-        self.note(pairs, true)
+        self.record(pairs, true)
     }
 }
 
-/// Returns its real path too.
+/// Returns the open file and its canonical path.
 fn create(path: &Path) -> anyhow::Result<(File, PathBuf)> {
     let is_special = path.metadata().is_ok_and(|file| !file.is_file());
     ensure!(!is_special, "it is not a regular file; without --output, pairs are printed");
@@ -159,7 +159,7 @@ fn create(path: &Path) -> anyhow::Result<(File, PathBuf)> {
     Ok((file, path.canonicalize()?))
 }
 
-fn is_half_a_pair(line: &[u8]) -> bool {
-    OPENINGS.iter().any(|opening| line.starts_with(opening) || opening.starts_with(line))
+fn is_partial_pair(line: &[u8]) -> bool {
+    LINE_PREFIXES.iter().any(|prefix| line.starts_with(prefix) || prefix.starts_with(line))
         && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err()
 }

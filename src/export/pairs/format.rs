@@ -1,4 +1,4 @@
-//! The line that each format makes of an exchange, and how such a line is known again.
+//! Writes an exchange as a JSON line in each format, and recognises such lines.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -20,12 +20,12 @@ pub(crate) enum Format {
     Trl,
 }
 
-/// How our lines begin, by which half of one is told from somebody else's text.
-pub(super) const OPENINGS: [&[u8]; 2] = [br#"{"id":"#, br#"{"messages":"#];
+/// How our lines begin. This distinguishes a partial pair from unrelated text.
+pub(super) const LINE_PREFIXES: [&[u8]; 2] = [br#"{"id":"#, br#"{"messages":"#];
 
-/// What a line says about its example.
+/// The metadata written with an example.
 #[derive(Serialize)]
-pub(super) struct Provenance {
+pub(super) struct Metadata {
     #[serde(skip)]
     id: String,
     category: Category,
@@ -38,27 +38,27 @@ pub(super) struct Provenance {
     extracted_at: Timestamp,
 }
 
-impl Provenance {
-    pub fn new(id: EventId, exchange: &Exchange, score: Score, explain: bool, of: Session) -> Self {
+impl Metadata {
+    pub fn new(id: EventId, exchange: &Exchange, score: Score, explain: bool, session: Session) -> Self {
         Self {
             id: id.to_string(),
             category: Category::of(&exchange.prompt),
             quality_score: score.value(),
             quality_reasons: explain.then(|| score.reasons()),
-            source: of.agent,
-            source_file: of.path,
+            source: session.agent,
+            source_file: session.path,
             extracted_at: Timestamp::now(),
         }
     }
 }
 
 #[derive(Serialize)]
-struct Labelled<'a, T> {
+struct WithMetadata<'a, T> {
     id: &'a str,
     #[serde(flatten)]
     example: T,
     #[serde(flatten)]
-    provenance: &'a Provenance,
+    metadata: &'a Metadata,
 }
 
 #[derive(Serialize)]
@@ -69,19 +69,19 @@ struct Alpaca<'a> {
 }
 
 impl Format {
-    pub(super) fn line(self, of: &Exchange, provenance: Provenance, secrets: Secrets) -> serde_json::Result<String> {
-        let (id, provenance) = (&provenance.id, &provenance);
+    pub(super) fn line(self, exchange: &Exchange, metadata: Metadata, secrets: Secrets) -> serde_json::Result<String> {
+        let (id, metadata) = (&metadata.id, &metadata);
         match self {
             Self::Alpaca => {
-                let (instruction, output) = (&secrets.text(&of.prompt), &secrets.text(&of.answer));
+                let (instruction, output) = (&secrets.text(&exchange.prompt), &secrets.text(&exchange.answer));
                 let example = Alpaca { instruction, input: "", output };
-                serde_json::to_string(&Labelled { id, example, provenance })
+                serde_json::to_string(&WithMetadata { id, example, metadata })
             }
-            // OpenAI's check of an upload knows no other fields.
-            Self::OpenAi => serde_json::to_string(&Trajectory::of(of, Dialect::OpenAi, secrets)),
+            // OpenAI's upload validation accepts no extra fields.
+            Self::OpenAi => serde_json::to_string(&Trajectory::of(exchange, Dialect::OpenAi, secrets)),
             Self::Trl => {
-                let example = Trajectory::of(of, Dialect::Trl, secrets);
-                serde_json::to_string(&Labelled { id, example, provenance })
+                let example = Trajectory::of(exchange, Dialect::Trl, secrets);
+                serde_json::to_string(&WithMetadata { id, example, metadata })
             }
         }
     }
@@ -90,7 +90,7 @@ impl Format {
 pub(super) struct Recognised {
     pub format: Format,
     pub id: Option<String>,
-    /// Of the example alone, without what is said about it.
+    /// A hash of the example, without its metadata.
     pub content: Digest,
 }
 

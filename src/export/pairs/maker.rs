@@ -1,4 +1,4 @@
-//! Goes through the finished turns that a destination has not had, and makes a pair of each that is fit.
+//! Makes a pair from each suitable finished turn that the destination does not have yet.
 
 use std::collections::HashMap;
 use std::ops::AddAssign;
@@ -6,14 +6,14 @@ use std::ops::AddAssign;
 use serde::Serialize;
 
 use super::exchange::Exchange;
-use super::format::{self, Format, Provenance};
+use super::format::{self, Format, Metadata};
 use super::score::Score;
 use super::{Destination, Pair};
 use crate::model::secrets::Secrets;
 use crate::query::FullResults;
 use crate::store::{JournalEntry, Selection, Store};
 
-/// How much is gathered before it is written. Each write to a file costs three syncs to disk.
+/// Bytes buffered before a write. Each write to a file costs three syncs to disk.
 const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -38,13 +38,13 @@ pub(crate) struct Maker<'s> {
     pub secrets: Secrets,
     /// How many more pairs to make.
     pub limit: usize,
-    /// Every turn that was announced up to this seq has been looked at.
+    /// Turns with an event up to this seq have been processed.
     pub seen: i64,
 }
 
 impl Maker<'_> {
-    /// Gives the destination what it has not had, and counts that in `tally` even if it then fails.
-    /// `stop` is asked before each session.
+    /// Writes the pairs that the destination lacks. `tally` counts those written, even after an error. `stop`
+    /// is checked before each session.
     pub fn catch_up(
         &mut self,
         destination: &mut impl Destination,
@@ -56,7 +56,7 @@ impl Maker<'_> {
             let entries = store.entries(self.seen, &self.selection, None, usize::MAX)?;
             anyhow::Ok((entries, store.last_seq()?))
         })?;
-        let (mut batch, mut bytes, mut gathered) = (Vec::new(), 0, Tally::default());
+        let (mut batch, mut bytes, mut buffered) = (Vec::new(), 0, Tally::default());
         let (mut sessions, mut failure) = (by_session(entries).into_iter().peekable(), None);
         while let Some(turns) = sessions.next_if(|_| !stop()) {
             let (mut results, mut is_counted) = (FullResults::new(store), false);
@@ -64,7 +64,7 @@ impl Maker<'_> {
                 if batch.len() == self.limit || destination.had().has_turn(turn.id) {
                     continue;
                 }
-                // One damaged turn must not hold back all that follow it.
+                // One damaged turn must not block the later ones.
                 let pair = match store.snapshot(|| self.make(turn, &mut results)) {
                     Ok(Some(pair)) => pair,
                     Ok(None) => continue,
@@ -78,18 +78,18 @@ impl Maker<'_> {
                 }
                 destination.had().turns.insert(pair.turn);
                 let is_first = !std::mem::replace(&mut is_counted, true);
-                gathered += Tally { sessions: is_first.into(), pairs: 1 };
+                buffered += Tally { sessions: is_first.into(), pairs: 1 };
                 bytes += pair.line.len();
                 batch.push(pair);
                 if bytes >= BATCH_BYTES {
                     self.write(&mut batch, destination)?;
-                    *tally += std::mem::take(&mut gathered);
+                    *tally += std::mem::take(&mut buffered);
                     bytes = 0;
                 }
             }
         }
         self.write(&mut batch, destination)?;
-        *tally += gathered;
+        *tally += buffered;
         if sessions.peek().is_none() && failure.is_none() {
             self.seen = head;
         }
@@ -116,14 +116,14 @@ impl Maker<'_> {
         if self.format != Format::Alpaca {
             exchange.calls_mut().try_for_each(|call| results.fill(call))?;
         }
-        let provenance = Provenance::new(entry.id, &exchange, score, self.explain, session);
-        let line = self.format.line(&exchange, provenance, self.secrets)?;
+        let metadata = Metadata::new(entry.id, &exchange, score, self.explain, session);
+        let line = self.format.line(&exchange, metadata, self.secrets)?;
         let content = format::recognise(line.as_bytes()).map(|known| known.content);
         Ok(content.map(|content| Pair { turn: entry.id, content, line }))
     }
 }
 
-/// In the order in which the sessions first appear.
+/// Groups entries by session, in order of each session's first entry.
 fn by_session(entries: Vec<JournalEntry>) -> Vec<Vec<JournalEntry>> {
     let mut sessions: HashMap<String, Vec<JournalEntry>> = HashMap::new();
     for entry in entries {

@@ -1,4 +1,4 @@
-//! Makes training examples of finished turns.
+//! Makes training examples from finished turns.
 
 mod category;
 mod exchange;
@@ -24,12 +24,12 @@ pub(crate) struct Pair {
     pub line: String,
 }
 
-/// The turns and the contents that a destination has had.
+/// The turns and contents already written to a destination.
 #[derive(Default)]
 pub(crate) struct Written {
     turns: HashSet<EventId>,
     contents: HashSet<Digest>,
-    /// The ids that its lines carry, which outlive a move of the file.
+    /// The ids in the file's lines. They still identify turns after the file is moved.
     ids: HashSet<String>,
 }
 
@@ -42,6 +42,6 @@ impl Written {
 pub(crate) trait Destination {
     fn had(&mut self) -> &mut Written;
 
-    /// Takes all or none. After a failure, `had` is ahead of the truth and the destination is spent.
+    /// Writes all pairs or none. After a failure, discard the destination: `had` lists pairs that it lacks.
     fn append(&mut self, pairs: &[Pair]) -> anyhow::Result<()>;
 }

@@ -1,4 +1,4 @@
-//! A guess at whether a turn went well. docs/pairs.md has the table, which must stay true to this.
+//! A heuristic quality score for a turn. Keep the table in docs/pairs.md in step with it.
 
 use std::sync::LazyLock;
 
@@ -10,7 +10,7 @@ use crate::model::{CallKind, CallStatus, Ending};
 use crate::store::ToolCall;
 
 /// Points are hundredths, so that a score equal to the threshold is never lost to rounding.
-const START: i32 = 50;
+const BASE_POINTS: i32 = 50;
 
 macro_rules! patterns {
     ($($name:ident = $pattern:literal;)*) => {$(
@@ -21,13 +21,13 @@ macro_rules! patterns {
 pub(super) use patterns;
 
 patterns! {
-    CORRECTS = r"(?xi-u) ^[[:punct:]\s]*(no|nope|wrong|incorrect)\s*([,.!:;-]|$) | ^[[:punct:]\s]*(undo|revert)\s+(that|this|it)\b
+    CORRECTION = r"(?xi-u) ^[[:punct:]\s]*(no|nope|wrong|incorrect)\s*([,.!:;-]|$) | ^[[:punct:]\s]*(undo|revert)\s+(that|this|it)\b
         | \b( that('|\x20i)?s\s+(wrong|incorrect|not\s+(right|correct|what|it)) | not\s+what\s+i\s+(asked|meant|wanted|said)
             | (still|now)\s+(fails?|failing|broken|crashes|wrong|does\s*n[o']?t|not\s+working)
             | (it|that|this)\s+(did|does)\s*n[o']?t\s+(work|help|fix) | you\s+(broke|forgot|missed|ignored|misunderstood) )\b";
-    APPROVES = r"(?i-u)^[[:punct:]\s]*(thanks|thank you|perfect|great|nice|excellent|lgtm|looks good|(that|it) work(s|ed))\b";
-    GOES_ON = r"(?i-u)^[[:punct:]\s]*(y|yes|yep|no|ok|okay|sure|go|go on|go ahead|continue|proceed|do it|retry|try again|thanks|\d{1,2})( please)?[[:punct:]\s]*$";
-    GIVES_UP = r"(?i-u)^[[:punct:]\s]*((sorry|unfortunately|i'm sorry|i apologize),? (but )?)?i ?(can ?not|can't|could ?n[o']t|(was|am|'m) (unable|not able))\b";
+    APPROVAL = r"(?i-u)^[[:punct:]\s]*(thanks|thank you|perfect|great|nice|excellent|lgtm|looks good|(that|it) work(s|ed))\b";
+    CONTINUATION = r"(?i-u)^[[:punct:]\s]*(y|yes|yep|no|ok|okay|sure|go|go on|go ahead|continue|proceed|do it|retry|try again|thanks|\d{1,2})( please)?[[:punct:]\s]*$";
+    REFUSAL = r"(?i-u)^[[:punct:]\s]*((sorry|unfortunately|i'm sorry|i apologize),? (but )?)?i ?(can ?not|can't|could ?n[o']t|(was|am|'m) (unable|not able))\b";
 }
 
 #[derive(Default)]
@@ -41,16 +41,16 @@ impl Score {
         match exchange.ending {
             Ending::Completed => score.add(10, "the agent marked the turn complete"),
             Ending::Failed => score.add(-50, "the turn ended in an error"),
-            // Some agents have no mark, so the lack of one says nothing.
+            // Some agents write no end marker, so a missing one does not affect the score.
             Ending::NextPrompt | Ending::Idle | Ending::Interrupted => {}
         }
-        score.weigh_calls(&exchange.calls().collect::<Vec<_>>());
-        score.weigh_words(exchange);
+        score.score_calls(&exchange.calls().collect::<Vec<_>>());
+        score.score_text(exchange);
         score
     }
 
     pub fn value(&self) -> f64 {
-        let points = START + self.reasons.iter().map(|(points, _)| points).sum::<i32>();
+        let points = BASE_POINTS + self.reasons.iter().map(|(points, _)| points).sum::<i32>();
         f64::from(points.clamp(0, 100)) / 100.0
     }
 
@@ -63,7 +63,7 @@ impl Score {
         self.reasons.push((points, reason.into()));
     }
 
-    fn weigh_calls(&mut self, calls: &[&ToolCall]) {
+    fn score_calls(&mut self, calls: &[&ToolCall]) {
         let runs: Vec<_> = calls.iter().map(|call| TestRun::of(call)).collect();
         match runs.iter().enumerate().rev().find_map(|(at, run)| Some((at, (*run)?))) {
             Some((_, TestRun::Failed)) => self.add(-30, "the last test run failed"),
@@ -72,7 +72,7 @@ impl Score {
             }
             _ => {}
         }
-        // A test that fails on the way is part of good work.
+        // Failed test runs are not counted, since they are a normal part of the work.
         let failed = calls.iter().zip(runs).filter(|(call, run)| has_failed(call) && run.is_none()).count();
         if failed > 0 {
             let points = (30 * failed).div_ceil(calls.len()) as i32;
@@ -80,16 +80,16 @@ impl Score {
         }
     }
 
-    fn weigh_words(&mut self, Exchange { prompt, answer, next_prompt, .. }: &Exchange) {
-        match next_prompt.as_deref().map(opening) {
-            Some(next) if CORRECTS.is_match(&next) => self.add(-45, "the next prompt corrects it"),
-            Some(next) if APPROVES.is_match(&next) => self.add(10, "the next prompt approves"),
+    fn score_text(&mut self, Exchange { prompt, answer, next_prompt, .. }: &Exchange) {
+        match next_prompt.as_deref().map(first_chars) {
+            Some(next) if CORRECTION.is_match(&next) => self.add(-45, "the next prompt corrects it"),
+            Some(next) if APPROVAL.is_match(&next) => self.add(10, "the next prompt approves"),
             _ => {}
         }
-        if prompt.len() < 40 && GOES_ON.is_match(prompt) {
+        if prompt.len() < 40 && CONTINUATION.is_match(prompt) {
             self.add(-25, "the prompt means nothing without the turn before");
         }
-        if GIVES_UP.is_match(&opening(answer)) {
+        if REFUSAL.is_match(&first_chars(answer)) {
             self.add(-25, "the answer gives up");
         }
         if answer.trim().chars().nth(19).is_none() {
@@ -98,8 +98,8 @@ impl Score {
     }
 }
 
-/// A verdict comes first; further on are quotations and pasted logs.
-fn opening(text: &str) -> String {
+/// The start of a text. Approval or correction comes first, and later text may be quotations or logs.
+fn first_chars(text: &str) -> String {
     text.chars().take(200).map(|it| if it == '’' { '\'' } else { it }).collect()
 }
 
@@ -112,12 +112,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_correction_is_more_than_a_word_that_begins_with_no() {
+    fn corrections_are_told_from_other_prompts_that_start_with_no() {
         for prompt in ["No, use UTC", "That’s not what I meant", "it still fails", "revert that"] {
-            assert!(CORRECTS.is_match(&opening(prompt)), "{prompt}");
+            assert!(CORRECTION.is_match(&first_chars(prompt)), "{prompt}");
         }
         for prompt in ["Now add tests", "No rush, add docs", "What is wrong with the cart?"] {
-            assert!(!CORRECTS.is_match(&opening(prompt)), "{prompt}");
+            assert!(!CORRECTION.is_match(&first_chars(prompt)), "{prompt}");
         }
     }
 }

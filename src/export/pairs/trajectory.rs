@@ -1,16 +1,16 @@
-//! An exchange as a chat with tool calls, in the two shapes that trainers take.
+//! Converts an exchange to a chat with tool calls, in OpenAI's or TRL's format.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::exchange::{Exchange, Move};
+use super::exchange::{Exchange, WorkItem};
 use crate::model::secrets::Secrets;
 use crate::store::ToolCall;
 
 /// OpenAI's limit on the name of a function.
-const NAME_LENGTH: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Dialect {
@@ -62,22 +62,22 @@ struct Function {
     arguments: Value,
 }
 
-/// Transcripts do not hold the tools' definitions, so these are inferred from the calls: for each
-/// tool and parameter, the types that it was given.
+/// The JSON types seen for each parameter of each tool. Transcripts hold no tool definitions, so these are
+/// inferred from the calls.
 #[derive(Default)]
 struct Tools(BTreeMap<String, BTreeMap<String, BTreeSet<&'static str>>>);
 
 impl Trajectory {
     pub fn of(exchange: &Exchange, dialect: Dialect, secrets: Secrets) -> Self {
         let mut messages = vec![Message::User { content: secrets.text(&exchange.prompt).into_owned() }];
-        let (mut tools, mut said, mut count) = (Tools::default(), Vec::new(), 0);
-        let of_one_response = |one: &Move, next: &Move| matches!((one, next), (Move::Call(_, Some(one)), Move::Call(_, Some(next))) if one == next);
-        for moves in exchange.work.chunk_by(of_one_response) {
+        let (mut tools, mut texts, mut count) = (Tools::default(), Vec::new(), 0);
+        let same_response = |one: &WorkItem, next: &WorkItem| matches!((one, next), (WorkItem::Call(_, Some(one)), WorkItem::Call(_, Some(next))) if one == next);
+        for items in exchange.work.chunk_by(same_response) {
             let (mut tool_calls, mut results) = (Vec::new(), Vec::new());
-            for next in moves {
+            for next in items {
                 match next {
-                    Move::Say(text) => said.push(secrets.text(text)),
-                    Move::Call(call, _) => {
+                    WorkItem::Text(text) => texts.push(secrets.text(text)),
+                    WorkItem::Call(call, _) => {
                         count += 1;
                         let (call, result) = translate(call, count, dialect, secrets, &mut tools);
                         tool_calls.push(call);
@@ -87,23 +87,23 @@ impl Trajectory {
             }
             if !tool_calls.is_empty() {
                 // Chat templates expect a string, even an empty one.
-                let content = Some(std::mem::take(&mut said).join("\n\n"))
+                let content = Some(std::mem::take(&mut texts).join("\n\n"))
                     .filter(|text| !text.is_empty() || dialect == Dialect::Trl);
                 messages.push(Message::Assistant { content, tool_calls });
                 messages.append(&mut results);
             }
         }
-        said.push(secrets.text(&exchange.answer));
-        messages.push(Message::Assistant { content: Some(said.join("\n\n")), tool_calls: vec![] });
+        texts.push(secrets.text(&exchange.answer));
+        messages.push(Message::Assistant { content: Some(texts.join("\n\n")), tool_calls: vec![] });
         let tools = Some(tools.definitions()).filter(|it| !it.is_empty() || dialect == Dialect::Trl);
         Self { messages, tools }
     }
 }
 
-/// Calls are numbered afresh, so that equal work gives equal lines.
+/// Calls are renumbered, so that identical work gives identical lines.
 fn translate(call: &ToolCall, number: usize, dialect: Dialect, secrets: Secrets, tools: &mut Tools) -> (Call, Message) {
     let allowed = |it: char| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' };
-    let mut name: String = call.name.chars().take(NAME_LENGTH).map(allowed).collect();
+    let mut name: String = call.name.chars().take(MAX_NAME_LENGTH).map(allowed).collect();
     if name.is_empty() {
         name.push_str("tool");
     }
@@ -113,7 +113,7 @@ fn translate(call: &ToolCall, number: usize, dialect: Dialect, secrets: Secrets,
         Value::Null => Map::new(),
         free_text => Map::from_iter([("input".to_owned(), free_text)]),
     };
-    tools.note(&name, &arguments);
+    tools.record(&name, &arguments);
     let content = secrets.text(call.result.as_deref().unwrap_or_default()).into_owned();
     let (id, tool, arguments) = match (dialect, Value::Object(arguments)) {
         (Dialect::OpenAi, it) => (Some(format!("call_{number}")), None, it.to_string().into()),
@@ -124,7 +124,7 @@ fn translate(call: &ToolCall, number: usize, dialect: Dialect, secrets: Secrets,
 }
 
 impl Tools {
-    fn note(&mut self, tool: &str, arguments: &Map<String, Value>) {
+    fn record(&mut self, tool: &str, arguments: &Map<String, Value>) {
         let parameters = self.0.entry(tool.to_owned()).or_default();
         for (name, value) in arguments {
             parameters.entry(name.clone()).or_default().insert(match value {
