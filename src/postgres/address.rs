@@ -1,6 +1,6 @@
-//! Where the server is: a URL, or `key=value` pairs, as `psql` takes them.
+//! Parses a server address in the forms that `psql` takes: a URL, or `key=value` pairs.
 //!
-//! Any part of a mistyped address may be a piece of its password, so no message here quotes one.
+//! Error messages never quote the input, since any part of a mistyped address may belong to its password.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,12 +14,12 @@ use crate::sys::Environment;
 
 const DEFAULT_PORT: u16 = 5432;
 
-/// The options that name a file, and the variables that stand in for them.
+/// The options that name a file, each with its environment variable.
 const FILES: [(&str, &str); 4] =
     [("sslrootcert", "PGSSLROOTCERT"), ("sslcert", "PGSSLCERT"), ("sslkey", "PGSSLKEY"), ("passfile", "PGPASSFILE")];
 const MODE_VARIABLE: &str = "PGSSLMODE";
 
-/// It is shown without its password.
+/// A server address. `Display` omits the password.
 #[derive(Clone)]
 pub(crate) struct Address {
     pub(super) config: tokio_postgres::Config,
@@ -43,19 +43,19 @@ pub(crate) enum InvalidAddress {
     SslMode,
 }
 
-/// By name, so that a later one replaces an earlier. The client library would add a second host.
+/// A map, so that a later option replaces an earlier one. The client library would add a second host instead.
 type Options = BTreeMap<String, String>;
 
 impl Address {
     pub const PASSWORD_VARIABLE: &str = "PGPASSWORD";
 
-    /// A relative path in `text` starts from `folder`.
+    /// Relative paths in `text` are resolved against `folder`.
     pub fn parse(text: &str, folder: &Path, environment: &Environment) -> Result<Self, InvalidAddress> {
         let text = text.trim();
         let url = text.strip_prefix("postgres://").or_else(|| text.strip_prefix("postgresql://"));
         let mut options = url.map_or_else(|| split_pairs(text), split_url)?;
         let is_name = |name: &String| name.chars().all(|it| it.is_ascii_lowercase() || it == '_');
-        // A database's name is shown, and a URL in its place may hold a password.
+        // The database name is displayed, and a URL in its place may hold a password.
         let hides_a_url = options.get("dbname").is_some_and(|name| name.contains("://"));
         if !options.keys().all(is_name) || hides_a_url {
             return Err(InvalidAddress::Malformed);
@@ -64,7 +64,7 @@ impl Address {
 
         let [roots, certificate, key, password_file] = FILES.map(|(option, variable)| {
             let given = options.remove(option).map(|path| environment.expand(Path::new(&path)));
-            given.map(|path| start_from(folder, path)).or_else(|| environment.path(variable))
+            given.map(|path| resolve_path(folder, path)).or_else(|| environment.path(variable))
         });
         let mode = options.remove("sslmode");
         let mode = mode.as_deref().or_else(|| environment.text(MODE_VARIABLE));
@@ -96,14 +96,16 @@ impl Address {
         })
     }
 
-    /// The variables that bear on an address and hold no secret, with paths starting from `folder`.
+    /// The environment variables that affect an address, except the password. Paths are resolved against
+    /// `folder`.
     pub fn variables(folder: &Path, environment: &Environment) -> Vec<(&'static str, PathBuf)> {
-        let files =
-            FILES.iter().filter_map(|&(_, variable)| Some((variable, start_from(folder, environment.path(variable)?))));
+        let files = FILES
+            .iter()
+            .filter_map(|&(_, variable)| Some((variable, resolve_path(folder, environment.path(variable)?))));
         files.chain(environment.path(MODE_VARIABLE).map(|mode| (MODE_VARIABLE, mode))).collect()
     }
 
-    /// The first one, if there are several.
+    /// The first host.
     pub(super) fn host(&self) -> String {
         match self.config.get_hosts().first() {
             Some(Host::Tcp(name)) => name.clone(),
@@ -126,7 +128,7 @@ impl fmt::Display for Address {
     }
 }
 
-fn start_from(folder: &Path, path: PathBuf) -> PathBuf {
+fn resolve_path(folder: &Path, path: PathBuf) -> PathBuf {
     if path == Path::new(SYSTEM_ROOTS) { path } else { folder.join(path) }
 }
 
@@ -134,7 +136,7 @@ fn pair(name: &str, value: &str) -> String {
     format!("{name}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"))
 }
 
-/// What follows the scheme: `user:password@host:port,host:port/dbname?name=value&name=value`.
+/// Parses the part after the scheme: `user:password@host:port,host:port/dbname?name=value&name=value`.
 fn split_url(url: &str) -> Result<Options, InvalidAddress> {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
     let (credentials, place) = base.rsplit_once('@').unwrap_or(("", base));
@@ -186,7 +188,7 @@ fn take_value(text: &str) -> (String, &str) {
     (value, characters.as_str())
 }
 
-/// Of the library's messages, only that of an invalid value holds nothing that was typed.
+/// Only the library's "invalid value" message is passed on, since the others may quote the input.
 fn describe(error: &tokio_postgres::Error) -> InvalidAddress {
     match std::error::Error::source(error).map(ToString::to_string) {
         Some(cause) if cause.starts_with("unknown option") => InvalidAddress::UnknownOption,
@@ -204,7 +206,7 @@ mod tests {
     }
 
     #[test]
-    fn every_spelling_gives_the_password_and_shows_none() {
+    fn every_address_form_yields_the_password_and_never_displays_it() {
         for text in [
             "postgres://ann:hun%40ter2@db/logs",
             " postgresql://ann:hun@ter2@db:5432/logs?sslmode=verify-full&\n",
@@ -237,7 +239,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_is_refused_without_being_quoted() {
+    fn an_invalid_address_is_rejected_without_being_quoted() {
         for text in [
             "",
             "mysql://ann:hunter2@db/logs?x=1",

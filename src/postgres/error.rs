@@ -1,4 +1,4 @@
-//! What can go wrong with a push, and what to do about it.
+//! Push errors and their remedies.
 
 use std::io;
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ pub(crate) enum Error {
     #[error("{}{}", explain(.0), remedy(.0))]
     Server(tokio_postgres::Error),
     #[error("the server did not answer within {0} seconds; check that it runs and can be reached")]
-    Silent(u64),
+    Timeout(u64),
     #[error("the schema has format {found} and this wakelog knows formats up to {known}; upgrade wakelog")]
     Newer { found: i32, known: i32 },
     #[error("the database's encoding is {0}, which cannot hold every transcript; use a UTF8 one")]
@@ -36,19 +36,19 @@ impl From<tokio_postgres::Error> for Error {
 }
 
 impl Error {
-    /// What the server said, if it is a row that it objects to: a bad value, a constraint, a limit
-    /// or a trigger. Anything else would befall the next row too.
+    /// The server's message, if it rejected a row because of a bad value, a constraint, a limit or a trigger.
+    /// Other errors would affect every row.
     pub(super) fn refusal(&self) -> Option<&str> {
         let Self::Server(error) = self else { return None };
-        let said = error.as_db_error()?;
-        matches!(said.code().code().get(..2)?, "22" | "23" | "54" | "P0").then(|| said.message())
+        let db_error = error.as_db_error()?;
+        matches!(db_error.code().code().get(..2)?, "22" | "23" | "54" | "P0").then(|| db_error.message())
     }
 }
 
 /// Leaves out the server's DETAIL, which quotes whole rows.
 fn explain(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), std::error::Error::source(error)) {
-        (Some(said), _) => said.message().to_owned(),
+        (Some(db_error), _) => db_error.message().to_owned(),
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }

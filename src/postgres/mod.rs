@@ -1,18 +1,18 @@
 //! Copies the archive to a PostgreSQL server that many machines share.
 //!
-//! All that says how far a push has come is kept in the server and commits with the rows. Every
-//! session that the server holds is complete up to the cursor; one that it lacks is sent whole.
-//! So a first push, a changed filter and a restored backup on either side are all the same work.
+//! The push's cursor is stored in the server and commits with the rows. Every session in the server is complete
+//! up to the cursor, and a missing session is sent whole. The same logic therefore handles a first push, a
+//! changed filter and a backup restored on either side.
 //!
-//! Reads the store, and knows nothing of transcript formats. Async stays inside this module.
+//! This module reads only the store, never transcripts. Its interface is synchronous.
 
 mod address;
 mod copy;
 mod error;
-mod ledger;
 mod password;
 mod progress;
 mod pusher;
+mod remote;
 mod round;
 mod schema;
 mod selection;

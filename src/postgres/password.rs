@@ -1,4 +1,4 @@
-//! `~/.pgpass`, which keeps a password out of the settings and the command line.
+//! Reads `~/.pgpass`, which keeps a password out of the settings and the command line.
 
 use std::os::unix::fs::PermissionsExt;
 

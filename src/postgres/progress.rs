@@ -1,6 +1,6 @@
-//! How the last push went, in a file beside the archive, so that `status` needs no network.
+//! The status of the last push, saved in a file beside the archive so that `status` needs no network.
 //!
-//! It only informs. What is sent next is decided by the cursor in the server.
+//! The file is only for display. The cursor in the server decides what is sent next.
 
 use std::path::Path;
 
@@ -19,11 +19,11 @@ pub(crate) struct Progress {
     pub pid: u32,
     /// The server's cursor when it was last seen.
     pub seq: Option<i64>,
-    /// Whole sessions may still be missing, whatever the cursor says.
+    /// The scan of all sessions is unfinished, so whole sessions may be missing even if the cursor is current.
     pub is_surveying: bool,
     pub refused_rows: u64,
     pub pushed_at: Option<Timestamp>,
-    /// Why the last attempt failed, until one succeeds.
+    /// The last attempt's error. A success clears it.
     pub error: Option<String>,
 }
 
@@ -32,7 +32,7 @@ impl Progress {
         sidecar::read(archive, SUFFIX)
     }
 
-    /// What is known of this target, for this process to go on from.
+    /// The saved progress if it is for this target, or else an empty one, with this process's id.
     pub fn resume(archive: &Path, target: String) -> Self {
         let last = Self::last(archive).filter(|last| last.target == target);
         Self { target, pid: std::process::id(), ..last.unwrap_or_default() }

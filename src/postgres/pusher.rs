@@ -1,10 +1,10 @@
-//! Pushes an archive a round at a time, and keeps the connection between rounds.
+//! Pushes an archive one transaction (a round) at a time, and keeps the connection open between rounds.
 
 use jiff::Timestamp;
 use tokio::runtime::Runtime;
 
 use super::error::{Error, Result};
-use super::ledger::Ledger;
+use super::remote::RemoteState;
 use super::round::{Outcome, Round};
 use super::server::Server;
 use super::{Address, Progress, Selection, Sent, schema};
@@ -19,7 +19,7 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    /// How logs and `status` call the place that is pushed to. It holds no password.
+    /// The destination as logs and `status` show it, without the password.
     pub fn target(&self) -> String {
         format!("{} (schema {})", self.address, self.schema)
     }
@@ -34,24 +34,24 @@ pub(crate) struct Pusher<'a> {
 
 struct Connection {
     server: Server,
-    /// `None` before its first round.
+    /// `None` before the connection's first round.
     refused_rows: Option<u64>,
     runtime: Runtime,
 }
 
 impl<'a> Pusher<'a> {
-    /// Connects to nothing yet.
+    /// Does not connect until the first round.
     pub fn new(store: &'a Store, config: &'a Config) -> Self {
         let progress = Progress::resume(store.path(), config.target());
         Self { store, config, connection: None, progress }
     }
 
-    /// Commits one transaction, and notes in `progress` how that went.
+    /// Commits one transaction, and records the result in `progress`.
     pub fn round(&mut self) -> Result<Sent> {
         let was_connected = self.is_connected();
         let mut outcome = self.attempt();
         if was_connected && matches!(outcome, Err(Error::Server(_))) {
-            // A connection that was cut while it lay idle shows that only now.
+            // Retry once, since the connection may have been closed while it was idle.
             outcome = self.attempt();
         }
         self.progress.error = outcome.as_ref().err().map(ToString::to_string);
@@ -106,7 +106,7 @@ impl Connection {
         match runtime.block_on(Server::connect(&config.address, &config.schema)) {
             Ok(server) => Ok(Self { server, refused_rows: None, runtime }),
             Err(error) => {
-                // Dropping it would wait for a name lookup that hangs.
+                // Dropping the runtime would wait for a name lookup that hangs.
                 runtime.shutdown_background();
                 Err(error)
             }
@@ -121,14 +121,14 @@ impl Connection {
         let (id, host) = (store.id()?, nix::unistd::gethostname().unwrap_or_default());
         let host = host.to_string_lossy();
         // Sent together, in this order, to save round trips.
-        let ((), _, ledger) = tokio::try_join!(
+        let ((), _, remote) = tokio::try_join!(
             biased;
             server.begin(),
             schema::check(server),
-            Ledger::lock(server, &id, &host)
+            RemoteState::lock(server, &id, &host)
         )?;
-        let outcome = Round::begin(store, config, ledger).await?.run(self.refused_rows).await?;
-        server.script("COMMIT").await?;
+        let outcome = Round::begin(store, config, remote).await?.run(self.refused_rows).await?;
+        server.execute_batch("COMMIT").await?;
         Ok(outcome)
     }
 }

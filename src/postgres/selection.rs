@@ -5,14 +5,15 @@ use crate::store::Place;
 
 #[derive(Clone)]
 pub(crate) struct Selection {
-    /// Empty for all.
+    /// An empty set includes every project.
     pub included: ProjectSet,
     pub excluded: ProjectSet,
 }
 
 impl Selection {
-    /// A subagent goes where the sessions that started it go, unless it is excluded itself.
-    pub(super) fn admits(&self, places: &[Place]) -> bool {
+    /// Whether to push a session. `places` covers it and its ancestors, so a subagent follows its parents
+    /// unless it is excluded itself.
+    pub(super) fn includes(&self, places: &[Place]) -> bool {
         let any_in =
             |set: &ProjectSet| places.iter().any(|place| set.matches(place.project.as_deref(), place.cwd.as_deref()));
         (self.included.is_empty() || any_in(&self.included)) && !any_in(&self.excluded)

@@ -1,4 +1,4 @@
-//! What a push has sent, and how that is put to a person.
+//! Counts of what a push has sent, and their summary for the user.
 
 use std::fmt;
 use std::ops::AddAssign;
@@ -14,7 +14,7 @@ pub(crate) struct Sent {
     pub messages: u64,
     pub tool_calls: u64,
     pub responses: u64,
-    /// Forgotten, or no longer selected.
+    /// Sessions that were forgotten or are no longer selected.
     pub removed_sessions: u64,
 }
 

@@ -1,4 +1,4 @@
-//! One connection, on which nothing is waited for without a limit.
+//! A connection to the server, with a timeout on every operation.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,16 +11,16 @@ use tokio_postgres::{Client, Row, Statement};
 use super::error::{Error, Result};
 use super::{Address, password};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Longer than the server takes to give up on a dead connection, whose lock may be in the way.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Longer than the server takes to drop a dead connection, which may hold a lock that we need.
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// Bytes a second below which a link counts as dead.
-const SLOWEST_LINK: u64 = 10_000;
+/// A connection slower than this counts as dead.
+const MIN_BYTES_PER_SECOND: u64 = 10_000;
 
-/// A laptop that sleeps in mid-push must not leave a transaction open, which would hold back
-/// vacuuming. Every statement goes by an index, even if it was planned while the tables were empty.
+/// The timeouts end the transaction of a laptop that sleeps during a push, which would otherwise block
+/// vacuuming. Sequential scans are off, so that statements planned on empty tables still use an index.
 const LOCAL_SETTINGS: &str = "
     SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL tcp_keepalives_idle = 30;
     SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3;
@@ -28,7 +28,7 @@ const LOCAL_SETTINGS: &str = "
 
 pub(super) type Params<'a> = [&'a (dyn ToSql + Sync)];
 
-/// After any error but a refused row it must be dropped, which rolls back.
+/// Drop it after any error other than a refused row. That rolls back the transaction.
 pub(super) struct Server {
     pub client: Client,
     pub schema: String,
@@ -48,11 +48,11 @@ impl Server {
         {
             config.password(password);
         }
-        let each = config.get_connect_timeout().copied().unwrap_or(CONNECT_PATIENCE);
-        config.connect_timeout(each);
-        // The library's limit is for each socket, and leaves out the name lookup and the greeting.
-        let limit = each.saturating_mul(config.get_hosts().len() as u32 + 1);
-        let (client, connection) = within(limit, config.connect(address.tls.connector()?)).await?;
+        let per_host = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        config.connect_timeout(per_host);
+        // The library's timeout applies to each socket, and excludes the name lookup and the handshake.
+        let limit = per_host.saturating_mul(config.get_hosts().len() as u32 + 1);
+        let (client, connection) = with_timeout(limit, config.connect(address.tls.connector()?)).await?;
         match connection.parameter("server_encoding") {
             None | Some("UTF8" | "SQL_ASCII") => {}
             Some(other) => return Err(Error::Encoding(other.to_owned())),
@@ -65,7 +65,7 @@ impl Server {
         })
     }
 
-    /// Says goodbye, which keeps a complaint out of the server's log, but does not insist.
+    /// Closes the connection cleanly, so that the server logs no error. Gives up after 100 ms.
     pub async fn close(self) {
         let Self { client, mut connection, prepared, .. } = self;
         drop((prepared, client));
@@ -78,50 +78,50 @@ impl Server {
         format!("\"{}\"", self.schema.replace('"', "\"\""))
     }
 
-    /// Begins a transaction in which a bare name is one of our tables.
+    /// Begins a transaction in which unqualified names refer to our schema.
     pub async fn begin(&self) -> Result<()> {
         let schema = self.quoted_schema();
-        self.script(&format!(
+        self.execute_batch(&format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = {schema}; {LOCAL_SETTINGS}"
         ))
         .await
     }
 
-    pub async fn script(&self, sql: &str) -> Result<()> {
-        within(PATIENCE, self.client.batch_execute(sql)).await
+    pub async fn execute_batch(&self, sql: &str) -> Result<()> {
+        with_timeout(STATEMENT_TIMEOUT, self.client.batch_execute(sql)).await
     }
 
     pub async fn query(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
-        within(PATIENCE, self.client.query(&self.prepare(sql).await?, params)).await
+        with_timeout(STATEMENT_TIMEOUT, self.client.query(&self.prepare(sql).await?, params)).await
     }
 
-    pub async fn one(&self, sql: &str, params: &Params<'_>) -> Result<Row> {
-        within(PATIENCE, self.client.query_one(&self.prepare(sql).await?, params)).await
+    pub async fn query_one(&self, sql: &str, params: &Params<'_>) -> Result<Row> {
+        with_timeout(STATEMENT_TIMEOUT, self.client.query_one(&self.prepare(sql).await?, params)).await
     }
 
-    pub async fn change(&self, sql: &str, params: &Params<'_>) -> Result<()> {
+    pub async fn execute(&self, sql: &str, params: &Params<'_>) -> Result<()> {
         self.query(sql, params).await.map(drop)
     }
 
-    /// Once per connection.
+    /// Prepares a statement, and caches it for the life of the connection.
     pub async fn prepare(&self, sql: &str) -> Result<Statement> {
         if let Some(statement) = self.prepared.borrow().get(sql) {
             return Ok(statement.clone());
         }
-        let statement = within(PATIENCE, self.client.prepare(sql)).await?;
+        let statement = with_timeout(STATEMENT_TIMEOUT, self.client.prepare(sql)).await?;
         self.prepared.borrow_mut().insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }
 }
 
-/// How long sending this much may take.
-pub(super) fn patience_for(bytes: usize) -> Duration {
-    PATIENCE + Duration::from_secs(bytes as u64 / SLOWEST_LINK)
+/// The timeout for sending this many bytes.
+pub(super) fn timeout_for(bytes: usize) -> Duration {
+    STATEMENT_TIMEOUT + Duration::from_secs(bytes as u64 / MIN_BYTES_PER_SECOND)
 }
 
-pub(super) async fn within<T>(
+pub(super) async fn with_timeout<T>(
     limit: Duration,
     answer: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
-    Ok(tokio::time::timeout(limit, answer).await.map_err(|_| Error::Silent(limit.as_secs()))??)
+    Ok(tokio::time::timeout(limit, answer).await.map_err(|_| Error::Timeout(limit.as_secs()))??)
 }

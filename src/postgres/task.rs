@@ -1,4 +1,4 @@
-//! The daemon's push: after each commit, and again after a growing pause for as long as it fails.
+//! The daemon's push task. It pushes after each commit, and retries failures with backoff.
 
 use std::time::{Duration, Instant};
 
@@ -9,13 +9,13 @@ use crate::sys::retry::Backoff;
 
 const RETRY: Backoff = Backoff { next: Duration::from_millis(250), longest: Duration::from_secs(30) };
 
-/// A machine that has been quiet for this long gives its connection back.
-const LINGER: Duration = Duration::from_secs(120);
+/// The connection is closed after this long with nothing to push.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) struct PushTask(pub Config);
 
 impl PushTask {
-    /// So that `status` names the target even if the first attempt hangs.
+    /// Saves the target, so that `status` shows it even if the first attempt hangs.
     pub fn prepare(&self, store: &Store) {
         Progress::resume(store.path(), self.0.target()).save(store.path());
     }
@@ -27,21 +27,22 @@ impl PushTask {
         loop {
             let is_last = commits.is_stopped();
             let outcome = pusher.round();
-            // After a reload, `status` belongs to the new target, however late the old one answers.
+            // After a reload changes the target, a late reply from the old one must not overwrite the progress
+            // file.
             let is_replaced =
                 commits.is_stopped() && Progress::last(store.path()).is_some_and(|shown| shown.target != target);
             if is_replaced {
                 return Ok(());
             }
             pusher.progress.save(store.path());
-            let goes_on = match outcome {
+            let should_continue = match outcome {
                 Ok(sent) => {
                     retry = RETRY;
                     tracing::debug!("pushed {sent}");
                     if logged.take().is_some() {
                         tracing::info!("pushing to {target} works again");
                     }
-                    // Whatever keeps the archive from being read is the next round's to report.
+                    // An error in reading the archive is ignored here, since the next round reports it.
                     !is_last && wait_for_work(&mut pusher, &store, &mut commits).unwrap_or(true)
                 }
                 Err(error) => {
@@ -52,22 +53,22 @@ impl PushTask {
                     commits.sleep(&store, retry.next_pause())?
                 }
             };
-            if !goes_on {
+            if !should_continue {
                 return Ok(());
             }
         }
     }
 }
 
-/// Returns false if it is told to stop and has nothing left to send.
+/// Waits until there is something to push. Returns false on a stop request with nothing left to send.
 fn wait_for_work(pusher: &mut Pusher, store: &Store, commits: &mut CommitWaiter) -> store::Result<bool> {
-    let hang_up = Instant::now() + LINGER;
+    let disconnect_at = Instant::now() + IDLE_TIMEOUT;
     while pusher.has_reached(store.last_seq()?) {
         if commits.is_stopped() {
             return Ok(false);
         }
-        let linger = pusher.is_connected().then(|| hang_up.saturating_duration_since(Instant::now()));
-        if commits.wait(store, linger)? == Wake::Timeout {
+        let timeout = pusher.is_connected().then(|| disconnect_at.saturating_duration_since(Instant::now()));
+        if commits.wait(store, timeout)? == Wake::Timeout {
             pusher.disconnect();
             store.release_memory()?;
         }

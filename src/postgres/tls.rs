@@ -16,7 +16,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::error::{Error, Result};
 use crate::sys::Environment;
 
-/// As `sslrootcert`, it names the system's authorities and no file.
+/// The value of `sslrootcert` that selects the system's certificate authorities.
 pub(super) const SYSTEM_ROOTS: &str = "system";
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, strum::EnumString)]
@@ -47,8 +47,8 @@ impl Tls {
         key: Option<PathBuf>,
         environment: &Environment,
     ) -> Self {
-        let usual = |name| environment.home().join(".postgresql").join(name);
-        let file = |path: Option<PathBuf>, name| path.or_else(|| Some(usual(name)).filter(|it| it.exists()));
+        let default_path = |name| environment.home().join(".postgresql").join(name);
+        let file = |path: Option<PathBuf>, name| path.or_else(|| Some(default_path(name)).filter(|it| it.exists()));
         let (mode, roots) = match (mode, roots.as_deref() == Some(Path::new(SYSTEM_ROOTS))) {
             (None | Some(Mode::Prefer | Mode::Require), true) => (Mode::VerifyFull, None),
             (Some(mode), true) => (mode, None),
@@ -58,7 +58,7 @@ impl Tls {
             mode,
             roots,
             certificate: file(certificate, "postgresql.crt"),
-            key: key.unwrap_or_else(|| usual("postgresql.key")),
+            key: key.unwrap_or_else(|| default_path("postgresql.key")),
         }
     }
 
@@ -70,7 +70,7 @@ impl Tls {
         }
     }
 
-    /// Reads the files anew, so that a renewed certificate needs no restart.
+    /// Reads the files on every call, so that a renewed certificate needs no restart.
     pub fn connector(&self) -> Result<MakeRustlsConnect> {
         let failed = |error: rustls::Error| Error::Tls(error.to_string());
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
@@ -97,7 +97,7 @@ impl Tls {
             _ if self.mode == Mode::Disable => return Ok(None),
             Some(path) => (certificates(path)?, self.mode == Mode::VerifyFull),
             None if self.mode < Mode::VerifyCa => return Ok(None),
-            // A public authority signs for anyone, so without the name its word means nothing.
+            // Always check the host name with system roots, since a public authority signs for anyone.
             None => (rustls_native_certs::load_native_certs().certs, true),
         };
         let mut roots = RootCertStore::empty();
@@ -118,7 +118,7 @@ fn unusable(path: &Path, cause: impl ToString) -> Error {
 
 #[derive(Debug)]
 struct Verifier {
-    /// `None` encrypts without asking who is there.
+    /// `None` encrypts without verifying the server.
     trust: Option<Trust>,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -130,25 +130,26 @@ struct Trust {
     checks_name: bool,
 }
 
-type Verdict<T> = std::result::Result<T, rustls::Error>;
+type TlsResult<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         _ocsp: &[u8],
         now: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> TlsResult<ServerCertVerified> {
         let Some(Trust { roots, listed, checks_name }) = &self.trust else {
             return Ok(ServerCertVerified::assertion());
         };
-        let (parsed, all) = (ParsedCertificate::try_from(shown)?, self.algorithms.all);
+        let (parsed, all) = (ParsedCertificate::try_from(presented)?, self.algorithms.all);
         match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, all) {
-            // `openssl req -x509` makes an authority's certificate, which rustls will not take from
-            // a server. This very one was listed, and its dates are checked before that.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if listed.contains(shown) => {}
+            // Accept a certificate that is itself in the roots file. `openssl req -x509` makes a CA
+            // certificate, which rustls rejects from a server. rustls checks the dates before it returns this
+            // error.
+            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if listed.contains(presented) => {}
             chain => chain?,
         }
         if *checks_name {
@@ -162,7 +163,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
@@ -171,7 +172,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 

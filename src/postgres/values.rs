@@ -1,5 +1,5 @@
-//! Turns a row of the archive into the values of a row in the server. All that leaves the machine
-//! passes through here, to be masked and made fit for PostgreSQL.
+//! Converts an archive row to PostgreSQL values. Every pushed row passes through here, where secrets are masked
+//! and values that PostgreSQL rejects are replaced.
 
 use bytes::{BufMut, BytesMut};
 use jiff::Timestamp;
@@ -8,11 +8,11 @@ use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use crate::model::secrets::Secrets;
 use crate::store::{ResponseCopy, RowCopy, Session, StepCopy};
 
-/// In Unix seconds: 1 January 2000, from which PostgreSQL counts, and 4713 BC, the first year it knows.
+/// In Unix seconds: PostgreSQL's epoch, 1 January 2000, and its earliest year, 4713 BC.
 const EPOCH: i64 = 946_684_800;
 const EARLIEST: i64 = -210_863_520_000;
 
-/// It carries its type, so that the list of a row's values is the only description of its table.
+/// A value with its SQL type, so that `columns` is the only description of each table that COPY needs.
 #[derive(Debug)]
 pub(super) enum Value {
     Flag(bool),
@@ -25,10 +25,10 @@ pub(super) enum Value {
 
 pub(super) type Column = (&'static str, Value);
 
-/// A row's columns, but for those that say whose it is.
+/// A row's columns, without the four that identify it: copy, key, archive and session.
 pub(super) fn columns(row: RowCopy, secrets: Secrets) -> Vec<Column> {
     use Value::{Flag, Number};
-    let prose = |words: Option<String>| text(words.map(|words| secrets.text(&words).into_owned()));
+    let masked = |content: Option<String>| text(content.map(|content| secrets.text(&content).into_owned()));
     match row {
         RowCopy::Session(session) => {
             let Session { native_id, agent, parent_id, project, cwd, git_branch, title, .. } = session;
@@ -39,16 +39,16 @@ pub(super) fn columns(row: RowCopy, secrets: Secrets) -> Vec<Column> {
                 ("native_id", text(Some(native_id))),
                 ("agent", text(Some(agent))),
                 ("parent_id", text(parent_id)),
-                ("project", prose(project)),
-                ("cwd", prose(cwd)),
-                ("git_branch", prose(git_branch)),
-                ("title", prose(title)),
-                ("path", prose(session.path)),
+                ("project", masked(project)),
+                ("cwd", masked(cwd)),
+                ("git_branch", masked(git_branch)),
+                ("title", masked(title)),
+                ("path", masked(session.path)),
             ]
         }
         RowCopy::Step(step) => {
             let StepCopy { role, kind, status, model, call_id, name, target, result, .. } = step;
-            let (words, input) = if role.is_some() { (Some(step.text), None) } else { (None, Some(step.text)) };
+            let (content, input) = if role.is_some() { (Some(step.text), None) } else { (None, Some(step.text)) };
             vec![
                 ("position", Number(Some(step.position))),
                 ("turn", Number(step.turn)),
@@ -62,9 +62,9 @@ pub(super) fn columns(row: RowCopy, secrets: Secrets) -> Vec<Column> {
                 ("status", named(status)),
                 ("call_id", text(call_id)),
                 ("name", text(name)),
-                ("target", prose(target)),
-                ("result", prose(result)),
-                ("text", prose(words)),
+                ("target", masked(target)),
+                ("result", masked(result)),
+                ("text", masked(content)),
                 ("input", json(input.map(|input| secrets.json(&input).into_owned()))),
             ]
         }
@@ -96,7 +96,7 @@ fn named(name: Option<impl Into<&'static str>>) -> Value {
     Value::Text(name.map(|name| name.into().to_owned()))
 }
 
-/// `\u0000` is a NUL, in a key or a value, unless its backslash ends an escaped backslash.
+/// Replaces the escape `\u0000` in keys and values, since jsonb rejects it. `\\u0000` is not that escape.
 fn json(json: Option<String>) -> Value {
     Value::Json(json.map(|json| {
         if !json.contains(r"\u0000") {

@@ -1,5 +1,5 @@
--- The views at the end are public; the tables are private. Each machine writes its own rows and no
--- other's, so machines never wait for each other; the views choose among copies of one record.
+-- The views at the end are public; the tables are private. Each machine writes only its own rows, so machines
+-- never wait for each other. The views choose among the copies of a record.
 
 CREATE TABLE archives (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -16,13 +16,13 @@ CREATE TABLE cursors (
     seq bigint NOT NULL,
     mark_seq bigint NOT NULL,
     mark_samples bigint[] NOT NULL,
-    -- A hash of what the last survey of all sessions went by, and the id that it has reached.
+    -- The scan of all sessions: a hash of the settings that it used, and the last id that it checked.
     surveyed_for bigint,
     survey_after bytea
 );
 CREATE INDEX cursors_by_archive ON cursors (archive);
 
--- One archive's copy of a session. Numbers rise, so the least is where the session came from.
+-- One archive's copy of a session. Numbers increase, so the lowest is the first copy pushed.
 CREATE TABLE copies (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     archive bigint NOT NULL,
@@ -36,7 +36,8 @@ CREATE TABLE copies (
 );
 CREATE INDEX copies_by_session ON copies USING hash (session_id);
 
--- The three tables of rows begin alike: the copy, the record's key, and the copy's archive and session.
+-- The three row tables start with the same columns: the copy, the record's key, and the copy's archive and
+-- session.
 CREATE TABLE session_rows (
     copy bigint PRIMARY KEY,
     key bigint NOT NULL,
@@ -98,7 +99,7 @@ CREATE TABLE response_rows (
 );
 CREATE INDEX response_rows_by_copy ON response_rows (copy);
 
--- Rows that the server would not take. They are offered again at each new connection.
+-- Rows that the server refused. They are retried on each new connection.
 CREATE TABLE refusals (
     copy bigint NOT NULL,
     kind text NOT NULL,
@@ -115,7 +116,7 @@ SELECT c.session_id AS id, s.native_id, s.agent, s.parent_id, s.project, s.cwd, 
     s.started_at, s.updated_at, s.path, s.on_disk, a.id AS machine, a.host
 FROM copies c JOIN session_rows s ON s.copy = c.number JOIN archives a ON a.number = c.archive;
 
--- The first copy that was pushed, with the title and time of the one that went furthest.
+-- The first copy that was pushed, with the title and update time of the most recently updated copy.
 CREATE VIEW sessions AS
 SELECT c.session_id AS id, s.native_id, s.agent, s.parent_id, s.project, s.cwd, s.git_branch, latest.title,
     s.started_at, latest.updated_at, s.path, s.on_disk, a.id AS machine, a.host
@@ -129,8 +130,8 @@ WHERE NOT EXISTS (
     WHERE oc.session_id = c.session_id AND oc.number < c.number
 );
 
--- Of the copies of a step, one that was withdrawn knows most, then one with a result or more text.
--- In another session only the same time makes it a copy: some providers number their calls from 1.
+-- Among copies of a step, a withdrawn one wins, then one with a result, then one with more text. A step in
+-- another session is a copy only if its time matches too, since some providers number their calls from 1.
 CREATE VIEW chosen_steps AS
 SELECT c.session_id, a.id AS machine, a.host, s.*
 FROM step_rows s JOIN copies c ON c.number = s.copy JOIN archives a ON a.number = s.archive
@@ -149,7 +150,7 @@ SELECT session_id, position, turn, at, call_id, name, kind, input, status, resul
     machine, host
 FROM chosen_steps WHERE kind IS NOT NULL;
 
--- Counts only grow while a response streams, so the copy with the most output is the true one.
+-- The copy with the most output tokens wins, since counts only grow while a response streams.
 CREATE VIEW usage AS
 SELECT c.session_id, r.at, r.model, r.input_tokens, r.output_tokens, r.cache_read_tokens, r.cache_write_tokens,
     r.cache_write_1h_tokens, r.partial, a.id AS machine, a.host

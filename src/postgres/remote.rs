@@ -1,4 +1,4 @@
-//! What the server notes about an archive: its cursors, the sessions it holds and the rows it refused.
+//! The push state that the server keeps for one archive: cursors, session copies and refused rows.
 
 use std::collections::HashMap;
 
@@ -10,8 +10,8 @@ use super::values::without_nul;
 use crate::model::Digest;
 use crate::store::{Mark, RowKind, RowRef};
 
-/// One archive's part of the server, locked until the transaction ends.
-pub(super) struct Ledger<'a> {
+/// One archive's state in the server, locked until the transaction ends.
+pub(super) struct RemoteState<'a> {
     pub server: &'a Server,
     pub archive: i64,
 }
@@ -20,18 +20,21 @@ pub(super) struct Ledger<'a> {
 pub(super) struct Cursor {
     pub number: i64,
     pub masked: bool,
-    /// Every session that was sent under this cursor has all changes up to here.
+    /// Every session that was sent under this cursor has all changes up to this seq.
     pub seq: i64,
     /// The newest state of the archive that any row came from.
     pub mark: Mark,
-    pub surveyed_for: Option<i64>,
-    /// The last session that the survey has looked at, until it has looked at all.
-    pub survey_after: Option<String>,
+    /// A hash of the project selection and the newest cursor number. A change restarts the scan of all
+    /// sessions.
+    pub scan_hash: Option<i64>,
+    /// The last session id that the scan has checked. `None` once the scan is complete.
+    /// The two scan fields are stored in the columns `surveyed_for` and `survey_after`.
+    pub scan_after: Option<String>,
 }
 
-/// A session that the server holds.
+/// The server's copy of a session.
 #[derive(Clone, Copy)]
-pub(super) struct Held {
+pub(super) struct SessionCopy {
     pub copy: i64,
     pub sent_by: i64,
     pub sent_through: i64,
@@ -39,72 +42,75 @@ pub(super) struct Held {
 
 impl Cursor {
     fn from_row(row: &Row) -> Result<Self> {
-        let survey_after: Option<&[u8]> = row.try_get(6)?;
+        let scan_after: Option<&[u8]> = row.try_get(6)?;
         Ok(Self {
             number: row.try_get(0)?,
             masked: row.try_get(1)?,
             seq: row.try_get(2)?,
             mark: Mark { seq: row.try_get(3)?, samples: row.try_get(4)? },
-            surveyed_for: row.try_get(5)?,
-            survey_after: survey_after.map(|id| String::from_utf8_lossy(id).into_owned()),
+            scan_hash: row.try_get(5)?,
+            scan_after: scan_after.map(|id| String::from_utf8_lossy(id).into_owned()),
         })
     }
 }
 
-const CURSOR: &str = "number, masked, seq, mark_seq, mark_samples, surveyed_for, survey_after";
+const CURSOR_COLUMNS: &str = "number, masked, seq, mark_seq, mark_samples, surveyed_for, survey_after";
 
-impl<'a> Ledger<'a> {
+impl<'a> RemoteState<'a> {
     /// Waits for any other process that is pushing the same archive.
     pub async fn lock(server: &'a Server, id: &str, host: &str) -> Result<Self> {
         let sql = "INSERT INTO archives (id, host, pushed_at) VALUES ($1, $2, now())
                    ON CONFLICT (id) DO UPDATE SET host = $2, pushed_at = now() RETURNING number";
-        Ok(Self { server, archive: server.one(sql, &[&id, &host]).await?.try_get(0)? })
+        Ok(Self { server, archive: server.query_one(sql, &[&id, &host]).await?.try_get(0)? })
     }
 
-    /// The newest first.
+    /// The archive's cursors, newest first.
     pub async fn cursors(&self) -> Result<Vec<Cursor>> {
-        let sql = format!("SELECT {CURSOR} FROM cursors WHERE archive = $1 ORDER BY number DESC");
+        let sql = format!("SELECT {CURSOR_COLUMNS} FROM cursors WHERE archive = $1 ORDER BY number DESC");
         self.server.query(&sql, &[&self.archive]).await?.iter().map(Cursor::from_row).collect()
     }
 
-    /// No session has been sent under it, so it may begin at the end of the journal.
+    /// A new cursor starts at the end of the journal, since no session has been sent under it.
     pub async fn add_cursor(&self, masked: bool, mark: &Mark) -> Result<Cursor> {
         let sql = format!(
-            "INSERT INTO cursors (archive, masked, seq, mark_seq, mark_samples) VALUES ($1, $2, $3, $3, $4) RETURNING {CURSOR}"
+            "INSERT INTO cursors (archive, masked, seq, mark_seq, mark_samples) VALUES ($1, $2, $3, $3, $4) RETURNING {CURSOR_COLUMNS}"
         );
-        Cursor::from_row(&self.server.one(&sql, &[&self.archive, &masked, &mark.seq, &mark.samples]).await?)
+        Cursor::from_row(&self.server.query_one(&sql, &[&self.archive, &masked, &mark.seq, &mark.samples]).await?)
     }
 
     pub async fn save_cursor(&self, cursor: &Cursor) -> Result<()> {
-        let Cursor { number, seq, mark, surveyed_for, survey_after, .. } = cursor;
+        let Cursor { number, seq, mark, scan_hash, scan_after, .. } = cursor;
         let sql = "UPDATE cursors SET seq = $2, mark_seq = $3, mark_samples = $4, surveyed_for = $5, survey_after = $6 WHERE number = $1";
-        let after = survey_after.as_deref().map(str::as_bytes);
-        self.server.change(sql, &[number, seq, &mark.seq, &mark.samples, surveyed_for, &after]).await
+        let after = scan_after.as_deref().map(str::as_bytes);
+        self.server.execute(sql, &[number, seq, &mark.seq, &mark.samples, scan_hash, &after]).await
     }
 
     pub async fn remove_cursor(&self, cursor: &Cursor) -> Result<()> {
-        self.server.change("DELETE FROM cursors WHERE number = $1", &[&cursor.number]).await
+        self.server.execute("DELETE FROM cursors WHERE number = $1", &[&cursor.number]).await
     }
 
-    /// Those of these sessions that the server holds.
-    pub async fn held<'s>(&self, sessions: impl Iterator<Item = &'s String>) -> Result<HashMap<&'s str, Held>> {
+    /// The server's copies of the given sessions, by session id.
+    pub async fn copies<'s>(
+        &self,
+        sessions: impl Iterator<Item = &'s String>,
+    ) -> Result<HashMap<&'s str, SessionCopy>> {
         let ids: HashMap<_, _> = sessions.map(|id| (hash_of(id), id.as_str())).collect();
-        let mut held = HashMap::new();
+        let mut copies = HashMap::new();
         if ids.is_empty() {
-            return Ok(held);
+            return Ok(copies);
         }
         let sql = "SELECT session, number, sent_by, sent_through FROM copies WHERE archive = $1 AND session = ANY ($2)";
         let hashes: Vec<_> = ids.keys().collect();
         for row in self.server.query(sql, &[&self.archive, &hashes]).await? {
             let (copy, sent_by, sent_through) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
             let id = ids.get(&row.try_get(0)?);
-            held.extend(id.map(|&id| (id, Held { copy, sent_by, sent_through })));
+            copies.extend(id.map(|&id| (id, SessionCopy { copy, sent_by, sent_through })));
         }
-        Ok(held)
+        Ok(copies)
     }
 
-    /// Notes that these sessions are being sent whole, and returns the number of each one's copy.
-    pub async fn hold(&self, sessions: &[&str], cursor: i64, through: i64) -> Result<Vec<i64>> {
+    /// Records that these sessions are being sent whole, and returns the number of each one's copy.
+    pub async fn upsert_copies(&self, sessions: &[&str], cursor: i64, through: i64) -> Result<Vec<i64>> {
         if sessions.is_empty() {
             return Ok(Vec::new());
         }
@@ -127,15 +133,15 @@ impl<'a> Ledger<'a> {
         let sql = "WITH a AS (DELETE FROM session_rows WHERE copy = ANY ($1)), b AS (DELETE FROM step_rows WHERE copy = ANY ($1)),
                         c AS (DELETE FROM response_rows WHERE copy = ANY ($1)), d AS (DELETE FROM refusals WHERE copy = ANY ($1))
                    DELETE FROM copies WHERE number = ANY ($1)";
-        self.server.change(sql, &[&copies]).await
+        self.server.execute(sql, &[&copies]).await
     }
 
     pub async fn add_refusal(&self, copy: i64, row: RowRef, reason: &str) -> Result<()> {
         let sql = "INSERT INTO refusals (copy, kind, key, reason) VALUES ($1, $2, $3, $4)";
-        self.server.change(sql, &[&copy, &<&str>::from(row.kind), &row.key, &reason]).await
+        self.server.execute(sql, &[&copy, &<&str>::from(row.kind), &row.key, &reason]).await
     }
 
-    /// Each with the id of its session.
+    /// The refused rows, each with its session id.
     pub async fn refusals(&self) -> Result<Vec<(String, RowRef)>> {
         let sql = "SELECT c.session_id, f.kind, f.key FROM refusals f JOIN copies c ON c.number = f.copy WHERE c.archive = $1";
         let mut refusals = Vec::new();
