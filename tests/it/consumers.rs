@@ -22,13 +22,13 @@ fn runs(home: &Home) -> Vec<String> {
 }
 
 /// Runs the consumer once, and returns the prompts that its command was given.
-fn extract(home: &Home) -> Vec<String> {
+fn run_consumer(home: &Home) -> Vec<String> {
     write(&home.join("runs"), "");
     home.output(&[&MEMOS[..], &["sh", "-c", RECORD]].concat());
     runs(home)
 }
 
-fn following<'a>(flags: &[&'a str], script: &'a str) -> Vec<&'a str> {
+fn follow_args<'a>(flags: &[&'a str], script: &'a str) -> Vec<&'a str> {
     [&MEMOS[..5], &["--follow"], flags, &["--", "sh", "-c", script]].concat()
 }
 
@@ -41,23 +41,23 @@ fn import(home: &Home, cursor: &str) -> Value {
 fn a_session_that_grows_yields_only_its_new_turn() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     session.say(&home, "old");
-    assert_eq!(extract(&home), ["old"]);
+    assert_eq!(run_consumer(&home), ["old"]);
     append(&session.path(&home), session.prompt("new") + &session.reply("Done."));
-    assert_eq!(extract(&home), ["new"]);
+    assert_eq!(run_consumer(&home), ["new"]);
 }
 
 #[test]
 fn a_session_that_is_touched_moved_or_read_again_causes_no_run() {
     let home = Home::new();
     let path = Claude::new("one").say(&home, "old");
-    assert_eq!(extract(&home), ["old"]);
+    assert_eq!(run_consumer(&home), ["old"]);
     let head = events(&home, &[]).last().unwrap()["seq"].to_string();
     age(&path, Duration::ZERO);
-    assert_eq!(extract(&home), NONE);
+    assert_eq!(run_consumer(&home), NONE);
     fs::rename(path.parent().unwrap(), home.join(".claude/projects/-work-shop-worktree")).unwrap();
-    assert_eq!(extract(&home), NONE);
+    assert_eq!(run_consumer(&home), NONE);
     home.output(&["sync", "--full"]);
-    assert_eq!(extract(&home), NONE);
+    assert_eq!(run_consumer(&home), NONE);
     assert_eq!(texts(&events(&home, &["--after", &head]), "kind"), NONE);
 }
 
@@ -65,13 +65,13 @@ fn a_session_that_is_touched_moved_or_read_again_causes_no_run() {
 fn one_old_and_one_new_turn_cause_exactly_one_run() {
     let home = Home::new();
     Claude::new("one").say(&home, "old");
-    extract(&home);
+    run_consumer(&home);
     Claude::new("two").say(&home, "new");
-    assert_eq!(extract(&home), ["new"]);
+    assert_eq!(run_consumer(&home), ["new"]);
 }
 
 #[test]
-fn an_imported_list_marks_all_that_its_sessions_hold_even_an_open_turn() {
+fn an_imported_list_marks_its_sessions_as_seen_including_an_open_turn() {
     let (home, mut listed) = (Home::new(), Claude::new("listed"));
     let path = listed.say(&home, "seen");
     append(&path, listed.prompt("seen, but open") + &listed.remark("Here it is."));
@@ -79,7 +79,7 @@ fn an_imported_list_marks_all_that_its_sessions_hold_even_an_open_turn() {
     let imported = import(&home, "\u{feff}[\r\n \"listed\",\r\n \"absent\"\r\n]\r\n");
     assert_eq!((&imported["sessions"], &imported["unknown_session_ids"]), (&json!(1), &json!(["absent"])));
     listed.say(&home, "later");
-    let mut delivered = extract(&home);
+    let mut delivered = run_consumer(&home);
     delivered.sort();
     assert_eq!(delivered, ["later", "unseen"]);
 }
@@ -103,18 +103,18 @@ fn imported_times_mark_sessions_up_to_then_even_if_they_arrive_later() {
     });
     import(&home, &cursor.to_string());
     say_twice(&mut sessions[3]);
-    let mut delivered = extract(&home);
+    let mut delivered = run_consumer(&home);
     delivered.sort();
     assert_eq!(delivered, ["fraction", "late", "text", "whole"]);
 }
 
 #[test]
-fn a_turn_written_after_the_import_arrives_whatever_time_it_bears() {
+fn a_turn_written_after_the_import_is_delivered_whatever_its_timestamp() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let modified = session.say(&home, "seen").metadata().unwrap().modified().unwrap();
     import(&home, &json!({"one": Timestamp::try_from(modified).unwrap().as_second()}).to_string());
     session.say(&home, "later");
-    assert_eq!(extract(&home), ["later"]);
+    assert_eq!(run_consumer(&home), ["later"]);
 }
 
 #[test]
@@ -127,8 +127,8 @@ fn a_cursor_that_cannot_be_read_imports_nothing() {
         ("", "EOF"),
     ] {
         write(&home.join("seen.json"), cursor);
-        let said = home.run(&["consumers", "import", "memos", "seen.json"]).fails(1);
-        assert!(said.contains("seen.json") && said.contains(cause), "{said}");
+        let stderr = home.run(&["consumers", "import", "memos", "seen.json"]).fails(1);
+        assert!(stderr.contains("seen.json") && stderr.contains(cause), "{stderr}");
     }
     assert_eq!(home.output(&["consumers", "--json"]), "");
 }
@@ -138,12 +138,12 @@ fn a_transcript_that_vanishes_unread_is_delivered_when_it_reappears_elsewhere() 
     let home = Home::new();
     Claude::new("stays").say(&home, "stays");
     let path = Claude::new("goes").say(&home, "goes");
-    // The link is still listed, and leads to nothing when it is read.
+    // A dangling link is listed in the folder, but fails when it is read.
     fs::rename(&path, home.join("aside")).unwrap();
     std::os::unix::fs::symlink(home.join("nowhere"), &path).unwrap();
-    assert_eq!(extract(&home), ["stays"]);
+    assert_eq!(run_consumer(&home), ["stays"]);
     write(&home.join(".claude/projects/-elsewhere/goes.jsonl"), fs::read(home.join("aside")).unwrap());
-    assert_eq!(extract(&home), ["goes"]);
+    assert_eq!(run_consumer(&home), ["goes"]);
 }
 
 #[test]
@@ -152,22 +152,22 @@ fn a_failure_stops_the_run_with_the_cursor_before_that_event() {
     for prompt in ["first", "poison", "third"] {
         session.say(&home, prompt);
     }
-    let said = home.run(&[&MEMOS[..], &["grep", "-qv", "poison"]].concat()).fails(1);
-    assert!(said.contains("grep exited with 1 on event"), "{said}");
-    let standing = home.json(&["consumers"]);
-    assert_eq!((&standing["waiting"], &standing["delivered"]), (&json!(2), &json!(1)));
+    let stderr = home.run(&[&MEMOS[..], &["grep", "-qv", "poison"]].concat()).fails(1);
+    assert!(stderr.contains("grep exited with 1 on event"), "{stderr}");
+    let consumer = home.json(&["consumers"]);
+    assert_eq!((&consumer["waiting"], &consumer["delivered"]), (&json!(2), &json!(1)));
     assert!(home.output(&["status"]).contains("memos: 2 waiting; failed: grep exited with 1"));
     assert!(home.run(&[&MEMOS[..], &["cat | wc"]].concat()).fails(1).contains("no shell"));
-    assert_eq!(extract(&home), ["poison", "third"]);
+    assert_eq!(run_consumer(&home), ["poison", "third"]);
     assert_eq!(home.json(&["consumers"])["error"], Value::Null);
 }
 
 #[test]
-fn following_tries_again_after_a_failure_and_after_the_time_limit() {
+fn follow_retries_after_a_failure_and_after_a_timeout() {
     let home = Home::new();
     Claude::new("one").say(&home, "first");
     let script = format!("mkdir failed && exit 9; mkdir hung && sleep 9999; {RECORD}");
-    let feed = home.spawn(&following(&["--timeout", "2"], &script));
+    let feed = home.spawn(&follow_args(&["--timeout", "2"], &script));
     wait_until("it is delivered", || !runs(&home).is_empty());
     feed.wait_for_log("did not finish within 2 s");
     feed.wait_for_log("trying again in 2 s");
@@ -175,21 +175,21 @@ fn following_tries_again_after_a_failure_and_after_the_time_limit() {
 }
 
 #[test]
-fn a_running_command_holds_the_name_but_no_transaction_and_is_repeated_if_cut_short() {
+fn a_running_command_holds_the_lock_but_no_transaction_and_is_repeated_if_killed() {
     let home = Home::new();
     Claude::new("one").say(&home, "first");
-    let feed = home.spawn(&following(&["--no-sync"], "echo begun; sleep 9999"));
+    let feed = home.spawn(&follow_args(&["--no-sync"], "echo begun; sleep 9999"));
     home.sync();
     feed.wait_for_stdout("begun");
     assert!(home.run(&MEMOS[..5]).fails(3).contains(&feed.pid().to_string()));
     home.run(&["consumers", "remove", "memos"]).fails(3);
     assert!(!home.is_log_pinned());
     feed.stop().ok();
-    assert_eq!(extract(&home), ["first"]);
+    assert_eq!(run_consumer(&home), ["first"]);
 }
 
 #[test]
-fn after_places_only_a_new_consumer_and_reset_moves_any() {
+fn the_after_flag_applies_only_to_a_new_consumer_and_reset_moves_any_cursor() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let from_now = || texts(&events(&home, &[&MEMOS[1..5], &["--after=now"]].concat()), "prompt");
     session.say(&home, "old");
@@ -198,10 +198,10 @@ fn after_places_only_a_new_consumer_and_reset_moves_any() {
     assert_eq!(from_now(), ["new"]);
     import(&home, r#"["one"]"#);
     home.output(&["consumers", "reset", "memos"]);
-    assert_eq!(extract(&home), ["old", "new"]);
+    assert_eq!(run_consumer(&home), ["old", "new"]);
     session.say(&home, "skipped");
     home.output(&["consumers", "reset", "memos", "--after", "now"]);
-    assert_eq!(extract(&home), NONE);
+    assert_eq!(run_consumer(&home), NONE);
 
     home.tamper("UPDATE consumers SET cursor = 999");
     assert!(home.run(&MEMOS[..5]).fails(1).contains("beyond the head"));
@@ -236,7 +236,7 @@ fn a_hook_skips_history_and_other_projects_and_catches_up_after_a_restart() {
 }
 
 #[test]
-fn a_hook_tells_a_clock_that_is_behind_from_history_that_is_copied_in() {
+fn a_hook_distinguishes_a_slow_clock_from_copied_history() {
     let home = Home::new();
     let behind = |id, hours: u64| {
         let mut session = Claude::live(id);
@@ -246,7 +246,7 @@ fn a_hook_tells_a_clock_that_is_behind_from_history_that_is_copied_in() {
     let mut known = behind("known", 24);
     age(&known.say(&home, "before the hook"), Duration::from_secs(1));
     home.settings(&hook("record", RECORD));
-    // Stopping it saves its cursor, which shows that it has been through the history.
+    // Stopping the daemon saves the cursor, which shows that the hook has skipped the history.
     let head = "SELECT cursor > 0 AND cursor = (SELECT max(seq) FROM journal) FROM consumers";
     wait_until("the history is passed over", || {
         let daemon = home.watch(&[]);
@@ -265,7 +265,7 @@ fn a_hook_tells_a_clock_that_is_behind_from_history_that_is_copied_in() {
 }
 
 #[test]
-fn a_hook_hears_what_is_appended_to_history_whatever_time_it_bears() {
+fn a_hook_runs_for_appends_to_old_sessions_whatever_their_timestamps() {
     let home = Home::new();
     let [mut stored, mut found, mut copied, mut slow] = ["stored", "found", "copied", "slow"].map(Claude::new);
     age(&stored.say(&home, "history"), Duration::from_secs(1));
@@ -295,12 +295,12 @@ fn a_hook_hears_what_is_appended_to_history_whatever_time_it_bears() {
 }
 
 #[test]
-fn sighup_starts_a_new_hook_and_drops_one_that_is_gone_for_good() {
+fn sighup_starts_a_new_hook_and_deletes_the_cursor_of_a_removed_one() {
     let (home, mut session) = (Home::new(), Claude::live("one"));
     let daemon = home.watch(&[]);
     session.say(&home, "before");
     home.wait_for_prompts(&["before"]);
-    // It is still at work when it is dropped, and so has a cursor to save as it winds down.
+    // The hook is still running when it is removed, so it tries to save its cursor as it stops.
     home.settings(&hook("record", &format!("{RECORD}; sleep 9999")));
     daemon.signal(Signal::SIGHUP);
     daemon.wait_for_log("reloaded the settings");
@@ -317,7 +317,7 @@ fn sighup_starts_a_new_hook_and_drops_one_that_is_gone_for_good() {
 }
 
 #[test]
-fn a_hook_sees_its_data_and_is_not_held_up_by_slow_or_broken_ones() {
+fn a_hook_sees_committed_data_and_is_not_delayed_by_slow_or_broken_hooks() {
     let home = Home::new();
     let query =
         format!("{} sql \"SELECT text FROM messages\" | grep -q first && {RECORD}", env!("CARGO_BIN_EXE_wakelog"));
@@ -336,7 +336,7 @@ fn a_hook_sees_its_data_and_is_not_held_up_by_slow_or_broken_ones() {
 }
 
 #[test]
-fn a_hook_with_nothing_to_deliver_commits_nothing_and_goes_with_its_setting() {
+fn an_idle_hook_commits_nothing_and_is_removed_with_its_setting() {
     let home = Home::new();
     home.settings("[hooks.quiet]\nkinds = 'forgotten'\ncommand = 'true'");
     let daemon = home.watch(&[]);
@@ -353,13 +353,13 @@ fn a_hook_with_nothing_to_deliver_commits_nothing_and_goes_with_its_setting() {
 }
 
 #[test]
-fn a_hook_that_is_written_wrongly_is_refused_with_its_line() {
+fn an_invalid_hook_is_rejected_with_its_line_number() {
     let home = Home::new();
     for (setting, cause) in
         [("command = []", "empty"), ("command = 'cat | wc'", "no shell"), ("kinds = ['turns']", "tool_call")]
     {
         home.settings(&format!("[hooks.wrong]\n{setting}"));
-        let said = home.run(&["status"]).fails(2);
-        assert!(said.contains("line 2") && said.contains(cause), "{said}");
+        let stderr = home.run(&["status"]).fails(2);
+        assert!(stderr.contains("line 2") && stderr.contains(cause), "{stderr}");
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Claude, Home, Views, write};
 
 #[test]
-fn markdown_has_a_section_per_turn_and_transcript_text_stays_text() {
+fn markdown_has_a_section_per_turn_and_escapes_transcript_text() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let transcript = claude.prompt("Fix <b>\n## Turn 7")
         + &claude.shell("cat `x`", "```\n</details>\x1b[2J", false)
@@ -76,7 +76,7 @@ fn secrets_are_masked_unless_revealed_and_the_archive_stays_exact() {
 }
 
 #[test]
-fn output_that_went_to_a_file_of_its_own_is_given_whole_at_its_call() {
+fn output_saved_in_a_separate_file_is_exported_whole_with_its_call() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let folder = claude.path(&home).with_extension("").join("tool-results");
     let note = |name: &str| format!("Too large; see {}\n{}", folder.join(name).display(), "start\n".repeat(300));

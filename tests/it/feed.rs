@@ -1,4 +1,4 @@
-//! The events of the feed: their form, their filters, and when a turn is one.
+//! Feed events: their fields, their filters, and when a turn raises one.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ pub fn texts(objects: &[Value], field: &str) -> Vec<String> {
     objects.iter().map(|it| it[field].as_str().unwrap_or("NULL").to_owned()).collect()
 }
 
-/// What a consumer of turns is given now, as "prompt revision".
+/// The turn events that the test consumer has not yet received, as "prompt revision".
 fn new_turns(home: &Home) -> Vec<String> {
     let turns = events(home, &["--kind", "turn", "--consumer", "test"]);
     turns.iter().map(|it| format!("{} {}", it["prompt"].as_str().unwrap(), it["revision"])).collect()
@@ -75,7 +75,7 @@ fn filters_narrow_the_feed() {
 }
 
 #[test]
-fn following_works_as_a_first_command_and_ends_at_a_signal() {
+fn follow_works_as_a_first_command_and_stops_on_a_signal() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     session.say(&home, "first");
     let feed = home.spawn(&["feed", "--kind", "turn", "--follow"]);
@@ -97,7 +97,7 @@ fn a_call_is_an_event_once_it_has_its_result() {
 }
 
 #[test]
-fn a_finished_turn_that_grows_comes_again_once_it_is_finished_again() {
+fn a_finished_turn_that_grows_is_sent_again_when_it_finishes() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let path = session.say(&home, "Build it");
     let [before] = events(&home, &["--kind", "turn"]).try_into().unwrap();
@@ -110,7 +110,7 @@ fn a_finished_turn_that_grows_comes_again_once_it_is_finished_again() {
 }
 
 #[test]
-fn silence_finishes_a_turn_and_a_late_marker_only_says_how() {
+fn the_idle_timeout_finishes_a_turn_and_a_late_marker_only_updates_its_ending() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let path = session.path(&home);
     append(&path, session.prompt("Build it") + &session.remark("May I?"));
@@ -124,7 +124,7 @@ fn silence_finishes_a_turn_and_a_late_marker_only_says_how() {
 }
 
 #[test]
-fn the_daemon_finishes_a_quiet_turn_by_itself() {
+fn the_daemon_finishes_an_idle_turn_without_a_new_write() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     append(&session.path(&home), session.prompt("Build it") + &session.remark("Built."));
     age(&session.path(&home), Duration::from_secs(597));
@@ -133,7 +133,7 @@ fn the_daemon_finishes_a_quiet_turn_by_itself() {
 }
 
 #[test]
-fn finishing_a_quiet_turn_reads_no_file_that_is_now_excluded() {
+fn finishing_an_idle_turn_does_not_read_an_excluded_file() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let path = session.path(&home);
     append(&path, session.prompt("Build it") + &session.remark("Built."));
@@ -145,31 +145,31 @@ fn finishing_a_quiet_turn_reads_no_file_that_is_now_excluded() {
     assert_eq!(home.prompts(), ["Build it"]);
 }
 
-/// Whichever comes first and whichever is forgotten, the shared turn is told once and stays told.
-fn check_fork(is_cut_short: bool, fork_goes_on_first: bool) {
+/// The shared turn is delivered once, whichever session arrives first and whichever is forgotten.
+fn check_fork(forks_mid_turn: bool, fork_continues_first: bool) {
     for (fork_arrives_first, forgotten) in [(false, "parent"), (true, "parent"), (false, "fork")] {
         let (home, mut parent) = (Home::new(), Claude::new("parent"));
         let start = parent.prompt("shared") + &parent.shell("make", "built", true);
         let mut fork = parent.fork("fork");
-        let later = if fork_goes_on_first { &mut parent.now } else { &mut fork.now };
+        let later = if fork_continues_first { &mut parent.now } else { &mut fork.now };
         *later += AN_HOUR;
         let whole = start.clone() + &parent.reply("Done.");
-        let copied = fork.replay(&parent, if is_cut_short { &start } else { &whole });
+        let copied = fork.replay(&parent, if forks_mid_turn { &start } else { &whole });
         let mut files =
             [(parent.path(&home), whole + &parent.turn("parent's")), (fork.path(&home), copied + &fork.turn("fork's"))];
         if fork_arrives_first {
             files.reverse();
         }
-        let mut told = Vec::new();
+        let mut delivered = Vec::new();
         for (path, lines) in files {
             write(&path, lines);
-            told.extend(new_turns(&home));
+            delivered.extend(new_turns(&home));
         }
-        told.sort();
+        delivered.sort();
         let mut expected = vec!["fork's 1", "parent's 1", "shared 1"];
-        // The parent's copy is longer than the one that was told.
-        expected.extend((is_cut_short && fork_arrives_first).then_some("shared 2"));
-        assert_eq!(told, expected, "fork first: {fork_arrives_first}");
+        // The parent's copy is longer than the one that was delivered.
+        expected.extend((forks_mid_turn && fork_arrives_first).then_some("shared 2"));
+        assert_eq!(delivered, expected, "fork first: {fork_arrives_first}");
 
         events(&home, &["--consumer", "all"]);
         home.output(&["forget", forgotten, "--yes"]);
@@ -186,7 +186,7 @@ fn a_fork_repeats_no_turn() {
 }
 
 #[test]
-fn a_fork_made_within_a_turn_does_not_tell_a_shorter_one() {
+fn a_fork_made_within_a_turn_does_not_resend_a_shorter_turn() {
     check_fork(true, false);
     check_fork(true, true);
 }
@@ -203,7 +203,7 @@ fn a_turn_that_was_undone_is_not_delivered() {
 }
 
 #[test]
-fn a_forgotten_session_leaves_one_event_and_its_ids_recur_if_it_returns() {
+fn a_forgotten_session_leaves_one_event_and_keeps_its_ids_if_imported_again() {
     let home = Home::new();
     Claude::new("one").say(&home, "private");
     let before = events(&home, &["--kind", "turn"]);

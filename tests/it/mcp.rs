@@ -26,7 +26,7 @@ impl Client {
         self.service.as_ref().unwrap()
     }
 
-    /// Whether it failed, and its text.
+    /// Returns whether the call failed, and the reply's text.
     fn try_call(&self, tool: &'static str, arguments: &Value) -> (bool, String) {
         let request = CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
         let CallToolResult { is_error, content, .. } =
@@ -34,7 +34,7 @@ impl Client {
         (is_error == Some(true), content[0].as_text().unwrap().text.clone())
     }
 
-    /// The reply once the server has caught up with the files.
+    /// Calls a tool until the server has finished syncing, and returns that reply.
     fn call(&self, tool: &'static str, arguments: &Value) -> Value {
         let mut reply = Value::Null;
         wait_until("the server has synced", || {
@@ -133,7 +133,7 @@ fn secrets_can_be_neither_read_nor_guessed_unless_revealed() {
 }
 
 #[test]
-fn a_mistake_is_explained_to_the_model_and_the_server_goes_on() {
+fn an_invalid_argument_is_explained_and_the_server_keeps_running() {
     let home = Home::new();
     Claude::new("s1").say(&home, "hello");
     home.sync();
@@ -153,7 +153,7 @@ fn a_mistake_is_explained_to_the_model_and_the_server_goes_on() {
 }
 
 #[test]
-fn a_step_is_read_with_the_output_that_went_to_a_file_of_its_own() {
+fn read_step_includes_output_saved_in_a_separate_file() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     write(&claude.path(&home), claude.prompt("go") + &claude.shell("make", "Too large; see b7k2.txt", true));
     write(&claude.path(&home).with_extension("").join("tool-results/b7k2.txt"), "all of it, DB_PASSWORD=Zq7Zq7Zq7x");

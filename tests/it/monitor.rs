@@ -1,5 +1,5 @@
-//! `monitor`, `timeline` and the daemon's alerts, through the binary. The rules over time are
-//! tested beside their code, where the clock is the test's.
+//! `monitor`, `timeline` and the daemon's alerts, through the binary. The rules that depend on time have unit
+//! tests with a simulated clock.
 
 use std::time::Duration;
 
@@ -11,19 +11,19 @@ use crate::support::{Claude, Home, Views, age, append, wait_until};
 const ALERTS: &str =
     "SELECT s.public_id FROM journal j JOIN threads s ON s.id = j.session WHERE j.kind = 'alert' ORDER BY seq";
 
-/// A session that is going on now, and has taken twenty sound steps.
-fn live(home: &Home, id: &str) -> Claude {
-    begin(home, Claude::live(id))
+/// A live session with twenty steps and no waste.
+fn live_session(home: &Home, id: &str) -> Claude {
+    add_clean_steps(home, Claude::live(id))
 }
 
-fn begin(home: &Home, mut agent: Claude) -> Claude {
+fn add_clean_steps(home: &Home, mut agent: Claude) -> Claude {
     let mut lines = agent.prompt("Ship it");
     lines.extend((0..20).map(|step| agent.shell(&format!("./task {step}"), "done", true)));
     append(&agent.path(home), lines);
     agent
 }
 
-fn retry(home: &Home, agent: &mut Claude) {
+fn add_blind_retries(home: &Home, agent: &mut Claude) {
     let lines: String = (0..8).map(|_| agent.shell("./deploy", "error: no key", false)).collect();
     append(&agent.path(home), lines);
 }
@@ -33,14 +33,14 @@ fn kinds(entries: &[Value]) -> Vec<&str> {
 }
 
 #[test]
-fn a_monitor_alerts_as_steps_land_and_keeps_a_timeline() {
+fn a_monitor_alerts_on_new_steps_and_keeps_a_timeline() {
     let home = Home::new();
-    let mut agent = live(&home, "s1");
+    let mut agent = live_session(&home, "s1");
     let monitor = home.spawn(&["monitor", "s1"]);
     home.wait_for_rows("SELECT count(*) FROM timeline", &["1"]);
-    assert_eq!(monitor.stdout(), "", "a healthy session is passed in silence");
+    assert_eq!(monitor.stdout(), "", "a healthy session prints nothing");
     append(&agent.path(&home), agent.prompt("Now deploy"));
-    retry(&home, &mut agent);
+    add_blind_retries(&home, &mut agent);
     monitor.wait_for_stdout("Tell the agent");
 
     let refusal = home.run(&["monitor", "last"]).fails(3);
@@ -70,7 +70,7 @@ fn a_monitor_alerts_as_steps_land_and_keeps_a_timeline() {
 #[test]
 fn a_monitor_ends_by_itself_and_each_run_has_its_own_timeline() {
     let home = Home::new();
-    let mut agent = live(&home, "s1");
+    let mut agent = live_session(&home, "s1");
     append(&agent.path(&home), agent.reply("Done."));
     let printed = home.json_lines(&["monitor", "s1", "--interval", "0.01"]);
     assert_eq!(kinds(&printed), ["check", "check", "check", "summary"]);
@@ -85,7 +85,7 @@ fn a_monitor_ends_by_itself_and_each_run_has_its_own_timeline() {
 #[test]
 fn a_monitor_that_cannot_start_says_why() {
     let home = Home::new();
-    live(&home, "s1");
+    live_session(&home, "s1");
     assert!(home.run(&["monitor", "s2"]).fails(1).contains("no session"));
     assert!(home.run(&["monitor", "s1", "--probe", " "]).fails(2).contains("needs a command"));
     assert!(home.run(&["monitor", "s1", "--interval", "0"]).fails(2).contains("seconds"));
@@ -95,7 +95,7 @@ fn a_monitor_that_cannot_start_says_why() {
 #[test]
 fn a_failed_probe_records_nothing_and_the_next_prompt_runs_it_again() {
     let home = Home::new();
-    let mut agent = live(&home, "s1");
+    let mut agent = live_session(&home, "s1");
     let monitor = home.spawn(&["monitor", "s1", "--probe", "cat state | grep changed"]);
     monitor.wait_for_log("the probe exited with 1");
     append(&home.join("state"), "2 files changed\n");
@@ -109,9 +109,9 @@ fn a_failed_probe_records_nothing_and_the_next_prompt_runs_it_again() {
 }
 
 #[test]
-fn output_that_comes_after_the_stop_is_dropped() {
+fn probe_output_after_the_monitor_stops_is_dropped() {
     let home = Home::new();
-    live(&home, "s1");
+    live_session(&home, "s1");
     let probe = "trap 'echo late; exit 0' TERM; echo early; touch began; sleep 999 & wait";
     let monitor = home.spawn(&["monitor", "s1", "--probe", probe]);
     wait_until("the probe runs", || home.join("began").exists());
@@ -122,7 +122,7 @@ fn output_that_comes_after_the_stop_is_dropped() {
 #[test]
 fn forgetting_a_session_ends_its_monitor_and_removes_its_timeline() {
     let home = Home::new();
-    retry(&home, &mut live(&home, "s1"));
+    add_blind_retries(&home, &mut live_session(&home, "s1"));
     let monitor = home.spawn(&["monitor", "s1"]);
     monitor.wait_for_stdout("alert");
     home.output(&["forget", "s1", "--yes"]);
@@ -133,35 +133,35 @@ fn forgetting_a_session_ends_its_monitor_and_removes_its_timeline() {
 #[test]
 fn the_daemon_alerts_once_for_live_waste_and_never_for_history() {
     let home = Home::new();
-    retry(&home, &mut live(&home, "found-at-start"));
-    let mut agent = live(&home, "looping");
+    add_blind_retries(&home, &mut live_session(&home, "found-at-start"));
+    let mut agent = live_session(&home, "looping");
     let daemon = home.watch(&[]);
-    retry(&home, &mut begin(&home, Claude::new("copied-in")));
-    let mut resumed = begin(&home, Claude::new("resumed"));
-    retry(&home, &mut resumed);
+    add_blind_retries(&home, &mut add_clean_steps(&home, Claude::new("copied-in")));
+    let mut resumed = add_clean_steps(&home, Claude::new("resumed"));
+    add_blind_retries(&home, &mut resumed);
     resumed.now = Timestamp::now();
     resumed.say(&home, "Go on");
     home.wait_for_rows("SELECT count(*) FROM tool_calls", &["105"]);
-    retry(&home, &mut agent);
+    add_blind_retries(&home, &mut agent);
     home.wait_for_rows(ALERTS, &["looping"]);
     daemon.stop().ok();
 
-    // The second session's alert shows that the first one's new steps have been judged.
+    // The second session's alert shows that the first one's new steps have been evaluated.
     let _daemon = home.watch(&[]);
-    retry(&home, &mut agent);
+    add_blind_retries(&home, &mut agent);
     home.wait_for_rows("SELECT count(*) FROM tool_calls", &["121"]);
-    retry(&home, &mut live(&home, "second"));
+    add_blind_retries(&home, &mut live_session(&home, "second"));
     home.wait_for_rows(ALERTS, &["looping", "second"]);
 
     let monitor = home.spawn(&["monitor", "looping"]);
     monitor.wait_for_stdout("alert");
-    assert_eq!(home.rows(ALERTS), ["looping", "second"], "the feed has heard of this already");
+    assert_eq!(home.rows(ALERTS), ["looping", "second"], "the alert is already in the feed");
 }
 
 #[test]
 fn the_daemon_reads_only_the_end_of_a_long_session() {
     let home = Home::new();
-    let mut agent = live(&home, "long");
+    let mut agent = live_session(&home, "long");
     let lines: String = (0..3000).map(|step| agent.shell(&format!("./more {step}"), "done", true)).collect();
     append(&agent.path(&home), lines);
     home.sync();
@@ -172,11 +172,11 @@ fn the_daemon_reads_only_the_end_of_a_long_session() {
 }
 
 #[test]
-fn a_hook_hears_an_alert() {
+fn an_alert_runs_a_hook() {
     let home = Home::new();
     home.settings("[hooks.waste]\nkinds = ['alert']\ncommand = ['sh', '-c', 'cat > ~/part && mv ~/part ~/heard']");
     let _daemon = home.watch(&[]);
-    retry(&home, &mut live(&home, "s1"));
+    add_blind_retries(&home, &mut live_session(&home, "s1"));
     wait_until("the hook has run", || home.join("heard").exists());
     let alert: Value = serde_json::from_slice(&std::fs::read(home.join("heard")).unwrap()).unwrap();
     for (field, expected) in [

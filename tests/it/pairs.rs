@@ -1,4 +1,4 @@
-//! Training pairs: which turns make one, their shapes and scores, and the file that gets each once.
+//! Training pairs: which turns make one, their formats and scores, and appending to a file.
 
 use std::fs;
 
@@ -11,11 +11,11 @@ use crate::support::{Claude, Home, Run, Views, append, can_unshare, wait_until, 
 const ANSWER: &str = "The total now includes the tax.";
 const FORMATS: [&str; 3] = ["alpaca", "openai", "trl"];
 
-fn ask(session: &mut Claude, home: &Home, prompt: &str) {
+fn add_turn(session: &mut Claude, home: &Home, prompt: &str) {
     append(&session.path(home), session.prompt(prompt) + &session.reply(ANSWER));
 }
 
-/// Every line must be whole.
+/// The prompt of each pair in the output file. Asserts that every line is complete.
 fn written(home: &Home) -> Vec<String> {
     let text = fs::read_to_string(home.join("out.jsonl")).unwrap_or_default();
     assert!(text.is_empty() || text.ends_with('\n'));
@@ -58,7 +58,7 @@ fn a_pair_has_the_final_answer_and_no_secret() {
 }
 
 #[test]
-fn unfit_turns_and_duplicates_make_no_pair() {
+fn unsuitable_turns_and_duplicates_make_no_pair() {
     let (home, mut one) = (Home::new(), Claude::new("one"));
     let lines = one.turn("good")
         + &one.prompt("interrupted")
@@ -86,7 +86,7 @@ fn unfit_turns_and_duplicates_make_no_pair() {
 }
 
 #[test]
-fn trajectories_have_whole_results_in_each_trainers_shape() {
+fn trajectories_have_whole_results_in_each_format() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     let long = "a line of output\n".repeat(200);
     let uses = ["a", "b", "unanswered"]
@@ -146,7 +146,7 @@ fn the_score_follows_the_outcome_and_gives_its_reasons() {
 }
 
 #[test]
-fn a_test_that_is_only_written_down_or_is_not_seen_to_end_earns_nothing() {
+fn a_test_that_is_only_mentioned_or_has_no_result_adds_no_points() {
     let (home, mut session) = (Home::new(), Claude::new("one"));
     for (command, output) in [
         ("cat > check.sh <<EOF\npytest\nEOF", ""),
@@ -165,15 +165,15 @@ fn a_test_that_is_only_written_down_or_is_not_seen_to_end_earns_nothing() {
 fn a_file_gets_each_turn_once_however_it_grows() {
     for format in FORMATS {
         let (home, mut session) = (Home::new(), Claude::new("one"));
-        ask(&mut session, &home, "first");
+        add_turn(&mut session, &home, "first");
         assert_eq!(home.output(&to_file(format)), "Wrote 1 pair from 1 session.\n");
         assert_eq!(home.output(&to_file(format)), "");
         append(&session.path(&home), session.reply("And one more thing about that."));
-        ask(&mut session, &home, "second");
+        add_turn(&mut session, &home, "second");
         assert_eq!(home.json(&to_file(format)), json!({"sessions": 1, "pairs": 1}));
         assert_eq!(written(&home), ["first", "second"]);
 
-        // A line that a person took out stays out, even as an editor saves the file.
+        // A line that the user deleted is not written again, even if an editor adds a BOM and CRLF.
         let text = fs::read_to_string(home.join("out.jsonl")).unwrap();
         write(&home.join("out.jsonl"), format!("\u{feff}\r\n{}", text.lines().last().unwrap()));
         assert_eq!(home.output(&to_file(format)), "");
@@ -184,9 +184,9 @@ fn a_file_gets_each_turn_once_however_it_grows() {
 }
 
 #[test]
-fn a_file_of_anything_else_is_left_alone() {
+fn a_file_with_other_content_is_refused_and_unchanged() {
     let home = Home::new();
-    ask(&mut Claude::new("one"), &home, "first");
+    add_turn(&mut Claude::new("one"), &home, "first");
     home.output(&to_file("trl"));
     assert!(home.run(&to_file("openai")).fails(1).contains("--format trl"));
     write(&home.join("out.jsonl"), "my notes");
@@ -194,8 +194,8 @@ fn a_file_of_anything_else_is_left_alone() {
     assert_eq!(fs::read_to_string(home.join("out.jsonl")).unwrap(), "my notes");
 }
 
-/// Sessions of one long turn each, and their prompts.
-fn many(home: &Home, count: usize) -> Vec<String> {
+/// Writes `count` sessions of one long turn each, and returns their prompts.
+fn write_long_sessions(home: &Home, count: usize) -> Vec<String> {
     let prompts: Vec<_> = (0..count).map(|number| format!("{number:04}")).collect();
     for prompt in &prompts {
         let mut session = Claude::new(prompt);
@@ -213,8 +213,8 @@ fn sorted(mut prompts: Vec<String>) -> Vec<String> {
 #[test]
 fn a_kill_at_any_point_of_a_write_loses_and_repeats_nothing() {
     let home = Home::new();
-    let prompts = many(&home, 3);
-    // Confirming fails, which leaves the archive as a kill during the write does.
+    let prompts = write_long_sessions(&home, 3);
+    // The trigger makes the confirmation fail, which leaves the archive as a kill during the write would.
     let trap = "CREATE TRIGGER trap BEFORE INSERT ON written_pairs WHEN new.unconfirmed IS NULL BEGIN SELECT raise(ABORT, 'trap'); END";
     for sixths in 0..=6 {
         write(&home.join("out.jsonl"), "");
@@ -229,9 +229,9 @@ fn a_kill_at_any_point_of_a_write_loses_and_repeats_nothing() {
 }
 
 #[test]
-fn a_file_that_something_else_cut_short_gets_its_lost_pairs_again() {
+fn a_truncated_file_gets_its_lost_pairs_again() {
     let home = Home::new();
-    let prompts = many(&home, 3);
+    let prompts = write_long_sessions(&home, 3);
     for format in FORMATS {
         write(&home.join("out.jsonl"), "");
         home.output(&to_file(format));
@@ -244,12 +244,12 @@ fn a_file_that_something_else_cut_short_gets_its_lost_pairs_again() {
 }
 
 #[test]
-fn a_full_disk_leaves_whole_lines_and_following_outlives_it() {
+fn a_full_disk_leaves_whole_lines_and_follow_recovers() {
     if !can_unshare() {
         return;
     }
     let home = Home::new();
-    let prompts = many(&home, 20);
+    let prompts = write_long_sessions(&home, 20);
     let script = r#"mkdir small && mount -t tmpfs -o size=256k tmpfs small || exit 9
         head -c 200000 /dev/zero > small/ballast
         "$0" "$@" --limit 2 || exit 8
@@ -269,10 +269,10 @@ fn a_full_disk_leaves_whole_lines_and_following_outlives_it() {
 }
 
 #[test]
-fn following_reports_only_when_there_is_something_and_ends_at_a_signal() {
+fn follow_reports_only_new_pairs_and_stops_on_a_signal() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let (home, mut session) = (Home::new(), Claude::new("one"));
-        ask(&mut session, &home, "first");
+        add_turn(&mut session, &home, "first");
         let pairs = home.spawn(&[&to_file("alpaca")[..], &["--follow", "--interval", "9999"]].concat());
         pairs.wait_for_stdout("Wrote");
         home.run(&to_file("alpaca")).fails(3);

@@ -1,4 +1,4 @@
-//! `sessions`, `show` and `sql`, and what all reading commands promise.
+//! `sessions`, `show` and `sql`, and the behaviour that all reading commands share.
 
 use std::fs;
 use std::io::Read;
@@ -10,10 +10,13 @@ use serde_json::json;
 use crate::support::{Claude, Codex, Home, Run, Views, append, write};
 
 #[test]
-fn with_no_agent_folder_it_says_where_it_looked_and_how_to_add_one() {
+fn without_agent_folders_commands_list_the_paths_tried_and_how_to_add_one() {
     for command in [&["sync"][..], &["sessions"], &["show", "last"], &["search", "cart"], &["usage"]] {
-        let said = Home::new().run(command).stderr;
-        assert!(said.contains("~/.claude/projects") && said.contains("--root AGENT=DIR"), "{command:?}: {said}");
+        let message = Home::new().run(command).stderr;
+        assert!(
+            message.contains("~/.claude/projects") && message.contains("--root AGENT=DIR"),
+            "{command:?}: {message}"
+        );
     }
 }
 
@@ -64,7 +67,7 @@ fn sessions_are_listed_newest_first_and_filtered() {
 }
 
 #[test]
-fn an_id_is_a_whole_one_a_unique_prefix_or_last() {
+fn a_session_is_named_by_its_full_id_a_unique_prefix_or_last() {
     let home = Home::new();
     for id in ["abc", "abcd-1", "abcd-2"] {
         Claude::new(id).say(&home, id);
@@ -120,7 +123,7 @@ claude · s1 · /work/shop · main
 }
 
 #[test]
-fn follow_prints_what_comes_with_or_without_a_daemon() {
+fn follow_prints_new_steps_with_or_without_a_daemon() {
     for with_daemon in [false, true] {
         let (home, mut claude) = (Home::new(), Claude::new("s1"));
         claude.say(&home, "one");
@@ -169,7 +172,7 @@ fn control_characters_never_reach_the_terminal() {
 }
 
 #[test]
-fn colour_is_for_terminals_that_want_it() {
+fn colour_is_off_in_a_pipe_and_obeys_clicolor_force_and_no_color() {
     let home = Home::new();
     Claude::new("s1").say(&home, "one");
     let is_coloured = |variables: &[(&str, &str)]| {
@@ -193,7 +196,7 @@ fn a_closed_pipe_is_success() {
 }
 
 #[test]
-fn sql_reads_and_does_nothing_else() {
+fn sql_is_read_only() {
     let home = Home::new();
     Claude::new("s1").say(&home, "two\nlines");
     let query = "SELECT text, model, position FROM messages LIMIT 1";
@@ -225,7 +228,7 @@ fn sql_names_every_column_once_even_if_there_is_no_row() {
 }
 
 #[test]
-fn reading_makes_no_archive_of_a_file_that_is_not_one() {
+fn reading_commands_do_not_turn_an_empty_file_into_an_archive() {
     let home = Home::new();
     write(&home.join("empty.db"), "");
     rusqlite::Connection::open(home.join("blank.db")).unwrap().execute_batch("VACUUM").unwrap();
@@ -242,7 +245,7 @@ fn reading_makes_no_archive_of_a_file_that_is_not_one() {
 }
 
 #[test]
-fn a_signal_during_the_first_sync_is_the_proper_end_of_a_follower() {
+fn a_follower_exits_0_on_a_signal_during_its_first_sync() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     claude.say(&home, "one");
     home.sync();
@@ -276,8 +279,8 @@ fn a_password_in_a_misplaced_argument_is_not_echoed() {
             assert!(code != 0, "{command:?}");
         }
     }
-    let said = home.run(&["sync", "postgres://ann:sw0rd@db/team"]).fails(2);
-    assert!(said.contains("unexpected argument 'postgres://ann:[REDACTED]@db/team'"), "{said}");
+    let message = home.run(&["sync", "postgres://ann:sw0rd@db/team"]).fails(2);
+    assert!(message.contains("unexpected argument 'postgres://ann:[REDACTED]@db/team'"), "{message}");
     assert!(!home.run(&["sync", "--db", "postgres://ann:sw0rd@db/team"]).fails(2).contains("sw0rd"));
 }
 
@@ -303,6 +306,6 @@ fn a_step_has_the_same_fields_as_its_event() {
 fn sync_counts_a_file_once_however_often_it_reads_it() {
     let home = Home::new();
     crate::fixtures::files("opencode").iter().for_each(|file| file.install(&home));
-    let said = home.output(&["sync"]);
-    assert!(said.starts_with("Checked 1 file in ") && said.matches("file").count() == 1, "{said}");
+    let message = home.output(&["sync"]);
+    assert!(message.starts_with("Checked 1 file in ") && message.matches("file").count() == 1, "{message}");
 }

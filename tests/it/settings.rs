@@ -1,4 +1,4 @@
-//! The settings file, and the flags and variables that say where things are.
+//! The settings file, and the flags and variables that set paths.
 
 use std::fs;
 
@@ -40,7 +40,7 @@ fn a_mistake_names_the_file_the_line_and_what_is_allowed() {
 }
 
 #[test]
-fn settings_saved_by_another_editor_mean_the_same() {
+fn equivalent_toml_with_a_bom_crlf_or_escapes_is_accepted() {
     let home = Home::new();
     write(&home.join("café/-p/s1.jsonl"), Claude::new("s1").turn("found"));
     for text in [
@@ -54,7 +54,7 @@ fn settings_saved_by_another_editor_mean_the_same() {
 }
 
 #[test]
-fn a_flag_wins_over_a_variable_and_that_over_the_default() {
+fn a_flag_overrides_a_variable_which_overrides_the_default() {
     let home = Home::new();
     Claude::new("usual").say(&home, "usual");
     write(&home.join("by-variable/projects/-p/v.jsonl"), Claude::new("v").turn("by variable"));
@@ -76,7 +76,7 @@ fn a_flag_wins_over_a_variable_and_that_over_the_default() {
 }
 
 #[test]
-fn excluded_paths_are_left_alone() {
+fn excluded_paths_are_not_read() {
     let home = Home::new();
     home.settings("[watch]\nexclude = '*-scratch'");
     for folder in ["-work", "-work-scratch", "node_modules"] {
@@ -88,7 +88,7 @@ fn excluded_paths_are_left_alone() {
 }
 
 #[test]
-fn a_transcript_folder_is_not_mistaken_for_the_agents_own() {
+fn a_root_that_contains_a_project_named_projects_is_read_whole() {
     let home = Home::new();
     for project in ["projects", "-shop"] {
         write(&home.join(format!("copy/projects/{project}/{project}.jsonl")), Claude::new(project).turn("one"));

@@ -1,4 +1,4 @@
-//! What a person sees in a terminal of a given width.
+//! Output in a terminal of a given width.
 
 use std::fs::File;
 use std::io::Read;
@@ -8,13 +8,13 @@ use nix::pty::{Winsize, openpty};
 
 use crate::support::{Claude, Home};
 
-fn seen(home: &Home, columns: u16, args: &[&str]) -> Vec<String> {
+fn run_in_terminal(home: &Home, columns: u16, args: &[&str]) -> Vec<String> {
     let terminal = openpty(&Winsize { ws_row: 24, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
-    // Unlike the originals, copies are not inherited by what other tests start.
+    // The clones are close-on-exec, so processes that other tests start do not inherit them.
     let [master, slave] = [terminal.master, terminal.slave].map(|end| end.try_clone().unwrap());
     let mut child = home.command(args).env("NO_COLOR", "1").stdout(slave).stderr(Stdio::null()).spawn().unwrap();
     let mut printed = Vec::new();
-    // On Linux a terminal that has been closed ends with an error.
+    // On Linux, reading from a closed terminal ends with an error.
     let _ = File::from(master).read_to_end(&mut printed);
     assert!(child.wait().unwrap().success(), "{args:?}");
     String::from_utf8(printed).unwrap().lines().map(str::to_owned).collect()
@@ -33,7 +33,7 @@ fn reports_fit_a_narrow_terminal() {
         &["usage", "--by", "session"],
         &["sql", "SELECT * FROM sessions"],
     ] {
-        let lines = seen(&home, 50, command);
+        let lines = run_in_terminal(&home, 50, command);
         assert!(lines.len() > 1 && lines.iter().all(|line| line.chars().count() <= 50), "{}", lines.join("\n"));
     }
 }
@@ -43,6 +43,6 @@ fn a_query_with_too_many_columns_gets_a_line_for_each() {
     let home = Home::new();
     Claude::new("s1").say(&home, "one");
     let query = ["sql", "SELECT agent, project, git_branch FROM sessions"];
-    assert_eq!(seen(&home, 27, &query), ["agent   project  git_branch", "claude  shop     main"]);
-    assert_eq!(seen(&home, 26, &query), ["agent       claude", "project     shop", "git_branch  main", ""]);
+    assert_eq!(run_in_terminal(&home, 27, &query), ["agent   project  git_branch", "claude  shop     main"]);
+    assert_eq!(run_in_terminal(&home, 26, &query), ["agent       claude", "project     shop", "git_branch  main", ""]);
 }

@@ -1,51 +1,51 @@
-//! `waste`: each pattern, beside the innocent work that most resembles it.
+//! `waste`: each pattern, and the similar work that it must not flag.
 
 use serde_json::{Value, json};
 
 use crate::support::{Claude, Codex, Home, append};
 
 #[derive(Clone, Copy)]
-enum Act {
+enum Action {
     /// A command that succeeds, and its output.
     Run(&'static str, &'static str),
     Fail(&'static str, &'static str),
     Read(&'static str),
-    /// A path, its old text and its new.
+    /// A path, the old text and the new text.
     Edit(&'static str, &'static str, &'static str),
-    Misfire(&'static str, &'static str),
+    FailedEdit(&'static str, &'static str),
     Prompt,
     Reply,
     Compact,
     Reminder,
-    Minute,
+    WaitMinute,
 }
-use Act::*;
+use Action::*;
 
-const DEPLOY: Act = Fail("./deploy", "error: no key");
-const FIX: Act = Edit("src/cart.py", "a", "b");
-const UNDO: Act = Edit("src/cart.py", "b", "a");
-const TWEAK: Act = Edit("src/cart.py", "c", "d");
-const NEW_TEST: Act = Edit("tests/test_cart.py", "", "def test_total():\n    assert total()");
-const RED: Act = Fail("pytest", "FAILED tests/test_cart.py::test_total\n1 failed in 0.2s");
-const GREEN: Act = Run("pytest", "4 passed in 0.2s");
-const PARSE: Act = Run("python -m py_compile src/cart.py", "");
+const DEPLOY: Action = Fail("./deploy", "error: no key");
+const FIX: Action = Edit("src/cart.py", "a", "b");
+const UNDO: Action = Edit("src/cart.py", "b", "a");
+const TWEAK: Action = Edit("src/cart.py", "c", "d");
+const NEW_TEST: Action = Edit("tests/test_cart.py", "", "def test_total():\n    assert total()");
+const FAILING_TEST: Action = Fail("pytest", "FAILED tests/test_cart.py::test_total\n1 failed in 0.2s");
+const PASSING_TEST: Action = Run("pytest", "4 passed in 0.2s");
+const PARSE: Action = Run("python -m py_compile src/cart.py", "");
 
-fn write_session(home: &Home, acts: &[Act]) {
+fn write_session(home: &Home, actions: &[Action]) {
     let mut agent = Claude::new("s1");
     let mut lines = agent.prompt("Fix the cart");
-    for &act in acts {
+    for &action in actions {
         let edit = |path, old, new| json!({"file_path": path, "old_string": old, "new_string": new});
-        lines += &match act {
+        lines += &match action {
             Run(command, output) => agent.shell(command, output, true),
             Fail(command, output) => agent.shell(command, &format!("Exit code 1\n{output}"), false),
             Read(path) => agent.call("Read", json!({"file_path": path}), "text", true),
             Edit(path, old, new) => agent.call("Edit", edit(path, old, new), "updated", true),
-            Misfire(path, old) => agent.call("Edit", edit(path, old, "x"), "String not found", false),
+            FailedEdit(path, old) => agent.call("Edit", edit(path, old, "x"), "String not found", false),
             Prompt => agent.prompt("Again"),
             Reply => agent.reply("Done."),
             Compact => agent.prompt("Summary").replacen('{', r#"{"isCompactSummary":true,"#, 1),
             Reminder => agent.prompt("<system-reminder>Keep a list.</system-reminder>"),
-            Minute => {
+            WaitMinute => {
                 agent.now += jiff::SignedDuration::from_mins(1);
                 continue;
             }
@@ -54,16 +54,16 @@ fn write_session(home: &Home, acts: &[Act]) {
     append(&agent.path(home), lines);
 }
 
-/// Each pattern with its positions. The prompt is at 1, so the first act is at 2.
+/// Each pattern with its positions. The prompt is at 1, so the first action is at 2.
 fn found(report: &Value) -> String {
     let patterns = report["patterns"].as_array().unwrap().iter();
     patterns.map(|it| format!("{} {}", it["name"].as_str().unwrap(), it["steps"])).collect::<Vec<_>>().join(", ")
 }
 
 #[track_caller]
-fn finds(expected: &str, acts: &[Act]) {
+fn finds(expected: &str, actions: &[Action]) {
     let home = Home::new();
-    write_session(&home, acts);
+    write_session(&home, actions);
     assert_eq!(found(&home.json(&["waste", "last"])), expected);
 }
 
@@ -75,17 +75,17 @@ fn blind_retry() {
     finds("BLIND_RETRY [5]", &[Fail("curl localhost", "Connection refused"); 4]);
     finds("", &[Fail("./fetch", "ERROR: Exception:\nReadTimeoutError: no answer"); 3]);
     finds("", &[DEPLOY, Compact, DEPLOY]);
-    let (pending, nap) = (Fail("gh pr checks", "build pending"), Run("sleep 60", ""));
-    finds("", &[pending, nap, Minute, pending]);
-    finds("BLIND_RETRY [3]", &[DEPLOY, Minute, DEPLOY]);
+    let (pending, sleep) = (Fail("gh pr checks", "build pending"), Run("sleep 60", ""));
+    finds("", &[pending, sleep, WaitMinute, pending]);
+    finds("BLIND_RETRY [3]", &[DEPLOY, WaitMinute, DEPLOY]);
     finds("BLIND_RETRY [3]", &[Run("cargo test 2>&1 | tail -3", "test result: FAILED. 1 failed"); 2]);
 }
 
 #[test]
-fn retrying_a_timeout_is_no_unexplained_failure() {
-    let recurring = |acts: &[Act]| {
+fn retrying_a_timeout_is_not_an_unexplained_failure() {
+    let recurring = |actions: &[Action]| {
         let home = Home::new();
-        write_session(&home, acts);
+        write_session(&home, actions);
         home.json(&["waste", "last"])["unexplained"].as_array().unwrap().len()
     };
     assert_eq!(recurring(&[Fail("./a", "timed out"); 3]), 0);
@@ -96,7 +96,7 @@ fn retrying_a_timeout_is_no_unexplained_failure() {
 fn redundant_read() {
     finds("REDUNDANT_READ [4]", &[Read("a"), Reminder, Read("a")]);
     finds("REDUNDANT_READ [4,6]", &[Read("a"), Read("b"), Read("a"), Run("cat b", "x"), Run("cat b", "x")]);
-    finds("", &[Read("a"), FIX, Read("a"), Compact, Read("a"), Misfire("a", "x"), Read("a")]);
+    finds("", &[Read("a"), FIX, Read("a"), Compact, Read("a"), FailedEdit("a", "x"), Read("a")]);
     finds("", &[Run("cat log", "one"), Run("cat log", "two")]);
 }
 
@@ -112,21 +112,24 @@ fn repeated_search() {
 
 #[test]
 fn edit_misfire() {
-    finds("EDIT_MISFIRE [3]", &[Misfire("a.py", "x"), Misfire("a.py", "y")]);
-    finds("", &[Misfire("a.py", "x"), Run("sed -n 1,9p a.py", "z"), Misfire("a.py", "y"), Misfire("b.py", "y")]);
+    finds("EDIT_MISFIRE [3]", &[FailedEdit("a.py", "x"), FailedEdit("a.py", "y")]);
+    finds(
+        "",
+        &[FailedEdit("a.py", "x"), Run("sed -n 1,9p a.py", "z"), FailedEdit("a.py", "y"), FailedEdit("b.py", "y")],
+    );
 }
 
 #[test]
 fn edit_revert() {
     finds("EDIT_REVERT [4]", &[FIX, TWEAK, UNDO]);
     finds("", &[FIX, Prompt, UNDO]);
-    finds("", &[GREEN, FIX, RED, UNDO, GREEN]);
+    finds("", &[PASSING_TEST, FIX, FAILING_TEST, UNDO, PASSING_TEST]);
     finds("", &[Edit("a.py", "go()", "print(x)\ngo()"), Edit("a.py", "print(x)\ngo()", "go()")]);
 }
 
 #[test]
 fn rework_loop() {
-    finds("REWORK_LOOP [5,6,7,8]", &[RED, FIX, RED, TWEAK, RED, TWEAK, RED]);
+    finds("REWORK_LOOP [5,6,7,8]", &[FAILING_TEST, FIX, FAILING_TEST, TWEAK, FAILING_TEST, TWEAK, FAILING_TEST]);
     let [three, two] = ["FAILED a\n3 failed", "FAILED a\n2 failed"].map(|it| Fail("pytest", it));
     finds("", &[three, FIX, three, TWEAK, two]);
     let [first, second, third] = [
@@ -150,9 +153,9 @@ fn failure_streak() {
 
 #[test]
 fn busy_poll() {
-    let (poll, nap) = (Run("gh run view", "queued"), Run("sleep 2", ""));
-    finds("BUSY_POLL [8]", &[poll, nap, poll, nap, poll, nap, poll]);
-    finds("", &[poll, Minute, poll, Minute, poll, Minute, poll]);
+    let (poll, sleep) = (Run("gh run view", "queued"), Run("sleep 2", ""));
+    finds("BUSY_POLL [8]", &[poll, sleep, poll, sleep, poll, sleep, poll]);
+    finds("", &[poll, WaitMinute, poll, WaitMinute, poll, WaitMinute, poll]);
     finds("", &[poll, poll, poll, Run("gh run view", "done")]);
 }
 
@@ -166,8 +169,8 @@ fn env_blindness() {
 
 #[test]
 fn syntax_only_verification() {
-    finds("SYNTAX_ONLY_VERIFICATION [4]", &[GREEN, FIX, PARSE, Run("git add .", ""), Reply]);
-    finds("SYNTAX_ONLY_VERIFICATION [3]", &[FIX, PARSE, Reply, Prompt, GREEN]);
+    finds("SYNTAX_ONLY_VERIFICATION [4]", &[PASSING_TEST, FIX, PARSE, Run("git add .", ""), Reply]);
+    finds("SYNTAX_ONLY_VERIFICATION [3]", &[FIX, PARSE, Reply, Prompt, PASSING_TEST]);
     finds("", &[FIX, PARSE]);
     finds("", &[FIX, PARSE, Prompt]);
     finds("", &[FIX, PARSE, Run("mypy .", "Success"), Reply]);
@@ -177,24 +180,24 @@ fn syntax_only_verification() {
 
 #[test]
 fn red_test_skipped() {
-    finds("RED_TEST_SKIPPED [4]", &[FIX, NEW_TEST, GREEN]);
-    finds("", &[NEW_TEST, RED, FIX, GREEN]);
-    finds("", &[NEW_TEST, GREEN]);
+    finds("RED_TEST_SKIPPED [4]", &[FIX, NEW_TEST, PASSING_TEST]);
+    finds("", &[NEW_TEST, FAILING_TEST, FIX, PASSING_TEST]);
+    finds("", &[NEW_TEST, PASSING_TEST]);
 }
 
 #[test]
 fn unresolved_failure() {
-    finds("UNRESOLVED_FAILURE [3]", &[FIX, RED, Reply]);
-    finds("UNRESOLVED_FAILURE [3]", &[FIX, RED, Run("git commit -am wip", "")]);
-    finds("", &[RED, Reply]);
-    finds("", &[FIX, RED, TWEAK, GREEN, Reply]);
-    finds("", &[FIX, GREEN, Fail("pytest docs", "FAILED docs/test_links.py"), Reply]);
+    finds("UNRESOLVED_FAILURE [3]", &[FIX, FAILING_TEST, Reply]);
+    finds("UNRESOLVED_FAILURE [3]", &[FIX, FAILING_TEST, Run("git commit -am wip", "")]);
+    finds("", &[FAILING_TEST, Reply]);
+    finds("", &[FIX, FAILING_TEST, TWEAK, PASSING_TEST, Reply]);
+    finds("", &[FIX, PASSING_TEST, Fail("pytest docs", "FAILED docs/test_links.py"), Reply]);
 }
 
 #[test]
 fn a_step_is_charged_once_and_advice_is_not_charged() {
     let home = Home::new();
-    write_session(&home, &[FIX, NEW_TEST, GREEN, DEPLOY, DEPLOY, DEPLOY, DEPLOY, DEPLOY]);
+    write_session(&home, &[FIX, NEW_TEST, PASSING_TEST, DEPLOY, DEPLOY, DEPLOY, DEPLOY, DEPLOY]);
     let report = home.json(&["waste", "s1"]);
     assert_eq!(found(&report), "BLIND_RETRY [6,7,8,9], RED_TEST_SKIPPED [4]");
     assert_eq!((&report["step_count"], &report["waste_rate"]), (&json!(8), &json!(0.5)));
@@ -204,7 +207,7 @@ fn a_step_is_charged_once_and_advice_is_not_charged() {
 }
 
 #[test]
-fn refused_calls_are_not_steps_and_control_characters_stay_text() {
+fn denied_calls_are_not_steps_and_control_characters_are_escaped() {
     let (home, mut agent) = (Home::new(), Claude::new("s1"));
     let mut lines = agent.prompt("Go");
     for _ in 0..2 {
@@ -282,7 +285,7 @@ fn antigravity_is_scored_from_its_short_transcript() {
 fn settings_switch_patterns_off_charge_advice_and_add_new_ones() {
     let home = Home::new();
     let push = |branch| Run(branch, "forced update");
-    write_session(&home, &[DEPLOY, DEPLOY, FIX, NEW_TEST, GREEN, push("git push -f a"), push("git push -f b")]);
+    write_session(&home, &[DEPLOY, DEPLOY, FIX, NEW_TEST, PASSING_TEST, push("git push -f a"), push("git push -f b")]);
     home.settings(
         "[waste]\noff = 'blind_retry'\ncharge = ['RED_TEST_SKIPPED']\n\
          [[waste.patterns]]\nname = 'FORCE_PUSH'\nadvice = 'Do not.'\nkind = 'shell'\ntarget = 'push -f'\nallow = 1",
@@ -293,7 +296,7 @@ fn settings_switch_patterns_off_charge_advice_and_add_new_ones() {
 }
 
 #[test]
-fn mistaken_settings_are_explained() {
+fn invalid_settings_are_explained() {
     let home = Home::new();
     for (settings, expected) in [
         ("[waste]\noff = ['BLIND']", "the patterns are BLIND_RETRY"),

@@ -16,7 +16,7 @@ fn examples(heading: &str) -> impl Iterator<Item = &'static str> {
 }
 
 #[test]
-fn a_missing_or_mistyped_address_is_bad_usage_and_is_not_quoted() {
+fn a_missing_or_mistyped_address_is_a_usage_error_and_is_not_echoed() {
     let home = Home::new();
     assert!(home.run(&["push"]).fails(2).contains("WAKELOG_PG_URL"));
     for settings in [
@@ -57,8 +57,8 @@ fn a_password_is_used_wherever_psql_finds_it_and_never_shown() {
     let daemon = home.watch(&["-vv"]);
     daemon.wait_for_log("check the user and the password");
     wait_until("status has the error", || home.output(&["status"]).contains("cannot push"));
-    let said = [home.output(&["status", "--json"]), home.run(&["push"]).fails(1), daemon.log()];
-    assert!(!said.concat().contains("hunter3"), "{said:?}");
+    let outputs = [home.output(&["status", "--json"]), home.run(&["push"]).fails(1), daemon.log()];
+    assert!(!outputs.concat().contains("hunter3"), "{outputs:?}");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn the_manuals_queries_give_rows() {
 }
 
 #[test]
-fn any_schema_name_stays_a_name_and_a_foreign_one_is_left_alone() {
+fn schema_names_are_quoted_and_a_schema_with_other_tables_is_unchanged() {
     let (server, (home, _)) = (server!(), home_with("a", "one"));
     home.settings("[push]\nschema = 'Team \"A\"; --'");
     server.push(&home);

@@ -8,8 +8,8 @@ use crate::support::{Claude, Home, Views, age, append, split_last_line, write};
 
 const WAITING: &str = "SELECT count(*) FROM pg_locks WHERE NOT granted";
 
-/// Enough for several transactions, with a server that will stop at the last session's rows for
-/// as long as the connection that is returned lives.
+/// Writes enough rows for several transactions. The server blocks on the last session's rows until the returned
+/// connection is dropped.
 fn long_push(server: &Server) -> (Home, postgres::Client) {
     let home = Home::new();
     server.push(&Home::new());
@@ -28,12 +28,12 @@ fn long_push(server: &Server) -> (Home, postgres::Client) {
 }
 
 #[test]
-fn a_push_that_is_cut_short_goes_on_where_it_was() {
+fn an_interrupted_push_resumes_after_its_last_commit() {
     let mut server = server!();
     let (home, blocker) = long_push(&server);
     let push = home.spawn(&["push", &server.url()]);
     server.wait_for_rows(WAITING, &["1"]);
-    // No read transaction is open while the server is waited for.
+    // No read transaction is open while the push waits for the server.
     home.tamper("UPDATE archive SET excluded_projects = 'x'");
     assert!(!home.is_log_pinned());
     drop(push);
@@ -47,7 +47,7 @@ fn a_push_that_is_cut_short_goes_on_where_it_was() {
 }
 
 #[test]
-fn a_dropped_connection_and_a_second_pusher_double_nothing() {
+fn a_dropped_connection_and_a_second_push_duplicate_no_rows() {
     let server = server!();
     let (home, blocker) = long_push(&server);
     let first = home.spawn(&["push", &server.url()]);
@@ -84,7 +84,7 @@ fn each_target_has_its_own_cursor_and_may_be_restored() {
 }
 
 #[test]
-fn a_restored_archive_is_noticed_and_loses_the_server_nothing() {
+fn a_restored_archive_is_detected_and_the_server_keeps_its_rows() {
     let (server, (home, _)) = (server!(), home_with("a", "one"));
     home.sync();
     let backup = fs::read(home.database()).unwrap();
@@ -104,7 +104,7 @@ fn a_restored_archive_is_noticed_and_loses_the_server_nothing() {
 }
 
 #[test]
-fn a_restored_archive_that_read_more_under_the_same_seqs_is_noticed() {
+fn a_restored_archive_with_other_content_at_the_same_seqs_is_detected() {
     let (server, (home, mut session)) = (server!(), home_with("a", "one"));
     home.sync();
     let backup = fs::read(home.database()).unwrap();
@@ -122,7 +122,7 @@ fn a_restored_archive_that_read_more_under_the_same_seqs_is_noticed() {
 }
 
 #[test]
-fn no_clock_decides_what_is_sent() {
+fn clock_skew_does_not_affect_what_is_sent() {
     let (server, (home, mut session)) = (server!(), home_with("a", "today"));
     server.push(&home);
     session.now -= jiff::SignedDuration::from_hours(48);

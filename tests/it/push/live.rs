@@ -1,4 +1,4 @@
-//! The daemon's push, and what `status` says of it.
+//! The daemon's push, and how `status` reports it.
 
 use std::net::TcpListener;
 
@@ -18,7 +18,7 @@ fn status(home: &Home) -> Value {
 }
 
 #[test]
-fn the_daemon_pushes_each_commit_and_outlasts_a_restart() {
+fn the_daemon_pushes_each_commit_and_survives_a_server_restart() {
     let (mut server, (home, mut session)) = (server!(), home_with("a", "one"));
     assert_eq!(status(&home), Value::Null);
     let daemon = watch(&home, &server.url());
@@ -44,7 +44,7 @@ fn the_daemon_pushes_each_commit_and_outlasts_a_restart() {
 }
 
 #[test]
-fn a_schema_that_is_dropped_under_the_daemon_is_filled_again() {
+fn a_schema_dropped_while_the_daemon_runs_is_filled_again() {
     let (server, (home, mut session)) = (server!(), home_with("a", "one"));
     let _daemon = watch(&home, &server.url());
     server.wait_for_prompts(&["one"]);
@@ -54,7 +54,7 @@ fn a_schema_that_is_dropped_under_the_daemon_is_filled_again() {
 }
 
 #[test]
-fn a_server_that_never_answers_delays_nothing() {
+fn a_server_that_never_answers_does_not_delay_syncing() {
     let (home, mut session) = home_with("a", "one");
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("postgres://ann:hunter2@{}/logs", silent.local_addr().unwrap());

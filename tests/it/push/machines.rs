@@ -16,7 +16,7 @@ fn archive_id(home: &Home) -> String {
 fn machines_that_start_at_once_make_the_schema_once() {
     let server = server!();
     let homes: Vec<_> = (0..4).map(|n| home_with(&format!("s{n}"), "hello").0).collect();
-    // Holds the first of them in the middle of its migration until all have begun.
+    // Blocks the first push in the middle of its migration until all have started.
     let mut blocker = server.connect();
     blocker.batch_execute("BEGIN; CREATE SCHEMA wakelog").unwrap();
     let pushes: Vec<_> = homes.iter().map(|home| home.spawn(&["push", &server.url()])).collect();
@@ -79,7 +79,7 @@ fn a_fork_on_another_machine_does_not_count_its_parent_again() {
 }
 
 #[test]
-fn two_live_copies_of_one_archive_do_not_fight() {
+fn two_live_copies_of_one_archive_do_not_resend_each_others_rows() {
     let (server, (old, mut first), new) = (server!(), home_with("a", "one"), Home::new());
     server.push(&old);
     write(&new.database(), fs::read(old.database()).unwrap());
@@ -97,7 +97,7 @@ fn two_live_copies_of_one_archive_do_not_fight() {
 }
 
 #[test]
-fn a_newer_schema_is_refused_untouched() {
+fn a_newer_schema_is_refused_and_unchanged() {
     let (server, (home, mut session)) = (server!(), home_with("a", "one"));
     home.settings(&format!("[push]\nurl = '{}'", server.url()));
     let daemon = home.watch(&[]);

@@ -1,4 +1,4 @@
-//! `wakelog push`, and the daemon's, against a real server.
+//! `wakelog push` and the daemon's push, against a real server.
 
 mod access;
 mod faults;
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::support::{Claude, Home};
 
-/// A home with one session, which has had one turn.
+/// A home with one session of one turn.
 fn home_with(id: &str, prompt: &str) -> (Home, Claude) {
     let (home, mut session) = (Home::new(), Claude::new(id));
     session.say(&home, prompt);

@@ -1,4 +1,4 @@
-//! What arrives in the server, and what does not.
+//! Which rows are pushed, and with what values.
 
 use std::fs;
 
@@ -16,7 +16,7 @@ fn in_project(id: &str, cwd: &str) -> Claude {
 }
 
 #[test]
-fn the_views_are_those_of_the_archive_in_native_types() {
+fn the_views_match_the_archive_and_use_native_types() {
     let (server, (home, _)) = (server!(), home_with("a", "it's \\ \"naïve\"\t😀\n'); DROP TABLE x"));
     let mut codex = Codex::new(1);
     append(&codex.path(&home), codex.header() + &codex.turn("add a test"));
@@ -51,7 +51,7 @@ fn later_pushes_send_only_what_changed() {
 }
 
 #[test]
-fn rows_follow_their_owner_when_a_parent_comes_and_is_forgotten() {
+fn shared_rows_change_owner_when_a_parent_is_added_and_forgotten() {
     let (server, home) = (server!(), Home::new());
     let mut parent = Claude::new("parent");
     let shared = parent.turn("shared");
@@ -76,14 +76,14 @@ fn rows_follow_their_owner_when_a_parent_comes_and_is_forgotten() {
 }
 
 #[test]
-fn forget_reaches_the_server_and_costs_nothing_else() {
+fn forget_removes_the_session_from_the_server_and_resends_no_other() {
     let (server, (home, _)) = (server!(), home_with("a", "stays"));
     home.sync();
     Claude::new("b").say(&home, "goes");
     server.push(&home);
 
     home.output(&["forget", "b", "--yes"]);
-    // It gets the rowids that the forgotten session had.
+    // This session reuses the forgotten session's rowids.
     Claude::new("c").say(&home, "comes");
     let summary = server.push(&home);
     assert_eq!((counts(&summary), &summary["removed_sessions"]), ([1, 2, 1, 2], &json!(1)));
@@ -117,7 +117,7 @@ fn text_and_times_that_postgres_cannot_hold_are_cleaned() {
 }
 
 #[test]
-fn a_refused_row_is_reported_and_holds_up_nothing() {
+fn a_refused_row_is_reported_and_does_not_block_others() {
     let (server, (home, mut session)) = (server!(), home_with("a", "one"));
     server.push(&home);
     server.run("ALTER TABLE step_rows ADD CONSTRAINT polite CHECK (text <> 'rude')");
@@ -174,7 +174,7 @@ fn secrets_are_masked_unless_the_settings_or_a_flag_say_otherwise() {
 }
 
 #[test]
-fn the_server_follows_the_choice_of_projects() {
+fn the_server_holds_only_the_selected_projects() {
     let (server, home) = (server!(), Home::new());
     let (mut shop, mut diary) = (in_project("a", "/work/shop"), in_project("b", "/me/diary"));
     shop.say(&home, "shop");
@@ -219,7 +219,7 @@ fn a_session_whose_project_becomes_known_is_sent_whole_or_removed() {
 }
 
 #[test]
-fn every_agent_is_mirrored_at_each_step_of_its_files_growing() {
+fn every_agent_is_mirrored_as_its_files_grow() {
     let (server, home, mut random) = (server!(), Home::new(), fastrand::Rng::with_seed(9));
     home.settings("[push]\nmask_secrets = false");
     let agents = "claude codex gemini antigravity copilot cursor opencode pi qwen cline roo";

@@ -40,7 +40,7 @@ impl Server {
         let programs = programs?;
         // Not in TMPDIR, which on macOS is too long for a socket's path.
         let folder = tempfile::Builder::new().prefix("wakelog-pg-").tempdir_in("/tmp").unwrap();
-        give_to_server(folder.path());
+        chown_to_server(folder.path());
         let mut server = Self { programs, port: 5432, running: None, folder };
         let flags = ["-D", "data", "-U", "owner", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"];
         Run::of(server.program("initdb").args(flags), "").ok();
@@ -64,19 +64,19 @@ impl Server {
         fs::write(&rules, format!("{rule}\n{}", fs::read_to_string(&rules).unwrap())).unwrap();
     }
 
-    /// Copies a file to where the server can read it, and nobody else.
+    /// Copies a file into the data folder, readable only by the server.
     pub fn install(&self, file: &Path, name: &str) {
         let copy = self.join("data").join(name);
         fs::copy(file, &copy).unwrap();
         fs::set_permissions(&copy, fs::Permissions::from_mode(0o600)).unwrap();
-        give_to_server(&copy);
+        chown_to_server(&copy);
     }
 
     pub fn start(&mut self) {
         assert!(self.try_start(), "the server did not start");
     }
 
-    /// Restarts it on a free port of the loopback interface as well.
+    /// Restarts the server so that it also listens on a free loopback port.
     pub fn listen(&mut self) {
         self.stop();
         self.configure("listen_addresses = '127.0.0.1'");
@@ -124,7 +124,7 @@ impl Server {
         format!("postgres://{user}@/{database}?host={folder}&port={port}")
     }
 
-    /// Returns its summary.
+    /// Runs `wakelog push`, and returns its JSON summary.
     #[track_caller]
     pub fn push(&self, home: &Home) -> serde_json::Value {
         home.json(&["push", &self.url()])
@@ -141,7 +141,7 @@ impl Server {
         self.rows(sql);
     }
 
-    /// Every column of the four views must be what it is in the archive.
+    /// Asserts that every column of the four views equals the archive's.
     #[track_caller]
     pub fn assert_mirrors(&self, home: &Home) {
         let mut client = self.connect();
@@ -214,13 +214,13 @@ fn canonical(objects: impl IntoIterator<Item = String>) -> Vec<String> {
     objects
 }
 
-fn give_to_server(path: &Path) {
+fn chown_to_server(path: &Path) {
     if nix::unistd::geteuid().is_root() {
         chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
     }
 }
 
-/// On `PATH`, or where Debian keeps them.
+/// The folder of PostgreSQL's server programs: on `PATH`, or where Debian installs them.
 fn find_programs() -> Option<PathBuf> {
     let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())

@@ -11,7 +11,7 @@ fn openssl(home: &Home, words: &str) {
 }
 
 /// Makes `NAME.crt` and `NAME.key` for an IP address. Without an issuer it signs itself.
-fn certify(home: &Home, name: &str, address: &str, issuer: Option<&str>) {
+fn make_certificate(home: &Home, name: &str, address: &str, issuer: Option<&str>) {
     let authority = issuer.is_none();
     let extensions = format!("subjectAltName = IP:{address}\nbasicConstraints = CA:{authority}\n");
     write(&home.join("extensions"), extensions);
@@ -39,10 +39,10 @@ fn url(server: &Server, options: &str) -> String {
 fn sslmode_decides_what_is_checked() {
     let (mut server, (home, _)) = (server!(), home_with("a", "one"));
     for authority in ["ca", "stranger"] {
-        certify(&home, authority, "127.0.0.9", None);
+        make_certificate(&home, authority, "127.0.0.9", None);
     }
-    certify(&home, "good", "127.0.0.1", Some("ca"));
-    certify(&home, "misnamed", "127.0.0.2", Some("ca"));
+    make_certificate(&home, "good", "127.0.0.1", Some("ca"));
+    make_certificate(&home, "misnamed", "127.0.0.2", Some("ca"));
     let push = |server: &Server, options| home.run(&["push", &url(server, options)]);
 
     server.listen();
@@ -81,9 +81,9 @@ fn sslmode_decides_what_is_checked() {
 fn a_self_signed_server_and_a_client_certificate_work() {
     let (mut server, (home, _)) = (server!(), home_with("a", "one"));
     for name in ["own", "stranger"] {
-        certify(&home, name, "127.0.0.1", None);
+        make_certificate(&home, name, "127.0.0.1", None);
     }
-    certify(&home, "owner", "127.0.0.1", Some("own"));
+    make_certificate(&home, "owner", "127.0.0.1", Some("own"));
     server.configure("ssl_ca_file = 'server.crt'");
     server.authenticate("hostssl all all 127.0.0.1/32 cert");
     serve(&mut server, &home, "own");
