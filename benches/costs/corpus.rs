@@ -1,5 +1,5 @@
-//! Writes Claude Code and Codex transcripts in about the proportions of real ones, and counts what
-//! a correct reader must find in them.
+//! Generates Claude Code and Codex transcripts in roughly realistic proportions, and counts the totals that a
+//! correct parser must find.
 
 use std::fs;
 use std::io;
@@ -9,7 +9,7 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::text::{CODE, PROSE, spread};
+use crate::text::{CODE, PROSE, log_normal};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
@@ -36,7 +36,7 @@ pub struct Session {
     now: Timestamp,
     last_line: Option<String>,
     /// Codex reports running totals: input, cached and output.
-    spent: [u64; 3],
+    tokens: [u64; 3],
     totals: Totals,
 }
 
@@ -45,7 +45,7 @@ pub fn generate(home: &Path, bytes: u64) -> io::Result<Totals> {
     while all.bytes < bytes {
         let agent = if random.u8(..4) == 0 { Agent::Codex } else { Agent::Claude };
         let mut session = Session::new(home, agent, all.sessions, &format!("project-{}", random.u8(..40)));
-        session.write((150_000.0 * spread(&mut random, 1.6)).min((bytes - all.bytes) as f64) as usize)?;
+        session.write((150_000.0 * log_normal(&mut random, 1.6)).min((bytes - all.bytes) as f64) as usize)?;
         let Totals { bytes, sessions, prompts, tool_calls, output_tokens } = session.totals;
         all.bytes += bytes;
         all.sessions += sessions;
@@ -76,7 +76,7 @@ impl Session {
             }
         });
         let totals = Totals { sessions: 1, ..Totals::default() };
-        Self { id, path, agent, cwd, random, now, last_line: None, spent: [0; 3], totals }
+        Self { id, path, agent, cwd, random, now, last_line: None, tokens: [0; 3], totals }
     }
 
     /// Writes whole turns until the file has at least `size` bytes.
@@ -125,7 +125,7 @@ impl Session {
                 self.codex(
                     "response_item",
                     json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
-                ) + &self.codex_count()
+                ) + &self.codex_token_count()
                     + &self.codex("event_msg", json!({"type": "task_complete", "last_agent_message": text}))
             }
         }
@@ -147,7 +147,7 @@ impl Session {
                 )
                 + &self
                     .codex("response_item", json!({"type": "function_call_output", "call_id": id, "output": output}))
-                + &self.codex_count();
+                + &self.codex_token_count();
         }
         // Claude Code keeps a second copy of each result, and the whole file that an edit changed.
         let (name, input, result, copy) = match self.random.u8(..100) {
@@ -186,7 +186,7 @@ impl Session {
 
     /// A line for each block, each with the whole response's usage.
     fn claude_response(&mut self, blocks: Vec<Value>, stop: &str) -> String {
-        let ([input, cached, output], id) = (self.spend(), uuid(&mut self.random));
+        let ([input, cached, output], id) = (self.add_tokens(), uuid(&mut self.random));
         let usage = json!({"input_tokens": input, "cache_read_input_tokens": cached, "cache_creation_input_tokens": input * 4, "output_tokens": output});
         let message = |block| json!({"id": id, "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop, "usage": usage});
         blocks.into_iter().map(|block| self.claude("assistant", message(block), Value::Null)).collect()
@@ -202,9 +202,9 @@ impl Session {
         format!("{line}\n")
     }
 
-    fn codex_count(&mut self) -> String {
+    fn codex_token_count(&mut self) -> String {
         let counts = |[input, cached, output]: [u64; 3]| json!({"input_tokens": input + cached, "cached_input_tokens": cached, "output_tokens": output});
-        let info = json!({"last_token_usage": counts(self.spend()), "total_token_usage": counts(self.spent)});
+        let info = json!({"last_token_usage": counts(self.add_tokens()), "total_token_usage": counts(self.tokens)});
         self.codex("event_msg", json!({"type": "token_count", "info": info}))
     }
 
@@ -212,11 +212,11 @@ impl Session {
         format!("{}\n", json!({"timestamp": self.tick(), "type": kind, "payload": payload}))
     }
 
-    fn spend(&mut self) -> [u64; 3] {
-        let spent = [1..900, 9_000..150_000, 20..1500].map(|range| self.random.u64(range));
-        self.spent.iter_mut().zip(spent).for_each(|(total, more)| *total += more);
-        self.totals.output_tokens += spent[2];
-        spent
+    fn add_tokens(&mut self) -> [u64; 3] {
+        let tokens = [1..900, 9_000..150_000, 20..1500].map(|range| self.random.u64(range));
+        self.tokens.iter_mut().zip(tokens).for_each(|(total, more)| *total += more);
+        self.totals.output_tokens += tokens[2];
+        tokens
     }
 
     fn tick(&mut self) -> String {

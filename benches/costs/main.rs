@@ -1,4 +1,5 @@
-//! What wakelog costs, alone or beside AgentsView, on a generated corpus. Linux only.
+//! Measures wakelog's time, memory and disk use on a generated corpus, optionally beside AgentsView. Linux
+//! only.
 //!
 //!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files]
 
@@ -33,9 +34,9 @@ struct Args {
 enum Part {
     /// The first sync, and one with no change
     Batch,
-    /// A daemon with nothing to do, and queries beside it
+    /// An idle daemon, and queries while it runs
     Idle,
-    /// A daemon under one agent, then under eight
+    /// A daemon while one agent writes, then eight
     Live,
     /// 30,000 small files in 10,000 folders
     ManyFiles,
@@ -49,10 +50,10 @@ fn main() -> anyhow::Result<()> {
     if args.parts.is_empty() {
         args.parts = vec![Part::Batch, Part::Idle, Part::Live];
     }
-    let (home, crowded) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
     if args.parts.contains(&Part::ManyFiles) {
-        corpus::generate_small_files(crowded.path(), 30_000, 10_000)?;
+        corpus::generate_small_files(many_files_home.path(), 30_000, 10_000)?;
     }
 
     let products =
@@ -65,7 +66,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Batch => measure::batch(product, &totals),
                 Part::Idle => measure::idle(product),
                 Part::Live => measure::live(product),
-                Part::ManyFiles => measure::many_files(&product.in_home(crowded.path())),
+                Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
             }?);
         }
         columns.push((product.name, figures));

@@ -1,4 +1,4 @@
-//! The measurements. Each is made from outside, the same way for both products.
+//! The measurements. Each is taken from outside the process, in the same way for both products.
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -16,39 +16,40 @@ pub type Figures = Vec<(&'static str, f64)>;
 const BUSY_APPENDS: u32 = 320;
 const BUSY_PAUSE: Duration = Duration::from_micros(62_500);
 
-pub fn batch(product: &Product, right: &Totals) -> Result<Figures> {
+pub fn batch(product: &Product, expected: &Totals) -> Result<Figures> {
     product.delete_archive()?;
     let (took, peak) = product.time_and_peak(&["sync"])?;
     let db = product.connect()?;
     let prompts = format!("SELECT count(*) FROM ({})", product.prompts_sql);
     let checks = [
-        ("SELECT count(*) FROM sessions", right.sessions),
-        ("SELECT count(*) FROM tool_calls", right.tool_calls),
-        (&prompts, right.prompts),
-        (product.output_tokens_sql, right.output_tokens),
+        ("SELECT count(*) FROM sessions", expected.sessions),
+        ("SELECT count(*) FROM tool_calls", expected.tool_calls),
+        (&prompts, expected.prompts),
+        (product.output_tokens_sql, expected.output_tokens),
     ];
-    let wrong = checks.iter().filter(|(sql, right)| db.query_row(sql, [], |row| row.get(0)) != Ok(*right)).count();
+    let wrong =
+        checks.iter().filter(|(sql, expected)| db.query_row(sql, [], |row| row.get(0)) != Ok(*expected)).count();
     Ok(vec![
         ("first sync, s", took.as_secs_f64()),
         ("first sync, peak MB", peak),
-        ("archive, % of source", 100.0 * product.archive_bytes() as f64 / right.bytes as f64),
+        ("archive, % of source", 100.0 * product.archive_bytes() as f64 / expected.bytes as f64),
         ("wrong totals", wrong as f64),
-        ("sync with no change, ms", typical_ms(product, &["sync"])?),
+        ("sync with no change, ms", median_ms(product, &["sync"])?),
     ])
 }
 
 pub fn idle(product: &Product) -> Result<Figures> {
     product.time(&["sync"])?;
     let daemon = product.watch()?;
-    let before = daemon.used()?;
+    let before = daemon.resource_usage()?;
     sleep(Duration::from_secs(60));
-    let after = daemon.used()?;
+    let after = daemon.resource_usage()?;
     Ok(vec![
         ("idle, wake-ups a minute", after.wakeups - before.wakeups),
         ("idle, resident MB", after.resident_mb),
-        ("word search, ms", typical_ms(product, &[product.search, &["transaction"]].concat())?),
-        ("regex over everything, ms", typical_ms(product, &[product.grep, &[r"fn _?parse_\w+_header\("]].concat())?),
-        ("usage by day, ms", typical_ms(product, product.usage)?),
+        ("word search, ms", median_ms(product, &[product.search, &["transaction"]].concat())?),
+        ("regex over everything, ms", median_ms(product, &[product.grep, &[r"fn _?parse_\w+_header\("]].concat())?),
+        ("usage by day, ms", median_ms(product, product.usage)?),
     ])
 }
 
@@ -62,28 +63,28 @@ pub fn live(product: &Product) -> Result<Figures> {
         lone.extend(agents.observe(Duration::from_secs(6))?);
     }
     ensure!(agents.waiting.is_empty(), "{} did not store a lone append within 6 s", product.name);
-    Ok([vec![("lone append to row, ms", median(&mut lone))], agents.keep_busy(&daemon)?].concat())
+    Ok([vec![("lone append to row, ms", median(&mut lone))], agents.run_busy_load(&daemon)?].concat())
 }
 
 pub fn many_files(product: &Product) -> Result<Figures> {
     let (first, _) = product.time_and_peak(&["sync"])?;
-    let no_change = typical_ms(product, &["sync"])?;
+    let no_change = median_ms(product, &["sync"])?;
     let mut agents = Agents::new(product, 500_000)?;
     let daemon = product.watch()?;
-    // Long enough for what is done only every few minutes.
-    let (before, idle) = (daemon.used()?, Duration::from_secs(310));
+    // Long enough to include maintenance that runs only every few minutes.
+    let (before, idle) = (daemon.resource_usage()?, Duration::from_secs(310));
     sleep(idle);
-    let after = daemon.used()?;
+    let after = daemon.resource_usage()?;
     let figures = vec![
         ("many files: first sync, s", first.as_secs_f64()),
         ("many files: sync with no change, ms", no_change),
         ("many files: idle, % of a core", 100.0 * (after.cpu_seconds - before.cpu_seconds) / idle.as_secs_f64()),
         ("many files: idle, resident MB", after.resident_mb),
     ];
-    Ok([figures, agents.keep_busy(&daemon)?].concat())
+    Ok([figures, agents.run_busy_load(&daemon)?].concat())
 }
 
-/// Agents that are writing, and the prompts of theirs that are not in the archive yet.
+/// Simulated agents, and their prompts that are not yet in the archive.
 struct Agents<'p> {
     product: &'p Product,
     db: Connection,
@@ -105,8 +106,8 @@ impl<'p> Agents<'p> {
         Ok(Self { product, db: product.connect()?, version: 0, sessions, waiting: Vec::new(), prompts: 0 })
     }
 
-    fn keep_busy(&mut self, daemon: &Daemon) -> Result<Figures> {
-        let (before, mut appended, mut delays) = (daemon.used()?, 0, Vec::new());
+    fn run_busy_load(&mut self, daemon: &Daemon) -> Result<Figures> {
+        let (before, mut appended, mut delays) = (daemon.resource_usage()?, 0, Vec::new());
         for tick in 0..BUSY_APPENDS {
             appended += self.append(tick as usize % 8, tick % 5 == 0)?;
             delays.extend(self.observe(BUSY_PAUSE)?);
@@ -116,7 +117,7 @@ impl<'p> Agents<'p> {
                 delays.extend(self.observe(Duration::from_millis(100))?);
             }
         }
-        let after = daemon.used()?;
+        let after = daemon.resource_usage()?;
         Ok(vec![
             ("busy, append to row, median ms", median(&mut delays)),
             ("busy, append to row, worst ms", delays.last().copied().unwrap_or(f64::NAN)),
@@ -158,13 +159,13 @@ impl<'p> Agents<'p> {
 }
 
 impl Drop for Agents<'_> {
-    /// The next product starts from the same files.
+    /// Removes the transcripts, so that the next product starts from the same files.
     fn drop(&mut self) {
         self.sessions.iter().for_each(|session| drop(std::fs::remove_file(&session.path)));
     }
 }
 
-fn typical_ms(product: &Product, args: &[&str]) -> Result<f64> {
+fn median_ms(product: &Product, args: &[&str]) -> Result<f64> {
     let times = (0..7).map(|_| Ok(product.time(args)?.as_secs_f64() * 1000.0));
     Ok(median(&mut times.collect::<Result<Vec<_>>>()?))
 }

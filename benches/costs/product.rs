@@ -1,4 +1,4 @@
-//! How to run wakelog, or the peer, in a scratch home and see what it stored and used.
+//! Runs wakelog or the peer in a scratch home, and reads what it stored and what resources it used.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -27,9 +27,9 @@ pub struct Product {
 /// A running daemon, which is ended when this is dropped.
 pub struct Daemon(Child);
 
-/// What a process has used so far.
+/// The resources that a process has used so far.
 #[derive(Clone, Copy)]
-pub struct Used {
+pub struct ResourceUsage {
     pub cpu_seconds: f64,
     pub wakeups: f64,
     pub resident_mb: f64,
@@ -77,7 +77,7 @@ impl Product {
         Self { home: home.to_owned(), ..self.clone() }
     }
 
-    /// How long a command takes, which must succeed or find nothing.
+    /// Times a command, which must succeed or exit with "nothing found".
     pub fn time(&self, args: &[&str]) -> Result<Duration> {
         let began = Instant::now();
         let status = self.spawn(args)?.wait()?;
@@ -85,7 +85,7 @@ impl Product {
         Ok(began.elapsed())
     }
 
-    /// How long a long command takes, and its peak resident MB as of 10 ms before its end.
+    /// Times a long command, and returns its peak resident MB too. Memory is sampled every 10 ms.
     pub fn time_and_peak(&self, args: &[&str]) -> Result<(Duration, f64)> {
         let (began, mut child, mut peak) = (Instant::now(), self.spawn(args)?, 0.0);
         while child.try_wait()?.is_none() {
@@ -100,9 +100,9 @@ impl Product {
     pub fn watch(&self) -> Result<Daemon> {
         let daemon = Daemon(self.spawn(self.watch)?);
         loop {
-            let before = daemon.used()?.cpu_seconds;
+            let before = daemon.resource_usage()?.cpu_seconds;
             std::thread::sleep(Duration::from_secs(3));
-            if daemon.used()?.cpu_seconds - before < 0.04 {
+            if daemon.resource_usage()?.cpu_seconds - before < 0.04 {
                 return Ok(daemon);
             }
         }
@@ -138,13 +138,13 @@ impl Product {
 }
 
 impl Daemon {
-    pub fn used(&self) -> Result<Used> {
+    pub fn resource_usage(&self) -> Result<ResourceUsage> {
         let process = PathBuf::from(format!("/proc/{}", self.0.id()));
         let stat = fs::read_to_string(process.join("stat"))?;
         let ticks =
             stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2).map(str::parse::<f64>);
         let threads = process.join("task").read_dir()?.flatten();
-        Ok(Used {
+        Ok(ResourceUsage {
             cpu_seconds: ticks.sum::<Result<f64, _>>()? / 100.0,
             wakeups: threads
                 .filter_map(|thread| field(thread.path().join("status"), "voluntary_ctxt_switches").ok())

@@ -1,4 +1,5 @@
-//! Code and prose that compress and index like the real thing: a word chain over this project's own.
+//! Generates code and prose that compress and index realistically, with a Markov chain over this project's
+//! files.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,11 +11,12 @@ pub static CODE: LazyLock<Chain> = LazyLock::new(|| Chain::of("src"));
 pub static PROSE: LazyLock<Chain> = LazyLock::new(|| Chain::of("docs"));
 
 pub struct Chain {
-    /// Each with the white space that follows it.
+    /// The source's words, each with its trailing white space.
     words: Vec<String>,
-    /// For each word, the places where the same word stands, as an index into `places`.
-    same: Vec<usize>,
-    places: Vec<Vec<usize>>,
+    /// For each word, the index of its list in `occurrences`.
+    word_ids: Vec<usize>,
+    /// For each distinct word, its positions in `words`.
+    occurrences: Vec<Vec<usize>>,
 }
 
 impl Chain {
@@ -23,35 +25,35 @@ impl Chain {
         let characters: Vec<char> = text.chars().collect();
         let words = characters.chunk_by(|last, next| next.is_whitespace() || !last.is_whitespace());
         let words: Vec<String> = words.map(String::from_iter).collect();
-        let (mut numbers, mut places) = (HashMap::new(), Vec::new());
-        let number_of = |(place, word)| {
-            let number = *numbers.entry(word).or_insert(places.len());
-            places.resize(places.len().max(number + 1), Vec::new());
-            places[number].push(place);
+        let (mut numbers, mut occurrences) = (HashMap::new(), Vec::new());
+        let number_of = |(position, word)| {
+            let number = *numbers.entry(word).or_insert(occurrences.len());
+            occurrences.resize(occurrences.len().max(number + 1), Vec::new());
+            occurrences[number].push(position);
             number
         };
-        let same = words.iter().enumerate().map(number_of).collect();
-        Self { words, same, places }
+        let word_ids = words.iter().enumerate().map(number_of).collect();
+        Self { words, word_ids, occurrences }
     }
 
-    /// Its length is spread log-normally around `median` bytes.
+    /// Generates text whose length is log-normally distributed around `median` bytes.
     pub fn sample(&self, random: &mut Rng, median: f64) -> String {
-        let length = (median * spread(random, 1.1)).min(60_000.0) as usize;
-        let (mut text, mut place) = (String::new(), random.usize(..self.words.len()));
+        let length = (median * log_normal(random, 1.1)).min(60_000.0) as usize;
+        let (mut text, mut position) = (String::new(), random.usize(..self.words.len()));
         while text.len() <= length {
-            text.push_str(&self.words[place]);
+            text.push_str(&self.words[position]);
             if random.u8(..6) == 0 {
-                let places = &self.places[self.same[place]];
-                place = places[random.usize(..places.len())];
+                let occurrences = &self.occurrences[self.word_ids[position]];
+                position = occurrences[random.usize(..occurrences.len())];
             }
-            place = (place + 1) % self.words.len();
+            position = (position + 1) % self.words.len();
         }
         text
     }
 }
 
 /// A log-normal factor whose median is 1.
-pub fn spread(random: &mut Rng, sigma: f64) -> f64 {
+pub fn log_normal(random: &mut Rng, sigma: f64) -> f64 {
     let normal = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
     (sigma * normal).exp()
 }
