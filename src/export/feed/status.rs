@@ -36,7 +36,6 @@ pub(crate) struct ConsumerStatus {
 impl ConsumerStatus {
     pub const MOST_WAITING: usize = 10_000;
 
-    /// Not for a process that holds a consumer's lock, which asking would release.
     pub fn of_all(store: &Store) -> Result<Vec<Self>> {
         store.consumers()?.into_iter().map(|consumer| Self::of(consumer, store)).collect()
     }
