@@ -1,4 +1,109 @@
-//! What each interface can ask of wakelog.
+//! The application layer: one method for each thing that an interface can ask of wakelog.
+//!
+//! Nothing here prints or prompts. A method returns its warnings with its answer, reports progress
+//! to a callback, and stops when its [`CommitWaiter`] says so. Only work that runs on, such as the
+//! daemon, writes to the log.
 
+mod analysis;
+mod config;
+mod consumers;
+mod daemon;
+mod error;
+mod feed;
+mod forget;
+mod invocation;
+mod pairs;
+mod push;
+mod restore;
+mod service;
 pub(crate) mod settings;
-pub(crate) mod tasks;
+mod sources;
+mod status;
+mod sync;
+mod tasks;
+mod view;
+mod warning;
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+
+pub(crate) use self::analysis::{MonitorOptions, MonitorUpdate, Waste};
+pub(crate) use self::config::{Config, NamedRoot, Options};
+pub(crate) use self::daemon::{DaemonHost, DaemonStart, WatchOptions};
+pub(crate) use self::error::{ErrorKind, InvalidInput};
+pub(crate) use self::feed::FeedOptions;
+pub(crate) use self::forget::ForgetPlan;
+pub(crate) use self::pairs::{PairOptions, PairSink};
+pub(crate) use self::push::{PushStatus, URL_VARIABLE};
+pub(crate) use self::restore::RestoredSession;
+pub(crate) use self::settings::{AgentName, ConsumerName, ExcludeGlob, Milliseconds, Seconds};
+pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
+pub(crate) use self::sync::Refresh;
+pub(crate) use self::view::{Page, Paging, Results, Search, View, Within, filter};
+pub(crate) use self::warning::Warning;
+// The types of lower layers that these methods take and return. `ui` may name no others.
+pub(crate) use crate::analysis::monitor::{
+    Alert, Check, Event as MonitorEvent, Level, Limits, StopReason, TimelineEvent,
+};
+pub(crate) use crate::analysis::waste::{PatternScore, RECENT_STEPS, Rate, Score};
+pub(crate) use crate::archive::{Fault, ForgetSelection, Restoration, Restored};
+pub(crate) use crate::daemon::background::{detach, report_ready};
+pub(crate) use crate::daemon::service::Manager;
+pub(crate) use crate::export::feed::{ConsumerStatus, Program, Sink, Start};
+pub(crate) use crate::export::pairs::{Format, PairCounts};
+pub(crate) use crate::postgres::Sent;
+pub(crate) use crate::query::grep::{Found, Line, Pattern, Syntax};
+pub(crate) use crate::query::search::Hit;
+pub(crate) use crate::query::usage::{By, Report as UsageReport, Row as UsageRow, Totals, Unpriced};
+pub(crate) use crate::query::{Excerpt, Location, Place, When, time_zone};
+use crate::store::Store;
+pub(crate) use crate::store::{
+    Body, Cell, CommitWaiter, Event, EventKind, Filter, Listed, Message, Session, Step, ToolCall, commit_channel,
+};
+pub(crate) use crate::sync::Report as SyncReport;
+use crate::sys::lock::Lock;
+
+/// One archive with its settings. Clones are cheap, and threads may share one.
+#[derive(Clone)]
+pub(crate) struct App {
+    config: Arc<Config>,
+    /// Started by the first read that does not wait for its sync.
+    background_sync: Arc<OnceLock<sync::BackgroundSync>>,
+}
+
+impl App {
+    /// Locates the archive and the settings file. The settings stay at their defaults until
+    /// [`with_settings`](Self::with_settings), so that a mistake in them cannot keep anyone from stopping a daemon.
+    pub fn new(options: Options) -> Result<Self> {
+        Config::new(options).map(Self::from_config)
+    }
+
+    /// Reads the settings file afresh.
+    pub fn with_settings(&self) -> Result<Self> {
+        self.config.with_settings().map(Self::from_config)
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Creates the archive and its folder, unless they exist.
+    pub fn create_archive(&self) -> Result<()> {
+        Ok(Store::create(&self.config.database).map(drop)?)
+    }
+
+    fn from_config(config: Config) -> Self {
+        Self { config: Arc::new(config), background_sync: Arc::default() }
+    }
+
+    /// Opens the archive without syncing. The usual archive is created, but one that was named must exist.
+    fn open(&self) -> Result<Store> {
+        let database = &self.config.database;
+        Ok(if self.config.options.database.is_some() { Store::open(database) } else { Store::create(database) }?)
+    }
+
+    fn has_daemon(&self) -> bool {
+        Lock::holder(&self.config.database, Lock::DAEMON).is_some()
+    }
+}

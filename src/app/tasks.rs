@@ -1,18 +1,60 @@
 //! Wraps the hooks, the waste monitor and the push as tasks of the daemon.
 
+use std::path::Path;
+use std::process::Command;
+
+use super::Config;
 use crate::analysis::monitor::MonitorTask;
 use crate::daemon::BackgroundTask;
-use crate::export::feed::{Hook, register_hooks};
+use crate::export::feed::{Hook, Program, register_hooks};
 use crate::postgres::PushTask;
-use crate::store::{CommitWaiter, Store};
+use crate::store::{CommitWaiter, Selection, Store};
 
-/// A task for each hook, after one that records in the archive which hooks exist.
-pub(crate) fn for_hooks(hooks: Vec<Hook>) -> Vec<Box<dyn BackgroundTask>> {
-    let names = HookNames(hooks.iter().map(|hook| hook.name.clone()).collect());
-    let hooks = hooks.into_iter().map(|hook| Box::new(hook) as _);
-    std::iter::once(Box::new(names) as _).chain(hooks).collect()
+impl Config {
+    /// The tasks that the settings ask for.
+    pub(super) fn tasks(&self) -> anyhow::Result<Vec<Box<dyn BackgroundTask>>> {
+        let mut tasks: Vec<Box<dyn BackgroundTask>> = Vec::new();
+        let monitor = &self.settings.monitor;
+        if monitor.in_daemon() {
+            tasks.push(Box::new(MonitorTask::new(self.settings.waste.0.clone(), monitor.limits())));
+        }
+        if let Some(config) = self.push()? {
+            tasks.push(Box::new(PushTask(config)));
+        }
+        let hooks = self.hooks();
+        tasks.push(Box::new(HookNames(hooks.iter().map(|hook| hook.name.clone()).collect())));
+        tasks.extend(hooks.into_iter().map(|hook| Box::new(hook) as _));
+        Ok(tasks)
+    }
+
+    /// Relative paths in a hook start from the folder of the settings file.
+    fn hooks(&self) -> Vec<Hook> {
+        let folder = self.settings_folder();
+        let expand = |text: &str| match text.starts_with("~/") {
+            true => self.environment.expand(Path::new(text)),
+            false => text.into(),
+        };
+        let hooks = self.settings.hooks.iter().map(|(name, hook)| {
+            let program = &hook.command.program;
+            let mut command = Command::new(match program.contains('/') {
+                true => folder.join(expand(program)),
+                false => program.into(),
+            });
+            command.args(hook.command.arguments.iter().map(|word| expand(word))).current_dir(folder);
+            let selection = Selection {
+                kinds: hook.kinds.0.clone(),
+                agents: hook.agents.0.iter().map(|agent| agent.0.to_owned()).collect(),
+                project: hook.project.as_deref().map(|it| expand(it).to_string_lossy().into_owned()),
+                ..Selection::default()
+            };
+            let program = Program::new(command, hook.timeout.map(|it| it.0)).quiet();
+            Hook { name: name.0.clone(), selection, program }
+        });
+        hooks.collect()
+    }
 }
 
+/// Records in the archive which hooks exist, before any of them runs.
 struct HookNames(Vec<String>);
 
 impl BackgroundTask for HookNames {

@@ -1,12 +1,14 @@
 //! The library's face, and the jobs that need both the store and the agents' own formats or files.
 
+mod forget;
 mod restore;
 mod verify;
 
 use std::path::Path;
 
+pub(crate) use forget::ForgetSelection;
 pub(crate) use restore::{Restoration, Restored, restore};
-pub(crate) use verify::{Fault, verify};
+pub(crate) use verify::{Fault, Verdict, verify};
 
 use crate::store::{Error, Filter, Session, Step, Store};
 use crate::sync::{Report, Roots, Sources, sync_once};

@@ -1,48 +1,29 @@
-//! Keeps the archive current for a command that follows it, whether or not a daemon runs.
+//! Keeps the archive current for a command that follows it while no daemon runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::live::{Config, Live, LoopEvent};
 use crate::store::Store;
-use crate::store::{CommitWaiter, commit_channel};
 use crate::sys::lock::Lock;
-use crate::sys::signals::{STOP, on_signals};
 
-/// How long shutdown may continue after a second signal. A terminal and a parent may each send one at once.
-const LAST_WORDS: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(50);
 const DAEMON_CHECK: Duration = Duration::from_secs(1);
 
-/// Returns a waiter that wakes at each commit and stops at SIGINT or SIGTERM.
+/// Starts a thread that waits until no daemon runs, then watches and syncs until the process ends.
 ///
-/// Given a `config`, this process starts to watch and sync as soon as no daemon runs. It takes
-/// no lock, so a daemon can still start: two processes may sync at once.
-pub(crate) fn follow(archive: &Path, config: Option<Config>) -> anyhow::Result<CommitWaiter> {
-    let (notifier, commits) = commit_channel();
-    let mut notifier = Some(notifier);
-    on_signals(&STOP, move |signal| {
-        // A second signal ends a process that is stuck, for example on a pipe that nobody reads.
-        if notifier.take().is_none() {
-            std::thread::sleep(LAST_WORDS);
-            std::process::exit(128 + signal as i32);
+/// The thread takes no lock, so a daemon can still start. Two processes may sync at once.
+pub(crate) fn watch_once_daemon_is_gone(archive: PathBuf, config: Config) {
+    std::thread::spawn(move || {
+        while Lock::holder(&archive, Lock::DAEMON).is_some() {
+            std::thread::sleep(DAEMON_CHECK);
         }
-    })?;
-    if let Some(config) = config {
-        let archive = archive.to_owned();
-        std::thread::spawn(move || {
-            while Lock::holder(&archive, Lock::DAEMON).is_some() {
-                std::thread::sleep(DAEMON_CHECK);
-            }
-            if let Err(error) = stand_in(&archive, config) {
-                tracing::error!("no longer syncing: {error:#}");
-            }
-        });
-    }
-    Ok(commits.polling(POLL))
+        if let Err(error) = watch(&archive, config) {
+            tracing::error!("no longer syncing: {error:#}");
+        }
+    });
 }
 
-fn stand_in(archive: &Path, config: Config) -> anyhow::Result<()> {
+fn watch(archive: &Path, config: Config) -> anyhow::Result<()> {
     let store = Store::open(archive)?;
     let mut live = Live::start(&store, config)?;
     loop {

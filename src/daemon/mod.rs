@@ -12,7 +12,7 @@ mod state;
 mod supervisor;
 mod tasks;
 
-pub(crate) use follow::follow;
+pub(crate) use follow::watch_once_daemon_is_gone;
 pub(crate) use invocation::Invocation;
 pub(crate) use live::Config;
 pub(crate) use remote::{request_rescan, stop};

@@ -3,29 +3,23 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
-use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
-use strum::Display;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::input::values_of;
 use crate::model::secrets::Secrets;
 use crate::model::{Role, serialize_time};
 use crate::store::{Filter, Passage, Session, SessionId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Display, Serialize, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-#[schemars(inline)]
 pub(crate) enum Place {
-    #[value(aliases = ["prompts", "user"])]
     Prompt,
-    #[value(aliases = ["replies", "assistant"])]
     Reply,
     Thinking,
     System,
-    #[value(alias = "inputs")]
     Input,
-    #[value(aliases = ["results", "output"])]
     Result,
 }
 

@@ -79,6 +79,19 @@ impl Error {
         self.code() == Some(ErrorCode::DatabaseBusy) || matches!(*self.cause, Cause::LogInUse)
     }
 
+    pub(crate) fn is_not_found(&self) -> bool {
+        use Cause::{Absent, Forgotten, NoSessionYet, NoSuchSession, NotForgotten};
+        matches!(*self.cause, Absent | NoSuchSession(_) | NoSessionYet | Forgotten(_) | NotForgotten(_))
+    }
+
+    pub(crate) fn is_ambiguous(&self) -> bool {
+        matches!(*self.cause, Cause::Ambiguous { .. })
+    }
+
+    pub(crate) fn is_damage(&self) -> bool {
+        self.code() == Some(ErrorCode::DatabaseCorrupt) || matches!(*self.cause, Cause::DamagedOriginal(_))
+    }
+
     pub(super) fn code(&self) -> Option<ErrorCode> {
         match &*self.cause {
             Cause::Sqlite(error) => error.sqlite_error_code(),

@@ -44,10 +44,10 @@ pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
-pub(crate) use read::{Activity, KeptFile, Ownership, Passage, Response, SessionLabels, SessionLength};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
+pub(crate) use read::{KeptFile, Ownership, Passage, Response, SessionLabels, SessionLength};
 pub(crate) use replica::{
     Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, SessionState, StepCopy,
 };

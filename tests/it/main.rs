@@ -25,6 +25,7 @@ mod formats;
 mod gemini;
 mod grep;
 mod keys;
+mod layers;
 mod library;
 mod live;
 mod long_results;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::event::{PatternShare, Reason};
 use super::{Alert, Check, Level, Limits};
-use crate::analysis::waste::{PatternScore, RECENT, Rate, Score, Tracker, Unexplained};
+use crate::analysis::waste::{PatternScore, RECENT_STEPS, Rate, Score, Tracker, Unexplained};
 use crate::model::{Digest, counted};
 use crate::store::{Episode, Result, Store};
 
@@ -131,12 +131,12 @@ impl<'r> Evaluator<'r> {
             crossed = earlier;
         }
         // If the rate is high from the first step that was read, the alert may have been raised earlier.
-        let may_predate_window = self.tracker.is_partial() && crossed <= limits.min_steps.max(RECENT);
+        let may_predate_window = self.tracker.is_partial() && crossed <= limits.min_steps.max(RECENT_STEPS);
         let from = if may_predate_window { 0 } else { score.position_after(crossed) };
 
         let (rate, steps) = match score.waste_rate > limits.alert_rate {
             true => (score.waste_rate, counted(score.step_count as u64, "step")),
-            false => (score.recent_rate, format!("the last {RECENT} steps")),
+            false => (score.recent_rate, format!("the last {RECENT_STEPS} steps")),
         };
         let newest = score.patterns.iter().filter(|it| it.charged).max_by_key(|it| it.steps.last())?;
         let message = format!("{rate} of {steps} were wasted: {}", evidence(newest));

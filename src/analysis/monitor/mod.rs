@@ -12,6 +12,6 @@ mod watch;
 
 pub(crate) use event::{Alert, Check, Event, TimelineEvent};
 pub(crate) use limits::{Level, Limits};
-pub(crate) use run::{Ending, run};
+pub(crate) use run::{StopReason, run};
 pub(crate) use task::MonitorTask;
-pub(crate) use watch::{Now, Watch};
+pub(crate) use watch::{Now, SessionMonitor};

@@ -1,4 +1,4 @@
-//! The loop of `wakelog monitor`: waits for commits, updates the `Watch` and runs the probe.
+//! The loop of `wakelog monitor`: waits for commits, updates the `SessionMonitor` and runs the probe.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::probe::Probe;
 use super::schedule::ProbeSchedule;
-use super::{Event, Now, TimelineEvent, Watch};
+use super::{Event, Now, SessionMonitor, TimelineEvent};
 use crate::store::{CommitWaiter, Wake};
 
 /// How often a running probe is polled for its result.
@@ -14,7 +14,7 @@ const PROBE_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
+pub(crate) enum StopReason {
     /// Enough checks in a row were clean.
     Clean,
     Closed,
@@ -24,12 +24,12 @@ pub(crate) enum Ending {
 
 /// Calls `report` with each entry after it is stored.
 pub(crate) fn run(
-    mut watch: Watch,
+    mut watch: SessionMonitor,
     command: Option<&str>,
     mut commits: CommitWaiter,
     clock: impl Fn() -> Now,
     mut report: impl FnMut(&TimelineEvent) -> std::io::Result<()>,
-) -> anyhow::Result<Ending> {
+) -> anyhow::Result<StopReason> {
     let mut probe_runner = ProbeRunner { command, schedule: ProbeSchedule::default(), running: None, last_error: None };
     loop {
         let ending = watch.tick(clock())?;
@@ -57,7 +57,7 @@ pub(crate) fn run(
             Wake::Timeout => {}
             Wake::Stop => {
                 watch.save(clock())?.iter().try_for_each(&mut report)?;
-                return Ok(Ending::Signal);
+                return Ok(StopReason::Signal);
             }
         }
     }

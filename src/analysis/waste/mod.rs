@@ -20,6 +20,6 @@ mod words;
 
 pub(crate) use outcome::TestRun;
 pub(crate) use patterns::{CustomPattern, Rules};
-pub(crate) use score::{PatternScore, RECENT, Rate, Score};
+pub(crate) use score::{PatternScore, RECENT_STEPS, Rate, Score};
 pub(crate) use tracker::{Tracker, score};
 pub(crate) use unexplained::Unexplained;

@@ -11,7 +11,7 @@ use super::patterns::Rule;
 use super::step::Index;
 
 /// How many steps the recent rate covers.
-pub(crate) const RECENT: usize = 50;
+pub(crate) const RECENT_STEPS: usize = 50;
 
 const SPARKLINE_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -37,7 +37,7 @@ pub(crate) struct Score {
     pub step_count: usize,
     pub wasted_steps: usize,
     pub waste_rate: Rate,
-    /// The rate over the last [`RECENT`] steps.
+    /// The rate over the last [`RECENT_STEPS`] steps.
     pub recent_rate: Rate,
     pub top_pattern: Option<String>,
     /// The patterns with findings: charged ones first, then by number of steps, descending.
@@ -107,7 +107,7 @@ impl Score {
 
     /// The overall rate and the recent rate after the first `steps` steps.
     pub fn rates_after(&self, steps: usize) -> (Rate, Rate) {
-        (self.rate(0..steps), self.rate(steps.saturating_sub(RECENT)..steps))
+        (self.rate(0..steps), self.rate(steps.saturating_sub(RECENT_STEPS)..steps))
     }
 
     /// The session position of step number `steps`, counted from 1. Returns 0 if `steps` is 0.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::RECENT;
+use super::RECENT_STEPS;
 use super::step::{Index, Step};
 use crate::model::Digest;
 
@@ -32,7 +32,7 @@ pub(super) struct Failures(VecDeque<FailedStep>);
 
 impl Failures {
     pub fn record(&mut self, step: &Step) {
-        self.0.retain(|seen| step.index - seen.index < RECENT);
+        self.0.retain(|seen| step.index - seen.index < RECENT_STEPS);
         // A failing test that is run in several ways is ordinary debugging.
         if let Some(failure) = step.failure().filter(|_| !step.tests_or_builds())
             // Retrying a transient error is correct, and BLIND_RETRY reports too many retries.

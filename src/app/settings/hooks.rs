@@ -48,7 +48,7 @@ impl<'de> Deserialize<'de> for Words {
 
 fn split(line: &str) -> Result<Vec<String>, &'static str> {
     let words = shlex::split(line).ok_or("a quote in the command is not closed")?;
-    // Passing these on as arguments would do something else than was meant, and without a word.
+    // Shell operators are refused. Passed on as arguments, they would silently do the wrong thing.
     if words.iter().any(|word| matches!(&**word, "|" | "||" | "&" | "&&" | ";" | "<" | ">" | ">>")) {
         return Err(r#"no shell runs the command; if it needs one, write ["sh", "-c", "..."]"#);
     }

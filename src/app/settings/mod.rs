@@ -1,4 +1,4 @@
-//! The settings file. Everything in it is optional, and is checked as it is read, so that an error
+//! The settings file. Every setting is optional. Values are checked while parsing, so that an error
 //! names its line.
 
 mod hooks;
@@ -18,14 +18,14 @@ pub(crate) use values::{AgentName, ExcludeGlob, List, Milliseconds, ProjectGlob,
 
 use crate::query::usage::UsageSettings;
 
-/// Far more than anyone writes. It stops a wrong path, such as a device, from being read for ever.
+/// The largest settings file. The limit keeps a wrong path, such as a device, from being read for ever.
 const SIZE_LIMIT: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
     pub exclude_projects: List<ProjectGlob>,
-    /// Takes the place of an agent's usual folders.
+    /// Folders to read instead of an agent's usual ones.
     pub roots: BTreeMap<AgentName, List<PathBuf>>,
     pub usage: UsageSettings,
     pub watch: WatchSettings,
@@ -63,7 +63,7 @@ impl Settings {
             }
             read => read.map_err(|cause| Error::Read { path: path.to_owned(), cause })?,
         };
-        // The message alone, without the line's text: that may hold a password.
+        // The error leaves out the line's text, which may hold a password.
         toml::from_str(&text).map_err(|error: toml::de::Error| {
             let before = text.as_bytes().get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             Error::Invalid {

@@ -29,7 +29,7 @@ impl Default for PushSettings {
 }
 
 impl PushSettings {
-    /// Serde's own complaint about `push = "postgres://…"` would quote the password.
+    /// Parses the section by hand, because serde's own error for `push = "postgres://…"` would quote the password.
     pub(super) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Section;
 
@@ -53,7 +53,7 @@ impl PushSettings {
     }
 }
 
-/// It may hold a password, so it is never shown.
+/// The server's URL. `Debug` hides it, because it may hold a password.
 #[derive(Clone, Deserialize)]
 pub(crate) struct Url(pub String);
 
@@ -70,7 +70,7 @@ pub(crate) struct SchemaName(pub String);
 impl TryFrom<String> for SchemaName {
     type Error = &'static str;
 
-    /// PostgreSQL cuts a longer name short without a word.
+    /// PostgreSQL silently truncates a name of more than 63 bytes.
     fn try_from(name: String) -> Result<Self, Self::Error> {
         if (1..=63).contains(&name.len()) && !name.contains(char::is_control) {
             Ok(Self(name))

@@ -46,7 +46,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     }
 }
 
-/// Lets a setting be read by the same check as its flag.
+/// Deserializes through `FromStr`, so that a setting and its flag share one check.
 macro_rules! from_text {
     ($($name:ty),*) => {$(
         impl<'de> Deserialize<'de> for $name {

@@ -1,4 +1,4 @@
-//! `[waste]`: which patterns are in force.
+//! `[waste]`: which patterns apply.
 
 use regex::Regex;
 use serde::Deserialize;
@@ -17,12 +17,12 @@ struct Section {
     off: List<String>,
     advice_only: List<String>,
     charge: List<String>,
-    patterns: Vec<Added>,
+    patterns: Vec<PatternSettings>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Added {
+struct PatternSettings {
     name: String,
     advice: String,
     kind: Option<CallKind>,
@@ -51,7 +51,7 @@ impl TryFrom<Section> for WasteSettings {
 
     fn try_from(section: Section) -> Result<Self, String> {
         let mut rules = Rules::default();
-        for Added { name, advice, kind, tool, target, result, failed, allow } in section.patterns {
+        for PatternSettings { name, advice, kind, tool, target, result, failed, allow } in section.patterns {
             let [tool, target, result] = [tool, target, result].map(|it| it.map(|it| it.0));
             if name.trim().is_empty() {
                 return Err("a pattern needs a name".to_owned());

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::tool;
+use super::run_manager;
 use crate::sys::retry::retry_until;
 
 pub const LABEL: &str = "local.wakelog";
@@ -38,18 +38,18 @@ fn string(text: &str) -> String {
 }
 
 pub fn check_running() -> anyhow::Result<()> {
-    tool("launchctl", &[&"print", &domain()])
+    run_manager("launchctl", &[&"print", &domain()])
 }
 
 pub fn load(file: &Path) -> anyhow::Result<()> {
-    retry_until(LOAD_TIMEOUT, || tool("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
+    retry_until(LOAD_TIMEOUT, || run_manager("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
 }
 
 pub fn unload() -> anyhow::Result<()> {
     let agent = format!("{}/{LABEL}", domain());
     // `bootout` also fails if the agent was not loaded, which counts as success here.
-    tool("launchctl", &[&"bootout", &agent])
-        .or_else(|error| tool("launchctl", &[&"print", &agent]).map_or(Ok(()), |()| Err(error)))
+    run_manager("launchctl", &[&"bootout", &agent])
+        .or_else(|error| run_manager("launchctl", &[&"print", &agent]).map_or(Ok(()), |()| Err(error)))
 }
 
 fn domain() -> String {

@@ -15,10 +15,11 @@ use anyhow::Context;
 use super::{Invocation, State};
 use crate::sys::retry::retry_until;
 
-const TIME_TO_START: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Manager {
     Systemd,
     Launchd,
@@ -101,8 +102,8 @@ impl Manager {
 }
 
 fn wait_until_watching(archive: &Path) -> anyhow::Result<State> {
-    retry_until(TIME_TO_START, || State::of_running(archive), Option::is_none)
-        .with_context(|| format!("it is not watching after {TIME_TO_START:?}"))
+    retry_until(START_TIMEOUT, || State::of_running(archive), Option::is_none)
+        .with_context(|| format!("it is not watching after {START_TIMEOUT:?}"))
 }
 
 fn text(word: &OsStr) -> anyhow::Result<&str> {
@@ -112,10 +113,10 @@ fn text(word: &OsStr) -> anyhow::Result<&str> {
 }
 
 /// Runs `systemctl` or `launchctl`. An error includes the tool's standard error.
-fn tool(program: &str, arguments: &[&dyn AsRef<OsStr>]) -> anyhow::Result<()> {
+fn run_manager(program: &str, arguments: &[&dyn AsRef<OsStr>]) -> anyhow::Result<()> {
     let output = (Command::new(program).args(arguments).stdin(Stdio::null()).output())
         .with_context(|| format!("cannot run {program}"))?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    anyhow::ensure!(output.status.success(), "{program}: {} ({})", said.trim(), output.status);
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    anyhow::ensure!(output.status.success(), "{program}: {} ({})", stderr.trim(), output.status);
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::tool;
+use super::run_manager;
 
 pub const UNIT: &str = "wakelog.service";
 
@@ -58,5 +58,5 @@ pub fn reload() -> anyhow::Result<()> {
 }
 
 fn systemctl(arguments: &[&dyn AsRef<OsStr>]) -> anyhow::Result<()> {
-    tool("systemctl", &[&[&"--user" as &dyn AsRef<OsStr>], arguments].concat())
+    run_manager("systemctl", &[&[&"--user" as &dyn AsRef<OsStr>], arguments].concat())
 }

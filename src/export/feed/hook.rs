@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::reader::{RETRY, is_final, warn_of_retry};
+use super::reader::{RETRY, is_fatal, warn_of_retry};
 use super::{Program, Reader, lock};
 use crate::store::CommitWaiter;
 use crate::store::{self, Consumer, Selection, Store};
@@ -36,7 +36,7 @@ impl Hook {
         loop {
             // This fails while the user runs the same consumer by hand, since that holds its lock.
             let Err(error) = self.follow(&store, &mut commits) else { return Ok(()) };
-            if is_final(&error) {
+            if is_fatal(&error) {
                 return Err(error);
             }
             warn_of_retry(&self.name, &error, retry);

@@ -20,7 +20,7 @@ enum Cursor {
     Times(BTreeMap<String, Value>),
 }
 
-pub(crate) fn read_marks(file: impl Read) -> anyhow::Result<Vec<SeenMark>> {
+pub(crate) fn read_cursor_file(file: impl Read) -> anyhow::Result<Vec<SeenMark>> {
     let text = std::io::read_to_string(file.take(SIZE_LIMIT + 1))?;
     ensure!(text.len() as u64 <= SIZE_LIMIT, "it is larger than the limit of 64 MiB");
     match serde_json::from_str(text.trim_start_matches('\u{feff}'))? {

@@ -7,7 +7,7 @@ mod reader;
 mod status;
 
 pub(crate) use hook::{Hook, register_hooks};
-pub(crate) use import::read_marks;
+pub(crate) use import::read_cursor_file;
 pub(crate) use program::Program;
-pub(crate) use reader::{Reader, Sink, Start, is_final};
+pub(crate) use reader::{Reader, Sink, Start, is_fatal};
 pub(crate) use status::{ConsumerStatus, lock};

@@ -52,7 +52,7 @@ impl Sink for Program {
                 stop: &stop,
                 capture: self.is_quiet.then_some(STDERR_BYTES),
             };
-            // Converted to text, because `is_final` treats an `io::Error` as a failure of our own output.
+            // Converted to text, because `is_fatal` treats an `io::Error` as a failure of our own output.
             let outcome = run
                 .run(&mut self.command)
                 .map_err(|error| anyhow!("cannot run {name}: {error}; name a program, since no shell is used"))?;

@@ -115,7 +115,7 @@ impl<'s> Reader<'s> {
             }
             let should_continue = match outcome {
                 Ok(_) => self.limit > 0 && self.wait(commits, &mut alert_poll)?,
-                Err(error) if is_final(&error) => return Err(error),
+                Err(error) if is_fatal(&error) => return Err(error),
                 Err(error) => {
                     warn_of_retry(&self.consumer.name, &error, retry);
                     commits.sleep(self.store, retry.next_pause())?
@@ -187,7 +187,7 @@ impl<'s> Reader<'s> {
     }
 
     fn record_failure(&mut self, error: anyhow::Error) -> anyhow::Error {
-        if !is_final(&error) {
+        if !is_fatal(&error) {
             self.consumer.failure = Some(format!("{error:#}"));
             if let Err(save_error) = self.save() {
                 tracing::warn!("{save_error}");
@@ -224,7 +224,7 @@ impl<'s> Reader<'s> {
 }
 
 /// Whether a retry cannot help: the archive has a fatal error, or writing the output failed.
-pub(crate) fn is_final(error: &anyhow::Error) -> bool {
+pub(crate) fn is_fatal(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(store::Error::is_fatal) || error.is::<std::io::Error>()
 }
 

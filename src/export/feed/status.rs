@@ -25,7 +25,7 @@ pub(crate) struct ConsumerStatus {
     pub pid: Option<i32>,
     pub kinds: Vec<EventKind>,
     pub cursor: i64,
-    /// Pending events, capped at `MOST_WAITING`.
+    /// Pending events, capped at `MAX_WAITING`.
     pub waiting: usize,
     pub delivered: u64,
     #[serde(serialize_with = "serialize_time")]
@@ -34,7 +34,7 @@ pub(crate) struct ConsumerStatus {
 }
 
 impl ConsumerStatus {
-    pub const MOST_WAITING: usize = 10_000;
+    pub const MAX_WAITING: usize = 10_000;
 
     pub fn of_all(store: &Store) -> Result<Vec<Self>> {
         store.consumers()?.into_iter().map(|consumer| Self::of(consumer, store)).collect()
@@ -42,7 +42,7 @@ impl ConsumerStatus {
 
     fn of(consumer: Consumer, store: &Store) -> Result<Self> {
         let Consumer { cursor, selection, .. } = &consumer;
-        let waiting = store.entries(*cursor, selection, Some(&consumer), Self::MOST_WAITING)?.len();
+        let waiting = store.entries(*cursor, selection, Some(&consumer), Self::MAX_WAITING)?.len();
         Ok(Self {
             pid: Lock::holder(store.path(), &lock_name(&consumer.name)).map(|pid| pid.as_raw()),
             name: consumer.name,

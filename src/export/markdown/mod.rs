@@ -8,7 +8,6 @@ use jiff::tz::TimeZone;
 
 use self::escape::{code, code_block, plain, quotation, reply};
 use crate::model::Role;
-use crate::model::secrets::Secrets;
 use crate::model::text::{bytes, local_time, one_line, outcome};
 use crate::query::readable_input;
 use crate::store::{Body, Message, Session, Step, ToolCall};
@@ -17,31 +16,28 @@ const LONGEST_LINE: usize = 160;
 
 pub(crate) struct Document<'a> {
     out: &'a mut dyn Write,
-    secrets: Secrets,
     is_brief: bool,
     turn: Option<u64>,
-    /// So that a run of replies and calls is headed once.
+    /// Whether the last heading was the assistant's. A run of replies and calls shares one.
     is_assistant_speaking: bool,
 }
 
 impl<'a> Document<'a> {
-    pub fn new(out: &'a mut dyn Write, secrets: Secrets, is_brief: bool) -> Self {
-        Self { out, secrets, is_brief, turn: None, is_assistant_speaking: false }
+    pub fn new(out: &'a mut dyn Write, is_brief: bool) -> Self {
+        Self { out, is_brief, turn: None, is_assistant_speaking: false }
     }
 
     pub fn heading(&mut self, session: &Session, subagents: &[Session]) -> io::Result<()> {
-        let secrets = self.secrets;
-        let text = |text: &str| plain(&one_line(&secrets.text(text), LONGEST_LINE));
-        let name = |name: &str| code(&secrets.text(name));
+        let text = |text: &str| plain(&one_line(text, LONGEST_LINE));
         let started = session.started_at.map(|at| at.to_zoned_datetime(TimeZone::system()));
         writeln!(self.out, "# {}\n", text(session.title.as_deref().unwrap_or("Untitled")))?;
         let facts = [
             ("Agent", Some(session.agent.clone())),
-            ("Session", Some(name(&session.id))),
-            ("Subagent of", session.parent_id.as_deref().map(name)),
+            ("Session", Some(code(&session.id))),
+            ("Subagent of", session.parent_id.as_deref().map(code)),
             ("Project", session.project.as_deref().map(text)),
-            ("Directory", session.cwd.as_deref().map(name)),
-            ("Branch", session.git_branch.as_deref().map(name)),
+            ("Directory", session.cwd.as_deref().map(code)),
+            ("Branch", session.git_branch.as_deref().map(code)),
             ("Started", started.map(|at| at.strftime("%Y-%m-%d %H:%M %Z").to_string())),
         ];
         for (label, fact) in facts {
@@ -49,7 +45,7 @@ impl<'a> Document<'a> {
         }
         subagents.iter().try_for_each(|subagent| {
             let title = text(subagent.title.as_deref().unwrap_or("Untitled"));
-            writeln!(self.out, "- **Subagent:** {} {title}", name(&subagent.id))
+            writeln!(self.out, "- **Subagent:** {} {title}", code(&subagent.id))
         })
     }
 
@@ -67,23 +63,23 @@ impl<'a> Document<'a> {
     }
 
     fn message(&mut self, message: &Message, undone: &str) -> io::Result<()> {
-        let text = self.secrets.text(&message.text);
+        let text = &message.text;
         let (speaker, body) = match message.role {
             Role::Thinking | Role::System if self.is_brief => return Ok(()),
             Role::System => {
-                return self.folded(&format!("Injected text{undone}"), &[code_block(&text, "")]);
+                return self.folded(&format!("Injected text{undone}"), &[code_block(text, "")]);
             }
             Role::Thinking => {
                 self.assistant(undone)?;
-                return self.folded("Thinking", &[reply(&text)]);
+                return self.folded("Thinking", &[reply(text)]);
             }
             Role::Assistant => {
                 self.assistant(undone)?;
-                return writeln!(self.out, "\n{}", reply(&text));
+                return writeln!(self.out, "\n{}", reply(text));
             }
-            Role::User => ("User", quotation(&text)),
-            Role::Task => ("Task", quotation(&text)),
-            Role::Command => ("Command", code_block(&text, "")),
+            Role::User => ("User", quotation(text)),
+            Role::Task => ("Task", quotation(text)),
+            Role::Command => ("Command", code_block(text, "")),
         };
         self.is_assistant_speaking = false;
         writeln!(self.out, "\n### {speaker}{undone}\n\n{body}")
@@ -100,23 +96,23 @@ impl<'a> Document<'a> {
     fn call(&mut self, call: &ToolCall, undone: &str) -> io::Result<()> {
         self.assistant(undone)?;
         let outcome = outcome(call.status, call.exit_code);
-        let line = |text: &str| one_line(&self.secrets.text(text), LONGEST_LINE);
+        let line = |text: &str| one_line(text, LONGEST_LINE);
         let target = call.target.as_deref().map(|target| format!(" {}", code(&line(target))));
         writeln!(self.out, "\n→ **{}**{}{outcome}", plain(&line(&call.name)), target.unwrap_or_default())?;
         if self.is_brief {
             return Ok(());
         }
-        let input = code_block(&readable_input(&self.secrets.json(call.input())), "");
+        let input = code_block(&readable_input(call.input()), "");
         match call.result.as_deref().filter(|result| !result.trim().is_empty()) {
             Some(result) => {
                 let summary = format!("Input and result ({})", bytes(result.len() as u64));
-                self.folded(&summary, &[input, code_block(&self.secrets.text(result), "")])
+                self.folded(&summary, &[input, code_block(result, "")])
             }
             None => self.folded("Input", &[input]),
         }
     }
 
-    /// The summary is our own text.
+    /// Writes a collapsed section. `summary` is not escaped, so it must not come from a transcript.
     fn folded(&mut self, summary: &str, blocks: &[String]) -> io::Result<()> {
         writeln!(self.out, "\n<details><summary>{summary}</summary>\n\n{}\n\n</details>", blocks.join("\n\n"))
     }

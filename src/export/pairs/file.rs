@@ -53,7 +53,7 @@ impl<'s> PairFile<'s> {
     }
 
     /// False if another program has removed, replaced, truncated or appended to the file.
-    pub fn is_as_left(&self) -> bool {
+    pub fn is_unchanged(&self) -> bool {
         let identity = |file: Metadata| (file.dev(), file.ino());
         self.path.metadata().is_ok_and(|named| {
             named.len() == self.length && self.file.metadata().ok().map(identity) == Some(identity(named))
@@ -130,7 +130,7 @@ impl<'s> PairFile<'s> {
 }
 
 impl Destination for PairFile<'_> {
-    fn had(&mut self) -> &mut Written {
+    fn written(&mut self) -> &mut Written {
         &mut self.written
     }
 

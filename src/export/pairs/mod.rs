@@ -4,15 +4,15 @@ mod category;
 mod exchange;
 mod file;
 mod format;
-mod maker;
 mod score;
 mod trajectory;
+mod writer;
 
 use std::collections::HashSet;
 
 pub(crate) use self::file::PairFile;
 pub(crate) use self::format::Format;
-pub(crate) use self::maker::{Maker, Tally};
+pub(crate) use self::writer::{PairCounts, PairWriter};
 use crate::model::Digest;
 use crate::store::EventId;
 
@@ -40,7 +40,7 @@ impl Written {
 }
 
 pub(crate) trait Destination {
-    fn had(&mut self) -> &mut Written;
+    fn written(&mut self) -> &mut Written;
 
     /// Writes all pairs or none. After a failure, discard the destination: `had` lists pairs that it lacks.
     fn append(&mut self, pairs: &[Pair]) -> anyhow::Result<()>;

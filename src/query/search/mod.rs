@@ -2,6 +2,8 @@
 
 mod terms;
 
+use std::rc::Rc;
+
 use serde::Serialize;
 
 pub(crate) use self::terms::Terms;
@@ -35,15 +37,17 @@ pub(crate) fn check_places(places: &[Place]) -> anyhow::Result<()> {
 pub(crate) fn search<'a>(
     store: &'a Store,
     terms: &'a Terms,
-    scope: &'a Scope,
+    scope: Scope,
     columns: usize,
 ) -> Result<impl Iterator<Item = Result<Hit>> + 'a> {
     let candidates = match terms.indexed().as_slice() {
         [] => store.steps_by_recency()?.into_iter().map(|step| (step, 0.0)).collect(),
         phrases => store.steps_with_words(phrases)?,
     };
+    let scope = Rc::new(scope);
+    let ranking_scope = Rc::clone(&scope);
     let passages = (0..candidates.len()).step_by(BATCH).flat_map(move |start| {
-        match ranked(store, &candidates[start..candidates.len().min(start + BATCH)], scope) {
+        match ranked(store, &candidates[start..candidates.len().min(start + BATCH)], &ranking_scope) {
             Ok(passages) => passages.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         }
@@ -55,7 +59,7 @@ pub(crate) fn search<'a>(
         let location = |session| Location::within(session, Place::of(passage.role)).at(&passage);
         Ok(store.session(passage.session)?.map(|session| Hit { location: location(session), snippet }))
     };
-    Ok(passages.filter_map(move |passage| passage.and_then(hit).transpose()))
+    Ok(passages.filter_map(move |passage| passage.and_then(&hit).transpose()))
 }
 
 fn ranked(store: &Store, candidates: &[(StepId, f64)], scope: &Scope) -> Result<Vec<Passage>> {

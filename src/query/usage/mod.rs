@@ -11,9 +11,8 @@ mod totals;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
-use strum::Display;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 pub(crate) use self::cache::forget_rates;
 use self::groups::{Group, GroupedUsage, Sums};
@@ -23,10 +22,9 @@ pub(crate) use self::table::BadPriceTable;
 pub(crate) use self::totals::Totals;
 use crate::store::{Filter, Store};
 
-#[derive(Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-#[schemars(inline)]
 pub(crate) enum By {
     #[default]
     Day,

@@ -1,18 +1,14 @@
 //! `wakelog consumers`
 
-use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context as _;
 use serde::Serialize;
 
-use super::terminal::{Column, DIM, NOTE, Out, Table, ago, clean_line, tell};
+use super::terminal::{Column, DIM, NOTE, Out, Table, ago, clean_line, eprint_line};
 use super::{Context, Exit};
-use crate::app::settings::ConsumerName;
-use crate::export::feed::{self, ConsumerStatus, Start};
+use crate::app::{ConsumerName, ConsumerStatus, Start};
 use crate::model::counted;
-use crate::store::{Consumer, Store};
 
 /// List the feed's consumers and hooks, or change a cursor
 #[derive(clap::Args)]
@@ -60,12 +56,34 @@ enum Done<'a> {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let store = context.open()?;
+        context.refresh()?;
+        let app = &context.app;
         let (done, sentence) = match &self.action {
-            None => return list(&store, context, out),
-            Some(Action::Import { name, file }) => import(&store, &name.0, file)?,
-            Some(Action::Reset { name, after }) => reset(&store, &name.0, *after)?,
-            Some(Action::Remove { name }) => remove(&store, &name.0)?,
+            None => return list(context, out),
+            Some(Action::Import { name, file }) => {
+                let imported = app.import_consumer(name, file)?;
+                let (name, sessions, unknown_session_ids) = (&name.0, imported.sessions, imported.unknown_session_ids);
+                if let Some(example) = unknown_session_ids.first() {
+                    let unknown = counted(unknown_session_ids.len() as u64, "session");
+                    tracing::warn!(
+                        "the archive lacks {unknown} that the file names, such as {example}; if a first sync is under way, import again after it"
+                    );
+                }
+                let sentence = format!("Marked {} as seen by {name}.", counted(sessions as u64, "session"));
+                (Done::Imported { name, sessions, unknown_session_ids }, sentence)
+            }
+            Some(Action::Reset { name, after }) => {
+                let (cursor, name) = (app.reset_consumer(name, *after)?, &name.0);
+                let sentence = match cursor {
+                    0 => format!("{name} starts again from the beginning."),
+                    _ => format!("{name} goes on after event {cursor}."),
+                };
+                (Done::Reset { name, cursor }, sentence)
+            }
+            Some(Action::Remove { name }) => {
+                app.remove_consumer(name)?;
+                (Done::Removed { name: &name.0 }, format!("Removed {}.", name.0))
+            }
         };
         if context.json() {
             out.json(&done)?;
@@ -76,92 +94,35 @@ impl Args {
     }
 }
 
-fn import<'a>(store: &Store, name: &'a str, file: &Path) -> anyhow::Result<(Done<'a>, String)> {
-    let marks = File::open(file).map_err(anyhow::Error::from).and_then(feed::read_marks);
-    let marks = marks.with_context(|| format!("{}: cannot import", file.display()))?;
-    let _lock = feed::lock(store, name)?;
-    let unknown_session_ids = store.write_with_retry(|writer| {
-        if store.consumer(name)?.is_none() {
-            writer.save_consumer(&Consumer::new(name, 0))?;
-        }
-        let mut unknown = Vec::new();
-        for mark in &marks {
-            if !writer.mark_seen(name, mark)? {
-                unknown.push(mark.session_id.clone());
-            }
-        }
-        Ok(unknown)
-    })?;
-    if let Some(example) = unknown_session_ids.first() {
-        let unknown = counted(unknown_session_ids.len() as u64, "session");
-        tracing::warn!(
-            "the archive lacks {unknown} that the file names, such as {example}; if a first sync is under way, import again after it"
-        );
-    }
-    let sessions = marks.len() - unknown_session_ids.len();
-    let sentence = format!("Marked {} as seen by {name}.", counted(sessions as u64, "session"));
-    Ok((Done::Imported { name, sessions, unknown_session_ids }, sentence))
-}
-
-fn reset<'a>(store: &Store, name: &'a str, after: Option<Start>) -> anyhow::Result<(Done<'a>, String)> {
-    let _lock = feed::lock(store, name)?;
-    let cursor = after.map_or(Ok(0), |start| start.seq(store))?;
-    let mut consumer = Consumer { cursor, failure: None, ..existing(store, name)? };
-    consumer.since = after.and(consumer.since);
-    store.write_with_retry(|writer| {
-        if after.is_none() {
-            writer.remove_consumer(name)?;
-        }
-        writer.save_consumer(&consumer)
-    })?;
-    let sentence = match cursor {
-        0 => format!("{name} starts again from the beginning."),
-        _ => format!("{name} goes on after event {cursor}."),
-    };
-    Ok((Done::Reset { name, cursor }, sentence))
-}
-
-fn remove<'a>(store: &Store, name: &'a str) -> anyhow::Result<(Done<'a>, String)> {
-    let _lock = feed::lock(store, name)?;
-    existing(store, name)?;
-    store.write_with_retry(|writer| writer.remove_consumer(name))?;
-    Ok((Done::Removed { name }, format!("Removed {name}.")))
-}
-
-fn existing(store: &Store, name: &str) -> anyhow::Result<Consumer> {
-    let missing = || format!("there is no consumer named {name:?}; `wakelog consumers` lists them");
-    store.consumer(name)?.with_context(missing)
-}
-
-fn list(store: &Store, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-    let standings = ConsumerStatus::of_all(store)?;
+fn list(context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+    let consumers = context.app.consumers()?;
     if context.json() {
-        standings.iter().try_for_each(|standing| out.json(standing))?;
+        consumers.iter().try_for_each(|consumer| out.json(consumer))?;
         return Ok(Exit::Success);
     }
-    if standings.is_empty() {
-        tell("There are no consumers yet; `wakelog feed --consumer NAME` makes one.");
+    if consumers.is_empty() {
+        eprint_line("There are no consumers yet; `wakelog feed --consumer NAME` makes one.");
         return Ok(Exit::Success);
     }
     let mut table = Table::new([
         Column::text("NAME").styled(NOTE),
-        Column::text("KINDS").expendable(4),
-        Column::number("CURSOR").expendable(3),
+        Column::text("KINDS").drop_order(4),
+        Column::number("CURSOR").drop_order(3),
         Column::number("WAITING"),
-        Column::number("DELIVERED").expendable(2),
-        Column::text("LAST").styled(DIM).expendable(1),
+        Column::number("DELIVERED").drop_order(2),
+        Column::text("LAST").styled(DIM).drop_order(1),
         Column::text("STATE").shrinks_to(20),
     ]);
-    for standing in &standings {
-        let kinds: Vec<&str> = standing.kinds.iter().map(Into::into).collect();
+    for consumer in &consumers {
+        let kinds: Vec<&str> = consumer.kinds.iter().map(Into::into).collect();
         table.add([
-            standing.name.clone(),
+            consumer.name.clone(),
             if kinds.is_empty() { "all".to_owned() } else { kinds.join(",") },
-            standing.cursor.to_string(),
-            waiting(standing),
-            standing.delivered.to_string(),
-            standing.delivered_at.map(ago).unwrap_or_default(),
-            state(standing),
+            consumer.cursor.to_string(),
+            waiting(consumer),
+            consumer.delivered.to_string(),
+            consumer.delivered_at.map(ago).unwrap_or_default(),
+            state(consumer),
         ]);
     }
     table.write(out)?;
@@ -169,7 +130,7 @@ fn list(store: &Store, context: &Context, out: &mut Out) -> anyhow::Result<Exit>
 }
 
 pub(super) fn waiting(ConsumerStatus { waiting, .. }: &ConsumerStatus) -> String {
-    format!("{waiting}{}", if *waiting == ConsumerStatus::MOST_WAITING { "+" } else { "" })
+    format!("{waiting}{}", if *waiting == ConsumerStatus::MAX_WAITING { "+" } else { "" })
 }
 
 pub(super) fn state(ConsumerStatus { hook, pid, error, .. }: &ConsumerStatus) -> String {

@@ -1,14 +1,9 @@
 //! `wakelog export`
 
-use serde::Serialize;
-use serde_json::value::RawValue;
-
 use super::terminal::Out;
-use super::{BadUsage, Context, Exit};
-use crate::export::markdown::Document;
+use super::{Context, Exit};
+use crate::app::InvalidInput;
 use crate::model::secrets::Secrets;
-use crate::query::Outputs;
-use crate::store::{Body, Session, Step};
 
 /// Write a whole session as Markdown or JSON, with secrets masked
 #[derive(clap::Args)]
@@ -26,42 +21,16 @@ pub(super) struct Args {
     reveal: bool,
 }
 
-#[derive(Serialize)]
-struct Export {
-    #[serde(flatten)]
-    session: Session,
-    subagent_ids: Vec<String>,
-    steps: Vec<Step>,
-}
-
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         if context.json() && self.brief {
-            return Err(BadUsage("--brief is for Markdown; JSON always has the whole session".to_owned()).into());
+            return Err(InvalidInput("--brief is for Markdown; JSON always has the whole session".to_owned()).into());
         }
-        let (store, secrets) = (context.open()?, Secrets::masked_unless(self.reveal));
-        let session = store.find_session(&self.id)?;
-        let subagents = store.subagents(&session)?;
-        let mut outputs = (!self.brief).then(|| Outputs::of(&store, &session)).transpose()?;
-        let steps = store.steps(&session, 1..=u64::MAX).map(|step| {
-            let mut step = step?;
-            if let (Some(outputs), Body::ToolCall(call)) = (&mut outputs, &mut step.body) {
-                outputs.fill(call)?;
-            }
-            anyhow::Ok(step)
-        });
-
+        let view = context.read_with(Secrets::masked_unless(self.reveal))?;
         if context.json() {
-            let subagent_ids = subagents.into_iter().map(|subagent| subagent.id).collect();
-            let steps = steps.collect::<anyhow::Result<_>>()?;
-            let json = serde_json::to_string(&Export { session, subagent_ids, steps })?;
-            out.json(&serde_json::from_str::<&RawValue>(&secrets.json(&json))?)?;
+            out.json(&view.export(&self.id)?)?;
         } else {
-            let mut document = Document::new(out, secrets, self.brief);
-            document.heading(&session, &subagents)?;
-            for step in steps {
-                document.step(&step?)?;
-            }
+            view.export_markdown(&self.id, self.brief, out)?;
         }
         Ok(Exit::Success)
     }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
 use std::process::Command;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -10,11 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::filters::FilterArgs;
 use super::terminal::Out;
 use super::{Context, Exit};
-use crate::app::settings::{ConsumerName, Seconds};
-use crate::daemon::BackgroundTask;
-use crate::export::feed::{self, Hook, Program, Reader, Sink, Start};
-use crate::store::CommitWaiter;
-use crate::store::{Event, EventKind, Selection};
+use crate::app::{CommitWaiter, ConsumerName, Event, EventKind, FeedOptions, Program, Seconds, Sink, Start};
 
 const KINDS: [&str; 7] = ["session", "message", "tool_call", "usage", "turn", "alert", "forgotten"];
 
@@ -36,7 +31,7 @@ pub(super) struct Args {
     /// Keep a cursor under this name, and go on from it next time
     #[arg(long, value_name = "NAME")]
     consumer: Option<ConsumerName>,
-    /// Begin after this event, or with the next new one; a consumer heeds it only when it is new
+    /// Begin after this event, or with the next new one; ignored if the consumer already has a cursor
     #[arg(long, value_name = "SEQ|now")]
     after: Option<Start>,
     /// Go on as events come, and try a failed command again
@@ -54,66 +49,26 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let selection = Selection::new(self.kind.clone(), self.filters.resolve()?);
-        let name = self.consumer.as_ref().map(|name| name.0.as_str());
-        // Before the sync, so that a second process is turned away at once.
-        let _lock = name.map(|name| feed::lock(&context.open_as_is()?, name)).transpose()?;
-        let (store, commits) = context.open_with_waiter(self.follow)?;
-        let after = self.after.map_or(Ok(0), |start| start.seq(&store))?;
-        let reader = match name {
-            None => Reader::unnamed(&store, selection, after),
-            Some(name) => {
-                if matches!(self.after, Some(Start::After(_))) && store.consumer(name)?.is_some() {
-                    tracing::warn!("{name} goes on from its cursor; `wakelog consumers reset --after` moves that");
-                }
-                Reader::named(&store, name, selection, after)?
-            }
-        };
-        let reader = reader.limit(self.filters.limit);
+        let (app, filter) = (&context.app, self.filters.resolve()?);
+        // The lock comes before the sync, so that a second process is refused at once.
+        let consumer = self.consumer.map(|name| app.lock_consumer(name)).transpose()?;
+        let (_, commits) = context.read_with_waiter(self.follow)?;
+        if let (Some(consumer), Some(Start::After(_))) = (&consumer, self.after)
+            && consumer.has_cursor
+        {
+            tracing::warn!("{} goes on from its cursor; `wakelog consumers reset --after` moves that", consumer.name);
+        }
+        let options = FeedOptions { kinds: self.kind, filter, consumer, after: self.after, follow: self.follow };
         match self.command.split_first() {
-            None => self.deliver(reader, out, commits),
+            None => app.feed(options, out, commits)?,
             Some((program, arguments)) => {
                 let mut command = Command::new(program);
                 command.args(arguments);
-                self.deliver(reader, &mut Program::new(command, self.timeout.map(|it| it.0)), commits)
+                app.feed(options, &mut Program::new(command, self.timeout.map(|timeout| timeout.0)), commits)?;
             }
-        }
-    }
-
-    fn deliver(&self, mut reader: Reader, sink: &mut impl Sink, mut commits: CommitWaiter) -> anyhow::Result<Exit> {
-        if self.follow {
-            reader.follow(sink, &mut commits)?;
-        } else {
-            anyhow::ensure!(reader.catch_up(sink, &commits)?, "stopped before the end of the feed");
         }
         Ok(Exit::Success)
     }
-}
-
-/// The hooks of the settings, for the daemon. Their paths start from the settings' folder.
-pub(super) fn hooks(context: &Context) -> Vec<Box<dyn BackgroundTask>> {
-    let folder = context.settings_folder();
-    let expand = |text: &str| match text.starts_with("~/") {
-        true => context.environment.expand(Path::new(text)),
-        false => text.into(),
-    };
-    let hooks = context.settings.hooks.iter().map(|(name, hook)| {
-        let program = &hook.command.program;
-        let mut command = Command::new(match program.contains('/') {
-            true => folder.join(expand(program)),
-            false => program.into(),
-        });
-        command.args(hook.command.arguments.iter().map(|word| expand(word))).current_dir(folder);
-        let selection = Selection {
-            kinds: hook.kinds.0.clone(),
-            agents: hook.agents.0.iter().map(|agent| agent.0.to_owned()).collect(),
-            project: hook.project.as_deref().map(|it| expand(it).to_string_lossy().into_owned()),
-            ..Selection::default()
-        };
-        let program = Program::new(command, hook.timeout.map(|it| it.0)).quiet();
-        Hook { name: name.0.clone(), selection, program }
-    });
-    crate::app::tasks::for_hooks(hooks.collect())
 }
 
 impl Sink for Out {

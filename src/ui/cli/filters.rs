@@ -2,10 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::BadUsage;
-use crate::app::settings::AgentName;
-use crate::query::{When, bounds};
-use crate::store::Filter;
+use crate::app::{self, AgentName, Filter, InvalidInput, When};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -32,27 +29,25 @@ impl FilterArgs {
         self.agent.is_empty() && self.project.is_none() && self.since.is_none() && self.until.is_none()
     }
 
-    /// With days in the local zone.
+    /// Builds the filter, with days in the local time zone.
     pub fn resolve(&self) -> anyhow::Result<Filter> {
         // Finding the zone reads files, and most runs name no time.
         self.resolve_in(if self.since.is_some() || self.until.is_some() { TimeZone::system() } else { TimeZone::UTC })
     }
 
     pub fn resolve_in(&self, zone: TimeZone) -> anyhow::Result<Filter> {
-        let (since, until) = bounds(self.since, self.until, zone).map_err(BadUsage::from)?;
         let project = self.project.as_deref().map(project).transpose()?;
-        let agents = self.agent.iter().map(|agent| agent.0.to_owned()).collect();
-        Ok(Filter { agents, project, since, until, limit: self.limit })
+        Ok(Filter { limit: self.limit, ..app::filter(&self.agent, project, (self.since, self.until), zone)? })
     }
 }
 
-/// A name as it is, and a folder as an agent would have recorded it.
-fn project(typed: &str) -> Result<String, BadUsage> {
+/// Leaves a project's name alone, and makes a folder absolute, as an agent records it.
+fn project(typed: &str) -> Result<String, InvalidInput> {
     let (first, rest) = typed.split_once('/').unwrap_or((typed, ""));
     let folder = match first {
         "~" => std::env::home_dir().map(|home| home.join(rest)),
         "." | ".." => {
-            Some(std::fs::canonicalize(typed).map_err(|error| BadUsage(format!("--project {typed}: {error}")))?)
+            Some(std::fs::canonicalize(typed).map_err(|error| InvalidInput(format!("--project {typed}: {error}")))?)
         }
         _ if first.is_empty() || first == typed => None,
         _ => std::fs::canonicalize(typed).ok(),

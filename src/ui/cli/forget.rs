@@ -2,20 +2,13 @@
 
 use std::io::{BufRead, Write};
 
-use anyhow::Context as _;
-use jiff::Timestamp;
-use serde::Serialize;
-
 use super::filters::FilterArgs;
-use super::sync::sync_with_progress;
-use super::terminal::{Out, bytes, clean_line, one_line, tell};
-use super::{BadUsage, Context, Exit};
-use crate::daemon;
+use super::terminal::{Out, bytes, clean_line, eprint_line, one_line, with_progress_bar};
+use super::{Context, Exit};
+use crate::app::{ForgetPlan, ForgetSelection, InvalidInput};
 use crate::model::counted;
-use crate::query::usage::forget_rates;
-use crate::store::{Filter, ForgetTarget, Session, Store};
 
-const NAMED_IN_QUESTION: usize = 20;
+const SESSIONS_LISTED: usize = 20;
 
 /// Remove sessions from the archive for good, and keep them out; the agent's files are not touched
 #[derive(clap::Args)]
@@ -36,50 +29,27 @@ pub(super) struct Args {
     filters: FilterArgs,
 }
 
-#[derive(Serialize)]
-struct Summary {
-    forgotten: Vec<ForgetTarget>,
-    /// Sessions that still hold copies of what was forgotten.
-    fork_ids: Vec<String>,
-    freed_bytes: u64,
-}
-
-#[derive(Serialize)]
-struct Undone {
-    session_id: String,
-    /// Whether its transcript was found and taken in again.
-    synced: bool,
-}
-
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         if self.id.is_none() && self.filters.is_empty() {
-            return Err(BadUsage(
+            return Err(InvalidInput(
                 "name a session, or choose some with --project, --agent, --since or --until".to_owned(),
             )
             .into());
         }
-        let store = context.open()?;
-        let chosen = match &self.id {
-            Some(id) if self.undo => return undo(id, &store, context, out),
-            Some(id) => named(id, &store)?,
-            None => matching(&self.filters.resolve()?, &store)?,
+        context.refresh()?;
+        let selection = match self.id {
+            Some(id) if self.undo => return undo(&id, context, out),
+            Some(id) => ForgetSelection::Id(id),
+            None => ForgetSelection::Matching(self.filters.resolve()?),
         };
-        let ids: Vec<String> = chosen.iter().map(|session| session.id.clone()).collect();
-        let doomed = store.with_subagents(&ids)?;
-        let fork_ids = store.forks_of(&doomed)?;
-        if !self.yes && !ids.is_empty() && !confirm(&chosen, &doomed)? {
-            tell("Nothing was forgotten. To go ahead without being asked, pass --yes.");
+        let plan = context.app.plan_forget(&selection)?;
+        if !self.yes && !plan.sessions.is_empty() && !confirm(&plan)? {
+            eprint_line("Nothing was forgotten. To go ahead without being asked, pass --yes.");
             return Ok(Exit::Failure);
         }
 
-        let size = store.size();
-        let forgotten = if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
-        let wiped = store.wipe();
-        daemon::request_rescan(&context.database);
-        wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
-        forget_rates(&context.database)?;
-        let summary = Summary { forgotten, fork_ids, freed_bytes: size.saturating_sub(store.size()) };
+        let summary = context.app.forget(plan)?;
         if context.json() {
             out.json(&summary)?;
             return Ok(Exit::Success);
@@ -98,52 +68,23 @@ impl Args {
     }
 }
 
-/// Nothing, for a session that is forgotten already.
-fn named(id: &str, store: &Store) -> anyhow::Result<Vec<Session>> {
-    let session = match store.find_session(id) {
-        Err(error) if error.is_forgotten() => return Ok(Vec::new()),
-        found => found?,
-    };
-    if let Some(host) = store.host_of(&session)? {
-        anyhow::bail!("{} is part of the transcript of {host}; forget that session instead", session.id);
-    }
-    Ok(vec![session])
-}
-
-/// Filters take a session with its subagents or not at all, so that none is left with a part missing.
-fn matching(filter: &Filter, store: &Store) -> anyhow::Result<Vec<Session>> {
-    let mut chosen = Vec::new();
-    for session in store.sessions(&Filter { limit: None, ..filter.clone() })? {
-        let has_parent = session
-            .parent_id
-            .as_ref()
-            .is_some_and(|parent| store.find_session(parent).is_ok_and(|found| found.id == *parent));
-        let tree = store.with_subagents(std::slice::from_ref(&session.id))?;
-        let is_recent = filter.until.is_some() && tree.iter().any(|member| member.updated_at >= filter.until);
-        if !has_parent && !is_recent && store.host_of(&session)?.is_none() {
-            chosen.push(session);
-        }
-    }
-    chosen.truncate(filter.limit.unwrap_or(usize::MAX));
-    Ok(chosen)
-}
-
-fn confirm(chosen: &[Session], doomed: &[ForgetTarget]) -> anyhow::Result<bool> {
-    for session in chosen.iter().take(NAMED_IN_QUESTION) {
-        tell(format_args!(
+fn confirm(plan: &ForgetPlan) -> anyhow::Result<bool> {
+    let chosen = &plan.sessions;
+    for session in chosen.iter().take(SESSIONS_LISTED) {
+        eprint_line(format_args!(
             "  {}  {}",
             clean_line(&session.id),
             one_line(session.title.as_deref().unwrap_or_default(), 50)
         ));
     }
-    if chosen.len() > NAMED_IN_QUESTION {
-        tell(format_args!("  and {} more", chosen.len() - NAMED_IN_QUESTION));
+    if chosen.len() > SESSIONS_LISTED {
+        eprint_line(format_args!("  and {} more", chosen.len() - SESSIONS_LISTED));
     }
-    let subagents = match doomed.len().saturating_sub(chosen.len()) {
+    let subagents = match plan.subagents {
         0 => String::new(),
         more => format!(" and {}", counted(more as u64, "subagent")),
     };
-    let only_copies = match doomed.iter().filter(|session| session.is_only_copy).count() {
+    let only_copies = match plan.only_copies {
         0 => String::new(),
         lost => format!(" The archive has the only copy of all or part of {lost}."),
     };
@@ -152,14 +93,8 @@ fn confirm(chosen: &[Session], doomed: &[ForgetTarget]) -> anyhow::Result<bool> 
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-fn undo(id: &str, store: &Store, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-    let session_id = store.unforget(id, Timestamp::now())?;
-    if context.may_sync() {
-        sync_with_progress(context, store)?;
-    }
-    daemon::request_rescan(&context.database);
-    let undone =
-        Undone { synced: store.find_session(&session_id).is_ok_and(|session| session.id == session_id), session_id };
+fn undo(id: &str, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+    let undone = with_progress_bar(|progress| context.app.unforget(id, progress))?;
     if context.json() {
         out.json(&undone)?;
     } else {

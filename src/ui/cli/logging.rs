@@ -16,7 +16,6 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::terminal::clean_line;
-use crate::sys::sidecar::beside;
 
 /// The size of the log, and of the one older copy that is kept.
 const FILE_LIMIT: u64 = 1 << 20;
@@ -31,16 +30,16 @@ pub(super) fn start(verbosity: u8, is_daemon: bool) {
         1 => LevelFilter::DEBUG,
         _ => LevelFilter::TRACE,
     };
-    let asked = std::env::var("RUST_LOG")
+    let requested = std::env::var("RUST_LOG")
         .ok()
-        .filter(|asked| !asked.is_empty() && verbosity == 0)
-        .and_then(|asked| asked.parse().ok());
-    let targets = asked.unwrap_or_else(|| Targets::new().with_target("wakelog", level));
+        .filter(|requested| !requested.is_empty() && verbosity == 0)
+        .and_then(|requested| requested.parse().ok());
+    let targets = requested.unwrap_or_else(|| Targets::new().with_target("wakelog", level));
     let lines = tracing_subscriber::fmt::layer()
         .log_internal_errors(false)
         .event_format(Line { is_daemon })
         .with_writer(|| Sink);
-    // It can fail only if there is a subscriber already, which then does the logging.
+    // This fails only if a subscriber is already set, and that one then does the logging.
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(targets).with(lines));
 }
 
@@ -63,7 +62,7 @@ impl LogFile {
     fn append(&mut self, line: &[u8]) -> io::Result<()> {
         if self.file.metadata()?.len() + line.len() as u64 > FILE_LIMIT {
             // On a full disk the older lines are lost, which makes room for the newer.
-            let _ = std::fs::copy(&self.path, beside(&self.path, ".1"));
+            let _ = std::fs::copy(&self.path, self.path.with_added_extension("1"));
             self.file.set_len(0)?;
         }
         self.file.write_all(line)

@@ -1,4 +1,4 @@
-//! `wakelog completions` and `wakelog man`, both made from the definition that gives `--help`.
+//! `wakelog completions` and `wakelog man`, both generated from the same definition as `--help`.
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -2,10 +2,10 @@
 
 use std::io::IsTerminal;
 
-use super::terminal::tell;
+use super::terminal::eprint_line;
 use super::{Context, Exit};
 use crate::model::secrets::Secrets;
-use crate::ui::mcp::{self, Config};
+use crate::ui::mcp;
 
 /// Let an agent search and read the archive: a read-only MCP server on standard input and output
 #[derive(clap::Args)]
@@ -20,19 +20,10 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Exit> {
-        // A wrong archive is reported at once, where whoever registers the server will see it.
-        let store = context.open_as_is()?;
         if std::io::stdin().is_terminal() {
-            tell("This is for an agent to start; `wakelog mcp --help` says how. Ctrl-D ends it.");
+            eprint_line("This is for an agent to start; `wakelog mcp --help` says how. Ctrl-D ends it.");
         }
-        mcp::serve(
-            store,
-            Config {
-                sources: context.may_sync().then(|| context.sources(&[])).transpose()?,
-                usage: context.usage_settings(),
-                secrets: Secrets::masked_unless(self.reveal),
-            },
-        )?;
+        mcp::serve(context.app.clone(), Secrets::masked_unless(self.reveal))?;
         Ok(Exit::Success)
     }
 }

@@ -1,16 +1,17 @@
-//! A file per command: arguments in, text or JSON out.
+//! The command line. Each command has a file, which parses its arguments and prints text or JSON.
 
+mod choices;
 mod consumers;
 mod context;
 mod export;
 mod feed;
 mod filters;
-mod finds;
 mod forget;
+mod global;
 mod grep;
-mod invocation;
 mod logging;
 mod manual;
+mod matches;
 mod mcp;
 mod monitor;
 mod pairs;
@@ -25,7 +26,6 @@ mod sql;
 mod status;
 mod stop;
 mod sync;
-mod tasks;
 mod terminal;
 mod timeline;
 mod usage;
@@ -33,15 +33,15 @@ mod verify;
 mod waste;
 mod watch;
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use self::context::{Context, GlobalArgs};
+use self::context::Context;
+use self::global::GlobalArgs;
 use self::terminal::{Out, clean};
-use crate::app::settings;
-use crate::sys::lock::AlreadyRunning;
+use crate::app::ErrorKind;
 
 /// Keeps everything that AI coding agents write in one SQLite file.
 #[derive(Parser)]
@@ -96,13 +96,12 @@ enum Command {
 }
 
 impl Command {
-    /// A mistake in the settings must not stand between a person and a daemon that is running.
+    /// The commands that manage a daemon must work even if the settings file has a mistake.
     fn needs_settings(&self) -> bool {
         !matches!(self, Self::Status(_) | Self::Stop(_) | Self::Service(_) | Self::Completions(_) | Self::Man(_))
     }
 
     fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let context = &if self.needs_settings() { context.with_settings()? } else { context.clone() };
         match self {
             Self::Watch(args) => args.run(context, out),
             Self::Status(args) => args.run(context, out),
@@ -146,37 +145,26 @@ enum Exit {
     NothingFound = 4,
 }
 
-/// A mistake in the arguments that the parser could not see.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct BadUsage(String);
-
-impl From<anyhow::Error> for BadUsage {
-    fn from(error: anyhow::Error) -> Self {
-        Self(format!("{error:#}"))
-    }
-}
-
-/// The whole of the `wakelog` program. It is not part of the library's interface.
+/// Runs the `wakelog` program. This is not part of the library's interface.
 pub fn main() -> ExitCode {
     let Cli { command, global } = passwords::parse_arguments();
     logging::start(global.verbose, matches!(&command, Command::Watch(args) if args.is_daemon()));
     let mut out = Out::new();
-    let outcome = Context::new(global).and_then(|context| command.run(&context, &mut out));
+    let outcome = Context::new(global, command.needs_settings()).and_then(|context| command.run(&context, &mut out));
     let flushed = out.flush();
     ExitCode::from(outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)).unwrap_or_else(|error| report(&error)) as u8)
 }
 
 fn report(error: &anyhow::Error) -> Exit {
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::Success;
     }
-    terminal::tell(format_args!("wakelog: {}", clean(&passwords::scrub(format!("{error:#}")))));
-    if error.is::<BadUsage>() || error.is::<settings::Error>() {
-        Exit::BadUsage
-    } else if error.is::<AlreadyRunning>() {
-        Exit::AlreadyRunning
-    } else {
-        Exit::Failure
+    terminal::eprint_line(format_args!("wakelog: {}", clean(&passwords::scrub(format!("{error:#}")))));
+    match ErrorKind::of(error) {
+        ErrorKind::InvalidInput => Exit::BadUsage,
+        ErrorKind::AlreadyRunning => Exit::AlreadyRunning,
+        ErrorKind::NotFound | ErrorKind::Ambiguous | ErrorKind::Busy | ErrorKind::Damaged | ErrorKind::Other => {
+            Exit::Failure
+        }
     }
 }

@@ -1,18 +1,15 @@
 //! `wakelog monitor`
 
 use std::io::Write;
-use std::time::Instant;
 
-use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::terminal::{Out, clean_line, duration, tell};
+use super::terminal::{Out, clean_line, duration, eprint_line};
 use super::timeline::{offset, write_entry};
-use super::{BadUsage, Context, Exit};
-use crate::analysis::monitor::{self, Ending, Event, Level, Now, TimelineEvent, Watch};
-use crate::app::settings::Seconds;
-use crate::model::Digest;
-use crate::sys::lock::Lock;
+use super::{Context, Exit};
+use crate::app::{
+    InvalidInput, Level, MonitorEvent, MonitorOptions, MonitorUpdate, Seconds, StopReason, TimelineEvent,
+};
 
 /// Watch one session for wasted effort, until it is clean or has closed
 #[derive(clap::Args)]
@@ -34,47 +31,40 @@ struct Summary<'a> {
     session_id: &'a str,
     entries: u64,
     duration_ms: u128,
-    reason: Ending,
+    reason: StopReason,
 }
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         if self.probe.as_ref().is_some_and(|probe| probe.trim().is_empty()) {
-            return Err(BadUsage("--probe needs a command, such as 'git diff --stat'".to_owned()).into());
+            return Err(InvalidInput("--probe needs a command, such as 'git diff --stat'".to_owned()).into());
         }
-        let mut limits = context.settings.monitor.limits();
-        limits.interval = self.interval.map_or(limits.interval, |interval| interval.0);
-        let (store, commits) = context.open_with_waiter(true)?;
-        let session = store.find_session(&self.id)?;
-        // An id is a transcript's word, so it does not go into a path.
-        let lock = format!("monitor-{:016x}", Digest::of(&session.id).0);
-        let _lock = Lock::take(store.path(), &lock, &format!("a monitor of session {}", session.id))?;
-
-        let began = Instant::now();
-        let watch = Watch::new(&store, &session, &context.settings.waste.0, limits, Timestamp::now())?;
-        let id = clean_line(&session.id);
-        tell(format_args!(
-            "Monitoring {id}, with a check every {}.",
-            duration(SignedDuration::try_from(limits.interval)?)
-        ));
-        let clock = || Now { elapsed: began.elapsed(), timestamp: Timestamp::now() };
-        let mut entries = 0;
-        let reason = monitor::run(watch, self.probe.as_deref(), commits, clock, |entry| {
-            entries += 1;
-            if context.json() { out.json(entry) } else { announce(entry, out) }?;
-            out.flush()
+        let (_, commits) = context.read_with_waiter(true)?;
+        let options = MonitorOptions { interval: self.interval.map(|interval| interval.0), probe: self.probe };
+        let summary = context.app.monitor(&self.id, options, commits, |update| match update {
+            MonitorUpdate::Started { session_id, interval } => {
+                let interval = duration(interval.try_into().map_err(std::io::Error::other)?);
+                eprint_line(format_args!("Monitoring {}, with a check every {interval}.", clean_line(session_id)));
+                Ok(())
+            }
+            MonitorUpdate::Recorded(entry) => {
+                if context.json() { out.json(entry) } else { write_if_notable(entry, out) }?;
+                out.flush()
+            }
         })?;
 
-        let lasted = began.elapsed();
+        let (session_id, entries, reason, lasted) =
+            (&summary.session_id, summary.entries, summary.reason, summary.duration);
         if context.json() {
-            out.json(&Summary { session_id: &session.id, entries, duration_ms: lasted.as_millis(), reason })?;
+            out.json(&Summary { session_id, entries, duration_ms: lasted.as_millis(), reason })?;
             return Ok(Exit::Success);
         }
+        let id = clean_line(session_id);
         let why = match reason {
-            Ending::Clean => "its checks were clean",
-            Ending::Closed => "it has closed",
-            Ending::Forgotten => "it was forgotten",
-            Ending::Signal => "a signal came",
+            StopReason::Clean => "its checks were clean",
+            StopReason::Closed => "it has closed",
+            StopReason::Forgotten => "it was forgotten",
+            StopReason::Signal => "a signal came",
         };
         let (noun, lasted) = (if entries == 1 { "entry" } else { "entries" }, duration(lasted.try_into()?));
         writeln!(out, "Stopped monitoring session {id}, since {why}: {entries} {noun} in {lasted}.")?;
@@ -82,13 +72,13 @@ impl Args {
     }
 }
 
-fn announce(entry: &TimelineEvent, out: &mut Out) -> std::io::Result<()> {
+fn write_if_notable(entry: &TimelineEvent, out: &mut Out) -> std::io::Result<()> {
     match &entry.event {
-        Event::Prompt { .. } => Ok(()),
-        Event::Check(check) if check.level == Level::Quiet => Ok(()),
-        Event::Probe { output, .. } => {
+        MonitorEvent::Prompt { .. } => Ok(()),
+        MonitorEvent::Check(check) if check.level == Level::Quiet => Ok(()),
+        MonitorEvent::Probe { output, .. } => {
             writeln!(out, "{}  observed {} bytes", offset(entry), output.len())
         }
-        Event::Check(_) | Event::Alert(_) => write_entry(entry, out),
+        MonitorEvent::Check(_) | MonitorEvent::Alert(_) => write_entry(entry, out),
     }
 }

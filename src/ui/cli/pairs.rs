@@ -1,7 +1,7 @@
 //! `wakelog pairs`
 
 use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -10,15 +10,11 @@ use serde_json::value::RawValue;
 use signal_hook::consts::SIGXFSZ;
 
 use super::filters::FilterArgs;
-use super::terminal::{Out, tell};
-use super::{BadUsage, Context, Exit};
-use crate::app::settings::Seconds;
-use crate::export::feed;
-use crate::export::pairs::{Destination, Format, Maker, Pair, PairFile, Tally, Written};
+use super::terminal::{Out, eprint_line};
+use super::{Context, Exit};
+use crate::app::{Format, InvalidInput, PairCounts, PairOptions, PairSink, Seconds};
 use crate::model::counted;
 use crate::model::secrets::Secrets;
-use crate::store::{CommitWaiter, Wake};
-use crate::store::{EventKind, Selection};
 
 /// Make training examples of finished turns
 #[derive(clap::Args)]
@@ -43,7 +39,7 @@ pub(super) struct Args {
     /// Leave keys, tokens and passwords as they are
     #[arg(long)]
     reveal: bool,
-    /// Append what this file has not had, instead of printing everything
+    /// Append the new pairs to this file, instead of printing them all
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Go on as turns finish
@@ -64,118 +60,54 @@ impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         if self.explain && self.format == Format::OpenAi {
             let why = "the openai format has no place for reasons; use --explain with another";
-            return Err(BadUsage(why.to_owned()).into());
+            return Err(InvalidInput(why.to_owned()).into());
         }
-        let selection = Selection::new(vec![EventKind::Turn], self.filters.resolve()?);
-        let (store, commits) = context.open_with_waiter(self.follow)?;
-        let maker = Maker {
-            store: &store,
-            selection,
+        let options = PairOptions {
+            filter: self.filters.resolve()?,
             format: self.format,
             min_quality: self.min_quality,
             explain: self.explain,
             secrets: Secrets::masked_unless(self.reveal),
-            limit: self.filters.limit.unwrap_or(usize::MAX),
-            seen: 0,
+            file: self.output.clone(),
+            follow_interval: self.follow.then_some(self.interval.0),
         };
-        match self.output.as_deref().map(|path| context.environment.expand(path)) {
-            Some(path) => self.append(maker, &path, commits, context, out),
-            None => {
-                let mut printed = Printed { out, had: Written::default() };
-                self.rounds(maker, commits, |maker, commits| {
-                    let mut tally = Tally::default();
-                    let outcome = maker.catch_up(&mut printed, &mut tally, || commits.is_stopped());
-                    self.sentence(tally).into_iter().for_each(tell);
-                    outcome
-                })
-            }
+        let (_, commits) = context.read_with_waiter(self.follow)?;
+        if self.output.is_some() {
+            // Unless SIGXFSZ is handled, a limit on file size kills the process halfway through a line.
+            signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
         }
-    }
-
-    fn append(
-        &self,
-        maker: Maker,
-        path: &Path,
-        commits: CommitWaiter,
-        context: &Context,
-        out: &mut Out,
-    ) -> anyhow::Result<Exit> {
-        // Unhandled, a limit on file size would kill the process halfway through a line.
-        signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
-        let mut held = Some(PairFile::open(maker.store, path, self.format)?);
-        self.rounds(maker, commits, |maker, commits| {
-            let mut file = match held.take().filter(PairFile::is_as_left) {
-                Some(file) => file,
-                None => {
-                    maker.seen = 0;
-                    // As text, since an `io::Error` means that our own output has failed.
-                    PairFile::open(maker.store, path, self.format).map_err(|error| anyhow::anyhow!("{error:#}"))?
-                }
-            };
-            let mut tally = Tally::default();
-            let outcome = maker.catch_up(&mut file, &mut tally, || commits.is_stopped());
-            held = outcome.is_ok().then_some(file);
-            if context.json() && (tally.pairs > 0 || !self.follow) {
-                out.json(&tally)?;
-            } else if let Some(sentence) = self.sentence(tally) {
-                writeln!(out, "{sentence}")?;
-            }
-            out.flush()?;
-            outcome
-        })
-    }
-
-    /// One round, or with `--follow` one at each change until a signal comes.
-    fn rounds<'s>(
-        &self,
-        mut maker: Maker<'s>,
-        mut commits: CommitWaiter,
-        mut round: impl FnMut(&mut Maker<'s>, &CommitWaiter) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Exit> {
-        if !self.follow {
-            round(&mut maker, &commits)?;
-            anyhow::ensure!(!commits.is_stopped(), "stopped; run it again for the rest");
-            return Ok(Exit::Success);
-        }
-        let mut last_failure = None;
-        loop {
-            let failure = match round(&mut maker, &commits) {
-                Err(error) if feed::is_final(&error) => return Err(error),
-                outcome => outcome.err().map(|error| format!("{error:#}")),
-            };
-            if let Some(failure) = failure.as_ref().filter(|_| failure != last_failure) {
-                tracing::warn!("{failure}; trying again");
-            }
-            last_failure = failure;
-            if maker.limit == 0 || commits.wait(maker.store, Some(self.interval.0))? == Wake::Stop {
-                return Ok(Exit::Success);
-            }
-        }
-    }
-
-    /// That there is nothing is worth saying only to a person who is waiting for the answer.
-    fn sentence(&self, Tally { sessions, pairs }: Tally) -> Option<String> {
-        if pairs == 0 {
-            let is_awaited = !self.follow && std::io::stdout().is_terminal();
-            return is_awaited.then(|| "No new pairs.".to_owned());
-        }
-        Some(format!("Wrote {} from {}.", counted(pairs, "pair"), counted(sessions, "session")))
+        context.app.pairs(options, &mut Printer { args: &self, json: context.json(), out }, commits)?;
+        Ok(Exit::Success)
     }
 }
 
-struct Printed<'a> {
+struct Printer<'a> {
+    args: &'a Args,
+    json: bool,
     out: &'a mut Out,
-    had: Written,
 }
 
-impl Destination for Printed<'_> {
-    fn had(&mut self) -> &mut Written {
-        &mut self.had
+impl PairSink for Printer<'_> {
+    fn write_pairs(&mut self, lines: &[&str]) -> anyhow::Result<()> {
+        for line in lines {
+            self.out.json(&serde_json::from_str::<&RawValue>(line)?)?;
+        }
+        Ok(self.out.flush()?)
     }
 
-    fn append(&mut self, pairs: &[Pair]) -> anyhow::Result<()> {
-        for pair in pairs {
-            self.out.json(&serde_json::from_str::<&RawValue>(&pair.line)?)?;
+    fn round_ended(&mut self, counts: PairCounts) -> anyhow::Result<()> {
+        let (follow, PairCounts { sessions, pairs }) = (self.args.follow, counts);
+        let sentence = match pairs {
+            // Only a person who is waiting for the answer needs to hear that there is nothing.
+            0 => (!follow && std::io::stdout().is_terminal()).then(|| "No new pairs.".to_owned()),
+            _ => Some(format!("Wrote {} from {}.", counted(pairs, "pair"), counted(sessions, "session"))),
+        };
+        if self.args.output.is_none() {
+            sentence.into_iter().for_each(eprint_line);
+        } else if self.json && (pairs > 0 || !follow) {
+            self.out.json(&counts)?;
+        } else if let Some(sentence) = sentence {
+            writeln!(self.out, "{sentence}")?;
         }
         Ok(self.out.flush()?)
     }

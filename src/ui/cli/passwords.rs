@@ -8,27 +8,27 @@ use super::Cli;
 
 const HIDDEN: &str = "[REDACTED]";
 
-/// Exits on a mistake. The parser quotes parts of arguments, so its complaint is had again without the passwords.
+/// Exits on a mistake. clap's errors quote arguments, so the arguments are parsed again with passwords hidden.
 pub(super) fn parse_arguments() -> Cli {
     Cli::try_parse().unwrap_or_else(|mistake| {
-        let harmless = |argument: OsString| hidden_in(&argument.to_string_lossy()).map_or(argument, OsString::from);
+        let hidden = |argument: OsString| hide_password(&argument.to_string_lossy()).map_or(argument, OsString::from);
         let unquoted = || Cli::command().error(mistake.kind(), "an argument that holds a password is not valid");
-        Cli::try_parse_from(std::env::args_os().map(harmless)).err().unwrap_or_else(unquoted).exit()
+        Cli::try_parse_from(std::env::args_os().map(hidden)).err().unwrap_or_else(unquoted).exit()
     })
 }
 
-/// Without the password of any argument that it quotes.
+/// Hides the password of any argument that `message` quotes.
 pub(super) fn scrub(message: String) -> String {
     std::env::args_os().fold(message, |message, argument| {
         let argument = argument.to_string_lossy();
-        let Some(harmless) = hidden_in(&argument) else { return message };
-        message.replace(&*argument, &harmless).replace(&format!("{argument:?}"), &format!("{harmless:?}"))
+        let Some(hidden) = hide_password(&argument) else { return message };
+        message.replace(&*argument, &hidden).replace(&format!("{argument:?}"), &format!("{hidden:?}"))
     })
 }
 
-/// `None` unless it has `//user:password@` or `password=`. Unlike the rules for transcripts, this
-/// hides a password however it looks.
-fn hidden_in(argument: &str) -> Option<String> {
+/// Hides what follows `//user:` or `password=`, and returns `None` if the argument has neither.
+/// Unlike the masking of transcripts, this hides a password whatever it looks like.
+fn hide_password(argument: &str) -> Option<String> {
     let mut text = argument.to_owned();
     if let Some((scheme, rest)) = argument.split_once("://")
         && let Some((credentials, host)) = rest.rsplit_once('@')

@@ -5,13 +5,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::push::URL_VARIABLE;
 use super::terminal::Out;
-use super::{Context, Exit, invocation};
-use crate::daemon::service::Manager;
+use super::{Context, Exit};
+use crate::app::Manager;
 use crate::model::{counted, serialize_path};
-use crate::postgres::Address;
-use crate::store::Store;
 
 /// Run the daemon from login on, under systemd or launchd
 #[derive(clap::Args)]
@@ -59,27 +56,26 @@ enum Outcome {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let manager = self.manager.unwrap_or_else(Manager::native);
-        let file = &manager.file(context.environment.home(), &context.config_home);
-        let render = || manager.render(&invocation::of_daemon(context)?, &invocation::usual_log(context));
+        let (app, manager) = (&context.app, self.manager.unwrap_or_else(Manager::native));
+        let (file, database) = (&app.service_file(manager), &app.config().database);
         let outcome = match self.action {
             Action::Install => {
-                check(&context.with_settings()?)?;
-                let daemon = manager.install(file, &render()?, &context.database)?;
+                context.warn(&app.check_service()?);
+                let daemon = app.install_service(manager, context.daemon_arguments()?)?;
                 if daemon.is_none() {
                     tracing::warn!(
                         "the service has started, but not on {}; see `systemctl --user cat wakelog` and `systemctl --user show-environment`",
-                        context.database.display()
+                        database.display()
                     );
                 }
-                let (pid, roots) = daemon.map(|it| (it.pid, it.roots_present())).unzip();
+                let (pid, roots) = daemon.map(|daemon| (daemon.pid, daemon.roots)).unzip();
                 Outcome::Installed { pid, roots }
             }
-            Action::Uninstall => Outcome::Uninstalled { removed: manager.uninstall(file)? },
-            Action::Print => Outcome::Printed { contents: render()? },
+            Action::Uninstall => Outcome::Uninstalled { removed: app.uninstall_service(manager)? },
+            Action::Print => Outcome::Printed { contents: app.render_service(manager, context.daemon_arguments()?)? },
         };
 
-        let (place, archive) = (context.pretty(file), context.pretty(&context.database));
+        let (place, archive) = (context.pretty(file), context.pretty(database));
         match outcome {
             outcome if context.json() => out.json(&Summary { manager, path: file, outcome }),
             Outcome::Installed { pid: Some(pid), roots: Some(roots) } => writeln!(
@@ -98,22 +94,4 @@ impl Args {
         }?;
         Ok(Exit::Success)
     }
-}
-
-/// Finds here, where a person can see it, what would otherwise fail in the service's log.
-fn check(context: &Context) -> anyhow::Result<()> {
-    context.explain_missing_roots(&context.sources(&[])?);
-    super::tasks::all(context)?;
-    Store::create(&context.database)?;
-    let is_set = |variable| context.environment.text(variable).is_some();
-    if is_set(URL_VARIABLE) {
-        tracing::warn!(
-            "{URL_VARIABLE} may hold a password, so the service will not have it; put the URL in {}",
-            context.settings_file.display()
-        );
-    }
-    if is_set(Address::PASSWORD_VARIABLE) && context.settings.push.url.is_some() {
-        tracing::warn!("the service will not have {}; put the password in ~/.pgpass", Address::PASSWORD_VARIABLE);
-    }
-    Ok(())
 }

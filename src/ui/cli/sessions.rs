@@ -1,12 +1,12 @@
 //! `wakelog sessions`
 
 use super::filters::FilterArgs;
-use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, local_time, short_count, tell};
+use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, local_time, short_count};
 use super::{Context, Exit};
-use crate::store::{Activity, Listed, Session, Store};
+use crate::app::{Listed, Paging, View};
 
-/// How many a terminal is shown unless `--limit` says otherwise.
-const SCREENFUL: usize = 30;
+/// How many sessions a terminal shows unless `--limit` says otherwise.
+const TERMINAL_ROWS: usize = 30;
 
 /// List sessions, the most recently active first
 #[derive(clap::Args)]
@@ -21,19 +21,17 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let mut filter = self.filters.resolve()?;
-        let store = context.open()?;
+        let (filter, view) = (self.filters.resolve()?, context.read()?);
         let fits_screen = filter.limit.is_none() && out.width().is_some() && !context.json();
-        if fits_screen {
-            filter.limit = Some(SCREENFUL + 1);
-        }
-        let mut sessions = store.sessions_with_activity(&filter, self.active)?;
+        let paging = Paging::first(if fits_screen { Some(TERMINAL_ROWS) } else { filter.limit });
+        let mut page = view.sessions(&filter, self.active, paging)?;
         if context.json() {
-            for (session, activity) in sessions {
-                out.json(&store.with_totals(session, activity)?)?;
-            }
-        } else if sessions.is_empty() {
-            tell(if self.active {
+            page.try_for_each(|listed| anyhow::Ok(out.json(&listed?)?))?;
+            return Ok(Exit::Success);
+        }
+        let sessions: Vec<Listed> = page.by_ref().collect::<anyhow::Result<_>>()?;
+        if sessions.is_empty() {
+            eprint_line(if self.active {
                 "No session is running."
             } else if self.filters.is_empty() && self.filters.limit != Some(0) {
                 "There are no sessions yet."
@@ -41,38 +39,36 @@ impl Args {
                 "No session matches."
             });
         } else {
-            let has_more = fits_screen && sessions.drain(SCREENFUL.min(sessions.len())..).count() > 0;
-            table(&store, sessions)?.write(out)?;
-            if has_more {
+            table(&view, sessions)?.write(out)?;
+            if fits_screen && page.next_offset().is_some() {
                 std::io::Write::flush(out)?;
-                tell("There are more; use --limit, or a filter.");
+                eprint_line("There are more; use --limit, or a filter.");
             }
         }
         Ok(Exit::Success)
     }
 }
 
-fn table(store: &Store, sessions: Vec<(Session, Option<Activity>)>) -> anyhow::Result<Table> {
-    let has_activity = sessions.iter().any(|(_, activity)| activity.is_some());
+fn table(view: &View, sessions: Vec<Listed>) -> anyhow::Result<Table> {
+    let has_activity = sessions.iter().any(|listed| listed.activity.is_some());
     let mut columns = vec![
         Column::text("ID").styled(NOTE),
-        Column::text("AGENT").expendable(2),
-        Column::text("UPDATED").styled(DIM).expendable(1),
-        Column::text("PROJECT").shrinks_to(10).expendable(3),
-        Column::number("PROMPTS").expendable(5),
-        Column::number("CALLS").expendable(6),
-        Column::number("TOKENS").expendable(4),
+        Column::text("AGENT").drop_order(2),
+        Column::text("UPDATED").styled(DIM).drop_order(1),
+        Column::text("PROJECT").shrinks_to(10).drop_order(3),
+        Column::number("PROMPTS").drop_order(5),
+        Column::number("CALLS").drop_order(6),
+        Column::number("TOKENS").drop_order(4),
         Column::text("TITLE").shrinks_to(28),
     ];
     if has_activity {
         columns.insert(1, Column::text("ACTIVITY").styled(GOOD));
     }
     let mut table = Table::new(columns);
-    for (session, activity) in sessions {
-        let Listed { session, prompts, tool_calls, total_tokens, activity } = store.with_totals(session, activity)?;
+    for Listed { session, prompts, tool_calls, total_tokens, activity } in sessions {
         let marks = [(session.parent_id.is_some(), "↳ "), (!session.on_disk, "(archived) ")];
         let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-        let id = store.short_id(&session.id)?.to_owned();
+        let id = view.short_id(&session.id)?.to_owned();
         let first = [id].into_iter().chain(activity.map(|activity| activity.to_string()));
         table.add(first.chain([
             session.agent,

@@ -4,9 +4,9 @@ use std::io::Write;
 
 use serde::{Serialize, Serializer};
 
-use super::terminal::{Column, Out, Table, clean_line, tell};
+use super::terminal::{Column, Out, Table, clean_line, eprint_line};
 use super::{Context, Exit};
-use crate::store::Cell;
+use crate::app::Cell;
 
 /// A table is laid out for this many rows at a time, so that a long result needs little memory.
 const TABLE_ROWS: usize = 1000;
@@ -36,10 +36,11 @@ impl Serialize for Object<'_> {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        // The query's snapshot ends sooner if a pager cannot hold up its rows.
-        out.hold_back(SPOOL_BYTES)?;
+        // Rows are buffered, so that a waiting pager does not keep the query's read transaction open.
+        out.set_buffer_size(SPOOL_BYTES)?;
         let (mut table, mut rows): (Option<Table>, usize) = (None, 0);
-        let names = context.open()?.query(&self.query, |names, cells| {
+        context.refresh()?;
+        let names = context.app.sql(&self.query, |names, cells| {
             rows += 1;
             if context.json() {
                 out.json(&Object(names, cells))?;
@@ -54,7 +55,7 @@ impl Args {
                     Cell::Null | Cell::Text(_) => Column::text(name).shrinks_to(12),
                 });
                 table
-                    .get_or_insert_with(|| Table::new(columns).unfolding())
+                    .get_or_insert_with(|| Table::new(columns).vertical_if_too_wide())
                     .add(cells.iter().map(|cell| text_of(cell).chars().take(1000).collect::<String>()));
                 table.take_if(|_| rows % TABLE_ROWS == 0).iter().try_for_each(|table| table.write(out))?;
             }
@@ -63,7 +64,7 @@ impl Args {
         table.iter().try_for_each(|table| table.write(out))?;
         match out.width() {
             _ if rows > 0 || context.json() => {}
-            Some(_) => tell("No rows."),
+            Some(_) => eprint_line("No rows."),
             None => write_with_tabs(names, out)?,
         }
         Ok(Exit::Success)

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::terminal::{Out, duration};
 use super::{Context, Exit};
-use crate::daemon::{self, State};
-use crate::sync::Report;
+use crate::app::SyncReport;
 
 /// Stop the daemon, wait until it has gone, and say what it did
 #[derive(clap::Args)]
@@ -16,20 +15,19 @@ pub(super) struct Args {}
 
 #[derive(Serialize)]
 struct Summary {
-    /// Whether one was running.
+    /// Whether a daemon was running.
     stopped: bool,
     pid: Option<u32>,
     duration_ms: Option<i128>,
     #[serde(flatten)]
-    report: Option<Report>,
+    report: Option<SyncReport>,
 }
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let pid = daemon::stop(&context.database)?;
-        let done = State::last(&context.database)
-            .filter(|state| Some(state.pid) == pid)
-            .and_then(|state| Some((state.stopped_at?.duration_since(state.started_at), state.report)));
+        let stopped = context.app.stop_daemon()?;
+        let pid = stopped.as_ref().map(|daemon| daemon.pid);
+        let done = stopped.and_then(|daemon| daemon.run).map(|run| (run.duration, run.report));
         match (pid, done) {
             _ if context.json() => out.json(&Summary {
                 stopped: pid.is_some(),

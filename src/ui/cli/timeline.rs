@@ -5,10 +5,9 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::terminal::{BAD, BOLD, DIM, NOTE, Out, clean, clean_line, tell};
+use super::terminal::{BAD, BOLD, DIM, NOTE, Out, clean, clean_line, eprint_line};
 use super::{Context, Exit};
-use crate::analysis::monitor::{Alert, Check, Event, Level, TimelineEvent};
-use crate::analysis::waste::Rate;
+use crate::app::{Alert, Check, Level, MonitorEvent, Rate, TimelineEvent};
 use crate::model::{counted, serialize_time};
 
 /// As wide as an entry's time and kind.
@@ -39,11 +38,10 @@ struct Point<'a> {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let store = context.open()?;
-        let session = store.find_session(&self.id)?;
-        let entries: Vec<TimelineEvent> = store.timeline(session.row, self.all)?;
+        context.refresh()?;
+        let entries = context.app.timeline(&self.id, self.all)?;
         if entries.is_empty() {
-            tell("This session has not been monitored; `wakelog monitor` does that.");
+            eprint_line("This session has not been monitored; `wakelog monitor` does that.");
         }
         if self.trajectory {
             out.json(&entries.iter().filter_map(point).collect::<Vec<_>>())?;
@@ -57,7 +55,7 @@ impl Args {
 }
 
 fn point(entry: &TimelineEvent) -> Option<Point<'_>> {
-    let Event::Check(Check { step_count, waste_rate, ref top_pattern, .. }) = entry.event else {
+    let MonitorEvent::Check(Check { step_count, waste_rate, ref top_pattern, .. }) = entry.event else {
         return None;
     };
     Some(Point { timestamp: entry.timestamp, step_count, waste_rate, top_pattern: top_pattern.as_deref() })
@@ -70,13 +68,13 @@ pub(super) fn offset(entry: &TimelineEvent) -> String {
 
 pub(super) fn write_entry(entry: &TimelineEvent, out: &mut Out) -> io::Result<()> {
     let (style, kind, text) = match &entry.event {
-        Event::Prompt { text, .. } => (BOLD, "prompt", text.clone()),
-        Event::Check(check) if check.level == Level::Note => (NOTE, "note", describe_check(check)),
-        Event::Check(check) => (DIM, "check", describe_check(check)),
-        Event::Probe { output, .. } if output.trim().is_empty() => (DIM, "probe", "(no output)".to_owned()),
-        Event::Probe { output, truncated: true } => (DIM, "probe", format!("{output}\n(cut short)")),
-        Event::Probe { output, .. } => (DIM, "probe", output.clone()),
-        Event::Alert(alert) => (BAD, "alert", describe_alert(alert)),
+        MonitorEvent::Prompt { text, .. } => (BOLD, "prompt", text.clone()),
+        MonitorEvent::Check(check) if check.level == Level::Note => (NOTE, "note", describe_check(check)),
+        MonitorEvent::Check(check) => (DIM, "check", describe_check(check)),
+        MonitorEvent::Probe { output, .. } if output.trim().is_empty() => (DIM, "probe", "(no output)".to_owned()),
+        MonitorEvent::Probe { output, truncated: true } => (DIM, "probe", format!("{output}\n(cut short)")),
+        MonitorEvent::Probe { output, .. } => (DIM, "probe", output.clone()),
+        MonitorEvent::Alert(alert) => (BAD, "alert", describe_alert(alert)),
     };
     let text = clean(text.trim_end()).replace('\n', &format!("\n{INDENT}"));
     writeln!(out, "{}  {}  {text}", offset(entry), out.paint(style, format!("{kind:6}")))

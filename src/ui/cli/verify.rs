@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::terminal::{BAD, GOOD, Out, clean_line};
 use super::{Context, Exit};
-use crate::archive::{Fault, verify};
+use crate::app::Fault;
 use crate::model::counted;
 
 /// Check the database, the stored originals, and the archive against the files on disk
@@ -14,8 +14,7 @@ pub(super) struct Args {}
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        // It does not sync first: nothing should be written to a database that is under suspicion.
-        let verdict = verify(&context.open_as_is()?, &context.sources(&[])?, context.has_daemon());
+        let verdict = context.app.verify()?;
         let exit = if verdict.ok { Exit::Success } else { Exit::Failure };
         if context.json() {
             out.json(&verdict)?;

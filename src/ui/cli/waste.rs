@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Out, clean_line};
 use super::{Context, Exit};
-use crate::analysis::monitor::{Level, Limits};
-use crate::analysis::waste::{self, PatternScore, RECENT, Score};
+use crate::app::{Level, Limits, PatternScore, RECENT_STEPS, Score, Waste};
 use crate::model::counted;
 
 /// How many findings of a pattern, and how many steps of a finding, are printed. JSON has them all.
@@ -32,9 +31,8 @@ struct Report<'a> {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let store = context.open()?;
-        let session = store.find_session(&self.id)?;
-        let score = waste::score(&store, session.row, &context.settings.waste.0)?;
+        let view = context.read()?;
+        let Waste { session, score, limits } = context.app.waste(&self.id)?;
         if context.json() {
             out.json(&Report {
                 session_id: &session.id,
@@ -44,9 +42,9 @@ impl Args {
             })?;
             return Ok(Exit::Success);
         }
-        let id = clean_line(store.short_id(&session.id)?);
+        let id = clean_line(view.short_id(&session.id)?);
         writeln!(out, "{} ({})", out.paint(BOLD, &id), session.agent)?;
-        totals(&score, &context.settings.monitor.limits(), out)?;
+        totals(&score, &limits, out)?;
         score.patterns.iter().try_for_each(|found| pattern(found, out))?;
         for failure in &score.unexplained {
             writeln!(out, "\n{}", out.paint(BOLD, "A recurring failure that no pattern explains"))?;
@@ -74,8 +72,8 @@ fn totals(score: &Score, limits: &Limits, out: &mut Out) -> io::Result<()> {
     )?;
     if score.step_count < limits.min_steps {
         write!(out, " (too few to judge)")?;
-    } else if score.step_count > RECENT {
-        write!(out, "; {} of the last {RECENT}", score.recent_rate)?;
+    } else if score.step_count > RECENT_STEPS {
+        write!(out, "; {} of the last {RECENT_STEPS}", score.recent_rate)?;
     }
     writeln!(out, "\n  top pattern  {}", clean_line(score.top_pattern.as_deref().unwrap_or("none")))?;
     if score.step_count > 0 {

@@ -5,16 +5,12 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
 use serde::Serialize;
 
 use super::terminal::{Out, duration};
-use super::{Context, Exit, invocation, logging};
-use crate::app::settings::{ExcludeGlob, Milliseconds, Seconds};
-use crate::daemon::background::{self, Started};
-use crate::daemon::{self, Config, Host, Setup, State};
+use super::{Context, Exit, logging};
+use crate::app::{self, DaemonHost, DaemonStart, ExcludeGlob, Milliseconds, Seconds, Warning, WatchOptions};
 use crate::model::{counted, serialize_path};
-use crate::store::Store;
 
 /// Keep the archive current as agents write
 #[derive(clap::Args)]
@@ -61,7 +57,7 @@ struct Summary<'a> {
 }
 
 struct Foreground<'a> {
-    args: &'a Args,
+    is_detached: bool,
     context: &'a Context,
     log: Option<(PathBuf, File)>,
 }
@@ -73,66 +69,62 @@ impl Args {
     }
 
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        if self.no_daemon { self.stay(context) } else { self.go_to_background(context, out) }
+        if self.no_daemon { self.run_in_foreground(context) } else { self.start_in_background(context, out) }
     }
 
-    fn stay(&self, context: &Context) -> anyhow::Result<Exit> {
+    fn run_in_foreground(&self, context: &Context) -> anyhow::Result<Exit> {
         if self.detached {
-            background::detach()?;
+            app::detach()?;
         }
         let log = match self.log_file(context)? {
             Some(path) => {
-                // The usual log lies in the archive's folder, and a fault there is the archive's to name.
-                Store::create(&context.database)?;
+                // The default log is in the archive's folder, so the archive is created first and reports any fault.
+                context.app.create_archive()?;
                 Some((path.clone(), logging::to_file(&path)?))
             }
             None => None,
         };
-        let setup = self.setup(context)?;
-        if !self.detached {
-            context.explain_missing_roots(&setup.config.sources);
-        }
-        let state = daemon::run(&context.database, setup, &Foreground { args: self, context, log })?;
-        tracing::info!(
-            "stopped after {}; stored {}",
-            duration(Timestamp::now().duration_since(state.started_at)),
-            state.report
-        );
+        let options = WatchOptions {
+            debounce: self.debounce,
+            max_watches: self.max_watches,
+            exclude: self.exclude.clone(),
+            poll: self.poll,
+            interval: self.interval,
+        };
+        let run = context.app.run_daemon(&options, &Foreground { is_detached: self.detached, context, log })?;
+        tracing::info!("stopped after {}; stored {}", duration(run.duration), run.report);
         Ok(Exit::Success)
     }
 
-    fn go_to_background(&self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let log = self.log_file(context)?.unwrap_or_else(|| invocation::usual_log(context));
-        let mut daemon = invocation::of_daemon(context)?;
-        daemon.arguments.extend(self.flags().into_iter().map(OsString::from));
-        daemon.arguments.extend(["--detached".into(), "--log".into(), log.clone().into()]);
-        let pid = match background::start(daemon)? {
-            Started::Watching { pid } => pid,
-            // It has said why.
-            Started::Failed(status) => {
-                return [Exit::Failure, Exit::BadUsage, Exit::AlreadyRunning]
-                    .into_iter()
-                    .find(|&exit| status.code() == Some(exit as i32))
-                    .ok_or_else(|| anyhow::anyhow!("the daemon ended as it started ({status})"));
+    fn start_in_background(&self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let log = self.log_file(context)?.unwrap_or_else(|| context.app.default_log());
+        let mut arguments = context.daemon_arguments()?;
+        arguments.extend(self.flags().into_iter().map(OsString::from));
+        arguments.extend(["--detached".into(), "--log".into(), log.clone().into()]);
+        match context.app.start_daemon(arguments)? {
+            DaemonStart::Watching { pid, roots, has_avoidable_polling, warnings } => {
+                context.warn(&warnings);
+                if has_avoidable_polling {
+                    tracing::warn!("some folders have to be polled; `wakelog status` says why");
+                }
+                if context.json() {
+                    out.json(&Summary { pid, database: &context.app.config().database, log: &log })?;
+                } else {
+                    let roots = counted(roots as u64, "root");
+                    writeln!(out, "Watching {roots} as process {pid}. The log is {}.", context.pretty(&log))?;
+                }
+                Ok(Exit::Success)
             }
-        };
-
-        context.explain_missing_roots(&context.sources(&self.exclude)?);
-        let state = State::last(&context.database).unwrap_or_default();
-        if state.coverage.polled.iter().any(|polled| polled.cause.remedy().is_some()) {
-            tracing::warn!("some folders have to be polled; `wakelog status` says why");
+            // The daemon has already printed its error.
+            DaemonStart::Failed(status) => [Exit::Failure, Exit::BadUsage, Exit::AlreadyRunning]
+                .into_iter()
+                .find(|&exit| status.code() == Some(exit as i32))
+                .ok_or_else(|| anyhow::anyhow!("the daemon ended as it started ({status})")),
         }
-        if context.json() {
-            out.json(&Summary { pid, database: &context.database, log: &log })?;
-        } else {
-            let roots = counted(state.roots_present() as u64, "root");
-            writeln!(out, "Watching {roots} as process {pid}. The log is {}.", context.pretty(&log))?;
-        }
-        Ok(Exit::Success)
     }
 
     fn log_file(&self, context: &Context) -> std::io::Result<Option<PathBuf>> {
-        self.log.as_ref().map(|log| std::path::absolute(context.environment.expand(log))).transpose()
+        self.log.as_ref().map(|log| context.app.config().absolute(log)).transpose()
     }
 
     /// The flags that say how to watch, for the process in the background.
@@ -149,36 +141,24 @@ impl Args {
         .chain(exclude.iter().map(|glob| format!("--exclude={}", glob.0)))
         .collect()
     }
-
-    fn setup(&self, context: &Context) -> anyhow::Result<Setup> {
-        let set = context.watch_config(&self.exclude)?;
-        let config = Config {
-            debounce: self.debounce.map(|debounce| debounce.0).or(set.debounce),
-            max_watches: self.max_watches.or(set.max_watches),
-            poll: self.poll || set.poll,
-            interval: self.interval.map(|interval| interval.0).or(set.interval),
-            ..set
-        };
-        Ok(Setup { config, tasks: super::tasks::all(context)? })
-    }
 }
 
-impl Host for Foreground<'_> {
+impl DaemonHost for Foreground<'_> {
     fn log(&self) -> Option<&Path> {
         self.log.as_ref().map(|(path, _)| path.as_path())
     }
 
     fn ready(&self) -> anyhow::Result<()> {
         match &self.log {
-            Some((_, file)) if self.args.detached => background::report_ready(file),
+            Some((_, file)) if self.is_detached => app::report_ready(file),
             _ => Ok(()),
         }
     }
 
-    fn reload(&self) -> anyhow::Result<Setup> {
-        let context = self.context.with_settings()?;
-        let setup = self.args.setup(&context)?;
-        context.explain_missing_roots(&setup.config.sources);
-        Ok(setup)
+    fn warn(&self, warnings: &[Warning], is_reload: bool) {
+        // The process that starts a detached daemon prints the first warnings itself.
+        if is_reload || !self.is_detached {
+            self.context.warn(warnings);
+        }
     }
 }

@@ -1,14 +1,13 @@
 //! What each tool takes. A model reads these comments with every request, so they are short.
 
+use std::borrow::Cow;
+
+use crate::app::{self, AgentName, By, Filter, Place, When};
 use anyhow::anyhow;
 use jiff::tz::TimeZone;
-use rmcp::schemars::{self, JsonSchema};
+use rmcp::schemars::{self, JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-
-use crate::app::settings::AgentName;
-use crate::query::usage::By;
-use crate::query::{Place, When, bounds};
-use crate::store::Filter;
+use strum::VariantArray;
 
 const DEFAULT_LIMIT: usize = 20;
 
@@ -116,19 +115,55 @@ impl Paging {
     }
 }
 
+impl From<Paging> for app::Paging {
+    fn from(paging: Paging) -> Self {
+        Self { offset: paging.offset(), limit: Some(paging.limit()) }
+    }
+}
+
 impl List {
     pub fn filter(&self, zone: TimeZone) -> anyhow::Result<Filter> {
         let when = |name: &str, text: &Option<String>| {
             given(text).map(str::parse::<When>).transpose().map_err(|forms| anyhow!("{name}: {forms}"))
         };
-        let (since, until) = bounds(when("since", &self.since)?, when("until", &self.until)?, zone)?;
+        let times = (when("since", &self.since)?, when("until", &self.until)?);
         let agent = given(&self.agent).map(str::parse::<AgentName>).transpose()?;
-        let agents = agent.map(|agent| agent.0.to_owned()).into_iter().collect();
-        Ok(Filter { agents, project: given(&self.project).map(str::to_owned), since, until, limit: None })
+        app::filter(agent.as_slice(), given(&self.project).map(str::to_owned), times, zone)
     }
 }
 
-/// Some models fill in every argument, with nothing where they mean none.
+impl Within {
+    pub fn resolve(&self) -> anyhow::Result<app::Within> {
+        Ok(app::Within {
+            filter: self.list.filter(TimeZone::system())?,
+            session: given(&self.session_id).map(str::to_owned),
+            places: self.place.into_iter().collect(),
+        })
+    }
+}
+
+/// Treats a blank argument as absent, because some models fill in every argument.
 pub(super) fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.trim().is_empty())
 }
+
+/// Describes the application's enums, which know nothing of MCP, as lists of strings.
+macro_rules! string_schemas {
+    ($($type:ident),+) => {$(
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": "string", "enum": Self::VARIANTS })
+            }
+        }
+    )+};
+}
+
+string_schemas!(By, Place);

@@ -1,5 +1,6 @@
-//! Each tool: arguments in, a page out.
+//! The tools. Each turns its arguments into a call on the view, and the answer into a reply.
 
+use std::convert::identity;
 use std::ops::ControlFlow;
 
 use anyhow::{Context, anyhow};
@@ -7,30 +8,21 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::arguments::{self, Paging, Within, given};
-use super::page::Page;
-use crate::model::secrets::Secrets;
+use super::arguments::{self, given};
+use super::reply::Reply;
+use crate::app::{self, Body, Page, Pattern, Results, Search, Step, Syntax, Totals, Unpriced, View, time_zone};
 use crate::model::{CallStatus, Role, serialize_time};
-use crate::query::Outputs;
-use crate::query::grep::{Pattern, Syntax, grep};
-use crate::query::search::{Terms, check_places, search};
-use crate::query::usage::UsageSettings;
-use crate::query::usage::{Totals, Unpriced, report};
-use crate::query::{Scope, readable_input, time_zone};
-use crate::store::{Body, Step, Store};
 
 const SNIPPET_COLUMNS: usize = 300;
-const MOST_CONTEXT: usize = 10;
+const MAX_CONTEXT: usize = 10;
 const STEPS_BEFORE: usize = 3;
 const MODELS_NAMED: usize = 20;
 
-pub(super) struct Tools<'a> {
-    pub store: Store,
-    pub usage: &'a UsageSettings,
-    pub secrets: Secrets,
+pub(super) struct Tools {
+    pub view: View,
 }
 
-/// A step as flat text, which can be cut, unlike an input of any shape.
+/// A step with its input as text, which can be cut to length, unlike JSON of any shape.
 #[derive(Serialize)]
 struct FlatStep {
     position: u64,
@@ -55,74 +47,69 @@ struct UsageSummary<'a> {
     unpriced_models: &'a [Unpriced],
 }
 
-impl Tools<'_> {
-    pub fn search(&self, asked: arguments::Search) -> anyhow::Result<Page> {
-        let (terms, scope) = (Terms::parse(&asked.query)?, self.scope(&asked.within)?);
-        check_places(&scope.places)?;
-        let paging = asked.within.list.paging;
-        self.page(paging).filled(search(&self.store, &terms, &scope, SNIPPET_COLUMNS)?.skip(paging.offset()))
+impl Tools {
+    pub fn search(&self, request: arguments::Search) -> anyhow::Result<Reply> {
+        let (search, paging) = (Search::new(&request.query, request.within.resolve()?)?, request.within.list.paging);
+        Reply::new(paging.offset()).with_page(self.view.search(&search, SNIPPET_COLUMNS, paging.into())?, identity)
     }
 
-    pub fn grep(&self, asked: arguments::Grep) -> anyhow::Result<Page> {
-        let syntax = Syntax { ignore_case: asked.ignore_case, fixed: asked.fixed_strings, whole_words: false };
-        let (context, paging) = (asked.context.min(MOST_CONTEXT), asked.within.list.paging);
-        let pattern = Pattern::new(&[asked.pattern], syntax)?.with_context(context, context);
-        let (mut page, mut to_skip) = (self.page(paging), paging.offset());
-        grep(&self.store, &pattern, &self.scope(&asked.within)?, |mut found| {
+    pub fn grep(&self, request: arguments::Grep) -> anyhow::Result<Reply> {
+        let syntax = Syntax { ignore_case: request.ignore_case, fixed: request.fixed_strings, whole_words: false };
+        let (context, paging) = (request.context.min(MAX_CONTEXT), request.within.list.paging);
+        let pattern = Pattern::new(&[request.pattern], syntax)?.with_context(context, context);
+        let (mut reply, mut left) = (Reply::new(paging.offset()), paging.limit());
+        // The view is given no limit, because one more match shows that there is a next page.
+        let from_offset = app::Paging { limit: None, ..paging.into() };
+        self.view.grep(&pattern, &request.within.resolve()?, from_offset, |mut found| {
             found.lines.iter_mut().for_each(|line| line.excerpt = line.excerpt.shortened(SNIPPET_COLUMNS));
             for line in found.matches(&pattern) {
-                if to_skip > 0 {
-                    to_skip -= 1;
-                } else if !page.add(&line)? {
+                if left == 0 || !reply.add(&line)? {
+                    reply.mark_incomplete();
                     return Ok(ControlFlow::Break(()));
                 }
+                left -= 1;
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(page)
+        Ok(reply)
     }
 
-    pub fn list_sessions(&self, asked: arguments::ListSessions) -> anyhow::Result<Page> {
-        let (mut filter, paging) = (asked.list.filter(TimeZone::system())?, asked.list.paging);
-        filter.limit = Some(paging.offset().saturating_add(paging.limit()).saturating_add(1));
-        let sessions = self.store.sessions_with_activity(&filter, asked.active)?;
-        let sessions = sessions.into_iter().skip(paging.offset());
-        self.page(paging).filled(sessions.map(|(session, activity)| self.store.with_totals(session, activity)))
+    pub fn list_sessions(&self, request: arguments::ListSessions) -> anyhow::Result<Reply> {
+        let (filter, paging) = (request.list.filter(TimeZone::system())?, request.list.paging);
+        Reply::new(paging.offset()).with_page(self.view.sessions(&filter, request.active, paging.into())?, identity)
     }
 
-    pub fn read_session(&self, asked: arguments::ReadSession) -> anyhow::Result<Page> {
-        let (session, limit) = (self.store.find_session(&asked.session_id)?, asked.paging.limit());
-        // A next page is asked for with the same arguments and an offset, which therefore wins.
-        let offset = match (asked.paging.offset(), asked.around) {
+    pub fn read_session(&self, request: arguments::ReadSession) -> anyhow::Result<Reply> {
+        let (transcript, limit) = (self.view.transcript(&request.session_id, Results::Whole)?, request.paging.limit());
+        // An offset overrides `around`, because the next page is requested with the same arguments and an offset.
+        let offset = match (request.paging.offset(), request.around) {
             (0, Some(position)) => position.saturating_sub(STEPS_BEFORE.min(limit / 2) + 1),
             (offset, _) => offset,
         };
-        let steps = self.store.steps(&session, (offset as u64).saturating_add(1)..=u64::MAX);
-        let mut outputs = Outputs::of(&self.store, &session)?;
-        let page = Page::new(offset, limit, self.secrets).about(&self.store.with_totals(session, None)?)?;
-        page.filled(steps.map(|step| self.flatten(step?, &mut outputs)))
+        let steps = transcript.page(app::Paging { offset, limit: Some(limit) });
+        Reply::new(offset).about(&transcript.with_totals()?)?.with_page(steps, |step| self.flatten(step))
     }
 
-    pub fn read_step(&self, asked: arguments::ReadStep) -> anyhow::Result<Page> {
-        let session = self.store.find_session(&asked.session_id)?;
-        let last = self.store.last_position(session.row)?;
-        let step = self.store.steps(&session, asked.position..=asked.position).next();
-        let step = step.with_context(|| format!("this session's positions run from 1 to {last}"))??;
-        let text = match self.flatten(step, &mut Outputs::of(&self.store, &session)?)?.body {
+    pub fn read_step(&self, request: arguments::ReadStep) -> anyhow::Result<Reply> {
+        let transcript = self.view.transcript(&request.session_id, Results::Whole)?;
+        let step = transcript.steps(request.position..=request.position).next();
+        let step =
+            step.with_context(|| format!("this session's positions run from 1 to {}", transcript.last_position))??;
+        let text = match self.flatten(step).body {
             FlatBody::Message { role, text } => format!("[{role}]\n{text}"),
             FlatBody::Call { name, input, status, result } => {
                 format!("[{name}]\n{}\n[{status}]\n{}", input.trim_end(), result.unwrap_or_default())
             }
         };
-        Ok(Page::new(asked.offset, 1, self.secrets).with_text(&text))
+        Ok(Reply::new(request.offset).with_text(&text))
     }
 
-    pub fn usage(&self, asked: arguments::Usage) -> anyhow::Result<Page> {
+    pub fn usage(&self, request: arguments::Usage) -> anyhow::Result<Reply> {
         let zone =
-            time_zone(given(&asked.timezone).unwrap_or("local")).map_err(|forms| anyhow!("timezone: {forms}"))?;
-        let (filter, paging) = (asked.list.filter(zone.clone())?, asked.list.paging);
-        let mut report = report(&self.store, &filter, asked.by, &zone, self.usage)?;
-        if asked.by.is_time() {
+            time_zone(given(&request.timezone).unwrap_or("local")).map_err(|forms| anyhow!("timezone: {forms}"))?;
+        let (filter, paging) = (request.list.filter(zone.clone())?, request.list.paging);
+        let mut report = self.view.usage(&filter, request.by, &zone)?;
+        if request.by.is_time() {
             report.rows.reverse();
         }
         report.unpriced_models.truncate(MODELS_NAMED);
@@ -131,34 +118,18 @@ impl Tools<'_> {
             total: report.total,
             unpriced_models: &report.unpriced_models,
         };
-        self.page(paging).about(&summary)?.filled(report.rows.iter().skip(paging.offset()).map(anyhow::Ok))
+        let rows = Page::new(report.rows.iter().skip(paging.offset()).map(Ok), paging.into());
+        Reply::new(paging.offset()).about(&summary)?.with_page(rows, identity)
     }
 
-    fn page(&self, paging: Paging) -> Page {
-        Page::new(paging.offset(), paging.limit(), self.secrets)
-    }
-
-    fn scope(&self, Within { place, session_id, list }: &Within) -> anyhow::Result<Scope> {
-        let session = given(session_id).map(|id| self.store.find_session(id)).transpose()?;
-        Ok(Scope {
-            filter: list.filter(TimeZone::system())?,
-            session: session.map(|session| session.row),
-            places: place.iter().copied().collect(),
-            secrets: self.secrets,
-        })
-    }
-
-    /// With its whole result. The input is masked here, while its fields still have their names.
-    fn flatten(&self, step: Step, outputs: &mut Outputs) -> anyhow::Result<FlatStep> {
-        let Step { position, at, withdrawn, body, .. } = step;
+    fn flatten(&self, Step { position, at, withdrawn, body, .. }: Step) -> FlatStep {
         let body = match body {
             Body::Message(message) => FlatBody::Message { role: message.role, text: message.text },
-            Body::ToolCall(mut call) => {
-                outputs.fill(&mut call)?;
-                let input = readable_input(&self.secrets.json(call.input()));
+            Body::ToolCall(call) => {
+                let input = self.view.readable_input(&call);
                 FlatBody::Call { name: call.name, input, status: call.status, result: call.result }
             }
         };
-        Ok(FlatStep { position, at, withdrawn, body })
+        FlatStep { position, at, withdrawn, body }
     }
 }

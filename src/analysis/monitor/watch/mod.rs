@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::evaluator::Evaluator;
 use super::schedule::{Evaluation, EvaluationSchedule, MIN_EVALUATION_GAP};
-use super::{Check, Ending, Event, Level, Limits, TimelineEvent};
+use super::{Check, Event, Level, Limits, StopReason, TimelineEvent};
 use crate::analysis::waste::{Rules, Tracker};
 use crate::store::{Presence, Result, Session, SessionId, Store};
 
@@ -17,7 +17,7 @@ pub(crate) struct Now {
     pub timestamp: Timestamp,
 }
 
-pub(crate) struct Watch<'a> {
+pub(crate) struct SessionMonitor<'a> {
     pub(super) store: &'a Store,
     session: SessionId,
     limits: Limits,
@@ -34,7 +34,7 @@ pub(crate) struct Watch<'a> {
     unsaved: Vec<TimelineEvent>,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> SessionMonitor<'a> {
     pub fn new(
         store: &'a Store,
         session: &Session,
@@ -67,12 +67,12 @@ impl<'a> Watch<'a> {
         self.schedule.due_at().min(self.closes_at).min(retry)
     }
 
-    /// Runs whatever is due, and returns an `Ending` if the monitor should stop. Call `save` afterwards.
-    pub(super) fn tick(&mut self, now: Now) -> Result<Option<Ending>> {
+    /// Runs whatever is due, and returns a `StopReason` if the monitor should stop. Call `save` afterwards.
+    pub(super) fn tick(&mut self, now: Now) -> Result<Option<StopReason>> {
         let store = self.store;
         store.snapshot(|| {
             let Some(presence) = store.presence(self.session, &self.evaluator.session_id)? else {
-                return Ok(Some(Ending::Forgotten));
+                return Ok(Some(StopReason::Forgotten));
             };
             let is_closed = self.is_closed(&presence, now);
             for (position, text) in store.prompts_after(self.session, self.last_prompt)? {
@@ -86,7 +86,7 @@ impl<'a> Watch<'a> {
                 self.evaluate(is_check, now);
             }
             let is_clean = self.clean_checks >= self.limits.clean_checks;
-            Ok(is_closed.then_some(Ending::Closed).or(is_clean.then_some(Ending::Clean)))
+            Ok(is_closed.then_some(StopReason::Closed).or(is_clean.then_some(StopReason::Clean)))
         })
     }
 

@@ -71,12 +71,12 @@ impl Fixture {
         self.store.find_session("s1").unwrap()
     }
 
-    fn watch(&self) -> Watch<'_> {
+    fn watch(&self) -> SessionMonitor<'_> {
         let limits = Limits { interval: Duration::from_secs(MINUTE), ..Settings::default().monitor.limits() };
-        Watch::new(&self.store, &self.sync(), &self.rules, limits, Timestamp::now()).unwrap()
+        SessionMonitor::new(&self.store, &self.sync(), &self.rules, limits, Timestamp::now()).unwrap()
     }
 
-    fn tick_at(&self, second: u64, watch: &mut Watch) -> (Vec<Event>, Option<Ending>) {
+    fn tick_at(&self, second: u64, watch: &mut SessionMonitor) -> (Vec<Event>, Option<StopReason>) {
         self.sync();
         watch.on_commit();
         let elapsed = Duration::from_secs(second);
@@ -85,7 +85,7 @@ impl Fixture {
         (watch.save(now).unwrap().into_iter().map(|entry| entry.event).collect(), ending)
     }
 
-    fn alerts_at(&self, second: u64, watch: &mut Watch) -> Vec<Reason> {
+    fn alerts_at(&self, second: u64, watch: &mut SessionMonitor) -> Vec<Reason> {
         let events = self.tick_at(second, watch).0.into_iter();
         events.filter_map(|event| if let Event::Alert(alert) = event { Some(alert.reason) } else { None }).collect()
     }
@@ -168,7 +168,7 @@ fn the_monitor_ends_after_three_clean_checks_but_not_while_a_turn_is_stuck() {
     fixture.add_steps(5, 0);
     assert_eq!(fixture.tick_at(5 * MINUTE, watch).1, None);
     fixture.reply();
-    assert_eq!(fixture.tick_at(6 * MINUTE, watch).1, Some(Ending::Clean));
+    assert_eq!(fixture.tick_at(6 * MINUTE, watch).1, Some(StopReason::Clean));
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn the_monitor_ends_after_the_session_is_idle_for_ten_minutes() {
     for minute in 0..5 {
         assert_eq!(fixture.tick_at(minute * MINUTE, watch).1, None, "a note is not a clean check");
     }
-    assert_eq!(fixture.tick_at(10 * MINUTE, watch).1, Some(Ending::Closed));
+    assert_eq!(fixture.tick_at(10 * MINUTE, watch).1, Some(StopReason::Closed));
 }
 
 #[test]

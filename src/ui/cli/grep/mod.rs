@@ -2,20 +2,14 @@
 
 mod render;
 
-use std::collections::HashMap;
 use std::io::Write;
 use std::ops::ControlFlow;
 
-use serde::Serialize;
-
 use self::render::Renderer;
 use super::filters::FilterArgs;
-use super::finds::scope;
-use super::terminal::{NOTE, Out, clean_line, tell};
-use super::{BadUsage, Context, Exit};
-use crate::query::grep::{Pattern, Syntax, grep};
-use crate::query::{Place, Scope};
-use crate::store::Store;
+use super::terminal::{NOTE, Out, clean_line, eprint_line};
+use super::{Context, Exit};
+use crate::app::{InvalidInput, Paging, Pattern, Place, Syntax, Within};
 
 /// Find a regular expression in everything, the whole of every tool result included
 #[derive(clap::Args)]
@@ -64,19 +58,10 @@ pub(super) struct Args {
     session: Option<String>,
     #[command(flatten)]
     filters: FilterArgs,
-    // Stands in for the global flag. Its `-v` would be taken for grep's, and print the opposite.
+    // Replaces the global flag, whose `-v` people would mistake for grep's `--invert-match`.
     /// Log why each path was watched, skipped, polled or synced
     #[arg(id = "verbose", long = "verbose", action = clap::ArgAction::Count, help_heading = "Global options", display_order = 100)]
     _verbose: u8,
-}
-
-#[derive(Serialize)]
-struct Tally {
-    session_id: String,
-    agent: String,
-    project: Option<String>,
-    title: Option<String>,
-    count: usize,
 }
 
 impl Args {
@@ -85,71 +70,42 @@ impl Args {
         let patterns: Vec<String> = self.regex.into_iter().chain(self.patterns).collect();
         let pattern = Pattern::new(&patterns, syntax).map_err(|error| {
             let remedy = if syntax.fixed { "" } else { "; -F takes it as exact text" };
-            BadUsage(format!("{error}{remedy}"))
+            InvalidInput(format!("{error}{remedy}"))
         })?;
-        let filter = self.filters.resolve()?;
-        let store = context.open()?;
-        let scope = scope(&store, filter, self.session.as_deref(), self.places)?;
+        let within = Within { filter: self.filters.resolve()?, session: self.session, places: self.places };
+        let (view, paging) = (context.read()?, Paging::first(self.filters.limit));
 
-        let has_found = if self.count || self.sessions_with_matches {
-            let tallies = tallies(&store, &pattern, &scope)?;
-            for tally in tallies.iter().take(scope.filter.limit.unwrap_or(usize::MAX)) {
-                let id = out.paint(NOTE, clean_line(&tally.session_id));
+        let mut has_found = false;
+        if self.count || self.sessions_with_matches {
+            let mut counts = view.count_matches(&pattern, &within, paging)?;
+            has_found = counts.peek().is_some();
+            for matches in counts {
+                let matches = matches?;
+                let id = out.paint(NOTE, clean_line(&matches.session_id));
                 match (context.json(), self.count) {
-                    (true, _) => out.json(tally)?,
-                    (false, true) => writeln!(out, "{id}:{}", tally.count)?,
+                    (true, _) => out.json(&matches)?,
+                    (false, true) => writeln!(out, "{id}:{}", matches.count)?,
                     (false, false) => writeln!(out, "{id}")?,
                 }
             }
-            !tallies.is_empty()
         } else {
             let [before, after] = [self.before_context, self.after_context].map(|lines| lines.unwrap_or(self.context));
-            write_matches(&store, &pattern.with_context(before, after), &scope, context, out)?
-        };
+            let pattern = pattern.with_context(before, after);
+            let mut renderer = Renderer::new(&view, &pattern);
+            view.grep(&pattern, &within, paging, |found| {
+                has_found = true;
+                if context.json() {
+                    found.matches(&pattern).try_for_each(|line| out.json(&line))?;
+                } else {
+                    renderer.write(&found, out)?;
+                }
+                Ok(ControlFlow::Continue(()))
+            })?;
+            renderer.finish(out)?;
+        }
         if !has_found && !context.json() {
-            tell("Nothing found.");
+            eprint_line("Nothing found.");
         }
         Ok(if has_found { Exit::Success } else { Exit::NothingFound })
     }
-}
-
-fn tallies(store: &Store, pattern: &Pattern, scope: &Scope) -> anyhow::Result<Vec<Tally>> {
-    let (mut tallies, mut places) = (Vec::new(), HashMap::new());
-    grep(store, pattern, scope, |found| {
-        let (count, location) = (found.matches(pattern).count(), found.location);
-        let place = *places.entry(location.session_id.clone()).or_insert(tallies.len());
-        if place == tallies.len() {
-            let (session_id, agent, project, title) =
-                (location.session_id, location.agent, location.project, location.title);
-            tallies.push(Tally { session_id, agent, project, title, count: 0 });
-        }
-        tallies[place].count += count;
-        let has_enough = scope.filter.limit.is_some_and(|limit| tallies.len() > limit);
-        Ok(if has_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-    })?;
-    Ok(tallies)
-}
-
-/// Returns whether there were any.
-fn write_matches(
-    store: &Store,
-    pattern: &Pattern,
-    scope: &Scope,
-    context: &Context,
-    out: &mut Out,
-) -> anyhow::Result<bool> {
-    let (mut left, mut has_found) = (scope.filter.limit.unwrap_or(usize::MAX), false);
-    let mut renderer = Renderer::new(store, pattern);
-    grep(store, pattern, scope, |mut found| {
-        has_found = true;
-        left -= found.keep_first(left, pattern);
-        if context.json() {
-            found.matches(pattern).try_for_each(|line| out.json(&line))?;
-        } else {
-            renderer.write(&found, out)?;
-        }
-        Ok(if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-    })?;
-    renderer.finish(out)?;
-    Ok(has_found)
 }

@@ -1,23 +1,21 @@
-//! Matches as a person reads them, under a heading per session, or a line each for a pipe.
+//! Prints matches: under a heading for each session in a terminal, and one to a line in a pipe.
 
 use std::io::Write;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::query::grep::{Found, Line, Pattern};
-use crate::query::{Location, Place};
-use crate::store::Store;
-use crate::ui::cli::finds::{facts, label, painted, show_command};
-use crate::ui::cli::terminal::{BOLD, DIM, NOTE, Out, clean_line, one_line, tell};
+use crate::app::{Found, Line, Location, Pattern, Place, View};
+use crate::ui::cli::matches::{context_line, highlighted, label, show_command};
+use crate::ui::cli::terminal::{BOLD, DIM, NOTE, Out, clean_line, eprint_line, one_line};
 
 const POSITION_WIDTH: usize = 5;
 const LABEL_WIDTH: usize = 14;
 
-/// Below this, the label gets a line of its own.
+/// In a narrower terminal, the label gets a line of its own.
 const NARROW: usize = 72;
 
 pub(super) struct Renderer<'a> {
-    store: &'a Store,
+    view: &'a View,
     has_context: bool,
     /// The session of the last match, and its short id.
     session: Option<(String, String)>,
@@ -25,8 +23,8 @@ pub(super) struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(store: &'a Store, pattern: &Pattern) -> Self {
-        Self { store, has_context: pattern.before.max(pattern.after) > 0, session: None, first_command: None }
+    pub fn new(view: &'a View, pattern: &Pattern) -> Self {
+        Self { view, has_context: pattern.before.max(pattern.after) > 0, session: None, first_command: None }
     }
 
     pub fn write(&mut self, Found { location, lines, .. }: &Found, out: &mut Out) -> anyhow::Result<()> {
@@ -36,7 +34,7 @@ impl<'a> Renderer<'a> {
             let is_first = self.session.is_none();
             let is_new = self.session.as_ref().is_none_or(|(id, _)| *id != location.session_id);
             if is_new {
-                let short = clean_line(self.store.short_id(&location.session_id)?).into_owned();
+                let short = clean_line(self.view.short_id(&location.session_id)?).into_owned();
                 self.session = Some((location.session_id.clone(), short));
             }
             let id = self.session.as_ref().map_or("", |(_, short)| short);
@@ -48,7 +46,7 @@ impl<'a> Renderer<'a> {
                 continue;
             };
             if is_first {
-                self.first_command = show_command(self.store, location)?;
+                self.first_command = show_command(self.view, location)?;
             } else if is_new || self.has_context {
                 writeln!(out)?;
             }
@@ -63,13 +61,13 @@ impl<'a> Renderer<'a> {
 
     pub fn finish(self, out: &mut Out) -> anyhow::Result<()> {
         out.flush()?;
-        self.first_command.inspect(|command| tell(format_args!("\nTo read the first: {command}")));
+        self.first_command.inspect(|command| eprint_line(format_args!("\nTo read the first: {command}")));
         Ok(())
     }
 }
 
 fn heading(id: &str, location: &Location, width: usize, out: &mut Out) -> std::io::Result<()> {
-    let facts = facts(location, width.saturating_sub(id.width() + 2));
+    let facts = context_line(location, width.saturating_sub(id.width() + 2));
     writeln!(out, "{}  {}", out.paint(NOTE, id), out.paint(DIM, facts))
 }
 
@@ -94,7 +92,7 @@ fn in_columns(location: Option<&Location>, lines: &[Line], width: usize, out: &m
     for line in lines {
         let unindented = (!keeps_indentation).then(|| line.excerpt.unindented());
         let excerpt = unindented.as_ref().unwrap_or(&line.excerpt).shortened(width.saturating_sub(margin).max(12));
-        let (text, padding) = (painted(&excerpt, out), margin.saturating_sub(std::mem::take(&mut used)));
+        let (text, padding) = (highlighted(&excerpt, out), margin.saturating_sub(std::mem::take(&mut used)));
         if line.is_match {
             writeln!(out, "{:padding$}{text}", "")?;
         } else {
@@ -108,7 +106,7 @@ fn in_columns(location: Option<&Location>, lines: &[Line], width: usize, out: &m
 fn piped(id: &str, location: &Location, lines: &[Line], out: &mut Out) -> std::io::Result<()> {
     let position = location.position.map(|at| at.to_string()).unwrap_or_default();
     for line in lines {
-        let (mark, text) = (if line.is_match { ':' } else { '-' }, painted(&line.excerpt, out));
+        let (mark, text) = (if line.is_match { ':' } else { '-' }, highlighted(&line.excerpt, out));
         writeln!(out, "{id}{mark}{position}{mark}{}{mark}{text}", location.place)?;
     }
     Ok(())

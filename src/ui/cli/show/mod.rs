@@ -9,11 +9,9 @@ use serde::Serialize;
 
 use self::render::Renderer;
 use super::terminal::Out;
-use super::{BadUsage, Context, Exit};
+use super::{Context, Exit};
+use crate::app::{Body, InvalidInput, Results, Step};
 use crate::model::{CallStatus, Digest};
-use crate::query::Outputs;
-use crate::store::Wake;
-use crate::store::{Body, Session, Step, Store};
 
 /// Read a session: prompts, replies, and tool calls with their outcome
 #[derive(clap::Args)]
@@ -44,61 +42,51 @@ struct Line<'a> {
 
 /// Prints steps in the form that was asked for.
 struct Printer<'a> {
-    session: &'a Session,
-    outputs: Option<Outputs<'a>>,
+    session_id: &'a str,
     /// `None` for JSON.
-    renderer: Option<Renderer>,
-    /// What has been printed of each position, so that following repeats only what changed.
+    renderer: Option<Renderer<'a>>,
+    /// The status last printed for each step, so that --follow repeats only the steps that changed.
     printed: Option<HashMap<Digest, CallStatus>>,
 }
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let (store, commits) = match self.follow {
-            true => context.open_with_waiter(true).map(|(store, commits)| (store, Some(commits)))?,
-            false => (context.open()?, None),
+        let (view, commits) = match self.follow {
+            true => context.read_with_waiter(true).map(|(view, commits)| (view, Some(commits)))?,
+            false => (context.read()?, None),
         };
-        let session = store.find_session(&self.id)?;
-        let (mut seen, last) = store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(session.row)?)))?;
+        let mut transcript = view.transcript(&self.id, if self.full { Results::Whole } else { Results::Ends })?;
+        let (session, last) = (transcript.session(), transcript.last_position);
         let positions = match self.around {
             Some(at) if at > last => {
-                return Err(BadUsage(format!("--around {at}: this session's last position is {last}")).into());
+                return Err(InvalidInput(format!("--around {at}: this session's last position is {last}")).into());
             }
             Some(at) => at.saturating_sub(self.context)..=at.saturating_add(self.context),
             None => 1..=last,
         };
 
         let mut printer = Printer {
-            session: &session,
-            outputs: self.full.then(|| Outputs::of(&store, &session)).transpose()?,
-            renderer: (!context.json()).then(|| Renderer::new(self.full, self.around, last)),
+            session_id: &session.id,
+            renderer: (!context.json()).then(|| Renderer::new(&view, self.full, self.around, last)),
             printed: self.follow.then(HashMap::new),
         };
         if printer.renderer.is_some() {
-            render::heading(&session, &store, context, out)?;
+            render::heading(&session, &transcript.subagents()?, &view, context, out)?;
         }
-        store.steps(&session, positions).try_for_each(|step| printer.print(step?, out))?;
-        printer.pause(out)?;
+        transcript.steps(positions).try_for_each(|step| printer.print(&step?, out))?;
+        printer.flush(out)?;
 
         let Some(mut commits) = commits else { return Ok(Exit::Success) };
-        while commits.wait(&store, None)? != Wake::Stop {
-            changed_since(&mut seen, &session, &store)?.into_iter().try_for_each(|step| printer.print(step, out))?;
-            printer.pause(out)?;
+        while let Some(steps) = transcript.wait_for_changes(&mut commits)? {
+            steps.iter().try_for_each(|step| printer.print(step, out))?;
+            printer.flush(out)?;
         }
         Ok(Exit::Success)
     }
 }
 
-fn changed_since(seen: &mut i64, session: &Session, store: &Store) -> anyhow::Result<Vec<Step>> {
-    store.snapshot(|| {
-        // Fails if it has been forgotten, in which case its row may be another session's by now.
-        let (session, last) = (store.find_session(&session.id)?, store.last_seq()?);
-        Ok(store.steps_changed(&session, std::mem::replace(seen, last), last)?)
-    })
-}
-
 impl Printer<'_> {
-    fn print(&mut self, mut step: Step, out: &mut Out) -> anyhow::Result<()> {
+    fn print(&mut self, step: &Step, out: &mut Out) -> anyhow::Result<()> {
         if let Some(printed) = &mut self.printed {
             let (text, status) = match &step.body {
                 Body::Message(message) => (message.text.as_str(), CallStatus::Unknown),
@@ -108,17 +96,14 @@ impl Printer<'_> {
                 return Ok(());
             }
         }
-        if let (Some(outputs), Body::ToolCall(call)) = (&mut self.outputs, &mut step.body) {
-            outputs.fill(call)?;
-        }
         match &mut self.renderer {
-            Some(renderer) => renderer.step(&step, out)?,
-            None => out.json(&Line { session_id: &self.session.id, step: &step })?,
+            Some(renderer) => renderer.step(step, out)?,
+            None => out.json(&Line { session_id: self.session_id, step })?,
         }
         Ok(())
     }
 
-    fn pause(&mut self, out: &mut Out) -> std::io::Result<()> {
+    fn flush(&mut self, out: &mut Out) -> std::io::Result<()> {
         self.renderer.iter_mut().try_for_each(|renderer| renderer.end_of_inherited(out))?;
         out.flush()
     }

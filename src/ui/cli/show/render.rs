@@ -1,12 +1,11 @@
-//! A session as a person reads it: positions in the margin, prose in full, a line per tool call.
+//! Prints a session for a person: positions in the margin, prose in full, a line per tool call.
 
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
+use crate::app::{Body, Message, Session, Step, ToolCall, View};
 use crate::model::{CallStatus, Role, counted};
-use crate::query::readable_input;
-use crate::store::{Body, Message, Session, Step, Store, ToolCall};
 use crate::ui::cli::Context;
 use crate::ui::cli::terminal::{
     BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clean_line, clip, local_time, one_line, outcome,
@@ -15,12 +14,18 @@ use crate::ui::cli::terminal::{
 const PERSON: Style = AnsiColor::Cyan.on_default().bold();
 
 /// Longer lines are tiring to read, however wide the terminal.
-const WIDEST: usize = 120;
+const MAX_WIDTH: usize = 120;
 const FAILURE_LINES: usize = 4;
 const SUBAGENTS_NAMED: usize = 8;
 
-pub(super) fn heading(session: &Session, store: &Store, context: &Context, out: &mut Out) -> anyhow::Result<()> {
-    let width = out.width().unwrap_or(WIDEST);
+pub(super) fn heading(
+    session: &Session,
+    subagents: &[Session],
+    view: &View,
+    context: &Context,
+    out: &mut Out,
+) -> anyhow::Result<()> {
+    let width = out.width().unwrap_or(MAX_WIDTH);
     writeln!(out, "{}", out.paint(BOLD, one_line(session.title.as_deref().unwrap_or("Untitled"), width)))?;
     let cwd = session.cwd.as_ref().map(|cwd| context.pretty(cwd.as_ref())).or(session.project.clone());
     let facts = [Some(session.agent.clone()), Some(session.id.clone()), cwd, session.git_branch.clone()];
@@ -28,10 +33,9 @@ pub(super) fn heading(session: &Session, store: &Store, context: &Context, out: 
     if let Some(parent) = &session.parent_id {
         lines.push(format!("A subagent of {parent}"));
     }
-    let subagents = store.subagents(session)?;
     for subagent in subagents.iter().take(SUBAGENTS_NAMED) {
         lines.push(one_line(
-            &format!("↳ {} {}", store.short_id(&subagent.id)?, subagent.title.as_deref().unwrap_or_default()),
+            &format!("↳ {} {}", view.short_id(&subagent.id)?, subagent.title.as_deref().unwrap_or_default()),
             width,
         ));
     }
@@ -45,20 +49,22 @@ pub(super) fn heading(session: &Session, store: &Store, context: &Context, out: 
     Ok(())
 }
 
-pub(super) struct Renderer {
+pub(super) struct Renderer<'a> {
+    view: &'a View,
     full: bool,
-    /// The step that was asked about. It is shown whole.
+    /// The position given with --around, whose step is shown whole.
     focus: Option<u64>,
     margin: usize,
-    /// `None` until a step has been shown.
+    /// The turn of the last step shown, or `None` before the first step.
     turn: Option<Option<u64>>,
     after_prose: bool,
     inherited: u64,
 }
 
-impl Renderer {
-    pub fn new(full: bool, focus: Option<u64>, last_position: u64) -> Self {
+impl<'a> Renderer<'a> {
+    pub fn new(view: &'a View, full: bool, focus: Option<u64>, last_position: u64) -> Self {
         Self {
+            view,
             full,
             focus,
             margin: last_position.to_string().len().max(3),
@@ -108,7 +114,7 @@ impl Renderer {
     fn turn_rule(&self, step: &Step, out: &mut Out) -> io::Result<()> {
         let Some(turn) = step.turn else { return writeln!(out) };
         let time = step.at.map(|at| format!(" · {}", local_time(at))).unwrap_or_default();
-        let rule = format!("{:─<1$}", format!("── turn {turn}{time} "), out.width().unwrap_or(72).min(WIDEST));
+        let rule = format!("{:─<1$}", format!("── turn {turn}{time} "), out.width().unwrap_or(72).min(MAX_WIDTH));
         writeln!(out, "\n{}", out.paint(DIM, rule))
     }
 
@@ -150,7 +156,7 @@ impl Renderer {
 
         let result = call.result.as_deref().unwrap_or_default();
         if whole {
-            self.indented(&readable_input(call.input()), PLAIN, out)?;
+            self.indented(&self.view.readable_input(call), PLAIN, out)?;
             if let Some(size) = call.result_bytes {
                 self.indented(&format!("→ {}, {}", call.status, bytes(size)), style, out)?;
             }
@@ -164,7 +170,7 @@ impl Renderer {
 
     /// The columns to the right of the margin and the mark.
     fn room(&self, out: &Out) -> usize {
-        out.width().unwrap_or(WIDEST).min(WIDEST).saturating_sub(self.margin + 3).max(20)
+        out.width().unwrap_or(MAX_WIDTH).min(MAX_WIDTH).saturating_sub(self.margin + 3).max(20)
     }
 
     fn indented(&self, text: &str, style: Style, out: &mut Out) -> io::Result<()> {

@@ -1,207 +1,203 @@
-//! `wakelog status`: gathers the facts. They are its JSON as they are.
+//! `wakelog status`
 
 mod push;
-mod render;
 
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use textwrap::Options;
+use textwrap::WordSplitter::NoHyphenation;
 
-use super::terminal::Out;
+use super::consumers::{state, waiting};
+use super::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, ago, bytes, clean_line, duration};
 use super::{Context, Exit};
-use crate::agents;
-use crate::daemon::State;
-use crate::export::feed::ConsumerStatus;
-use crate::model::{serialize_path, serialize_time};
-use crate::store::{Health, Store};
-use crate::sync::{AgentRoot, Sources, survey};
-use crate::sys::lock::Lock;
-use crate::watch::{Exclusions, Polled};
+use crate::app::{DaemonStatus, LastDaemon, Status};
+use crate::model::{ProblemKind, counted};
 
-/// A daemon that leaves a change unread for this long, and reads nothing else either, is stuck.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How many lines of a list are printed. `--json` has them all.
+const SHOWN: usize = 10;
+
+/// The indentation of a wrapped line, a little wider than a heading.
+const WRAPPED: &str = "            ";
 
 /// Say whether it is working: the daemon, the roots, and whatever was skipped
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wakelog status --json | jq .bytes_behind")]
 pub(super) struct Args {}
 
-#[derive(Serialize)]
-struct Status {
-    #[serde(serialize_with = "serialize_path")]
-    database: PathBuf,
-    database_bytes: u64,
-    daemon: Option<Daemon>,
-    /// How the last daemon ended, if none is running.
-    last_daemon: Option<LastDaemon>,
-    /// Why a running daemon has refused the settings file, or would.
-    settings_error: Option<String>,
-    roots: Vec<Root>,
-    absent_agents: Vec<&'static str>,
-    files_behind: usize,
-    bytes_behind: u64,
-    push: Option<push::Push>,
-    consumers: Vec<ConsumerStatus>,
-    #[serde(flatten)]
-    health: Health,
-}
-
-#[derive(Default, Serialize)]
-struct Daemon {
-    pid: u32,
-    /// `None` while it is starting.
-    #[serde(serialize_with = "serialize_time")]
-    started_at: Option<Timestamp>,
-    log: Option<String>,
-    watches: usize,
-    max_watches: usize,
-    polled: Vec<Polled>,
-    error: Option<String>,
-    /// Since when it has read nothing although changes were waiting, if that is too long.
-    #[serde(serialize_with = "serialize_time")]
-    stuck_since: Option<Timestamp>,
-    given_up: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct LastDaemon {
-    /// `None` if it was killed.
-    #[serde(serialize_with = "serialize_time")]
-    stopped_at: Option<Timestamp>,
-    error: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Root {
-    agent: &'static str,
-    #[serde(serialize_with = "serialize_path")]
-    path: PathBuf,
-    files: usize,
-}
-
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        // A running daemon goes on with the settings that it has, so there is still much to tell.
-        let (context, settings_error) = match context.with_settings() {
-            Ok(context) => (context, None),
-            Err(error) if context.has_daemon() => (context.clone(), Some(format!("{error:#}"))),
-            Err(error) => return Err(error),
-        };
-        let context = &context;
-        let status = Status::gather(context, &context.open_as_is()?, settings_error)?;
-        if context.json() {
-            out.json(&status)?;
-        } else {
-            render::write(&status, context, out)?;
-        }
+        let status = context.app.status()?;
+        context.warn(&status.warnings);
+        if context.json() { out.json(&status) } else { write(&status, context, out) }?;
         Ok(Exit::Success)
     }
 }
 
-impl Status {
-    fn gather(context: &Context, store: &Store, settings_error: Option<String>) -> anyhow::Result<Self> {
-        let state = State::of_running(&context.database);
-        let sources = sources_in_use(context, state.as_ref())?;
-        let (mut roots, mut files_behind, mut bytes_behind) = (Vec::new(), 0, 0);
-        let mut oldest_change = None;
-        for root in sources.roots.iter().filter(|root| root.path.exists()) {
-            let survey = survey(store, root, &sources.exclusions)?;
-            roots.push(Root { agent: root.agent.name(), path: root.path.clone(), files: survey.files });
-            for (transcript, size) in survey.changed {
-                let seen = store.file_state(&transcript.file)?.unwrap_or_default();
-                if seen.failure.is_none() && !seen.refused {
-                    files_behind += 1;
-                    bytes_behind += size.saturating_sub(seen.matched_bytes);
-                    let changed_at = (transcript.file.path.metadata().ok())
-                        .and_then(|file| Timestamp::from_second(file.ctime()).ok());
-                    oldest_change = oldest_change.into_iter().chain(changed_at).min();
-                }
-            }
+fn write(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    match &status.daemon {
+        Some(running) => daemon(running, context, out)?,
+        None => no_daemon(status.last_daemon.as_ref(), out)?,
+    }
+    settings(status, out)?;
+    progress(status, out)?;
+    archive(status, context, out)?;
+    status.push.iter().try_for_each(|push| push::write(push, out))?;
+    roots(status, context, out)?;
+    watches(status, context, out)?;
+    consumers(status, out)?;
+    skipped(status, context, out)
+}
+
+/// A line under a heading, or under the last one if `heading` is empty.
+fn line(out: &mut Out, heading: &str, text: impl Display) -> io::Result<()> {
+    let (heading, text) = (format!("{} ", out.paint(BOLD, format!("{heading:9}"))), text.to_string());
+    // A path is left whole, to be copied.
+    let layout = Options::new(out.width().unwrap_or(usize::MAX)).break_words(false).word_splitter(NoHyphenation);
+    writeln!(out, "{}", textwrap::fill(&text, layout.initial_indent(&heading).subsequent_indent(WRAPPED)))
+}
+
+fn daemon(daemon: &DaemonStatus, context: &Context, out: &mut Out) -> io::Result<()> {
+    let DaemonStatus { pid, started_at, log, error, stuck_since, given_up, .. } = daemon;
+    let Some(started_at) = started_at else {
+        return line(out, "Daemon", format_args!("starting, pid {pid}"));
+    };
+    let (style, verdict, trouble) = match (error, stuck_since) {
+        (Some(error), _) => (BAD, "failing", Some(format!("cannot write: {error}"))),
+        (None, Some(since)) => {
+            let waited = duration(Timestamp::now().duration_since(*since));
+            (BAD, "stuck", Some(format!("changes have waited {waited}; check the roots' mounts, then restart it")))
         }
-        if roots.is_empty() {
-            context.explain_missing_roots(&sources);
+        (None, None) => (GOOD, "running", None),
+    };
+    let uptime = duration(Timestamp::now().duration_since(*started_at));
+    line(out, "Daemon", format_args!("{}, pid {pid}, up {uptime}", out.paint(style, verdict)))?;
+    for trouble in trouble.iter().chain(given_up) {
+        line(out, "", out.paint(BAD, clean_line(trouble)))?;
+    }
+    log.iter().try_for_each(|log| line(out, "Log", context.pretty(Path::new(log))))
+}
+
+fn no_daemon(last: Option<&LastDaemon>, out: &mut Out) -> io::Result<()> {
+    let remedy = "start it with `wakelog watch`, or for good with `wakelog service install`";
+    line(out, "Daemon", format_args!("{}; {remedy}", out.paint(NOTE, "not running")))?;
+    match last.map(|last| (last.stopped_at, &last.error)) {
+        None => Ok(()),
+        Some((None, _)) => line(out, "", "the last one was killed, or the machine went down"),
+        Some((Some(at), None)) => line(out, "", format_args!("the last one stopped {}", ago(at))),
+        Some((Some(at), Some(error))) => {
+            line(out, "", out.paint(BAD, format!("the last one failed {}: {}", ago(at), clean_line(error))))
         }
-        let health = store.health()?;
-        let settings_error = settings_error.or_else(|| state.as_ref()?.reload_error.clone());
-        let daemon = Lock::holder(&context.database, Lock::DAEMON).map(|holder| match state {
-            Some(state) => Daemon {
-                stuck_since: stuck_since(&state, oldest_change, health.last_read_at, Timestamp::now()),
-                pid: state.pid,
-                started_at: Some(state.started_at),
-                log: state.log,
-                watches: state.coverage.watches,
-                max_watches: state.coverage.budget,
-                polled: state.coverage.polled,
-                error: state.error,
-                given_up: state.given_up,
-            },
-            None => Daemon { pid: holder.as_raw().cast_unsigned(), ..Daemon::default() },
-        });
-        let last_daemon = State::last(&context.database)
-            .filter(|_| daemon.is_none())
-            .map(|State { stopped_at, error, .. }| LastDaemon { stopped_at, error });
-        Ok(Self {
-            database: context.database.clone(),
-            database_bytes: store.size(),
-            daemon,
-            last_daemon,
-            settings_error,
-            absent_agents: agents::ALL
-                .iter()
-                .map(|agent| agent.name())
-                .filter(|&agent| roots.iter().all(|root| root.agent != agent))
-                .collect(),
-            roots,
-            files_behind,
-            bytes_behind,
-            push: push::Push::gather(context, store)?,
-            health,
-            consumers: ConsumerStatus::of_all(store)?,
-        })
     }
 }
 
-/// A service has other variables than this terminal, so a running daemon is believed first.
-fn sources_in_use(context: &Context, daemon: Option<&State>) -> anyhow::Result<Sources> {
-    let ours = context.sources(&[])?;
-    let Some(daemon) = daemon else { return Ok(ours) };
-    let roots = daemon
-        .roots
+fn settings(status: &Status, out: &mut Out) -> io::Result<()> {
+    let (Some(error), Some(DaemonStatus { pid, .. })) = (&status.settings_error, &status.daemon) else {
+        return Ok(());
+    };
+    line(out, "Settings", out.paint(BAD, clean_line(error)))?;
+    line(out, "", format_args!("the old ones are in force; once that is mended, `kill -HUP {pid}` reloads"))
+}
+
+fn watches(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let Some(DaemonStatus { watches, max_watches, polled, started_at: Some(_), .. }) = &status.daemon else {
+        return Ok(());
+    };
+    line(out, "Watches", format_args!("{watches} of {max_watches}"))?;
+    for (index, polled) in polled.iter().take(SHOWN).enumerate() {
+        line(
+            out,
+            if index == 0 { "Polled" } else { "" },
+            format_args!("{}: {}", context.pretty(&polled.path), polled.cause),
+        )?;
+    }
+    more(out, polled.len() as u64)?;
+    let remedies: std::collections::BTreeSet<_> = polled.iter().filter_map(|polled| polled.cause.remedy()).collect();
+    remedies.into_iter().try_for_each(|remedy| line(out, "", out.paint(NOTE, remedy)))
+}
+
+fn progress(status: &Status, out: &mut Out) -> io::Result<()> {
+    let last =
+        status.health.last_read_at.map_or_else(|| "nothing read yet".to_owned(), |at| format!("last read {}", ago(at)));
+    let behind = match status.files_behind {
+        0 => out.paint(GOOD, "up to date".to_owned()),
+        files => out.paint(NOTE, format!("{} behind in {}", bytes(status.bytes_behind), counted(files as u64, "file"))),
+    };
+    line(out, "Progress", format_args!("{behind}; {last}"))
+}
+
+fn archive(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let health = &status.health;
+    line(out, "Archive", format_args!("{}, {}", context.pretty(&status.database), bytes(status.database_bytes)))?;
+    let only_here = if health.sessions_only_here > 0 {
+        format!("; the only copy of {}", health.sessions_only_here)
+    } else {
+        String::new()
+    };
+    line(
+        out,
+        "",
+        format_args!(
+            "{} from {} of transcripts{only_here}",
+            counted(health.sessions, "session"),
+            bytes(health.original_bytes)
+        ),
+    )
+}
+
+fn roots(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let width = status.roots.iter().map(|root| root.agent.len()).max().unwrap_or(0);
+    for (index, root) in status.roots.iter().enumerate() {
+        let text =
+            format!("{:width$}  {}, {}", root.agent, context.pretty(&root.path), counted(root.files as u64, "file"));
+        line(out, if index == 0 { "Roots" } else { "" }, text)?;
+    }
+    if status.absent_agents.is_empty() {
+        return Ok(());
+    }
+    line(out, "Absent", out.paint(DIM, status.absent_agents.join(" ")))
+}
+
+fn consumers(status: &Status, out: &mut Out) -> io::Result<()> {
+    for (index, consumer) in status.consumers.iter().take(SHOWN).enumerate() {
+        let text = format!("{}: {} waiting; {}", consumer.name, waiting(consumer), state(consumer));
+        let style = if consumer.error.is_some() { BAD } else { PLAIN };
+        line(out, if index == 0 { "Consumers" } else { "" }, out.paint(style, clean_line(&text)))?;
+    }
+    more(out, status.consumers.len() as u64)
+}
+
+fn skipped(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
+    let health = &status.health;
+    let counts = [
+        (health.failed_files, "unreadable file", ""),
+        (health.damaged_lines, "damaged line", ""),
+        (health.unknown_lines, "line", " of an unknown type"),
+        (health.unfinished_files, "unfinished last line", ""),
+        (health.refused_files, "file", " forgotten or excluded"),
+    ];
+    let named: Vec<_> = counts
         .iter()
-        .filter_map(|root| Some(AgentRoot { agent: agents::named(&root.agent)?, path: root.path.clone() }));
-    Ok(Sources { roots: roots.collect(), exclusions: Exclusions::new(&daemon.exclude)?, ..ours })
+        .filter(|(count, ..)| *count > 0)
+        .map(|(count, noun, rest)| counted(*count, noun) + rest)
+        .collect();
+    if named.is_empty() {
+        return line(out, "Skipped", "nothing");
+    }
+    line(out, "Skipped", out.paint(NOTE, named.join(", ")))?;
+    for problem in health.problems.iter().take(SHOWN) {
+        let place = context.pretty(&problem.path) + &problem.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let kind = if problem.kind == ProblemKind::Unknown { "unknown " } else { "" };
+        line(out, "", format_args!("{place}: {kind}{}", clean_line(&problem.detail)))?;
+    }
+    more(out, health.failed_files + health.damaged_lines + health.unknown_lines)
 }
 
-/// Judged by the disk and the archive alone, since a daemon that hangs cannot say so.
-fn stuck_since(
-    daemon: &State,
-    oldest_change: Option<Timestamp>,
-    last_progress: Option<Timestamp>,
-    now: Timestamp,
-) -> Option<Timestamp> {
-    let since = oldest_change?.max(daemon.started_at).max(last_progress.unwrap_or_default());
-    Duration::try_from(now.duration_since(since)).is_ok_and(|waited| waited > PATIENCE + daemon.delay).then_some(since)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_daemon_is_stuck_only_if_a_change_has_waited_and_nothing_else_was_read() {
-        let minute = |minute: i64| Timestamp::from_second(minute * 60).ok();
-        let daemon = State { started_at: minute(10).unwrap(), ..State::default() };
-        let judge = |daemon, change, progress| stuck_since(daemon, change, progress, minute(20).unwrap());
-
-        assert_eq!(judge(&daemon, minute(15), minute(12)), minute(15));
-        assert_eq!(judge(&daemon, minute(1), None), minute(10));
-        assert_eq!(judge(&daemon, None, minute(12)), None, "it is idle");
-        assert_eq!(judge(&daemon, minute(20), minute(12)), None, "the change is fresh");
-        assert_eq!(judge(&daemon, minute(1), minute(20)), None, "it is importing");
-        let slow = State { delay: Duration::from_secs(600), ..daemon.clone() };
-        assert_eq!(judge(&slow, minute(15), minute(12)), None, "it polls seldom");
+fn more(out: &mut Out, all: u64) -> io::Result<()> {
+    match all.saturating_sub(SHOWN as u64) {
+        0 => Ok(()),
+        more => line(out, "", out.paint(DIM, format!("and {more} more; see --json"))),
     }
 }

@@ -1,10 +1,12 @@
-//! Writing for people and for scripts. Transcript text goes through `clean` or `Out::json`, always.
+//! Output for people and for scripts. Transcript text must always pass through `clean` or `Out::json`.
 
 mod out;
+mod progress;
 mod table;
 
 pub(super) use crate::model::text::{
     ago, bytes, clean, clean_line, clip, duration, local_time, one_line, outcome, short_count,
 };
-pub(super) use out::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, tell};
+pub(super) use out::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, eprint_line};
+pub(super) use progress::with_progress_bar;
 pub(super) use table::{Column, Table};

@@ -27,13 +27,13 @@ impl Out {
         Self { writer: BufWriter::with_capacity(64 << 10, stdout), coloured, width }
     }
 
-    /// `None` unless it is a terminal, and then nothing is wrapped or cut to fit.
+    /// The terminal's width. Output to a pipe has none, and is never wrapped or cut.
     pub fn width(&self) -> Option<usize> {
         self.width
     }
 
-    /// Writes nothing more until this much is waiting, or it is flushed.
-    pub fn hold_back(&mut self, bytes: usize) -> io::Result<()> {
+    /// Flushes, then buffers up to `bytes` of later output.
+    pub fn set_buffer_size(&mut self, bytes: usize) -> io::Result<()> {
         std::mem::replace(&mut self.writer, BufWriter::with_capacity(bytes, io::stdout())).flush()
     }
 
@@ -42,7 +42,7 @@ impl Out {
         fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
     }
 
-    /// One value, on one line.
+    /// Writes one value on one line.
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
         let json = serde_json::to_string(value)?;
         // JSON escapes only the first 32 control characters, and terminals obey the others too.
@@ -65,7 +65,7 @@ impl Write for Out {
     }
 }
 
-/// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
-pub fn tell(line: impl Display) {
+/// Like `eprintln!`, but does not panic if standard error is closed.
+pub fn eprint_line(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }

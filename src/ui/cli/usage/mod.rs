@@ -6,13 +6,12 @@ mod spreadsheet;
 use jiff::tz::TimeZone;
 
 use super::filters::FilterArgs;
-use super::terminal::{Out, tell};
-use super::{BadUsage, Context, Exit};
-use crate::query::time_zone;
-use crate::query::usage::{BadPriceTable, By, report};
+use super::terminal::{Out, eprint_line};
+use super::{Context, Exit};
+use crate::app::{By, InvalidInput, time_zone};
 
-/// How many rows a terminal is shown unless `--limit` says otherwise.
-const SCREENFUL: usize = 31;
+/// How many rows a terminal shows unless `--limit` says otherwise.
+const TERMINAL_ROWS: usize = 31;
 
 /// Count tokens and estimate their cost at API list prices
 #[derive(clap::Args)]
@@ -39,24 +38,23 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         if self.csv && context.json() {
-            return Err(BadUsage("give --csv or --json, not both".to_owned()).into());
+            return Err(InvalidInput("give --csv or --json, not both".to_owned()).into());
         }
         let zone = self.timezone.unwrap_or_else(TimeZone::system);
         let mut filter = self.filters.resolve_in(zone.clone())?;
         if out.width().is_some() && !context.json() && !self.csv && filter.since.is_none() {
-            filter.limit = filter.limit.or(Some(SCREENFUL));
+            filter.limit = filter.limit.or(Some(TERMINAL_ROWS));
         }
-        let store = context.open()?;
-        let report = report(&store, &filter, self.by, &zone, &context.usage_settings())
-            .map_err(|error| if error.is::<BadPriceTable>() { BadUsage::from(error).into() } else { error })?;
+        let view = context.read()?;
+        let report = view.usage(&filter, self.by, &zone)?;
         if context.json() {
             out.json(&report)?;
         } else if self.csv {
             spreadsheet::write(&report, out)?;
         } else if report.total.responses == 0 {
-            tell(if self.filters.is_empty() { "No usage is recorded yet." } else { "No usage matches." });
+            eprint_line(if self.filters.is_empty() { "No usage is recorded yet." } else { "No usage matches." });
         } else {
-            render::write(&report, &store, context, out)?;
+            render::write(&report, &view, context, out)?;
         }
         Ok(Exit::Success)
     }

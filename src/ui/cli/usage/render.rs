@@ -4,15 +4,14 @@ use std::io::Write;
 
 use anstyle::AnsiColor;
 
+use crate::app::{By, Totals, UsageReport, View};
 use crate::model::{counted, with_commas};
-use crate::query::usage::{By, Report, Totals};
-use crate::store::Store;
 use crate::ui::cli::Context;
 use crate::ui::cli::terminal::{BOLD, Column, DIM, NOTE, Out, Table, one_line, short_count};
 
 const MODELS_NAMED: usize = 4;
 
-pub(super) fn write(report: &Report, store: &Store, context: &Context, out: &mut Out) -> anyhow::Result<()> {
+pub(super) fn write(report: &UsageReport, view: &View, context: &Context, out: &mut Out) -> anyhow::Result<()> {
     let by_session = report.by == By::Session;
     let key = Column::text(&report.by.to_string().to_uppercase());
     let mut columns = vec![
@@ -21,23 +20,23 @@ pub(super) fn write(report: &Report, store: &Store, context: &Context, out: &mut
             By::Model | By::Project => key.shrinks_to(26.min(out.width().unwrap_or(usize::MAX) / 2)),
             _ => key,
         },
-        Column::number("INPUT").expendable(5),
-        Column::number("OUTPUT").expendable(4),
-        Column::number("CACHE READ").expendable(6),
-        Column::number("CACHE WRITE").expendable(7),
+        Column::number("INPUT").drop_order(5),
+        Column::number("OUTPUT").drop_order(4),
+        Column::number("CACHE READ").drop_order(6),
+        Column::number("CACHE WRITE").drop_order(7),
         Column::number("TOKENS"),
         Column::number("COST").styled(BOLD),
-        Column::text("").styled(AnsiColor::Cyan.on_default()).expendable(2),
+        Column::text("").styled(AnsiColor::Cyan.on_default()).drop_order(2),
     ];
     if by_session {
         columns.extend([
-            Column::number("SUBAGENTS").expendable(1),
-            Column::text("PROJECT").shrinks_to(10).expendable(3),
+            Column::number("SUBAGENTS").drop_order(1),
+            Column::text("PROJECT").shrinks_to(10).drop_order(3),
             Column::text("TITLE").shrinks_to(20),
         ]);
     }
 
-    // Bars go by cost, unless nothing has one.
+    // Bars show cost, or tokens if nothing has a price.
     let size = |totals: &Totals| match report.total.cost_usd {
         Some(1e-9..) => totals.cost_usd.unwrap_or(0.0),
         _ => totals.total_tokens as f64,
@@ -47,7 +46,7 @@ pub(super) fn write(report: &Report, store: &Store, context: &Context, out: &mut
     let mut table = Table::new(columns);
     for row in &report.rows {
         let key = row.key.as_deref().unwrap_or("(unknown)");
-        let mut cells = figures(if by_session { store.short_id(key)? } else { key }, &row.totals);
+        let mut cells = figures(if by_session { view.short_id(key)? } else { key }, &row.totals);
         cells.push(bar(size(&row.totals) / largest, bar_width));
         cells.extend(row.session.iter().flat_map(|session| {
             let share = session.subagents.as_ref().map(cost);
@@ -97,8 +96,8 @@ fn bar(share: f64, width: usize) -> String {
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
-fn notes(report: &Report, context: &Context) -> Vec<String> {
-    let Report { by, total, unpriced_models: unpriced, .. } = report;
+fn notes(report: &UsageReport, context: &Context) -> Vec<String> {
+    let UsageReport { by, total, unpriced_models: unpriced, .. } = report;
     let mut basis = "Costs are estimates at API list prices; a subscription is billed otherwise.".to_owned();
     if let Some(zone) = report.timezone.as_ref().filter(|_| by.is_time()) {
         basis += &format!(" Days are in {zone}.");
@@ -119,7 +118,7 @@ fn notes(report: &Report, context: &Context) -> Vec<String> {
             "The cost leaves out {} tokens that have no price: {}. Add prices or aliases under [usage] in {}.",
             short_count(total.unpriced_tokens),
             names.chain(rest).collect::<Vec<_>>().join(", "),
-            context.pretty(&context.settings_file),
+            context.settings_file(),
         ));
     }
     if total.partial_responses > 0 {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::query::usage::{By, Report, Row};
+use crate::app::{By, UsageReport, UsageRow};
 use crate::ui::cli::terminal::{Out, clean_line};
 
 const COUNTS: [&str; 9] = [
@@ -18,8 +18,8 @@ const COUNTS: [&str; 9] = [
 ];
 const OF_SESSIONS: [&str; 5] = ["subagent_tokens", "subagent_cost_usd", "agent", "project", "title"];
 
-pub(super) fn write(report: &Report, out: &mut Out) -> anyhow::Result<()> {
-    // Gathered first, because the writer's own errors would hide a closed pipe.
+pub(super) fn write(report: &UsageReport, out: &mut Out) -> anyhow::Result<()> {
+    // The CSV is built in memory, because the csv crate's errors would hide a closed pipe.
     let mut csv = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
     let key = report.by.to_string();
     let of_sessions = OF_SESSIONS.into_iter().filter(|_| report.by == By::Session);
@@ -28,7 +28,7 @@ pub(super) fn write(report: &Report, out: &mut Out) -> anyhow::Result<()> {
     Ok(out.write_all(&csv.into_inner()?)?)
 }
 
-fn cells(Row { key, totals, session }: &Row) -> Vec<String> {
+fn cells(UsageRow { key, totals, session }: &UsageRow) -> Vec<String> {
     let count = |count: Option<u64>| count.map(|count| count.to_string()).unwrap_or_default();
     let cost = |cost: Option<f64>| cost.map(|cost| format!("{cost:.6}")).unwrap_or_default();
     let mut cells = vec![

@@ -17,19 +17,19 @@ use crate::store::{JournalEntry, Selection, Store};
 const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Default, Serialize)]
-pub(crate) struct Tally {
+pub(crate) struct PairCounts {
     pub sessions: u64,
     pub pairs: u64,
 }
 
-impl AddAssign for Tally {
+impl AddAssign for PairCounts {
     fn add_assign(&mut self, more: Self) {
         self.sessions += more.sessions;
         self.pairs += more.pairs;
     }
 }
 
-pub(crate) struct Maker<'s> {
+pub(crate) struct PairWriter<'s> {
     pub store: &'s Store,
     pub selection: Selection,
     pub format: Format,
@@ -39,29 +39,29 @@ pub(crate) struct Maker<'s> {
     /// How many more pairs to make.
     pub limit: usize,
     /// Turns with an event up to this seq have been processed.
-    pub seen: i64,
+    pub processed_seq: i64,
 }
 
-impl Maker<'_> {
-    /// Writes the pairs that the destination lacks. `tally` counts those written, even after an error. `stop`
+impl PairWriter<'_> {
+    /// Writes the pairs that the destination lacks. `counts` counts those written, even after an error. `stop`
     /// is checked before each session.
     pub fn catch_up(
         &mut self,
         destination: &mut impl Destination,
-        tally: &mut Tally,
+        counts: &mut PairCounts,
         stop: impl Fn() -> bool,
     ) -> anyhow::Result<()> {
         let store = self.store;
         let (entries, head) = store.snapshot(|| {
-            let entries = store.entries(self.seen, &self.selection, None, usize::MAX)?;
+            let entries = store.entries(self.processed_seq, &self.selection, None, usize::MAX)?;
             anyhow::Ok((entries, store.last_seq()?))
         })?;
-        let (mut batch, mut bytes, mut buffered) = (Vec::new(), 0, Tally::default());
+        let (mut batch, mut bytes, mut buffered) = (Vec::new(), 0, PairCounts::default());
         let (mut sessions, mut failure) = (by_session(entries).into_iter().peekable(), None);
         while let Some(turns) = sessions.next_if(|_| !stop()) {
             let (mut results, mut is_counted) = (FullResults::new(store), false);
             for turn in &turns {
-                if batch.len() == self.limit || destination.had().has_turn(turn.id) {
+                if batch.len() == self.limit || destination.written().has_turn(turn.id) {
                     continue;
                 }
                 // One damaged turn must not block the later ones.
@@ -73,25 +73,25 @@ impl Maker<'_> {
                         continue;
                     }
                 };
-                if !destination.had().contents.insert(pair.content) {
+                if !destination.written().contents.insert(pair.content) {
                     continue;
                 }
-                destination.had().turns.insert(pair.turn);
+                destination.written().turns.insert(pair.turn);
                 let is_first = !std::mem::replace(&mut is_counted, true);
-                buffered += Tally { sessions: is_first.into(), pairs: 1 };
+                buffered += PairCounts { sessions: is_first.into(), pairs: 1 };
                 bytes += pair.line.len();
                 batch.push(pair);
                 if bytes >= BATCH_BYTES {
                     self.write(&mut batch, destination)?;
-                    *tally += std::mem::take(&mut buffered);
+                    *counts += std::mem::take(&mut buffered);
                     bytes = 0;
                 }
             }
         }
         self.write(&mut batch, destination)?;
-        *tally += buffered;
+        *counts += buffered;
         if sessions.peek().is_none() && failure.is_none() {
-            self.seen = head;
+            self.processed_seq = head;
         }
         failure.map_or(Ok(()), Err)
     }

@@ -1,18 +1,18 @@
-//! A reply of bounded size. All that comes from the archive passes through here, and is masked.
+//! A reply of bounded size.
 
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::model::secrets::Secrets;
+use crate::app::Page;
 
-/// About 6,000 tokens, which is under what agents warn of or cut.
+/// About 6,000 tokens, which is below the size at which agents warn or truncate.
 const BUDGET: usize = 24_000;
 
-/// The most of any one text in a list.
+/// A text in a list is cut to this many bytes.
 const LONGEST_TEXT: usize = 2_000;
 
 #[derive(Serialize)]
-pub(super) struct Page {
+pub(super) struct Reply {
     /// What the results have in common: their session, or their total.
     #[serde(skip_serializing_if = "Option::is_none")]
     about: Option<Value>,
@@ -23,20 +23,15 @@ pub(super) struct Page {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
     #[serde(skip)]
-    secrets: Secrets,
-    #[serde(skip)]
     offset: usize,
-    #[serde(skip)]
-    limit: usize,
     #[serde(skip)]
     size: usize,
 }
 
-impl Page {
-    /// For the items from `offset` on, which the caller skips to.
-    pub fn new(offset: usize, limit: usize, secrets: Secrets) -> Self {
-        let (about, next_offset, warning) = (None, None, None);
-        Self { about, results: Vec::new(), next_offset, warning, secrets, offset, limit, size: 0 }
+impl Reply {
+    /// Starts a reply whose first result is the list's item at `offset`.
+    pub fn new(offset: usize) -> Self {
+        Self { about: None, results: Vec::new(), next_offset: None, warning: None, offset, size: 0 }
     }
 
     pub fn about(mut self, subject: &impl Serialize) -> serde_json::Result<Self> {
@@ -44,33 +39,36 @@ impl Page {
         Ok(self)
     }
 
-    /// Returns whether it fitted. If not, the next page begins with it.
+    /// Adds an item if it fits, and returns whether it did. Otherwise the next reply starts with it.
     pub fn add(&mut self, item: &impl Serialize) -> serde_json::Result<bool> {
         let item = self.prepare(item)?;
-        let fits = self.results.is_empty() || (self.results.len() < self.limit && self.size <= BUDGET);
+        let fits = self.results.is_empty() || self.size <= BUDGET;
         if fits {
             self.results.push(item);
         } else {
-            self.next_offset = Some(self.offset + self.results.len());
+            self.mark_incomplete();
         }
         Ok(fits)
     }
 
-    pub fn filled<T: Serialize, E: Into<anyhow::Error>>(
-        mut self,
-        items: impl Iterator<Item = Result<T, E>>,
-    ) -> anyhow::Result<Self> {
-        for item in items {
-            if !self.add(&item.map_err(Into::into)?)? {
-                break;
+    /// Adds as much of a page as fits, with each item converted by `convert`.
+    pub fn with_page<T, U: Serialize>(mut self, mut page: Page<T>, convert: impl Fn(T) -> U) -> anyhow::Result<Self> {
+        for item in page.by_ref() {
+            if !self.add(&convert(item?))? {
+                return Ok(self);
             }
         }
+        self.next_offset = page.next_offset();
         Ok(self)
     }
 
-    /// With as much of a text as fits, from the character at the offset.
+    /// Records that the list goes on after the results so far.
+    pub fn mark_incomplete(&mut self) {
+        self.next_offset = Some(self.offset + self.results.len());
+    }
+
+    /// Adds as much of a text as fits. The offset counts characters.
     pub fn with_text(mut self, text: &str) -> Self {
-        let text = self.secrets.text(text);
         let (mut rest, mut part) = (text.chars().skip(self.offset).peekable(), String::new());
         while let Some(character) = rest.next_if(|_| self.size < BUDGET) {
             // What JSON escapes takes more room.
@@ -87,14 +85,14 @@ impl Page {
     }
 
     fn prepare(&mut self, item: &impl Serialize) -> serde_json::Result<Value> {
-        let mut value = serde_json::from_str(&self.secrets.json(&serde_json::to_string(item)?))?;
+        let mut value = serde_json::to_value(item)?;
         trim(&mut value);
         self.size += value.to_string().len() + 1;
         Ok(value)
     }
 }
 
-/// Cuts long texts, and leaves out fields that say nothing.
+/// Cuts long texts, and leaves out fields that are null or at their default.
 fn trim(value: &mut Value) {
     match value {
         Value::String(text) if text.len() > LONGEST_TEXT => *text = cut(text),

@@ -1,0 +1,125 @@
+//! Options, environment variables and the settings file, resolved once.
+
+use std::io;
+use std::path::{Path, PathBuf, absolute};
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+
+use super::InvalidInput;
+use super::settings::{AgentName, Settings};
+use crate::query::usage::UsageSettings;
+use crate::sys::Environment;
+
+/// What the person chose for this run. Each choice overrides the variables and the settings.
+#[derive(Clone)]
+pub(crate) struct Options {
+    /// Reading a named archive never syncs it, because it may be a backup.
+    pub database: Option<PathBuf>,
+    pub settings_file: Option<PathBuf>,
+    pub roots: Vec<NamedRoot>,
+    pub no_sync: bool,
+}
+
+/// A folder to read instead of an agent's usual ones.
+#[derive(Clone)]
+pub(crate) struct NamedRoot {
+    pub agent: AgentName,
+    pub folder: PathBuf,
+}
+
+impl FromStr for NamedRoot {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once('=') {
+            Some((agent, folder)) if !folder.is_empty() => Ok(Self { agent: agent.parse()?, folder: folder.into() }),
+            _ => bail!("expected AGENT=DIR, such as claude=/backup/.claude"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    pub options: Options,
+    pub database: PathBuf,
+    pub settings_file: PathBuf,
+    /// A settings file that was named must exist. The usual one need not.
+    settings_file_is_named: bool,
+    pub(super) settings: Settings,
+    pub(super) environment: Environment,
+    /// `XDG_CONFIG_HOME`, else `~/.config`.
+    pub(super) config_home: PathBuf,
+}
+
+impl Config {
+    pub(super) fn new(options: Options) -> Result<Self> {
+        let home = std::env::home_dir()
+            .ok_or_else(|| InvalidInput("cannot tell where your home folder is; set HOME".to_owned()))?;
+        let environment = Environment::new(home, std::env::vars_os());
+        let named = |option: &Option<PathBuf>, variable| {
+            option.as_deref().map(|path| environment.expand(path)).or_else(|| environment.path(variable))
+        };
+        // The XDG specification says to ignore a relative path in its variables.
+        let xdg_folder = |variable, default| {
+            environment
+                .path(variable)
+                .filter(|path| path.is_absolute())
+                .unwrap_or_else(|| environment.home().join(default))
+        };
+
+        let database = named(&options.database, "WAKELOG_DB")
+            .unwrap_or_else(|| xdg_folder("XDG_DATA_HOME", ".local/share").join("wakelog/sessions.db"));
+        ensure!(
+            !database.to_string_lossy().contains("://"),
+            InvalidInput("the archive is a file, not a URL; `wakelog push` takes a server".to_owned())
+        );
+        ensure!(!database.is_dir(), "{}: this is a folder; name a file in it, such as sessions.db", database.display());
+        let settings_file = named(&options.settings_file, "WAKELOG_CONFIG");
+        let config_home = xdg_folder("XDG_CONFIG_HOME", ".config");
+        Ok(Self {
+            options,
+            database: absolute(database)?,
+            settings_file_is_named: settings_file.is_some(),
+            settings_file: absolute(settings_file.unwrap_or_else(|| config_home.join("wakelog/config.toml")))?,
+            settings: Settings::default(),
+            environment,
+            config_home,
+        })
+    }
+
+    pub(super) fn with_settings(&self) -> Result<Self> {
+        let settings = Settings::load(&self.settings_file, self.settings_file_is_named)?;
+        Ok(Self { settings, ..self.clone() })
+    }
+
+    pub fn home(&self) -> &Path {
+        self.environment.home()
+    }
+
+    /// Expands a leading `~` in a path that a person typed, and makes the path absolute.
+    pub fn absolute(&self, typed: &Path) -> io::Result<PathBuf> {
+        absolute(self.environment.expand(typed))
+    }
+
+    /// Whether a read may sync the archive first.
+    pub(super) fn may_sync(&self) -> bool {
+        !self.options.no_sync && self.options.database.is_none()
+    }
+
+    /// The folder that relative paths in the settings start from.
+    pub(super) fn settings_folder(&self) -> &Path {
+        self.settings_file.parent().unwrap_or(&self.settings_file)
+    }
+
+    pub(super) fn path_in_settings(&self, path: &Path) -> PathBuf {
+        self.settings_folder().join(self.environment.expand(path))
+    }
+
+    /// The `[usage]` section, with the price table's path made absolute.
+    pub(super) fn usage_settings(&self) -> UsageSettings {
+        let mut usage = self.settings.usage.clone();
+        usage.price_table = usage.price_table.map(|table| self.path_in_settings(&table));
+        usage
+    }
+}

@@ -1,0 +1,81 @@
+//! Removing sessions for good, and letting them back in.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::App;
+use super::sync::Progress;
+use crate::archive::ForgetSelection;
+use crate::daemon;
+use crate::query::usage::forget_rates;
+use crate::store::{ForgetTarget, Session};
+use crate::sync::sync_once;
+
+/// What [`App::forget`] would remove, for a person to confirm.
+pub(crate) struct ForgetPlan {
+    /// The sessions that were selected.
+    pub sessions: Vec<Session>,
+    /// How many subagents go with them.
+    pub subagents: usize,
+    /// How many of them all exist, in whole or in part, only in the archive.
+    pub only_copies: usize,
+    fork_ids: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Forgotten {
+    pub forgotten: Vec<ForgetTarget>,
+    /// Sessions that still hold copies of what was forgotten.
+    pub fork_ids: Vec<String>,
+    pub freed_bytes: u64,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Unforgotten {
+    pub session_id: String,
+    /// Whether the transcript was found and stored again.
+    pub synced: bool,
+}
+
+impl App {
+    pub fn plan_forget(&self, selection: &ForgetSelection) -> Result<ForgetPlan> {
+        let store = self.open()?;
+        let sessions = selection.sessions(&store)?;
+        let all = store.with_subagents(&ids(&sessions))?;
+        Ok(ForgetPlan {
+            subagents: all.len().saturating_sub(sessions.len()),
+            only_copies: all.iter().filter(|session| session.is_only_copy).count(),
+            fork_ids: store.forks_of(&all)?,
+            sessions,
+        })
+    }
+
+    /// An empty plan still finishes the wipe of an earlier `forget`.
+    pub fn forget(&self, plan: ForgetPlan) -> Result<Forgotten> {
+        let (store, ids) = (self.open()?, ids(&plan.sessions));
+        let size = store.size();
+        let forgotten = if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
+        let wiped = store.wipe();
+        daemon::request_rescan(&self.config.database);
+        wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
+        forget_rates(&self.config.database)?;
+        Ok(Forgotten { forgotten, fork_ids: plan.fork_ids, freed_bytes: size.saturating_sub(store.size()) })
+    }
+
+    /// Lets a forgotten session be stored again, and looks for its transcript.
+    pub fn unforget(&self, id: &str, progress: Progress) -> Result<Unforgotten> {
+        let store = self.open()?;
+        let session_id = store.unforget(id, Timestamp::now())?;
+        if self.config.may_sync() {
+            sync_once(&store, self.config.sources(&[])?, progress)?;
+        }
+        daemon::request_rescan(&self.config.database);
+        let synced = store.find_session(&session_id).is_ok_and(|session| session.id == session_id);
+        Ok(Unforgotten { session_id, synced })
+    }
+}
+
+fn ids(sessions: &[Session]) -> Vec<String> {
+    sessions.iter().map(|session| session.id.clone()).collect()
+}

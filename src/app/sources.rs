@@ -1,0 +1,75 @@
+//! Which folders to read and how to watch them, according to the options and the settings.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::settings::{AgentName, ExcludeGlob, ProjectGlob};
+use super::{Config, Warning, WatchOptions};
+use crate::model::ProjectSet;
+use crate::sync::{AgentRoot, Roots, Sources};
+use crate::watch::Exclusions;
+use crate::{agents, daemon};
+
+impl Config {
+    pub(super) fn roots(&self) -> Vec<AgentRoot> {
+        let mut roots = Roots::default();
+        for &agent in agents::ALL {
+            match self.named_roots(AgentName(agent.name())) {
+                Some(folders) => folders.iter().for_each(|folder| roots.add_named(agent, folder)),
+                None => roots.add_usual(agent, &self.environment),
+            }
+        }
+        roots.to_vec()
+    }
+
+    /// `exclude` adds to the globs in the settings.
+    pub(super) fn sources(&self, exclude: &[ExcludeGlob]) -> Result<Sources> {
+        let globs = self.settings.watch.exclude.0.iter().chain(exclude).map(|glob| glob.0.as_str());
+        Ok(Sources {
+            roots: self.roots(),
+            exclusions: Exclusions::new(Exclusions::DEFAULT_GLOBS.iter().copied().chain(globs))?,
+            excluded_projects: self.project_set(&self.settings.exclude_projects.0)?,
+        })
+    }
+
+    pub(super) fn project_set(&self, globs: &[ProjectGlob]) -> Result<ProjectSet> {
+        let expanded = |glob: &ProjectGlob| self.environment.expand(Path::new(&glob.0)).to_string_lossy().into_owned();
+        Ok(ProjectSet::new(globs.iter().map(expanded).collect())?)
+    }
+
+    pub(super) fn watch_config(&self, options: &WatchOptions) -> Result<daemon::Config> {
+        let settings = &self.settings.watch;
+        Ok(daemon::Config {
+            sources: self.sources(&options.exclude)?,
+            debounce: options.debounce.or(settings.debounce).map(|debounce| debounce.0),
+            max_watches: options.max_watches.or(settings.max_watches),
+            poll: options.poll || settings.poll,
+            interval: options.interval.or(settings.interval).map(|interval| interval.0),
+        })
+    }
+
+    /// Warns of each named folder that does not exist, and lists all of `roots` if none does.
+    pub(super) fn check_roots(&self, roots: &[AgentRoot]) -> Vec<Warning> {
+        let missing = roots
+            .iter()
+            .filter(|root| !root.path.is_dir() && self.named_roots(AgentName(root.agent.name())).is_some())
+            .map(|root| Warning::MissingRoot { agent: root.agent.name(), path: root.path.clone() });
+        let none_exists = (!roots.iter().any(|root| root.path.exists())).then(|| {
+            let by_agent = roots.chunk_by(|one, next| one.agent.name() == next.agent.name());
+            let paths = |roots: &[AgentRoot]| roots.iter().map(|root| root.path.clone()).collect();
+            Warning::NoRoots(by_agent.map(|roots| (roots[0].agent.name(), paths(roots))).collect())
+        });
+        missing.chain(none_exists).collect()
+    }
+
+    /// The folders that the options, or else the settings, name for an agent.
+    fn named_roots(&self, agent: AgentName) -> Option<Vec<PathBuf>> {
+        let in_options = self.options.roots.iter().filter(|root| root.agent == agent);
+        let in_options: Vec<_> = in_options.map(|root| self.environment.expand(&root.folder)).collect();
+        if !in_options.is_empty() {
+            return Some(in_options);
+        }
+        Some(self.settings.roots.get(&agent)?.0.iter().map(|folder| self.path_in_settings(folder)).collect())
+    }
+}

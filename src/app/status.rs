@@ -1,0 +1,205 @@
+//! Whether wakelog is working. These structs are also the JSON of `wakelog status`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{App, PushStatus, Warning};
+use crate::agents;
+use crate::daemon::State;
+use crate::export::feed::ConsumerStatus;
+use crate::model::{serialize_path, serialize_time};
+use crate::store::{Health, Store};
+use crate::sync::{AgentRoot, Sources, survey};
+use crate::sys::lock::Lock;
+use crate::watch::{Exclusions, Polled};
+
+/// A daemon that leaves a change unread for this long, and reads nothing else either, is stuck.
+const STUCK_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Serialize)]
+pub(crate) struct Status {
+    #[serde(serialize_with = "serialize_path")]
+    pub database: PathBuf,
+    pub database_bytes: u64,
+    pub daemon: Option<DaemonStatus>,
+    /// How the last daemon ended, if none is running.
+    pub last_daemon: Option<LastDaemon>,
+    /// Why the running daemon refused the settings file, or would refuse it at a reload.
+    pub settings_error: Option<String>,
+    pub roots: Vec<RootStatus>,
+    pub absent_agents: Vec<&'static str>,
+    pub files_behind: usize,
+    pub bytes_behind: u64,
+    pub push: Option<PushStatus>,
+    pub consumers: Vec<ConsumerStatus>,
+    #[serde(flatten)]
+    pub health: Health,
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct DaemonStatus {
+    pub pid: u32,
+    /// `None` while the daemon is starting.
+    #[serde(serialize_with = "serialize_time")]
+    pub started_at: Option<Timestamp>,
+    pub log: Option<String>,
+    pub watches: usize,
+    pub max_watches: usize,
+    pub polled: Vec<Polled>,
+    pub error: Option<String>,
+    /// Set if changes have waited too long while the daemon read nothing.
+    #[serde(serialize_with = "serialize_time")]
+    pub stuck_since: Option<Timestamp>,
+    pub given_up: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct LastDaemon {
+    /// `None` if the daemon was killed.
+    #[serde(serialize_with = "serialize_time")]
+    pub stopped_at: Option<Timestamp>,
+    pub error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct RootStatus {
+    pub agent: &'static str,
+    #[serde(serialize_with = "serialize_path")]
+    pub path: PathBuf,
+    pub files: usize,
+}
+
+/// What the roots hold, and how much of it is unread.
+#[derive(Default)]
+struct Backlog {
+    roots: Vec<RootStatus>,
+    files: usize,
+    bytes: u64,
+    oldest_change: Option<Timestamp>,
+}
+
+impl App {
+    /// Reads the settings file itself. A mistake in the file is only reported while a daemon runs,
+    /// because that daemon keeps its old settings.
+    pub fn status(&self) -> Result<Status> {
+        match self.with_settings() {
+            Ok(app) => app.gather_status(None),
+            Err(error) if self.has_daemon() => self.gather_status(Some(format!("{error:#}"))),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn gather_status(&self, settings_error: Option<String>) -> Result<Status> {
+        let (store, database) = (self.open()?, &self.config.database);
+        let state = State::of_running(database);
+        let sources = self.sources_in_use(state.as_ref())?;
+        let backlog = Backlog::measure(&store, &sources)?;
+        let health = store.health()?;
+        let settings_error = settings_error.or_else(|| state.as_ref()?.reload_error.clone());
+        let daemon = Lock::holder(database, Lock::DAEMON).map(|holder| match state {
+            Some(state) => DaemonStatus {
+                stuck_since: stuck_since(&state, backlog.oldest_change, health.last_read_at, Timestamp::now()),
+                pid: state.pid,
+                started_at: Some(state.started_at),
+                log: state.log,
+                watches: state.coverage.watches,
+                max_watches: state.coverage.budget,
+                polled: state.coverage.polled,
+                error: state.error,
+                given_up: state.given_up,
+            },
+            None => DaemonStatus { pid: holder.as_raw().cast_unsigned(), ..DaemonStatus::default() },
+        });
+        let last_daemon = State::last(database)
+            .filter(|_| daemon.is_none())
+            .map(|State { stopped_at, error, .. }| LastDaemon { stopped_at, error });
+        let is_absent = |agent: &&str| backlog.roots.iter().all(|root| root.agent != *agent);
+        Ok(Status {
+            database: database.clone(),
+            database_bytes: store.size(),
+            daemon,
+            last_daemon,
+            settings_error,
+            absent_agents: agents::ALL.iter().map(|agent| agent.name()).filter(is_absent).collect(),
+            warnings: if backlog.roots.is_empty() { self.config.check_roots(&sources.roots) } else { Vec::new() },
+            roots: backlog.roots,
+            files_behind: backlog.files,
+            bytes_behind: backlog.bytes,
+            push: self.push_status(&store)?,
+            health,
+            consumers: ConsumerStatus::of_all(&store)?,
+        })
+    }
+
+    /// A running daemon's roots come first, because a service has its own variables.
+    fn sources_in_use(&self, daemon: Option<&State>) -> Result<Sources> {
+        let ours = self.config.sources(&[])?;
+        let Some(daemon) = daemon else { return Ok(ours) };
+        let roots = daemon
+            .roots
+            .iter()
+            .filter_map(|root| Some(AgentRoot { agent: agents::named(&root.agent)?, path: root.path.clone() }));
+        Ok(Sources { roots: roots.collect(), exclusions: Exclusions::new(&daemon.exclude)?, ..ours })
+    }
+}
+
+impl Backlog {
+    fn measure(store: &Store, sources: &Sources) -> Result<Self> {
+        let mut backlog = Self::default();
+        for root in sources.roots.iter().filter(|root| root.path.exists()) {
+            let survey = survey(store, root, &sources.exclusions)?;
+            backlog.roots.push(RootStatus { agent: root.agent.name(), path: root.path.clone(), files: survey.files });
+            for (transcript, size) in survey.changed {
+                let seen = store.file_state(&transcript.file)?.unwrap_or_default();
+                if seen.failure.is_none() && !seen.refused {
+                    backlog.files += 1;
+                    backlog.bytes += size.saturating_sub(seen.matched_bytes);
+                    let changed_at = (transcript.file.path.metadata().ok())
+                        .and_then(|file| Timestamp::from_second(file.ctime()).ok());
+                    backlog.oldest_change = backlog.oldest_change.into_iter().chain(changed_at).min();
+                }
+            }
+        }
+        Ok(backlog)
+    }
+}
+
+/// Goes by the disk and the archive alone, because a daemon that hangs cannot report it.
+fn stuck_since(
+    daemon: &State,
+    oldest_change: Option<Timestamp>,
+    last_progress: Option<Timestamp>,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let since = oldest_change?.max(daemon.started_at).max(last_progress.unwrap_or_default());
+    Duration::try_from(now.duration_since(since))
+        .is_ok_and(|waited| waited > STUCK_AFTER + daemon.delay)
+        .then_some(since)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_daemon_is_stuck_only_if_a_change_has_waited_and_nothing_else_was_read() {
+        let minute = |minute: i64| Timestamp::from_second(minute * 60).ok();
+        let daemon = State { started_at: minute(10).unwrap(), ..State::default() };
+        let judge = |daemon, change, progress| stuck_since(daemon, change, progress, minute(20).unwrap());
+
+        assert_eq!(judge(&daemon, minute(15), minute(12)), minute(15));
+        assert_eq!(judge(&daemon, minute(1), None), minute(10));
+        assert_eq!(judge(&daemon, None, minute(12)), None, "it is idle");
+        assert_eq!(judge(&daemon, minute(20), minute(12)), None, "the change is fresh");
+        assert_eq!(judge(&daemon, minute(1), minute(20)), None, "it is importing");
+        let slow = State { delay: Duration::from_secs(600), ..daemon.clone() };
+        assert_eq!(judge(&slow, minute(15), minute(12)), None, "it polls seldom");
+    }
+}

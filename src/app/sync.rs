@@ -1,0 +1,130 @@
+//! Brings the archive up to date: on request, before a read, and while a reader follows it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use crossbeam_channel::{Sender, bounded, unbounded};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{App, View, Warning, WatchOptions};
+use crate::daemon;
+use crate::model::secrets::Secrets;
+use crate::store::{CommitNotifier, CommitWaiter, Store, commit_channel};
+use crate::sync::{Report, Synced, sync_once};
+
+/// How often a subscriber checks for commits by other processes.
+const POLL: Duration = Duration::from_millis(50);
+
+/// Receives the number of bytes that a sync has yet to read.
+pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64);
+
+/// How long a read waits for the sync that runs before it when no daemon does.
+pub(crate) enum Refresh<'a> {
+    Wait(Progress<'a>),
+    /// The sync goes on in the background if it takes longer.
+    WaitAtMost(Duration),
+}
+
+pub(crate) struct SyncSummary {
+    /// How many files the roots hold.
+    pub files: usize,
+    pub report: Report,
+    pub duration: SignedDuration,
+    pub warnings: Vec<Warning>,
+}
+
+impl App {
+    /// Reads what is new, whether or not a daemon runs. `full` also reads every file and original again.
+    pub fn sync(&self, full: bool, progress: Progress) -> Result<SyncSummary> {
+        let (began, store) = (Timestamp::now(), Store::create(&self.config.database)?);
+        if full {
+            store.write_with_retry(|writer| writer.mark_all_stale())?;
+        }
+        let sources = self.config.sources(&[])?;
+        let warnings = self.config.check_roots(&sources.roots);
+        let Synced { files, report } = sync_once(&store, sources, progress)?;
+        if report.bytes_read > 0 {
+            daemon::request_rescan(&self.config.database);
+        }
+        Ok(SyncSummary { files, report, duration: Timestamp::now().duration_since(began), warnings })
+    }
+
+    /// Opens the archive for reading, after a sync unless a daemon keeps it current.
+    ///
+    /// A failed sync is only a warning: what is stored can still be read, which matters most on a full disk.
+    pub fn read(&self, refresh: Refresh, secrets: Secrets) -> Result<View> {
+        let (store, mut warnings) = (self.open()?, Vec::new());
+        if self.config.may_sync() {
+            warnings.extend(match refresh {
+                Refresh::Wait(progress) => self.sync_unless_daemon(&store, progress),
+                Refresh::WaitAtMost(limit) => {
+                    self.background_sync.get_or_init(|| BackgroundSync::start(self)).request(limit)
+                }
+            });
+            if store.is_empty()? {
+                warnings.extend(self.config.check_roots(&self.config.roots()));
+            }
+        }
+        Ok(View::new(store, self.config.clone(), secrets, warnings))
+    }
+
+    /// Returns a waiter that wakes at each commit, until the notifier is dropped.
+    ///
+    /// From now on this process watches and syncs whenever no daemon does.
+    pub fn subscribe(&self) -> Result<(CommitNotifier, CommitWaiter)> {
+        if self.config.may_sync() {
+            let config = self.config.watch_config(&WatchOptions::default())?;
+            daemon::watch_once_daemon_is_gone(self.config.database.clone(), config);
+        }
+        let (notifier, commits) = commit_channel();
+        Ok((notifier, commits.polling(POLL)))
+    }
+
+    fn sync_unless_daemon(&self, store: &Store, progress: Progress) -> Option<Warning> {
+        if self.has_daemon() {
+            return None;
+        }
+        match self.config.sources(&[]).and_then(|sources| Ok(sync_once(store, sources, progress)?)) {
+            Ok(synced) => (synced.report.damaged_lines > 0).then_some(Warning::DamagedLines),
+            Err(error) => Some(Warning::NotSynced(format!("{error:#}"))),
+        }
+    }
+}
+
+/// A thread that syncs on request and costs nothing in between, since each open agent runs its own MCP server.
+pub(super) struct BackgroundSync {
+    /// Each request is the channel for its outcome.
+    requests: Sender<Sender<Option<Warning>>>,
+}
+
+impl BackgroundSync {
+    fn start(app: &App) -> Self {
+        // The thread's own `App` does not hold `requests`, so the thread ends with the caller's.
+        let app = App { config: app.config.clone(), background_sync: Default::default() };
+        let (requests, incoming) = unbounded::<Sender<Option<Warning>>>();
+        std::thread::spawn(move || {
+            for first in &incoming {
+                let waiting: Vec<_> = incoming.try_iter().chain([first]).collect();
+                let warning = Self::sync(&app).unwrap_or_else(|error| Some(Warning::NotSynced(format!("{error:#}"))));
+                if let Some(warning @ Warning::NotSynced(_)) = &warning {
+                    tracing::warn!("{warning}");
+                }
+                waiting.into_iter().for_each(|request| drop(request.send(warning.clone())));
+            }
+        });
+        Self { requests }
+    }
+
+    fn sync(app: &App) -> Result<Option<Warning>> {
+        let store = app.open()?;
+        let warning = app.sync_unless_daemon(&store, &mut |_| {});
+        store.release_memory()?;
+        Ok(warning)
+    }
+
+    fn request(&self, limit: Duration) -> Option<Warning> {
+        let (request, outcome) = bounded(1);
+        let _ = self.requests.send(request);
+        outcome.recv_timeout(limit).unwrap_or(Some(Warning::StillSyncing))
+    }
+}

@@ -1,0 +1,88 @@
+//! Masks the secrets in each type that a view returns.
+//!
+//! The patterns name every field, so that a new field does not compile until it is masked or passed over.
+
+use std::borrow::Cow;
+
+use serde_json::value::RawValue;
+
+use crate::model::secrets::Secrets;
+use crate::query::Location;
+use crate::query::usage::{Report, Row, SessionRow, Unpriced};
+use crate::store::{Body, Listed, Message, Session, Step, ToolCall};
+
+pub(super) trait Mask {
+    fn mask(&mut self);
+}
+
+impl Mask for String {
+    fn mask(&mut self) {
+        if let Cow::Owned(masked) = Secrets::Masked.text(self) {
+            *self = masked;
+        }
+    }
+}
+
+impl Mask for Box<RawValue> {
+    fn mask(&mut self) {
+        if let Cow::Owned(masked) = Secrets::Masked.json(self.get()) {
+            // Masking keeps JSON valid. If it ever did not, `null` reveals nothing.
+            *self = RawValue::from_string(masked).unwrap_or_default();
+        }
+    }
+}
+
+impl<T: Mask> Mask for Option<T> {
+    fn mask(&mut self) {
+        self.iter_mut().for_each(T::mask);
+    }
+}
+
+impl<T: Mask> Mask for Vec<T> {
+    fn mask(&mut self) {
+        self.iter_mut().for_each(T::mask);
+    }
+}
+
+impl Mask for Body {
+    fn mask(&mut self) {
+        match self {
+            Self::Message(message) => message.mask(),
+            Self::ToolCall(call) => call.mask(),
+        }
+    }
+}
+
+macro_rules! mask_fields {
+    ($($type:ident: $($masked:ident),+ ; except $($kept:ident),+ ;)+) => {$(
+        impl Mask for $type {
+            fn mask(&mut self) {
+                let Self { $($masked,)+ $($kept: _),+ } = self;
+                $($masked.mask();)+
+            }
+        }
+    )+};
+}
+
+mask_fields! {
+    Session: id, native_id, parent_id, project, cwd, git_branch, title, path;
+        except row, agent, started_at, updated_at, on_disk;
+    Listed: session;
+        except prompts, tool_calls, total_tokens, activity;
+    Step: body;
+        except position, turn, at, inherited, withdrawn;
+    Message: model, text;
+        except role;
+    ToolCall: call_id, name, target, input, result;
+        except kind, status, exit_code, result_bytes, result_place;
+    Location: session_id, tool, project, title;
+        except position, at, place, role, withdrawn, agent;
+    Report: rows, unpriced_models;
+        except by, timezone, omitted_rows, total;
+    Row: key, session;
+        except totals;
+    SessionRow: project, title;
+        except agent, subagents;
+    Unpriced: model;
+        except tokens;
+}

@@ -1,0 +1,72 @@
+//! Reads the archive on behalf of any interface. All text leaves here masked, if masking was asked for.
+
+mod find;
+mod mask;
+mod page;
+mod transcript;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+pub(crate) use self::find::{Search, Within};
+use self::mask::Mask;
+pub(crate) use self::page::{Page, Paging};
+pub(crate) use self::transcript::Results;
+use super::{AgentName, Config, InvalidInput, Warning};
+use crate::model::secrets::Secrets;
+use crate::query::usage::{By, Report, report};
+use crate::query::{When, bounds};
+use crate::store::{Filter, Listed, Store};
+
+/// An open archive, with methods that only read.
+pub(crate) struct View {
+    store: Store,
+    config: Arc<Config>,
+    secrets: Secrets,
+    /// What went wrong in the sync before the read.
+    pub warnings: Vec<Warning>,
+}
+
+/// Builds the filter that all lists share. Days begin at midnight in `zone`.
+pub(crate) fn filter(
+    agents: &[AgentName],
+    project: Option<String>,
+    (since, until): (Option<When>, Option<When>),
+    zone: TimeZone,
+) -> Result<Filter> {
+    let (since, until) = bounds(since, until, zone).map_err(InvalidInput::from)?;
+    Ok(Filter { agents: agents.iter().map(|agent| agent.0.to_owned()).collect(), project, since, until, limit: None })
+}
+
+impl View {
+    pub(super) fn new(store: Store, config: Arc<Config>, secrets: Secrets, warnings: Vec<Warning>) -> Self {
+        Self { store, config, secrets, warnings }
+    }
+
+    /// Lists sessions, the most recently active first.
+    pub fn sessions(&self, filter: &Filter, only_active: bool, paging: Paging) -> Result<Page<'_, Listed>> {
+        let filter = Filter { limit: paging.items_needed(), ..filter.clone() };
+        let sessions = self.store.sessions_with_activity(&filter, only_active)?.into_iter().skip(paging.offset);
+        let listed = sessions.map(|(session, activity)| Ok(self.masked(self.store.with_totals(session, activity)?)));
+        Ok(Page::new(listed, paging))
+    }
+
+    /// The shortest prefix of `id` that names its session alone.
+    pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
+        Ok(self.store.short_id(id)?)
+    }
+
+    /// Adds up tokens and cost. The filter's limit keeps the latest or most costly rows.
+    pub fn usage(&self, filter: &Filter, by: By, zone: &TimeZone) -> Result<Report> {
+        Ok(self.masked(report(&self.store, filter, by, zone, &self.config.usage_settings())?))
+    }
+
+    fn masked<T: Mask>(&self, mut value: T) -> T {
+        if self.secrets == Secrets::Masked {
+            value.mask();
+        }
+        value
+    }
+}

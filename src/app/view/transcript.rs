@@ -1,0 +1,124 @@
+//! Reading, following and exporting one session.
+
+use std::cell::RefCell;
+use std::io::Write;
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Page, Paging, View};
+use crate::export::markdown::Document;
+use crate::query::{Outputs, readable_input};
+use crate::store::{Body, CommitWaiter, Listed, Session, Step, ToolCall, Wake};
+
+/// How much of each tool result to return.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Results {
+    /// The two ends that a row holds.
+    Ends,
+    /// All of it, read back from the stored original.
+    Whole,
+}
+
+/// One session, open for reading.
+pub(crate) struct Transcript<'v> {
+    view: &'v View,
+    /// Not masked, because it is used to look things up.
+    session: Session,
+    /// The position of the last step when the session was opened.
+    pub last_position: u64,
+    /// The last journal entry that `wait_for_changes` has covered.
+    seen: i64,
+    outputs: Option<RefCell<Outputs<'v>>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Export {
+    #[serde(flatten)]
+    session: Session,
+    subagent_ids: Vec<String>,
+    steps: Vec<Step>,
+}
+
+impl View {
+    /// Opens the session that an id, a unique prefix of one, or `last` names.
+    pub fn transcript(&self, id: &str, results: Results) -> Result<Transcript<'_>> {
+        let store = &self.store;
+        let session = store.find_session(id)?;
+        let (seen, last_position) =
+            store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(session.row)?)))?;
+        let outputs = (results == Results::Whole).then(|| Outputs::of(store, &session)).transpose()?;
+        Ok(Transcript { view: self, session, last_position, seen, outputs: outputs.map(RefCell::new) })
+    }
+
+    /// A call's input with a line for each argument. The lines are masked again, since they put names beside values.
+    pub fn readable_input(&self, call: &ToolCall) -> String {
+        self.masked(readable_input(call.input()))
+    }
+
+    /// A whole session, for JSON.
+    pub fn export(&self, id: &str) -> Result<Export> {
+        let transcript = self.transcript(id, Results::Whole)?;
+        Ok(Export {
+            session: transcript.session(),
+            subagent_ids: transcript.subagents()?.into_iter().map(|subagent| subagent.id).collect(),
+            steps: transcript.steps(1..=u64::MAX).collect::<Result<_>>()?,
+        })
+    }
+
+    /// `brief` leaves out thinking, injected text, and the input and results of tools.
+    pub fn export_markdown(&self, id: &str, brief: bool, out: &mut dyn Write) -> Result<()> {
+        let transcript = self.transcript(id, if brief { Results::Ends } else { Results::Whole })?;
+        let mut document = Document::new(out, brief);
+        document.heading(&transcript.session(), &transcript.subagents()?)?;
+        transcript.steps(1..=u64::MAX).try_for_each(|step| Ok(document.step(&step?)?))
+    }
+}
+
+impl Transcript<'_> {
+    pub fn session(&self) -> Session {
+        self.view.masked(self.session.clone())
+    }
+
+    /// The session with its counts of prompts, calls and tokens.
+    pub fn with_totals(&self) -> Result<Listed> {
+        Ok(self.view.masked(self.view.store.with_totals(self.session.clone(), None)?))
+    }
+
+    /// The direct subagents, oldest first.
+    pub fn subagents(&self) -> Result<Vec<Session>> {
+        Ok(self.view.masked(self.view.store.subagents(&self.session)?))
+    }
+
+    /// The steps at these positions, including inherited and withdrawn ones.
+    pub fn steps(&self, positions: RangeInclusive<u64>) -> impl Iterator<Item = Result<Step>> {
+        self.view.store.steps(&self.session, positions).map(|step| self.complete(step?))
+    }
+
+    /// Positions count from 1, so an offset is also the position of the last step skipped.
+    pub fn page(&self, paging: Paging) -> Page<'_, Step> {
+        Page::new(self.steps((paging.offset as u64).saturating_add(1)..=u64::MAX), paging)
+    }
+
+    /// Waits for a commit, and returns the steps that were added or changed. `None` once `commits` says to stop.
+    pub fn wait_for_changes(&mut self, commits: &mut CommitWaiter) -> Result<Option<Vec<Step>>> {
+        let store = &self.view.store;
+        if commits.wait(store, None)? == Wake::Stop {
+            return Ok(None);
+        }
+        let steps = store.snapshot(|| {
+            // The lookup fails if the session was forgotten, in which case another may have its row.
+            let (session, last) = (store.find_session(&self.session.id)?, store.last_seq()?);
+            store.steps_changed(&session, std::mem::replace(&mut self.seen, last), last)
+        })?;
+        steps.into_iter().map(|step| self.complete(step)).collect::<Result<_>>().map(Some)
+    }
+
+    fn complete(&self, mut step: Step) -> Result<Step> {
+        if let (Some(outputs), Body::ToolCall(call)) = (&self.outputs, &mut step.body) {
+            outputs.borrow_mut().fill(call)?;
+        }
+        Ok(self.view.masked(step))
+    }
+}

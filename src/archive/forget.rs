@@ -1,0 +1,51 @@
+//! Chooses the sessions that a request to forget applies to.
+
+use anyhow::{Result, bail};
+
+use crate::store::{Filter, Session, Store};
+
+pub(crate) enum ForgetSelection {
+    /// An id, a unique prefix of one, or `last`.
+    Id(String),
+    Matching(Filter),
+}
+
+impl ForgetSelection {
+    /// The chosen sessions, without their subagents.
+    pub fn sessions(&self, store: &Store) -> Result<Vec<Session>> {
+        match self {
+            Self::Id(id) => named(id, store),
+            Self::Matching(filter) => matching(filter, store),
+        }
+    }
+}
+
+/// Returns no session if the named one is forgotten already.
+fn named(id: &str, store: &Store) -> Result<Vec<Session>> {
+    let session = match store.find_session(id) {
+        Err(error) if error.is_forgotten() => return Ok(Vec::new()),
+        found => found?,
+    };
+    if let Some(host) = store.host_of(&session)? {
+        bail!("{} is part of the transcript of {host}; forget that session instead", session.id);
+    }
+    Ok(vec![session])
+}
+
+/// A filter selects a session only together with all its subagents, so that no session loses a part.
+fn matching(filter: &Filter, store: &Store) -> Result<Vec<Session>> {
+    let mut chosen = Vec::new();
+    for session in store.sessions(&Filter { limit: None, ..filter.clone() })? {
+        let has_parent = session
+            .parent_id
+            .as_ref()
+            .is_some_and(|parent| store.find_session(parent).is_ok_and(|found| found.id == *parent));
+        let tree = store.with_subagents(std::slice::from_ref(&session.id))?;
+        let is_recent = filter.until.is_some() && tree.iter().any(|member| member.updated_at >= filter.until);
+        if !has_parent && !is_recent && store.host_of(&session)?.is_none() {
+            chosen.push(session);
+        }
+    }
+    chosen.truncate(filter.limit.unwrap_or(usize::MAX));
+    Ok(chosen)
+}
