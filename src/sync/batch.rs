@@ -1,8 +1,8 @@
-//! The transaction in hand, and the changes to it that involve no reading.
+//! The current transaction, and the changes of file state that need no reading.
 
 use jiff::Timestamp;
 
-use super::outcome::Seen;
+use super::outcome::FileStat;
 use super::report::Report;
 use super::roots::Transcript;
 use crate::model::{Digest, Source};
@@ -30,8 +30,9 @@ impl<'s> Batch<'s> {
         Ok(self.writer.insert(writer))
     }
 
-    /// Changes what is recorded of a path, unless that would change nothing.
-    pub fn amend(
+    /// Applies `change` to the file's stored state, and returns whether that changed it. The write
+    /// lock is taken only if it did.
+    pub fn update_file_state(
         &mut self,
         file: &FileId,
         source: Option<&Source>,
@@ -39,17 +40,17 @@ impl<'s> Batch<'s> {
     ) -> Result<bool> {
         let store = self.store;
         let before = store.file_state(file)?;
-        let is_news = before != Some(change(before.clone().unwrap_or_default()));
-        if is_news {
-            // Read again under the lock.
+        let is_changed = before != Some(change(before.clone().unwrap_or_default()));
+        if is_changed {
+            // Another process may have changed the state before the lock was taken.
             self.writer()?.save_file_state(file, source, &change(store.file_state(file)?.unwrap_or_default()))?;
         }
-        Ok(is_news)
+        Ok(is_changed)
     }
 
     pub fn fail(&mut self, file: &FileId, source: Option<&Source>, reason: &str, stamp: Option<Digest>) -> Result<()> {
         self.report.failed_files += 1;
-        if self.amend(file, source, |before| FileState {
+        if self.update_file_state(file, source, |before| FileState {
             on_disk: true,
             stamp,
             failure: Some(reason.to_owned()),
@@ -60,22 +61,23 @@ impl<'s> Batch<'s> {
         Ok(())
     }
 
-    /// Records that a file's session is kept out, so that it is not read while it stays the same file.
-    pub fn refuse(&mut self, file: &FileId, source: &Source, seen: Seen) -> Result<()> {
+    /// Records that a file's session is forgotten or excluded. The file is then skipped until its
+    /// inode changes.
+    pub fn refuse(&mut self, file: &FileId, source: &Source, stat: FileStat) -> Result<()> {
         tracing::debug!("{}: its session is forgotten or its project excluded", file.path.display());
         let refused = |before| FileState {
             on_disk: true,
-            inode: seen.inode,
-            stamp: seen.stamp,
+            inode: stat.inode,
+            stamp: stat.stamp,
             refused: true,
             failure: None,
             ..before
         };
-        self.amend(file, Some(source), refused).map(drop)
+        self.update_file_state(file, Some(source), refused).map(drop)
     }
 
     pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
-        if self.store.file_state(file)?.is_some_and(|sighting| sighting.on_disk) {
+        if self.store.file_state(file)?.is_some_and(|state| state.on_disk) {
             tracing::debug!("{}: gone; its rows stay", file.path.display());
             self.writer()?.mark_gone(file)?;
         }
@@ -83,21 +85,21 @@ impl<'s> Batch<'s> {
     }
 }
 
-/// A change that needs no reading.
-pub(super) enum Note {
+/// A change of a file's state that needs no worker.
+pub(super) enum StateChange {
     Gone(FileId),
     Unreadable(FileId, String),
-    /// A database's parts have been read. Without a stamp, some could not be.
-    Settled(Box<Transcript>, Option<Digest>),
+    /// All changed parts of a container were tried. The stamp is `None` if some failed.
+    ContainerRead(Box<Transcript>, Option<Digest>),
 }
 
-impl Note {
+impl StateChange {
     pub fn apply(&self, batch: &mut Batch) -> Result<()> {
         match self {
             Self::Gone(file) => batch.mark_gone(file),
             Self::Unreadable(file, reason) => batch.fail(file, None, reason, None),
-            Self::Settled(database, stamp) => batch
-                .amend(&database.file, Some(&database.source), |_| FileState {
+            Self::ContainerRead(container, stamp) => batch
+                .update_file_state(&container.file, Some(&container.source), |_| FileState {
                     on_disk: true,
                     stamp: *stamp,
                     ..FileState::default()

@@ -1,26 +1,28 @@
-//! Whether a file still holds what the archive has of it.
+//! Compares a file with its stored original.
 
 use std::io;
 use std::path::Path;
 
-use super::input::{Input, read_some};
+use super::input::{Input, read_up_to};
 use crate::model::Digest;
 use crate::store::{ChunkHash, ChunkReader, OriginalId, Piece, Progress, Store};
 
-const EDGE: usize = 4096;
+const EDGE_BYTES: usize = 4096;
 
 /// How a file compares with a stored original.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Comparison {
     Same,
-    /// It has all of the original, and more.
+    /// The file starts with the original and has more.
     Longer,
-    /// It is this many bytes from the start of the original: emptied, cut short or a stale copy.
+    /// The file is a prefix of the original, with this length: it was emptied or truncated, or is a
+    /// stale copy.
     Shorter(u64),
     Different,
 }
 
-/// The first and last bytes of what is stored. A file that still has both is taken to have grown.
+/// The first and last bytes of a stored original. A longer file that still has both is assumed to have
+/// been appended to.
 #[derive(Default)]
 pub(super) struct Edges {
     head: Vec<u8>,
@@ -30,23 +32,23 @@ pub(super) struct Edges {
 impl Edges {
     /// The edges of the first `size` bytes of a file.
     pub fn read(input: &Input, size: u64) -> io::Result<Self> {
-        let (mut edges, length) = (Self::default(), size.min(EDGE as u64));
-        read_some(&mut input.stream_from(0)?, length, &mut edges.head)?;
-        read_some(&mut input.stream_from(size - length)?, length, &mut edges.tail)?;
+        let (mut edges, length) = (Self::default(), size.min(EDGE_BYTES as u64));
+        read_up_to(&mut input.stream_from(0)?, length, &mut edges.head)?;
+        read_up_to(&mut input.stream_from(size - length)?, length, &mut edges.tail)?;
         Ok(edges)
     }
 
     pub fn extend(&mut self, bytes: &[u8]) {
-        self.head.extend_from_slice(&bytes[..bytes.len().min(EDGE - self.head.len())]);
-        self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(EDGE)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(EDGE));
+        self.head.extend_from_slice(&bytes[..bytes.len().min(EDGE_BYTES - self.head.len())]);
+        self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(EDGE_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(EDGE_BYTES));
     }
 
     pub fn digests(&self) -> (Digest, Digest) {
         (Digest::of(&self.head), Digest::of(&self.tail))
     }
 
-    pub fn are_those_of(&self, stored: &Progress) -> bool {
+    pub fn matches(&self, stored: &Progress) -> bool {
         self.digests() == (stored.head, stored.tail)
     }
 }
@@ -56,7 +58,7 @@ pub(super) fn compare(input: &Input, pieces: &[Piece], store: &Store) -> io::Res
     let (mut stream, mut bytes) = (input.stream_from(0)?, Vec::new());
     for piece in pieces {
         bytes.clear();
-        if !read_some(&mut stream, piece.size, &mut bytes)? {
+        if !read_up_to(&mut stream, piece.size, &mut bytes)? {
             let is_prefix =
                 ChunkReader::verifying().read_piece(store, piece).is_ok_and(|stored| stored.starts_with(&bytes));
             return Ok(if is_prefix {
@@ -69,7 +71,7 @@ pub(super) fn compare(input: &Input, pieces: &[Piece], store: &Store) -> io::Res
             return Ok(Comparison::Different);
         }
     }
-    Ok(if read_some(&mut stream, 1, &mut bytes)? { Comparison::Longer } else { Comparison::Same })
+    Ok(if read_up_to(&mut stream, 1, &mut bytes)? { Comparison::Longer } else { Comparison::Same })
 }
 
 /// `None` if there is no regular file at the path.

@@ -1,4 +1,4 @@
-//! A file's bytes as they were at one moment, and the stamp that says whether they have changed.
+//! Reads a file's bytes, and computes the stamp that shows whether they have changed.
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
@@ -15,7 +15,7 @@ use crate::watch::is_absence;
 pub(super) type Stream = Box<dyn Read + Send>;
 
 pub(super) enum Input {
-    /// Only `size` bytes are read, so that a stamp taken at the opening describes all that was read.
+    /// Only `size` bytes are read, so that the stamp taken at open covers everything that was read.
     File {
         file: File,
         size: u64,
@@ -36,7 +36,7 @@ impl Input {
         Ok(metadata.is_file().then(|| (Self::File { file, size: metadata.len(), compressed }, metadata)))
     }
 
-    /// `None` where it cannot be known without reading.
+    /// `None` for a compressed file, whose size is unknown until it is read.
     pub fn size(&self) -> Option<u64> {
         match self {
             Self::File { compressed: true, .. } => None,
@@ -45,7 +45,7 @@ impl Input {
         }
     }
 
-    /// The content from `offset` on. It spoils any stream that was made before.
+    /// The content from `offset` on. Earlier streams become invalid, since they share the file position.
     pub fn stream_from(&self, offset: u64) -> io::Result<Stream> {
         match self {
             Self::File { file, size, compressed } => {
@@ -70,13 +70,13 @@ impl Input {
 }
 
 /// Appends `length` bytes to `buffer`, or as many as there are. Returns whether there were that many.
-pub(super) fn read_some(stream: &mut Stream, length: u64, buffer: &mut Vec<u8>) -> io::Result<bool> {
+pub(super) fn read_up_to(stream: &mut Stream, length: u64, buffer: &mut Vec<u8>) -> io::Result<bool> {
     Ok(stream.take(length).read_to_end(buffer)? as u64 == length)
 }
 
-/// Changes when a file does, and when its reader does, which may make sense of a file that failed.
+/// A hash of the file's metadata and the parser version. A new parser thus retries a file that failed.
 pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
-    // The change time catches a rewrite that restored the modification time, and a `chmod`.
+    // The ctime catches a `chmod`, and a rewrite that restored the mtime.
     let numbers = [file.size().cast_signed(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
     let stamp = numbers
         .into_iter()
@@ -84,7 +84,7 @@ pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
     transcript.source.shape.container().map_or(stamp, |container| container.extend_stamp(&transcript.file.path, stamp))
 }
 
-/// Without the device, whose number can change at each boot.
+/// The device number is left out, since it can change at each boot.
 pub(super) fn inode_of(file: &Metadata) -> Digest {
     Digest(file.ino())
 }

@@ -1,4 +1,4 @@
-//! What a worker does with one file: finds out what happened to it, and reads what is new.
+//! A worker's job on one file: find out how it changed, and read what is new.
 
 use std::collections::HashMap;
 use std::io;
@@ -8,55 +8,55 @@ use jiff::Timestamp;
 
 use super::compare::{Comparison, Edges, compare};
 use super::input::{Input, inode_of, stamp_of};
-use super::outcome::{Outcome, Pass, Seen};
-use super::plan::{Known, Plan};
-use super::reading::Reading;
+use super::outcome::{FileStat, Outcome, ReadContext};
+use super::plan::{KnownFile, Plan};
 use super::roots::Transcript;
+use super::slice_reader::SliceReader;
 use crate::model::{Container, Digest, Part};
 use crate::store::{Original, OriginalReader, Packer, Piece, Progress, Store};
 use crate::sys::sidecar::beside;
 use crate::watch::is_absence;
 
-/// A job that has begun to read.
-pub(super) struct Begun {
-    reading: Reading,
-    pass: Pass,
+/// A job that has more slices to read.
+pub(super) struct StartedJob {
+    slice_reader: SliceReader,
+    context: ReadContext,
 }
 
-/// What a stretch of work came to, and the rest of the job if there is more.
-pub(super) type Advance = (Outcome, Option<Box<Begun>>);
+/// The outcome of one step of a job, and the job itself if it has more to read.
+pub(super) type JobStep = (Outcome, Option<Box<StartedJob>>);
 
 enum Start {
     Done(Outcome),
-    Read(Box<Begun>),
+    Read(Box<StartedJob>),
 }
 
-pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer: &mut Packer) -> Advance {
+pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer: &mut Packer) -> JobStep {
     let start = match plan {
         Plan::File(known) => start_file(transcript, known, archive),
         Plan::Part { known, container, part } => start_part(transcript, known, container, &part, archive),
         Plan::Container { container, stamp, parts } => list_parts(transcript, container, stamp, parts).map(Start::Done),
-        Plan::Replay(original) => start_replay(transcript, original, archive),
+        Plan::Reparse(original) => start_reparse(transcript, original, archive),
     };
     match start {
         Ok(Start::Done(outcome)) => (outcome, None),
-        Ok(Start::Read(begun)) => go_on(begun, packer),
+        Ok(Start::Read(started)) => continue_job(started, packer),
         Err(error) => (Outcome::Failed { reason: error.to_string(), stamp: None }, None),
     }
 }
 
-pub(super) fn go_on(mut begun: Box<Begun>, packer: &mut Packer) -> Advance {
-    match begun.reading.next_slice(packer) {
+pub(super) fn continue_job(mut started: Box<StartedJob>, packer: &mut Packer) -> JobStep {
+    match started.slice_reader.next_slice(packer) {
         Ok(slice) => {
-            let (pass, is_last) = (begun.pass, slice.is_last);
-            (Outcome::Read { slice: Box::new(slice), pass }, (!is_last).then_some(begun))
+            let (context, is_last) = (started.context, slice.is_last);
+            (Outcome::Read { slice: Box::new(slice), context }, (!is_last).then_some(started))
         }
         Err(error) => {
-            let is_about_content = error.raw_os_error().is_none();
+            let is_bad_content = error.raw_os_error().is_none();
             (
                 Outcome::Failed {
                     reason: error.to_string(),
-                    stamp: begun.pass.seen.stamp.filter(|_| is_about_content),
+                    stamp: started.context.stat.stamp.filter(|_| is_bad_content),
                 },
                 None,
             )
@@ -64,39 +64,39 @@ pub(super) fn go_on(mut begun: Box<Begun>, packer: &mut Packer) -> Advance {
     }
 }
 
-fn start_file(transcript: &Transcript, known: Known, archive: &Path) -> io::Result<Start> {
+fn start_file(transcript: &Transcript, known: KnownFile, archive: &Path) -> io::Result<Start> {
     let Some((input, metadata)) = Input::open(&transcript.file.path, transcript.source.compressed)? else {
         return Ok(Start::Done(Outcome::Gone));
     };
     let written_at = metadata.modified().ok().and_then(|at| Timestamp::try_from(at).ok());
-    let seen = Seen { stamp: Some(stamp_of(transcript, &metadata)), inode: Some(inode_of(&metadata)), written_at };
-    if seen.stamp == known.sighting.stamp {
+    let stat = FileStat { stamp: Some(stamp_of(transcript, &metadata)), inode: Some(inode_of(&metadata)), written_at };
+    if stat.stamp == known.state.stamp {
         return Ok(Start::Done(Outcome::Unchanged));
     }
-    if known.sighting.refused && known.sighting.stamp.is_some() && known.sighting.inode == seen.inode {
-        return Ok(Start::Done(Outcome::StillRefused(seen)));
+    if known.state.refused && known.state.stamp.is_some() && known.state.inode == stat.inode {
+        return Ok(Start::Done(Outcome::StillRefused(stat)));
     }
     if known.candidates.is_empty() && transcript.has_successor() {
-        return Ok(Start::Done(Outcome::Within { original: None, matched_bytes: 0, is_whole: false, seen }));
+        return Ok(Start::Done(Outcome::AlreadyStored { original: None, matched_bytes: 0, is_whole: false, stat }));
     }
     if let Some(own) = known.candidates.first()
-        && known.sighting.on_disk
-        && (Some(own.id), own.progress.size, seen.inode)
-            == (known.sighting.original, known.sighting.matched_bytes, known.sighting.inode)
+        && known.state.on_disk
+        && (Some(own.id), own.progress.size, stat.inode)
+            == (known.state.original, known.state.matched_bytes, known.state.inode)
         && input.size() > Some(own.progress.size)
         && !transcript.source.shape.is_whole()
     {
         let edges = Edges::read(&input, own.progress.size)?;
-        if edges.are_those_of(&own.progress) {
-            return continue_original(transcript, &input, own, edges, seen);
+        if edges.matches(&own.progress) {
+            return continue_original(transcript, &input, own, edges, stat);
         }
     }
-    reconcile(transcript, &input, &known, seen, archive)
+    reconcile(transcript, &input, &known, stat, archive)
 }
 
 fn start_part(
     transcript: &Transcript,
-    known: Known,
+    known: KnownFile,
     container: &dyn Container,
     part: &Part,
     archive: &Path,
@@ -106,20 +106,21 @@ fn start_part(
     let written_at = [beside(path, "-wal"), path.clone()]
         .iter()
         .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
-    let seen = Seen { stamp: Some(part_stamp(transcript, part)), inode: None, written_at };
-    reconcile(transcript, &Input::Memory(export.into()), &known, seen, archive)
+    let stat = FileStat { stamp: Some(part_stamp(transcript, part)), inode: None, written_at };
+    reconcile(transcript, &Input::Memory(export.into()), &known, stat, archive)
 }
 
-/// For a file that has not simply grown: it may be new, touched, moved, copied, cut or rewritten.
+/// Compares a file with every candidate original. It may be new, touched, moved, copied, truncated or
+/// rewritten.
 fn reconcile(
     transcript: &Transcript,
     input: &Input,
-    Known { sighting, candidates }: &Known,
-    seen: Seen,
+    KnownFile { state, candidates }: &KnownFile,
+    stat: FileStat,
     archive: &Path,
 ) -> io::Result<Start> {
-    let within = |original, matched_bytes, is_whole| {
-        Ok(Start::Done(Outcome::Within { original, matched_bytes, is_whole, seen }))
+    let already_stored = |original, matched_bytes, is_whole| {
+        Ok(Start::Done(Outcome::AlreadyStored { original, matched_bytes, is_whole, stat }))
     };
     let (mut shorter, mut earlier) = (None, None);
     if candidates.iter().any(|original| original.kept) {
@@ -133,14 +134,14 @@ fn reconcile(
                 original.id
             );
             match comparison {
-                Comparison::Same => return within(Some(original.id), original.progress.size, true),
+                Comparison::Same => return already_stored(Some(original.id), original.progress.size, true),
                 Comparison::Longer if !transcript.source.shape.is_whole() => {
                     return continue_original(
                         transcript,
                         input,
                         original,
                         Edges::read(input, original.progress.size)?,
-                        seen,
+                        stat,
                     );
                 }
                 Comparison::Shorter(matched_bytes) => shorter = shorter.or(Some((original.id, matched_bytes))),
@@ -149,13 +150,13 @@ fn reconcile(
         }
     }
     match shorter {
-        Some((original, matched_bytes)) => within(Some(original), matched_bytes, false),
-        None if input.size() == Some(0) && !transcript.source.shape.is_attachment() => within(None, 0, false),
+        Some((original, matched_bytes)) => already_stored(Some(original), matched_bytes, false),
+        None if input.size() == Some(0) && !transcript.source.shape.is_attachment() => already_stored(None, 0, false),
         None => {
             let longest = candidates.iter().map(|original| original.progress.size).max();
-            let is_lesser_copy = sighting.original.is_none() && input.size() < longest;
-            let pass = Pass { original: None, is_lesser_copy, seen };
-            new_original(transcript, input, earlier.unwrap_or_default(), pass)
+            let is_shorter_copy = state.original.is_none() && input.size() < longest;
+            let context = ReadContext { original: None, is_shorter_copy, stat };
+            new_original(transcript, input, earlier.unwrap_or_default(), context)
         }
     }
 }
@@ -165,42 +166,48 @@ fn continue_original(
     input: &Input,
     original: &Original,
     edges: Edges,
-    seen: Seen,
+    stat: FileStat,
 ) -> io::Result<Start> {
     let reader = transcript.agent.reader(&transcript.relative, original.progress.state.as_deref())?;
     let stream = input.stream_from(original.progress.parsed)?;
-    let reading = Reading::new(stream, reader, transcript.source.clone(), original.progress.clone(), Some(edges));
-    Ok(Start::Read(Box::new(Begun {
-        reading,
-        pass: Pass { original: Some(original.id), is_lesser_copy: false, seen },
+    let slice_reader =
+        SliceReader::new(stream, reader, transcript.source.clone(), original.progress.clone(), Some(edges));
+    Ok(Start::Read(Box::new(StartedJob {
+        slice_reader,
+        context: ReadContext { original: Some(original.id), is_shorter_copy: false, stat },
     })))
 }
 
-fn new_original(transcript: &Transcript, input: &Input, earlier: Vec<Piece>, pass: Pass) -> io::Result<Start> {
+fn new_original(
+    transcript: &Transcript,
+    input: &Input,
+    earlier: Vec<Piece>,
+    context: ReadContext,
+) -> io::Result<Start> {
     let reader = transcript.agent.reader(&transcript.relative, None)?;
-    let reading = Reading::new(
+    let slice_reader = SliceReader::new(
         input.stream_from(0)?,
         reader,
         transcript.source.clone(),
         Progress::default(),
         Some(Edges::default()),
     );
-    Ok(Start::Read(Box::new(Begun { reading: reading.after_version(earlier), pass })))
+    Ok(Start::Read(Box::new(StartedJob { slice_reader: slice_reader.reusing_pieces(earlier), context })))
 }
 
-fn start_replay(transcript: &Transcript, original: Original, archive: &Path) -> io::Result<Start> {
+fn start_reparse(transcript: &Transcript, original: Original, archive: &Path) -> io::Result<Start> {
     let stream = Box::new(OriginalReader::new(Store::open(archive).map_err(io::Error::other)?, original.id, 0));
     let progress = Progress { parsed: 0, lines: 0, state: None, ..original.progress };
-    let reading = Reading::new(
+    let slice_reader = SliceReader::new(
         stream,
         transcript.agent.reader(&transcript.relative, None)?,
         transcript.source.clone(),
         progress,
         None,
     );
-    Ok(Start::Read(Box::new(Begun {
-        reading,
-        pass: Pass { original: Some(original.id), is_lesser_copy: false, seen: Seen::default() },
+    Ok(Start::Read(Box::new(StartedJob {
+        slice_reader,
+        context: ReadContext { original: Some(original.id), is_shorter_copy: false, stat: FileStat::default() },
     })))
 }
 

@@ -1,4 +1,4 @@
-//! What is due because nothing has been written for a while.
+//! Work that becomes due when files have been idle for a while.
 
 use jiff::Timestamp;
 
@@ -6,8 +6,8 @@ use super::Syncer;
 use crate::store::{IDLE_TIMEOUT, Packer, Result};
 
 impl Syncer<'_> {
-    /// Queues the files of recent sessions, so that none counts as quiet for want of a look. While
-    /// anything is left that could not be read, it scans instead, which tries that again.
+    /// Queues the files of recent sessions, so that a missed event cannot make a turn look idle. If
+    /// any file has a failure to retry, it runs a full scan instead.
     pub fn recheck_recent(&mut self, now: Timestamp) -> Result<()> {
         if self.store.has_failures_to_retry()? {
             return self.scan(now).map(drop);
@@ -16,9 +16,8 @@ impl Syncer<'_> {
         Ok(())
     }
 
-    /// Finishes turns that have gone quiet, merges the small pieces that live appends left, and
-    /// empties the log if that is due.
-    /// Call it only when idle, or a turn that is waiting to be read would count as quiet.
+    /// Ends idle turns, merges the small pieces that live appends left, and truncates the WAL if that
+    /// is due. Call it only when the syncer is idle, or a turn with unread lines could be ended.
     pub fn run_maintenance(&self, now: Timestamp) -> Result<()> {
         if self.store.next_idle_deadline()?.is_some_and(|due| due <= now) {
             let mut writer = self.store.write(now)?;

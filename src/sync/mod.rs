@@ -15,9 +15,9 @@ mod outcome;
 mod plan;
 mod pool;
 mod queue;
-mod reading;
 mod report;
 mod roots;
+mod slice_reader;
 mod survey;
 mod syncer;
 

@@ -1,4 +1,4 @@
-//! The folders to read, as a caller names them.
+//! The root folders to read, as a caller specifies them.
 
 use std::path::{Path, PathBuf};
 
@@ -55,9 +55,10 @@ impl Roots {
     }
 
     fn add(&mut self, agent: &'static dyn Agent, folder: &Path) {
-        // Paths are stored and restored to, so they may not depend on where this was run from.
-        let climbs = folder.components().any(|part| part == std::path::Component::ParentDir);
-        let path = climbs.then(|| folder.canonicalize().ok()).flatten().or_else(|| std::path::absolute(folder).ok());
+        // The path is made absolute, since it is stored and `restore` writes to it later.
+        let has_parent_dir = folder.components().any(|part| part == std::path::Component::ParentDir);
+        let path =
+            has_parent_dir.then(|| folder.canonicalize().ok()).flatten().or_else(|| std::path::absolute(folder).ok());
         let path: PathBuf = path.as_deref().unwrap_or(folder).components().collect();
         if !self.0.iter().any(|root| root.agent.name() == agent.name() && root.path == path) {
             self.0.push(AgentRoot { agent, path });

@@ -1,4 +1,4 @@
-//! One pass over everything.
+//! A single sync of all roots.
 
 use jiff::Timestamp;
 
@@ -11,7 +11,7 @@ pub(crate) struct Synced {
     pub report: Report,
 }
 
-/// `progress` is told how many bytes are left, before the first transaction and after each.
+/// `progress` gets the number of bytes left, before each transaction.
 pub(crate) fn sync_once(store: &Store, sources: Sources, mut progress: impl FnMut(u64)) -> Result<Synced> {
     let mut syncer = Syncer::new(store, sources);
     let (files, mut report) = (syncer.scan(Timestamp::now())?, Report::default());

@@ -1,22 +1,22 @@
-//! What a worker has found, on its way to the writer.
+//! The results that workers send to the writer.
 
 use jiff::Timestamp;
 
-use super::reading::Slice;
+use super::slice_reader::Slice;
 use crate::model::{Digest, Part};
 use crate::store::{FileState, OriginalId};
 
-/// What a file was like when it was opened.
+/// A file's metadata at the time it was opened.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Seen {
+pub(super) struct FileStat {
     pub stamp: Option<Digest>,
     pub inode: Option<Digest>,
     pub written_at: Option<Timestamp>,
 }
 
-impl Seen {
-    /// A sighting of this file, of which nothing has been stored.
-    pub fn sighting(&self) -> FileState {
+impl FileStat {
+    /// The state of a file that is on disk and has nothing stored.
+    pub fn to_file_state(self) -> FileState {
         FileState { on_disk: true, inode: self.inode, stamp: self.stamp, ..FileState::default() }
     }
 }
@@ -24,23 +24,24 @@ impl Seen {
 pub(super) enum Outcome {
     Unchanged,
     Gone,
-    /// It has changed, but is still the file of a session that is kept out.
-    StillRefused(Seen),
-    /// With a stamp if reading the same bytes again would only fail again.
+    /// The file changed, but has the same inode as when its session was refused.
+    StillRefused(FileStat),
+    /// `stamp` is set if the content is at fault, so that the file is not retried until it changes.
     Failed {
         reason: String,
         stamp: Option<Digest>,
     },
-    /// It holds nothing that this original lacks.
-    Within {
+    /// The file has nothing to store: it is empty, has a successor, or equals all or the start of
+    /// `original`.
+    AlreadyStored {
         original: Option<OriginalId>,
         matched_bytes: u64,
         is_whole: bool,
-        seen: Seen,
+        stat: FileStat,
     },
     Read {
         slice: Box<Slice>,
-        pass: Pass,
+        context: ReadContext,
     },
     Parts {
         changed: Vec<Part>,
@@ -49,12 +50,12 @@ pub(super) enum Outcome {
     },
 }
 
-/// What all slices of one reading have in common.
+/// What all slices of one job have in common.
 #[derive(Clone, Copy)]
-pub(super) struct Pass {
+pub(super) struct ReadContext {
     /// `None` for a new version of the file.
     pub original: Option<OriginalId>,
-    /// A file at a new path that differs from one at another, and is shorter.
-    pub is_lesser_copy: bool,
-    pub seen: Seen,
+    /// The file is at a new path, and is different from and shorter than a stored file of the same name.
+    pub is_shorter_copy: bool,
+    pub stat: FileStat,
 }

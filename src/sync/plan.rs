@@ -1,20 +1,20 @@
-//! Gathers what the archive knows about a file, so that a worker need not ask.
+//! Looks up what the archive has of a file, so that the worker rarely needs to query it.
 
 use std::collections::HashMap;
 
-use super::batch::Note;
+use super::batch::StateChange;
 use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
 use crate::agents::Agent;
 use crate::model::{Container, Digest, Part};
 use crate::store::{FileId, FileState, Generation, Original, Result, Store};
 
-/// What the archive knows that bears on a file, gathered by the writer for a worker.
+/// A worker's instructions, with the stored state that it needs.
 pub(super) enum Plan {
-    File(Known),
-    /// One session of an agent's database.
+    File(KnownFile),
+    /// Export and read one session of a container.
     Part {
-        known: Known,
+        known: KnownFile,
         container: &'static dyn Container,
         part: Part,
     },
@@ -25,26 +25,26 @@ pub(super) enum Plan {
         parts: HashMap<String, Option<Digest>>,
     },
     /// Parse a stored original again.
-    Replay(Original),
+    Reparse(Original),
 }
 
-pub(super) struct Known {
-    pub sighting: FileState,
-    /// The stored versions that the file might be or continue, the likeliest first.
+pub(super) struct KnownFile {
+    pub state: FileState,
+    /// The stored versions that the file might equal or continue, most likely first.
     pub candidates: Vec<Original>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every task is work")]
 pub(super) enum Next {
-    /// The plan holds for as long as the file's originals are at this generation.
+    /// The plan is valid only while the file's originals are at `generation`.
     Work {
         transcript: Transcript,
         plan: Plan,
         generation: Generation,
     },
-    /// Another errand has to be run before this one.
+    /// A task of this kind must run first.
     First(TaskKind),
-    Note(Note),
+    StateChange(StateChange),
     Nothing,
 }
 
@@ -57,59 +57,62 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let is_stale = |original: &Original| original.parser != agent.parser_version();
 
     let container = transcript.source.shape.container();
-    let target = match &task.errand {
+    let target = match &task.kind {
         TaskKind::Reparse(id) => {
             let stale = store.original(*id)?.filter(|original| is_stale(original) && !original.broken);
-            let Some((replay, original)) = stale.and_then(|original| Some((replay_of(agent, &original)?, original)))
+            let Some((task, original)) = stale.and_then(|original| Some((reparse_task(agent, &original)?, original)))
             else {
                 return Ok(Next::Nothing);
             };
-            return work(replay.transcript, Plan::Replay(original));
+            return work(task.transcript, Plan::Reparse(original));
         }
-        TaskKind::Settle(stamp) => {
+        TaskKind::FinishContainer(stamp) => {
             let all_read = store.part_stamps(file)?.values().all(Option::is_some);
-            return Ok(Next::Note(Note::Settled(Box::new(transcript.clone()), all_read.then_some(*stamp))));
+            return Ok(Next::StateChange(StateChange::ContainerRead(
+                Box::new(transcript.clone()),
+                all_read.then_some(*stamp),
+            )));
         }
         TaskKind::Check => {
             if let Some(container) = container {
-                let stamp = store.file_state(file)?.and_then(|sighting| sighting.stamp);
+                let stamp = store.file_state(file)?.and_then(|state| state.stamp);
                 return work(transcript.clone(), Plan::Container { container, stamp, parts: store.part_stamps(file)? });
             }
             Some(transcript.clone())
         }
-        TaskKind::Part(part) => export_of(transcript, part),
+        TaskKind::Part(part) => export_transcript(transcript, part),
     };
     let Some(target) = target else { return Ok(Next::Nothing) };
 
-    let sighting = store.file_state(&target.file)?.unwrap_or_default();
+    let state = store.file_state(&target.file)?.unwrap_or_default();
     let mut candidates = store.originals_with_a_path(file.agent, &target.source.name)?;
-    // The saved state of another reader is of no use, so the stored bytes are parsed again first.
-    let replayable = |original: &&Original| {
+    // State that another parser version saved is unusable, so the stored bytes are parsed again first.
+    let can_reparse = |original: &&Original| {
         original.kept && is_stale(original) && !original.broken && agent.source(&original.relative).is_some()
     };
-    if let Some(stale) = candidates.iter().find(replayable) {
+    if let Some(stale) = candidates.iter().find(can_reparse) {
         return Ok(Next::First(TaskKind::Reparse(stale.id)));
     }
     candidates.retain(|original| !is_stale(original));
-    candidates.sort_by_key(|original| Some(original.id) != sighting.original);
-    let known = Known { sighting, candidates };
-    match (&task.errand, container) {
+    candidates.sort_by_key(|original| Some(original.id) != state.original);
+    let known = KnownFile { state, candidates };
+    match (&task.kind, container) {
         (TaskKind::Part(part), Some(container)) => work(target, Plan::Part { known, container, part: part.clone() }),
         _ => work(target, Plan::File(known)),
     }
 }
 
-/// The document that stands for one session of a database.
-fn export_of(database: &Transcript, part: &Part) -> Option<Transcript> {
-    let relative = database.relative.with_file_name(&part.file_name);
-    let file = FileId { part: part.file_name.clone(), ..database.file.clone() };
-    Some(Transcript { agent: database.agent, file, source: database.agent.source(&relative)?, relative })
+/// The virtual file that holds the export of one session of a container.
+fn export_transcript(container: &Transcript, part: &Part) -> Option<Transcript> {
+    let relative = container.relative.with_file_name(&part.file_name);
+    let file = FileId { part: part.file_name.clone(), ..container.file.clone() };
+    Some(Transcript { agent: container.agent, file, source: container.agent.source(&relative)?, relative })
 }
 
 /// `None` if the agent no longer reads such a file.
-pub(super) fn replay_of(agent: &'static dyn Agent, original: &Original) -> Option<Task> {
+pub(super) fn reparse_task(agent: &'static dyn Agent, original: &Original) -> Option<Task> {
     let file = FileId { agent: agent.name(), path: original.relative.clone(), part: String::new() };
     let transcript =
         Transcript { agent, file, relative: original.relative.clone(), source: agent.source(&original.relative)? };
-    Some(Task { transcript, errand: TaskKind::Reparse(original.id), is_live: false, bytes: original.progress.size })
+    Some(Task { transcript, kind: TaskKind::Reparse(original.id), is_live: false, bytes: original.progress.size })
 }

@@ -8,30 +8,31 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, select_biased, unbounded};
 
-use super::job::{self, Begun};
+use super::job::{self, StartedJob};
 use super::outcome::Outcome;
 use super::plan::Plan;
 use super::roots::Transcript;
 use crate::store::Packer;
 
-/// Slices that may wait for the writer. With the size of a slice, this bounds memory.
+/// How many slices may wait for the writer. Together with the slice size, this bounds memory.
 const SLICES_AHEAD: usize = 24;
 
-/// With this many waiting, the writer is the limit, and is better served by a core than by more slices.
-const PLENTY_OF_SLICES: usize = SLICES_AHEAD / 3;
-const STANDING_BY: Duration = Duration::from_millis(10);
+/// With this many slices waiting, the writer is the bottleneck. The spare worker then pauses to leave
+/// it a core.
+const SPARE_PAUSE_SLICES: usize = SLICES_AHEAD / 3;
+const SPARE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// One writer cannot keep up with more.
-const MOST_WORKERS: usize = 8;
+/// The single writer cannot keep up with more workers.
+const MAX_WORKERS: usize = 8;
 
-/// What a job's worker and the writer share.
-pub(super) struct Ticket {
+/// The part of a job that its worker and the writer share.
+pub(super) struct JobHandle {
     pub id: u64,
     pub transcript: Transcript,
     cancelled: AtomicBool,
 }
 
-impl Ticket {
+impl JobHandle {
     pub fn new(id: u64, transcript: Transcript) -> Arc<Self> {
         Arc::new(Self { id, transcript, cancelled: AtomicBool::new(false) })
     }
@@ -43,20 +44,20 @@ impl Ticket {
 
 enum Work {
     Begin(Box<Plan>),
-    GoOn(Box<Begun>),
+    Continue(Box<StartedJob>),
 }
 
-type Job = (Arc<Ticket>, Work);
+type Job = (Arc<JobHandle>, Work);
 
-/// Its threads end once it is dropped.
+/// The worker threads exit when the pool is dropped.
 pub(super) struct Pool {
     live: Sender<Job>,
     backlog: Sender<Job>,
     outcomes: Receiver<(u64, Outcome)>,
-    /// A copy of this runs on each thread.
+    /// Cloned for each new thread.
     worker: Worker,
     threads: usize,
-    most_threads: Option<usize>,
+    max_threads: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -64,10 +65,10 @@ struct Worker {
     archive: PathBuf,
     live: Receiver<Job>,
     backlog: Receiver<Job>,
-    /// Jobs that have had a turn. A long file goes back here after each slice, so live ones get in.
-    begun: (Sender<Job>, Receiver<Job>),
+    /// Jobs with more to read. A job returns here after each slice, so that live jobs can run in between.
+    started: (Sender<Job>, Receiver<Job>),
     outcomes: Sender<(u64, Outcome)>,
-    /// It takes the last core, which the writer needs too.
+    /// This worker uses the last core, which the writer also needs.
     is_spare: bool,
 }
 
@@ -78,26 +79,26 @@ impl Pool {
             archive: archive.to_owned(),
             live: live.1,
             backlog: backlog.1,
-            begun: unbounded(),
+            started: unbounded(),
             outcomes: outcomes.0,
             is_spare: false,
         };
-        Self { live: live.0, backlog: backlog.0, outcomes: outcomes.1, worker, threads: 0, most_threads: None }
+        Self { live: live.0, backlog: backlog.0, outcomes: outcomes.1, worker, threads: 0, max_threads: None }
     }
 
-    /// `jobs` counts those in hand, this one included. Threads start only as they are needed.
-    pub fn submit(&mut self, ticket: Arc<Ticket>, plan: Plan, is_live: bool, jobs: usize) {
-        let cores = || std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MOST_WORKERS);
-        if self.threads < jobs && self.threads < *self.most_threads.get_or_insert_with(cores) {
+    /// `jobs` is the number of active jobs, including this one. Threads are started on demand.
+    pub fn submit(&mut self, handle: Arc<JobHandle>, plan: Plan, is_live: bool, jobs: usize) {
+        let cores = || std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MAX_WORKERS);
+        if self.threads < jobs && self.threads < *self.max_threads.get_or_insert_with(cores) {
             self.threads += 1;
-            let worker = Worker { is_spare: Some(self.threads) == self.most_threads, ..self.worker.clone() };
+            let worker = Worker { is_spare: Some(self.threads) == self.max_threads, ..self.worker.clone() };
             std::thread::spawn(move || worker.run());
         }
-        // This cannot fail, since the pool holds a receiver of each.
-        let _ = if is_live { &self.live } else { &self.backlog }.send((ticket, Work::Begin(Box::new(plan))));
+        // Sending cannot fail, since the pool holds a receiver of each channel.
+        let _ = if is_live { &self.live } else { &self.backlog }.send((handle, Work::Begin(Box::new(plan))));
     }
 
-    /// For when no job is in hand: what is left was read ahead for jobs that have been given up.
+    /// Drops the outcomes of cancelled jobs. Call it only when no job is active.
     pub fn discard_outcomes(&self) {
         self.outcomes.try_iter().for_each(drop);
     }
@@ -110,13 +111,13 @@ impl Pool {
 impl Worker {
     fn run(self) {
         let mut packer = Packer::default();
-        while let Some((ticket, work)) = self.next_job() {
-            if ticket.cancelled.load(Ordering::Relaxed) {
+        while let Some((handle, work)) = self.next_job() {
+            if handle.cancelled.load(Ordering::Relaxed) {
                 continue;
             }
-            let turn = AssertUnwindSafe(|| match work {
-                Work::Begin(plan) => job::begin(&ticket.transcript, *plan, &self.archive, &mut packer),
-                Work::GoOn(begun) => job::go_on(begun, &mut packer),
+            let step = AssertUnwindSafe(|| match work {
+                Work::Begin(plan) => job::begin(&handle.transcript, *plan, &self.archive, &mut packer),
+                Work::Continue(started) => job::continue_job(started, &mut packer),
             });
             let panicked = |_| {
                 (
@@ -127,27 +128,28 @@ impl Worker {
                     None,
                 )
             };
-            let (outcome, rest) = catch_unwind(turn).unwrap_or_else(panicked);
-            // The outcome goes first, so that a file's slices reach the writer in order.
-            if self.outcomes.send((ticket.id, outcome)).is_err() {
+            let (outcome, rest) = catch_unwind(step).unwrap_or_else(panicked);
+            // The outcome is sent before the job is queued again, so that a file's slices reach the
+            // writer in order.
+            if self.outcomes.send((handle.id, outcome)).is_err() {
                 return;
             }
-            if let Some(begun) = rest {
-                let _ = self.begun.0.send((ticket, Work::GoOn(begun)));
+            if let Some(started) = rest {
+                let _ = self.started.0.send((handle, Work::Continue(started)));
             }
         }
     }
 
     fn next_job(&self) -> Option<Job> {
-        while self.is_spare && self.outcomes.len() >= PLENTY_OF_SLICES && !self.backlog.is_empty() {
-            match self.live.recv_timeout(STANDING_BY) {
+        while self.is_spare && self.outcomes.len() >= SPARE_PAUSE_SLICES && !self.backlog.is_empty() {
+            match self.live.recv_timeout(SPARE_POLL_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) => {}
                 job => return job.ok(),
             }
         }
         select_biased! {
             recv(self.live) -> job => job.ok(),
-            recv(self.begun.1) -> job => job.ok(),
+            recv(self.started.1) -> job => job.ok(),
             recv(self.backlog) -> job => job.ok(),
         }
     }

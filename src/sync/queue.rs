@@ -1,4 +1,4 @@
-//! What is waiting to be read. Two tasks about one file, or its copies, never run at once.
+//! The queue of tasks. Two tasks for the same file, or for copies of it, never run at once.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -9,10 +9,10 @@ use crate::store::OriginalId;
 #[derive(Clone)]
 pub(super) struct Task {
     pub transcript: Transcript,
-    pub errand: TaskKind,
-    /// Reported by the watcher, so it goes before a long import.
+    pub kind: TaskKind,
+    /// The watcher reported the file, so the task runs ahead of the backlog.
     pub is_live: bool,
-    /// About how much there is to read.
+    /// An estimate of the bytes left to read.
     pub bytes: u64,
 }
 
@@ -20,22 +20,22 @@ pub(super) struct Task {
 pub(super) enum TaskKind {
     Check,
     Reparse(OriginalId),
-    /// One session of the database that the task's transcript is.
+    /// Reads one session of the task's container.
     Part(Part),
-    /// Marks the database as read, after its parts.
-    Settle(Digest),
+    /// Saves the container's stamp, after its parts have been read.
+    FinishContainer(Digest),
 }
 
-/// An agent, and a name that a file shares with its copies.
-pub(super) type Name = (&'static str, String);
+/// An agent and a source name. Copies of a file have the same name, and a task locks it while it runs.
+pub(super) type LockName = (&'static str, String);
 
 impl Task {
-    pub fn name(&self) -> Name {
+    pub fn name(&self) -> LockName {
         (self.transcript.file.agent, self.transcript.source.name.clone())
     }
 
-    pub fn then(&self, errand: TaskKind) -> Self {
-        Self { errand, bytes: 0, ..self.clone() }
+    pub fn then(&self, kind: TaskKind) -> Self {
+        Self { kind, bytes: 0, ..self.clone() }
     }
 }
 
@@ -43,9 +43,9 @@ impl Task {
 pub(super) struct Queue {
     live: VecDeque<Task>,
     backlog: VecDeque<Task>,
-    /// The names that are taken, each with the tasks that wait for it.
-    taken: HashMap<Name, VecDeque<Task>>,
-    /// Tasks that were handed a name by the one before them.
+    /// The locked names, each with the tasks that wait for it.
+    locked: HashMap<LockName, VecDeque<Task>>,
+    /// Waiting tasks that now hold the lock on their name.
     ready: VecDeque<Task>,
     bytes: u64,
 }
@@ -56,33 +56,34 @@ impl Queue {
         if task.is_live { &mut self.live } else { &mut self.backlog }.push_back(task);
     }
 
-    /// Queues tasks ahead of all others that wait for a name which the caller holds.
+    /// Queues tasks ahead of all others that wait for their name. The caller must hold the lock on
+    /// that name.
     pub fn push_next(&mut self, tasks: impl DoubleEndedIterator<Item = Task>) {
         for task in tasks.rev() {
             self.bytes += task.bytes;
-            self.taken.entry(task.name()).or_default().push_front(task);
+            self.locked.entry(task.name()).or_default().push_front(task);
         }
     }
 
-    /// The next task whose name is free. It holds the name until `release`.
+    /// The next task whose name is not locked. The name stays locked until `release`.
     pub fn pop(&mut self, with_backlog: bool) -> Option<Task> {
-        let task = self.ready.pop_front().or_else(|| self.pop_free(with_backlog))?;
+        let task = self.ready.pop_front().or_else(|| self.pop_unlocked(with_backlog))?;
         self.bytes -= task.bytes;
         Some(task)
     }
 
-    fn pop_free(&mut self, with_backlog: bool) -> Option<Task> {
+    fn pop_unlocked(&mut self, with_backlog: bool) -> Option<Task> {
         loop {
             let task = self.live.pop_front().or_else(|| self.backlog.pop_front_if(|_| with_backlog))?;
-            let Some(waiting) = self.taken.get_mut(&task.name()) else {
-                self.taken.insert(task.name(), VecDeque::new());
+            let Some(waiting) = self.locked.get_mut(&task.name()) else {
+                self.locked.insert(task.name(), VecDeque::new());
                 return Some(task);
             };
-            let repeats = |other: &Task| {
-                matches!((&other.errand, &task.errand), (TaskKind::Check, TaskKind::Check))
+            let is_duplicate = |other: &Task| {
+                matches!((&other.kind, &task.kind), (TaskKind::Check, TaskKind::Check))
                     && other.transcript.file == task.transcript.file
             };
-            if waiting.iter().any(repeats) {
+            if waiting.iter().any(is_duplicate) {
                 self.bytes -= task.bytes;
             } else {
                 waiting.push_back(task);
@@ -90,15 +91,15 @@ impl Queue {
         }
     }
 
-    pub fn release(&mut self, name: &Name) {
-        match self.taken.get_mut(name).and_then(VecDeque::pop_front) {
+    pub fn release(&mut self, name: &LockName) {
+        match self.locked.get_mut(name).and_then(VecDeque::pop_front) {
             Some(next) => self.ready.push_back(next),
-            None => drop(self.taken.remove(name)),
+            None => drop(self.locked.remove(name)),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.live.is_empty() && self.backlog.is_empty() && self.taken.is_empty()
+        self.live.is_empty() && self.backlog.is_empty() && self.locked.is_empty()
     }
 
     pub fn backlog(&self) -> usize {

@@ -1,4 +1,4 @@
-//! What syncing has done, and how that is put to a person.
+//! The counts of what a sync stored and skipped, and their display.
 
 use std::fmt;
 use std::ops::AddAssign;

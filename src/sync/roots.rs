@@ -9,7 +9,7 @@ use crate::model::{ProjectSet, Source};
 use crate::store::FileId;
 use crate::watch::{EntryKind, Exclusions, Root};
 
-/// What is to be taken in.
+/// The folders to sync, and what to exclude from them.
 #[derive(Clone)]
 pub(crate) struct Sources {
     pub roots: Vec<AgentRoot>,
@@ -24,12 +24,12 @@ pub(crate) struct AgentRoot {
     pub path: PathBuf,
 }
 
-/// A file that an agent reads.
+/// A file that one of the agents' modules accepts.
 #[derive(Clone)]
 pub(crate) struct Transcript {
     pub agent: &'static dyn Agent,
     pub file: FileId,
-    /// Below its root.
+    /// The path relative to its root.
     pub relative: PathBuf,
     pub source: Source,
 }
@@ -47,7 +47,7 @@ impl std::fmt::Debug for AgentRoot {
 }
 
 impl AgentRoot {
-    /// The same for the watcher, which then enters and reports only what the agent reads.
+    /// The watcher's roots for this folder, filtered to the folders and files that are read.
     pub fn to_watch(&self) -> impl Iterator<Item = Root> {
         let agent = self.agent;
         let own = Root::recursive(&self.path).filter(move |relative, kind| match kind {
@@ -55,27 +55,27 @@ impl AgentRoot {
             EntryKind::File => source_of(agent, relative).is_some(),
         });
         let beside = move |name: &Path, _| source_beside_root(agent, name).is_some();
-        [own].into_iter().chain(self.above().map(|above| Root::shallow(above).filter(beside)))
+        [own].into_iter().chain(self.agent_home().map(|agent_home| Root::shallow(agent_home).filter(beside)))
     }
 
-    /// The folder below which all of its files lie.
+    /// The folder that contains all of this root's files.
     pub fn top(&self) -> &Path {
-        self.above().unwrap_or(&self.path)
+        self.agent_home().unwrap_or(&self.path)
     }
 
     /// The agent's own folder, if files there are read too.
-    fn above(&self) -> Option<&Path> {
+    fn agent_home(&self) -> Option<&Path> {
         let is_in_home = self.path.ends_with(self.agent.root_within_home()?);
         self.path.parent().filter(|_| is_in_home && !self.agent.files_beside_root().is_empty())
     }
 
-    /// What a change at `path` is a change of.
+    /// The transcript that a change at `path` affects.
     pub fn transcript(&self, path: &Path) -> Option<Transcript> {
         let (folder, (relative, source)) = match path.strip_prefix(&self.path) {
             Ok(relative) => (self.path.as_path(), source_of(self.agent, relative)?),
             Err(_) => {
-                let above = self.above()?;
-                (above, source_beside_root(self.agent, path.strip_prefix(above).ok()?)?)
+                let agent_home = self.agent_home()?;
+                (agent_home, source_beside_root(self.agent, path.strip_prefix(agent_home).ok()?)?)
             }
         };
         // The path may have been reported for another agent's root, which overlaps this one.
@@ -94,7 +94,7 @@ impl AgentRoot {
     }
 }
 
-/// A change of a database's log is a change of the database.
+/// Classifies a file. A `-wal` file maps to its database.
 fn source_of<'a>(agent: &dyn Agent, relative: &'a Path) -> Option<(&'a Path, Source)> {
     let Some(database) = relative.as_os_str().as_bytes().strip_suffix(b"-wal") else {
         return Some((relative, agent.source(relative)?));

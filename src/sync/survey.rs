@@ -1,4 +1,4 @@
-//! Compares a whole root with what the archive has seen of it, by `stat` alone.
+//! Compares a whole root with its stored file states, using only `stat`.
 
 use std::io;
 use std::path::PathBuf;
@@ -10,11 +10,11 @@ use crate::watch::{self, Exclusions, Found, is_absence};
 
 #[derive(Default)]
 pub(crate) struct Survey {
-    /// How many files the root has that its agent reads.
+    /// How many of the files in the root are accepted by its agent.
     pub files: usize,
-    /// Those that are new or have changed, with their sizes.
+    /// The files that are new or have changed, with their sizes.
     pub changed: Vec<(Transcript, u64)>,
-    /// Paths that the archive takes to be there, and are not.
+    /// Paths that are recorded as on disk and no longer exist.
     pub gone: Vec<PathBuf>,
     pub unreadable: Vec<(PathBuf, io::Error)>,
 }
@@ -22,7 +22,7 @@ pub(crate) struct Survey {
 pub(crate) fn survey(store: &Store, root: &AgentRoot, exclusions: &Exclusions) -> store::Result<Survey> {
     let mut unseen = store.stamps_under(root.agent.name(), root.top())?;
     let mut survey = Survey::default();
-    let mut note = |found: Found| match found {
+    let mut visit = |found: Found| match found {
         Found::File(path, metadata) => {
             let Some(transcript) = root.transcript(&path).filter(|transcript| transcript.file.path == path) else {
                 return;
@@ -37,7 +37,7 @@ pub(crate) fn survey(store: &Store, root: &AgentRoot, exclusions: &Exclusions) -
             survey.unreadable.push((path, error));
         }
     };
-    root.to_watch().for_each(|folder| watch::scan(&folder, exclusions, &mut note));
+    root.to_watch().for_each(|folder| watch::scan(&folder, exclusions, &mut visit));
     // A file that is merely excluded, or in a folder that cannot be listed, is not gone.
     survey.gone = unseen
         .into_keys()

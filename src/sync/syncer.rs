@@ -1,4 +1,4 @@
-//! The writer's side: plans jobs, and commits what they yield in transactions of a few megabytes.
+//! The writer thread: plans jobs, and commits their outcomes in transactions of a few megabytes.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -6,36 +6,36 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::apply::{Active, Applied};
-use super::batch::{Batch, Note};
-use super::plan::{Next, plan, replay_of};
-use super::pool::{Pool, Ticket};
+use super::apply::{ActiveJob, Applied};
+use super::batch::{Batch, StateChange};
+use super::plan::{Next, plan, reparse_task};
+use super::pool::{JobHandle, Pool};
 use super::queue::{Queue, Task, TaskKind};
 use super::report::Report;
 use super::roots::Sources;
 use super::survey::survey;
 use crate::store::{Import, Result, Store};
 
-/// Source bytes in one transaction, so that memory stays flat and live files get their turn.
+/// The source bytes per transaction. The limit keeps memory flat and lets live files in between.
 const TRANSACTION_BYTES: u64 = 16 << 20;
 const TRANSACTION_FILES: usize = 2048;
 
-/// Each commit rewrites much of one index, which grows with the archive. So a long import commits
-/// this share of what it has read at a time, up to what the cache holds.
-const SHARE_OF_IMPORT: u64 = 16;
-const LARGEST_TRANSACTION: u64 = 40 << 20;
+/// In a long import, a transaction takes the bytes imported so far divided by this, up to what the
+/// page cache holds. Each commit rewrites much of one index, which grows with the archive.
+const IMPORT_DIVISOR: u64 = 16;
+const MAX_TRANSACTION_BYTES: u64 = 40 << 20;
 
-/// A transaction that has taken in this much is part of an import.
+/// A transaction with more bytes or files than these starts an import.
 const IMPORT_BYTES: u64 = 2 << 20;
 const IMPORT_FILES: usize = 256;
 
-/// Jobs of the backlog that are planned ahead of the workers.
+/// How many backlog jobs are planned ahead of the workers.
 const JOBS_AHEAD: usize = 64;
 
-/// How long a step waits for its first outcome, so that its caller soon hears of a signal.
+/// How long a step waits for its first outcome. It is short so that the caller can handle signals.
 const FIRST_WAIT: Duration = Duration::from_millis(50);
 
-/// How long the write lock is held while waiting for more. A slow disk must not hold it.
+/// How long a step waits for each further outcome. It is short because the write lock is held.
 const NEXT_WAIT: Duration = Duration::from_millis(20);
 
 pub(crate) struct Syncer<'s> {
@@ -43,10 +43,10 @@ pub(crate) struct Syncer<'s> {
     sources: Sources,
     pool: Pool,
     queue: Queue,
-    active: HashMap<u64, Active>,
-    last_ticket: u64,
+    active: HashMap<u64, ActiveJob>,
+    last_job_id: u64,
     /// Changes that need no reading, for the next transaction.
-    notes: Vec<Note>,
+    state_changes: Vec<StateChange>,
     import: Option<Import<'s>>,
 }
 
@@ -59,36 +59,39 @@ impl<'s> Syncer<'s> {
             pool,
             queue: Queue::default(),
             active: HashMap::new(),
-            last_ticket: 0,
-            notes: Vec::new(),
+            last_job_id: 0,
+            state_changes: Vec::new(),
             import: None,
         }
     }
 
-    /// Queues all that has changed since the archive last saw it. Returns how many files there are.
+    /// Queues every file that changed since the last sync. Returns the total number of files.
     pub fn scan(&mut self, now: Timestamp) -> Result<usize> {
         self.store.set_excluded_projects(&self.sources.excluded_projects, now)?;
-        self.queue_replays()?;
+        self.queue_reparses()?;
         let mut files = 0;
         for root in &self.sources.roots {
             let survey = survey(self.store, root, &self.sources.exclusions)?;
             tracing::debug!("{}: {} files, {} new or changed", root.path.display(), survey.files, survey.changed.len());
             files += survey.files;
             for (transcript, bytes) in survey.changed {
-                self.queue.push(Task { transcript, errand: TaskKind::Check, is_live: false, bytes });
+                self.queue.push(Task { transcript, kind: TaskKind::Check, is_live: false, bytes });
             }
-            self.notes.extend(survey.gone.into_iter().map(|path| Note::Gone(root.file(path))));
-            self.notes.extend(
-                survey.unreadable.into_iter().map(|(path, error)| Note::Unreadable(root.file(path), error.to_string())),
+            self.state_changes.extend(survey.gone.into_iter().map(|path| StateChange::Gone(root.file(path))));
+            self.state_changes.extend(
+                survey
+                    .unreadable
+                    .into_iter()
+                    .map(|(path, error)| StateChange::Unreadable(root.file(path), error.to_string())),
             );
         }
         Ok(files)
     }
 
-    fn queue_replays(&mut self) -> Result<()> {
+    fn queue_reparses(&mut self) -> Result<()> {
         for &agent in crate::agents::ALL {
             for original in self.store.stale_originals(agent.name(), agent.parser_version())? {
-                if let Some(task) = replay_of(agent, &original) {
+                if let Some(task) = reparse_task(agent, &original) {
                     self.queue.push(task);
                 }
             }
@@ -101,25 +104,25 @@ impl<'s> Syncer<'s> {
         let Sources { roots, exclusions, .. } = &self.sources;
         let transcripts = paths.iter().flat_map(|path| roots.iter().filter_map(|root| root.transcript(path)));
         for transcript in transcripts.filter(|transcript| !exclusions.excludes_file(&transcript.relative)) {
-            self.queue.push(Task { transcript, errand: TaskKind::Check, is_live: true, bytes: 0 });
+            self.queue.push(Task { transcript, kind: TaskKind::Check, is_live: true, bytes: 0 });
         }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.queue.is_empty() && self.notes.is_empty()
+        self.queue.is_empty() && self.state_changes.is_empty()
     }
 
-    /// About how much is waiting to be read.
+    /// An estimate of the bytes left to read.
     pub fn bytes_behind(&self) -> u64 {
         self.queue.bytes() + self.active.values().map(|active| active.task.bytes).sum::<u64>()
     }
 
-    /// Commits one transaction at most. After a failure all its work is queued again.
+    /// Commits at most one transaction. If that fails, all its tasks are queued again.
     pub fn step(&mut self, now: Timestamp) -> Result<Report> {
         let mut finished = Vec::new();
         let outcome = self.transact(now, &mut finished);
         if outcome.is_ok() {
-            self.notes.clear();
+            self.state_changes.clear();
         } else {
             finished.extend(self.active.drain().map(|(_, active)| active.into_task()));
             self.queue.push_next(finished.iter().cloned());
@@ -144,10 +147,11 @@ impl<'s> Syncer<'s> {
 
     fn transaction_bytes(&self) -> u64 {
         let imported = self.import.as_ref().map_or(0, Import::bytes);
-        (imported / SHARE_OF_IMPORT).clamp(TRANSACTION_BYTES, LARGEST_TRANSACTION)
+        (imported / IMPORT_DIVISOR).clamp(TRANSACTION_BYTES, MAX_TRANSACTION_BYTES)
     }
 
-    /// Tasks in `finished` keep their names until the commit, so that workers see all earlier work.
+    /// Tasks in `finished` keep their names locked until the commit, so that the next job for a file
+    /// sees the earlier job's writes.
     fn transact(&mut self, now: Timestamp, finished: &mut Vec<Task>) -> Result<Report> {
         let mut batch = Batch::new(self.store, now);
         self.dispatch(finished)?;
@@ -156,9 +160,9 @@ impl<'s> Syncer<'s> {
             && batch.report.bytes_read < self.transaction_bytes()
             && finished.len() < TRANSACTION_FILES
         {
-            let Some((ticket, outcome)) = self.pool.next_outcome(wait) else { break };
+            let Some((job_id, outcome)) = self.pool.next_outcome(wait) else { break };
             wait = NEXT_WAIT;
-            let Some(active) = self.active.get_mut(&ticket) else { continue };
+            let Some(active) = self.active.get_mut(&job_id) else { continue };
             let applied = active.apply(outcome, &mut batch, &self.sources.excluded_projects)?;
             if (batch.report.bytes_read > IMPORT_BYTES || finished.len() > IMPORT_FILES) && self.import.is_none() {
                 self.import = Some(self.store.begin_import()?);
@@ -168,10 +172,10 @@ impl<'s> Syncer<'s> {
                 Applied::Done => {}
                 Applied::Then(tasks) => self.queue.push_next(tasks.into_iter()),
             }
-            finished.extend(self.active.remove(&ticket).map(Active::into_task));
+            finished.extend(self.active.remove(&job_id).map(ActiveJob::into_task));
             self.dispatch(finished)?;
         }
-        self.notes.iter().try_for_each(|note| note.apply(&mut batch))?;
+        self.state_changes.iter().try_for_each(|change| change.apply(&mut batch))?;
         batch.commit()
     }
 
@@ -180,14 +184,14 @@ impl<'s> Syncer<'s> {
             let next = self.store.snapshot(|| plan(&task, self.store));
             match next.inspect_err(|_| finished.push(task.clone()))? {
                 Next::Work { transcript, plan, generation } => {
-                    self.last_ticket += 1;
-                    let (ticket, is_live) = (Ticket::new(self.last_ticket, transcript), task.is_live);
-                    self.active.insert(ticket.id, Active::new(task, &ticket, generation));
-                    self.pool.submit(ticket, plan, is_live, self.active.len());
+                    self.last_job_id += 1;
+                    let (handle, is_live) = (JobHandle::new(self.last_job_id, transcript), task.is_live);
+                    self.active.insert(handle.id, ActiveJob::new(task, &handle, generation));
+                    self.pool.submit(handle, plan, is_live, self.active.len());
                     continue;
                 }
-                Next::First(errand) => self.queue.push_next([task.then(errand), task.clone()].into_iter()),
-                Next::Note(note) => self.notes.push(note),
+                Next::First(kind) => self.queue.push_next([task.then(kind), task.clone()].into_iter()),
+                Next::StateChange(change) => self.state_changes.push(change),
                 Next::Nothing => {}
             }
             finished.push(task);

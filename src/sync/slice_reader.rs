@@ -1,10 +1,10 @@
-//! One pass over a file, a slice at a time, in memory that does not grow with the file.
+//! Reads a file one slice at a time, in memory that does not grow with the file.
 
 use std::collections::VecDeque;
 use std::io;
 
 use super::compare::Edges;
-use super::input::{Stream, read_some};
+use super::input::{Stream, read_up_to};
 use crate::agents::lines::{LINE_LIMIT, Parse, is_complete};
 use crate::agents::{Reader, Unreadable};
 use crate::model::{Problems, Shape, Source};
@@ -12,7 +12,7 @@ use crate::store::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece, Progress, Rows};
 
 const TOO_LONG: &str = "longer than the limit of 128 MiB";
 
-/// What a stretch of a file adds to the archive.
+/// What one section of a file adds to the archive.
 pub(super) struct Slice {
     pub chunks: Vec<Chunk>,
     pub rows: Vec<Rows>,
@@ -23,24 +23,24 @@ pub(super) struct Slice {
     pub is_last: bool,
 }
 
-pub(super) struct Reading {
+pub(super) struct SliceReader {
     stream: Stream,
     reader: Box<dyn Reader>,
     source: Source,
     progress: Progress,
-    /// `None` when the stream is a stored original, so that there is nothing to store.
+    /// `None` when the stream is a stored original, whose bytes need not be stored again.
     edges: Option<Edges>,
-    /// The pieces of the file's last version. They are used again for as long as they match.
+    /// The pieces of the file's previous version. They are reused up to the first one that differs.
     earlier: VecDeque<Piece>,
-    /// What has been read and is not yet parsed, and where in the file that begins.
+    /// The bytes that are read but not yet parsed. They start at `buffer_start` in the file.
     buffer: Vec<u8>,
     buffer_start: u64,
-    /// The present line is past the limit, and is being stored without being kept in memory.
+    /// The current line is over the limit. It is stored without being held in memory.
     overlong: bool,
 }
 
-impl Reading {
-    /// `stream` must stand at `progress.parsed`.
+impl SliceReader {
+    /// `stream` must be positioned at `progress.parsed`.
     pub fn new(
         stream: Stream,
         reader: Box<dyn Reader>,
@@ -62,17 +62,17 @@ impl Reading {
         }
     }
 
-    pub fn after_version(self, earlier: Vec<Piece>) -> Self {
+    pub fn reusing_pieces(self, earlier: Vec<Piece>) -> Self {
         Self { earlier: earlier.into(), ..self }
     }
 
     /// A document that does not parse is an error of kind `InvalidData`.
     pub fn next_slice(&mut self, packer: &mut Packer) -> io::Result<Slice> {
-        let (fresh, wanted) = (self.buffer.len(), self.wanted());
+        let (new_start, bytes_to_read) = (self.buffer.len(), self.bytes_to_read());
         self.buffer.reserve(CHUNK_SIZE as usize);
-        let is_last = !read_some(&mut self.stream, wanted, &mut self.buffer)?;
-        let bytes = (self.buffer.len() - fresh) as u64;
-        let after_last_newline = memchr::memrchr(b'\n', &self.buffer[fresh..]).map(|at| fresh + at + 1);
+        let is_last = !read_up_to(&mut self.stream, bytes_to_read, &mut self.buffer)?;
+        let bytes = (self.buffer.len() - new_start) as u64;
+        let after_last_newline = memchr::memrchr(b'\n', &self.buffer[new_start..]).map(|at| new_start + at + 1);
 
         let mut parse = Parse::new(&mut *self.reader);
         let consumed = match self.source.shape {
@@ -84,7 +84,7 @@ impl Reading {
             Shape::Attachment => self.buffer.len(),
             _ => {
                 let mut start = 0;
-                for end in memchr::memchr_iter(b'\n', &self.buffer[fresh..]).map(|at| fresh + at) {
+                for end in memchr::memchr_iter(b'\n', &self.buffer[new_start..]).map(|at| new_start + at) {
                     self.progress.lines += 1;
                     if std::mem::take(&mut self.overlong) || end - start > LINE_LIMIT {
                         parse.problem(self.progress.lines, "", &Unreadable::Damaged(TOO_LONG));
@@ -107,7 +107,7 @@ impl Reading {
             self.progress.parsed = self.buffer_start + consumed as u64;
         }
 
-        // Chunks end with a line where they can, so that each can be searched by itself.
+        // Chunks end at a newline where possible, so that each can be searched alone.
         let ends_anywhere = is_last || self.overlong || consumed == self.buffer.len() || !self.earlier.is_empty();
         let chunks =
             self.store_up_to(after_last_newline.filter(|_| !ends_anywhere).unwrap_or(self.buffer.len()), packer)?;
@@ -126,16 +126,16 @@ impl Reading {
         Ok(Slice { chunks, rows, problems, progress: self.progress.clone(), bytes, is_last })
     }
 
-    fn wanted(&self) -> u64 {
+    fn bytes_to_read(&self) -> u64 {
         if self.source.shape.is_whole() {
             return LINE_LIMIT as u64 + 1;
         }
         let read = self.buffer_start + self.buffer.len() as u64;
-        let border = self.earlier.iter().map(Piece::end).find(|&end| end >= read + CHUNK_SIZE / 2);
-        border.map_or(CHUNK_SIZE, |end| end - read)
+        let piece_end = self.earlier.iter().map(Piece::end).find(|&end| end >= read + CHUNK_SIZE / 2);
+        piece_end.map_or(CHUNK_SIZE, |end| end - read)
     }
 
-    /// Makes chunks of the buffer up to `end`, less what is stored already.
+    /// Makes chunks of the buffer up to `end`, skipping the bytes that are already stored.
     fn store_up_to(&mut self, end: usize, packer: &mut Packer) -> io::Result<Vec<Chunk>> {
         let mut chunks = Vec::new();
         let Some(edges) = &mut self.edges else { return Ok(chunks) };
