@@ -1,4 +1,4 @@
-//! Turns bytes as they lie on disk into text that a reader can parse. A bad line costs only itself.
+//! Turns raw bytes into text that a reader can parse. A bad line does not affect other lines.
 
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,7 +14,7 @@ pub(crate) const LINE_LIMIT: usize = 128 << 20;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const DETAIL_CHARACTERS: usize = 160;
 
-/// Feeds a reader, and gathers what it yields and what it cannot read.
+/// Passes text to a reader, and collects its records and problems.
 pub(crate) struct Parse<'r> {
     reader: &'r mut dyn Reader,
     out: Output,
@@ -26,7 +26,7 @@ impl<'r> Parse<'r> {
         Self { out: Output::new(reader.session()), reader, problems: Problems::default() }
     }
 
-    /// Reads a line, without its newline, that lies at `offset`.
+    /// Reads the line at `offset`. `bytes` excludes the newline.
     pub fn line(&mut self, bytes: &[u8], offset: u64, number: u64) {
         self.out.set_offset(offset);
         let text = to_text(bytes);
@@ -51,7 +51,7 @@ impl<'r> Parse<'r> {
 
     pub fn problem(&mut self, line: u64, text: &str, error: &Unreadable) {
         let kind = if matches!(error, Unreadable::Unknown(_)) { ProblemKind::Unknown } else { ProblemKind::Damaged };
-        // Within one line, serde's line number is noise.
+        // serde's line number is always 1 here, so it is removed.
         self.problems.add(kind, line, || (detail(error).replace(" at line 1 column", " at column"), Digest::of(text)));
     }
 
@@ -63,7 +63,7 @@ impl<'r> Parse<'r> {
         if text.is_empty() {
             return Ok(());
         }
-        self.object(text).or_else(|error| self.glued_objects(text).unwrap_or(Err(error)))
+        self.object(text).or_else(|error| self.concatenated_objects(text).unwrap_or(Err(error)))
     }
 
     fn object(&mut self, text: &str) -> Result<(), Unreadable> {
@@ -74,26 +74,27 @@ impl<'r> Parse<'r> {
     }
 
     fn read(&mut self, text: &str) -> Result<(), Unreadable> {
-        match self.read_as_it_is(text) {
+        match self.read_without_repair(text) {
             Err(Unreadable::Json(error)) if error.is_syntax() => {
-                self.read_as_it_is(&within_limits(text).ok_or(error)?.to_string())
+                self.read_without_repair(&within_limits(text).ok_or(error)?.to_string())
             }
             outcome => outcome,
         }
     }
 
-    fn read_as_it_is(&mut self, text: &str) -> Result<(), Unreadable> {
+    fn read_without_repair(&mut self, text: &str) -> Result<(), Unreadable> {
         catch_unwind(AssertUnwindSafe(|| self.reader.read(text, &mut self.out)))
             .unwrap_or(Err(Unreadable::Damaged("the reader panicked, which is a bug in wakelog")))
     }
 
-    /// Reads a line in which more follows a complete object. That object would have been stored had
-    /// the file been read just then, so it must be stored now. `None` if the line is not of that kind.
-    fn glued_objects(&mut self, mut text: &str) -> Option<Result<(), Unreadable>> {
-        first_object(text).filter(|&end| end < text.len())?;
+    /// Reads a line that has more text after a complete object, and returns `None` for any other line.
+    /// A sync that ran right after that object was written would have stored it, so a later sync must
+    /// too.
+    fn concatenated_objects(&mut self, mut text: &str) -> Option<Result<(), Unreadable>> {
+        first_object_end(text).filter(|&end| end < text.len())?;
         let mut outcome = Ok(());
         while !text.is_empty() {
-            let (object, rest) = text.split_at(first_object(text).unwrap_or(text.len()));
+            let (object, rest) = text.split_at(first_object_end(text).unwrap_or(text.len()));
             outcome = outcome.and(self.object(object));
             text = trim(rest);
         }
@@ -101,17 +102,18 @@ impl<'r> Parse<'r> {
     }
 }
 
-/// Whether a last line that has no newline yet is complete all the same.
+/// Whether a last line without a newline is complete JSON.
 pub(crate) fn is_complete(bytes: &[u8]) -> bool {
     let text = to_text(bytes);
     let text = trim(&text);
     text.ends_with('}') && serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().all(|value| value.is_ok())
 }
 
-/// What one line or one document yields when it is all that a fresh reader is given.
+/// Parses a single line or document with a new reader.
 pub(crate) fn parse_alone(reader: &mut dyn Reader, bytes: &[u8], is_document: bool) -> Vec<Section> {
     let mut parse = Parse::new(reader);
-    // Some readers learn their session from a header, and what has no session is dropped.
+    // A dummy session keeps the records from being dropped, since some readers get their session from
+    // a header line.
     parse.out.enter(&SessionRef::new(""));
     if !is_document {
         parse.line(bytes, 0, 1);
@@ -121,7 +123,7 @@ pub(crate) fn parse_alone(reader: &mut dyn Reader, bytes: &[u8], is_document: bo
     parse.finish().0
 }
 
-fn first_object(text: &str) -> Option<usize> {
+fn first_object_end(text: &str) -> Option<usize> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     values.next().filter(|value| value.is_ok() && text.starts_with('{')).map(|_| values.byte_offset())
 }
@@ -135,6 +137,6 @@ fn detail(error: &Unreadable) -> String {
 }
 
 fn to_text(bytes: &[u8]) -> Cow<'_, str> {
-    // The lossy call alone is several times slower on valid text.
+    // `from_utf8_lossy` is several times slower than `from_utf8` on valid text.
     without_lone_surrogates(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
 }

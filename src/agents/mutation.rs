@@ -1,5 +1,5 @@
-//! Gives every reader its fixtures with values swapped for odd ones. None may panic, and each must
-//! be able to go on from the state that it saved.
+//! Runs every reader on randomly mutated fixtures. No reader may panic, and each must be able to
+//! resume from its saved state.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use super::{ALL, Agent, Environment, Output};
 
 const ROUNDS: u64 = 60;
 
-/// The files below a folder of fixtures, by their paths in the home folder that it stands for.
+/// The files in a fixture folder, with their paths under `home`.
 fn files(folder: &Path, home: &Path) -> Vec<(PathBuf, String)> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
     let nested = entries.flat_map(|entry| {
@@ -25,7 +25,7 @@ fn files(folder: &Path, home: &Path) -> Vec<(PathBuf, String)> {
     nested.collect()
 }
 
-/// What the agent's readers get: its files, and the exports of its databases.
+/// The inputs of the agent's readers: its files, and the exports of its databases.
 fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(agent.name());
     let environment = Environment::new("/".into(), [("XDG_CONFIG_HOME".into(), "/.config".into())]);
@@ -99,7 +99,7 @@ fn no_reader_panics_on_mutated_input() {
             let mut reader = agent.reader(file, None).unwrap();
             for unit in units {
                 let mut out = Output::new(reader.session());
-                // Refusing a line is a fine answer.
+                // An error is acceptable; only a panic fails the test.
                 let _ = reader.read(&mutated(unit, &mut rng), &mut out);
                 reader = agent.reader(file, Some(&reader.save().unwrap())).unwrap();
             }

@@ -1,4 +1,4 @@
-//! The seam between a format and the rest: text in, records out.
+//! The interface of a format's parser: text in, records out.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -6,19 +6,20 @@ use serde::de::DeserializeOwned;
 
 use crate::model::{Call, CallResult, Ending, Fact, Message, Record, RecordAt, SessionRef, TitleRank, Undo, Usage};
 
-/// Turns one file into records. Its fields are its state, which is saved with the offset at every
-/// commit, so they must not grow with the file.
+/// Turns one file into records. Its fields are saved as JSON with the offset at every commit. They
+/// must not grow with the file, and their serialized names can change only with the parser version.
 pub(crate) trait Reader: SaveState + Send {
-    /// The session that the next line is about, once that is known. `Output` starts out in it.
-    /// A reader whose every line or document names its session has none.
+    /// The session of the next line, once it is known. `Output` starts in that session. A reader
+    /// returns `None` if each line or document names its own session.
     fn session(&self) -> Option<SessionRef> {
         None
     }
 
-    /// Reads one JSON object of a log, or a whole document. Byte-order marks, line ends, NUL
-    /// padding, invalid UTF-8 and lone surrogates have been dealt with.
+    /// Reads one JSON object of a log, or a whole document. The caller has already handled byte-order
+    /// marks, line ends, NUL padding, invalid UTF-8 and lone surrogates.
     ///
-    /// Parse before anything else: JSON that is past serde_json's limits comes again, mended.
+    /// Parse the text before changing any state. If it exceeds serde_json's limits, the caller repairs
+    /// it and calls this again.
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable>;
 }
 
@@ -32,7 +33,7 @@ impl<T: Serialize> SaveState for T {
     }
 }
 
-/// The reader that `saved` holds, or else `fresh`.
+/// Deserializes the reader from `saved`, or returns `fresh` if there is no saved state.
 pub(crate) fn resume<R>(saved: Option<&str>, fresh: R) -> serde_json::Result<Box<dyn Reader>>
 where
     R: Reader + DeserializeOwned + 'static,
@@ -40,14 +41,14 @@ where
     Ok(Box::new(saved.map_or(Ok(fresh), serde_json::from_str)?))
 }
 
-/// Why a line or document gave nothing.
+/// Why a line or document could not be read.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unreadable {
     #[error(transparent)]
     Json(#[from] serde_json::Error),
     #[error("{0}")]
     Damaged(&'static str),
-    /// For a type that is new, as opposed to one that is known and of no interest.
+    /// A record type that the reader does not know. Types that it ignores on purpose are not errors.
     #[error("record type {0:?}")]
     Unknown(String),
 }
@@ -75,13 +76,15 @@ impl Output {
         Self { sections: sections.into_iter().collect(), ..Self::default() }
     }
 
-    /// What follows belongs to this session. The first one that a file names is the file's own.
+    /// Makes `session` the owner of the following records. The first session that a file names is the
+    /// file's own.
     pub fn enter(&mut self, session: &SessionRef) {
         if self.sections.get(self.current).is_some_and(|section| section.session == *session) {
             return;
         }
         self.flush_activity();
-        // Subagents take turns with their parent, whereas an index names each session once or twice.
+        // Only recent sections are searched. Subagents alternate with their parent, but an index names
+        // many sessions once or twice each.
         let recent = self.sections.len().saturating_sub(64);
         match self.sections[recent..].iter().position(|section| section.session == *session) {
             Some(index) => self.current = recent + index,
@@ -101,7 +104,8 @@ impl Output {
         self.offset = offset;
     }
 
-    /// Notes the time of a line, whether or not it yields a record. Cheap enough for every line.
+    /// Records the time of a line, whether or not it yields a record. It is cheap enough to call for
+    /// every line.
     pub fn active_at(&mut self, at: Option<Timestamp>) {
         if let Some(at) = at {
             self.active = Some(self.active.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
@@ -112,7 +116,7 @@ impl Output {
         self.push(Record::Fact(fact));
     }
 
-    /// Those of the facts that are known.
+    /// Adds each fact that is `Some`.
     pub fn facts(&mut self, facts: impl IntoIterator<Item = Option<Fact>>) {
         facts.into_iter().flatten().for_each(|fact| self.fact(fact));
     }
@@ -147,7 +151,7 @@ impl Output {
         self.push(Record::Undo(undo));
     }
 
-    /// Reports a part of a line or document that gave nothing, while the rest stands.
+    /// Reports that part of a line or document was unreadable. The records of the other parts are kept.
     pub fn skip(&mut self, reason: Unreadable) {
         self.skipped.push(reason);
     }

@@ -1,4 +1,4 @@
-//! The files that say what a conversation's logs do not: its title, directory, parent and tokens.
+//! Reads the files that hold what the logs lack: a conversation's title, directory, parent and tokens.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -25,7 +25,7 @@ pub(super) enum Companion {
     Annotation(SessionRef),
     /// A file in the parent's folder, named after the child.
     Subagent { child: SessionRef, parent: SessionRef },
-    /// The CLI's prompt recall.
+    /// The CLI's prompt history.
     History,
     /// The latest conversation of each directory.
     Latest,
@@ -78,7 +78,7 @@ struct HistoryEntry {
 #[derive(Serialize, Deserialize)]
 struct Summary {
     title: Option<String>,
-    /// A JSON list of `file:` addresses.
+    /// A JSON list of `file:` URIs.
     workspace_uris: Option<String>,
     parent_conversation_id: Option<String>,
 }
@@ -94,7 +94,7 @@ impl Summary {
 
     fn describe(self, out: &mut Output) {
         let workspace = self.workspace_uris.and_then(|list| string_after(&list, "["));
-        let path = workspace.as_deref().and_then(|address| address.strip_prefix("file://"));
+        let path = workspace.as_deref().and_then(|uri| uri.strip_prefix("file://"));
         out.facts([
             self.title.map(|title| Fact::Title(TitleRank::Chosen, title)),
             path.map(|path| Fact::Cwd(percent_decode_str(path).decode_utf8_lossy().into())),

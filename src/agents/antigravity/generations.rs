@@ -1,6 +1,6 @@
 //! Tokens from a conversation's database, which has a protobuf for each call to the model.
 //!
-//! The export holds the counts alone: a row can also hold the whole prompt, which the logs have.
+//! The export holds only the counts. A row can also hold the whole prompt, but the logs already have that.
 
 use std::path::Path;
 
@@ -16,8 +16,9 @@ use crate::model::{Digest, Key, Part, Tokens, Usage};
 pub(super) const EXTENSION: &str = "usage.json";
 pub(super) static DATABASE: Database = Database { parts, export };
 
-/// The same for a log's counts and a database's, so that a response that has both counts once.
-/// The step's index is all that the two share. An undo reuses it, as a further occurrence.
+/// The log and the database give the same key, so a response that is in both counts once. The step
+/// index is the only value that they share. An index that is reused after an undo becomes a further
+/// occurrence of the key.
 pub(super) fn usage_key(step: Option<u32>) -> Key {
     Key::content(&["usage", &step.map(|step| step.to_string()).unwrap_or_default()])
 }
@@ -56,7 +57,7 @@ fn parts(file: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     if !has_column(database, "gen_metadata", "data")? {
         return Ok(Vec::new());
     }
-    // Long rows are told apart by their length, which SQLite knows without reading them.
+    // Only the length of a long row is hashed, since SQLite knows it without reading the row.
     let query = "SELECT idx, length(data), iif(length(data) < 4096, hex(data), '')
                  FROM gen_metadata ORDER BY idx";
     let mut statement = database.prepare(query)?;

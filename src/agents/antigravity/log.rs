@@ -10,8 +10,8 @@ use crate::agents::common::{compaction_text, element, is_uuid, string_after};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Message, Role, SessionRef, TitleRank, Undo, Usage};
 
-/// How many steps an undo can choose from.
-const MARKS: usize = 256;
+/// How many recent steps are remembered as targets for an undo.
+const MAX_UNDO_TARGETS: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Log {
@@ -21,18 +21,22 @@ pub(super) struct Log {
     has_cwd: bool,
     has_title: bool,
     model: Option<String>,
-    highest: Option<u32>,
-    marks: Vec<Mark>,
+    #[serde(rename = "highest")]
+    highest_index: Option<u32>,
+    #[serde(rename = "marks")]
+    undo_targets: Vec<UndoTarget>,
     /// The time and index of the newest reply whose tokens were counted.
-    paid_reply: Option<(Timestamp, u32)>,
-    /// Kept apart, because checkpoints land late.
-    paid_checkpoint: Option<(Timestamp, u32)>,
+    #[serde(rename = "paid_reply")]
+    last_counted_reply: Option<(Timestamp, u32)>,
+    /// The same for checkpoints. They are tracked separately because they are written late.
+    #[serde(rename = "paid_checkpoint")]
+    last_counted_checkpoint: Option<(Timestamp, u32)>,
     pairing: Pairing,
 }
 
-/// A prompt or reply that an undo may go back to: its index, its offset, and whether it is a prompt.
+/// A step that an undo may return to: its index, its offset, and whether it is a prompt.
 #[derive(Serialize, Deserialize)]
-struct Mark(u32, u64, bool);
+struct UndoTarget(u32, u64, bool);
 
 impl Reader for Log {
     fn session(&self) -> Option<SessionRef> {
@@ -47,22 +51,22 @@ impl Reader for Log {
             (_, "USER_INPUT") => self.prompt(&step, out),
             (_, "PLANNER_RESPONSE") => {
                 self.reply(&step, calls.is_empty(), out);
-                for (place, call) in (0..).zip(calls) {
+                for (position, call) in (0..).zip(calls) {
                     let Some(call) = call.0 else { continue };
-                    let call = tools::call(&step, place, call, self.full);
+                    let call = tools::call(&step, position, call, self.full);
                     self.guess_cwd(call.input["Cwd"].as_str(), out);
-                    self.pairing.call(step.index.saturating_add(1 + place), call, out);
+                    self.pairing.call(step.index.saturating_add(1 + position), call, out);
                 }
             }
             (_, "CHECKPOINT") => self.checkpoint(&step, out),
             (_, "SYSTEM_MESSAGE") => self.notice(&step, out),
             ("MODEL", _) | (_, "ERROR_MESSAGE") => self.result(&step, out),
-            // What a person did in the editor, and reminders that come with every prompt.
+            // Ignored: the user's editor actions, and reminders that come with every prompt.
             ("USER_EXPLICIT" | "USER_IMPLICIT", _)
             | (_, "EPHEMERAL_MESSAGE" | "CONVERSATION_HISTORY" | "KNOWLEDGE_ARTIFACTS") => {}
             (_, unknown) => return Err(Unreadable::Unknown(unknown.to_owned())),
         }
-        self.highest = self.highest.max(Some(step.index));
+        self.highest_index = self.highest_index.max(Some(step.index));
         Ok(())
     }
 }
@@ -73,14 +77,15 @@ impl Log {
     }
 
     fn prompt(&mut self, step: &Step, out: &mut Output) {
-        // An undo leaves the abandoned lines, and goes on from an index that was used before.
-        if self.highest.take().is_some_and(|highest| step.index <= highest)
-            && let Some(first) = self.marks.iter().position(|mark| mark.0 >= step.index)
+        // An undo shows only as a prompt with an index that was used before. The undone lines stay in
+        // the file.
+        if self.highest_index.take().is_some_and(|highest_index| step.index <= highest_index)
+            && let Some(first) = self.undo_targets.iter().position(|target| target.0 >= step.index)
         {
-            out.undo(Undo::FromOffset(self.marks[first].1));
-            self.marks.truncate(first);
+            out.undo(Undo::FromOffset(self.undo_targets[first].1));
+            self.undo_targets.truncate(first);
         }
-        self.mark(Mark(step.index, out.offset(), true));
+        self.add_undo_target(UndoTarget(step.index, out.offset(), true));
         self.pairing.restart_at(step.index);
         let text = step.text();
         if let Some(model) = selected_model(text) {
@@ -90,15 +95,15 @@ impl Log {
         out.message(Message::new(step.key("message"), role, step.created_at.0, request(text)));
     }
 
-    fn mark(&mut self, mark: Mark) {
-        self.marks.push(mark);
-        if self.marks.len() > MARKS {
-            self.marks.remove(self.marks.iter().position(|mark| !mark.2).unwrap_or(0));
+    fn add_undo_target(&mut self, target: UndoTarget) {
+        self.undo_targets.push(target);
+        if self.undo_targets.len() > MAX_UNDO_TARGETS {
+            self.undo_targets.remove(self.undo_targets.iter().position(|target| !target.2).unwrap_or(0));
         }
     }
 
     fn reply(&mut self, step: &Step, is_last: bool, out: &mut Output) {
-        self.mark(Mark(step.index, out.offset(), false));
+        self.add_undo_target(UndoTarget(step.index, out.offset(), false));
         self.model = step.model.owned().or(self.model.take());
         for (what, role, text) in
             [("thinking", Role::Thinking, &step.thinking), ("message", Role::Assistant, &step.content)]
@@ -116,9 +121,9 @@ impl Log {
 
     fn count_tokens(&mut self, step: &Step, out: &mut Output) {
         let Some(tokens) = step.tokens() else { return };
-        // A log can repeat its earlier lines, which were paid for once.
+        // A log can repeat earlier lines, whose tokens must count only once.
         let is_checkpoint = step.kind.or_empty() == "CHECKPOINT";
-        let newest = if is_checkpoint { &mut self.paid_checkpoint } else { &mut self.paid_reply };
+        let newest = if is_checkpoint { &mut self.last_counted_checkpoint } else { &mut self.last_counted_reply };
         let now = step.created_at.0.map(|at| (at, step.index));
         if now.is_some() && now <= *newest {
             return;
@@ -139,7 +144,7 @@ impl Log {
 
     fn checkpoint(&mut self, step: &Step, out: &mut Output) {
         self.count_tokens(step, out);
-        // The first comes within a few steps, and compacts nothing.
+        // The first checkpoint is written after a few steps, and is not a compaction.
         let is_first = step.text().starts_with("{{ CHECKPOINT 0 ");
         if !is_first {
             out.message(Message::new(
@@ -153,7 +158,8 @@ impl Log {
             && let Some((_, objective)) = step.text().split_once("# USER Objective:")
             && let Some(title) = objective.trim_start().lines().next()
         {
-            // A log that was emptied begins with a later checkpoint, about a later objective.
+            // A log that was emptied starts at a later checkpoint, whose objective may not be the
+            // original one.
             let rank = if is_first { TitleRank::Generated } else { TitleRank::Summary };
             out.fact(Fact::Title(rank, title.trim().to_owned()));
             self.has_title = true;
@@ -177,8 +183,8 @@ impl Log {
             (Role::System, text)
         };
         out.message(Message::new(step.key("message"), role, step.created_at.0, text));
-        if let Some((slot, outcome)) = Outcome::of_task(step, out.offset()) {
-            self.pairing.result(slot, outcome, step, out);
+        if let Some((result_index, outcome)) = Outcome::of_task(step, out.offset()) {
+            self.pairing.result(result_index, outcome, step, out);
         }
     }
 
@@ -202,7 +208,7 @@ impl Log {
     }
 }
 
-/// What the person typed, without the context that is added to it.
+/// The text that the user typed, without the added context.
 fn request(text: &str) -> &str {
     element(text, "USER_REQUEST").unwrap_or_else(|| {
         let context = ["<ADDITIONAL_METADATA>", "<USER_SETTINGS_CHANGE>", "<PLAN>"];

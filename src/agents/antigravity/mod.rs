@@ -1,5 +1,5 @@
-//! Antigravity: two logs of the same steps per conversation. Tokens, titles and the working
-//! directory are kept elsewhere.
+//! Antigravity: each conversation has two logs of the same steps. Tokens, titles and the working
+//! directory are in other files.
 
 mod companions;
 mod generations;
@@ -71,7 +71,7 @@ impl Agent for Antigravity {
 }
 
 enum File<'a> {
-    /// The log that is not `full` cuts long fields.
+    /// The log that is not `full` truncates long fields.
     Log {
         id: &'a str,
         full: bool,
@@ -108,7 +108,7 @@ impl<'a> File<'a> {
     }
 }
 
-/// For a root that is `~/.gemini` itself.
+/// Strips the product's folder, which is present when the root is `~/.gemini` itself.
 fn below_product<'n, 'a>(names: &'n [&'a str]) -> &'n [&'a str] {
     match names {
         [product, rest @ ..] if PRODUCTS.contains(product) => rest,

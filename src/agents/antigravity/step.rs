@@ -40,8 +40,8 @@ fn index<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
 }
 
 impl Step<'_> {
-    /// The time tells apart the steps that an undo gives one index. The text cannot, since one of
-    /// the two logs cuts it.
+    /// The key includes the time, since an undo reuses indexes. It cannot include the text, which one
+    /// of the two logs truncates.
     pub fn key(&self, what: &str) -> Key {
         Key::local(&[what, &self.index.to_string(), &self.created_at.key_part()])
     }

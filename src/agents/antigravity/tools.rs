@@ -1,5 +1,5 @@
-//! Antigravity's tool calls have no ids. Call `i` of the reply at step `n` is answered by step
-//! `n + 1 + i`, whose line may come first.
+//! Antigravity's tool calls have no ids. The result of call `i` of the reply at step `n` is step `n +
+//! 1 + i`, which may be written before the reply.
 
 use std::collections::BTreeMap;
 
@@ -12,9 +12,9 @@ use crate::agents::Output;
 use crate::agents::common::{argument, exit_code_after, new_call, status_of_exit};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
-/// How many calls, and how many results, may wait for their other half.
-const WAITING_CALLS: usize = 64;
-const WAITING_RESULTS: usize = 16;
+/// How many unpaired calls and results are remembered.
+const MAX_WAITING_CALLS: usize = 64;
+const MAX_WAITING_RESULTS: usize = 16;
 
 fn kind(name: &str) -> CallKind {
     match name {
@@ -31,7 +31,7 @@ fn kind(name: &str) -> CallKind {
 }
 
 /// The log that is not `full` holds each argument as JSON inside a string.
-pub(super) fn call(reply: &Step, place: u32, call: ToolCall, full: bool) -> Call {
+pub(super) fn call(reply: &Step, position: u32, call: ToolCall, full: bool) -> Call {
     let name = call.name.or_empty();
     let mut input = call.args.unwrap_or_default();
     if !full && let Value::Object(arguments) = &mut input {
@@ -41,7 +41,7 @@ pub(super) fn call(reply: &Step, place: u32, call: ToolCall, full: bool) -> Call
             }
         }
     }
-    let call = new_call(reply.key(&format!("call {place}")), reply.created_at.0, None, name, kind(name), input);
+    let call = new_call(reply.key(&format!("call {position}")), reply.created_at.0, None, name, kind(name), input);
     let target = call.target.or_else(|| Some(call.input["Subagents"][0]["Role"].as_str()?.to_owned()));
     Call { target, response: Some(reply.key("response")), ..call }
 }
@@ -57,15 +57,15 @@ pub(super) struct Outcome {
 
 impl Outcome {
     pub fn of(step: &Step, offset: u64) -> Self {
-        let (_, text) = stamp(step.text(), "Created At:");
-        let (completed_at, text) = stamp(text, "Completed At:");
+        let (_, text) = split_time(step.text(), "Created At:");
+        let (completed_at, text) = split_time(text, "Completed At:");
         let may_be_command = matches!(step.kind.or_empty(), "RUN_COMMAND" | "GENERIC");
         let exit_code = step.exit_code.or_else(|| may_be_command.then(|| exit_code(text))?);
         let status = match step.status.or_empty() {
             "CANCELED" => CallStatus::Cancelled,
             "ERROR" => CallStatus::Error,
             _ if step.kind.or_empty() == "ERROR_MESSAGE" => CallStatus::Error,
-            // Moved to the background. This line is never updated.
+            // The command was moved to the background, and this line is never updated.
             "RUNNING" if exit_code.is_none() => CallStatus::Unknown,
             _ => status_of_exit(exit_code),
         };
@@ -73,7 +73,8 @@ impl Outcome {
         Self { offset, at: completed_at.or(step.created_at.0), status, exit_code, text: text.into() }
     }
 
-    /// From a notice that a background task has ended: the step that it answers, and how.
+    /// Parses the notice that a background task has ended into the index of its result step and its
+    /// outcome.
     pub fn of_task(notice: &Step, offset: u64) -> Option<(u32, Self)> {
         let (_, text) = notice.text().split_once("/task-")?;
         let step = text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
@@ -82,20 +83,20 @@ impl Outcome {
         Some((step, Self { status, exit_code, ..Self::of(notice, offset) }))
     }
 
-    fn answering(self, key: Key) -> CallResult {
+    fn into_result(self, key: Key) -> CallResult {
         let Self { at, status, exit_code, text, .. } = self;
         CallResult { key, at, status, exit_code, text: Some(text) }
     }
 }
 
-/// The time on a first line that has this label, and the rest.
-fn stamp<'a>(text: &'a str, label: &str) -> (Option<Timestamp>, &'a str) {
+/// Splits off a first line that starts with `label`, and parses the time on it.
+fn split_time<'a>(text: &'a str, label: &str) -> (Option<Timestamp>, &'a str) {
     let Some(text) = text.strip_prefix(label) else { return (None, text) };
     let (time, rest) = text.split_once('\n').unwrap_or((text, ""));
     (time.trim().parse().ok(), rest.trim_start())
 }
 
-/// Looks only at the few lines ahead of what the command printed.
+/// Searches only the header lines, since the command's own output could contain anything.
 fn exit_code(text: &str) -> Option<i64> {
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let mut header = lines.take(4).take_while(|line| !matches!(*line, "Output:" | "Stdout:"));
@@ -106,7 +107,7 @@ fn exit_code(text: &str) -> Option<i64> {
     })
 }
 
-/// Calls and results by the index of the answering step.
+/// Calls and results, by the step index of the result.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Pairing {
     calls: BTreeMap<u32, Key>,
@@ -114,37 +115,38 @@ pub(super) struct Pairing {
 }
 
 impl Pairing {
-    pub fn call(&mut self, slot: u32, call: Call, out: &mut Output) {
+    pub fn call(&mut self, result_index: u32, call: Call, out: &mut Output) {
         let key = call.key;
         out.call(call);
-        self.calls.insert(slot, key);
-        if self.calls.len() > WAITING_CALLS {
+        self.calls.insert(result_index, key);
+        if self.calls.len() > MAX_WAITING_CALLS {
             self.calls.pop_first();
         }
-        if let Some(early) = self.results.remove(&slot) {
+        if let Some(early) = self.results.remove(&result_index) {
             let here = out.offset();
             out.set_offset(early.offset);
-            out.result(early.answering(key));
+            out.result(early.into_result(key));
             out.set_offset(here);
         }
     }
 
-    pub fn expects(&self, slot: u32) -> bool {
-        self.calls.contains_key(&slot)
+    pub fn expects(&self, result_index: u32) -> bool {
+        self.calls.contains_key(&result_index)
     }
 
-    pub fn result(&mut self, slot: u32, outcome: Outcome, step: &Step, out: &mut Output) {
-        let key = self.calls.get(&slot).copied().unwrap_or_else(|| {
-            self.results.insert(slot, outcome.clone());
-            if self.results.len() > WAITING_RESULTS {
+    pub fn result(&mut self, result_index: u32, outcome: Outcome, step: &Step, out: &mut Output) {
+        let key = self.calls.get(&result_index).copied().unwrap_or_else(|| {
+            self.results.insert(result_index, outcome.clone());
+            if self.results.len() > MAX_WAITING_RESULTS {
                 self.results.pop_first();
             }
             step.key("result")
         });
-        out.result(outcome.answering(key));
+        out.result(outcome.into_result(key));
     }
 
-    /// At a prompt: no call is still to come for earlier results, and later indexes are free again.
+    /// Resets the pairing at a prompt. Earlier results can no longer get a call, and later indexes may
+    /// be reused.
     pub fn restart_at(&mut self, index: u32) {
         self.results.clear();
         self.calls.split_off(&index);

@@ -1,4 +1,5 @@
-//! The fields of a line that are read. The rest, which is most of the bytes, is skipped uncopied.
+//! The fields that are read from a line. The others, which are most of the bytes, are skipped without
+//! copying.
 //!
 //! One struct serves all types of line, because `type` may come last and a tagged enum would
 //! buffer everything before it.

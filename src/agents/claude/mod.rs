@@ -54,7 +54,7 @@ impl Agent for Claude {
             (_, "memory" | "skills-plugin") | ([.., "tool-results"], _) => false,
             (above, "workflows") => above.ends_with(&["subagents"]),
             ([.., ".claude"], name) => name == "projects",
-            // The desktop app gives each task a folder of its own, with a `.claude` among its work.
+            // The desktop app gives each task a working folder. Only the `.claude` in it holds transcripts.
             ([.., task], name) if task.starts_with("local_") => name == ".claude",
             _ => true,
         })
@@ -98,7 +98,7 @@ enum File<'a> {
     Main {
         session: &'a str,
     },
-    /// Before 2.1 it lay beside its parent, whom only its lines name.
+    /// Before 2.1 this file was beside its parent's, so `parent` is `None` and comes from the lines.
     Subagent {
         parent: Option<&'a str>,
         agent: &'a str,
@@ -121,7 +121,7 @@ impl<'a> File<'a> {
         if let [.., session, "tool-results"] = *folders {
             return Some(Self::ToolOutput { session, name });
         }
-        // Copies that were set aside have more after their first dot.
+        // Backup copies have a longer extension, such as `.orphaned-1.jsonl`, and are not read.
         let (stem, extension) = name.split_once('.')?;
         match (stem.strip_prefix("agent-"), extension) {
             (Some(agent), "jsonl") => Some(Self::Subagent { parent, agent }),
@@ -153,7 +153,8 @@ impl Reader for Companion {
             description: Lenient<String>,
         }
 
-        // Its log may never come, and it must be forgotten with its parent all the same.
+        // The parent is set here too. The subagent's log may never be written, and forgetting the
+        // parent must still remove this file.
         self.parent.iter().for_each(|parent| out.fact(Fact::Parent(parent.clone())));
         out.title(TitleRank::Generated, serde_json::from_str::<Meta>(text)?.description.owned());
         Ok(())

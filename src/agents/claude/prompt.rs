@@ -1,11 +1,11 @@
-//! Tells what a person typed from the rest that Claude Code writes in their name.
+//! Separates what the user typed from other text that Claude Code writes with the user role.
 
 use crate::agents::common::element;
 use crate::model::Role;
 
 pub(super) const INTERRUPTED: &str = "[Request interrupted by user";
 
-/// Elements that may stand ahead of a real prompt.
+/// Elements that may precede a typed prompt.
 const CONTEXT: [(&str, &str); 3] = [
     ("<system-reminder>", "</system-reminder>"),
     ("<ide_opened_file>", "</ide_opened_file>"),

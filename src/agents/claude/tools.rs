@@ -51,24 +51,24 @@ pub(super) fn result(block: Block, at: Option<Timestamp>) -> CallResult {
     CallResult { key: key(block.tool_use_id.or_empty()), at, status, exit_code, text: Some(text) }
 }
 
-/// The results of tools that the API ran itself. These are rare and each has a shape of its own,
-/// so the line is parsed again, loosely.
+/// The results of tools that the API ran itself. They are rare and vary in shape, so the line is
+/// parsed again as untyped JSON.
 pub(super) fn server_results(line: &str, at: Option<Timestamp>) -> Vec<CallResult> {
     let result = |block: &Value| {
         let key = key(block["tool_use_id"].as_str()?);
         let failed = block["is_error"] == true || block["content"]["error_code"].is_string();
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
-        Some(CallResult { key, at, status, exit_code: None, text: Some(join(readable(&block["content"]))) })
+        Some(CallResult { key, at, status, exit_code: None, text: Some(join(text_fields(&block["content"]))) })
     };
     json_or_text(line)["message"]["content"].as_array().into_iter().flatten().filter_map(result).collect()
 }
 
-fn readable(value: &Value) -> Vec<&str> {
+fn text_fields(value: &Value) -> Vec<&str> {
     const FIELDS: [&str; 7] = ["error_code", "title", "url", "text", "stdout", "stderr", "content"];
     match value {
         Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(readable).collect(),
-        Value::Object(_) => FIELDS.iter().flat_map(|field| readable(&value[field])).collect(),
+        Value::Array(items) => items.iter().flat_map(text_fields).collect(),
+        Value::Object(_) => FIELDS.iter().flat_map(|field| text_fields(&value[field])).collect(),
         _ => Vec::new(),
     }
 }

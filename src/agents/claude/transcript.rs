@@ -8,14 +8,14 @@ use crate::agents::common::{Content, Media, compaction_text, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage};
 
-/// The model of text that Claude Code made up, such as an API error.
+/// The model name on text that Claude Code generated itself, such as an API error.
 const SYNTHETIC: &str = "<synthetic>";
 
-const SUMMARIES: usize = 32;
+const MAX_SUMMARIES: usize = 32;
 
-/// Types of line that are known and say nothing that rows hold. `progress` embeds copies of a
-/// subagent's messages, and `cost-state` repeats the usage.
-const BOOKKEEPING: &[&str] = &[
+/// Line types that are ignored on purpose. `progress` embeds copies of a subagent's messages, and
+/// `cost-state` repeats the usage.
+const IGNORED_TYPES: &[&str] = &[
     "progress",
     "file-history-snapshot",
     "last-prompt",
@@ -43,16 +43,18 @@ const BOOKKEEPING: &[&str] = &[
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Transcript {
-    /// The main session: this one, or else the subagent's parent.
+    /// The id of this session, or of the parent if this is a subagent.
     main: Option<String>,
     subagent: Option<String>,
-    introduced: bool,
-    has_spoken: bool,
+    #[serde(rename = "introduced")]
+    has_session: bool,
+    #[serde(rename = "has_spoken")]
+    has_message: bool,
     has_cwd: bool,
     has_branch: bool,
-    /// The turn was interrupted or failed, which the `turn_duration` that follows must not undo.
+    /// The turn was interrupted or failed, so the `turn_duration` line that follows must not complete it.
     cut_short: bool,
-    /// The latest summaries, each with the uuid of a line that may be yet to come.
+    /// The latest summaries, each with the uuid of the line that it describes. That line may come later.
     summaries: Vec<(String, String)>,
 }
 
@@ -72,7 +74,7 @@ impl Reader for Transcript {
         match &*kind {
             "user" | "assistant" => {
                 let body = line.message.0.take().ok_or(Unreadable::Damaged("no message"))?;
-                if !std::mem::replace(&mut self.has_spoken, true) {
+                if !std::mem::replace(&mut self.has_message, true) {
                     out.fact(Fact::Exists);
                 }
                 if &*kind == "user" {
@@ -80,7 +82,7 @@ impl Reader for Transcript {
                 } else {
                     self.assistant(text, &line, body, out);
                 }
-                if !self.introduced {
+                if !self.has_session {
                     return Err(Unreadable::Damaged("no session id"));
                 }
             }
@@ -95,7 +97,7 @@ impl Reader for Transcript {
             }
             "system" => match line.subtype.or_empty() {
                 "turn_duration" if !self.cut_short => self.end_turn(&line, Ending::Completed, out),
-                // It clears old results. Unlike after a whole compaction, no summary follows.
+                // A microcompaction clears old tool results. No summary follows it.
                 "microcompact_boundary" => {
                     out.message(Message::new(
                         message_key(&line, 0, ""),
@@ -109,9 +111,9 @@ impl Reader for Transcript {
             "custom-title" | "ai-title" | "summary" => {
                 out.facts([title(&line)]);
                 self.summaries.extend(line.leaf_uuid.owned().zip(line.summary.owned()));
-                self.summaries.drain(..self.summaries.len().saturating_sub(SUMMARIES));
+                self.summaries.drain(..self.summaries.len().saturating_sub(MAX_SUMMARIES));
             }
-            known if BOOKKEEPING.contains(&known) => {}
+            known if IGNORED_TYPES.contains(&known) => {}
             _ => return Err(Unreadable::Unknown(kind.into())),
         }
         Ok(())
@@ -128,14 +130,14 @@ impl Transcript {
     }
 
     fn describe_session(&mut self, line: &Line, out: &mut Output) {
-        if !self.introduced {
+        if !self.has_session {
             self.main = self.main.take().or_else(|| line.session_id.owned());
             let (Some(main), Some(session)) = (&self.main, self.session()) else { return };
             out.enter(&session);
             if self.subagent.is_some() {
                 out.fact(Fact::Parent(SessionRef::new(main)));
             }
-            self.introduced = true;
+            self.has_session = true;
         }
         out.active_at(line.timestamp.0);
         for (_, summary) in self.summaries.extract_if(.., |(leaf, _)| leaf == line.uuid.or_empty()) {
@@ -194,7 +196,7 @@ impl Transcript {
         let synthetic = body.model.text() == Some(SYNTHETIC);
         let model = body.model.text().filter(|_| !synthetic);
         let response = body.id.text().or(line.uuid.text());
-        let (mut place, mut spoke, mut has_results) = (0, false, false);
+        let (mut position, mut has_reply_text, mut has_results) = (0, false, false);
         for block in blocks(body.content) {
             let kind = block.kind.or_empty();
             if kind.ends_with("tool_use") {
@@ -205,10 +207,10 @@ impl Transcript {
                 let role = if kind == "thinking" { Role::Thinking } else { Role::Assistant };
                 let text = block.thinking.0.or(block.text.0).unwrap_or_default();
                 if !text.trim().is_empty() {
-                    let message = Message::new(message_key(line, place, &text), role, at, text);
+                    let message = Message::new(message_key(line, position, &text), role, at, text);
                     out.message(Message { model: model.map(str::to_owned), ..message });
-                    place += 1;
-                    spoke |= role == Role::Assistant;
+                    position += 1;
+                    has_reply_text |= role == Role::Assistant;
                 }
             }
         }
@@ -221,24 +223,30 @@ impl Transcript {
                 ..Usage::new(key, at, model.map(str::to_owned), counts.tokens())
             };
             out.usage(Usage { partial: body.stop_reason.is_none(), ..usage(response_key(response), model, counts) });
-            // Other iterations only break down the numbers above.
+            // Only advisor iterations add tokens. The others are a breakdown of the counts above.
             let advice = counts.iterations.items().filter(|it| it.kind.or_empty() == "advisor_message");
-            for (place, counts) in advice.enumerate() {
-                out.usage(usage(Key::global(&["advice", response, &place.to_string()]), counts.model.text(), counts));
+            for (position, counts) in advice.enumerate() {
+                out.usage(usage(
+                    Key::global(&["advice", response, &position.to_string()]),
+                    counts.model.text(),
+                    counts,
+                ));
             }
         }
         match body.stop_reason.or_empty() {
             _ if line.is_api_error_message.is_true() => self.end_turn(line, Ending::Failed, out),
             _ if synthetic => {}
             "refusal" => self.end_turn(line, Ending::Failed, out),
-            // A response's thinking comes on an earlier line, with the same reason.
-            "end_turn" | "stop_sequence" if spoke => self.end_turn(line, Ending::Completed, out),
+            // Only a line with text ends the turn. The response's thinking is on an earlier line with
+            // the same stop reason.
+            "end_turn" | "stop_sequence" if has_reply_text => self.end_turn(line, Ending::Completed, out),
             _ => self.cut_short = false,
         }
     }
 
     fn end_turn(&mut self, line: &Line, ending: Ending, out: &mut Output) {
-        // 1.0 wrote subagents into the main file, and their last word is not the session's.
+        // Version 1.0 wrote subagents into the main file. Their last message does not end the
+        // session's turn.
         if self.subagent.is_some() || !line.is_sidechain.is_true() {
             self.cut_short = ending != Ending::Completed;
             out.end_turn(ending);
@@ -252,7 +260,8 @@ fn title(line: &Line) -> Option<Fact> {
     } else if let Some(title) = line.ai_title.owned() {
         Some(Fact::Title(TitleRank::Generated, title))
     } else {
-        // A summary is mostly about another session than the one whose file it is in.
+        // A summary often describes another session, so it applies only if this one has the line that
+        // it names.
         Some(Fact::TitleIfHeld(prose_key(line.leaf_uuid.text()?, 0), line.summary.owned()?))
     }
 }
@@ -261,14 +270,14 @@ fn response_key(id: &str) -> Key {
     Key::global(&["usage", id])
 }
 
-/// `place` counts the line's pieces of prose.
-fn prose_key(uuid: &str, place: usize) -> Key {
-    Key::global(&["message", uuid, &place.to_string()])
+/// `position` is the index of the text among those of the line.
+fn prose_key(uuid: &str, position: usize) -> Key {
+    Key::global(&["message", uuid, &position.to_string()])
 }
 
-fn message_key(line: &Line, place: usize, text: &str) -> Key {
+fn message_key(line: &Line, position: usize, text: &str) -> Key {
     match line.uuid.text() {
-        Some(uuid) => prose_key(uuid, place),
+        Some(uuid) => prose_key(uuid, position),
         None => Key::content(&["message", &line.timestamp.key_part(), text]),
     }
 }

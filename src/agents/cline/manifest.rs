@@ -1,4 +1,4 @@
-//! Reads the description of a session in the store.
+//! Reads a session's manifest in the CLI's session store.
 
 use serde::{Deserialize, Serialize};
 

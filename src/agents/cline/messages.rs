@@ -47,7 +47,7 @@ struct Model<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Metrics {
-    /// With the cached ones.
+    /// Includes cached tokens.
     input_tokens: Lenient<u32>,
     output_tokens: Lenient<u32>,
     cache_read_tokens: Lenient<u32>,
@@ -73,7 +73,7 @@ pub(super) struct Block<'a> {
 }
 
 impl MessagesReader {
-    /// A subagent's file names its parent as its session, so the path has to tell them apart.
+    /// Only the path identifies a subagent, since its file holds the parent's session id.
     pub fn new(folder: &str, stem: &str) -> Self {
         let own = SessionRef::new(folder);
         if stem == folder {
@@ -115,7 +115,7 @@ impl Reader for MessagesReader {
             for block in body.blocks("tool_result") {
                 out.result(tools::result(calls.close(block.tool_use_id.or_empty()), &item, block));
             }
-            item.say(role, text, out);
+            item.emit_message(role, text, out);
         }
         Ok(())
     }
@@ -130,7 +130,7 @@ impl<'a> Body<'a> {
         let Content::Text(text) = &self.content else {
             return join(self.content.blocks().iter().filter_map(Block::text));
         };
-        unwrapped(text).to_owned()
+        strip_user_input_tag(text).to_owned()
     }
 
     /// A fork copies its parent's messages with their ids. The time may be added to a message
@@ -152,22 +152,22 @@ impl Block<'_> {
     fn text(&self) -> Option<Cow<'_, str>> {
         self.text
             .text()
-            .map(|text| unwrapped(text).into())
+            .map(|text| strip_user_input_tag(text).into())
             .or_else(|| Media::inline(&self.media_type, &self.data).placeholder().map(Cow::Owned))
     }
 }
 
 /// Newer versions wrap what was typed in a tag that names the mode.
-fn unwrapped(text: &str) -> &str {
+fn strip_user_input_tag(text: &str) -> &str {
     let inside = text.strip_prefix("<user_input").and_then(|rest| rest.strip_suffix("</user_input>"));
     inside.and_then(|inside| inside.split_once('>')).map_or(text, |(_, typed)| typed)
 }
 
 fn reply(item: Item, body: &Body, text: String, calls: &mut OpenCalls, out: &mut Output) {
-    let item = item.by(body.model_info.as_ref().and_then(|model| model.id.owned()));
+    let item = item.with_model(body.model_info.as_ref().and_then(|model| model.id.owned()));
     let ends_turn = !text.is_empty() && body.blocks("tool_use").next().is_none();
-    item.say(Role::Thinking, join(body.blocks("thinking").map(|it| it.thinking.or_empty())), out);
-    item.say(Role::Assistant, text, out);
+    item.emit_message(Role::Thinking, join(body.blocks("thinking").map(|it| it.thinking.or_empty())), out);
+    item.emit_message(Role::Assistant, text, out);
     for block in body.blocks("tool_use") {
         let call = tools::call(&item, block);
         calls.open(&call);

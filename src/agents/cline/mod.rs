@@ -46,33 +46,35 @@ impl Agent for Cline {
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
-        let Some(stored) = Stored::of(file) else { return tasks::source(file) };
+        let Some(stored) = StoreFile::of(file) else { return tasks::source(file) };
         Some(match stored {
-            Stored::Manifest(id) => Source::companion(format!("{id}.json"), Shape::Document),
-            Stored::Messages { folder, stem } => Source::new(format!("{folder}/{stem}.messages.json"), Shape::Document),
+            StoreFile::Manifest(id) => Source::companion(format!("{id}.json"), Shape::Document),
+            StoreFile::Messages { folder, stem } => {
+                Source::new(format!("{folder}/{stem}.messages.json"), Shape::Document)
+            }
         })
     }
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
-        match Stored::of(file) {
-            Some(Stored::Manifest(id)) => resume(saved, ManifestReader(SessionRef::new(id))),
-            Some(Stored::Messages { folder, stem }) => resume(saved, MessagesReader::new(folder, stem)),
+        match StoreFile::of(file) {
+            Some(StoreFile::Manifest(id)) => resume(saved, ManifestReader(SessionRef::new(id))),
+            Some(StoreFile::Messages { folder, stem }) => resume(saved, MessagesReader::new(folder, stem)),
             None => Extension::Cline.reader(file, saved),
         }
     }
 }
 
 /// A file of the session store. Each session has a folder named by its id.
-enum Stored<'a> {
+enum StoreFile<'a> {
     Manifest(&'a str),
-    /// The session's own if the stem is the folder's name, else those of a subagent.
+    /// The session's own messages if the stem equals the folder's name, else a subagent's.
     Messages {
         folder: &'a str,
         stem: &'a str,
     },
 }
 
-impl<'a> Stored<'a> {
+impl<'a> StoreFile<'a> {
     fn of(file: &'a Path) -> Option<Self> {
         let [.., folder, name] = components(file)[..] else { return None };
         match name.strip_suffix(".messages.json") {

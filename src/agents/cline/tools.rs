@@ -6,7 +6,7 @@ use super::messages::Block;
 use crate::agents::common::{Item, Lenient, Prose, Str, exit_code_after, join};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key, without_lone_surrogates};
 
-/// How one of the commands or files of a call went.
+/// The result of one command or file within a call.
 #[derive(Deserialize)]
 struct Operation<'a> {
     #[serde(borrow)]
@@ -33,7 +33,7 @@ fn kind(tool: &str) -> CallKind {
     }
 }
 
-/// These tools take lists. All the commands are a call's target, but only the first of anything else.
+/// The target of a call that takes a list: all the commands of a shell call, or else the first item.
 fn listed_target(call: &Call) -> Option<String> {
     let lists = ["commands", "files", "file_paths", "queries", "requests"];
     let list = lists.iter().find_map(|name| call.input.get(name)?.as_array())?;
@@ -47,7 +47,7 @@ fn listed_target(call: &Call) -> Option<String> {
     }
 }
 
-/// The content is operations, or a string that may hold them as JSON, or plain blocks.
+/// The content is a list of operations, a string that may hold that list as JSON, or plain blocks.
 pub(super) fn result(key: Key, item: &Item, block: &Block) -> CallResult {
     let raw = block.content.map_or("null", |raw| raw.get());
     let string = serde_json::from_str::<Str>(raw).ok().map(|string| without_lone_surrogates(string.0));

@@ -1,4 +1,4 @@
-//! The fields of a rollout's line that are read. The rest is skipped uncopied.
+//! The fields that are read from a rollout's line. The others are skipped without copying.
 //!
 //! One struct serves all payloads, because `type` may come last and a tagged enum would buffer
 //! everything before it.
@@ -21,7 +21,7 @@ pub(super) struct Line<'a> {
     pub record_type: Option<IgnoredAny>,
 }
 
-/// In the oldest files, a whole line.
+/// The oldest files have no wrapper, so there a whole line is a payload.
 #[derive(Deserialize)]
 pub(super) struct Payload<'a> {
     #[serde(borrow, rename = "type")]
@@ -42,7 +42,7 @@ pub(super) struct Payload<'a> {
     pub role: Lenient<Str<'a>>,
     pub content: Prose<'a>,
     pub summary: Prose<'a>,
-    /// A compaction's summary. Events repeat every message here, so it is not parsed until wanted.
+    /// A compaction's summary. It is parsed lazily, since events repeat every message in this field.
     pub message: Option<&'a RawValue>,
 
     // Calls and their outputs.
@@ -79,7 +79,7 @@ impl Payload<'_> {
         })
     }
 
-    /// Whether this is the event that shows a person's prompt on their screen.
+    /// Whether this is the event that displays a typed prompt.
     pub fn echoes_prompt(&self) -> bool {
         self.kind.text() == Some("user_message")
             || self.item.as_ref().is_some_and(|item| item.kind.text() == Some("UserMessage"))

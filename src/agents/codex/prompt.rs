@@ -1,4 +1,4 @@
-//! Tells what a person typed from the rest that Codex writes in their name.
+//! Separates what the user typed from other text that Codex writes with the user role.
 
 use std::borrow::Cow;
 
@@ -27,7 +27,7 @@ pub(super) enum Author {
     /// A person's shell command, with its output.
     Shell,
     Codex,
-    /// All markup, of no kind that is known: a new injection, or a prompt written that way.
+    /// The text is all markup of an unknown kind. It may be injected, or typed that way.
     Unclear,
 }
 
@@ -37,7 +37,7 @@ pub(super) fn classify(content: Prose) -> (Author, String) {
         Content::Text(text) => vec![text.0],
         Content::Blocks(blocks) => {
             let pieces = blocks.into_iter().filter_map(Block::into_text);
-            pieces.filter(|piece| !frames_image(piece)).collect()
+            pieces.filter(|piece| !is_image_tag(piece)).collect()
         }
     };
     let any_begins = |opening: &str| pieces.iter().any(|it| it.trim_start().starts_with(opening));
@@ -53,7 +53,7 @@ pub(super) fn classify(content: Prose) -> (Author, String) {
     (author, join(pieces))
 }
 
-fn frames_image(piece: &str) -> bool {
+fn is_image_tag(piece: &str) -> bool {
     matches!(piece, "<image>" | "</image>") || piece.starts_with("<image ") && piece.ends_with('>')
 }
 

@@ -1,5 +1,5 @@
-//! Reads a thread's log. Messages and calls come from response items, the one layer that every
-//! generation of the format has; most events only repeat them.
+//! Reads a thread's log. Messages and calls come from response items, which every version of the
+//! format has. Most events only repeat them.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,30 +14,32 @@ use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank
 
 /// How many turns back an undo can reach.
 const UNDO_DEPTH: usize = 256;
-/// A fork's copy of its parent is written in one burst, so a longer pause ends it.
+/// A fork writes the copy of its parent's history in one burst, so a longer pause marks the end of the
+/// copy.
 const COPY_PAUSE_MILLIS: i64 = 1000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {
-    /// From the file's name, until the header says.
+    /// The thread's id, from the header or else from the file's name.
     thread: String,
     entered: bool,
     has_header: bool,
     has_cwd: bool,
     is_subagent: bool,
-    /// The header's time, in the oldest files, whose lines have none.
-    bare_since: Option<Timestamp>,
-    /// While inside a copy of the parent's history: the time of the previous line.
+    /// The header's time. It is set only for the oldest files, whose other lines have no time.
+    #[serde(rename = "bare_since")]
+    legacy_time: Option<Timestamp>,
+    /// The time of the previous line. It is set only within the copy of a parent's history.
     copying_at: Option<i64>,
     model: Option<String>,
-    /// Shared by calls that follow one another with no output between them.
+    /// The response key shared by consecutive calls with no output between them.
     response: Option<Key>,
     unclear: Option<Unclear>,
     prompt_offsets: Vec<u64>,
     meter: Meter,
 }
 
-/// A user message that waits for the next line to tell whether a person typed it.
+/// A user message that is held back until the next line shows whether it was typed.
 #[derive(Serialize, Deserialize)]
 struct Unclear {
     key: Key,
@@ -57,40 +59,40 @@ impl Reader for Rollout {
         }
         let (kind, payload, at) = match (line.kind.text(), line.payload.0) {
             (Some(kind), Some(payload)) => (kind, payload, line.timestamp),
-            (Some(_), None) => ("response_item", serde_json::from_str(text)?, Time(self.bare_since)),
+            (Some(_), None) => ("response_item", serde_json::from_str(text)?, Time(self.legacy_time)),
             (None, None) if !self.has_header && line.timestamp.0.is_some() => {
-                self.bare_since = line.timestamp.0;
+                self.legacy_time = line.timestamp.0;
                 ("session_meta", serde_json::from_str(text)?, line.timestamp)
             }
             (None, _) => return Err(Unreadable::Damaged("no record type")),
         };
-        // Later headers are an ancestor's, copied with its history.
+        // Only the first header counts. Later ones were copied with an ancestor's history.
         if kind == "session_meta" && !self.has_header {
             self.header(&payload, at, out);
         }
         self.enter(out);
         out.active_at(at.0);
-        self.settle_unclear(&payload, out);
+        self.resolve_unclear(&payload, out);
         self.look_for_end_of_copy(kind, &payload, at);
         match kind {
             "response_item" => return self.item(payload, at, out),
             "event_msg" => self.event(&payload, at, out),
             "turn_context" => {
                 self.model = payload.model.owned().or(self.model.take());
-                self.locate(&payload, out);
+                self.report_cwd(&payload, out);
             }
             "token_usage_record" => {
                 if !self.is_copying()
                     && let (Some(response), Some(counts)) = (payload.response_id.text(), *payload.usage)
-                    && let Some(spent) = self.meter.record(response, counts)
+                    && let Some(tokens_used) = self.meter.record(response, counts)
                 {
-                    out.usage(self.usage(spent, at));
+                    out.usage(self.usage(tokens_used, at));
                 }
             }
             "compacted" => {
                 let summary: String = payload.message.and_then(|raw| embedded(raw.get())).unwrap_or_default();
                 let text = compaction_text(&summary);
-                self.say(Message::new(Key::content(&["compacted", &at.key_part()]), Role::System, at.0, text), out);
+                self.emit(Message::new(Key::content(&["compacted", &at.key_part()]), Role::System, at.0, text), out);
             }
             "session_meta"
             | "world_state"
@@ -125,7 +127,7 @@ impl Rollout {
         }
         self.enter(out);
         self.is_subagent = header.is_subagent();
-        self.locate(header, out);
+        self.report_cwd(header, out);
         let source = header.forked_from_id.text();
         let copied = source.filter(|_| header.history_base.is_none());
         self.copying_at = copied.and(at.millis());
@@ -138,7 +140,7 @@ impl Rollout {
         ]);
     }
 
-    fn locate(&mut self, payload: &Payload, out: &mut Output) {
+    fn report_cwd(&mut self, payload: &Payload, out: &mut Output) {
         if let Some(cwd) = payload.cwd.text().filter(|_| !self.has_cwd) {
             out.fact(Fact::Cwd(cwd.to_owned()));
             self.has_cwd = true;
@@ -149,12 +151,13 @@ impl Rollout {
         self.copying_at.is_some()
     }
 
-    /// No marker ends the copy, but the thread's own turns have ids no older than its own.
+    /// The copy has no end marker. It ends at a pause, or at a turn whose UUID is no older than the
+    /// thread's.
     fn look_for_end_of_copy(&mut self, kind: &str, payload: &Payload, at: Time) {
         let Some(previous) = self.copying_at else { return };
         let now = at.millis().unwrap_or(previous);
         let opens_turn = kind == "turn_context" || payload.kind.text() == Some("task_started");
-        let ages = created(payload.turn_id.or_empty()).zip(created(&self.thread));
+        let ages = uuid_millis(payload.turn_id.or_empty()).zip(uuid_millis(&self.thread));
         let is_own_turn = opens_turn && ages.is_some_and(|(turn, thread)| turn >= thread);
         self.copying_at = (!is_own_turn && now - previous <= COPY_PAUSE_MILLIS).then_some(now);
     }
@@ -188,40 +191,40 @@ impl Rollout {
             _ => return Err(Unreadable::Unknown(kind.into())),
         };
         let key = Key::content(&[&kind, item.role.or_empty(), &at.key_part(), &text]);
-        self.say(Message::new(key, role, at.0, text), out);
+        self.emit(Message::new(key, role, at.0, text), out);
         Ok(())
     }
 
     fn user(&mut self, item: Payload, at: Time, out: &mut Output) {
         let (author, text) = prompt::classify(item.content);
         let key = Key::content(&["message", "user", &at.key_part(), &text]);
-        let is_bare = self.bare_since.is_some();
+        let is_legacy = self.legacy_time.is_some();
         let (role, text) = match author {
-            Author::Unclear if !is_bare => {
+            Author::Unclear if !is_legacy => {
                 self.unclear = Some(Unclear { key, at: at.0, text });
                 return;
             }
             Author::Person | Author::Unclear => (Role::User, prompt::request(text)),
             Author::Shell => (Role::Command, prompt::shell_command(text)),
             Author::Codex => {
-                let context = is_bare.then(|| element(&text, "environment_context")).flatten();
+                let context = is_legacy.then(|| element(&text, "environment_context")).flatten();
                 if let Some(cwd) = context.and_then(|context| element(context, "cwd")) {
                     out.fact(Fact::Cwd(cwd.to_owned()));
                 }
                 (Role::System, text)
             }
         };
-        self.say(Message::new(key, role, at.0, text), out);
+        self.emit(Message::new(key, role, at.0, text), out);
     }
 
-    fn settle_unclear(&mut self, next: &Payload, out: &mut Output) {
+    fn resolve_unclear(&mut self, next: &Payload, out: &mut Output) {
         if let Some(Unclear { key, at, text }) = self.unclear.take() {
             let role = if next.echoes_prompt() { Role::User } else { Role::System };
-            self.say(Message::new(key, role, at, text), out);
+            self.emit(Message::new(key, role, at, text), out);
         }
     }
 
-    fn say(&mut self, mut message: Message, out: &mut Output) {
+    fn emit(&mut self, mut message: Message, out: &mut Output) {
         match message.role {
             Role::User => {
                 if self.prompt_offsets.len() == UNDO_DEPTH {
@@ -245,8 +248,8 @@ impl Rollout {
         let inherited = self.is_copying();
         match event.kind.or_empty() {
             "token_count" => {
-                if let Some(spent) = event.info.and_then(|it| self.meter.event(it, at, inherited)) {
-                    out.usage(self.usage(spent, at));
+                if let Some(tokens_used) = event.info.and_then(|it| self.meter.event(it, at, inherited)) {
+                    out.usage(self.usage(tokens_used, at));
                 }
             }
             "thread_rolled_back" => {
@@ -270,7 +273,7 @@ impl Rollout {
 }
 
 /// When a version 7 UUID was made, in milliseconds.
-fn created(id: &str) -> Option<u64> {
+fn uuid_millis(id: &str) -> Option<u64> {
     let is_v7 = is_uuid(id) && id.as_bytes()[14] == b'7';
     is_v7.then(|| u64::from_str_radix(&id[..13].replace('-', ""), 16).ok())?
 }

@@ -1,4 +1,4 @@
-//! Counts each response's tokens once, though Codex repeats its reports and has two kinds.
+//! Counts each response's tokens once. Codex reports them in two kinds of line, and repeats its reports.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,10 +11,10 @@ pub(super) struct Info {
     last_token_usage: Lenient<Counts>,
 }
 
-/// Wide, because a thread's running total can pass four billion.
+/// The counts are 64-bit, because a thread's running total can pass four billion.
 #[derive(Clone, Copy, Deserialize)]
 pub(super) struct Counts {
-    /// With cache reads and writes.
+    /// Includes cache reads and writes.
     input_tokens: Lenient<u64>,
     cached_input_tokens: Lenient<u64>,
     cache_write_input_tokens: Lenient<u64>,
@@ -51,20 +51,20 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    /// What is reported after this is about a new response.
+    /// Records that the model produced output, so the next report is for a new response.
     pub fn note_output(&mut self, inherited: bool) {
         self.has_output |= !inherited;
         self.counted = None;
     }
 
-    /// What a `token_count` event adds.
+    /// The usage that a `token_count` event adds, if any.
     pub fn event(&mut self, info: Info, at: Time, inherited: bool) -> Option<(Key, Tokens)> {
         let total = info.total_token_usage.or(*info.last_token_usage)?.fingerprint();
         let previous = self.previous_total.replace(total);
         let last = (*info.last_token_usage)?;
         let repeated = match previous {
             Some(previous) => previous == total,
-            // A file that goes on from another opens with an echo of that one's last event.
+            // A file that continues another starts by repeating that file's last event.
             None => total > last.fingerprint() && !self.has_output,
         };
         if repeated || inherited || self.has_records || last.fingerprint() == [0; 3] {
@@ -75,7 +75,8 @@ impl Meter {
         Some((Key::local(&["usage", &at.key_part(), &input, &cached, &output]), last.tokens()))
     }
 
-    /// What a `token_usage_record` adds. From the first one on, events only repeat these.
+    /// The usage that a `token_usage_record` adds, if any. After the first record, events are
+    /// duplicates and are ignored.
     pub fn record(&mut self, response: &str, counts: Counts) -> Option<(Key, Tokens)> {
         self.has_records = true;
         (self.counted.take() != Some(counts.fingerprint()))

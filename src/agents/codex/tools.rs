@@ -1,4 +1,4 @@
-//! Codex's tool calls, and their outcome, which it records only in their output's text.
+//! Codex's tool calls. Their status is recorded only in the text of their output.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,7 +30,7 @@ fn kind(name: &str) -> CallKind {
     }
 }
 
-/// `tool` is the item's type without `_call`, which is all the name that built-in tools have.
+/// `tool` is the item's type without `_call`. Built-in tools have no other name.
 pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
     let name = match (item.namespace.text(), item.name.text().unwrap_or(tool)) {
         (Some(server), name) if server.starts_with("mcp__") => {
@@ -45,8 +45,8 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
     let by_content = || Key::content(&["call", &at.key_part(), &name, &canonical(&input)]);
     let key = item.call_id.text().map_or_else(by_content, key);
     // The API runs these itself, and no output follows.
-    let is_over = item.call_id.text().is_none() || matches!(tool, "web_search" | "image_generation");
-    let result = is_over.then(|| {
+    let is_finished = item.call_id.text().is_none() || matches!(tool, "web_search" | "image_generation");
+    let result = is_finished.then(|| {
         let failed = item.status.text() == Some("failed");
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
         CallResult { key, at: at.0, status, exit_code: None, text: None }
@@ -66,7 +66,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
     }
 }
 
-/// The command in an `exec` script that calls no other tool, as most do.
+/// The command of an `exec` script that makes exactly one tool call, as most do.
 fn sole_command(input: &Value) -> Option<String> {
     let script = input.as_str().filter(|script| script.matches("tools.").count() == 1)?;
     let (_, arguments) = script.split_once("await tools.exec_command(")?;
@@ -80,7 +80,7 @@ pub(super) fn result(item: Payload, at: Time) -> CallResult {
         None => item.output.into_text(),
     };
     let (status, exit_code) = first_block.unwrap_or_else(|| outcome(&text));
-    let (status, exit_code, text) = match Envelope::around(&text) {
+    let (status, exit_code, text) = match Envelope::parse(&text) {
         Some(Envelope { output, metadata: Metadata { exit_code: Lenient(Some(code)) } }) => {
             (status_of_exit(Some(code)), Some(code), output)
         }
@@ -102,7 +102,7 @@ struct Metadata {
 }
 
 impl Envelope {
-    fn around(text: &str) -> Option<Self> {
+    fn parse(text: &str) -> Option<Self> {
         text.starts_with('{').then(|| embedded(text))?
     }
 }

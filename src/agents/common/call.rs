@@ -1,4 +1,4 @@
-//! What a tool call is about, and how it went.
+//! Extracts the target and the exit code of a tool call.
 
 use std::path::Path;
 
@@ -23,11 +23,11 @@ const PATHS: &[&str] = &[
     "target_directory",
 ];
 const QUERIES: &[&str] = &["pattern", "Pattern", "glob_pattern", "regex", "query", "Query", "search_term"];
-const ADDRESSES: &[&str] = &["url", "Url"];
+const URLS: &[&str] = &["url", "Url"];
 const PATCHES: &[&str] = &["patchText", "patch", "input"];
 const TASKS: &[&str] = &["description", "subagent_type", "agent_type"];
 
-/// A call with its target, and as yet no result.
+/// A call with its target filled in and no result.
 pub(crate) fn new_call(
     key: Key,
     at: Option<Timestamp>,
@@ -40,7 +40,7 @@ pub(crate) fn new_call(
     Call { key, at, call_id, name, kind, input, target, response: None, result: None, inherited: false }
 }
 
-/// The command, path, query or address in a call's input, under any agent's name for it.
+/// The command, path, query or URL in a call's input, under any agent's field name for it.
 pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
     let field =
         |names: &[&str]| names.iter().find_map(|name| input.get(name)?.as_str().filter(|text| !text.is_empty()));
@@ -54,7 +54,7 @@ pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
         CallKind::Read => field(PATHS),
         CallKind::Edit => field(PATHS).or_else(|| patched_file(field(PATCHES).or(input.as_str())?)),
         CallKind::Search => field(QUERIES).or_else(|| field(PATHS)),
-        CallKind::Web => field(ADDRESSES).or_else(|| field(QUERIES)),
+        CallKind::Web => field(URLS).or_else(|| field(QUERIES)),
         CallKind::Agent => field(TASKS),
         CallKind::Other => None,
     };
@@ -65,7 +65,7 @@ pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
 /// working directory.
 pub(crate) fn folders_in(input: &Value) -> impl Iterator<Item = &str> {
     let paths = PATHS.iter().chain(&["working_directory"]).filter_map(|name| input.get(name)?.as_str());
-    // The limit is PATH_MAX. The work is quadratic in the length.
+    // Paths longer than PATH_MAX are skipped, since the work is quadratic in the length.
     let paths = paths.filter(|path| path.starts_with('/') && path.len() <= 4096);
     paths.flat_map(|path| Path::new(path).ancestors()).filter_map(Path::to_str)
 }
@@ -99,7 +99,7 @@ fn leading_number(text: &str) -> Option<i64> {
     text.trim_start_matches(' ').split(|c: char| !c.is_ascii_digit() && c != '-').next()?.parse().ok()
 }
 
-/// For a call that its agent takes for a success.
+/// The status of a call that the agent reports as successful. A nonzero exit code makes it an error.
 pub(crate) fn status_of_exit(exit_code: Option<i64>) -> CallStatus {
     if exit_code.is_some_and(|code| code != 0) { CallStatus::Error } else { CallStatus::Ok }
 }
@@ -111,7 +111,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_target_is_what_a_person_would_name() {
+    fn the_target_is_the_command_path_or_query() {
         for (kind, input, expected) in [
             (CallKind::Shell, json!({"command": ["bash", "-lc", "ls | wc"]}), "ls | wc"),
             (CallKind::Shell, json!({"command": ["rg", "a b"]}), "rg 'a b'"),
@@ -123,7 +123,7 @@ mod tests {
     }
 
     #[test]
-    fn exit_codes_are_found_only_where_asked() {
+    fn an_exit_code_must_follow_the_given_phrase() {
         assert_eq!(exit_code_after("<done, exit code -1>", "exit code"), Some(-1));
         assert_eq!(exit_code_on_line("Code: 1\nCode: 2\nsaid Code: 3", "Code:"), Some(2));
         assert_eq!(exit_code_on_line("Code: (none)", "Code:"), None);

@@ -10,14 +10,14 @@ use serde::{Deserialize, Deserializer};
 use super::{Lenient, Str};
 use crate::model::Digest;
 
-/// A string, or an array of blocks of type `B`. Anything else is no blocks.
+/// A string, or an array of blocks of type `B`. Any other value gives an empty array.
 #[derive(Debug)]
 pub(crate) enum Content<'a, B> {
     Text(Str<'a>),
     Blocks(Vec<B>),
 }
 
-/// Content that is wanted only as text.
+/// Content that is only needed as text.
 pub(crate) type Prose<'a> = Content<'a, Block<'a>>;
 
 impl<B> Default for Content<'_, B> {
@@ -36,7 +36,7 @@ impl<B> Content<'_, B> {
 }
 
 impl Prose<'_> {
-    /// The blocks a line each, with placeholders for media.
+    /// Joins the blocks with newlines, with placeholders for media.
     pub fn into_text(self) -> String {
         match self {
             Self::Text(text) => text.into(),
@@ -78,7 +78,7 @@ impl<'de, B: Deserialize<'de>> Visitor<'de> for ContentVisitor<B> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        // Blocks are wide and mostly come alone.
+        // A block is a large struct, and most arrays have only one.
         let mut blocks = Vec::with_capacity(1);
         while let Some(Lenient(block)) = seq.next_element()? {
             blocks.extend(block);
@@ -87,7 +87,7 @@ impl<'de, B: Deserialize<'de>> Visitor<'de> for ContentVisitor<B> {
     }
 }
 
-/// Text or media, as any of the model vendors spells it.
+/// A text or media block in any vendor's format.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Block<'a> {
     #[serde(borrow)]
@@ -95,14 +95,14 @@ pub(crate) struct Block<'a> {
     /// Anthropic's and Google's media.
     #[serde(alias = "inlineData")]
     source: Lenient<Media<'a>>,
-    /// OpenAI's.
+    /// OpenAI's media.
     #[serde(alias = "file_data", alias = "uri")]
     image_url: Lenient<Str<'a>>,
-    /// MCP's.
+    /// MCP's media.
     #[serde(rename = "mimeType")]
     mime_type: Lenient<Str<'a>>,
     data: Lenient<Str<'a>>,
-    /// A tool that a search for tools found.
+    /// The name of a tool in the result of a tool search.
     tool_name: Lenient<Str<'a>>,
 }
 
@@ -126,7 +126,7 @@ pub(crate) struct Media<'a> {
 }
 
 impl<'a> Media<'a> {
-    /// For a block that has these two among its own fields.
+    /// For a block that has the media type and the data as its own fields.
     pub fn inline(media_type: &Lenient<Str<'a>>, data: &Lenient<Str<'a>>) -> Self {
         Self { media_type: media_type.clone(), data: data.clone(), url: Lenient(None) }
     }
@@ -146,14 +146,15 @@ impl<'a> Media<'a> {
     }
 }
 
-/// The pieces that are not empty, a line each. A lone piece is not copied.
+/// Joins the non-empty pieces with newlines. A single owned piece is not copied.
 pub(crate) fn join<'a>(pieces: impl IntoIterator<Item = impl Into<Cow<'a, str>>>) -> String {
     let mut pieces = pieces.into_iter().map(Into::into).filter(|piece| !piece.is_empty());
     let first = pieces.next().unwrap_or_default().into_owned();
     pieces.fold(first, |text, piece| text + "\n" + &piece)
 }
 
-/// What lies between the first `<tag>` and the `</tag>` after it, or the end of a text that was cut.
+/// The text between the first `<tag>` and the next `</tag>`, or up to the end if the closing tag is
+/// missing.
 pub(crate) fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, inside) = text.split_once(&format!("<{tag}>"))?;
     Some(inside.split_once(&format!("</{tag}>")).map_or(inside, |(inside, _)| inside).trim())
@@ -174,14 +175,14 @@ mod tests {
     }
 
     #[test]
-    fn blocks_are_joined_and_odd_ones_left_out() {
+    fn blocks_are_joined_and_invalid_ones_skipped() {
         assert_eq!(text(r#""plain""#), "plain");
         assert_eq!(text(r#"[{"text":"a"},7,null,{"type":"new"},{"text":"b"}]"#), "a\nb");
         assert_eq!(text(r#"{"text":"a"}"#), "");
     }
 
     #[test]
-    fn every_spelling_of_a_picture_gives_one_placeholder() {
+    fn every_image_format_gives_the_same_placeholder() {
         let expected = text(r#"[{"source":{"media_type":"image/png","data":"AAA/AA=="}}]"#);
         assert!(expected.starts_with("[image/png, 4 bytes, "), "{expected}");
         for json in [

@@ -1,4 +1,4 @@
-//! Reads another program's SQLite database, whose tables and columns vary by version.
+//! Query helpers for an agent's database, whose tables and columns vary by version.
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
@@ -16,13 +16,13 @@ pub(crate) fn text_column(row: &Row, column: &str) -> Option<String> {
     }
 }
 
-/// `None` for a column that is missing or holds no whole number, of whichever type.
+/// Accepts a whole number stored as an integer, a real or text. Anything else gives `None`.
 pub(crate) fn count_column(row: &Row, column: &str) -> Option<u32> {
     let number: f64 = row.get(column).ok().or_else(|| text_column(row, column)?.parse().ok())?;
     Some(number as u32).filter(|&count| f64::from(count) == number)
 }
 
-/// An export that is one value.
+/// Serializes a value as a whole export.
 pub(crate) fn to_json(value: &impl Serialize) -> rusqlite::Result<Vec<u8>> {
     let mut export = Vec::new();
     write_json(&mut export, value).map(|()| export)

@@ -1,4 +1,4 @@
-//! The message parts and tools of Gemini CLI, which Qwen Code took over.
+//! The message parts and tools of Gemini CLI, which Qwen Code shares.
 
 use std::borrow::Cow;
 
@@ -77,7 +77,7 @@ pub(crate) fn kind(tool: &str) -> CallKind {
     }
 }
 
-/// The result of a call to `tool`, of which the agent's scheduler said `status`.
+/// The result of a call to `tool`. `status` is the status that the agent's scheduler recorded.
 pub(crate) fn result(
     key: Key,
     at: Option<jiff::Timestamp>,
@@ -105,7 +105,8 @@ fn is_refusal(error: &str) -> bool {
         .any(|refusal| reason.starts_with(refusal))
 }
 
-/// Newer versions print no exit code on success, so one in the command's own output must not count.
+/// Only the agent's trailer is searched. Newer versions print no exit code on success, and one in the
+/// command's own output must not count.
 fn exit_code(output: &str) -> Option<i64> {
     let is_later_field = |line: &&str| line.starts_with("Signal:") || line.starts_with("Background PIDs:");
     let report = match output.rsplit_once("\nProcess Group PGID:") {

@@ -1,4 +1,4 @@
-//! One item of a transcript, and the records that come of it.
+//! One item of a transcript, and the records that it yields.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -7,8 +7,8 @@ use super::{canonical, new_call};
 use crate::agents::Output;
 use crate::model::{Call, CallKind, Key, Message, Role, Tokens, Usage};
 
-/// A prompt, a notice, or a whole response with its reasoning, calls and cost. The keys of all
-/// those derive from its own.
+/// A prompt, a notice, or a whole response with its reasoning, calls and tokens. The keys of its
+/// records derive from its key.
 #[derive(Clone, Debug)]
 pub(crate) struct Item {
     pub key: Key,
@@ -21,22 +21,22 @@ impl Item {
         Self { key, at, model: None }
     }
 
-    pub fn by(self, model: Option<String>) -> Self {
+    pub fn with_model(self, model: Option<String>) -> Self {
         Self { model, ..self }
     }
 
-    /// A further item of the same time, such as the output that comes with a command.
+    /// A related item with the same time, such as the output of a command.
     pub fn part(&self, name: &str) -> Self {
         Self::new(self.key.part(name), self.at)
     }
 
-    /// The key leaves the role out, so a reader may come to judge that better.
-    pub fn say(&self, role: Role, text: impl Into<String>, out: &mut Output) {
+    /// Emits a message. Its key omits the role, so that a later parser version can correct the role.
+    pub fn emit_message(&self, role: Role, text: impl Into<String>, out: &mut Output) {
         let key = if role == Role::Thinking { self.key.part("thinking") } else { self.key };
         out.message(Message { model: self.model.clone(), ..Message::new(key, role, self.at, text) });
     }
 
-    /// Some providers number their calls afresh in each response, so the id alone is no key.
+    /// The call's key includes this item's key, since some providers restart call ids in each response.
     pub fn call(&self, id: Option<&str>, name: &str, kind: CallKind, input: Option<Value>) -> Call {
         let input = input.unwrap_or_else(|| Value::Object(Default::default()));
         let calls = self.key.part("call");
@@ -49,8 +49,8 @@ impl Item {
     }
 }
 
-/// The system message for a compaction. Even one without a summary gets a row, to show from where
-/// the model no longer had what came before.
+/// The text of a compaction's system message. A compaction without a summary still gets a row, to show
+/// where the model lost its earlier context.
 pub(crate) fn compaction_text(summary: &str) -> &str {
     if summary.trim().is_empty() { "[context compacted]" } else { summary }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::model::{within_limits, without_lone_surrogates};
 
-/// Mends the JSON if need be, as was done for the line around it.
+/// Parses the JSON, with the same repairs as for the enclosing line.
 pub(crate) fn embedded<T: DeserializeOwned>(json: &str) -> Option<T> {
     match serde_json::from_str(json) {
         Err(error) if error.is_syntax() => T::deserialize(within_limits(&without_lone_surrogates(json.into()))?).ok(),
@@ -13,18 +13,20 @@ pub(crate) fn embedded<T: DeserializeOwned>(json: &str) -> Option<T> {
     }
 }
 
-/// What is not JSON stays text.
+/// Parses the text as JSON, or else returns it as a string.
 pub(crate) fn json_or_text(text: &str) -> Value {
     embedded(text).unwrap_or_else(|| text.into())
 }
 
-/// The value of one argument, or else its text.
+/// Parses one argument as JSON, or else returns it as a string.
 pub(crate) fn argument(text: &str) -> Value {
-    // The brackets stand for the input around it, which must not get too deep to be read back.
+    // The brackets add the nesting level of the enclosing input, which must stay within serde_json's
+    // depth limit.
     embedded(&format!("[{text}]")).map_or_else(|| text.into(), |[value]: [Value; 1]| value)
 }
 
-/// An input as text that does not depend on how its file spelled it, for use in a key.
+/// Serializes an input with sorted keys, so that a key made from it does not depend on the file's
+/// formatting.
 pub(crate) fn canonical(input: &Value) -> String {
     let mut sorted = input.clone();
     sorted.sort_all_objects();

@@ -1,4 +1,4 @@
-//! Fields that may be missing, null or of a new type without costing the line that they are on.
+//! Fields that may be missing, null or of an unexpected type without making their line fail.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,10 +15,10 @@ use serde::{Deserialize, Deserializer};
 
 /// `None` unless the field is there and is a `T`. It needs no `#[serde(default)]`.
 ///
-/// It reads in one pass and cannot back out of a value, so whatever lies within `T` must accept
-/// anything too: `Lenient`, `Time`, `Content`, `Option<&RawValue>` or `Option<Value>`.
+/// It reads in one pass and cannot backtrack, so every field within `T` must also accept any value:
+/// `Lenient`, `Time`, `Content`, `Option<&RawValue>` or `Option<Value>`.
 ///
-/// A tool that has been through the file may have written 220 as `220.0` or `"220"`. Both count.
+/// The number 220 may also be written `220.0` or `"220"`, as some tools do when they rewrite a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Lenient<T>(pub Option<T>);
 
@@ -71,20 +71,20 @@ impl<T> Lenient<Vec<Lenient<T>>> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lenient<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_option(Attempt(PhantomData)).map(Self)
+        deserializer.deserialize_option(LenientVisitor(PhantomData)).map(Self)
     }
 }
 
-struct Attempt<T>(PhantomData<T>);
+struct LenientVisitor<T>(PhantomData<T>);
 
-impl<'de, T: Deserialize<'de>> Attempt<T> {
+impl<'de, T: Deserialize<'de>> LenientVisitor<T> {
     #[cold]
     fn number_in<E: Error>(self, text: &str) -> Result<Option<T>, E> {
         text.parse().map_or(Ok(None), |number| self.visit_f64(number))
     }
 }
 
-macro_rules! attempt_scalars {
+macro_rules! visit_scalars {
     ($($method:ident: $type:ty),*) => {$(
         fn $method<E: Error>(self, value: $type) -> Result<Option<T>, E> {
             Ok(T::deserialize(IntoDeserializer::<E>::into_deserializer(value)).ok())
@@ -92,14 +92,14 @@ macro_rules! attempt_scalars {
     )*};
 }
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Attempt<T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for LenientVisitor<T> {
     type Value = Option<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("any value")
     }
 
-    attempt_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64);
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64);
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<Option<T>, E> {
         match T::deserialize(IntoDeserializer::<E>::into_deserializer(value)) {
@@ -124,8 +124,9 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Attempt<T> {
         deserializer.deserialize_any(self)
     }
 
-    // If `T` takes an empty array or object, it was not the type that failed but something inside,
-    // such as a number out of range. To go on would drop the rest of the value unnoticed.
+    // If `T` accepts an empty array or object, the type was right and something inside failed, such as
+    // a number out of range. That error is returned, since ignoring it would silently drop the rest of
+    // the value.
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Option<T>, A::Error> {
         let nothing = SeqDeserializer::<_, A::Error>::new(empty::<()>());
@@ -170,7 +171,7 @@ pub(crate) struct Time(pub Option<Timestamp>);
 
 impl Time {
     fn from_number(number: f64) -> Self {
-        // As milliseconds, these would fall before 1974.
+        // Numbers in this range are seconds. As milliseconds they would be before 1974.
         let millis = if (1e9..1e11).contains(&number) { (number * 1000.0).round() } else { number };
         Self(Timestamp::from_millisecond(millis as i64).ok().filter(|_| millis.is_finite()))
     }
@@ -179,7 +180,7 @@ impl Time {
         self.0.map(|at| at.as_millisecond())
     }
 
-    /// The same however the file spelled it.
+    /// The time as a part of a key, independent of its format in the file.
     pub fn key_part(self) -> String {
         self.millis().map(|millis| millis.to_string()).unwrap_or_default()
     }
@@ -239,7 +240,7 @@ mod tests {
     }
 
     #[test]
-    fn a_field_of_another_type_costs_only_itself() {
+    fn a_field_of_another_type_does_not_affect_the_others() {
         for odd in ["null", "true", "-1", r#"{"a":[1,{}]}"#, r#"[[1],{"a":2}]"#] {
             let text = format!(r#"{{"name":{odd},"at":{odd},"inner":{{"count":{odd}}},"count":7}}"#);
             let inner = Lenient(Some(Box::default()));

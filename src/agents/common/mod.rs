@@ -19,6 +19,6 @@ pub(super) use item::{Item, compaction_text};
 pub(super) use json::{argument, canonical, embedded, json_or_text};
 pub(super) use lenient::{Lenient, Str, Time};
 pub(super) use occurrences::Occurrences;
-pub(super) use path::{components, is_plain_name, is_uuid, lies_along};
+pub(super) use path::{components, is_plain_name, is_uuid, matches_layout};
 pub(super) use recent::{OpenCalls, Recent};
 pub(super) use sqlite::Database;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use crate::model::{Digest, Key};
 
-/// Numbers what recurs. Unlike with a `Key::Content`, other records can refer to the result.
+/// Numbers repeated entries to make their keys unique. Other records can refer to these keys, unlike
+/// to a `Key::Content`.
 #[derive(Default)]
 pub(crate) struct Occurrences(HashMap<Digest, i64>);
 

@@ -1,20 +1,20 @@
-//! Paths as text to match on.
+//! Helpers for matching paths.
 
 use std::path::Path;
 
-/// The names along a path, for slice patterns. One that is not UTF-8 is empty.
+/// The components of a path, for slice patterns. A component that is not UTF-8 becomes empty.
 pub(crate) fn components(path: &Path) -> Vec<&str> {
     path.iter().map(|name| name.to_str().unwrap_or_default()).collect()
 }
 
-/// Whether `folder` is a stretch of `way`, in which `*` stands for any name. The stretch may begin
-/// anywhere, since a root may be any folder along the way.
-pub(crate) fn lies_along(folder: &Path, way: &[&str]) -> bool {
+/// Whether `folder` matches consecutive components of `layout`, in which `*` matches any name. The
+/// match may start anywhere, since the root may be any folder in the layout.
+pub(crate) fn matches_layout(folder: &Path, layout: &[&str]) -> bool {
     let names = components(folder);
     names.is_empty()
-        || way
+        || layout
             .windows(names.len())
-            .any(|stretch| stretch.iter().zip(&names).all(|(step, name)| *step == "*" || step == name))
+            .any(|window| window.iter().zip(&names).all(|(pattern, name)| *pattern == "*" || pattern == name))
 }
 
 pub(crate) fn is_uuid(text: &str) -> bool {
@@ -22,7 +22,7 @@ pub(crate) fn is_uuid(text: &str) -> bool {
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
-/// Whether an id from a transcript can serve as a file's name.
+/// Whether an id from a transcript is safe to use as a file name.
 pub(crate) fn is_plain_name(text: &str) -> bool {
     (1..=128).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))

@@ -1,4 +1,4 @@
-//! What a reader remembers of earlier lines, within a bound.
+//! Bounded collections for a reader's saved state.
 
 use std::collections::VecDeque;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Call, Digest, Key};
 
-/// The last things pushed, oldest first.
+/// The most recently pushed items, oldest first.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Recent<T>(VecDeque<T>);
@@ -27,7 +27,7 @@ impl<T> Recent<T> {
         self.0.push_back(item);
     }
 
-    /// Whether something may have been pushed out.
+    /// Whether older items may have been dropped.
     pub fn is_full(&self) -> bool {
         self.0.len() == Self::LIMIT
     }
@@ -53,7 +53,8 @@ impl OpenCalls {
         self.0.push((id, call.key));
     }
 
-    /// The key for a result. Calls without an id are answered by name, in order.
+    /// Returns the key of the call that a result belongs to. Calls without an id are matched by name,
+    /// in order.
     pub fn close(&mut self, id_or_name: &str) -> Key {
         let (id, open) = (Digest::of(id_or_name), &mut self.0.0);
         let found = open.iter().position(|&(open, _)| open == id).and_then(|at| open.remove(at));

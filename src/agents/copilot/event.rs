@@ -25,7 +25,7 @@ pub(super) struct Data<'a> {
     #[serde(borrow)]
     pub session_id: Lenient<Str<'a>>,
     pub context: Lenient<Context<'a>>,
-    /// What older versions have for `agentId`.
+    /// Older versions write this in place of `agentId`.
     pub parent_tool_call_id: Lenient<Str<'a>>,
 
     pub content: Lenient<Str<'a>>,
@@ -98,7 +98,7 @@ pub(super) struct Metrics {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Counts {
-    /// With both kinds of cached tokens.
+    /// Includes cache reads and writes.
     pub input_tokens: Lenient<u64>,
     pub output_tokens: Lenient<u64>,
     pub cache_read_tokens: Lenient<u64>,
@@ -106,7 +106,7 @@ pub(super) struct Counts {
 }
 
 impl Data<'_> {
-    /// What a tool gave back.
+    /// A tool's output or error message.
     pub fn output(&self) -> Option<&str> {
         let result = self.result.as_ref().and_then(|result| result.content.as_deref());
         result.or_else(|| self.error.as_ref()?.message.text())

@@ -9,8 +9,9 @@ use crate::agents::common::{Item, exit_code_after, join, status_of_exit, target}
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Ending, Fact, Key, Role, SessionRef, Tokens};
 
-/// Copilot keeps adding types to these families, none of which has been conversation.
-const FAMILIES: &[&str] = &[
+/// Unknown event types with these prefixes are ignored. Copilot adds such types often, and none has
+/// held conversation so far.
+const IGNORED_PREFIXES: &[&str] = &[
     "assistant",
     "command",
     "elicitation",
@@ -33,7 +34,7 @@ pub(super) struct LogReader {
     has_begun: bool,
     cwd: Option<String>,
     branch: Option<String>,
-    /// For versions whose replies do not name it.
+    /// The selected model, for versions whose replies do not name one.
     model: Option<String>,
     /// The last reply asked for no tool.
     is_answered: bool,
@@ -59,8 +60,8 @@ impl Reader for LogReader {
         match kind {
             "user.message" => prompt(&item, &data, subagent.is_some(), out),
             "assistant.message" => self.reply(item, data, subagent.is_some(), out),
-            "assistant.reasoning" => item.say(Role::Thinking, data.content.or_empty(), out),
-            // Its turn is one request to the model.
+            "assistant.reasoning" => item.emit_message(Role::Thinking, data.content.or_empty(), out),
+            // A Copilot "turn" is one model request. Ours ends only after a reply without tool calls.
             "assistant.turn_end" if subagent.is_none() && std::mem::take(&mut self.is_answered) => {
                 out.end_turn(Ending::Completed);
             }
@@ -69,24 +70,24 @@ impl Reader for LogReader {
                 out.call(call(&item, id, data.tool_name.or_empty(), data.arguments));
             }
             "tool.execution_complete" if data.is_user_requested.is_true() => {
-                item.say(Role::System, data.output().unwrap_or_default(), out);
+                item.emit_message(Role::System, data.output().unwrap_or_default(), out);
             }
             "tool.execution_complete" => out.result(result(&item, &data)),
             "tool.user_requested" => {
                 let command = data.arguments.and_then(|input| target(CallKind::Shell, &input));
-                item.say(Role::Command, format!("!{}", command.unwrap_or_default()), out);
+                item.emit_message(Role::Command, format!("!{}", command.unwrap_or_default()), out);
             }
             "session.start" | "session.resume" => self.start(&data, out),
             "session.model_change" | "session.auto_mode_resolved" if subagent.is_none() => {
                 self.model = data.chosen_model.owned().or(data.new_model.owned());
             }
             "session.compaction_complete" => {
-                item.say(Role::System, data.summary_content.or_empty(), out);
+                item.emit_message(Role::System, data.summary_content.or_empty(), out);
             }
-            "system.notification" => item.say(Role::System, data.content.or_empty(), out),
+            "system.notification" => item.emit_message(Role::System, data.content.or_empty(), out),
             "session.shutdown" => self.shut_down(&item, &data, out),
             "session.error" => {
-                item.say(Role::System, data.message.or_empty(), out);
+                item.emit_message(Role::System, data.message.or_empty(), out);
                 out.end_turn(Ending::Failed);
             }
             "abort" => out.end_turn(Ending::Interrupted),
@@ -97,7 +98,7 @@ impl Reader for LogReader {
                     out.end_turn(if has_failed { Ending::Failed } else { Ending::Completed });
                 }
             }
-            _ if kind.split_once('.').is_some_and(|(family, _)| FAMILIES.contains(&family)) => {}
+            _ if kind.split_once('.').is_some_and(|(prefix, _)| IGNORED_PREFIXES.contains(&prefix)) => {}
             _ => return Err(Unreadable::Unknown(kind.to_owned())),
         }
         Ok(())
@@ -109,7 +110,7 @@ impl LogReader {
         Self { id: id_in_path.to_owned(), ..Self::default() }
     }
 
-    /// A subagent is known by the id of the call that started it.
+    /// A subagent's id is the id of the call that started it.
     fn enter(&mut self, data: &Data, subagent: Option<&str>, out: &mut Output) {
         if !std::mem::replace(&mut self.has_begun, true)
             && let Some(id) = data.session_id.owned()
@@ -121,7 +122,7 @@ impl LogReader {
         if let Some(subagent) = subagent {
             out.enter(&SessionRef::within(subagent, &self.id));
             out.fact(Fact::Parent(own));
-            self.locate(out);
+            self.report_cwd_and_branch(out);
         }
     }
 
@@ -129,22 +130,22 @@ impl LogReader {
         self.model = data.selected_model.owned().or(self.model.take());
         if let Some(context) = &*data.context {
             (self.cwd, self.branch) = (context.cwd.owned(), context.branch.owned());
-            self.locate(out);
+            self.report_cwd_and_branch(out);
         }
     }
 
-    fn locate(&self, out: &mut Output) {
+    fn report_cwd_and_branch(&self, out: &mut Output) {
         out.facts([self.cwd.clone().map(Fact::Cwd), self.branch.clone().map(Fact::Branch)]);
     }
 
     fn reply(&mut self, item: Item, data: Data, is_subagent: bool, out: &mut Output) {
         let selected = self.model.clone().filter(|model| model != "auto" && !is_subagent);
-        let item = item.by(data.model.owned().or(selected));
+        let item = item.with_model(data.model.owned().or(selected));
         if !is_subagent {
             self.is_answered = data.tool_requests.items().next().is_none();
         }
-        item.say(Role::Thinking, data.reasoning_text.or_empty(), out);
-        item.say(Role::Assistant, data.content.or_empty(), out);
+        item.emit_message(Role::Thinking, data.reasoning_text.or_empty(), out);
+        item.emit_message(Role::Assistant, data.content.or_empty(), out);
         for request in data.tool_requests.into_items() {
             let id = request.tool_call_id.text();
             out.call(call(&item, id, request.name.or_empty(), request.arguments));
@@ -160,7 +161,7 @@ impl LogReader {
             .filter_map(|(model, metrics)| Some((model.as_str(), metrics.as_ref()?.usage.as_ref()?)))
             .collect();
         for (model, tokens) in self.totals.shut_down(&reported) {
-            out.usage(Item::new(input_key(), item.at).by(Some(model)).usage(tokens));
+            out.usage(Item::new(input_key(), item.at).with_model(Some(model)).usage(tokens));
         }
     }
 }
@@ -177,7 +178,7 @@ fn prompt(item: &Item, data: &Data, is_subagent: bool, out: &mut Output) {
         let name = attachment.path.text().or(attachment.display_name.text());
         format!("[{}]", name.unwrap_or("attachment"))
     });
-    item.say(role, data.content.owned().unwrap_or_else(|| join(attachments)), out);
+    item.emit_message(role, data.content.owned().unwrap_or_else(|| join(attachments)), out);
 }
 
 fn call_key(id: &str) -> Key {
@@ -215,7 +216,7 @@ fn result(item: &Item, data: &Data) -> CallResult {
     CallResult { key, at: item.at, status, exit_code, text: text.map(str::to_owned) }
 }
 
-/// A shell's output ends in a note in angle brackets, in varying words.
+/// Shell output ends with a note in angle brackets, whose wording varies.
 fn exit_code(output: &str) -> Option<i64> {
     let line = output.trim_end().lines().next_back()?;
     exit_code_after(line.strip_suffix('>')?.rsplit_once('<')?.1, "exit code")

@@ -1,4 +1,4 @@
-//! GitHub Copilot CLI: a log of events per session, with those of its subagents in between.
+//! GitHub Copilot CLI: one log of events per session, interleaved with the events of its subagents.
 
 mod event;
 mod log;
@@ -8,7 +8,7 @@ mod workspace;
 
 use std::path::{Path, PathBuf};
 
-use super::common::{components, lies_along};
+use super::common::{components, matches_layout};
 use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Repeats, SessionRef, Shape, Source};
 use log::LogReader;
@@ -36,11 +36,11 @@ impl Agent for Copilot {
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        lies_along(folder, &["session-state", "*"])
+        matches_layout(folder, &["session-state", "*"])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
-        // A call is announced twice: by the reply that asks for it, and when it starts.
+        // Each call is logged twice: in the reply that requests it, and when it starts.
         let log = |name, rank| Source { rank, repeats: Repeats::Drop, ..Source::new(name, Shape::Log) };
         if file == Path::new(requests::FILE_NAME) {
             return Some(Source::companion(requests::FILE_NAME, Shape::Container(&requests::DATABASE)));

@@ -19,7 +19,7 @@ pub(super) static DATABASE: Database = Database { parts, export };
 struct Request {
     at: Option<Timestamp>,
     model: Option<String>,
-    /// Their input includes the cached ones.
+    /// The input count includes cached tokens.
     tokens: Tokens,
 }
 
@@ -42,7 +42,8 @@ impl Request {
 fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let mut parts = Vec::new();
     if has_column(database, "assistant_usage_events", "session_id")? {
-        // Rows are only added, so an index can answer this.
+        // Rows are only ever added, so the count and the last rowid show any change. An index can
+        // supply both.
         let query = "SELECT session_id, count(*), max(rowid) FROM assistant_usage_events GROUP BY 1";
         let mut statement = database.prepare(query)?;
         let mut rows = statement.query([])?;
@@ -76,9 +77,9 @@ impl Reader for RequestReader {
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         for Request { at, model, tokens } in serde_json::from_str::<Vec<_>>(text)? {
-            // The replies have counted the output.
+            // Output tokens are already counted from the replies.
             let tokens = Tokens { output: None, ..tokens.less_cached_input() };
-            out.usage(Item::new(input_key(), at).by(model).usage(tokens));
+            out.usage(Item::new(input_key(), at).with_model(model).usage(tokens));
         }
         Ok(())
     }

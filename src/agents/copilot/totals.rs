@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::event::Counts;
 use crate::model::{Key, Tokens};
 
-/// Shutdowns and the database's requests share this key, and are numbered as they occur. A session
-/// has at least as many requests, so the database takes the place of every shutdown.
+/// The key of input token counts, both from shutdowns and from the database's requests. Occurrences
+/// are numbered, and a session has at least as many requests as shutdowns, so the requests replace all
+/// shutdown totals.
 pub(super) fn input_key() -> Key {
     Key::content(&["input"])
 }
@@ -32,15 +33,16 @@ impl Totals {
         self.output_since = self.output_since.saturating_add(output.into());
     }
 
-    /// What each model took in since the last shutdown. Some versions report just that, and then
-    /// their output matches the replies since. Others report the whole session again.
+    /// Each model's input tokens since the last shutdown. Some versions report only that increment,
+    /// which shows in their output count matching the replies since then. Others report the total of
+    /// the whole session.
     pub fn shut_down(&mut self, reported: &[(&str, &Counts)]) -> Vec<(String, Tokens)> {
         let output = reported.iter().map(|(_, counts)| counts.output_tokens.unwrap_or(0));
-        let stands_alone = output.fold(0, u64::saturating_add) == std::mem::take(&mut self.output_since);
+        let is_increment = output.fold(0, u64::saturating_add) == std::mem::take(&mut self.output_since);
         let increments = reported.iter().filter_map(|&(model, counts)| {
             let total = Total::from(counts);
             let before = self.at_last_shutdown.insert(model.to_owned(), total);
-            let before = before.filter(|_| !stands_alone);
+            let before = before.filter(|_| !is_increment);
             let added = before.and_then(|before| total.since(before)).unwrap_or(total);
             (added != Total::default()).then(|| (model.to_owned(), added.tokens(counts)))
         });
@@ -70,12 +72,12 @@ impl Total {
         })
     }
 
-    /// Without the output, which the replies have counted, and what `reported` does not have.
+    /// Omits the output, which is counted from the replies, and any count that `reported` lacks.
     fn tokens(self, reported: &Counts) -> Tokens {
         let narrow = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
-        let fresh = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
+        let uncached = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
         Tokens {
-            input: reported.input_tokens.map(|_| narrow(fresh)),
+            input: reported.input_tokens.map(|_| narrow(uncached)),
             cache_read: reported.cache_read_tokens.map(|_| narrow(self.cache_read)),
             cache_write: reported.cache_write_tokens.map(|_| narrow(self.cache_write)),
             ..Tokens::default()

@@ -14,7 +14,7 @@ pub(super) struct WorkspaceReader {
 struct Workspace {
     cwd: Option<String>,
     name: Option<String>,
-    /// What older versions have for a name.
+    /// Older versions write this in place of `name`.
     summary: Option<String>,
 }
 
@@ -32,12 +32,12 @@ impl Reader for WorkspaceReader {
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let workspace: Workspace =
             serde_yaml_ng::from_str(text).map_err(|_| Unreadable::Damaged("not a YAML mapping"))?;
-        let said = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let non_blank = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         out.facts([
-            // It follows the session around, whereas the log says where it began.
-            said(workspace.cwd).map(Fact::LikelyCwd),
-            said(workspace.summary).map(|title| Fact::Title(TitleRank::Summary, title)),
-            said(workspace.name).map(|title| Fact::Title(TitleRank::Chosen, title)),
+            // This is the latest directory. The log has the initial one, which takes precedence.
+            non_blank(workspace.cwd).map(Fact::LikelyCwd),
+            non_blank(workspace.summary).map(|title| Fact::Title(TitleRank::Summary, title)),
+            non_blank(workspace.name).map(|title| Fact::Title(TitleRank::Chosen, title)),
         ]);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What both forms of a transcript say. Keys come from content alone, so the two forms share them.
+//! Makes the records for both transcript formats. Keys depend only on content, so the formats share them.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -15,9 +15,9 @@ use crate::model::{Call, CallKind, CallResult, CallStatus, Fact, Key, Role, Sess
 pub(super) struct Chat {
     id: String,
     parent: Option<String>,
-    /// Until the directory that it stands for has been found.
+    /// The project's slug. It is cleared once the matching directory has been found.
     slug: Option<String>,
-    /// Of the last prompt that gave one. Replies have no time of their own.
+    /// The time of the last prompt that had one. Replies have no time of their own.
     at: Option<Timestamp>,
     messages: u64,
 }
@@ -37,7 +37,7 @@ impl Chat {
         SessionRef::new(&self.id)
     }
 
-    /// Comes before what each message says.
+    /// Call this before emitting the records of each message.
     pub fn open_message(&mut self, out: &mut Output) {
         if self.messages == 0 {
             if let Some(parent) = self.parent.as_ref().map(SessionRef::new) {
@@ -63,24 +63,24 @@ impl Chat {
             None => ("", text, ""),
         };
         self.at = element(before, "timestamp").and_then(time).or(self.at);
-        self.say(if self.parent.is_some() { Role::Task } else { Role::User }, query, out);
+        self.emit_message(if self.parent.is_some() { Role::Task } else { Role::User }, query, out);
         let (head, tag) = before.split_once("<timestamp>").unwrap_or((before, ""));
         let tail = tag.split_once("</timestamp>").unwrap_or_default().1;
-        self.say(Role::System, &[head, tail, after].concat(), out);
+        self.emit_message(Role::System, &[head, tail, after].concat(), out);
     }
 
     pub fn reply(&self, text: &str, out: &mut Output) {
-        // The mark stands for reasoning that Cursor hides.
-        self.say(Role::Assistant, text.trim_end().trim_end_matches("[REDACTED]"), out);
+        // `[REDACTED]` marks reasoning that Cursor hides.
+        self.emit_message(Role::Assistant, text.trim_end().trim_end_matches("[REDACTED]"), out);
     }
 
-    pub fn say(&self, role: Role, text: &str, out: &mut Output) {
+    pub fn emit_message(&self, role: Role, text: &str, out: &mut Output) {
         let side = if matches!(role, Role::Assistant | Role::Thinking) { "reply" } else { "prompt" };
-        Item::new(Key::content(&[side, text.trim()]), self.at).say(role, text.trim(), out);
+        Item::new(Key::content(&[side, text.trim()]), self.at).emit_message(role, text.trim(), out);
     }
 
     pub fn call(&mut self, name: &str, input: Option<Value>, output: Option<String>, out: &mut Output) {
-        // This key only groups the calls of one message. No record is known by it.
+        // This key only groups the calls of one message. It identifies no record, so it may use a counter.
         let response = Item::new(Key::local(&["response", &self.messages.to_string()]), self.at);
         let call = response.call(None, name, kind(name), input);
         self.look_for_cwd(&call.input, out);
@@ -89,7 +89,8 @@ impl Chat {
         out.call(Call { key, result: Some(result), ..call });
     }
 
-    /// No rule turns a slug back into a path, but a path that a tool was given may begin with it.
+    /// A slug cannot be converted back to a path, so the paths in tool inputs are searched for a
+    /// folder that matches it.
     fn look_for_cwd(&mut self, input: &Value, out: &mut Output) {
         let Some(slug) = &self.slug else { return };
         if let Some(cwd) = folders_in(input).find(|folder| words(folder).eq(words(slug))) {

@@ -52,7 +52,7 @@ impl Reader for LogReader {
         match role {
             "user" => chat.prompt(&text, out),
             "assistant" => chat.reply(&text, out),
-            "system" => chat.say(Role::System, &text, out),
+            "system" => chat.emit_message(Role::System, &text, out),
             other => return Err(Unreadable::Unknown(other.to_owned())),
         }
         for block in blocks.into_iter().filter(|block| block.kind.text() == Some("tool_use")) {
@@ -62,7 +62,8 @@ impl Reader for LogReader {
     }
 }
 
-/// The next prompt overwrites this line, so a record made of it would keep every version alive.
+/// Ends the turn without a record of its own. The next prompt overwrites this line, and a record from
+/// it would make the archive keep every version of the file.
 fn end_turn(line: &Line, out: &mut Output) -> Result<(), Unreadable> {
     if line.kind.text() != Some("turn_ended") {
         return Err(Unreadable::Unknown(line.kind.or_empty().to_owned()));

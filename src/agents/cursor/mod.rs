@@ -6,7 +6,7 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
-use super::common::{components, lies_along};
+use super::common::{components, matches_layout};
 use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Shape, Source};
 use chat::Chat;
@@ -32,7 +32,7 @@ impl Agent for Cursor {
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        lies_along(folder, &["projects", "*", "agent-transcripts", "*", "subagents"])
+        matches_layout(folder, &["projects", "*", "agent-transcripts", "*", "subagents"])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
@@ -65,7 +65,7 @@ fn logs_of_same_chat(text_file: &Path) -> Vec<PathBuf> {
     nested.into_iter().chain([flat]).collect()
 }
 
-/// What the path of a transcript says, none of which is in the file.
+/// The ids and the slug in a transcript's path. The file itself has none of them.
 #[derive(Default)]
 struct Location<'a> {
     id: &'a str,

@@ -13,7 +13,7 @@ use crate::model::{Role, SessionRef};
 #[derive(Serialize, Deserialize)]
 pub(super) struct TextReader(pub Chat);
 
-/// What a run of lines is.
+/// The kind of a run of lines.
 #[derive(Clone, Copy, PartialEq)]
 enum Heading<'a> {
     User,
@@ -68,7 +68,7 @@ fn runs(text: &str) -> Vec<Run<'_>> {
     runs
 }
 
-/// The run that `line` begins, if it does not go on with `current`.
+/// The kind of run that `line` starts, or `None` if it continues `current`.
 fn heading<'a>(line: &'a str, current: Option<&Run>) -> Option<Heading<'a>> {
     match line {
         "user:" => return Some(Heading::User),
@@ -94,7 +94,7 @@ fn outputs(runs: &[Run]) -> HashMap<usize, String> {
     let mut outputs = HashMap::new();
     for (index, run) in runs.iter().enumerate() {
         match run.heading {
-            // Results are often missing, and never come later than the next message.
+            // A call's result is often missing, and never comes after the next message.
             Heading::User | Heading::Assistant => waiting = HashMap::new(),
             Heading::Call(name) => waiting.entry(name).or_default().push_back(index),
             Heading::Result(name) => {
@@ -114,12 +114,12 @@ fn reply(chat: &Chat, mut text: &str, out: &mut Output) {
         let thinking;
         (thinking, text) = rest.split_once("</think>").unwrap_or((rest, ""));
         chat.reply(prose, out);
-        chat.say(Role::Thinking, thinking, out);
+        chat.emit_message(Role::Thinking, thinking, out);
     }
     chat.reply(text, out);
 }
 
-/// Indented `key: value` lines. Any other line goes on with the value before it.
+/// Parses indented `key: value` lines. Any other line continues the previous value.
 fn input(lines: &[&str]) -> Value {
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     let mut fields: Vec<(&str, String)> = Vec::new();

@@ -1,4 +1,4 @@
-//! Reads a chat of either generation.
+//! Reads a chat in either format, `.json` or `.jsonl`.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -20,20 +20,21 @@ pub(super) struct ChatReader {
     parent: Option<String>,
     session: Option<SessionRef>,
     is_subagent: bool,
-    /// Until the folder with this hash has been found.
+    /// The hash of the working directory. It is cleared once that directory has been found.
     project_hash: Option<String>,
     latest_message: Option<Timestamp>,
-    /// The messages of a log by their ids, whose hashes are cut to keep the saved state small.
-    seen: Recent<(u32, First)>,
+    /// The recent messages of a log, by the hashes of their ids. The hashes are truncated to keep the
+    /// saved state small.
+    seen: Recent<(u32, FirstSeen)>,
 }
 
 /// How a message first appeared.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum First {
-    /// In a history that replaced the model's.
+enum FirstSeen {
+    /// In a `$set` that replaced the model's history.
     Context,
     Text,
-    /// With no text by whose key to find it, at this offset.
+    /// Without text, so it has no record and a rewind must use this offset.
     At(u64),
 }
 
@@ -53,9 +54,9 @@ impl Reader for ChatReader {
             out.title(TitleRank::Summary, set.summary.owned());
             set.messages.items().for_each(|message| self.context(message, out));
         } else if line.id.is_some() || line.author.is_some() {
-            if let Some(id) = line.id.text().filter(|id| self.first(id).is_none()) {
+            if let Some(id) = line.id.text().filter(|id| self.first_seen(id).is_none()) {
                 let has_text = line.content.pieces().any(|piece| !piece.trim().is_empty());
-                self.note(id, if has_text { First::Text } else { First::At(out.offset()) });
+                self.remember(id, if has_text { FirstSeen::Text } else { FirstSeen::At(out.offset()) });
             }
             self.message(line, out)?;
         } else if line.session_id.is_some() || line.messages.is_some() {
@@ -87,7 +88,7 @@ impl ChatReader {
             (id, _) => SessionRef::new(id.unwrap_or(&self.file_stem)),
         };
         out.enter(self.session.insert(session));
-        // `lastUpdated` is no activity: later launches write summaries into old chats.
+        // `lastUpdated` does not count as activity, since later launches write summaries into old chats.
         out.active_at(header.start_time.0);
         self.project_hash = header.project_hash.owned();
         self.is_subagent = self.parent.is_some() || header.kind.text() == Some("subagent");
@@ -95,25 +96,25 @@ impl ChatReader {
             out.fact(Fact::Parent(SessionRef::new(parent)));
         }
         if let Some(folder) = &self.project_folder {
-            out.fact(Fact::CwdOf(project::stand_in(folder)));
+            out.fact(Fact::CwdOf(project::folder_session(folder)));
             if !project::is_hash(folder) {
                 out.fact(Fact::Project(folder.clone()));
             }
         }
     }
 
-    fn first(&self, id: &str) -> Option<First> {
+    fn first_seen(&self, id: &str) -> Option<FirstSeen> {
         let hash = short_hash(id);
-        self.seen.iter().find_map(|&(seen, first)| (seen == hash).then_some(first))
+        self.seen.iter().find_map(|&(seen, first_seen)| (seen == hash).then_some(first_seen))
     }
 
-    fn note(&mut self, id: &str, first: First) {
-        self.seen.push((short_hash(id), first));
+    fn remember(&mut self, id: &str, first_seen: FirstSeen) {
+        self.seen.push((short_hash(id), first_seen));
     }
 
     fn rewind(&self, id: &str, out: &mut Output) {
-        match self.first(id) {
-            Some(First::At(offset)) => out.undo(Undo::FromOffset(offset)),
+        match self.first_seen(id) {
+            Some(FirstSeen::At(offset)) => out.undo(Undo::FromOffset(offset)),
             // Gemini drops everything for an id that it does not know.
             None if !self.seen.is_full() => out.undo(Undo::FromOffset(0)),
             _ => {
@@ -132,11 +133,11 @@ impl ChatReader {
         let key = message.id.text().map_or_else(|| Key::content(&["message", &text]), message_key);
         let item = Item::new(key, at);
         match message.author.or_empty() {
-            "user" if self.first(message.id.or_empty()) == Some(First::Context) => {}
+            "user" if self.first_seen(message.id.or_empty()) == Some(FirstSeen::Context) => {}
             "user" => self.prompt(&item, &message, text, out),
             "gemini" => self.reply(item, message, text, out),
             notice @ ("info" | "warning" | "error") => {
-                item.say(Role::System, &text, out);
+                item.emit_message(Role::System, &text, out);
                 if notice == "error" {
                     out.end_turn(Ending::Failed);
                 } else if text == "Request cancelled." {
@@ -161,16 +162,16 @@ impl ChatReader {
         let shown = join(message.display_content.pieces());
         let typed = if shown.is_empty() { &sent } else { &shown };
         let typed = typed.split_once(REFERENCED_FILES).map_or(&**typed, |(own, _)| own.trim_end());
-        item.say(if self.is_subagent { Role::Task } else { Role::User }, typed, out);
+        item.emit_message(if self.is_subagent { Role::Task } else { Role::User }, typed, out);
     }
 
     fn reply(&mut self, item: Item, message: Line, text: String, out: &mut Output) {
-        let item = item.by(message.model.owned());
+        let item = item.with_model(message.model.owned());
         let thoughts = message.thoughts.items();
         let thoughts = join(thoughts.flat_map(|it| [&it.subject, &it.description]).map(|it| it.or_empty()));
         let thoughts = if thoughts.is_empty() { message.content.reasoning() } else { thoughts };
-        item.say(Role::Thinking, thoughts, out);
-        item.say(Role::Assistant, text, out);
+        item.emit_message(Role::Thinking, thoughts, out);
+        item.emit_message(Role::Assistant, text, out);
         for tool_call in message.tool_calls.into_items() {
             let call = call(&item, tool_call);
             self.look_for_cwd(&call, out);
@@ -181,15 +182,16 @@ impl ChatReader {
         }
     }
 
-    /// A message in a history that replaces the model's. One that is new was neither typed nor
-    /// generated. Those that the log already holds keep their time, which tells once ids run out.
+    /// Handles a message in a `$set` that replaces the model's history. A message that is new there
+    /// was neither typed nor generated, so it is stored as system text. Once `seen` is full, new
+    /// messages are recognised by their later time.
     fn context(&mut self, message: &Line, out: &mut Output) {
         let at = message.timestamp.0;
         if let Some(id) = message.id.text()
-            && self.first(id).is_none()
+            && self.first_seen(id).is_none()
             && (!self.seen.is_full() || at > self.latest_message)
         {
-            self.note(id, First::Context);
+            self.remember(id, FirstSeen::Context);
             inject(&Item::new(context_key(id), at), join(message.content.pieces()), out);
         }
     }
@@ -221,19 +223,19 @@ fn is_injected(text: &str) -> bool {
 }
 
 fn inject(item: &Item, text: String, out: &mut Output) {
-    if let Some(cwd) = project::announced(&text) {
+    if let Some(cwd) = project::cwd_in_context(&text) {
         out.fact(Fact::LikelyCwd(cwd.to_owned()));
     }
-    item.say(Role::System, text, out);
+    item.emit_message(Role::System, text, out);
 }
 
 fn call(reply: &Item, tool_call: ToolCall) -> Call {
     let ToolCall { id, name, args, status, timestamp, result } = tool_call;
     let (id, name, status) = (id.text(), name.or_empty(), status.or_empty());
     let call = reply.call(id, name, genai::kind(name), args);
-    // The responses to sibling calls may be there too.
+    // The result may also hold the responses to other calls of the same reply.
     let response = result.responses().find(|it| it.id.text().is_none_or(|own| Some(own) == id));
-    let is_over = response.is_some() || matches!(status, "success" | "error" | "cancelled");
-    let result = is_over.then(|| genai::result(call.key, timestamp.0, name, status, response));
+    let is_finished = response.is_some() || matches!(status, "success" | "error" | "cancelled");
+    let result = is_finished.then(|| genai::result(call.key, timestamp.0, name, status, response));
     Call { result, ..call }
 }

@@ -50,7 +50,7 @@ pub(super) struct ToolCall<'a> {
     pub name: Lenient<Str<'a>>,
     pub args: Option<Value>,
     pub status: Lenient<Str<'a>>,
-    /// When it ended.
+    /// When the call ended.
     pub timestamp: Time,
     pub result: Parts<'a>,
 }
@@ -65,12 +65,12 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    /// `cached` lies inside `input`, whereas `tool` and `thoughts` come on top.
+    /// `input` includes `cached`. `tool` and `thoughts` are not included in any other count.
     pub fn tokens(&self) -> Tokens {
-        let fresh = self.input.map(|input| input.saturating_sub(self.cached.unwrap_or(0)));
+        let uncached = self.input.map(|input| input.saturating_sub(self.cached.unwrap_or(0)));
         let sum = |parts: [Option<u32>; 2]| parts.into_iter().flatten().reduce(u32::saturating_add);
         Tokens {
-            input: sum([fresh, *self.tool]),
+            input: sum([uncached, *self.tool]),
             output: sum([*self.output, *self.thoughts]),
             cache_read: *self.cached,
             ..Tokens::default()

@@ -6,7 +6,7 @@ mod project;
 
 use std::path::{Path, PathBuf};
 
-use super::common::{components, lies_along};
+use super::common::{components, matches_layout};
 use super::{Agent, Environment, Info, Reader, resume};
 use crate::model::{Shape, Source};
 use chat::ChatReader;
@@ -35,7 +35,7 @@ impl Agent for Gemini {
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        lies_along(folder, &["tmp", "*", "chats", "*"])
+        matches_layout(folder, &["tmp", "*", "chats", "*"])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
@@ -48,7 +48,8 @@ impl Agent for Gemini {
         let name = Location::of(file)?.name();
         match file.extension()?.to_str()? {
             "json" => Some(Source::new(name, Shape::Document)),
-            // Resuming a document copies it into a log and leaves it behind.
+            // Resuming a `.json` chat copies it into a log and leaves the old file, so the log ranks
+            // higher.
             "jsonl" => Some(Source { rank: 1, ..Source::new(name, Shape::Log) }),
             _ => None,
         }
@@ -63,7 +64,7 @@ impl Agent for Gemini {
     }
 }
 
-/// What the path of a chat says of it.
+/// The parts of a chat's path.
 #[derive(Default)]
 struct Location<'a> {
     project: Option<&'a str>,
@@ -83,7 +84,8 @@ impl<'a> Location<'a> {
         Some(Self { project: above.last().copied(), parent, file })
     }
 
-    /// A file is named by a minute and the start of an id, which the agent server's chats share.
+    /// A file name holds a minute and the start of the id. All the agent server's chats have the same
+    /// id, so their names also need the project.
     fn name(&self) -> String {
         let scope = self.parent.or(self.project.filter(|_| self.file.contains("-a2a-serv")));
         scope.map_or_else(|| self.file.to_owned(), |scope| format!("{scope}/{}", self.file))

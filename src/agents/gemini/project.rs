@@ -1,4 +1,4 @@
-//! Where a chat took place, of which its header holds only a hash.
+//! Finds a chat's working directory. The chat's header holds only a hash of it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -26,7 +26,7 @@ impl RootReader {
 impl Reader for RootReader {
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         let cwd = text.trim().lines().next().ok_or(Unreadable::Damaged("no directory"))?;
-        place(&self.folder, cwd, out);
+        report_cwd(&self.folder, cwd, out);
         Ok(())
     }
 }
@@ -43,27 +43,27 @@ impl Reader for ListReader {
         }
 
         for (cwd, folder) in serde_json::from_str::<List>(text)?.projects.iter().flatten() {
-            folder.text().into_iter().for_each(|folder| place(folder, cwd, out));
+            folder.text().into_iter().for_each(|folder| report_cwd(folder, cwd, out));
         }
         Ok(())
     }
 }
 
-fn place(folder: &str, cwd: &str, out: &mut Output) {
-    // Older chats of the same project lie under its hash.
+fn report_cwd(folder: &str, cwd: &str, out: &mut Output) {
+    // Older chats of the same project are in a folder named by its hash.
     for folder in [folder, &hash(cwd)] {
-        out.enter(&stand_in(folder));
+        out.enter(&folder_session(folder));
         out.fact(Fact::Cwd(cwd.to_owned()));
     }
 }
 
-/// What the chats in a folder borrow their directory from.
-pub(super) fn stand_in(folder: &str) -> SessionRef {
+/// A placeholder session for a project folder. The folder's chats take their directory from it.
+pub(super) fn folder_session(folder: &str) -> SessionRef {
     SessionRef::new(format!("folder/{folder}"))
 }
 
 /// The first workspace folder that the context of a chat names.
-pub(super) fn announced(context: &str) -> Option<&str> {
+pub(super) fn cwd_in_context(context: &str) -> Option<&str> {
     let (_, list) = context.strip_prefix("<session_context>")?.split_once("Directories:**\n")?;
     list.lines().next()?.trim().strip_prefix("- ")
 }

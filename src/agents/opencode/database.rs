@@ -1,4 +1,5 @@
-//! Every query of OpenCode's database. It also holds credentials, so each names its tables.
+//! All queries of OpenCode's database. The database also holds credentials, so only the tables named
+//! here are read.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -15,25 +16,25 @@ use crate::model::{Digest, Part};
 
 pub(super) static DATABASE: Database = Database { parts, export };
 
-/// How many rows one look at the database may visit in search of changes in place. The sessions
-/// that were used last come first; the others are judged by indexes and OpenCode's change counter.
+/// How many rows one check may scan for in-place changes, most recently used sessions first. The
+/// remaining sessions are checked through indexes and OpenCode's change counter.
 const ROW_BUDGET: i64 = 5_000;
 
 /// The tables of one major version.
-struct Generation {
+struct Schema {
     sessions: &'static str,
     messages: &'static str,
     message_order: &'static str,
     parts: Option<&'static str>,
 }
 
-/// Newest first. An upgrade copies the old tables and leaves them frozen.
-const GENERATIONS: [Generation; 2] = [
-    Generation { sessions: "session_v2", messages: "session_message", message_order: "seq", parts: None },
-    Generation { sessions: "session", messages: "message", message_order: "time_created, id", parts: Some("part") },
+/// Newest first. An upgrade copies the old tables and never writes to them again.
+const SCHEMAS: [Schema; 2] = [
+    Schema { sessions: "session_v2", messages: "session_message", message_order: "seq", parts: None },
+    Schema { sessions: "session", messages: "message", message_order: "time_created, id", parts: Some("part") },
 ];
 
-impl Generation {
+impl Schema {
     fn is_in(&self, database: &Connection) -> rusqlite::Result<bool> {
         Ok(has_column(database, self.sessions, "time_updated")? && has_column(database, self.messages, "session_id")?)
     }
@@ -46,14 +47,14 @@ impl Generation {
 fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let has_counters = has_column(database, "event_sequence", "seq")?;
     let (mut parts, mut seen, mut budget) = (Vec::new(), HashSet::new(), ROW_BUDGET);
-    for generation in &GENERATIONS {
-        if !generation.is_in(database)? {
+    for schema in &SCHEMAS {
+        if !schema.is_in(database)? {
             continue;
         }
         let mut sessions = database.prepare(&format!(
             "SELECT id, time_updated, title, {} FROM {} s ORDER BY time_updated DESC, id",
             if has_counters { "(SELECT seq FROM event_sequence WHERE aggregate_id = s.id)" } else { "NULL" },
-            generation.sessions,
+            schema.sessions,
         ))?;
         let mut rows = sessions.query([])?;
         while let Some(row) = rows.next()? {
@@ -61,12 +62,12 @@ fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
                 continue;
             };
             let counter: Option<i64> = row.get(3)?;
-            let mut version = Digest::of(generation.sessions)
+            let mut version = Digest::of(schema.sessions)
                 .and_number(row.get(1).ok())
                 .and(text_column(row, "title").unwrap_or_default())
                 .and_number(counter);
             let is_thorough = budget > 0;
-            for table in generation.tables().filter(|_| is_thorough || counter.is_none()) {
+            for table in schema.tables().filter(|_| is_thorough || counter.is_none()) {
                 let (visited, digest) = fingerprint(table, &id, is_thorough, database)?;
                 budget -= visited;
                 version = version.and_digest(digest);
@@ -78,8 +79,8 @@ fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     Ok(parts)
 }
 
-/// How many of a session's rows were visited, and a digest that changes with them. Unless it is
-/// thorough, it sees only new rows and changes to the last one, at the cost of one seek.
+/// Returns how many of a session's rows were scanned, and a digest of them. Without `is_thorough` it
+/// costs one seek, and detects only new rows and changes to the last one.
 fn fingerprint(
     table: &str,
     session: &str,
@@ -104,18 +105,19 @@ fn fingerprint(
     })
 }
 
-/// `{"messages": [{"row": {…}, "parts": [{…}]}], "table": "session", "session": {…}}`, with every
-/// column of every row. What changes most often comes last, so that versions share their start.
+/// Exports every column of the session's rows, as `{"messages": [{"row": {…}, "parts": [{…}]}],
+/// "table": "session", "session": {…}}`. The data that changes most often comes last, so that versions
+/// share a prefix.
 fn export(Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
-    for generation in &GENERATIONS {
-        if !generation.is_in(database)? {
+    for schema in &SCHEMAS {
+        if !schema.is_in(database)? {
             continue;
         }
-        let query = format!("SELECT * FROM {} WHERE id = ?1", generation.sessions);
+        let query = format!("SELECT * FROM {} WHERE id = ?1", schema.sessions);
         let export = database.query_row(&query, [id], |session| {
             let mut export = b"{\"messages\":[".to_vec();
-            write_messages(&mut export, generation, id, database)?;
-            export.extend(format!("\n],\"table\":\"{}\",\"session\":", generation.sessions).bytes());
+            write_messages(&mut export, schema, id, database)?;
+            export.extend(format!("\n],\"table\":\"{}\",\"session\":", schema.sessions).bytes());
             write_json(&mut export, &Columns(session))?;
             export.extend(b"}\n");
             Ok(export)
@@ -127,13 +129,8 @@ fn export(Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec
     Err(rusqlite::Error::QueryReturnedNoRows)
 }
 
-fn write_messages(
-    export: &mut Vec<u8>,
-    generation: &Generation,
-    session: &str,
-    database: &Connection,
-) -> rusqlite::Result<()> {
-    let Generation { messages, message_order, parts, .. } = generation;
+fn write_messages(export: &mut Vec<u8>, schema: &Schema, session: &str, database: &Connection) -> rusqlite::Result<()> {
+    let Schema { messages, message_order, parts, .. } = schema;
     let query = format!("SELECT * FROM {messages} WHERE session_id = ?1 ORDER BY {message_order}");
     let mut messages = database.prepare(&query)?;
     let query = parts.map(|parts| format!("SELECT * FROM {parts} WHERE message_id = ?1 ORDER BY id"));
@@ -163,7 +160,7 @@ fn begin_element(export: &mut Vec<u8>) {
     export.push(b'\n');
 }
 
-/// A row as an object. Text that is a JSON object, as `data` is, goes in as it stands.
+/// Serializes a row as an object. Columns that hold a JSON object, such as `data`, are embedded verbatim.
 struct Columns<'r>(&'r Row<'r>);
 
 impl Serialize for Columns<'_> {

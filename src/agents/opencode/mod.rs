@@ -1,5 +1,5 @@
 //! OpenCode: one SQLite database whose rows change in place. Each session's rows are exported as a
-//! document, which is what is kept and read. Older versions had a file for each row.
+//! document, which is stored and parsed. Older versions had a file for each row.
 
 mod database;
 mod rows;
@@ -39,7 +39,7 @@ impl Agent for OpenCode {
         [Some(data.as_path()), elsewhere].into_iter().flatten().map(Path::to_owned).collect()
     }
 
-    /// Its other folders hold checkouts and git objects, or are one per message.
+    /// The other folders hold checkouts or git objects, or are too many to watch (one per message).
     fn enters(&self, folder: &Path) -> bool {
         matches!(components(folder)[..], [] | ["storage"] | ["storage", "session"] | ["storage", "session", _])
     }
@@ -57,11 +57,12 @@ impl Agent for OpenCode {
             }
             _ => return None,
         };
-        // An upgrade copies the files into the database, and leaves them behind.
+        // The database outranks `storage`, since an upgrade copies those files into it and leaves them
+        // in place.
         if name.ends_with(EXPORT_EXTENSION) {
             return Some(Source { rank: 1, ..Source::new(name, Shape::Document) });
         }
-        // `OPENCODE_DB` may give it any name. Another program's database has no parts.
+        // `OPENCODE_DB` can give the database any name. An unrelated database yields no sessions.
         matches!(file.extension()?.to_str()?, "db" | "sqlite" | "sqlite3")
             .then(|| Source::new(name, Shape::Container(&database::DATABASE)))
     }

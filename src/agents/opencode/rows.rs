@@ -27,12 +27,12 @@ pub(super) struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// 1.x marks a fork in its title alone.
+    /// 1.x marks a fork only in its title.
     pub fn is_fork(&self) -> bool {
         self.fork_session_id.text().is_some() || self.title.or_empty().contains(" (fork #")
     }
 
-    fn counts_reasoning_apart(&self) -> bool {
+    fn output_excludes_reasoning(&self) -> bool {
         let numbers: Result<Vec<u32>, _> = self.version.or_empty().split('.').map(str::parse).collect();
         numbers.map_or(true, |numbers| numbers[..] >= [1, 3, 16][..])
     }
@@ -187,8 +187,8 @@ impl Counts {
         let Cache { read, write } = self.cache.unwrap_or_default();
         let counts = [self.input, self.output, read, write];
         let sum: u64 = counts.iter().map(|count| u64::from(count.unwrap_or(0))).sum();
-        let is_apart = self.total.map_or_else(|| session.counts_reasoning_apart(), |total| total != sum);
-        let reasoning = self.reasoning.filter(|_| is_apart).unwrap_or(0);
+        let is_separate = self.total.map_or_else(|| session.output_excludes_reasoning(), |total| total != sum);
+        let reasoning = self.reasoning.filter(|_| is_separate).unwrap_or(0);
         (sum > 0 || reasoning > 0).then(|| Tokens {
             input: *self.input,
             output: self.output.map(|output| output.saturating_add(reasoning)),

@@ -1,7 +1,7 @@
 //! Reads the export of a session.
 //!
-//! Keys are made from the message's id and not the part's, because 2.x folds parts into their
-//! message, and an upgrade must not double what the archive has.
+//! Keys use the message's id and not the part's. 2.x merges parts into their message, and an upgrade
+//! must not duplicate stored records.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
 #[derive(Serialize, Deserialize)]
 pub(super) enum Export {
     OfRows,
-    /// Of files that a database may have taken over since.
+    /// Exported from `storage` files, which a database may since have replaced.
     OfFiles,
 }
 
@@ -33,7 +33,7 @@ impl Reader for Export {
         for entry in messages {
             read_message(&session, entry, out);
         }
-        // The rows of an undo stay until the next prompt, and are deleted then.
+        // OpenCode keeps undone rows until the next prompt, and then deletes them.
         if let Some(message) = session.revert.as_ref().and_then(|revert| revert.message.text()) {
             out.set_offset(text.len() as u64);
             out.undo(Undo::FromRecord(key("text", message, 0)));
@@ -42,9 +42,9 @@ impl Reader for Export {
     }
 }
 
-/// `place` counts the message's pieces of this kind.
-fn key(kind: &str, message: &str, place: usize) -> Key {
-    Key::local(&[kind, message, &place.to_string()])
+/// `position` is the index among the message's pieces of this kind.
+fn key(kind: &str, message: &str, position: usize) -> Key {
+    Key::local(&[kind, message, &position.to_string()])
 }
 
 fn describe(session: &Session, rank: TitleRank, out: &mut Output) {
@@ -81,7 +81,7 @@ fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output
             context.reply(&data, pieces, out);
             if !inherited {
                 out.active_at(times.completed.0);
-                context.account(&data, times.completed.0.is_some(), out);
+                context.finish_reply(&data, times.completed.0.is_some(), out);
             }
         }
         "synthetic" | "system" => {
@@ -109,8 +109,8 @@ struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn message(&self, kind: &str, place: usize, role: Role, text: impl Into<String>) -> Message {
-        let message = Message::new(key(kind, self.id, place), role, self.at.0, text);
+    fn message(&self, kind: &str, position: usize, role: Role, text: impl Into<String>) -> Message {
+        let message = Message::new(key(kind, self.id, position), role, self.at.0, text);
         Message { inherited: self.inherited, ..message }
     }
 
@@ -133,14 +133,14 @@ impl Context<'_> {
     }
 
     fn reply<'p>(&self, data: &Data, pieces: impl Iterator<Item = Piece<'p>>, out: &mut Output) {
-        let mut places = HashMap::<String, usize>::new();
+        let mut positions = HashMap::<String, usize>::new();
         for piece in pieces {
             let kind = piece.kind.or_empty();
-            let counter = places.entry(kind.to_owned()).or_default();
-            let place = std::mem::replace(counter, *counter + 1);
+            let counter = positions.entry(kind.to_owned()).or_default();
+            let position = std::mem::replace(counter, *counter + 1);
             let role = match kind {
                 "tool" => {
-                    let call = tools::call(key(kind, self.id, place), piece, self.at);
+                    let call = tools::call(key(kind, self.id, position), piece, self.at);
                     let response = Some(key("usage", self.id, 0));
                     out.call(Call { response, inherited: self.inherited, ..call });
                     continue;
@@ -150,23 +150,23 @@ impl Context<'_> {
                 "text" => Role::Assistant,
                 _ => continue,
             };
-            let message = self.message(kind, place, role, piece.text.or_empty());
+            let message = self.message(kind, position, role, piece.text.or_empty());
             let at = piece.time.and_then(|times| times.created.0).max(self.at.0);
             out.message(Message { at, model: data.model(), ..message });
         }
     }
 
-    /// A reply's tokens, and whether it ends the turn.
-    fn account(&self, data: &Data, is_complete: bool, out: &mut Output) {
+    /// Emits a reply's tokens, and the end of the turn if the reply ends it.
+    fn finish_reply(&self, data: &Data, is_complete: bool, out: &mut Output) {
         if let Some(tokens) = data.tokens.and_then(|counts| counts.tokens(self.session)) {
             let usage = Usage::new(key("usage", self.id, 0), self.at.0, data.model(), tokens);
             out.usage(Usage { partial: !is_complete, ..usage });
         }
-        let goes_on = matches!(data.finish.or_empty(), "" | "tool-calls" | "unknown");
+        let continues = matches!(data.finish.or_empty(), "" | "tool-calls" | "unknown");
         match &data.error {
             Some(Lenient(Some(error))) if error.is_abort() => out.end_turn(Ending::Interrupted),
             Some(_) => out.end_turn(Ending::Failed),
-            None if goes_on || data.summary.is_true() => {}
+            None if continues || data.summary.is_true() => {}
             None => out.end_turn(Ending::Completed),
         }
     }

@@ -1,5 +1,5 @@
-//! The `storage` folder of versions before 1.2: a file per session, message and part. They are
-//! gathered into the document that a database's rows make, with each file as a row's `data`.
+//! The `storage` folder of versions before 1.2, with a file per session, message and part. A session
+//! is exported in the same format as from the database, with each file as a row's `data`.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::agents::common::{Lenient, is_plain_name};
 use crate::model::{Container, Digest, Part, Snapshot};
 
 /// How many of a session's last messages are checked for changes in place.
-const OPEN_MESSAGES: usize = 4;
+const CHECKED_MESSAGES: usize = 4;
 
 /// The container of one session. Only the session's own file is watched, since there is a folder
 /// for every message.
@@ -51,8 +51,8 @@ fn storage_and_id(file: &Path) -> Option<(&Path, &str)> {
     file.ancestors().nth(3).zip(file.file_stem()?.to_str())
 }
 
-/// The ids and paths of the files in a folder. Ids rise with time.
-fn listed(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+/// The ids and paths of the files in a folder, oldest first. Ids sort by time.
+fn list_json_files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
@@ -74,11 +74,11 @@ fn listed(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
 
 fn part(file: &Path) -> Option<Part> {
     let (storage, id) = storage_and_id(file)?;
-    // A folder that cannot be listed is reported when the session is gathered.
-    let messages = listed(&storage.join("message").join(id)).unwrap_or_default();
-    let open = &messages[messages.len().saturating_sub(OPEN_MESSAGES)..];
-    let parts = open.iter().flat_map(|(id, _)| listed(&storage.join("part").join(id))).flatten();
-    let files = open.iter().cloned().chain(parts).map(|(_, path)| path).chain([file.to_owned()]);
+    // An error in listing is ignored here, since `gather` reports it.
+    let messages = list_json_files(&storage.join("message").join(id)).unwrap_or_default();
+    let last = &messages[messages.len().saturating_sub(CHECKED_MESSAGES)..];
+    let parts = last.iter().flat_map(|(id, _)| list_json_files(&storage.join("part").join(id))).flatten();
+    let files = last.iter().cloned().chain(parts).map(|(_, path)| path).chain([file.to_owned()]);
     let version = files
         .flat_map(fs::metadata)
         .flat_map(|file| [file.size().cast_signed(), file.ctime(), file.ctime_nsec()])
@@ -109,13 +109,13 @@ impl Row {
         let bytes = fs::read(path)?;
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}');
-        // What is not JSON is kept as a string, which the reader reports.
+        // Invalid JSON is stored as a string, which the reader reports as damaged.
         let data = serde_json::from_str(text).or_else(|_| serde_json::value::to_raw_value(text))?;
         Ok(Self { id, data })
     }
 }
 
-/// A session's file, with its fields under the names of the columns that they became.
+/// The fields of a session's file, renamed to the database's column names.
 #[derive(Deserialize, Serialize)]
 struct Columns<'a> {
     #[serde(borrow, rename(deserialize = "parentID"))]
@@ -143,8 +143,8 @@ fn gather(file: &Path) -> io::Result<Vec<u8>> {
     let columns: Columns =
         serde_json::from_str(file.data.get()).map_err(|_| io::Error::other("it is not a whole JSON object"))?;
     let mut messages = Vec::new();
-    for message in listed(&storage.join("message").join(id))? {
-        let parts = listed(&storage.join("part").join(&message.0))?.into_iter().map(Row::read);
+    for message in list_json_files(&storage.join("message").join(id))? {
+        let parts = list_json_files(&storage.join("part").join(&message.0))?.into_iter().map(Row::read);
         messages.push(Entry { parts: parts.collect::<Result<_, _>>()?, row: Row::read(message)? });
     }
     let time_created = columns.time.and_then(|times| times.created.millis());

@@ -24,7 +24,7 @@ pub(super) fn call(key: Key, mut piece: Piece, message_at: Time) -> Call {
     let exit_code = state.metadata.and_then(|metadata| *metadata.exit);
     let outcome = match state.status.or_empty() {
         "completed" => {
-            // OpenCode answers a call to a tool that it lacks by running one of this name.
+            // OpenCode turns a call to an unknown tool into a successful call to `invalid`.
             let status = if piece.tool() == "invalid" { CallStatus::Error } else { status_of_exit(exit_code) };
             Some((status, state.output.0.map_or_else(|| state.content.into_text(), String::from)))
         }

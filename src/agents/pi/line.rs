@@ -12,7 +12,7 @@ use crate::model::Tokens;
 pub(super) struct Line<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Lenient<Str<'a>>,
-    /// The session's in the header. An entry gets one only when its file is migrated.
+    /// In the header, the session's id. Entries of old files have none until the file is migrated.
     pub id: Lenient<Str<'a>>,
     pub timestamp: Time,
     pub cwd: Lenient<Str<'a>>,
@@ -99,7 +99,7 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    /// `None` for the zeros of a request that broke off before anything was counted.
+    /// `None` if all counts are zero, as after a request that was aborted early.
     pub fn tokens(&self) -> Option<Tokens> {
         let counts = [self.input, self.output, self.cache_read, self.cache_write];
         counts.iter().any(|count| count.unwrap_or(0) > 0).then_some(Tokens {

@@ -1,4 +1,4 @@
-//! Reads a session. Every branch stays, since a person can go back to any of them.
+//! Reads a session. All branches are kept, since the user can return to any of them.
 
 use std::path::Path;
 
@@ -12,14 +12,16 @@ use crate::model::{CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, 
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct SessionReader {
-    /// For a file whose first line is not the header.
+    /// The session id to use if the first line is not the header.
     id_in_name: String,
     session: Option<SessionRef>,
     model: Option<String>,
     calls: OpenCalls,
-    instant: Option<Timestamp>,
-    /// The content and id of the entries of that instant.
-    of_instant: Recent<(Digest, Option<Digest>)>,
+    #[serde(rename = "instant")]
+    last_time: Option<Timestamp>,
+    /// The content hash and id of each entry with the time `last_time`.
+    #[serde(rename = "of_instant")]
+    entries_at_last_time: Recent<(Digest, Option<Digest>)>,
 }
 
 impl Reader for SessionReader {
@@ -44,8 +46,8 @@ impl Reader for SessionReader {
                 let content = std::mem::take(&mut line.content);
                 let text = line.summary.owned().unwrap_or_else(|| content.into_text());
                 let item = self.item(&line, line.timestamp.0, Digest::of("context").and(&text));
-                item.say(Role::System, text, out);
-                spend(&item.by(self.model.clone()), &line.usage, false, out);
+                item.emit_message(Role::System, text, out);
+                report_usage(&item.with_model(self.model.clone()), &line.usage, false, out);
             }
             "model_change" | "thinking_level_change" | "custom" | "label" => {}
             // Oh My Pi's settings.
@@ -64,7 +66,7 @@ impl SessionReader {
     fn message(&mut self, line: &Line, body: &Body, out: &mut Output) -> Result<(), Unreadable> {
         let (role, text) = (body.role.or_empty(), body.text());
         let at = line.timestamp.0.or(body.timestamp.0);
-        // A migration renames roles.
+        // The key does not use the exact role, since a migration renames roles.
         let side = if role == "assistant" { "reply" } else { "message" };
         let content = match role {
             "toolResult" => Digest::of("result").and(body.tool_call_id.or_empty()),
@@ -73,18 +75,18 @@ impl SessionReader {
         let content = body.calls().fold(content, |content, call| content.and(call.id.or_empty()));
         let item = self.item(line, at, content.and_number(body.timestamp.millis()));
         match role {
-            "user" => item.say(Role::User, text, out),
-            "assistant" => self.reply(&item.by(body.model.owned()), body, text, out),
+            "user" => item.emit_message(Role::User, text, out),
+            "assistant" => self.reply(&item.with_model(body.model.owned()), body, text, out),
             "toolResult" => {
                 out.result(self.result(at, body, text));
-                spend(&item, if body.usage.is_some() { &body.usage } else { &line.usage }, false, out);
+                report_usage(&item, if body.usage.is_some() { &body.usage } else { &line.usage }, false, out);
             }
             "bashExecution" => {
-                item.say(Role::Command, format!("!{}", body.command.or_empty()), out);
-                item.part("output").say(Role::System, body.output.or_empty(), out);
+                item.emit_message(Role::Command, format!("!{}", body.command.or_empty()), out);
+                item.part("output").emit_message(Role::System, body.output.or_empty(), out);
             }
             "custom" | "hookMessage" | "developer" | "fileMention" => {
-                item.say(Role::System, text, out);
+                item.emit_message(Role::System, text, out);
             }
             other => return Err(Unreadable::Unknown(format!("message/{other}"))),
         }
@@ -93,22 +95,22 @@ impl SessionReader {
 
     fn reply(&mut self, item: &Item, body: &Body, text: String, out: &mut Output) {
         self.model.clone_from(&item.model);
-        item.say(Role::Thinking, body.thinking(), out);
-        item.say(Role::Assistant, text, out);
+        item.emit_message(Role::Thinking, body.thinking(), out);
+        item.emit_message(Role::Assistant, text, out);
         for block in body.calls() {
             let name = block.name.or_empty();
             let call = item.call(block.id.text(), name, kind(name), block.arguments.clone());
             self.calls.open(&call);
             out.call(call);
         }
-        item.part("error").say(Role::System, body.error_message.or_empty(), out);
+        item.part("error").emit_message(Role::System, body.error_message.or_empty(), out);
         let ending = match body.stop_reason.or_empty() {
             "stop" | "length" if body.calls().next().is_none() => Some(Ending::Completed),
             "aborted" => Some(Ending::Interrupted),
             "error" => Some(Ending::Failed),
             _ => None,
         };
-        spend(item, &body.usage, ending.is_some_and(|it| it != Ending::Completed), out);
+        report_usage(item, &body.usage, ending.is_some_and(|it| it != Ending::Completed), out);
         if let Some(ending) = ending {
             out.end_turn(ending);
         }
@@ -116,25 +118,26 @@ impl SessionReader {
 
     fn result(&mut self, at: Option<Timestamp>, body: &Body, text: String) -> CallResult {
         let key = self.calls.close(body.tool_call_id.text().unwrap_or(body.tool_name.or_empty()));
-        let verdict = text.lines().next_back().unwrap_or_default();
-        let (status, exit_code) = match verdict {
+        let last_line = text.lines().next_back().unwrap_or_default();
+        let (status, exit_code) = match last_line {
             _ if !body.is_error.is_true() => (CallStatus::Ok, None),
             "Command aborted" | "Operation aborted" => (CallStatus::Cancelled, None),
-            _ => (CallStatus::Error, exit_code_on_line(verdict, "Command exited with code")),
+            _ => (CallStatus::Error, exit_code_on_line(last_line, "Command exited with code")),
         };
         CallResult { key, at, status, exit_code, text: Some(text) }
     }
 
-    /// An entry is known by its time and content, which forks copy and migrations keep. Its id is
-    /// short and comes late, so it serves only to tell a twin of the same instant from a repeat.
+    /// An entry's key is its time and content, which forks and migrations preserve. Its id is short
+    /// and old files have none, so the id only distinguishes two equal entries with the same time from
+    /// a repeated line.
     fn item(&mut self, line: &Line, at: Option<Timestamp>, content: Digest) -> Item {
-        if std::mem::replace(&mut self.instant, at) != at {
-            self.of_instant = Recent::default();
+        if std::mem::replace(&mut self.last_time, at) != at {
+            self.entries_at_last_time = Recent::default();
         }
         let entry = (content, line.id.text().map(Digest::of));
-        let twins = self.of_instant.iter().filter(|(earlier, _)| *earlier == content);
-        let occurrence = twins.take_while(|twin| entry.1.is_none() || **twin != entry).count();
-        self.of_instant.push(entry);
+        let equal_entries = self.entries_at_last_time.iter().filter(|(earlier, _)| *earlier == content);
+        let occurrence = equal_entries.take_while(|earlier| entry.1.is_none() || **earlier != entry).count();
+        self.entries_at_last_time.push(entry);
         let digest = content.and_number(occurrence as i64);
         let key = match at {
             Some(at) => Key::Global(digest.and_number(at.as_millisecond())),
@@ -159,7 +162,7 @@ fn describe(line: &Line, out: &mut Output) {
     ]);
 }
 
-fn spend(item: &Item, counts: &Option<Counts>, partial: bool, out: &mut Output) {
+fn report_usage(item: &Item, counts: &Option<Counts>, partial: bool, out: &mut Output) {
     if let Some(tokens) = counts.as_ref().and_then(Counts::tokens) {
         out.usage(Usage { partial, ..item.usage(tokens) });
     }

@@ -16,7 +16,7 @@ pub(super) struct ChatReader {
     session: Option<SessionRef>,
     is_subagent: bool,
     calls: OpenCalls,
-    /// The parent and the offset of each prompt, since a rewind names only the line that it keeps.
+    /// The parent uuid and offset of each prompt. A rewind names only the last line that it keeps.
     prompts: Recent<(Digest, u64)>,
 }
 
@@ -42,7 +42,7 @@ impl Reader for ChatReader {
         let item = Item::new(key, line.timestamp.0);
         match line.kind.or_empty() {
             "user" => self.prompt(&item, &line, &parts, &payload, out),
-            "assistant" => self.reply(&item.by(line.model.owned()), &line, &parts, out),
+            "assistant" => self.reply(&item.with_model(line.model.owned()), &line, &parts, out),
             "tool_result" => self.results(line, &parts, out),
             "system" => self.system(&item, &line, &payload, out),
             other => return Err(Unreadable::Unknown(other.to_owned())),
@@ -69,25 +69,25 @@ impl ChatReader {
         if let Some(origin) = &*line.forked_from {
             out.fact(Fact::Forked { from: origin.session_id.text().map(SessionRef::new), at: None });
         }
-        locate(line, out);
+        report_cwd_and_branch(line, out);
     }
 
     fn prompt(&mut self, item: &Item, line: &Line, parts: &Parts, payload: &Payload, out: &mut Output) {
-        locate(line, out);
+        report_cwd_and_branch(line, out);
         if !matches!(line.subtype.text(), None | Some("mid_turn_user_message")) {
-            return item.say(Role::System, join(parts.pieces()), out);
+            return item.emit_message(Role::System, join(parts.pieces()), out);
         }
         self.prompts.push((Digest::of(line.parent_uuid.or_empty()), out.offset()));
         let text = payload.display_text.owned().unwrap_or_else(|| join(parts.pieces()));
-        item.say(if self.is_subagent { Role::Task } else { Role::User }, text, out);
+        item.emit_message(if self.is_subagent { Role::Task } else { Role::User }, text, out);
     }
 
     fn reply(&mut self, item: &Item, line: &Line, parts: &Parts, out: &mut Output) {
         let text = join(parts.pieces());
-        // A subagent's response may go on in the next line.
+        // A subagent's response may continue on the next line.
         let mut ends_turn = !self.is_subagent && !text.is_empty();
-        item.say(Role::Thinking, parts.reasoning(), out);
-        item.say(Role::Assistant, text, out);
+        item.emit_message(Role::Thinking, parts.reasoning(), out);
+        item.emit_message(Role::Assistant, text, out);
         for call in parts.blocks().iter().filter_map(|part| part.function_call.as_ref()) {
             let name = call.name.or_empty();
             let call = item.call(call.id.text(), name, genai::kind(name), call.args.clone());
@@ -109,24 +109,24 @@ impl ChatReader {
         for response in parts.responses() {
             let tool = response.name.or_empty();
             let id = response.id.text().or(outcome.call_id.text());
-            let is_described = outcome.call_id.text().is_none_or(|own| Some(own) == id);
-            let status = if is_described { outcome.status.or_empty() } else { "" };
+            let has_status = outcome.call_id.text().is_none_or(|own| Some(own) == id);
+            let status = if has_status { outcome.status.or_empty() } else { "" };
             let key = self.calls.close(id.unwrap_or(tool));
             out.result(genai::result(key, line.timestamp.0, tool, status, Some(response)));
         }
     }
 
-    /// There are dozens of subtypes and more with each release, so an unknown one is no problem.
+    /// Unknown subtypes are ignored, since there are dozens and each release adds more.
     fn system(&mut self, item: &Item, line: &Line, payload: &Payload, out: &mut Output) {
         match line.subtype.or_empty() {
             "custom_title" => out.title(TitleRank::Chosen, payload.custom_title.owned()),
             "parent_session" => out.facts([payload.parent_session_id.text().map(SessionRef::new).map(Fact::Parent)]),
             "slash_command" if payload.phase.text() != Some("result") => {
-                item.say(Role::Command, payload.raw_command.or_empty(), out);
+                item.emit_message(Role::Command, payload.raw_command.or_empty(), out);
             }
             "chat_compression" => {
                 let summary = payload.compressed_history.items().next().map(|first| join(first.parts.pieces()));
-                item.say(Role::System, compaction_text(&summary.unwrap_or_default()), out);
+                item.emit_message(Role::System, compaction_text(&summary.unwrap_or_default()), out);
             }
             "rewind" => self.rewind(Digest::of(line.parent_uuid.or_empty()), out),
             _ => {}
@@ -142,6 +142,6 @@ impl ChatReader {
     }
 }
 
-fn locate(line: &Line, out: &mut Output) {
+fn report_cwd_and_branch(line: &Line, out: &mut Output) {
     out.facts([line.cwd.owned().map(Fact::Cwd), line.git_branch.owned().map(Fact::Branch)]);
 }

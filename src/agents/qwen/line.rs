@@ -15,7 +15,7 @@ pub(super) struct Line<'a> {
     pub uuid: Lenient<Str<'a>>,
     pub parent_uuid: Lenient<Str<'a>>,
     pub timestamp: Time,
-    /// In a subagent's log, the parent's.
+    /// In a subagent's log, this is the parent's id.
     pub session_id: Lenient<Str<'a>>,
     pub agent_id: Lenient<Str<'a>>,
     pub forked_from: Lenient<Origin<'a>>,
@@ -73,7 +73,8 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    /// Back ends differ on whether the candidates include reasoning. The total always does.
+    /// Output is the total minus the prompt. Only some back ends include reasoning in the candidates
+    /// count, but all include it in the total.
     pub fn tokens(&self) -> Tokens {
         let (prompt, cached) = (*self.prompt_token_count, *self.cached_content_token_count);
         let rest = self.total_token_count.zip(prompt).and_then(|(all, prompt)| all.checked_sub(prompt));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::common::{Lenient, Str, components, lies_along};
+use super::common::{Lenient, Str, components, matches_layout};
 use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
 use crate::model::{Repeats, SessionRef, Shape, Source, TitleRank};
 use chat::ChatReader;
@@ -34,7 +34,8 @@ impl Agent for Qwen {
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        lies_along(folder, &["projects", "*", "chats"]) || lies_along(folder, &["projects", "*", "subagents", "*"])
+        matches_layout(folder, &["projects", "*", "chats"])
+            || matches_layout(folder, &["projects", "*", "subagents", "*"])
     }
 
     fn source(&self, file: &Path) -> Option<Source> {
@@ -58,7 +59,7 @@ impl Agent for Qwen {
     }
 }
 
-/// Reads the description that lies beside a subagent's log.
+/// Reads the `.meta.json` beside a subagent's log.
 #[derive(Serialize, Deserialize)]
 struct MetaReader {
     parent: String,

@@ -1,4 +1,4 @@
-//! A call in a task. It has no id: what follows it, up to the next call, is its outcome.
+//! A tool call in a task. It has no id, so the entries up to the next call are taken as its result.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ pub(super) fn is_call(entry: &Entry) -> bool {
     matches!(entry.kind(), "tool" | "command" | "use_mcp_server")
 }
 
-/// What an entry says against the call before it.
+/// The failure that an entry reports for the preceding call, if any.
 pub(super) fn failure(entry: &Entry) -> Option<CallStatus> {
     match entry.kind() {
         "error" | "diff_error" => Some(CallStatus::Error),
@@ -20,16 +20,16 @@ pub(super) fn failure(entry: &Entry) -> Option<CallStatus> {
 }
 
 /// What came after a call.
-pub(super) struct Sequel<'a> {
-    /// Up to the next call or request.
+pub(super) struct Following<'a> {
+    /// The entries up to the next call or request.
     pub entries: &'a [Entry<'a>],
-    /// Another call or request did come.
+    /// Another call or request follows, so no more entries will be added.
     pub is_closed: bool,
-    /// The request that told the model of this call and of no other.
+    /// The next request, if it reports the result of this call only.
     pub report: Option<&'a Request>,
 }
 
-pub(super) fn call(response: &Item, key: Key, entry: &Entry, sequel: &Sequel) -> Call {
+pub(super) fn call(response: &Item, key: Key, entry: &Entry, following: &Following) -> Call {
     let text = entry.text.or_empty();
     let mut input = match entry.kind() {
         "command" => json!({ "command": text.trim_end_matches("REQ_APP") }),
@@ -38,13 +38,13 @@ pub(super) fn call(response: &Item, key: Key, entry: &Entry, sequel: &Sequel) ->
     let name = input["tool"].as_str().or(input["toolName"].as_str());
     let name = name.unwrap_or(entry.kind()).to_owned();
     let kind = if entry.kind() == "use_mcp_server" { CallKind::Other } else { kind(&name) };
-    // The `content` of an edit is what to write, but that of a search is what was found.
+    // In a search, `content` is the result and not part of the input. In an edit it is the text to write.
     let found = input.as_object_mut().filter(|_| kind == CallKind::Search);
     let found = found.and_then(|input| input.remove("content"));
-    let result = result(key, entry, kind, found.as_ref().and_then(Value::as_str), sequel);
-    let address = input["path"].as_str().filter(|_| kind == CallKind::Web).map(str::to_owned);
+    let result = result(key, entry, kind, found.as_ref().and_then(Value::as_str), following);
+    let url = input["path"].as_str().filter(|_| kind == CallKind::Web).map(str::to_owned);
     let call = response.call(Some(""), &name, kind, Some(input));
-    Call { key, at: entry.ts.0, call_id: None, target: call.target.or(address), result, ..call }
+    Call { key, at: entry.ts.0, call_id: None, target: call.target.or(url), result, ..call }
 }
 
 fn kind(tool: &str) -> CallKind {
@@ -61,21 +61,23 @@ fn kind(tool: &str) -> CallKind {
     }
 }
 
-fn result(key: Key, call: &Entry, kind: CallKind, found: Option<&str>, sequel: &Sequel) -> Option<CallResult> {
+fn result(key: Key, call: &Entry, kind: CallKind, found: Option<&str>, following: &Following) -> Option<CallResult> {
     let is_output = |entry: &&Entry| {
         matches!(entry.kind(), "command_output" | "mcp_server_response" | "subtask_result") || failure(entry).is_some()
     };
-    let outputs = sequel.entries.iter().filter(is_output);
+    let outputs = following.entries.iter().filter(is_output);
     let last_output = outputs.clone().next_back();
-    let verdict = sequel.report.and_then(verdict).unwrap_or_default();
-    let exit_code = exit_code_after(&verdict.to_lowercase().replace(':', ""), "exit code");
+    let status_line = following.report.and_then(status_line).unwrap_or_default();
+    let exit_code = exit_code_after(&status_line.to_lowercase().replace(':', ""), "exit code");
     let exit_code = exit_code.filter(|_| kind == CallKind::Shell);
-    let was_resumed = sequel.entries.first().is_some_and(|next| next.kind() == "resume_task");
-    let status = match sequel.entries.iter().find_map(failure) {
+    let was_resumed = following.entries.first().is_some_and(|next| next.kind() == "resume_task");
+    let status = match following.entries.iter().find_map(failure) {
         Some(status) => status,
-        None if verdict.starts_with("The user denied") => CallStatus::Denied,
+        None if status_line.starts_with("The user denied") => CallStatus::Denied,
         None if was_resumed && last_output.is_none() && call.ask.is_some() => CallStatus::Cancelled,
-        None if sequel.is_closed || sequel.entries.iter().any(|it| !it.partial.is_true()) => status_of_exit(exit_code),
+        None if following.is_closed || following.entries.iter().any(|it| !it.partial.is_true()) => {
+            status_of_exit(exit_code)
+        }
         None => return None,
     };
     let text = join(found.into_iter().chain(outputs.map(|entry| entry.text.or_empty())));
@@ -83,8 +85,8 @@ fn result(key: Key, call: &Entry, kind: CallKind, found: Option<&str>, sequel: &
     Some(CallResult { key, at, status, exit_code, text })
 }
 
-/// The extension's own first line of a result, which is where a refusal or an exit code shows.
-fn verdict(report: &Request) -> Option<&str> {
+/// The first line of a result. The extension writes it, and it holds any refusal or exit code.
+fn status_line(report: &Request) -> Option<&str> {
     let (_, result) = report.request.text()?.split_once("] Result:")?;
     result.trim_start().lines().next()
 }

@@ -14,7 +14,7 @@ pub(super) struct Entry<'a> {
     pub say: Lenient<Str<'a>>,
     pub ask: Lenient<Str<'a>>,
     pub text: Lenient<Str<'a>>,
-    /// Still streaming, or cut off while it was.
+    /// The entry is still streaming, or was interrupted while streaming.
     pub partial: Lenient<bool>,
     images: Lenient<Vec<Lenient<Str<'a>>>>,
     model_info: Lenient<Model<'a>>,
@@ -34,7 +34,7 @@ struct Model<'a> {
     model_id: Lenient<Str<'a>>,
 }
 
-/// The JSON in the text of an `api_req_started`, which gets its counts when the response is over.
+/// The JSON in the text of an `api_req_started`. The counts are added when the response ends.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Request {
@@ -72,7 +72,7 @@ impl Entry<'_> {
         join(self.text.owned().into_iter().chain(images))
     }
 
-    /// What the model said to the person, if this is any of it.
+    /// The entry's text, if it is a reply to the user.
     pub fn prose(&self) -> Option<String> {
         let text = self.text.text()?;
         match self.kind() {
@@ -88,8 +88,9 @@ impl Entry<'_> {
 
     /// The summary, which may be empty, if this is one of Roo's compactions.
     pub fn compaction(&self) -> Option<&str> {
-        let is_one = matches!(self.kind(), "condense_context" | "sliding_window_truncation") && !self.partial.is_true();
-        is_one.then(|| self.context_condense.as_ref().map_or("", |it| it.summary.or_empty()))
+        let is_compaction =
+            matches!(self.kind(), "condense_context" | "sliding_window_truncation") && !self.partial.is_true();
+        is_compaction.then(|| self.context_condense.as_ref().map_or("", |it| it.summary.or_empty()))
     }
 
     pub fn request(&self) -> Option<Request> {
@@ -102,7 +103,8 @@ impl Request {
     pub fn tokens(&self, extension: Extension) -> Option<Tokens> {
         let (cache_read, cache_write) = (*self.cache_reads, *self.cache_writes);
         let cached = cache_read.unwrap_or(0).saturating_add(cache_write.unwrap_or(0));
-        // Roo has come to include cached tokens. A count below them is from before that.
+        // Newer Roo versions include cached tokens in the input. An input below the cached count is
+        // from an older version.
         let included = if extension == Extension::Roo { cached } else { 0 };
         let input = self.tokens_in.map(|input| input.checked_sub(included).unwrap_or(input));
         let output = *self.tokens_out;

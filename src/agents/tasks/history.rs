@@ -18,7 +18,7 @@ struct Description<'a> {
 }
 
 impl Description<'_> {
-    fn tell(&self, out: &mut Output) {
+    fn report_facts(&self, out: &mut Output) {
         let cwd = self.cwd_on_task_initialization.owned().or(self.workspace.owned());
         let parent = self.parent_task_id.text().map(|id| Fact::Parent(SessionRef::new(id)));
         out.facts([cwd.map(Fact::Cwd), parent]);
@@ -34,7 +34,7 @@ impl Reader for IndexReader {
         for task in tasks.into_iter().filter_map(|task| task.0) {
             if let Some(id) = task.id.text() {
                 out.enter(&SessionRef::new(id));
-                task.tell(out);
+                task.report_facts(out);
             }
         }
         Ok(())
@@ -50,16 +50,16 @@ impl Reader for ItemReader {
     }
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
-        serde_json::from_str::<Description>(text)?.tell(out);
+        serde_json::from_str::<Description>(text)?.report_facts(out);
         Ok(())
     }
 }
 
-/// Only checks that a document is whole, so that half of one never replaces the last.
+/// Only checks that a document is complete, so that a half-written one never replaces the stored version.
 #[derive(Serialize, Deserialize)]
-pub(super) struct KeptReader(pub SessionRef);
+pub(super) struct StoreOnlyReader(pub SessionRef);
 
-impl Reader for KeptReader {
+impl Reader for StoreOnlyReader {
     fn session(&self) -> Option<SessionRef> {
         Some(self.0.clone())
     }

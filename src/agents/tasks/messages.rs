@@ -1,12 +1,12 @@
 //! Reads `ui_messages.json`.
 //!
-//! Entries change as they stream and positions are used again after a checkpoint is restored, so
-//! an entry is known by its time and kind.
+//! An entry's key is its time and kind. Its text changes while it streams, and its index is reused
+//! after a checkpoint is restored.
 
 use serde::{Deserialize, Serialize};
 
 use super::Extension;
-use super::call::{self, Sequel};
+use super::call::{self, Following};
 use super::entry::{Entry, Request};
 use crate::agents::common::{Item, Lenient, Occurrences, compaction_text, element, join};
 use crate::agents::{Output, Reader, Unreadable};
@@ -35,7 +35,7 @@ impl Reader for MessagesReader {
         let mut task = Task { extension: self.extension, keys: Occurrences::default(), out };
         let entries = match &entries[..] {
             [first, rest @ ..] if matches!(first.kind(), "task" | "text") => {
-                task.item(first).say(Role::User, first.text_and_images(), task.out);
+                task.item(first).emit_message(Role::User, first.text_and_images(), task.out);
                 rest
             }
             all => all,
@@ -62,14 +62,14 @@ impl Task<'_> {
         Item::new(self.keys.key(Digest::of(entry.kind()).and_number(entry.ts.millis())), entry.ts.0)
     }
 
-    /// One request to the model, and all that came of it before the `next`.
+    /// Reads one model request and all entries up to the `next` request.
     fn round(&mut self, entries: &[Entry], request: &Request, next: Option<&Request>) {
         let items: Vec<Item> = entries.iter().map(|entry| self.item(entry)).collect();
         let model = entries.iter().find_map(Entry::model).or_else(|| {
             let (_, editor) = request.request.text()?.rsplit_once("<environment_details>")?;
             element(editor, "model").map(str::to_owned)
         });
-        let response = items[0].clone().by(model);
+        let response = items[0].clone().with_model(model);
         let reply = Item { key: response.key.part("reply"), ..response.clone() };
         let out = &mut *self.out;
         if let Some(cwd) = request.cwd() {
@@ -79,32 +79,32 @@ impl Task<'_> {
             out.usage(Usage { partial: request.cancel_reason.is_some(), ..response.usage(tokens) });
         }
         let reasoning = entries.iter().filter(|entry| entry.kind() == "reasoning");
-        reply.say(Role::Thinking, join(reasoning.map(|entry| entry.text.or_empty())), out);
+        reply.emit_message(Role::Thinking, join(reasoning.map(|entry| entry.text.or_empty())), out);
 
-        // A call that is still streaming may yet be replaced by an entry of another time.
+        // A call that is still streaming is skipped, since an entry with another time may replace it.
         let is_call = |entry: &Entry| call::is_call(entry) && !entry.partial.is_true();
         let has_one_call = entries.iter().filter(|entry| is_call(entry)).count() == 1;
         let mut prose = Some(join(entries.iter().filter_map(Entry::prose)));
         let mut has_called = false;
         for (index, (entry, item)) in entries.iter().zip(items).enumerate() {
             if let Some(text) = prose.take_if(|_| entry.prose().is_some()) {
-                Item { at: item.at, ..reply.clone() }.say(Role::Assistant, text, out);
+                Item { at: item.at, ..reply.clone() }.emit_message(Role::Assistant, text, out);
             } else if is_call(entry) {
                 let rest = &entries[index + 1..];
                 let end = rest.iter().position(call::is_call);
-                let sequel = Sequel {
+                let following = Following {
                     entries: &rest[..end.unwrap_or(rest.len())],
                     is_closed: end.is_some() || next.is_some(),
                     report: next.filter(|_| has_one_call),
                 };
-                out.call(call::call(&response, item.key, entry, &sequel));
+                out.call(call::call(&response, item.key, entry, &following));
                 has_called = true;
             } else if entry.kind() == "user_feedback" {
-                item.say(Role::User, entry.text_and_images(), out);
+                item.emit_message(Role::User, entry.text_and_images(), out);
             } else if let Some(summary) = entry.compaction() {
-                item.say(Role::System, compaction_text(summary), out);
+                item.emit_message(Role::System, compaction_text(summary), out);
             } else if !has_called && call::failure(entry).is_some() {
-                item.say(Role::System, entry.text.or_empty(), out);
+                item.emit_message(Role::System, entry.text.or_empty(), out);
             }
             if let Some(ending) = ending(entry, request) {
                 out.end_turn(ending);
@@ -113,7 +113,7 @@ impl Task<'_> {
     }
 }
 
-/// Each of these waits for the person.
+/// These entries end a turn, since the extension then waits for the user.
 fn ending(entry: &Entry, request: &Request) -> Option<Ending> {
     match entry.kind() {
         _ if entry.partial.is_true() => None,

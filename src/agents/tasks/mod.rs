@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::common::components;
 use super::{Environment, Reader, resume};
 use crate::model::{SessionRef, Shape, Source};
-use history::{IndexReader, ItemReader, KeptReader};
+use history::{IndexReader, ItemReader, StoreOnlyReader};
 use messages::MessagesReader;
 
 const EDITORS: &[&str] = &["Code", "Code - Insiders", "VSCodium", "Cursor"];
-/// What lies beside the folders of tasks and sessions. `checkpoints` holds git repositories.
-const NEIGHBOURS: &[&str] = &["cache", "checkpoints", "db", "logs", "puppeteer", "settings", "workspaces"];
+/// Folders to skip beside those of tasks and sessions. `checkpoints` holds git repositories.
+const SKIPPED_FOLDERS: &[&str] = &["cache", "checkpoints", "db", "logs", "puppeteer", "settings", "workspaces"];
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Extension {
@@ -26,7 +26,7 @@ pub(super) enum Extension {
 }
 
 impl Extension {
-    /// Its storage in each editor on Linux and macOS, and in a remote server.
+    /// The extension's storage folder in each editor on Linux and macOS, and on a remote server.
     pub fn roots(self, environment: &Environment) -> Vec<PathBuf> {
         let id = match self {
             Self::Cline => "saoudrizwan.claude-dev",
@@ -44,16 +44,16 @@ impl Extension {
         match File::of(file).unwrap_or(File::Index) {
             File::Messages(task) => resume(saved, MessagesReader::new(self, task)),
             File::Item(task) => resume(saved, ItemReader(SessionRef::new(task))),
-            File::Kept(task) => resume(saved, KeptReader(SessionRef::new(task))),
+            File::StoreOnly(task) => resume(saved, StoreOnlyReader(SessionRef::new(task))),
             File::Index => resume(saved, IndexReader),
         }
     }
 }
 
-/// Below the extension's storage, or below a folder of tasks.
+/// `folder` is relative to the extension's storage folder or to a folder of tasks.
 pub(super) fn enters(folder: &Path) -> bool {
     match components(folder)[..] {
-        [name] => !NEIGHBOURS.contains(&name),
+        [name] => !SKIPPED_FOLDERS.contains(&name),
         [] | ["tasks", _] => true,
         _ => false,
     }
@@ -63,7 +63,7 @@ pub(super) fn source(file: &Path) -> Option<Source> {
     let name = |task| Some(format!("{task}/{}", file.file_name()?.to_str()?));
     Some(match File::of(file)? {
         File::Messages(task) => Source::new(name(task)?, Shape::Document),
-        File::Item(task) | File::Kept(task) => Source::companion(name(task)?, Shape::Document),
+        File::Item(task) | File::StoreOnly(task) => Source::companion(name(task)?, Shape::Document),
         File::Index => Source::companion("taskHistory.json", Shape::IndexDocument),
     })
 }
@@ -73,8 +73,8 @@ enum File<'a> {
     Messages(&'a str),
     /// Roo's description of one task.
     Item(&'a str),
-    /// Needed to resume the task, but the same conversation again.
-    Kept(&'a str),
+    /// Stored because resuming the task needs it. It repeats the conversation, so it yields no records.
+    StoreOnly(&'a str),
     /// Cline's descriptions of all tasks.
     Index,
 }
@@ -87,7 +87,7 @@ impl<'a> File<'a> {
             [.., task, "ui_messages.json"] => Some(Self::Messages(task)),
             [.., task, "history_item.json"] => Some(Self::Item(task)),
             [.., task, "api_conversation_history.json" | "context_history.json" | "task_metadata.json"] => {
-                Some(Self::Kept(task))
+                Some(Self::StoreOnly(task))
             }
             _ => None,
         }
