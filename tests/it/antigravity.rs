@@ -32,7 +32,7 @@ fn with(mut step: Value, field: &str, value: impl Into<Value>) -> Value {
 }
 
 #[test]
-fn sessions_are_described_by_several_files() {
+fn session_metadata_comes_from_several_files() {
     assert_eq!(
         fixtures::synced("antigravity").rows("SELECT id, parent_id, cwd, title FROM sessions ORDER BY 1"),
         [format!("{MAIN}|NULL|/srv/harbour|Tide Table Offset"), format!("{CHILD}|{MAIN}|/srv/tide gauge|Gauge check")]
@@ -101,7 +101,7 @@ fn the_full_log_wins_when_it_comes_later() {
 }
 
 #[test]
-fn logs_that_were_emptied_at_different_times_add_up() {
+fn logs_that_were_emptied_at_different_times_are_merged() {
     let steps = [prompt(0, "a"), reply(1, "b"), prompt(2, "c"), reply(3, "d"), prompt(4, "e")];
     let home = Home::new();
     write(&home.join(log(MAIN, "transcript_full")), lines(&steps[..2]));
@@ -113,9 +113,9 @@ fn logs_that_were_emptied_at_different_times_add_up() {
 }
 
 #[test]
-fn steps_that_are_repeated_word_for_word_stand_once() {
-    let paid = |index, text| with(reply(index, text), "output_tokens", 5);
-    let steps = [prompt(0, "a"), paid(1, "b"), prompt(2, "c"), paid(3, "d")];
+fn repeated_steps_are_stored_once() {
+    let with_tokens = |index, text| with(reply(index, text), "output_tokens", 5);
+    let steps = [prompt(0, "a"), with_tokens(1, "b"), prompt(2, "c"), with_tokens(3, "d")];
     let log_lines =
         [lines(&steps), lines(&steps[..2]), lines(&[with(prompt(2, "e"), "created_at", "2026-03-02T09:00:00Z")])];
     for at_once in [true, false] {
@@ -152,7 +152,7 @@ fn a_background_command_gets_its_outcome_later() {
 }
 
 #[test]
-fn small_files_give_titles_directories_and_parents() {
+fn companion_files_give_titles_directories_and_parents() {
     let home = Home::new();
     for id in [MAIN, CHILD] {
         write(&home.join(log(id, "transcript")), lines(&[prompt(0, "Go")]));

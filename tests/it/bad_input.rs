@@ -1,4 +1,4 @@
-//! Damaged, odd and enormous input costs only itself, and is accounted for.
+//! Damaged, unusual and very large input is reported, and does not affect other data.
 
 use std::fs;
 use std::io::Write;
@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::support::{Claude, Codex, Home, Run, Views, append, can_unshare, write};
 
 #[test]
-fn a_bad_line_costs_only_itself_and_status_says_where_it_is() {
+fn a_bad_line_is_skipped_and_status_gives_its_line_number() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let path = claude.path(&home);
     let torn = claude.prompt("torn")[..60].to_owned() + "\n";
@@ -68,7 +68,7 @@ fn objects_that_share_a_line_are_all_read() {
 }
 
 #[test]
-fn a_record_that_follows_a_torn_one_and_its_nuls_is_read() {
+fn a_record_after_a_truncated_one_and_nul_padding_is_read() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     write(&claude.path(&home), [&claude.prompt("torn")[..50], "\0\0\0", &claude.prompt("whole")].concat());
     assert_eq!(home.sync()["damaged_lines"], 1);
@@ -118,7 +118,7 @@ fn an_argument_that_cannot_be_parsed_is_kept_as_text() {
 }
 
 #[test]
-fn a_count_out_of_range_costs_only_itself() {
+fn a_count_out_of_range_does_not_affect_other_fields() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     write(&claude.path(&home), claude.reply("Done.").replace(r#""output_tokens":5"#, r#""output_tokens":1e999999"#));
     home.sync();
@@ -181,7 +181,7 @@ fn a_line_past_the_limit_is_kept_but_not_parsed() {
 }
 
 #[test]
-fn a_bad_file_costs_only_itself_and_is_left_alone_until_it_changes() {
+fn a_bad_file_is_skipped_until_it_changes() {
     let (home, mut codex) = (Home::new(), Codex::new(1));
     Claude::new("s1").say(&home, "fine");
     let broken = codex.path(&home).with_extension("jsonl.zst");
@@ -211,7 +211,7 @@ fn an_unreadable_file_or_folder_is_reported_and_read_once_it_can_be() {
             .into_iter()
             .for_each(|path| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap())
     };
-    // In a namespace without a mapping, even root is held to the permissions.
+    // In a user namespace without a mapping, file permissions apply even to root.
     let sync = || Run::of(&mut home.command_under(&["unshare", "-U"], &["sync"]), "").ok();
 
     set_mode(0);
@@ -228,7 +228,7 @@ fn an_unreadable_file_or_folder_is_reported_and_read_once_it_can_be() {
 }
 
 #[test]
-fn links_are_followed_once_and_things_that_are_not_files_are_passed_over() {
+fn links_are_followed_once_and_special_files_are_skipped() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let projects = home.join(".claude/projects");
     write(&home.join("elsewhere/s1.jsonl"), claude.turn("linked"));

@@ -23,7 +23,7 @@ fn synced_lines(log: &[Value]) -> Home {
 }
 
 #[test]
-fn sessions_have_their_parent_place_and_title() {
+fn sessions_have_their_parent_directory_and_title() {
     let home = fixtures::synced("claude");
     assert_eq!(
         home.rows("SELECT replace(id, 'c1a0de00-0000-4000-8000-00000000000', ''), substr(parent_id, 36), cwd, git_branch, title FROM sessions ORDER BY 1"),
@@ -42,7 +42,7 @@ fn sessions_have_their_parent_place_and_title() {
 }
 
 #[test]
-fn messages_are_told_apart_by_who_wrote_them() {
+fn messages_have_the_role_of_their_author() {
     let home = fixtures::synced("claude");
     let messages = |id: &str| {
         home.rows(&format!("SELECT turn, role, model, text FROM messages WHERE session_id = '{id}' ORDER BY position"))
@@ -70,7 +70,7 @@ fn messages_are_told_apart_by_who_wrote_them() {
 }
 
 #[test]
-fn calls_meet_their_results_in_either_order() {
+fn calls_pair_with_results_in_either_order() {
     assert_eq!(
         fixtures::synced("claude")
             .rows("SELECT name, kind, target, status, exit_code, result FROM tool_calls ORDER BY position"),
@@ -111,7 +111,7 @@ fn a_fork_inherits_what_it_copied() {
 }
 
 #[test]
-fn turns_end_as_the_log_says() {
+fn turn_endings_come_from_the_log() {
     let home = fixtures::synced("claude");
     assert_eq!(
         fixtures::endings(&home, MAIN),
@@ -143,7 +143,7 @@ fn injected_lines_are_not_prompts() {
 }
 
 #[test]
-fn a_field_of_a_new_type_costs_only_itself() {
+fn a_field_of_an_unexpected_type_does_not_affect_the_others() {
     let home = synced_lines(&[json!({
         "type": "assistant", "uuid": "a", "timestamp": "today", "cwd": {"path": "/"}, "isMeta": [],
         "message": {"id": "m", "model": 5, "content": [3, {"type": "text", "text": "Still here"}],
@@ -203,7 +203,7 @@ fn only_transcripts_are_read() {
 }
 
 #[test]
-fn a_picture_does_not_hide_what_the_text_is() {
+fn an_image_does_not_change_the_role_of_the_text() {
     let text = |text: &str| json!({"type": "text", "text": text});
     let picture = json!({"type": "image", "source": {"type": "file", "file_id": "f1"}});
     let context = text("<ide_opened_file>kiln.rs</ide_opened_file>");
@@ -225,20 +225,20 @@ fn a_picture_does_not_hide_what_the_text_is() {
 }
 
 #[test]
-fn a_line_of_results_alone_makes_a_session() {
+fn a_file_with_only_a_tool_result_makes_a_session() {
     let result = json!([{"type": "tool_result", "tool_use_id": "t", "content": "late"}]);
     assert_eq!(synced_lines(&[user("1", result)]).rows("SELECT id FROM sessions"), ["s"]);
 }
 
 #[test]
-fn a_compaction_of_results_alone_leaves_a_mark() {
+fn a_microcompaction_is_a_system_message() {
     let compaction = json!({"type": "system", "subtype": "microcompact_boundary", "uuid": "2"});
     let home = synced_lines(&[user("1", "Fire it"), compaction]);
     assert_eq!(messages(&home, "s"), ["user|Fire it", "system|[context compacted]"]);
 }
 
 #[test]
-fn a_line_of_no_known_session_is_counted() {
+fn a_line_without_a_session_id_counts_as_damaged() {
     let home = Home::new();
     write(&home.join(format!("{PROJECT}/agent-a1.jsonl")), lines(&[user("1", "Whose?")]));
     assert_eq!(home.sync()["damaged_lines"], 1);

@@ -23,7 +23,7 @@ fn rewrite(home: &Home, entries: &[Value]) {
 }
 
 #[test]
-fn results_are_no_prompts_and_cached_tokens_no_input() {
+fn tool_results_are_not_prompts_and_input_excludes_cached_tokens() {
     let home = fixtures::synced("cline");
     assert_eq!(described(&home, MAIN), "NULL|organ|/home/dev/organ|NULL|Flat organ");
     assert_eq!(
@@ -50,7 +50,7 @@ fn a_call_fails_if_any_of_its_operations_does() {
 }
 
 #[test]
-fn a_subagent_works_where_its_parent_does() {
+fn a_subagent_has_the_directory_of_its_parent() {
     let (home, subagent) = (fixtures::synced("cline"), format!("bellows@{MAIN}"));
     assert_eq!(described(&home, &subagent), format!("{MAIN}|organ|/home/dev/organ|NULL|Check the bellows"));
     assert_eq!(messages(&home, &subagent), ["task|Check the bellows", "assistant|They leak."]);
@@ -89,7 +89,7 @@ fn a_task_has_one_reply_and_one_count_per_request() {
 }
 
 #[test]
-fn a_call_in_a_task_is_judged_by_what_follows_it() {
+fn a_call_in_a_task_gets_its_status_from_the_following_entries() {
     let home = fixtures::synced("cline");
     assert_eq!(
         calls(&home, TASK),
@@ -122,7 +122,7 @@ fn entries_that_change_as_they_stream_stay_one_record_each() {
 }
 
 #[test]
-fn what_a_restored_checkpoint_cuts_is_not_overwritten() {
+fn entries_that_a_checkpoint_restore_removes_are_kept() {
     let home = Home::new();
     rewrite(&home, &[say(1, "task", "one"), say(2, "user_feedback", "two"), say(2, "user_feedback", "too")]);
     rewrite(&home, &[say(1, "task", "one"), say(3, "user_feedback", "three")]);
@@ -130,7 +130,7 @@ fn what_a_restored_checkpoint_cuts_is_not_overwritten() {
 }
 
 #[test]
-fn restoring_a_task_brings_back_what_resuming_it_needs() {
+fn restore_writes_the_files_needed_to_resume_a_task() {
     let home = fixtures::synced("cline");
     let history = home.join(format!("{TASKS}/{TASK}/api_conversation_history.json"));
     let before = fs::read(&history).unwrap();

@@ -7,7 +7,7 @@ use crate::support::{Home, Views, write};
 
 const MAIN: &str = "019cad8f-ac00-7000-8000-000000000001";
 const SUBAGENT: &str = "019cad97-4d20-7000-8000-000000000002";
-const BARE: &str = "ba4e0000-0000-4000-8000-000000000003";
+const LEGACY: &str = "ba4e0000-0000-4000-8000-000000000003";
 
 fn line(second: u32, kind: &str, payload: Value) -> Value {
     json!({"timestamp": format!("2026-03-02T08:00:{second:02}.000Z"), "type": kind, "payload": payload})
@@ -42,13 +42,13 @@ fn synced_lines(log: &[Value]) -> Home {
 }
 
 #[test]
-fn sessions_have_their_parent_place_and_title() {
+fn sessions_have_their_parent_directory_and_title() {
     assert_eq!(
         fixtures::synced("codex").rows("SELECT id, parent_id, cwd, git_branch, title FROM sessions ORDER BY 1"),
         [
             format!("{MAIN}|NULL|/srv/loom|weft|Weft snag"),
             format!("{SUBAGENT}|{MAIN}|/srv/loom|NULL|Measure the reed"),
-            format!("{BARE}|NULL|/srv/spindle|main|again"),
+            format!("{LEGACY}|NULL|/srv/spindle|main|again"),
         ]
     );
 }
@@ -77,7 +77,7 @@ fn messages_come_from_response_items_and_an_undo_withdraws_them() {
 }
 
 #[test]
-fn calls_are_judged_by_the_header_of_their_output() {
+fn call_status_comes_from_the_output_header() {
     assert_eq!(
         fixtures::synced("codex")
             .rows("SELECT name, kind, target, status, exit_code FROM tool_calls ORDER BY session_id, position"),
@@ -93,7 +93,7 @@ fn calls_are_judged_by_the_header_of_their_output() {
 }
 
 #[test]
-fn outputs_without_an_exit_code_are_judged_by_their_opening() {
+fn without_an_exit_code_the_status_comes_from_the_first_line() {
     let cases = [
         (json!("Exit code: 1\nWall time: 0 seconds\nOutput:\n"), "error"),
         (json!("Process running with session ID 4\nOutput:\nerror: slow"), "ok"),
@@ -117,7 +117,7 @@ fn outputs_without_an_exit_code_are_judged_by_their_opening() {
 }
 
 #[test]
-fn a_script_that_runs_one_command_is_about_that_command() {
+fn a_script_that_runs_one_command_has_it_as_its_target() {
     let script = |id: &str, input: &str| {
         line(1, "response_item", json!({"type": "custom_tool_call", "name": "exec", "call_id": id, "input": input}))
     };
@@ -127,7 +127,7 @@ fn a_script_that_runs_one_command_is_about_that_command() {
 }
 
 #[test]
-fn tokens_leave_out_the_cache_repeats_and_copied_history() {
+fn input_excludes_cached_tokens_repeated_reports_and_copied_history() {
     assert_eq!(
         fixtures::synced("codex").rows("SELECT substr(session_id, 36), model, input_tokens, cache_read_tokens, output_tokens FROM usage ORDER BY at"),
         ["1|gpt-5.4|600|400|50", "1|gpt-5.4|200|1000|20", "1|gpt-5.5|300|0|7", "2|gpt-5.4-mini|300|1200|4"]
@@ -145,7 +145,7 @@ fn a_subagents_copy_of_its_parent_is_inherited() {
 #[test]
 fn a_pause_ends_a_forks_copy() {
     let home = synced_lines(&[
-        line(0, "session_meta", json!({"id": MAIN, "forked_from_id": BARE, "source": "cli"})),
+        line(0, "session_meta", json!({"id": MAIN, "forked_from_id": LEGACY, "source": "cli"})),
         message(0, "user", "copied"),
         token_count(1, 100, 100),
         message(3, "user", "own"),
@@ -156,13 +156,13 @@ fn a_pause_ends_a_forks_copy() {
 }
 
 #[test]
-fn a_further_file_of_a_thread_joins_it_without_its_echo() {
+fn a_continuation_file_joins_its_thread_without_its_repeated_token_count() {
     let home = Home::new();
     write(&home.join(rollout(".jsonl")), lines(&[header(), message(1, "user", "more"), token_count(2, 100, 100)]));
     write(
         &home.join(rollout(&format!("_{SUBAGENT}.jsonl"))),
         lines(&[
-            line(10, "session_meta", json!({"id": MAIN, "forked_from_id": BARE, "history_base": {}})),
+            line(10, "session_meta", json!({"id": MAIN, "forked_from_id": LEGACY, "history_base": {}})),
             token_count(10, 300, 200),
             message(10, "user", "more"),
             token_count(11, 340, 40),
@@ -174,7 +174,7 @@ fn a_further_file_of_a_thread_joins_it_without_its_echo() {
 }
 
 #[test]
-fn usage_records_take_over_from_events() {
+fn usage_records_replace_token_events() {
     let record =
         |second, id: &str, usage| line(second, "token_usage_record", json!({"response_id": id, "usage": usage}));
     let written =
@@ -212,7 +212,7 @@ fn markup_is_a_prompt_only_if_it_was_shown_as_one() {
 #[test]
 fn the_oldest_files_have_repeated_prompts_and_no_usage() {
     let home = fixtures::synced("codex");
-    let of = |rest| home.rows(&format!("SELECT {rest} session_id = '{BARE}'"));
+    let of = |rest| home.rows(&format!("SELECT {rest} session_id = '{LEGACY}'"));
     assert_eq!(of("at, text FROM messages WHERE role = 'user' AND"), ["2025-08-01T08:00:00.000Z|again"; 2]);
     assert_eq!(of("result FROM tool_calls WHERE"), ["no fleece"]);
     assert_eq!(of("count(*) FROM usage WHERE"), ["0"]);
@@ -246,19 +246,19 @@ fn forgetting_a_thread_names_the_fork_that_copied_it() {
 }
 
 #[test]
-fn a_header_makes_a_session_and_a_turn_may_say_where() {
+fn a_header_makes_a_session_and_a_turn_context_gives_its_directory() {
     let home = synced_lines(&[header(), line(1, "turn_context", json!({"cwd": "/srv/kiln"}))]);
     assert_eq!(home.rows("SELECT id, cwd FROM sessions"), [format!("{MAIN}|/srv/kiln")]);
 }
 
 #[test]
-fn an_editors_context_is_no_part_of_the_prompt() {
+fn editor_context_is_removed_from_the_prompt() {
     let text = "# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for Codex:\nFire it\n";
     assert_eq!(synced_lines(&[header(), message(1, "user", text)]).prompts(), ["Fire it"]);
 }
 
 #[test]
-fn only_the_header_of_the_first_block_tells_the_outcome() {
+fn only_the_header_of_the_first_block_gives_the_status() {
     let item = |payload| line(1, "response_item", payload);
     let outputs = [
         json!([{"text": "Script completed"}, {"text": "Exit code: 3\nOutput:\nprinted"}]),
@@ -291,9 +291,9 @@ fn a_record_of_a_new_response_counts_though_it_equals_the_last_event() {
 }
 
 #[test]
-fn copied_replies_do_not_make_an_echo_count() {
+fn a_forks_repeated_token_count_is_ignored_after_copied_replies() {
     let home = synced_lines(&[
-        line(0, "session_meta", json!({"id": MAIN, "forked_from_id": BARE})),
+        line(0, "session_meta", json!({"id": MAIN, "forked_from_id": LEGACY})),
         message(0, "assistant", "Copied"),
         token_count(5, 900, 100),
         message(6, "assistant", "Own"),
@@ -303,7 +303,7 @@ fn copied_replies_do_not_make_an_echo_count() {
 }
 
 #[test]
-fn a_file_that_is_read_again_after_a_compaction_is_no_waste() {
+fn reading_a_file_again_after_a_compaction_is_not_waste() {
     let read = |id: &str| {
         let call = json!({"type": "function_call", "name": "shell", "call_id": id, "arguments": {"cmd": "cat notes"}});
         let output = json!({"type": "function_call_output", "call_id": id, "output": "warp"});

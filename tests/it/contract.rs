@@ -1,4 +1,4 @@
-//! What holds for every agent, checked on its fixtures.
+//! Checks that every agent must pass, run on its fixtures.
 
 use std::fs;
 use std::path::Path;
@@ -28,7 +28,7 @@ fn is_in_both_tables_of_the_docs(agent: &str) {
     assert_eq!(rows.count(), 2, "docs/agents.md needs a row for {agent} in each table of agents");
 }
 
-fn fixtures_are_read_without_complaint(agent: &str) {
+fn fixtures_are_read_without_problems(agent: &str) {
     let home = fixtures::synced(agent);
     assert_eq!(home.rows("SELECT DISTINCT agent FROM sessions"), [agent]);
     assert_ne!(home.rows("SELECT count(*) FROM messages WHERE role = 'user'"), ["0"]);
@@ -38,8 +38,8 @@ fn fixtures_are_read_without_complaint(agent: &str) {
     );
 }
 
-/// Each file grows in turn, by steps that mostly end within a line.
-fn pieces_give_the_same_rows_as_the_whole(agent: &str) {
+/// Writes each file in several appends, most of which end within a line.
+fn incremental_syncs_give_the_same_rows_as_one_sync(agent: &str) {
     const PIECES: usize = 5;
     let (whole, mut files) = (fixtures::synced(agent), fixtures::files(agent));
     for order in ["by name", "in reverse"] {
@@ -90,8 +90,8 @@ fn restored_files_give_the_same_rows(agent: &str) {
     assert_same_rows(&home, &fixtures::synced(agent), "restored");
 }
 
-/// JSON with its keys in falling order, spaces, and escapes for all that may be escaped.
-fn respelled(value: &Value) -> String {
+/// JSON with keys in descending order, extra spaces, and every optional escape.
+fn reformatted(value: &Value) -> String {
     let string = |text: &str| -> String {
         let escaped = |c: char| match c {
             '/' => "\\/".to_owned(),
@@ -103,11 +103,11 @@ fn respelled(value: &Value) -> String {
     match value {
         Value::String(text) => string(text),
         Value::Array(items) => {
-            format!("[ {} ]", items.iter().map(respelled).collect::<Vec<_>>().join(", "))
+            format!("[ {} ]", items.iter().map(reformatted).collect::<Vec<_>>().join(", "))
         }
         Value::Object(fields) => {
             let mut fields: Vec<_> =
-                fields.iter().map(|(key, value)| format!("{}: {}", string(key), respelled(value))).collect();
+                fields.iter().map(|(key, value)| format!("{}: {}", string(key), reformatted(value))).collect();
             fields.sort_by(|a, b| b.cmp(a));
             format!("{{ {} }}", fields.join(", "))
         }
@@ -115,7 +115,7 @@ fn respelled(value: &Value) -> String {
     }
 }
 
-/// The file with each of its JSON values written anew.
+/// The file's text, with each JSON value serialized again by `write`.
 fn rewritten(file: &File, write: fn(&Value) -> String) -> String {
     let again = |text: &str| serde_json::from_str(text).map_or(text.to_owned(), |value| write(&value));
     if file.has_extension("jsonl") {
@@ -125,7 +125,7 @@ fn rewritten(file: &File, write: fn(&Value) -> String) -> String {
     }
 }
 
-fn the_way_a_file_was_saved_changes_no_row(agent: &str) {
+fn formatting_does_not_change_the_rows(agent: &str) {
     type Save = fn(&File) -> String;
     let ways: [(&str, Save); 6] = [
         ("a byte-order mark", |file| format!("\u{feff}{}", file.text)),
@@ -133,7 +133,7 @@ fn the_way_a_file_was_saved_changes_no_row(agent: &str) {
         ("blank lines", |file| format!("\n{}\n \n", file.text.replace("}\n", "}\n\n"))),
         ("no last newline", |file| file.text.trim_end().to_owned()),
         ("sorted keys and raw text", |file| rewritten(file, Value::to_string)),
-        ("reversed keys and escapes", |file| rewritten(file, respelled)),
+        ("reversed keys and escapes", |file| rewritten(file, reformatted)),
     ];
     let clean = fixtures::synced(agent);
     for (way, save) in ways {
@@ -159,7 +159,8 @@ fn synced_with(agent: &str, pattern: &str, replacement: &str) -> Home {
     home
 }
 
-/// In JSON inside a string too, where quotes have backslashes. Cursor records no numbers.
+/// This also covers JSON inside a string, where quotes are escaped. Cursor is skipped because it
+/// records no numbers.
 #[test]
 fn a_whole_number_may_be_a_string_or_a_float() {
     let rows = |home: Home| {
@@ -174,7 +175,7 @@ fn a_whole_number_may_be_a_string_or_a_float() {
     }
 }
 
-fn an_odd_argument_costs_no_call(agent: &str) {
+fn a_call_with_an_unparsable_argument_is_kept(agent: &str) {
     const INPUTS: &str = r#"("(?:input|args|arguments)": ?\{)"|("(?:arguments|text)": ?"\{)(\\)""#;
     let rows = |home: Home| {
         let calls = home.rows("SELECT name, target, status, result FROM all_tool_calls ORDER BY session_id, position");
@@ -231,10 +232,10 @@ macro_rules! for_every_agent {
 
 for_every_agent! {
     is_in_both_tables_of_the_docs
-    fixtures_are_read_without_complaint
-    pieces_give_the_same_rows_as_the_whole
+    fixtures_are_read_without_problems
+    incremental_syncs_give_the_same_rows_as_one_sync
     a_second_sync_stores_nothing
     restored_files_give_the_same_rows
-    the_way_a_file_was_saved_changes_no_row
-    an_odd_argument_costs_no_call
+    formatting_does_not_change_the_rows
+    a_call_with_an_unparsable_argument_is_kept
 }

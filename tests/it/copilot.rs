@@ -39,7 +39,7 @@ fn only_what_was_typed_is_a_prompt() {
 }
 
 #[test]
-fn a_call_counts_once_and_has_a_true_status() {
+fn a_call_is_stored_once_with_its_status() {
     let home = fixtures::synced("copilot");
     assert_eq!(
         calls(&home, MAIN),
@@ -80,7 +80,7 @@ fn a_shutdown_that_repeats_the_whole_session_adds_only_what_is_new() {
 }
 
 #[test]
-fn a_shutdown_that_covers_one_run_counts_whole_and_a_run_without_one_has_no_input() {
+fn a_shutdown_for_one_run_counts_in_full_and_a_killed_run_has_no_input() {
     assert_eq!(
         usage(&fixtures::synced("copilot"), OLD),
         [
@@ -94,7 +94,7 @@ fn a_shutdown_that_covers_one_run_counts_whole_and_a_run_without_one_has_no_inpu
 }
 
 #[test]
-fn counters_that_were_reset_count_whole() {
+fn counters_that_were_reset_count_in_full() {
     let shutdown = |second, input, output| {
         let usage = json!({"inputTokens": input, "outputTokens": output});
         event(second, "session.shutdown", json!({"modelMetrics": {"m": {"usage": usage}}}))
@@ -106,7 +106,7 @@ fn counters_that_were_reset_count_whole() {
 }
 
 #[test]
-fn the_workspace_gives_the_title_and_the_log_the_place() {
+fn the_title_comes_from_the_workspace_and_the_directory_from_the_log() {
     let home = fixtures::synced("copilot");
     assert_eq!(described(&home, MAIN), "NULL|ferry|/home/dev/ferry|timetable|Sailings: Sunday's gap");
     assert_eq!(described(&home, OLD), "NULL|ferry|/home/dev/ferry|timetable|Ports and piers");
@@ -122,7 +122,7 @@ fn the_folder_is_preferred_to_the_flat_file() {
 }
 
 #[test]
-fn what_a_rewind_cuts_from_the_file_stays() {
+fn lines_that_a_rewind_removes_are_kept() {
     let prompt = |second, text| event(second, "user.message", json!({"content": text}));
     let home = Home::new();
     for log in [[prompt(1, "one"), prompt(2, "two")], [prompt(1, "one"), prompt(3, "three")]] {

@@ -33,12 +33,12 @@ Reading the list.
 Both are labelled.
 ";
 
-fn said(role: &str, text: &str) -> Value {
+fn message(role: &str, text: &str) -> Value {
     json!({"role": role, "message": {"content": [{"type": "text", "text": text}]}})
 }
 
 #[test]
-fn a_prompt_is_the_query_and_gives_its_replies_their_time() {
+fn the_prompt_is_the_user_query_and_replies_take_its_time() {
     let home = fixtures::synced("cursor");
     assert_eq!(
         home.rows(&format!("SELECT at, role, model, text FROM messages WHERE session_id = '{MAIN}' ORDER BY position")),
@@ -54,7 +54,7 @@ fn a_prompt_is_the_query_and_gives_its_replies_their_time() {
 }
 
 #[test]
-fn identical_calls_all_count_and_neither_outcome_nor_cost_is_known() {
+fn identical_calls_are_all_stored_without_status_or_tokens() {
     let home = fixtures::synced("cursor");
     assert_eq!(
         calls(&home, MAIN),
@@ -82,7 +82,7 @@ fn a_prompt_may_overwrite_the_end_of_the_last_turn() {
     let (home, end) = (Home::new(), json!({"type": "turn_ended", "status": "error"}));
     let mut log = Vec::new();
     for _ in 0..3 {
-        log.extend([said("user", "<user_query>Again</user_query>"), said("assistant", "No.")]);
+        log.extend([message("user", "<user_query>Again</user_query>"), message("assistant", "No.")]);
         write(&home.join(format!("{FLAT}.jsonl")), format!("{}{end}", lines(&log)));
         home.sync();
     }
@@ -119,7 +119,7 @@ fn a_log_that_comes_after_the_text_form_adds_only_what_is_new() {
     let home = Home::new();
     let read = json!({"type": "tool_use", "name": "read_file", "input": {"limit": 20, "target_file": "jars.csv"}});
     let log = [
-        said("user", "<user_query>Label the jars</user_query>"),
+        message("user", "<user_query>Label the jars</user_query>"),
         json!({"role": "assistant", "message": {"content": [read]}}),
     ];
     write(&home.join(format!("{FLAT}.txt")), TEXT);
@@ -131,7 +131,7 @@ fn a_log_that_comes_after_the_text_form_adds_only_what_is_new() {
 }
 
 #[test]
-fn an_excluded_project_is_known_by_its_directory_and_not_by_its_slug() {
+fn project_exclusion_matches_the_directory_and_not_the_slug() {
     let home = fixtures::installed("cursor");
     home.settings(r#"exclude_projects = ["bee.hive"]"#);
     home.sync();
@@ -139,11 +139,11 @@ fn an_excluded_project_is_known_by_its_directory_and_not_by_its_slug() {
 }
 
 #[test]
-fn the_text_form_yields_to_a_log_of_the_same_chat() {
+fn the_text_form_is_skipped_if_the_chat_has_a_log() {
     for log in [format!("{FLAT}.jsonl"), format!("{FLAT}/s.jsonl")] {
         let home = Home::new();
         write(&home.join(format!("{FLAT}.txt")), TEXT);
-        write(&home.join(log), lines(&[said("user", "From the log")]));
+        write(&home.join(log), lines(&[message("user", "From the log")]));
         home.sync();
         assert_eq!(messages(&home, "s"), ["user|From the log"]);
         assert_eq!(calls(&home, "s"), [""; 0]);

@@ -63,7 +63,8 @@ fn a_document_caught_half_rewritten_keeps_the_last_good_state() {
     }
 }
 
-/// Keeping every version would take 250 times the last one. Each message first appears unfinished.
+/// Keeping every version would take 250 times the size of the last one. Each message is first written
+/// unfinished, as when it streams.
 fn rewrites_grow_the_archive_linearly(format: &Format) {
     let home = Home::new();
     let (archive, roots) = (Archive::open(home.database()).unwrap(), Roots::in_home(home.path()));

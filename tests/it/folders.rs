@@ -6,7 +6,8 @@ use crate::support::{Home, Run, Views, write};
 const SESSIONS: &str = "SELECT id FROM sessions ORDER BY id";
 const STORAGE: &str = ".config/Code/User/globalStorage";
 
-/// A home in which one folder of an agent's fixtures has another path, and what it should yield.
+/// A home with one folder of an agent's fixtures moved to another path, and the session ids that it
+/// should yield.
 fn moved(agent: &str, from: &str, to: &str) -> (Home, Vec<String>) {
     let (usual, home) = (Home::new(), Home::new());
     for file in fixtures::files(agent) {

@@ -1,10 +1,10 @@
-//! Sessions that replay another's records: each record counts once, whatever order the files come in.
+//! Sessions that copy another's records. Each record counts once, in whatever order the files arrive.
 
 use std::path::PathBuf;
 
 use crate::support::{Claude, Home, Views, append, write};
 
-/// A parent, and two forks of it that each add as much again. The parent's id sorts last.
+/// A parent with one turn, and two forks that each add a turn. The parent's id sorts last.
 fn family(home: &Home) -> [(PathBuf, String); 3] {
     let mut parent = Claude::new("z-parent");
     let shared = parent.turn("shared");
@@ -66,7 +66,7 @@ fn copies_that_were_given_new_line_ids_are_still_copies() {
 }
 
 #[test]
-fn equal_words_and_numbers_alone_do_not_make_a_fork() {
+fn equal_text_and_token_counts_alone_do_not_make_a_fork() {
     let home = Home::new();
     for id in ["twin-1", "twin-2"] {
         Claude::new(id).say(&home, "same prompt, same second");

@@ -34,7 +34,7 @@ fn only_what_was_typed_is_a_prompt() {
 }
 
 #[test]
-fn a_call_has_its_own_result_and_a_true_status() {
+fn a_call_has_its_own_result_and_status() {
     let home = fixtures::synced("gemini");
     assert_eq!(
         calls(&home, MAIN),
@@ -51,7 +51,7 @@ fn a_call_has_its_own_result_and_a_true_status() {
 }
 
 #[test]
-fn tokens_count_once_and_outlast_a_rewind() {
+fn tokens_count_once_and_are_kept_after_a_rewind() {
     let home = fixtures::synced("gemini");
     assert_eq!(withdrawn(&home, MAIN), ["Delete the lock", "Deleted."]);
     assert_eq!(
@@ -61,7 +61,7 @@ fn tokens_count_once_and_outlast_a_rewind() {
 }
 
 #[test]
-fn a_late_summary_is_the_title_but_no_activity() {
+fn a_late_summary_sets_the_title_and_not_the_update_time() {
     let home = fixtures::synced("gemini");
     assert_eq!(described(&home, MAIN), "NULL|orchard|/home/dev/orchard|NULL|Stalled pruning job");
     assert_eq!(
@@ -90,7 +90,7 @@ fn a_resumed_document_and_its_log_are_one_session_in_which_the_log_wins() {
 }
 
 #[test]
-fn the_chats_of_the_agent_server_stay_apart() {
+fn the_chats_of_the_agent_server_are_separate_sessions() {
     let home = fixtures::synced("gemini");
     assert_eq!(
         home.rows("SELECT id, substr(title, 1, 16) FROM sessions WHERE native_id = 'a2a-server' ORDER BY id"),
@@ -99,14 +99,14 @@ fn the_chats_of_the_agent_server_stay_apart() {
 }
 
 #[test]
-fn the_project_root_places_the_chats_of_its_folder_whenever_it_comes() {
+fn the_project_root_file_gives_the_directory_in_either_order() {
     let marker = ".gemini/tmp/studio/.project_root";
-    let places = "SELECT DISTINCT project, cwd FROM sessions WHERE native_id = 'a2a-server'";
+    let directories = "SELECT DISTINCT project, cwd FROM sessions WHERE native_id = 'a2a-server'";
     let late = fixtures::synced("gemini");
-    assert_eq!(late.rows(places), ["studio|NULL"]);
+    assert_eq!(late.rows(directories), ["studio|NULL"]);
     write(&late.join(marker), "/home/dev/art/The Studio\n");
     late.sync();
-    assert_eq!(late.rows(places), ["The Studio|/home/dev/art/The Studio"]);
+    assert_eq!(late.rows(directories), ["The Studio|/home/dev/art/The Studio"]);
 
     let early = Home::new();
     write(&early.join(marker), "/home/dev/art/The Studio");
@@ -114,11 +114,11 @@ fn the_project_root_places_the_chats_of_its_folder_whenever_it_comes() {
     assert_eq!(early.rows("SELECT count(*) FROM sessions"), ["0"]);
     fixtures::files("gemini").iter().for_each(|file| file.install(&early));
     early.sync();
-    assert_eq!(early.rows(places), late.rows(places));
+    assert_eq!(early.rows(directories), late.rows(directories));
 }
 
 #[test]
-fn the_project_root_also_places_the_folder_that_is_named_by_its_hash() {
+fn the_project_root_file_also_applies_to_the_folder_named_by_its_hash() {
     let home = Home::new();
     let hash = "fd3fb1127fdc2470fe7c13a6b88998bae771f15b4da530a33404888cc3df6a8d";
     let chat = json!({"sessionId": "old", "messages": [{"id": "u", "type": "user", "content": "Hi"}]});
@@ -141,7 +141,7 @@ fn a_log_whose_header_is_damaged_keeps_its_messages() {
 }
 
 #[test]
-fn an_excluded_directory_is_kept_out_though_its_folder_has_another_name() {
+fn a_directory_is_excluded_even_if_its_chat_folder_has_another_name() {
     let home = Home::new();
     home.settings(r#"exclude_projects = ["/home/dev/private"]"#);
     write(&home.join(".gemini/tmp/studio/.project_root"), "/home/dev/private");
@@ -186,14 +186,14 @@ fn a_rewind_may_name_a_reply_without_text() {
 }
 
 #[test]
-fn what_a_history_holds_first_is_kept_and_is_never_a_prompt() {
+fn a_message_first_seen_in_a_replaced_history_is_system_text() {
     let history = json!({"$set": {"messages": [typed("a"), typed("summary")]}});
     let home = synced_log(&[typed("a"), history, typed("summary")]);
     assert_eq!(messages(&home, "s"), ["user|a", "system|summary"]);
 }
 
 #[test]
-fn the_list_of_projects_places_chats_by_slug_and_by_hash() {
+fn the_project_list_gives_directories_by_slug_and_by_hash() {
     let home = synced_log(&[typed("a")]);
     let by_hash = format!(".gemini/tmp/{GROVE_HASH}/chats/session-t.jsonl");
     write(&home.join(by_hash), lines(&[json!({"sessionId": "t"}), typed("b")]));
@@ -204,7 +204,7 @@ fn the_list_of_projects_places_chats_by_slug_and_by_hash() {
 }
 
 #[test]
-fn a_message_of_a_new_type_is_counted_and_costs_only_itself() {
+fn a_message_of_an_unknown_type_is_counted_and_skipped() {
     for extension in ["json", "jsonl"] {
         let home = Home::new();
         let chat = json!({"sessionId": "s", "messages": [{"id": "n", "type": "brand-new"}, typed("a")]});

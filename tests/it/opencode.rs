@@ -1,4 +1,4 @@
-//! What OpenCode's database yields, at rest and while OpenCode writes to it.
+//! What OpenCode's database yields, both when idle and while OpenCode writes to it.
 
 use std::fs;
 
@@ -79,7 +79,7 @@ fn a_completed_call_may_have_failed() {
 }
 
 #[test]
-fn reasoning_is_added_to_output_only_where_it_is_apart() {
+fn reasoning_is_added_to_output_only_if_counted_separately() {
     assert_eq!(
         fixtures::synced("opencode")
             .rows("SELECT input_tokens, output_tokens, cache_read_tokens FROM usage ORDER BY session_id, at"),
@@ -122,7 +122,7 @@ fn a_forks_copies_are_inherited() {
 }
 
 #[test]
-fn an_upgrade_to_2_x_doubles_nothing() {
+fn an_upgrade_to_2_x_duplicates_nothing() {
     let home = fixtures::synced("opencode");
     let shell = |status, state: Value| {
         let mut tool = json!({"type": "tool", "id": status, "name": "shell", "state": state});
@@ -164,7 +164,7 @@ fn an_upgrade_to_2_x_doubles_nothing() {
 }
 
 #[test]
-fn a_compaction_in_2_x_leaves_a_mark_and_a_new_type_is_counted() {
+fn a_compaction_in_2_x_is_a_system_message_and_an_unknown_type_is_counted() {
     let home = fixtures::installed("opencode");
     let rows = [("msg_a", "compaction"), ("msg_b", "idle"), ("msg_c", "agent-switched"), ("msg_d", "brand-new")];
     upgrade(&open(&home), &rows.map(|(id, kind)| (id, kind, json!({}))));
@@ -177,7 +177,7 @@ fn a_compaction_in_2_x_leaves_a_mark_and_a_new_type_is_counted() {
 }
 
 #[test]
-fn a_damaged_row_costs_only_itself() {
+fn a_damaged_row_does_not_affect_other_rows() {
     let home = fixtures::installed("opencode");
     let sql = r#"UPDATE part SET data = '{"type":"te' WHERE id = 'prt_01'; UPDATE message SET data = x'ff00' WHERE id = 'msg_3'"#;
     open(&home).execute_batch(sql).unwrap();
@@ -238,13 +238,14 @@ fn the_daemon_follows_the_write_ahead_log() {
     assert!(main_file() == before, "the change should be in the -wal alone");
     assert_eq!(daemon.log().matches("opencode.db: read ").count(), 3, "two sessions, then one");
 
-    // Each of these takes a quiet window, in which a read that woke the daemon would lead to the next.
-    let looks = || daemon.log().matches("opencode.db: ").count();
-    let (looks_before, mut other) = (looks(), Claude::new("other"));
+    // Each turn takes one debounce window. If wakelog's own reads woke the daemon, it would check the
+    // database again in each.
+    let checks = || daemon.log().matches("opencode.db: ").count();
+    let (checks_before, mut other) = (checks(), Claude::new("other"));
     for turns in 1..=6 {
         other.say(&home, "Go on");
         home.wait_for_rows("SELECT max(turn) FROM messages WHERE session_id = 'other'", &[&turns.to_string()]);
     }
     // The event and the poller may each still report the one write.
-    assert!(looks() <= looks_before + 2);
+    assert!(checks() <= checks_before + 2);
 }

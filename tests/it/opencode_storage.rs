@@ -39,7 +39,7 @@ fn stored() -> Home {
 }
 
 #[test]
-fn the_daemon_finds_a_late_message_of_a_recent_session_when_any_turn_goes_quiet() {
+fn the_daemon_finds_a_late_message_of_a_recent_session_at_any_idle_timeout() {
     let home = stored();
     let ended = json!({"role": "assistant", "finish": "stop", "time": {"completed": 1_760_000_009_000_i64}});
     save(&home, "message/ses_1/msg_3", &ended);
@@ -72,7 +72,7 @@ fn a_session_is_gathered_from_its_files() {
 }
 
 #[test]
-fn a_part_that_changes_alone_is_noticed_and_half_of_one_loses_nothing() {
+fn a_changed_part_is_read_and_a_half_written_one_loses_nothing() {
     let home = stored();
     write(&home.join(format!("{FOLDER}/storage/part/msg_2/prt_3.json")), "{\"type\":");
     assert_eq!(home.sync()["damaged_lines"], 1);
@@ -94,7 +94,7 @@ fn what_is_restored_gives_the_same_rows() {
 }
 
 #[test]
-fn the_database_wins_over_the_files_that_it_took_over() {
+fn the_database_outranks_the_files_that_it_replaced() {
     let home = stored();
     let script = r#"
         CREATE TABLE session (id, title, time_updated);

@@ -16,7 +16,7 @@ fn file_of(session: &str) -> fixtures::File {
 }
 
 #[test]
-fn every_branch_stays() {
+fn every_branch_is_kept() {
     let home = fixtures::synced("pi");
     assert_eq!(
         messages(&home, MAIN),
@@ -49,7 +49,7 @@ fn calls_that_share_an_id_each_get_their_result() {
 }
 
 #[test]
-fn a_compaction_is_spend_and_an_empty_abort_is_not() {
+fn a_compaction_has_usage_and_an_empty_aborted_reply_has_none() {
     let expected = ["20|30|400|50", "10|8|0|0", "5|12|450|0", "7|3|0|0", "100|20|0|0"];
     assert_eq!(usage(&fixtures::synced("pi"), MAIN), expected.map(|row| format!("claude-sonnet-4-5|{row}")));
 }

@@ -42,7 +42,7 @@ fn calls_that_share_an_id_each_get_their_result() {
 }
 
 #[test]
-fn output_is_the_total_less_the_prompt_and_telemetry_adds_nothing() {
+fn output_is_the_total_minus_the_prompt_and_telemetry_is_ignored() {
     assert_eq!(
         usage(&fixtures::synced("qwen"), MAIN),
         ["qwen3-coder|300|60|500|NULL", "qwen3-coder|900|25|0|NULL", "qwen3-coder|950|4|0|NULL"]
@@ -50,7 +50,7 @@ fn output_is_the_total_less_the_prompt_and_telemetry_adds_nothing() {
 }
 
 #[test]
-fn a_branch_counts_only_what_is_its_own() {
+fn a_branch_does_not_count_the_records_that_it_copied() {
     let home = fixtures::synced("qwen");
     assert_eq!(messages(&home, BRANCH), ["user|Try a plain weave", "assistant|Trying."]);
     assert_eq!(calls(&home, BRANCH), [""; 0]);

@@ -1,4 +1,4 @@
-//! Seeded random histories of files, checked against a fresh import and against all that was ever held.
+//! Applies seeded random changes to files. The archive must match a fresh import, and never lose a record.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,7 +9,7 @@ use wakelog::{Archive, Roots};
 
 use crate::support::{Claude, Codex, Home, Views, append, write};
 
-/// A transcript, and what its agent has still to write.
+/// A transcript, with the bytes that are not yet written to it.
 struct File {
     folder: &'static str,
     name: String,
@@ -17,14 +17,14 @@ struct File {
     unwritten: Vec<u8>,
 }
 
-struct World {
+struct Simulation {
     home: Home,
     archive: Archive,
     files: Vec<File>,
     random: Rng,
 }
 
-impl World {
+impl Simulation {
     fn new(seed: u64) -> Self {
         let (home, mut random) = (Home::new(), Rng::with_seed(seed));
         let (mut parent, mut codex) = (Claude::new("parent"), Codex::new(1));
@@ -59,7 +59,7 @@ impl World {
     }
 
     /// An append that ends at any byte, a move or a copy.
-    fn change_harmlessly(&mut self) {
+    fn change_without_loss(&mut self) {
         let file = &mut self.files[self.random.usize(..3)];
         let elsewhere = self.home.join(file.folder).join(format!("0{}", self.random.u8(1..5))).join(&file.name);
         match self.random.u8(..8) {
@@ -77,7 +77,7 @@ impl World {
     }
 
     /// A truncation, a rewrite without some lines, or a deletion.
-    fn change_harmfully(&mut self) {
+    fn change_with_loss(&mut self) {
         let path = &self.files[self.random.usize(..3)].path;
         let Ok(bytes) = fs::read(path) else { return };
         match self.random.u8(..3) {
@@ -94,7 +94,7 @@ impl World {
         }
     }
 
-    /// Every record, by what it says. No two lines of a session have the same time.
+    /// Every record, identified by its content. No two lines of a session have the same time.
     fn records(&self) -> Vec<String> {
         self.home.rows(
             "SELECT session_id, at, text FROM all_messages UNION ALL SELECT session_id, at, call_id FROM all_tool_calls
@@ -111,41 +111,41 @@ fn seeds() -> std::ops::Range<u64> {
 #[test]
 fn after_appends_moves_and_copies_the_archive_equals_one_fresh_import() {
     for seed in seeds() {
-        let mut world = World::new(seed);
-        while world.files.iter().any(|file| !file.unwritten.is_empty()) {
-            world.change_harmlessly();
-            if world.random.bool() {
-                world.sync();
+        let mut simulation = Simulation::new(seed);
+        while simulation.files.iter().any(|file| !file.unwritten.is_empty()) {
+            simulation.change_without_loss();
+            if simulation.random.bool() {
+                simulation.sync();
             }
         }
-        world.sync();
+        simulation.sync();
 
         let fresh = Home::new();
-        Archive::open(fresh.database()).unwrap().sync(&Roots::in_home(world.home.path())).unwrap();
-        assert_eq!(world.home.contents(), fresh.contents(), "seed {seed}");
-        assert_eq!(world.home.prompts().len(), 17, "seed {seed}");
-        assert_eq!(world.home.value("SELECT count(*), sum(damaged) FROM originals"), "3|0", "seed {seed}");
+        Archive::open(fresh.database()).unwrap().sync(&Roots::in_home(simulation.home.path())).unwrap();
+        assert_eq!(simulation.home.contents(), fresh.contents(), "seed {seed}");
+        assert_eq!(simulation.home.prompts().len(), 17, "seed {seed}");
+        assert_eq!(simulation.home.value("SELECT count(*), sum(damaged) FROM originals"), "3|0", "seed {seed}");
     }
 }
 
 #[test]
-fn after_anything_the_archive_holds_every_record_that_it_ever_held_once() {
+fn no_change_to_the_files_loses_or_duplicates_a_record() {
     for seed in seeds() {
-        let (mut world, mut ever) = (World::new(seed), BTreeSet::new());
-        while world.files.iter().any(|file| !file.unwritten.is_empty()) {
-            if world.random.u8(..5) == 0 {
-                world.change_harmfully();
+        let (mut simulation, mut ever_stored) = (Simulation::new(seed), BTreeSet::new());
+        while simulation.files.iter().any(|file| !file.unwritten.is_empty()) {
+            if simulation.random.u8(..5) == 0 {
+                simulation.change_with_loss();
             } else {
-                world.change_harmlessly();
+                simulation.change_without_loss();
             }
-            world.sync();
-            let records = world.records();
-            ever.extend(records.iter().cloned());
-            assert_eq!(records.len(), ever.len(), "seed {seed}: lost or doubled among {records:#?}");
+            simulation.sync();
+            let records = simulation.records();
+            ever_stored.extend(records.iter().cloned());
+            assert_eq!(records.len(), ever_stored.len(), "seed {seed}: lost or doubled among {records:#?}");
         }
-        let (contents, journal) = (world.home.contents(), world.home.journal_length());
-        world.home.output(&["verify"]);
-        world.home.output(&["sync", "--full"]);
-        assert_eq!((world.home.contents(), world.home.journal_length()), (contents, journal), "seed {seed}");
+        let (contents, journal) = (simulation.home.contents(), simulation.home.journal_length());
+        simulation.home.output(&["verify"]);
+        simulation.home.output(&["sync", "--full"]);
+        assert_eq!((simulation.home.contents(), simulation.home.journal_length()), (contents, journal), "seed {seed}");
     }
 }

@@ -35,7 +35,7 @@ fn calls_have_their_kind_and_status() {
 }
 
 #[test]
-fn cached_tokens_are_taken_out_of_an_input_that_can_hold_them() {
+fn cached_tokens_are_subtracted_unless_they_exceed_the_input() {
     assert_eq!(
         usage(&fixtures::synced("roo"), MAIN),
         ["NULL|200|30|700|100", "NULL|20|9|700|0", "NULL|900|9|0|0", "NULL|950|5|0|0", "NULL|960|7|0|0"]
@@ -43,7 +43,7 @@ fn cached_tokens_are_taken_out_of_an_input_that_can_hold_them() {
 }
 
 #[test]
-fn a_subtask_has_its_parent_and_was_asked_by_no_person() {
+fn a_subtask_has_its_parent_and_its_prompt_has_the_task_role() {
     let home = fixtures::synced("roo");
     assert_eq!(messages(&home, SUBTASK)[0], "task|Buy resin");
     assert_eq!(described(&home, SUBTASK), format!("{MAIN}|canoe|/home/dev/canoe|NULL|Buy resin"));
@@ -64,7 +64,7 @@ fn a_file_that_is_moved_away_while_it_is_saved_loses_nothing() {
 }
 
 #[test]
-fn a_compaction_is_a_system_message_once_it_is_over() {
+fn a_finished_compaction_is_a_system_message() {
     let home = Home::new();
     let entries = json!([
         {"ts": 1, "say": "text", "text": "Sand the hull"},

@@ -50,7 +50,7 @@ fn only_its_owner_can_read_the_archive() {
 }
 
 #[test]
-fn an_append_costs_its_own_bytes_and_no_change_costs_none() {
+fn only_appended_bytes_are_read() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let path = claude.path(&home);
     write(&path, (0..2000).map(|turn| claude.turn(&format!("prompt {turn}"))).collect::<String>());
@@ -155,13 +155,13 @@ fn a_rollout_is_one_session_whether_archived_compressed_or_both() {
 }
 
 #[test]
-fn a_file_that_is_emptied_or_cut_short_takes_nothing_with_it() {
+fn emptying_or_truncating_a_file_loses_nothing() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let (path, one, two) = (claude.path(&home), claude.turn("one"), claude.turn("two"));
     write(&path, one.clone() + &two);
     home.sync();
-    for stump in [&one[..], &one[..40], ""] {
-        write(&path, stump);
+    for prefix in [&one[..], &one[..40], ""] {
+        write(&path, prefix);
         home.sync();
     }
     home.output(&["restore", "s1", "--to", "out"]);
@@ -205,7 +205,7 @@ fn a_rewrite_with_the_same_size_and_time_is_seen() {
 }
 
 #[test]
-fn a_line_that_turns_up_in_the_middle_takes_its_place() {
+fn a_line_inserted_in_the_middle_is_ordered_there() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let [one, two, three] = ["one", "two", "three"].map(|prompt| claude.turn(prompt));
     write(&claude.path(&home), [&*one, &three].concat());
@@ -220,7 +220,7 @@ fn a_line_that_turns_up_in_the_middle_takes_its_place() {
 }
 
 #[test]
-fn versions_of_a_long_file_share_what_they_have_in_common() {
+fn versions_of_a_long_file_share_their_common_chunks() {
     let (home, mut claude, mut random) = (Home::new(), Claude::new("s1"), fastrand::Rng::with_seed(1));
     let mut noise = || (0..200_000).map(|_| random.alphanumeric()).collect::<String>();
     let long: String = (0..30).map(|_| claude.shell("cat", &noise(), true)).collect();
@@ -263,7 +263,7 @@ fn a_full_sync_or_a_new_parser_reads_the_originals_again_and_raises_no_event() {
     assert!(home.json(&["sync", "--full"])["bytes_read"].as_u64().unwrap() > length as u64);
     assert_eq!((home.contents(), home.journal_length()), (contents.clone(), journal));
 
-    // As an older reader might have left it: one record wrong, another missed.
+    // Simulates the work of an older parser: one record is wrong and another is missing.
     let db = rusqlite::Connection::open(home.database()).unwrap();
     db.execute_batch(
         "UPDATE originals SET parser = parser + 1 WHERE agent = 'claude';
@@ -296,14 +296,14 @@ fn several_processes_may_sync_at_once() {
         let text = codex.header() + &(0..150).map(|_| codex.turn(&"same words ".repeat(400))).collect::<String>();
         [&home, &fresh].iter().for_each(|home| write(&codex.path(home), &text));
     }
-    let racers: Vec<_> = (0..4).map(|_| home.spawn(&["sync"])).collect();
-    racers.into_iter().for_each(|racer| drop(racer.finish().ok()));
+    let processes: Vec<_> = (0..4).map(|_| home.spawn(&["sync"])).collect();
+    processes.into_iter().for_each(|process| drop(process.finish().ok()));
     fresh.sync();
     assert_eq!((home.contents(), home.journal_length()), (fresh.contents(), fresh.journal_length()));
 }
 
 #[test]
-fn a_stale_copy_of_a_rewritten_file_overrules_nothing() {
+fn a_stale_copy_of_a_rewritten_file_changes_no_row() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let old = claude.turn("draft");
     write(&claude.path(&home), old.replace("draft", "final") + &claude.clone().fork("x").turn("two"));
@@ -315,7 +315,7 @@ fn a_stale_copy_of_a_rewritten_file_overrules_nothing() {
 }
 
 #[test]
-fn an_older_second_file_is_put_in_order_once_not_at_every_slice() {
+fn an_older_second_file_reorders_the_session_once_and_not_per_slice() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let [older, newer] = [(); 2].map(|()| (0..500).map(|_| claude.prompt(&"word ".repeat(2000))).collect::<String>());
     for (folder, text) in [("-b", newer), ("-a", older)] {
