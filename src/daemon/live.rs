@@ -130,7 +130,7 @@ impl<'s> Live<'s> {
 
     fn queue_changes(&mut self, paths: &[PathBuf]) {
         paths.iter().for_each(|path| tracing::debug!("{}: changed", path.display()));
-        self.syncer.notice(paths);
+        self.syncer.queue_changed(paths);
     }
 
     fn queue_pending_changes(&mut self) {

@@ -161,7 +161,7 @@ impl Daemon<'_> {
     fn synced(&mut self, report: Report) {
         self.tasks.notify();
         self.state.report += report;
-        if report.is_worth_telling() {
+        if report.is_worth_logging() {
             tracing::info!("stored {report}");
         }
         if self.state.error.take().is_some() {

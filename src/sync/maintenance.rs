@@ -12,7 +12,7 @@ impl Syncer<'_> {
         if self.store.has_failures_to_retry()? {
             return self.scan(now).map(drop);
         }
-        self.notice(&self.store.files_in_use(now - 2 * IDLE_TIMEOUT)?);
+        self.queue_changed(&self.store.files_in_use(now - 2 * IDLE_TIMEOUT)?);
         Ok(())
     }
 

@@ -19,7 +19,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub fn is_worth_telling(&self) -> bool {
+    pub fn is_worth_logging(&self) -> bool {
         self.stored != Stored::default() || self.damaged_lines > 0
     }
 }

@@ -100,7 +100,7 @@ impl<'s> Syncer<'s> {
     }
 
     /// Queues paths that may have changed, ahead of any import.
-    pub fn notice(&mut self, paths: &[PathBuf]) {
+    pub fn queue_changed(&mut self, paths: &[PathBuf]) {
         let Sources { roots, exclusions, .. } = &self.sources;
         let transcripts = paths.iter().flat_map(|path| roots.iter().filter_map(|root| root.transcript(path)));
         for transcript in transcripts.filter(|transcript| !exclusions.excludes_file(&transcript.relative)) {

@@ -34,7 +34,7 @@ enum FirstSeen {
     /// In a `$set` that replaced the model's history.
     Context,
     Text,
-    /// Without text, so it has no record and a rewind must use this offset.
+    /// Without text. It has no message record, so a rewind must use this offset.
     At(u64),
 }
 
