@@ -33,7 +33,7 @@ macro_rules! row_ids {
 }
 
 row_ids!(
-    /// A rowid of `threads`, the table of sessions. SQLite may reuse it after the session is forgotten.
+    /// A rowid of `session_rows`, the table of sessions. SQLite may reuse it after the session is forgotten.
     SessionId,
     /// A rowid of `steps`. A turn has the id of the step that opens it.
     StepId,

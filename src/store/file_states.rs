@@ -1,4 +1,4 @@
-//! The `sightings` table: the last known state of each path, and the original that it matches.
+//! The `file_states` table: the last known state of each path, and the original that it matches.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ pub(crate) struct FileState {
 
 impl Store {
     pub fn file_state(&self, file: &FileId) -> Result<Option<FileState>> {
-        let sql = "SELECT original, on_disk, inode, stamp, reach, grew_to, refused, failure FROM sightings WHERE agent = ? AND path = ? AND part = ?";
+        let sql = "SELECT original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure FROM file_states WHERE agent = ? AND path = ? AND part = ?";
         self.run(|db| {
             db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
                 let (original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure) = row.try_into()?;
@@ -50,7 +50,7 @@ impl Store {
     /// The stamp of each file of an agent that was on disk at or below `root`.
     pub fn stamps_under(&self, agent: &str, root: &Path) -> Result<HashMap<PathBuf, Option<Digest>>> {
         let sql =
-            "SELECT path, stamp FROM sightings WHERE agent = ?1 AND path BETWEEN ?2 AND ?3 AND part = '' AND on_disk";
+            "SELECT path, stamp FROM file_states WHERE agent = ?1 AND path BETWEEN ?2 AND ?3 AND part = '' AND on_disk";
         let past = [bytes(root), &[0xff]].concat();
         let stamps =
             self.run(|db| db.all(sql, params![agent, bytes(root), past], |row| Ok((path_in(row, 0)?, row.get(1)?))))?;
@@ -59,20 +59,20 @@ impl Store {
 
     /// The files of the sessions that have an open turn or were written at or after `since`.
     pub fn files_in_use(&self, since: Timestamp) -> Result<Vec<PathBuf>> {
-        let sql = "SELECT DISTINCT f.path FROM threads s
-                   CROSS JOIN originals o ON o.session = coalesce(s.host, s.id) CROSS JOIN sightings f ON f.original = o.id
+        let sql = "SELECT DISTINCT f.path FROM session_rows s
+                   CROSS JOIN originals o ON o.session = coalesce(s.host, s.id) CROSS JOIN file_states f ON f.original = o.id
                    WHERE (s.written_at >= ? OR s.id IN (SELECT session FROM turns WHERE ending IS NULL)) AND f.on_disk";
         self.run(|db| db.all(sql, [millis(since)], |row| path_in(row, 0)))
     }
 
     /// Whether a file or folder could not be read, for a reason other than its content.
     pub fn has_failures_to_retry(&self) -> Result<bool> {
-        self.run(|db| db.any("SELECT 1 FROM sightings WHERE failure IS NOT NULL AND stamp IS NULL", []))
+        self.run(|db| db.any("SELECT 1 FROM file_states WHERE failure IS NOT NULL AND stamp IS NULL", []))
     }
 
     /// The last known stamp of each session in an agent's database.
     pub fn part_stamps(&self, database: &FileId) -> Result<HashMap<String, Option<Digest>>> {
-        let sql = "SELECT part, stamp FROM sightings WHERE agent = ? AND path = ? AND part > '' AND on_disk";
+        let sql = "SELECT part, stamp FROM file_states WHERE agent = ? AND path = ? AND part > '' AND on_disk";
         Ok(self
             .run(|db| db.all(sql, params![database.agent, bytes(&database.path)], |row| row.try_into()))?
             .into_iter()
@@ -90,7 +90,7 @@ impl Writer<'_> {
         let FileState { original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure } = now;
         let (agent, path, part, seen_at) = (file.agent, bytes(&file.path), &file.part, millis(self.now));
         if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
-            let sql = "UPDATE sightings SET inode = ?, stamp = ?, reach = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
+            let sql = "UPDATE file_states SET inode = ?, stamp = ?, matched_bytes = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
             return self.change(
                 sql,
                 params![inode, stamp, matched_bytes, grew_to, refused, failure, seen_at, agent, path, part],
@@ -99,7 +99,7 @@ impl Writer<'_> {
         let (rank, companion, compressed) =
             source.map(|source| (source.rank, source.companion, source.compressed)).unwrap_or_default();
         self.change(
-            "INSERT OR REPLACE INTO sightings (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, reach, grew_to, refused, failure, seen_at)
+            "INSERT OR REPLACE INTO file_states (agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure, seen_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![agent, path, part, original, rank, companion, compressed, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure, seen_at],
         )?;
@@ -110,10 +110,10 @@ impl Writer<'_> {
     pub fn mark_gone(&mut self, file: &FileId) -> Result<()> {
         let at_path = params![file.agent, bytes(&file.path), file.part];
         self.change(
-            "DELETE FROM sightings WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL",
+            "DELETE FROM file_states WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND original IS NULL",
             at_path,
         )?;
-        let sql = "UPDATE sightings SET on_disk = 0, stamp = NULL, failure = NULL
+        let sql = "UPDATE file_states SET on_disk = 0, stamp = NULL, failure = NULL
                    WHERE agent = ?1 AND path = ?2 AND ?3 IN ('', part) AND on_disk RETURNING original";
         let originals = self.store.run(|db| db.all(sql, at_path, |row| row.get(0)))?;
         originals.into_iter().try_for_each(|original| self.paths_changed(original))
@@ -123,16 +123,16 @@ impl Writer<'_> {
         // The same inode at a new path means that the file moved, so the new row inherits `grew_to` and
         // replaces the old one. A copy has a different inode.
         self.change(
-            "UPDATE sightings AS f SET grew_to = max(f.grew_to, old.grew_to) FROM sightings old
+            "UPDATE file_states AS f SET grew_to = max(f.grew_to, old.grew_to) FROM file_states old
              WHERE f.original = ?1 AND old.original = ?1 AND f.on_disk AND NOT old.on_disk AND f.inode = old.inode",
             [original],
         )?;
         self.change(
-            "DELETE FROM sightings WHERE original = ?1 AND NOT on_disk
-             AND inode IN (SELECT inode FROM sightings WHERE original = ?1 AND on_disk)",
+            "DELETE FROM file_states WHERE original = ?1 AND NOT on_disk
+             AND inode IN (SELECT inode FROM file_states WHERE original = ?1 AND on_disk)",
             [original],
         )?;
-        let sql = "SELECT s.id FROM originals o JOIN threads s ON s.id = o.session WHERE o.id = ? AND s.visible";
+        let sql = "SELECT s.id FROM originals o JOIN session_rows s ON s.id = o.session WHERE o.id = ? AND s.visible";
         self.with(|writer, db| match db.first(sql, [original], |row| row.get::<_, SessionId>(0))? {
             Some(session) => writer.journal(EventKind::Session, session, session.0).map(drop),
             None => Ok(()),

@@ -45,14 +45,14 @@ impl Store {
     /// These sessions and their subagents at any depth, each once.
     pub fn with_subagents(&self, public_ids: &[String]) -> Result<Vec<ForgetTarget>> {
         let sql = "WITH RECURSIVE tree (id) AS (
-                       SELECT id FROM threads WHERE public_id = ?
-                       UNION SELECT s.id FROM tree JOIN threads s ON s.parent = tree.id
-                       UNION SELECT s.id FROM tree JOIN threads s ON s.host = tree.id)
+                       SELECT id FROM session_rows WHERE public_id = ?
+                       UNION SELECT s.id FROM tree JOIN session_rows s ON s.parent = tree.id
+                       UNION SELECT s.id FROM tree JOIN session_rows s ON s.host = tree.id)
                    SELECT s.id, s.family, s.visible, s.public_id, s.agent, EXISTS (
                        SELECT 1 FROM originals o WHERE o.session = s.id AND NOT EXISTS (
-                           SELECT 1 FROM sightings WHERE original = o.id AND on_disk AND reach = o.size)),
+                           SELECT 1 FROM file_states WHERE original = o.id AND on_disk AND matched_bytes = o.size)),
                    coalesce(s.updated_at, s.written_at)
-                   FROM tree JOIN threads s USING (id)";
+                   FROM tree JOIN session_rows s USING (id)";
         let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
         for root in public_ids {
             let tree = self.run(|db| {
@@ -78,7 +78,7 @@ impl Store {
     pub fn host_of(&self, session: &Session) -> Result<Option<String>> {
         self.run(|db| {
             db.first(
-                "SELECT h.public_id FROM threads s JOIN threads h ON h.id = s.host WHERE s.id = ?",
+                "SELECT h.public_id FROM session_rows s JOIN session_rows h ON h.id = s.host WHERE s.id = ?",
                 [session.row],
                 |row| row.get(0),
             )
@@ -88,9 +88,9 @@ impl Store {
     /// The other sessions that will still contain copies of these sessions' records.
     pub fn forks_of(&self, sessions: &[ForgetTarget]) -> Result<Vec<String>> {
         let forgetting: BTreeSet<_> = sessions.iter().map(|session| &session.session_id).collect();
-        let sql = "SELECT f.public_id FROM threads f WHERE f.family = ?2 AND f.id <> ?1 AND EXISTS (
+        let sql = "SELECT f.public_id FROM session_rows f WHERE f.family = ?2 AND f.id <> ?1 AND EXISTS (
                        SELECT 1 FROM steps m WHERE m.session = f.id AND m.digest IN (SELECT digest FROM steps WHERE session = ?1))
-                   UNION SELECT f.public_id FROM threads f JOIN threads s ON s.id = ?1 WHERE f.agent = s.agent AND f.forked_from = s.name";
+                   UNION SELECT f.public_id FROM session_rows f JOIN session_rows s ON s.id = ?1 WHERE f.agent = s.agent AND f.forked_from = s.name";
         let mut forks = BTreeSet::new();
         for session in sessions {
             forks.extend(
@@ -144,7 +144,7 @@ impl Writer<'_> {
         self.emit_ended_turns()?;
 
         for ForgetTarget { row, root, session_id, agent, visible, .. } in sessions {
-            db.change("INSERT OR REPLACE INTO tombstones SELECT agent, name, public_id, 'forgotten', ? FROM threads WHERE id = ?", params![root, row])?;
+            db.change("INSERT OR REPLACE INTO tombstones SELECT agent, name, public_id, 'forgotten', ? FROM session_rows WHERE id = ?", params![root, row])?;
             if *visible {
                 self.add_event(
                     EventKind::Forgotten,
@@ -158,7 +158,7 @@ impl Writer<'_> {
         // A family's id is a member's rowid, which SQLite may reuse. Give each family the id of a remaining member.
         for family in families {
             db.change(
-                "UPDATE threads SET family = (SELECT min(id) FROM threads WHERE family = ?1) WHERE family = ?1",
+                "UPDATE session_rows SET family = (SELECT min(id) FROM session_rows WHERE family = ?1) WHERE family = ?1",
                 [family],
             )?;
         }
@@ -172,15 +172,15 @@ impl Writer<'_> {
     }
 }
 
-/// Removes a session's rows and originals. Its files stay in `sightings`, marked as refused.
+/// Removes a session's rows and originals. Its files stay in `file_states`, marked as refused.
 pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result<()> {
     for original in db.all("SELECT id FROM originals WHERE session = ?", [id], |row| row.get::<_, OriginalId>(0))? {
-        db.change("UPDATE sightings SET original = NULL, reach = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
+        db.change("UPDATE file_states SET original = NULL, matched_bytes = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
         remove_original(db, original)?;
     }
     for table in ["steps", "responses", "turns", "timeline", "alerted"] {
         db.change(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
     }
-    db.change("UPDATE threads SET parent = NULL WHERE parent = ?", [id])?;
-    db.change("DELETE FROM threads WHERE id = ?", [id]).map(drop)
+    db.change("UPDATE session_rows SET parent = NULL WHERE parent = ?", [id])?;
+    db.change("DELETE FROM session_rows WHERE id = ?", [id]).map(drop)
 }

@@ -6,11 +6,14 @@ use super::error::Cause;
 use super::{Cached, Error, Result, Store};
 
 /// Format N is the result of the first N migrations. The statements of a released migration must never change.
-const MIGRATIONS: &[&str] = &[concat!(
-    include_str!("migrations/0001/archive.sql"),
-    include_str!("migrations/0001/monitor.sql"),
-    include_str!("migrations/0001/feed.sql"),
-)];
+const MIGRATIONS: &[&str] = &[
+    concat!(
+        include_str!("migrations/0001/archive.sql"),
+        include_str!("migrations/0001/monitor.sql"),
+        include_str!("migrations/0001/feed.sql"),
+    ),
+    concat!(include_str!("migrations/0002/tables.sql"), include_str!("migrations/0002/views.sql")),
+];
 
 /// "wklg", in the file's header.
 const APPLICATION_ID: i32 = 0x776b_6c67;

@@ -3,8 +3,8 @@
 //!
 //! An *original* is one version of a file's bytes, stored in compressed chunks. A *step* is a message or a tool
 //! call. A *family* is a set of sessions that share records, such as a session and its forks. The *journal*
-//! lists every change, and the feed's events are entries of it. The table `threads` has a row per session, and
-//! `sightings` a row per path.
+//! lists every change, and the feed's events are entries of it. The table `session_rows` has a row per session, and
+//! `file_states` a row per path.
 
 mod chunk_reader;
 mod chunks;

@@ -48,7 +48,7 @@ impl Store {
         dated_since: Timestamp,
     ) -> Result<Vec<(SessionId, String)>> {
         let sql =
-            "SELECT id, public_id FROM threads WHERE id IN (SELECT session FROM journal WHERE seq > ? AND body IS NULL)
+            "SELECT id, public_id FROM session_rows WHERE id IN (SELECT session FROM journal WHERE seq > ? AND body IS NULL)
                    AND visible AND written_at >= ? AND coalesce(updated_at, written_at) >= ?";
         self.run(|db| db.all(sql, params![after, millis(written_since), millis(dated_since)], |row| row.try_into()))
     }
@@ -56,8 +56,8 @@ impl Store {
     /// `None` if the session was forgotten. The public id is checked because SQLite may have reused the rowid.
     pub fn presence(&self, session: SessionId, public_id: &str) -> Result<Option<Presence>> {
         let sql =
-            "SELECT v.on_disk, (SELECT max(coalesce(written_at, updated_at)) FROM threads WHERE id = ?1 OR parent = ?1)
-                   FROM threads s JOIN sessions v ON v.id = s.public_id WHERE s.id = ?1 AND s.public_id = ?2";
+            "SELECT v.on_disk, (SELECT max(coalesce(written_at, updated_at)) FROM session_rows WHERE id = ?1 OR parent = ?1)
+                   FROM session_rows s JOIN sessions v ON v.id = s.public_id WHERE s.id = ?1 AND s.public_id = ?2";
         self.run(|db| {
             db.first(sql, params![session, public_id], |row| {
                 Ok(Presence { on_disk: row.get(0)?, written_at: time_in(row, 1)? })

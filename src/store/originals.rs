@@ -78,7 +78,7 @@ impl Store {
     pub fn originals_with_a_path(&self, agent: &str, name: &str) -> Result<Vec<Original>> {
         let sql = format!(
             "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.name = ?
-             AND EXISTS (SELECT 1 FROM sightings WHERE original = o.id) ORDER BY o.id DESC"
+             AND EXISTS (SELECT 1 FROM file_states WHERE original = o.id) ORDER BY o.id DESC"
         );
         self.run(|db| db.all(&sql, [agent, name], Original::from_row))
     }
@@ -143,7 +143,7 @@ impl Writer<'_> {
     /// Makes the next sync reparse every original and compare every file with its original.
     pub fn mark_all_stale(&mut self) -> Result<()> {
         self.change("UPDATE originals SET parser = 0, broken = 0, version = version + 1", [])?;
-        self.change("UPDATE sightings SET stamp = NULL, inode = NULL WHERE on_disk", [])
+        self.change("UPDATE file_states SET stamp = NULL, inode = NULL WHERE on_disk", [])
     }
 
     pub fn add_problems(&mut self, id: OriginalId, problems: &Problems) -> Result<()> {
@@ -168,7 +168,7 @@ impl Writer<'_> {
                        AND session IS NOT NULL ORDER BY id DESC) WHERE id = ? AND session IS NULL";
             db.change(sql, [newest])?;
             let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1
-                       AND NOT EXISTS (SELECT 1 FROM sightings WHERE original = o.id)
+                       AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)
                        AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
                            SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";
             let mut in_use: HashMap<SessionId, HashSet<OriginalId>> = HashMap::new();
@@ -186,7 +186,7 @@ impl Writer<'_> {
 }
 
 pub(super) fn originals_of_rows(db: &Connection, session: SessionId) -> rusqlite::Result<HashSet<OriginalId>> {
-    let sql = "WITH held (id) AS (SELECT ?1 UNION SELECT id FROM threads WHERE host = ?1)
+    let sql = "WITH held (id) AS (SELECT ?1 UNION SELECT id FROM session_rows WHERE host = ?1)
                SELECT original FROM steps WHERE session IN held UNION SELECT result_original FROM steps WHERE session IN held
                UNION SELECT original FROM responses WHERE session IN held";
     Ok(db.all(sql, [session], |row| row.get::<_, Option<OriginalId>>(0))?.into_iter().flatten().collect())
@@ -200,6 +200,6 @@ fn clear_parse_state(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
 pub(super) fn remove_original(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
     clear_parse_state(db, id)?;
     remove_pieces(db, id, 0..i64::MAX.cast_unsigned())?;
-    db.change("DELETE FROM sightings WHERE original = ?", [id])?;
+    db.change("DELETE FROM file_states WHERE original = ?", [id])?;
     db.change("DELETE FROM originals WHERE id = ?", [id]).map(drop)
 }

@@ -27,13 +27,13 @@ impl Store {
 
     /// The sessions that have fewer steps than were stored for them.
     pub fn sessions_with_gaps(&self) -> Result<Vec<String>> {
-        let sql = "SELECT public_id FROM threads s WHERE last_position > (SELECT count(position) FROM steps WHERE session = s.id)";
+        let sql = "SELECT public_id FROM session_rows s WHERE last_position > (SELECT count(position) FROM steps WHERE session = s.id)";
         self.run(|db| db.all(sql, [], |row| row.get(0)))
     }
 
     pub fn kept_originals(&self) -> Result<Vec<KeptOriginal>> {
         let sql = "SELECT o.id, coalesce(f.path, o.relative), coalesce(max(f.on_disk), 0)
-                   FROM originals o LEFT JOIN sightings f ON f.original = o.id WHERE o.kept GROUP BY o.id";
+                   FROM originals o LEFT JOIN file_states f ON f.original = o.id WHERE o.kept GROUP BY o.id";
         self.run(|db| {
             db.all(sql, [], |row| Ok(KeptOriginal { id: row.get(0)?, path: path_in(row, 1)?, on_disk: row.get(2)? }))
         })
@@ -41,7 +41,7 @@ impl Store {
 
     /// The files that should match a stored original: the path, whether it is compressed, and the original.
     pub fn files_on_disk(&self) -> Result<Vec<(PathBuf, bool, OriginalId)>> {
-        let sql = "SELECT f.path, f.compressed, o.id FROM sightings f JOIN originals o ON o.id = f.original
+        let sql = "SELECT f.path, f.compressed, o.id FROM file_states f JOIN originals o ON o.id = f.original
                    WHERE o.kept AND f.on_disk AND f.part = '' AND NOT f.refused AND f.failure IS NULL";
         self.run(|db| db.all(sql, [], |row| Ok((path_in(row, 0)?, row.get(1)?, row.get(2)?))))
     }

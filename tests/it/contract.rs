@@ -33,7 +33,7 @@ fn fixtures_are_read_without_problems(agent: &str) {
     assert_eq!(home.rows("SELECT DISTINCT agent FROM sessions"), [agent]);
     assert_ne!(home.rows("SELECT count(*) FROM messages WHERE role = 'user'"), ["0"]);
     assert_eq!(
-        home.rows("SELECT detail FROM problems UNION SELECT failure FROM sightings WHERE failure NOT NULL"),
+        home.rows("SELECT detail FROM problems UNION SELECT failure FROM file_states WHERE failure NOT NULL"),
         [""; 0]
     );
 }
@@ -73,7 +73,7 @@ fn restored_files_give_the_same_rows(agent: &str) {
     let home = fixtures::synced(agent);
     // An index is about many sessions, so it is not kept.
     let indexes =
-        home.rows("SELECT CAST(path AS TEXT) FROM sightings f JOIN originals o ON o.id = f.original WHERE NOT kept");
+        home.rows("SELECT CAST(path AS TEXT) FROM file_states f JOIN originals o ON o.id = f.original WHERE NOT kept");
     for file in fixtures::files(agent) {
         let path = home.join(if file.has_extension("sql") { file.path.with_extension("") } else { file.path });
         if !indexes.iter().any(|index| path == *index) {

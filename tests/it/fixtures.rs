@@ -72,6 +72,6 @@ pub fn lines(records: &[Value]) -> String {
 /// How each turn of a session ended. No public view has this.
 pub fn endings(home: &Home, session: &str) -> Vec<String> {
     home.rows(&format!(
-        "SELECT ending FROM turns JOIN threads s ON s.id = session WHERE public_id = '{session}' ORDER BY number"
+        "SELECT ending FROM turns JOIN session_rows s ON s.id = session WHERE public_id = '{session}' ORDER BY number"
     ))
 }

@@ -96,7 +96,7 @@ fn temporary_files_and_side_logs_are_not_read() {
         write(&home.join(file), "{}\n");
     }
     home.sync();
-    assert_eq!(home.rows("SELECT path FROM sightings"), [""; 0]);
+    assert_eq!(home.rows("SELECT path FROM file_states"), [""; 0]);
 }
 
 /// Linux lists the inode of every folder that a process watches.

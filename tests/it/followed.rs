@@ -15,7 +15,7 @@ fn files_written_under_the_daemon_give_the_rows_of_a_sync() {
     for file in &files {
         write(&live.join(&file.path), &file.text.as_bytes()[..file.text.len() / 2]);
     }
-    live.wait_for_rows("SELECT count(*) FROM sightings", &[&files.len().to_string()]);
+    live.wait_for_rows("SELECT count(*) FROM file_states", &[&files.len().to_string()]);
     files.iter().for_each(|file| file.install(&live));
     let expected = synced.contents();
     wait_until("the daemon has caught up", || live.contents() == expected);

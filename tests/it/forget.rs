@@ -27,7 +27,7 @@ fn forget_wipes_every_byte_and_frees_space_while_the_daemon_runs() {
     write_session_with_secret(&home, &mut forgotten);
     kept.say(&home, "stays");
     let _daemon = home.watch(&[]);
-    home.wait_for_rows("SELECT count(*) FROM sightings WHERE stamp IS NOT NULL", &["4"]);
+    home.wait_for_rows("SELECT count(*) FROM file_states WHERE stamp IS NOT NULL", &["4"]);
     assert!(archive_contains_secret(&home));
     let transcript = fs::read(forgotten.path(&home)).unwrap();
 
@@ -64,7 +64,7 @@ fn undo_stores_the_session_again() {
 
     home.output(&["forget", "s1", "--undo"]);
     assert_eq!(home.contents(), contents);
-    assert_eq!(home.value("SELECT min(event) FROM threads"), (journal + 1).to_string(), "no seq is used twice");
+    assert_eq!(home.value("SELECT min(event) FROM session_rows"), (journal + 1).to_string(), "no seq is used twice");
     assert!(home.run(&["forget", "s1", "--undo"]).fails(1).contains("no forgotten session"));
 }
 

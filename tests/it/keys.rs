@@ -9,7 +9,7 @@ use crate::support::Views;
 fn keys_stay_as_they_were_released() {
     for agent in fixtures::agents() {
         let keys = fixtures::synced(&agent).rows(
-            "SELECT DISTINCT agent, printf('%016x', key), what FROM threads JOIN (
+            "SELECT DISTINCT agent, printf('%016x', key), what FROM session_rows JOIN (
                  SELECT session, key, coalesce(role, name) AS what FROM steps WHERE position > 0
                  UNION ALL SELECT session, key, 'usage' FROM responses
              ) ON session = id ORDER BY 3, 2",

@@ -103,7 +103,7 @@ fn an_idle_daemon_reads_and_commits_nothing_even_with_a_broken_file() {
     claude.say(&home, "one");
     write(&Codex::new(1).path(&home).with_extension("jsonl.zst"), "broken");
     let daemon = home.watch(&["-v"]);
-    home.wait_for_rows("SELECT count(failure), count(original) FROM sightings", &["1|1"]);
+    home.wait_for_rows("SELECT count(failure), count(original) FROM file_states", &["1|1"]);
     let db = home.connect().unwrap();
     let version = || db.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0)).unwrap();
     let before = version();
@@ -140,7 +140,7 @@ fn read_ahead_of_an_excluded_session_does_not_keep_the_daemon_awake() {
     };
     wait_until("it has read ahead", || number(proc("io").as_ref(), "rchar:") > 15_000_000);
     drop(other_writer);
-    home.wait_for_rows("SELECT count(*) FROM sightings WHERE refused", &["2"]);
+    home.wait_for_rows("SELECT count(*) FROM file_states WHERE refused", &["2"]);
 
     let mut wake_ups = Vec::new();
     wait_until("the daemon's threads stop waking", || {

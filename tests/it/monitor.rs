@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::{Claude, Home, Views, age, append, wait_until};
 
 const ALERTS: &str =
-    "SELECT s.public_id FROM journal j JOIN threads s ON s.id = j.session WHERE j.kind = 'alert' ORDER BY seq";
+    "SELECT s.public_id FROM journal j JOIN session_rows s ON s.id = j.session WHERE j.kind = 'alert' ORDER BY seq";
 
 /// A live session with twenty steps and no waste.
 fn live_session(home: &Home, id: &str) -> Claude {

@@ -99,7 +99,7 @@ impl Simulation {
         self.home.rows(
             "SELECT session_id, at, text FROM all_messages UNION ALL SELECT session_id, at, call_id FROM all_tool_calls
              UNION ALL SELECT session_id, call_id, result FROM all_tool_calls WHERE result IS NOT NULL UNION ALL SELECT 'usage', at, s.agent || r.key
-             FROM responses r JOIN threads s ON s.id = r.session WHERE NOT inherited",
+             FROM responses r JOIN session_rows s ON s.id = r.session WHERE NOT inherited",
         )
     }
 }

@@ -89,7 +89,7 @@ fn nothing_is_written_outside_the_target_whatever_is_stored() {
         ("/a/b.jsonl", "../../../escaped.jsonl"),
         ("/.bashrc", ""),
     ] {
-        db.execute("UPDATE sightings SET path = CAST(? AS BLOB), part = ?", [path, part]).unwrap();
+        db.execute("UPDATE file_states SET path = CAST(? AS BLOB), part = ?", [path, part]).unwrap();
         assert!(
             home.run(&["restore", "s1", "--no-sync", "--to", "deep/er/out"])
                 .fails(1)
@@ -98,7 +98,7 @@ fn nothing_is_written_outside_the_target_whatever_is_stored() {
         assert!(!home.join("deep").exists() && !home.join("escaped.jsonl").exists());
     }
 
-    db.execute("UPDATE sightings SET path = CAST('/link/-p/s1.jsonl' AS BLOB), part = ''", []).unwrap();
+    db.execute("UPDATE file_states SET path = CAST('/link/-p/s1.jsonl' AS BLOB), part = ''", []).unwrap();
     ["out", "outside"].iter().for_each(|folder| fs::create_dir(home.join(folder)).unwrap());
     symlink(home.join("outside"), home.join("out/link")).unwrap();
     assert!(home.run(&["restore", "s1", "--no-sync", "--to", "out"]).fails(1).contains("is a link"));

@@ -82,8 +82,8 @@ impl Writer<'_> {
 
     /// Makes a consumer skip the part of a session that it has seen. Returns whether the session is stored.
     pub fn mark_seen(&self, consumer: &str, SeenMark { session_id, up_to }: &SeenMark) -> Result<bool> {
-        let sql = "SELECT written_at FROM threads WHERE visible AND public_id = ?1
-                   UNION ALL SELECT written_at FROM threads WHERE visible AND native_id = ?1";
+        let sql = "SELECT written_at FROM session_rows WHERE visible AND public_id = ?1
+                   UNION ALL SELECT written_at FROM session_rows WHERE visible AND native_id = ?1";
         let written_at = self.store.run(|db| db.first(sql, [session_id], |row| time_in(row, 0)))?;
         // If the file has not been written since `up_to`, everything stored so far was seen, so the mark
         // records the last seq. Unlike a time, a seq also separates records that have no time or share a

@@ -59,7 +59,7 @@ pub(crate) struct JournalEntry {
 pub(super) const STEPS_OF_TURN: &str = "steps x WHERE x.session = t.session AND x.position BETWEEN m.position AND coalesce(
     (SELECT p.position - 1 FROM turns n JOIN steps p ON p.id = n.id WHERE n.session = t.session AND n.number = t.number + 1), 1 << 62)";
 
-/// SQL for every current event, with the columns of `threads` that a filter reads.
+/// SQL for every current event, with the columns of `session_rows` that a filter reads.
 ///
 /// A reopened turn is left out, because it gets a new event when it finishes. `content_seq` is the seq at which
 /// the content was stored, which for a turn may be long before it finished.
@@ -75,7 +75,7 @@ fn current_events() -> String {
                 ELSE coalesce(m.result_at, m.at, r.at, j.body ->> 'at') END AS at,
             iif(j.kind = 'turn', coalesce({}, j.seq), j.seq) AS content_seq
          FROM journal j
-         LEFT JOIN threads h ON h.id = j.session
+         LEFT JOIN session_rows h ON h.id = j.session
          LEFT JOIN steps m ON m.id = iif(j.kind IN ('message', 'tool_call', 'turn'), j.subject, NULL)
          LEFT JOIN turns t ON t.id = iif(j.kind = 'turn', j.subject, NULL)
          LEFT JOIN responses r ON r.id = iif(j.kind = 'usage', j.subject, NULL)

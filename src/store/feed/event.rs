@@ -174,7 +174,7 @@ fn usage(db: &Connection, id: Option<i64>) -> rusqlite::Result<Content> {
 fn turn(db: &Connection, id: Option<i64>) -> rusqlite::Result<Content> {
     let sql = format!(
         "SELECT t.number, m.at, t.ending, s.cwd, reply.model, (SELECT count(x.kind) FROM {STEPS_OF_TURN} AND NOT x.withdrawn), m.text, reply.text
-         FROM turns t JOIN steps m ON m.id = t.id JOIN threads s ON s.id = t.session LEFT JOIN steps reply ON reply.id = t.reply WHERE t.id = ?"
+         FROM turns t JOIN steps m ON m.id = t.id JOIN session_rows s ON s.id = t.session LEFT JOIN steps reply ON reply.id = t.reply WHERE t.id = ?"
     );
     db.one(&sql, [id], |row| {
         Ok(Content::Turn {

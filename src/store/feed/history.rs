@@ -24,7 +24,7 @@ pub(super) fn happened_after(since: Timestamp) -> String {
     let (since, lag) = (since.as_millisecond(), CLOCK_LAG.as_millis());
     format!(
         "({HAPPENED_AT} >= {since} OR s.updated_at < {since} AND s.written_at >= {since}
-            AND EXISTS (SELECT 1 FROM sightings f WHERE {IS_FULLY_READ})
+            AND EXISTS (SELECT 1 FROM file_states f WHERE {IS_FULLY_READ})
             AND (s.written_at <= s.updated_at + {lag} OR EXISTS (
                 SELECT 1 FROM marks k WHERE k.consumer = ? AND k.session_id = s.public_id AND k.seq > 0 AND s.written_at > k.at)))"
     )
@@ -44,7 +44,7 @@ impl Store {
         // history too.
         let history = format!(
             "SELECT ?1, s.public_id, f.seen_at, (SELECT max(seq) FROM journal)
-             FROM threads s CROSS JOIN sightings f ON {IS_FULLY_READ} JOIN originals o ON o.id = f.original
+             FROM session_rows s CROSS JOIN file_states f ON {IS_FULLY_READ} JOIN originals o ON o.id = f.original
              WHERE {changed} AND s.visible AND s.updated_at < ?2 AND s.written_at NOT BETWEEN ?2 AND s.updated_at + {}
                 AND o.parsed = o.size AND NOT EXISTS (SELECT 1 FROM marks WHERE consumer = ?1 AND session_id = s.public_id)",
             CLOCK_LAG.as_millis()

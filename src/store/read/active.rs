@@ -38,7 +38,7 @@ impl Store {
         let (time, idle_cutoff) = (LAST_ACTIVE, (Timestamp::now() - IDLE_TIMEOUT).as_millisecond());
         let condition = filter.condition(time);
         let sql = format!(
-            "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM threads s
+            "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM session_rows s
              WHERE {} AND ({time} > {idle_cutoff} OR (working AND s.written_at > {idle_cutoff} AND {time} > {idle_cutoff} - {MAX_TURN_MS})) ORDER BY {time} DESC, s.public_id",
             condition.sql
         );

@@ -53,7 +53,7 @@ impl Filter {
         Self { limit: Some(limit), ..self }
     }
 
-    /// The SQL condition on `threads s` and the expression `time`. The caller applies the limit.
+    /// The SQL condition on `session_rows s` and the expression `time`. The caller applies the limit.
     pub(in crate::store) fn condition(&self, time: &str) -> Condition {
         let (mut terms, mut values) = (vec!["s.visible".to_owned()], Vec::new());
         if !self.agents.is_empty() {

@@ -49,13 +49,13 @@ impl Store {
                 let sql = "SELECT count(*), count(*) FILTER (WHERE NOT on_disk) FROM sessions";
                 let (sessions, sessions_only_here) = db.one(sql, [], |row| row.try_into())?;
                 let sql = "SELECT coalesce(sum(size * kept), 0), coalesce(sum(damaged), 0), coalesce(sum(unknown), 0), count(*) FILTER (WHERE parsed < size)
-                           FROM originals o WHERE EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
+                           FROM originals o WHERE EXISTS (SELECT 1 FROM file_states WHERE original = o.id)";
                 let (original_bytes, damaged_lines, unknown_lines, unfinished_files) = db.one(sql, [], |row| row.try_into())?;
-                let sql = "SELECT max(seen_at), count(failure), count(*) FILTER (WHERE refused) FROM sightings";
+                let sql = "SELECT max(seen_at), count(failure), count(*) FILTER (WHERE refused) FROM file_states";
                 let (last_read_at, failed_files, refused_files) = db.one(sql, [], |row| Ok((time_in(row, 0)?, row.get(1)?, row.get(2)?)))?;
-                let sql = "SELECT path, NULL AS line, 'damaged' AS kind, failure, 0 AS of_line FROM sightings WHERE failure IS NOT NULL
-                           UNION ALL SELECT (SELECT path FROM sightings WHERE original = p.original ORDER BY on_disk DESC, reach DESC), line, kind, detail, 1
-                           FROM problems p WHERE EXISTS (SELECT 1 FROM sightings WHERE original = p.original)
+                let sql = "SELECT path, NULL AS line, 'damaged' AS kind, failure, 0 AS of_line FROM file_states WHERE failure IS NOT NULL
+                           UNION ALL SELECT (SELECT path FROM file_states WHERE original = p.original ORDER BY on_disk DESC, matched_bytes DESC), line, kind, detail, 1
+                           FROM problems p WHERE EXISTS (SELECT 1 FROM file_states WHERE original = p.original)
                            ORDER BY of_line, kind, path, line LIMIT ?";
                 let problems = db.all(sql, [MAX_LISTED_PROBLEMS], |row| Ok(SyncProblem { path: path_in(row, 0)?, line: row.get(1)?, kind: row.get(2)?, detail: row.get(3)? }))?;
                 Ok(Health {

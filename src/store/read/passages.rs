@@ -64,7 +64,7 @@ impl Passage {
     const SELECT: &str =
         "SELECT m.session, m.position, coalesce(m.at, m.result_at), m.role, m.name, m.inherited, m.withdrawn, m.text,
         m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest, m.declared_copy
-        FROM steps m CROSS JOIN threads s ON s.id = m.session";
+        FROM steps m CROSS JOIN session_rows s ON s.id = m.session";
 
     /// Splits positions into pages for [`Store::passages_at`].
     pub fn pages(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
@@ -155,7 +155,7 @@ impl Store {
     pub fn session_lengths(&self, filter: &Filter) -> Result<Vec<SessionLength>> {
         let condition = Filter { until: None, ..filter.clone() }.condition(LAST_ACTIVE);
         let sql = format!(
-            "SELECT s.id, s.last_position FROM threads s WHERE {} ORDER BY {LAST_ACTIVE} DESC, s.public_id",
+            "SELECT s.id, s.last_position FROM session_rows s WHERE {} ORDER BY {LAST_ACTIVE} DESC, s.public_id",
             condition.sql
         );
         self.run(|db| {

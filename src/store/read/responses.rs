@@ -33,7 +33,7 @@ impl Store {
         let condition = filter.condition("r.at");
         let sql = format!(
             "SELECT r.session, r.at, r.model, r.tier, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial
-             FROM responses r CROSS JOIN threads s ON s.id = r.session WHERE NOT r.inherited AND {}",
+             FROM responses r CROSS JOIN session_rows s ON s.id = r.session WHERE NOT r.inherited AND {}",
             condition.sql
         );
         let visited = self.run(|db| {
@@ -59,7 +59,7 @@ impl Store {
     }
 
     pub fn session_labels(&self) -> Result<HashMap<SessionId, SessionLabels>> {
-        let sql = "SELECT id, agent, project, parent FROM threads WHERE visible";
+        let sql = "SELECT id, agent, project, parent FROM session_rows WHERE visible";
         let labels = self.run(|db| {
             db.all(sql, [], |row| {
                 let (session, agent, project, parent) = row.try_into()?;

@@ -57,11 +57,11 @@ pub(crate) struct Listed {
     pub activity: Option<Activity>,
 }
 
-/// SQL for the last activity of `threads s`. Some agents record no times, so it falls back to the last write.
+/// SQL for the last activity of `session_rows s`. Some agents record no times, so it falls back to the last write.
 pub(super) const LAST_ACTIVE: &str = "coalesce(s.updated_at, s.written_at)";
 
 const SELECT: &str = "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title,
-                      s.started_at, s.updated_at, v.path, v.on_disk FROM threads s JOIN sessions v ON v.id = s.public_id";
+                      s.started_at, s.updated_at, v.path, v.on_disk FROM session_rows s JOIN sessions v ON v.id = s.public_id";
 
 impl Session {
     /// Its earliest recorded time.
@@ -99,7 +99,7 @@ impl Store {
         let condition = filter.condition(LAST_ACTIVE);
         let order = format!("ORDER BY {LAST_ACTIVE} DESC, s.public_id");
         let sql = format!(
-            "{SELECT} WHERE s.id IN (SELECT id FROM threads s WHERE {} {order} LIMIT {}) {order}",
+            "{SELECT} WHERE s.id IN (SELECT id FROM session_rows s WHERE {} {order} LIMIT {}) {order}",
             condition.sql,
             filter.sql_limit()
         );
@@ -111,15 +111,15 @@ impl Store {
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(!self.run(|db| db.any("SELECT 1 FROM threads WHERE visible", []))?)
+        Ok(!self.run(|db| db.any("SELECT 1 FROM session_rows WHERE visible", []))?)
     }
 
     /// A session, its ancestors, and every session that shares records with any of them.
     pub fn ancestors_and_forks(&self, session: SessionId) -> Result<Vec<SessionId>> {
         let sql = "WITH RECURSIVE line (id, parent, family) AS (
-                       SELECT id, parent, family FROM threads WHERE id = ?
-                       UNION SELECT s.id, s.parent, s.family FROM line JOIN threads s ON s.id = line.parent)
-                   SELECT id FROM line UNION SELECT s.id FROM line JOIN threads s ON s.family = line.family";
+                       SELECT id, parent, family FROM session_rows WHERE id = ?
+                       UNION SELECT s.id, s.parent, s.family FROM line JOIN session_rows s ON s.id = line.parent)
+                   SELECT id FROM line UNION SELECT s.id FROM line JOIN session_rows s ON s.family = line.family";
         self.run(|db| db.all(sql, [session], |row| row.get(0)))
     }
 
@@ -137,7 +137,7 @@ impl Store {
     /// Finds a session by its id, a unique prefix of its id, or `last`.
     pub fn find_session(&self, id: &str) -> Result<Session> {
         if id == "last" {
-            let sql = "SELECT id FROM threads WHERE visible ORDER BY parent IS NOT NULL, coalesce(updated_at, written_at) DESC, id DESC LIMIT 1";
+            let sql = "SELECT id FROM session_rows WHERE visible ORDER BY parent IS NOT NULL, coalesce(updated_at, written_at) DESC, id DESC LIMIT 1";
             let row = self.run(|db| db.first(sql, [], |row| row.get(0)))?;
             return row
                 .map(|row| self.session(row))
@@ -146,8 +146,9 @@ impl Store {
                 .ok_or_else(|| Error::new(&self.path, Cause::NoSessionYet));
         }
         let by = |column: &str| {
-            let sql =
-                format!("SELECT public_id FROM threads WHERE visible AND {column} BETWEEN ? AND ? ORDER BY 1 LIMIT 2");
+            let sql = format!(
+                "SELECT public_id FROM session_rows WHERE visible AND {column} BETWEEN ? AND ? ORDER BY 1 LIMIT 2"
+            );
             self.resolve_prefix(id, &sql)
         };
         let whole = by("public_id")?.map_or_else(|| by("native_id"), |whole| Ok(Some(whole)))?;
@@ -182,7 +183,7 @@ impl Store {
 
     /// The shortest unique prefix of an id that has at least 8 characters.
     pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
-        let sql = "SELECT max(public_id) FROM threads WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM threads WHERE public_id > ?1
+        let sql = "SELECT max(public_id) FROM session_rows WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM session_rows WHERE public_id > ?1
                    UNION ALL SELECT max(public_id) FROM tombstones WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM tombstones WHERE public_id > ?1";
         let neighbours: Vec<Option<String>> = self.run(|db| db.all(sql, [id], |row| row.get(0)))?;
         let common = |other: &String| id.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count();

@@ -50,7 +50,7 @@ impl Store {
         let sql = "SELECT j.seq, j.kind, iif(j.kind = 'forgotten', j.body ->> 'session_id', s.public_id),
                        CASE WHEN j.kind = 'usage' THEN (SELECT key FROM responses WHERE id = j.subject)
                             WHEN j.kind IN ('message', 'tool_call') THEN (SELECT key FROM steps WHERE id = j.subject) END
-                   FROM journal j LEFT JOIN threads s ON s.id = j.session WHERE j.seq > ? ORDER BY j.seq LIMIT ?";
+                   FROM journal j LEFT JOIN session_rows s ON s.id = j.session WHERE j.seq > ? ORDER BY j.seq LIMIT ?";
         self.snapshot(|| {
             let entries: Vec<(i64, EventKind, Option<String>, Option<i64>)> =
                 self.run(|db| db.all(sql, params![seq, limit], |row| row.try_into()))?;
@@ -86,7 +86,7 @@ impl Store {
             changes.sessions.entry(subagent.session_id).or_default();
         }
         // Sessions inside another's file show that file's path, but get no journal entry when it moves.
-        let sql = "SELECT s.public_id FROM threads h JOIN threads s ON s.host = h.id WHERE h.public_id = ?";
+        let sql = "SELECT s.public_id FROM session_rows h JOIN session_rows s ON s.host = h.id WHERE h.public_id = ?";
         for hosted in self.run(|db| db.all(sql, [session], |row| row.get(0)))? {
             changes.add(hosted, Change { seq, row: RowRef::SESSION });
         }
@@ -95,16 +95,16 @@ impl Store {
 
     /// The next `limit` ids of stored or forgotten sessions, in order.
     pub fn session_ids_after(&self, id: &str, limit: usize) -> Result<Vec<String>> {
-        let sql = "SELECT public_id FROM threads WHERE visible AND public_id > ?1
+        let sql = "SELECT public_id FROM session_rows WHERE visible AND public_id > ?1
                    UNION SELECT public_id FROM tombstones WHERE reason = 'forgotten' AND public_id > ?1 ORDER BY 1 LIMIT ?2";
         self.run(|db| db.all(sql, params![id, limit], |row| row.get(0)))
     }
 
     pub fn session_state(&self, id: &str) -> Result<SessionState> {
         let sql = "WITH RECURSIVE line (id) AS (
-                       SELECT id FROM threads WHERE public_id = ? AND visible
-                       UNION SELECT coalesce(s.parent, s.host) FROM line JOIN threads s USING (id))
-                   SELECT s.project, s.cwd FROM line JOIN threads s USING (id)";
+                       SELECT id FROM session_rows WHERE public_id = ? AND visible
+                       UNION SELECT coalesce(s.parent, s.host) FROM line JOIN session_rows s USING (id))
+                   SELECT s.project, s.cwd FROM line JOIN session_rows s USING (id)";
         self.run(|db| {
             let places = db.all(sql, [id], |row| Ok(Place { project: row.get(0)?, cwd: row.get(1)? }))?;
             if !places.is_empty() {

@@ -52,7 +52,7 @@ impl Store {
     fn sample(&self, seq: i64) -> Result<Option<i64>> {
         let sql = "SELECT j.kind, coalesce(m.key, r.key), iif(j.kind = 'session', s.public_id, ''),
                        coalesce(m.digest, r.digest), m.result_digest, coalesce(m.status, '')
-                   FROM journal j LEFT JOIN threads s ON s.id = j.session
+                   FROM journal j LEFT JOIN session_rows s ON s.id = j.session
                    LEFT JOIN steps m ON j.kind IN ('message', 'tool_call') AND m.id = j.subject
                    LEFT JOIN responses r ON j.kind = 'usage' AND r.id = j.subject WHERE j.seq = ?";
         self.run(|db| {

@@ -69,7 +69,7 @@ pub(crate) struct ResponseCopy {
 impl StepCopy {
     const QUERY: &str = "SELECT m.position, m.turn, m.at, m.withdrawn, m.role, m.model, m.text, m.kind, m.call_id, m.name, m.target,
         iif(m.kind IS NULL, NULL, coalesce(m.status, 'pending')), m.exit_code, m.result, m.result_bytes
-        FROM threads s JOIN steps m ON m.session = s.id WHERE s.public_id = ? AND m.key = ? AND m.position > 0 AND NOT m.inherited";
+        FROM session_rows s JOIN steps m ON m.session = s.id WHERE s.public_id = ? AND m.key = ? AND m.position > 0 AND NOT m.inherited";
 
     fn from_row(row: &Row) -> rusqlite::Result<RowCopy> {
         Ok(RowCopy::Step(Self {
@@ -95,7 +95,7 @@ impl StepCopy {
 impl ResponseCopy {
     const QUERY: &str =
         "SELECT r.at, r.model, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial
-        FROM threads s JOIN responses r ON r.session = s.id WHERE s.public_id = ? AND r.key = ? AND NOT r.inherited";
+        FROM session_rows s JOIN responses r ON r.session = s.id WHERE s.public_id = ? AND r.key = ? AND NOT r.inherited";
 
     fn from_row(row: &Row) -> rusqlite::Result<RowCopy> {
         Ok(RowCopy::Response(Self {
@@ -117,7 +117,7 @@ impl Store {
         let mut rows = vec![RowRef::SESSION];
         for (kind, table) in [(RowKind::Step, "steps"), (RowKind::Response, "responses")] {
             let sql = format!(
-                "SELECT t.key FROM threads s JOIN {table} t ON t.session = s.id WHERE s.public_id = ? ORDER BY t.id"
+                "SELECT t.key FROM session_rows s JOIN {table} t ON t.session = s.id WHERE s.public_id = ? ORDER BY t.id"
             );
             rows.extend(self.run(|db| db.all(&sql, [session], |row| Ok(RowRef { kind, key: row.get(0)? })))?);
         }
@@ -131,7 +131,7 @@ impl Store {
             RowKind::Step => self.run(|db| db.first(StepCopy::QUERY, named, StepCopy::from_row)),
             RowKind::Response => self.run(|db| db.first(ResponseCopy::QUERY, named, ResponseCopy::from_row)),
             RowKind::Session => self.snapshot(|| {
-                let sql = "SELECT id FROM threads WHERE public_id = ?";
+                let sql = "SELECT id FROM session_rows WHERE public_id = ?";
                 match self.run(|db| db.first(sql, [session], |row| row.get::<_, SessionId>(0)))? {
                     Some(id) => Ok(self.session(id)?.map(RowCopy::Session)),
                     None => Ok(None),

@@ -34,10 +34,13 @@ impl Store {
 
 impl Writer<'_> {
     pub(in crate::store) fn recheck_refused_files(&self) -> Result<()> {
-        self.change("UPDATE sightings SET stamp = NULL WHERE path IN (SELECT path FROM sightings WHERE refused)", [])?;
+        self.change(
+            "UPDATE file_states SET stamp = NULL WHERE path IN (SELECT path FROM file_states WHERE refused)",
+            [],
+        )?;
         // An index of titles must be reread from its start, to get the entries that were skipped.
         self.change(
-            "UPDATE sightings SET stamp = NULL WHERE original IN (SELECT id FROM originals WHERE NOT kept)",
+            "UPDATE file_states SET stamp = NULL WHERE original IN (SELECT id FROM originals WHERE NOT kept)",
             [],
         )?;
         self.change("UPDATE originals SET parser = 0, version = version + 1 WHERE NOT kept", [])
@@ -70,7 +73,7 @@ impl Writer<'_> {
     }
 
     fn is_excluded(&self, agent: &str, rows: &Rows, excluded: &ProjectSet) -> rusqlite::Result<bool> {
-        let sql = "SELECT project, cwd FROM threads WHERE agent = ? AND name = ? AND project IS NOT NULL";
+        let sql = "SELECT project, cwd FROM session_rows WHERE agent = ? AND name = ? AND project IS NOT NULL";
         let known: Option<(Option<String>, Option<String>)> =
             self.db.first(sql, [agent, &rows.session.id], |row| row.try_into())?;
         let from_facts = || {
@@ -89,7 +92,7 @@ impl Writer<'_> {
     /// Removes what was stored before the session was known to be refused, such as a side file, a title or half
     /// of a first line. A session that is already visible stays until it is forgotten.
     fn remove_placeholders(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
-        let sql = "SELECT s.id FROM threads top JOIN threads s ON s.id = top.id OR s.parent = top.id
+        let sql = "SELECT s.id FROM session_rows top JOIN session_rows s ON s.id = top.id OR s.parent = top.id
                    WHERE top.agent = ? AND top.name = ? AND NOT s.visible";
         for id in self.db.all(sql, params![agent, name], |row| row.get::<_, SessionId>(0))? {
             self.db.pragma_update(None, "secure_delete", true)?;

@@ -42,7 +42,7 @@ impl Writer<'_> {
         // A prompt with a later event than its turn was withdrawn and then restored. The feed skipped the turn
         // in between, so the turn needs a new event.
         let sql = "SELECT t.session, s.family, m.key, m.position, t.digest, t.event, t.revision, coalesce(m.event > t.event, 0)
-                   FROM turns t JOIN steps m ON m.id = t.id JOIN threads s ON s.id = t.session WHERE t.id = ? AND t.ending IS NOT NULL";
+                   FROM turns t JOIN steps m ON m.id = t.id JOIN session_rows s ON s.id = t.session WHERE t.id = ? AND t.ending IS NOT NULL";
         let Some((session, family, key, position, digest, event, revision, was_restored)) =
             self.db.first(sql, [id], |row| row.try_into())?
         else {
@@ -77,12 +77,12 @@ impl Writer<'_> {
         forgetting: &[SessionId],
     ) -> rusqlite::Result<EventRef> {
         let read = |row: &rusqlite::Row| <(StepId, SessionId, i64, i64)>::try_from(row);
-        let sql = "SELECT t.id, t.session, t.event, t.revision FROM turns t JOIN threads s ON s.id = t.session
+        let sql = "SELECT t.id, t.session, t.event, t.revision FROM turns t JOIN session_rows s ON s.id = t.session
                    WHERE t.digest = ? AND s.family = ? AND t.event IS NOT NULL AND t.id <> ?";
         let mut with_event = self.db.first(sql, params![content.digest, family, id], read)?;
         if with_event.is_none() && event_ref.event.is_none() {
             // A fork made within a turn holds only the start of it.
-            let sql = "SELECT t.id, t.session, t.event, t.revision FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
+            let sql = "SELECT t.id, t.session, t.event, t.revision FROM session_rows s JOIN steps m ON m.session = s.id AND m.key = ?
                        JOIN turns t ON t.id = m.id JOIN steps last ON last.session = s.id AND last.key = ? AND last.turn = t.number
                        WHERE s.family = ? AND t.event IS NOT NULL AND t.id <> ? ORDER BY t.revision DESC";
             with_event = self.db.first(sql, params![key, content.last_key, family, id], read)?;
@@ -95,7 +95,8 @@ impl Writer<'_> {
             self.move_event(event, session, id.0)?;
             return Ok(EventRef { event: Some(event), revision });
         }
-        let sql = "SELECT coalesce(max(t.revision), 0) FROM threads s JOIN steps m ON m.session = s.id AND m.key = ?
+        let sql =
+            "SELECT coalesce(max(t.revision), 0) FROM session_rows s JOIN steps m ON m.session = s.id AND m.key = ?
                    JOIN turns t ON t.id = m.id WHERE s.family = ?";
         let revision = self.db.one(sql, params![key, family], |row| row.get(0))?;
         self.emit(EventKind::Turn, session, id.0, EventRef { event: None, revision })

@@ -12,18 +12,20 @@ use crate::store::{Cached, SessionId};
 impl SessionWriter<'_, '_> {
     /// Saves the hash of the session's first record, and joins the family of any session that has the same one.
     pub fn set_first_record(&mut self, first: Digest) -> rusqlite::Result<()> {
-        if let Some(other) = self.db.first("SELECT id FROM threads WHERE opening = ?", [first], |row| row.get(0))? {
+        if let Some(other) =
+            self.db.first("SELECT id FROM session_rows WHERE opening = ?", [first], |row| row.get(0))?
+        {
             self.join_family_of(other)?;
         }
-        self.db.change("UPDATE threads SET opening = ? WHERE id = ?", params![first, self.id]).map(drop)
+        self.db.change("UPDATE session_rows SET opening = ? WHERE id = ?", params![first, self.id]).map(drop)
     }
 
     pub fn join_family_of(&mut self, other: SessionId) -> rusqlite::Result<()> {
         let theirs: Option<SessionId> =
-            self.db.one("SELECT family FROM threads WHERE id = ?", [other], |row| row.get(0))?;
+            self.db.one("SELECT family FROM session_rows WHERE id = ?", [other], |row| row.get(0))?;
         if theirs.is_none() || theirs != self.family {
             let family = theirs.or(self.family).unwrap_or(other);
-            let sql = "UPDATE threads SET family = ? WHERE id = ? OR id = ? OR family = ?";
+            let sql = "UPDATE session_rows SET family = ? WHERE id = ? OR id = ? OR family = ?";
             self.db.change(sql, params![family, self.id, other, self.family])?;
             self.family = Some(family);
         }
@@ -38,8 +40,7 @@ impl SessionWriter<'_, '_> {
     /// Schedules the family's ownership to be resolved only if another member has this key, so that a fork's
     /// own records stay cheap.
     pub fn check_shared(&mut self, key: StoredKey) -> rusqlite::Result<()> {
-        let sql =
-            "SELECT 1 FROM threads s JOIN steps m ON m.session = s.id AND m.key = ? WHERE s.family = ? AND s.id <> ?";
+        let sql = "SELECT 1 FROM session_rows s JOIN steps m ON m.session = s.id AND m.key = ? WHERE s.family = ? AND s.id <> ?";
         if let Some(family) = self.family.filter(|family| !self.writer.changed_families.contains(family))
             && self.db.any(sql, params![key, family, self.id])?
         {

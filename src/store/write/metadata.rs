@@ -43,7 +43,7 @@ struct Provenances {
     title: Option<Provenance>,
 }
 
-/// Where a value was read, which decides whether another may replace it. Stored as JSON in `threads.claims`, so
+/// Where a value was read, which decides whether another may replace it. Stored as JSON in `session_rows.claims`, so
 /// the field names here and in `Provenances` must not change.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Provenance {
@@ -79,7 +79,7 @@ impl Provenance {
 
 impl Metadata {
     pub fn of(db: &Connection, id: SessionId) -> rusqlite::Result<Self> {
-        let sql = "SELECT claims, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, git_branch, title FROM threads WHERE id = ?";
+        let sql = "SELECT claims, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, git_branch, title FROM session_rows WHERE id = ?";
         db.one(sql, [id], |row| {
             let (sources, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, branch, title) =
                 row.try_into()?;
@@ -171,8 +171,8 @@ impl SessionWriter<'_, '_> {
     }
 
     fn inherit_cwd(&self, metadata: &mut Metadata, cwd_session: &str) -> rusqlite::Result<()> {
-        self.db.change("UPDATE threads SET cwd_from = ? WHERE id = ?", params![cwd_session, self.id])?;
-        let sql = "SELECT cwd FROM threads WHERE agent = ? AND name = ? AND cwd IS NOT NULL";
+        self.db.change("UPDATE session_rows SET cwd_from = ? WHERE id = ?", params![cwd_session, self.id])?;
+        let sql = "SELECT cwd FROM session_rows WHERE agent = ? AND name = ? AND cwd IS NOT NULL";
         if let Some(cwd) = self.db.first(sql, [self.origin.agent, cwd_session], |row| row.get::<_, String>(0))? {
             metadata.set_inherited_cwd(&cwd, self.origin.original);
         }
@@ -180,7 +180,7 @@ impl SessionWriter<'_, '_> {
     }
 
     fn propagate_cwd(&mut self, cwd: &str) -> rusqlite::Result<()> {
-        let sql = "SELECT id FROM threads WHERE cwd_from = ? AND +agent = ? AND id <> ?";
+        let sql = "SELECT id FROM session_rows WHERE cwd_from = ? AND +agent = ? AND id <> ?";
         let cwd_session = params![self.name, self.origin.agent, self.id];
         for id in self.db.all(sql, cwd_session, |row| row.get(0))? {
             let before = Metadata::of(self.db, id)?;
@@ -229,7 +229,7 @@ impl SessionWriter<'_, '_> {
         } = now;
         let PublicFields { parent, project, cwd, branch, title } = public;
         self.db.change(
-            "UPDATE threads SET visible = ?, host = ?, event = ?, revision = ?, forked_from = ?, forked_at = ?, parent = ?, project = ?, cwd = ?,
+            "UPDATE session_rows SET visible = ?, host = ?, event = ?, revision = ?, forked_from = ?, forked_at = ?, parent = ?, project = ?, cwd = ?,
              git_branch = ?, title = ?, claims = ? WHERE id = ?",
             params![visible, host, event, revision, forked_from, forked_at, parent, project, cwd, branch, title, to_json(&sources)?, id],
         )?;

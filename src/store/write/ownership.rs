@@ -32,9 +32,9 @@ impl RecordCopy {
     const STEPS: &str = "SELECT m.id, m.session, iif(m.role IS NULL, 'tool_call', 'message'), m.key,
         iif(m.role IS NULL OR m.at IS NULL, NULL, m.digest), m.at, m.status IS NOT NULL, m.inherited, m.event, m.revision,
         coalesce(m.role, '') IN ('assistant', 'thinking')
-        FROM threads s JOIN steps m ON m.session = s.id WHERE s.family = ? AND m.position > 0 AND NOT m.declared_copy ORDER BY s.public_id, m.position";
+        FROM session_rows s JOIN steps m ON m.session = s.id WHERE s.family = ? AND m.position > 0 AND NOT m.declared_copy ORDER BY s.public_id, m.position";
     const RESPONSES: &str = "SELECT r.id, r.session, 'usage', r.key, NULL, r.at, coalesce(r.output, -1), r.inherited, r.event, r.revision, 1
-        FROM threads s JOIN responses r ON r.session = s.id WHERE s.family = ? ORDER BY s.public_id, r.id";
+        FROM session_rows s JOIN responses r ON r.session = s.id WHERE s.family = ? ORDER BY s.public_id, r.id";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let (id, session, kind, key, content_hash, at, completeness, inherited, event, revision, is_model_output) =
@@ -76,7 +76,7 @@ impl Writer<'_> {
         family: SessionId,
         forgetting: &[SessionId],
     ) -> rusqlite::Result<()> {
-        let sql = "SELECT id, parent IS NOT NULL, coalesce(forked_from, forked_at) IS NOT NULL, forked_at, started_at, public_id FROM threads WHERE family = ?";
+        let sql = "SELECT id, parent IS NOT NULL, coalesce(forked_from, forked_at) IS NOT NULL, forked_at, started_at, public_id FROM session_rows WHERE family = ?";
         let members = self.db.all(sql, [family], |row| {
             let (id, is_subagent, is_fork, forked_at, started_at, public_id) = row.try_into()?;
             let forgetting = forgetting.contains(&id);
@@ -120,7 +120,8 @@ impl Writer<'_> {
         }
         // A turn can own all its steps while a longer copy has its event. If that copy is forgotten, the turn
         // needs one.
-        let sql = "SELECT t.id FROM threads s JOIN turns t ON t.session = s.id WHERE s.family = ? AND t.event IS NULL";
+        let sql =
+            "SELECT t.id FROM session_rows s JOIN turns t ON t.session = s.id WHERE s.family = ? AND t.event IS NULL";
         self.ended_turns.extend(self.db.all(sql, [family], |row| row.get::<_, StepId>(0))?);
         self.emit_ended_turns_except(forgetting)
     }

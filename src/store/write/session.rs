@@ -65,7 +65,7 @@ impl Writer<'_> {
     pub fn write_rows(&mut self, origin: Origin, rows: Rows) -> Result<()> {
         self.with(|writer, db| {
             let id = find_or_create_session(db, origin.agent, &rows.session)?;
-            let sql = "SELECT family, started_at, updated_at, written_at, last_position, last_original, disordered FROM threads WHERE id = ?";
+            let sql = "SELECT family, started_at, updated_at, written_at, last_position, last_original, disordered FROM session_rows WHERE id = ?";
             let (family, started_at, updated_at, written_at, last_position, last_original, disordered) = db.one(sql, [id], |row| row.try_into())?;
             let session_writer = SessionWriter {
                 writer,
@@ -136,7 +136,7 @@ impl SessionWriter<'_, '_> {
     fn save_bounds(&mut self, before: Bounds, lacks_journal_entry: bool) -> rusqlite::Result<()> {
         let Bounds { started_at, updated_at, written_at, last_position, last_original, disordered } = self.bounds;
         if self.bounds != before {
-            let sql = "UPDATE threads SET started_at = ?, updated_at = ?, written_at = ?, last_position = ?, last_original = ?, disordered = ? WHERE id = ?";
+            let sql = "UPDATE session_rows SET started_at = ?, updated_at = ?, written_at = ?, last_position = ?, last_original = ?, disordered = ? WHERE id = ?";
             self.db.change(
                 sql,
                 params![started_at, updated_at, written_at, last_position, last_original, disordered, self.id],
@@ -159,7 +159,7 @@ impl SessionWriter<'_, '_> {
                 metadata.host = None;
                 // A new file may change the session's `path`. A new version of a known file does not.
                 let replaces = "SELECT 1 FROM originals o WHERE agent = ? AND name = ?
-                                AND NOT EXISTS (SELECT 1 FROM sightings WHERE original = o.id)";
+                                AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)";
                 if metadata.visible && !self.db.any(replaces, [self.origin.agent, self.origin.name])? {
                     self.writer.journal(EventKind::Session, self.id, self.id.0)?;
                 }
@@ -219,16 +219,16 @@ pub(super) fn find_or_create_session(
     session: &SessionRef,
 ) -> rusqlite::Result<SessionId> {
     if let Some(id) =
-        db.first("SELECT id FROM threads WHERE agent = ? AND name = ?", [agent, &session.id], |row| row.get(0))?
+        db.first("SELECT id FROM session_rows WHERE agent = ? AND name = ?", [agent, &session.id], |row| row.get(0))?
     {
         return Ok(id);
     }
     let mut public_id = session.id.clone();
-    while db.any("SELECT 1 FROM threads WHERE public_id = ?", [&public_id])? {
+    while db.any("SELECT 1 FROM session_rows WHERE public_id = ?", [&public_id])? {
         public_id = format!("{agent}:{public_id}");
     }
     db.change(
-        "INSERT INTO threads (public_id, agent, name, native_id) VALUES (?, ?, ?, ?)",
+        "INSERT INTO session_rows (public_id, agent, name, native_id) VALUES (?, ?, ?, ?)",
         [&public_id, agent, &session.id, &session.native_id],
     )?;
     Ok(SessionId(db.last_insert_rowid()))

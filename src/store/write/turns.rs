@@ -84,7 +84,7 @@ impl SessionWriter<'_, '_> {
 impl Store {
     /// When the next open turn reaches the idle timeout.
     pub fn next_idle_deadline(&self) -> Result<Option<Timestamp>> {
-        let sql = "SELECT min(coalesce(s.written_at, 0)) FROM turns t JOIN threads s ON s.id = t.session WHERE t.ending IS NULL";
+        let sql = "SELECT min(coalesce(s.written_at, 0)) FROM turns t JOIN session_rows s ON s.id = t.session WHERE t.ending IS NULL";
         Ok(self
             .run(|db| db.one(sql, [], |row| time_in(row, 0)))?
             .and_then(|written| written.checked_add(IDLE_TIMEOUT).ok()))
@@ -94,13 +94,13 @@ impl Store {
 impl Writer<'_> {
     /// Moves a session's last write back, after its unchanged file turned out to be older than recorded.
     pub fn backdate_last_write(&mut self, original: OriginalId, at: Timestamp) -> Result<()> {
-        let sql = "UPDATE threads SET written_at = ?2 WHERE id = (SELECT session FROM originals WHERE id = ?1) AND last_original = ?1 AND written_at > ?2";
+        let sql = "UPDATE session_rows SET written_at = ?2 WHERE id = (SELECT session FROM originals WHERE id = ?1) AND last_original = ?1 AND written_at > ?2";
         self.change(sql, params![original, millis(at)])
     }
 
     pub fn end_idle_turns(&mut self) -> Result<()> {
         let sql = "UPDATE turns SET ending = ? WHERE ending IS NULL
-                   AND (SELECT coalesce(written_at, 0) FROM threads WHERE id = turns.session) <= ? RETURNING id";
+                   AND (SELECT coalesce(written_at, 0) FROM session_rows WHERE id = turns.session) <= ? RETURNING id";
         let ended = self.store.run(|db| {
             db.all(sql, params![Ending::Idle, millis(self.now - IDLE_TIMEOUT)], |row| row.get::<_, StepId>(0))
         })?;

@@ -1,0 +1,84 @@
+-- All views but the first are public. They must work in SQLite 3.40.
+
+-- The path where each original's agent last wrote it, as opposed to the path of a copy.
+CREATE VIEW original_homes AS
+SELECT o.id AS original, (
+    SELECT id FROM file_states WHERE original = o.id ORDER BY grew_to DESC, matched_bytes DESC, rank DESC, id DESC LIMIT 1
+) AS file
+FROM originals o;
+
+CREATE VIEW sessions AS
+SELECT
+    s.public_id AS id,
+    s.native_id,
+    s.agent,
+    (SELECT p.public_id FROM session_rows p WHERE p.id = s.parent) AS parent_id,
+    s.project,
+    s.cwd,
+    s.git_branch,
+    s.title,
+    strftime('%Y-%m-%dT%H:%M:%fZ', s.started_at / 1000.0, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%dT%H:%M:%fZ', s.updated_at / 1000.0, 'unixepoch') AS updated_at,
+    (
+        SELECT CAST(f.path AS TEXT) FROM originals o JOIN file_states f ON f.original = o.id
+        WHERE o.session = coalesce(s.host, s.id)
+            AND (f.on_disk OR f.id = (SELECT file FROM original_homes WHERE original = o.id))
+        ORDER BY f.companion, f.on_disk DESC, f.rank DESC, o.name, f.matched_bytes DESC, f.grew_to DESC, f.path LIMIT 1
+    ) AS path,
+    EXISTS (
+        SELECT 1 FROM originals o JOIN file_states f ON f.original = o.id
+        WHERE o.session = coalesce(s.host, s.id) AND f.on_disk AND NOT f.companion
+    ) AS on_disk
+FROM session_rows s WHERE s.visible;
+
+CREATE VIEW all_messages AS
+SELECT
+    s.public_id AS session_id,
+    m.position,
+    m.turn,
+    m.role,
+    strftime('%Y-%m-%dT%H:%M:%fZ', m.at / 1000.0, 'unixepoch') AS at,
+    m.model,
+    m.text,
+    m.inherited,
+    m.withdrawn > 0 AS withdrawn
+FROM session_rows s JOIN steps m ON m.session = s.id WHERE m.role IS NOT NULL AND m.position > 0;
+
+CREATE VIEW messages AS
+SELECT session_id, position, turn, role, at, model, text FROM all_messages WHERE NOT inherited AND NOT withdrawn;
+
+CREATE VIEW all_tool_calls AS
+SELECT
+    s.public_id AS session_id,
+    c.position,
+    c.turn,
+    strftime('%Y-%m-%dT%H:%M:%fZ', c.at / 1000.0, 'unixepoch') AS at,
+    c.call_id,
+    c.name,
+    c.kind,
+    c.text AS input,
+    coalesce(c.status, 'pending') AS status,
+    c.result,
+    c.result_bytes,
+    c.inherited,
+    c.withdrawn > 0 AS withdrawn,
+    c.target,
+    c.exit_code
+FROM session_rows s JOIN steps c ON c.session = s.id WHERE c.kind IS NOT NULL AND c.position > 0;
+
+CREATE VIEW tool_calls AS
+SELECT session_id, position, turn, at, call_id, name, kind, input, status, result, result_bytes, target, exit_code
+FROM all_tool_calls WHERE NOT inherited AND NOT withdrawn;
+
+CREATE VIEW usage AS
+SELECT
+    s.public_id AS session_id,
+    strftime('%Y-%m-%dT%H:%M:%fZ', r.at / 1000.0, 'unixepoch') AS at,
+    r.model,
+    r.input AS input_tokens,
+    r.output AS output_tokens,
+    r.cache_read AS cache_read_tokens,
+    r.cache_write AS cache_write_tokens,
+    r.cache_write_1h AS cache_write_1h_tokens,
+    r.partial
+FROM session_rows s JOIN responses r ON r.session = s.id WHERE NOT r.inherited;
