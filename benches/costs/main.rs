@@ -1,11 +1,12 @@
 //! Measures wakelog's time, memory and disk use on a generated corpus, optionally beside AgentsView. Linux
 //! only.
 //!
-//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files]
+//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files] [rewrites]
 
 mod corpus;
 mod measure;
 mod product;
+mod rewrites;
 mod text;
 
 use std::path::PathBuf;
@@ -40,6 +41,8 @@ enum Part {
     Live,
     /// 30,000 small files in 10,000 folders
     ManyFiles,
+    /// A new turn in a long document, and in a long session of a database
+    Rewrites,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -67,6 +70,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Idle => measure::idle(product),
                 Part::Live => measure::live(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
+                Part::Rewrites => rewrites::measure(product),
             }?);
         }
         columns.push((product.name, figures));

@@ -53,7 +53,8 @@ pub(crate) fn restore(
             outcome: outcome.unwrap_or_else(|error| Restoration::Failed(error.to_string())),
         }
     };
-    Ok(store.session_files(session)?.into_iter().map(restore_file).collect())
+    // One snapshot keeps a document that is rewritten meanwhile from being restored as a mix of two versions.
+    store.snapshot(|| Ok(store.session_files(session)?.into_iter().map(restore_file).collect()))
 }
 
 /// A compressed file is restored decompressed, because its agent resumes from that form.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::agents::lines::parse_alone;
 use crate::agents::{self, Agent};
 use crate::model::{Call, Digest, Record, without_base64};
-use crate::store::{ChunkReader, OriginalId, Passage, Result, ResultPlace, Store, ToolCall, result_digest};
+use crate::store::{ChunkReader, OriginalId, Passage, Progress, Result, ResultPlace, Store, ToolCall, result_digest};
 
 /// Tests the raw bytes of a line or document, to decide whether to parse it.
 type IsCandidate<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
@@ -59,8 +59,10 @@ impl<'a> FullResults<'a> {
 
     /// `None` if the line is not a candidate. If the result is not found in it, warns and returns `ends`.
     fn whole(&mut self, ends: &str, place: ResultPlace) -> Result<Option<String>> {
-        if self.source != Some((place.original, place.start)) {
-            self.results = self.parse(place.original, place.start)?;
+        let is_missing = self.results.as_ref().is_some_and(|results| !results.contains_key(&place.digest));
+        let is_cached = self.source == Some((place.original, place.start));
+        if !is_cached || is_missing && self.is_outdated(place.original)? {
+            self.results = self.store.snapshot(|| self.parse(place.original, place.start))?;
             self.source = Some((place.original, place.start));
         }
         Ok(self.results.as_ref().map(|results| match results.get(&place.digest) {
@@ -70,6 +72,16 @@ impl<'a> FullResults<'a> {
                 ends.to_owned()
             }
         }))
+    }
+
+    /// Whether a document has been rewritten in place since it was read. If so, what is cached of it is dropped.
+    fn is_outdated(&mut self, id: OriginalId) -> Result<bool> {
+        let read = self.parser.as_ref().and_then(|(_, parser)| parser.as_ref()).map(|parser| &parser.progress);
+        let is_outdated = self.store.original(id)?.map(|original| original.progress).as_ref() != read;
+        if is_outdated {
+            (self.chunks, self.parser) = (ChunkReader::unverified(), None);
+        }
+        Ok(is_outdated)
     }
 
     fn parse(&mut self, id: OriginalId, start: u64) -> Result<Option<HashMap<Digest, String>>> {
@@ -99,6 +111,7 @@ struct Parser {
     agent: &'static dyn Agent,
     relative: PathBuf,
     is_document: bool,
+    progress: Progress,
 }
 
 impl Parser {
@@ -106,7 +119,7 @@ impl Parser {
         Ok(store.original(id)?.and_then(|original| {
             let agent = agents::named(&original.agent)?;
             let is_document = agent.source(&original.relative)?.shape.is_whole();
-            Some(Self { agent, relative: original.relative, is_document })
+            Some(Self { agent, relative: original.relative, is_document, progress: original.progress })
         }))
     }
 

@@ -1,5 +1,6 @@
 //! Stores the bytes of originals as zstd chunks, each with the hash of its uncompressed content.
 
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use rusqlite::{Connection, params};
@@ -14,7 +15,7 @@ const TUNING: [CParameter; 3] = [CParameter::CompressionLevel(1), CParameter::Ha
 /// Larger chunks compress little better, and cost more to read one line from.
 pub(crate) const CHUNK_SIZE: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ChunkHash([u8; 32]);
 
 impl ChunkHash {
@@ -49,9 +50,9 @@ pub(crate) struct Chunk {
 }
 
 impl Chunk {
-    /// A piece that reuses the chunk of an earlier version of the file.
-    pub fn shared(piece: Piece) -> Self {
-        Self { piece, data: None }
+    /// A piece at `start` that reuses the chunk of an earlier version of the file.
+    pub fn shared(start: u64, earlier: Piece) -> Self {
+        Self { piece: Piece { start, ..earlier }, data: None }
     }
 }
 
@@ -101,9 +102,27 @@ impl Writer<'_> {
         })
     }
 
+    /// Makes `chunks` the content of an original, and writes only the pieces that differ.
+    pub(super) fn replace_pieces(&mut self, original: OriginalId, chunks: &[Chunk]) -> Result<()> {
+        let mut outdated: HashMap<_, _> = self.store.pieces(original)?.into_iter().map(|it| (it.start, it)).collect();
+        let mut changed = Vec::new();
+        for chunk in chunks {
+            if chunk.data.is_none() && outdated.get(&chunk.piece.start) == Some(&chunk.piece) {
+                outdated.remove(&chunk.piece.start);
+            } else {
+                changed.push(chunk);
+            }
+        }
+        for start in outdated.keys() {
+            self.change("DELETE FROM pieces WHERE original = ? AND start = ?", params![original, start])?;
+        }
+        changed.into_iter().try_for_each(|chunk| self.add_chunk(original, chunk))?;
+        self.store.run(|db| remove_unused_chunks(db, original, outdated.values().map(|piece| piece.chunk).collect()))
+    }
+
     /// Merges runs of small pieces, which compress badly, into large ones.
     pub fn merge_pieces(&mut self, original: OriginalId, packer: &mut Packer) -> Result<()> {
-        let (mut size, mut reader) = (0, ChunkReader::verifying());
+        let (mut size, mut reader, mut unused) = (0, ChunkReader::verifying(), HashSet::new());
         let pieces = self.store.pieces(original)?;
         let runs = pieces.chunk_by(|last, next| {
             size += last.size;
@@ -118,28 +137,34 @@ impl Writer<'_> {
                 bytes.extend_from_slice(reader.read_piece(self.store, piece)?);
             }
             let merged = packer.pack(start, &bytes).map_err(|cause| Error::new(&self.store.path, Cause::Io(cause)))?;
-            self.store.run(|db| remove_pieces(db, original, start..end))?;
+            self.change(
+                "DELETE FROM pieces WHERE original = ? AND start >= ? AND start < ?",
+                params![original, start, end],
+            )?;
+            unused.extend(run.iter().map(|piece| piece.chunk));
             self.add_chunk(original, &merged)?;
         }
+        self.store.run(|db| remove_unused_chunks(db, original, unused))?;
         self.store.run(|db| {
             db.change("UPDATE originals SET loose = 0, version = version + 1 WHERE id = ?", [original]).map(drop)
         })
     }
 }
 
-/// Removes the pieces that start within `range`, and the chunks that nothing else uses.
-pub(super) fn remove_pieces(
+/// Removes those of `chunks` that no version of `original`'s file uses. Chunks are never shared between files.
+pub(super) fn remove_unused_chunks(
     db: &Connection,
     original: OriginalId,
-    range: std::ops::Range<u64>,
+    mut chunks: HashSet<i64>,
 ) -> rusqlite::Result<()> {
-    let sql = "DELETE FROM pieces WHERE original = ? AND start >= ? AND start < ? RETURNING start, chunk";
-    let removed: Vec<(u64, i64)> = db.all(sql, params![original, range.start, range.end], |row| row.try_into())?;
-    for (start, chunk) in removed {
-        let sql = "DELETE FROM chunks WHERE id = ?3 AND NOT EXISTS (
-                       SELECT 1 FROM originals o JOIN originals other USING (agent, name)
-                       JOIN pieces p ON p.original = other.id AND p.start = ?2 WHERE o.id = ?1 AND p.chunk = ?3)";
-        db.change(sql, params![original, start, chunk])?;
+    let sql = "SELECT p.chunk FROM originals o JOIN originals version USING (agent, name)
+               JOIN pieces p ON p.original = version.id WHERE o.id = ? ORDER BY version.id DESC";
+    let mut statement = db.prepare_cached(sql)?;
+    let mut used = statement.query([original])?;
+    while !chunks.is_empty()
+        && let Some(row) = used.next()?
+    {
+        chunks.remove(&row.get(0)?);
     }
-    Ok(())
+    chunks.into_iter().try_for_each(|chunk| db.change("DELETE FROM chunks WHERE id = ?", [chunk]).map(drop))
 }

@@ -37,7 +37,7 @@ row_ids!(
     SessionId,
     /// A rowid of `steps`. A turn has the id of the step that opens it.
     StepId,
-    /// A rowid of `originals`. A later version of a file has a greater id.
+    /// A rowid of `originals`. It says nothing of age: a document keeps its id when it is rewritten.
     OriginalId
 );
 

@@ -47,6 +47,11 @@ impl Store {
         })
     }
 
+    pub(super) fn file_row(&self, file: &FileId) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM file_states WHERE agent = ? AND path = ? AND part = ?";
+        self.run(|db| db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| row.get(0)))
+    }
+
     /// The stamp of each file of an agent that was on disk at or below `root`.
     pub fn stamps_under(&self, agent: &str, root: &Path) -> Result<HashMap<PathBuf, Option<Digest>>> {
         let sql =

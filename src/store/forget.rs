@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::columns::{EventKind, time_in};
 use super::error::Cause;
-use super::originals::remove_original;
+use super::originals::remove_originals;
 use super::wipe::PendingWipe;
 use super::{Cached, Error, OriginalId, Result, Session, SessionId, Store, Writer};
 
@@ -174,10 +174,11 @@ impl Writer<'_> {
 
 /// Removes a session's rows and originals. Its files stay in `file_states`, marked as refused.
 pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result<()> {
-    for original in db.all("SELECT id FROM originals WHERE session = ?", [id], |row| row.get::<_, OriginalId>(0))? {
+    let originals = db.all("SELECT id FROM originals WHERE session = ?", [id], |row| row.get::<_, OriginalId>(0))?;
+    for original in &originals {
         db.change("UPDATE file_states SET original = NULL, matched_bytes = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
-        remove_original(db, original)?;
     }
+    remove_originals(db, &originals)?;
     for table in ["steps", "responses", "turns", "timeline", "alerted"] {
         db.change(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
     }

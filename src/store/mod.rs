@@ -24,6 +24,7 @@ mod read;
 mod replica;
 mod rows;
 mod verify;
+mod versions;
 mod wipe;
 mod words;
 mod write;
@@ -52,8 +53,9 @@ pub(crate) use replica::{
     Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, SessionState, StepCopy,
 };
 pub(crate) use rows::{Rows, result_digest};
+pub(crate) use versions::{NewVersion, Yielded};
 pub(crate) use words::is_unspaced;
-pub(crate) use write::{IDLE_TIMEOUT, LOCK_TIMEOUT, Origin, Stored, Writer};
+pub(crate) use write::{IDLE_TIMEOUT, LOCK_TIMEOUT, Origin, Pass, Stored, Writer};
 
 use crate::sys::retry::retry_until;
 use crate::sys::sidecar::beside;

@@ -1,15 +1,15 @@
-//! The versions of a file's content, and how far each is stored and parsed.
+//! The stored content of files, and how far each original is stored and parsed.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
-use super::chunks::remove_pieces;
-use super::columns::{bytes, millis, path_in};
+use super::chunks::remove_unused_chunks;
+use super::columns::{millis, path_in};
 use super::{Cached, OriginalId, Result, SessionId, Store, Writer};
-use crate::model::{Digest, Problem, Problems, Source};
+use crate::model::{Digest, Problem, Problems};
 
 /// One version of a file's content.
 #[derive(Clone, Debug)]
@@ -22,6 +22,8 @@ pub(crate) struct Original {
     pub kept: bool,
     /// The version of the parser that produced its rows, or 0 if it must be parsed again.
     pub parser: u32,
+    /// The highest parser version that has read it.
+    pub newest_parser: u32,
     /// Reparsing failed, so the file must be read from disk again.
     pub broken: bool,
     pub progress: Progress,
@@ -42,10 +44,9 @@ pub(crate) struct Progress {
 
 /// Changes whenever any version of a file is written, which reveals a concurrent sync.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Generation(Option<OriginalId>, Option<i64>);
+pub(crate) struct Generation(u64, Option<OriginalId>, Option<i64>);
 
-const ORIGINAL: &str =
-    "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken";
+const ORIGINAL: &str = "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken, max(o.parser, o.newest_parser)";
 
 impl Original {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -64,6 +65,7 @@ impl Original {
             kept: row.get(3)?,
             parser: row.get(4)?,
             broken: row.get(11)?,
+            newest_parser: row.get(12)?,
             progress,
         })
     }
@@ -78,41 +80,27 @@ impl Store {
     pub fn originals_with_a_path(&self, agent: &str, name: &str) -> Result<Vec<Original>> {
         let sql = format!(
             "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.name = ?
-             AND EXISTS (SELECT 1 FROM file_states WHERE original = o.id) ORDER BY o.id DESC"
+             AND EXISTS (SELECT 1 FROM file_states WHERE original = o.id) ORDER BY o.version_at DESC"
         );
         self.run(|db| db.all(&sql, [agent, name], Original::from_row))
     }
 
-    /// An agent's stored originals that a different parser version read, oldest first.
+    /// An agent's stored originals that an older parser read, oldest first.
     pub fn stale_originals(&self, agent: &str, parser: u32) -> Result<Vec<Original>> {
         let sql = format!(
-            "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.parser <> ? AND o.kept AND NOT o.broken ORDER BY o.name, o.id"
+            "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ?1 AND o.parser < ?2 AND o.newest_parser <= ?2
+             AND o.kept AND NOT o.broken ORDER BY o.name, o.version_at"
         );
         self.run(|db| db.all(&sql, params![agent, parser], Original::from_row))
     }
 
     pub fn generation(&self, agent: &str, name: &str) -> Result<Generation> {
-        let sql = "SELECT max(id), sum(version) FROM originals WHERE agent = ? AND name = ?";
-        self.run(|db| db.one(sql, [agent, name], |row| Ok(Generation(row.get(0)?, row.get(1)?))))
+        let sql = "SELECT count(*), max(id), sum(version) FROM originals WHERE agent = ? AND name = ?";
+        self.run(|db| db.one(sql, [agent, name], |row| Ok(Generation(row.get(0)?, row.get(1)?, row.get(2)?))))
     }
 }
 
 impl Writer<'_> {
-    /// Adds a version of a file. A secondary copy, such as an old backup, can add records but never overrides one.
-    pub fn add_original(
-        &mut self,
-        agent: &str,
-        relative: &Path,
-        source: &Source,
-        parser: u32,
-        is_secondary_copy: bool,
-    ) -> Result<OriginalId> {
-        let rank = 2 * u16::from(source.rank) + u16::from(!is_secondary_copy);
-        let sql = "INSERT INTO originals (agent, name, relative, rank, kept, parser) VALUES (?, ?, ?, ?, ?, ?)";
-        self.change(sql, params![agent, source.name, bytes(relative), rank, source.shape.is_kept(), parser])?;
-        Ok(OriginalId(self.store.db.last_insert_rowid()))
-    }
-
     pub fn save_progress(
         &mut self,
         id: OriginalId,
@@ -127,9 +115,10 @@ impl Writer<'_> {
     }
 
     /// Prepares to parse a stored original from its start. It stays stale until `mark_parsed`.
-    pub fn rewind_original(&mut self, id: OriginalId) -> Result<()> {
+    pub fn rewind_original(&mut self, id: OriginalId, parser: u32) -> Result<()> {
         self.store.run(|db| clear_parse_state(db, id))?;
-        self.change("UPDATE originals SET parser = 0, damaged = 0, unknown = 0 WHERE id = ?", [id])
+        let sql = "UPDATE originals SET parser = 0, newest_parser = ?, damaged = 0, unknown = 0 WHERE id = ?";
+        self.change(sql, params![parser, id])
     }
 
     pub fn mark_parsed(&mut self, id: OriginalId, parser: u32) -> Result<()> {
@@ -158,31 +147,6 @@ impl Writer<'_> {
         let sql = "UPDATE originals SET damaged = damaged + ?, unknown = unknown + ? WHERE id = ?";
         self.change(sql, params![problems.damaged, problems.unknown, id])
     }
-
-    /// Removes the earlier versions of the file that `newest` replaces. A version stays if a path still matches
-    /// it, if a row comes from it, or if it has an unparsed line that `newest` lacks.
-    pub fn supersede(&mut self, newest: OriginalId) -> Result<()> {
-        self.store.run(|db| {
-            // A file that was overwritten with garbage names no session, so it takes the previous version's.
-            let sql = "UPDATE originals AS o SET session = (SELECT session FROM originals WHERE (agent, name) = (o.agent, o.name)
-                       AND session IS NOT NULL ORDER BY id DESC) WHERE id = ? AND session IS NULL";
-            db.change(sql, [newest])?;
-            let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1
-                       AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)
-                       AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
-                           SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";
-            let mut in_use: HashMap<SessionId, HashSet<OriginalId>> = HashMap::new();
-            for (original, session) in db.all(sql, [newest], |row| <(OriginalId, Option<SessionId>)>::try_from(row))? {
-                if let Some(session) = session.filter(|session| !in_use.contains_key(session)) {
-                    in_use.insert(session, originals_of_rows(db, session)?);
-                }
-                if !session.is_some_and(|session| in_use[&session].contains(&original)) {
-                    remove_original(db, original)?;
-                }
-            }
-            Ok(())
-        })
-    }
 }
 
 pub(super) fn originals_of_rows(db: &Connection, session: SessionId) -> rusqlite::Result<HashSet<OriginalId>> {
@@ -197,9 +161,20 @@ fn clear_parse_state(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
     db.change("DELETE FROM problems WHERE original = ?", [id]).map(drop)
 }
 
-pub(super) fn remove_original(db: &Connection, id: OriginalId) -> rusqlite::Result<()> {
-    clear_parse_state(db, id)?;
-    remove_pieces(db, id, 0..i64::MAX.cast_unsigned())?;
-    db.change("DELETE FROM file_states WHERE original = ?", [id])?;
-    db.change("DELETE FROM originals WHERE id = ?", [id]).map(drop)
+pub(super) fn remove_originals(db: &Connection, ids: &[OriginalId]) -> rusqlite::Result<()> {
+    // Chunks are checked once for each file, because a check reads the pieces of all its versions.
+    let mut by_file: HashMap<(String, String), (OriginalId, HashSet<i64>)> = HashMap::new();
+    for &id in ids {
+        let file = db.one("SELECT agent, name FROM originals WHERE id = ?", [id], |row| row.try_into())?;
+        let chunks =
+            db.all("DELETE FROM pieces WHERE original = ? RETURNING chunk", [id], |row| row.get::<_, i64>(0))?;
+        by_file.entry(file).or_insert((id, HashSet::new())).1.extend(chunks);
+    }
+    by_file.into_values().try_for_each(|(id, chunks)| remove_unused_chunks(db, id, chunks))?;
+    for &id in ids {
+        clear_parse_state(db, id)?;
+        db.change("DELETE FROM file_states WHERE original = ?", [id])?;
+        db.change("DELETE FROM originals WHERE id = ?", [id])?;
+    }
+    Ok(())
 }

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::columns::millis;
+use super::versions::Missing;
 use super::words;
 use crate::model::{
     Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Message, Record, RecordAt, Repeats, Role,
@@ -32,6 +33,8 @@ pub(super) enum Item {
     Usage(UsageRow),
     TurnEnd(Ending),
     Undo(Undo, u64),
+    /// Rows that an earlier parser yielded and this one does not.
+    Retract(Missing),
 }
 
 pub(super) struct StepRow {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::batch::Batch;
-use super::outcome::{Outcome, ReadContext};
+use super::outcome::{Outcome, ReadContext, Target};
 use super::pool::JobHandle;
 use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
 use super::slice_reader::Slice;
 use crate::model::ProjectSet;
-use crate::store::{CHUNK_SIZE, FileId, FileState, Generation, Origin, OriginalId, Result, Rows, Writer};
+use crate::store::{
+    CHUNK_SIZE, FileId, FileState, Generation, NewVersion, Origin, OriginalId, Pass, Result, Rows, Writer, Yielded,
+};
 
 /// A job that was sent to the pool and is not yet finished.
 pub(super) struct ActiveJob {
@@ -20,6 +22,7 @@ pub(super) struct ActiveJob {
     generation: Generation,
     /// The original that receives its slices. `None` until the first slice is written.
     original: Option<OriginalId>,
+    yielded: Yielded,
 }
 
 pub(super) enum Applied {
@@ -32,7 +35,7 @@ pub(super) enum Applied {
 
 impl ActiveJob {
     pub fn new(task: Task, handle: &Arc<JobHandle>, generation: Generation) -> Self {
-        Self { task, handle: Arc::clone(handle), generation, original: None }
+        Self { task, handle: Arc::clone(handle), generation, original: None, yielded: Yielded::default() }
     }
 
     /// Cancels any further reading.
@@ -107,32 +110,48 @@ impl ActiveJob {
         batch.report.unknown_lines += slice.problems.unknown;
 
         let (is_last, now) = (slice.is_last, batch.now);
-        self.write_slice(slice, context, now, batch.writer()?)?;
+        batch.has_new_stale_originals |= self.write_slice(slice, context, now, batch.writer()?)?;
         self.generation = batch.store.generation(file.agent, &source.name)?;
         Ok(if is_last { Applied::Done } else { Applied::More })
     }
 
-    fn write_slice(&mut self, slice: Slice, context: ReadContext, now: Timestamp, writer: &mut Writer) -> Result<()> {
-        let replay = self.is_reparse();
+    /// Returns whether other originals became stale.
+    fn write_slice(&mut self, slice: Slice, context: ReadContext, now: Timestamp, writer: &mut Writer) -> Result<bool> {
         let Transcript { agent, file, relative, source } = &self.handle.transcript;
-        let original = match (self.original, context.original) {
-            (Some(original), _) => original,
-            (None, Some(original)) if replay => writer.rewind_original(original).map(|()| original)?,
-            (None, Some(original)) => original,
-            (None, None) => {
-                writer.add_original(file.agent, relative, source, agent.parser_version(), context.is_shorter_copy)?
+        let (parser, modified_at) = (agent.parser_version(), context.stat.written_at.map_or(now, |at| at.min(now)));
+        let head = slice.progress.head;
+        let version =
+            NewVersion { file, relative, source, parser, written_at: modified_at, head, is_secondary_copy: false };
+        let mut previous = None;
+        let original = match (self.original, context.target) {
+            (Some(original), _) | (None, Target::Append(original)) => original,
+            (None, Target::Reparse(original)) => writer.rewind_original(original, parser).map(|()| original)?,
+            (None, Target::Rewrite(original)) => {
+                previous = Some(writer.begin_rewrite(original, &version)?);
+                original
+            }
+            (None, Target::New { is_shorter_copy }) => {
+                writer.add_original(&NewVersion { is_secondary_copy: is_shorter_copy, ..version })?
             }
         };
         self.original = Some(original);
+        let pass = match context.target {
+            Target::New { .. } | Target::Append(_) => Pass::Append,
+            Target::Rewrite(_) => Pass::Rewrite,
+            Target::Reparse(_) => Pass::Reparse,
+        };
         // A partly read file counts as written now, so that its turn does not hit the idle timeout.
-        let written_at =
-            (!replay).then(|| context.stat.written_at.filter(|_| slice.is_last).map_or(now, |at| at.min(now)));
+        let written_at = (pass != Pass::Reparse).then_some(if slice.is_last { modified_at } else { now });
 
-        slice.chunks.iter().try_for_each(|chunk| writer.add_chunk(original, chunk))?;
-        let small_pieces = slice.chunks.iter().filter(|chunk| chunk.piece.size < CHUNK_SIZE / 4).count();
+        if pass == Pass::Append {
+            slice.chunks.iter().try_for_each(|chunk| writer.add_chunk(original, chunk))?;
+        }
+        // A document's pieces are small on purpose, so they are never merged.
+        let whole = source.shape.is_whole();
+        let small_pieces = slice.chunks.iter().filter(|chunk| !whole && chunk.piece.size < CHUNK_SIZE / 4).count();
         writer.save_progress(original, &slice.progress, small_pieces, written_at)?;
         writer.add_problems(original, &slice.problems)?;
-        if !replay {
+        if pass != Pass::Reparse {
             let (stamp, matched_bytes) = (context.stat.stamp.filter(|_| slice.is_last), slice.progress.size);
             let state = FileState {
                 original: Some(original),
@@ -143,27 +162,32 @@ impl ActiveJob {
             };
             writer.save_file_state(file, Some(source), &state)?;
         }
-        let kept = source.shape.is_kept();
         let origin = Origin {
             agent: file.agent,
             name: &source.name,
             original,
             repeats: source.repeats,
-            kept,
-            whole: source.shape.is_whole(),
-            replay,
+            kept: source.shape.is_kept(),
+            whole,
+            pass,
             is_last: slice.is_last,
             written_at,
         };
-        slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows))?;
+        slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows, &mut self.yielded))?;
 
-        match slice.is_last {
-            true if replay => writer.mark_parsed(original, agent.parser_version()),
+        match (context.target, previous) {
+            _ if !slice.is_last => {}
+            (_, Some(previous)) => writer.finish_rewrite(original, previous, &slice.chunks, &self.yielded)?,
+            (Target::Reparse(_), _) => {
+                writer.mark_parsed(original, parser)?;
+                return writer.retract_missing(origin, &self.yielded);
+            }
             // Earlier versions of an attachment are all kept. It has no rows to show whether one holds
             // content that the new version lacks.
-            true if context.original.is_none() && !source.shape.is_attachment() => writer.supersede(original),
-            _ => Ok(()),
+            (Target::New { .. }, _) if !source.shape.is_attachment() => writer.supersede(original)?,
+            _ => {}
         }
+        Ok(false)
     }
 
     fn is_reparse(&self) -> bool {

@@ -14,11 +14,13 @@ pub(super) struct Batch<'s> {
     pub now: Timestamp,
     writer: Option<Writer<'s>>,
     pub report: Report,
+    /// A reparse has made other originals stale, so they must be queued.
+    pub has_new_stale_originals: bool,
 }
 
 impl<'s> Batch<'s> {
     pub fn new(store: &'s Store, now: Timestamp) -> Self {
-        Self { store, now, writer: None, report: Report::default() }
+        Self { store, now, writer: None, report: Report::default(), has_new_stale_originals: false }
     }
 
     pub fn commit(self) -> Result<Report> {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::compare::{Comparison, Edges, compare};
 use super::input::{Input, inode_of, stamp_of};
-use super::outcome::{FileStat, Outcome, ReadContext};
+use super::outcome::{FileStat, Outcome, ReadContext, Target};
 use super::plan::{KnownFile, Plan};
 use super::roots::Transcript;
 use super::slice_reader::SliceReader;
@@ -85,6 +85,7 @@ fn start_file(transcript: &Transcript, known: KnownFile, archive: &Path) -> io::
             == (known.state.original, known.state.matched_bytes, known.state.inode)
         && input.size() > Some(own.progress.size)
         && !transcript.source.shape.is_whole()
+        && !known.needs_newer_parser
     {
         let edges = Edges::read(&input, own.progress.size)?;
         if edges.matches(&own.progress) {
@@ -115,7 +116,7 @@ fn start_part(
 fn reconcile(
     transcript: &Transcript,
     input: &Input,
-    KnownFile { state, candidates }: &KnownFile,
+    KnownFile { state, candidates, needs_newer_parser }: &KnownFile,
     stat: FileStat,
     archive: &Path,
 ) -> io::Result<Start> {
@@ -135,7 +136,7 @@ fn reconcile(
             );
             match comparison {
                 Comparison::Same => return already_stored(Some(original.id), original.progress.size, true),
-                Comparison::Longer if !transcript.source.shape.is_whole() => {
+                Comparison::Longer if !transcript.source.shape.is_whole() && !needs_newer_parser => {
                     return continue_original(
                         transcript,
                         input,
@@ -152,11 +153,17 @@ fn reconcile(
     match shorter {
         Some((original, matched_bytes)) => already_stored(Some(original), matched_bytes, false),
         None if input.size() == Some(0) && !transcript.source.shape.is_attachment() => already_stored(None, 0, false),
+        None if *needs_newer_parser => {
+            let reason = "a newer wakelog has read this file, so this one leaves it alone; upgrade wakelog".to_owned();
+            Ok(Start::Done(Outcome::Failed { reason, stamp: stat.stamp }))
+        }
         None => {
             let longest = candidates.iter().map(|original| original.progress.size).max();
-            let is_shorter_copy = state.original.is_none() && input.size() < longest;
-            let context = ReadContext { original: None, is_shorter_copy, stat };
-            new_original(transcript, input, earlier.unwrap_or_default(), context)
+            let target = match candidates.first().filter(|first| Some(first.id) == state.original) {
+                Some(own) if own.kept && transcript.source.shape.is_whole() => Target::Rewrite(own.id),
+                _ => Target::New { is_shorter_copy: state.original.is_none() && input.size() < longest },
+            };
+            read_from_start(transcript, input, earlier.unwrap_or_default(), ReadContext { target, stat })
         }
     }
 }
@@ -174,11 +181,11 @@ fn continue_original(
         SliceReader::new(stream, reader, transcript.source.clone(), original.progress.clone(), Some(edges));
     Ok(Start::Read(Box::new(StartedJob {
         slice_reader,
-        context: ReadContext { original: Some(original.id), is_shorter_copy: false, stat },
+        context: ReadContext { target: Target::Append(original.id), stat },
     })))
 }
 
-fn new_original(
+fn read_from_start(
     transcript: &Transcript,
     input: &Input,
     earlier: Vec<Piece>,
@@ -207,7 +214,7 @@ fn start_reparse(transcript: &Transcript, original: Original, archive: &Path) ->
     );
     Ok(Start::Read(Box::new(StartedJob {
         slice_reader,
-        context: ReadContext { original: Some(original.id), is_shorter_copy: false, stat: FileStat::default() },
+        context: ReadContext { target: Target::Reparse(original.id), stat: FileStat::default() },
     })))
 }
 

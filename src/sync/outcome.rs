@@ -53,9 +53,20 @@ pub(super) enum Outcome {
 /// What all slices of one job have in common.
 #[derive(Clone, Copy)]
 pub(super) struct ReadContext {
-    /// `None` for a new version of the file.
-    pub original: Option<OriginalId>,
-    /// The file is at a new path, and is different from and shorter than a stored file of the same name.
-    pub is_shorter_copy: bool,
+    pub target: Target,
     pub stat: FileStat,
+}
+
+/// The original that receives what a job reads.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    New {
+        /// The file is at a new path, and is different from and shorter than a stored file of the same name.
+        is_shorter_copy: bool,
+    },
+    /// A log that has grown.
+    Append(OriginalId),
+    /// A document that has changed.
+    Rewrite(OriginalId),
+    Reparse(OriginalId),
 }

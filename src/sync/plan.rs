@@ -32,6 +32,8 @@ pub(super) struct KnownFile {
     pub state: FileState,
     /// The stored versions that the file might equal or continue, most likely first.
     pub candidates: Vec<Original>,
+    /// A newer parser than ours has read one of them. Reading the file would undo its work.
+    pub needs_newer_parser: bool,
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every task is work")]
@@ -54,7 +56,8 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let work = |transcript: Transcript, plan| {
         Ok(Next::Work { generation: store.generation(file.agent, &transcript.source.name)?, transcript, plan })
     };
-    let is_stale = |original: &Original| original.parser != agent.parser_version();
+    let is_newer = |original: &Original| original.newest_parser > agent.parser_version();
+    let is_stale = |original: &Original| original.parser != agent.parser_version() && !is_newer(original);
 
     let container = transcript.source.shape.container();
     let target = match &task.kind {
@@ -95,7 +98,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     }
     candidates.retain(|original| !is_stale(original));
     candidates.sort_by_key(|original| Some(original.id) != state.original);
-    let known = KnownFile { state, candidates };
+    let known = KnownFile { state, needs_newer_parser: candidates.iter().any(is_newer), candidates };
     match (&task.kind, container) {
         (TaskKind::Part(part), Some(container)) => work(target, Plan::Part { known, container, part: part.clone() }),
         _ => work(target, Plan::File(known)),

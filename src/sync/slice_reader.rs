@@ -1,7 +1,9 @@
 //! Reads a file one slice at a time, in memory that does not grow with the file.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io;
+
+use fastcdc::v2020::FastCDC;
 
 use super::compare::Edges;
 use super::input::{Stream, read_up_to};
@@ -11,6 +13,9 @@ use crate::model::{Problems, Shape, Source};
 use crate::store::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece, Progress, Rows};
 
 const TOO_LONG: &str = "longer than the limit of 128 MiB";
+
+/// The least, usual and greatest size of a document's chunks. Each edit stores about one chunk again.
+const DOCUMENT_CHUNKS: (usize, usize, usize) = (16 << 10, 32 << 10, 64 << 10);
 
 /// What one section of a file adds to the archive.
 pub(super) struct Slice {
@@ -30,7 +35,7 @@ pub(super) struct SliceReader {
     progress: Progress,
     /// `None` when the stream is a stored original, whose bytes need not be stored again.
     edges: Option<Edges>,
-    /// The pieces of the file's previous version. They are reused up to the first one that differs.
+    /// The pieces of the file's previous version. A log reuses them up to the first that differs.
     earlier: VecDeque<Piece>,
     /// The bytes that are read but not yet parsed. They start at `buffer_start` in the file.
     buffer: Vec<u8>,
@@ -143,6 +148,10 @@ impl SliceReader {
         let mut bytes = self.buffer.get(stored..end).unwrap_or_default();
         edges.extend(bytes);
         (self.progress.head, self.progress.tail) = edges.digests();
+        if self.source.shape.is_whole() {
+            self.progress.size = bytes.len() as u64;
+            return if self.source.shape.is_kept() { cut_by_content(bytes, &self.earlier, packer) } else { Ok(chunks) };
+        }
 
         while !bytes.is_empty() {
             let unchanged = |piece: &Piece| {
@@ -150,7 +159,7 @@ impl SliceReader {
             };
             let length = match self.earlier.pop_front().filter(unchanged) {
                 Some(piece) => {
-                    chunks.push(Chunk::shared(piece));
+                    chunks.push(Chunk::shared(piece.start, piece));
                     piece.size as usize
                 }
                 None => {
@@ -167,6 +176,20 @@ impl SliceReader {
         }
         Ok(chunks)
     }
+}
+
+/// Cuts a document where its content says, so that most chunks survive an edit that shifts the bytes after it.
+fn cut_by_content(document: &[u8], earlier: &VecDeque<Piece>, packer: &mut Packer) -> io::Result<Vec<Chunk>> {
+    let by_hash: HashMap<_, _> = earlier.iter().map(|piece| (piece.hash, *piece)).collect();
+    let (least, usual, greatest) = DOCUMENT_CHUNKS;
+    let chunks = FastCDC::new(document, least, usual, greatest).map(|cut| {
+        let (start, bytes) = (cut.offset as u64, &document[cut.offset..][..cut.length]);
+        match (!by_hash.is_empty()).then(|| by_hash.get(&ChunkHash::of(bytes))).flatten() {
+            Some(&piece) => Ok(Chunk::shared(start, piece)),
+            None => packer.pack(start, bytes),
+        }
+    });
+    chunks.collect()
 }
 
 fn chunk_length(bytes: &[u8]) -> usize {

@@ -176,6 +176,9 @@ impl<'s> Syncer<'s> {
             self.dispatch(finished)?;
         }
         self.state_changes.iter().try_for_each(|change| change.apply(&mut batch))?;
+        if batch.has_new_stale_originals {
+            self.queue_reparses()?;
+        }
         batch.commit()
     }
 

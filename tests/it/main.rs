@@ -39,6 +39,7 @@ mod push;
 mod qwen;
 mod random_faults;
 mod reading;
+mod reparse;
 mod restore;
 mod roo;
 mod search;

@@ -104,7 +104,7 @@ impl Simulation {
     }
 }
 
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("WAKELOG_TEST_SEEDS").map_or(8, |seeds| seeds.parse().unwrap())
 }
 

@@ -266,7 +266,7 @@ fn a_full_sync_or_a_new_parser_reads_the_originals_again_and_raises_no_event() {
     // Simulates the work of an older parser: one record is wrong and another is missing.
     let db = rusqlite::Connection::open(home.database()).unwrap();
     db.execute_batch(
-        "UPDATE originals SET parser = parser + 1 WHERE agent = 'claude';
+        "UPDATE originals SET parser = parser - 1 WHERE agent = 'claude';
          UPDATE steps SET name = 'Wrong', digest = 0 WHERE name = 'Bash';
          DELETE FROM responses WHERE id = (SELECT min(id) FROM responses WHERE model LIKE 'claude%');",
     )

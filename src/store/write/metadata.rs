@@ -1,5 +1,7 @@
 //! Merges a session's title, directory, branch and parent from its files, with the same result in any order.
 
+use std::cmp::Ordering;
+
 use rusqlite::types::Type;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
@@ -8,6 +10,7 @@ use super::session::{SessionWriter, find_or_create_session};
 use super::{EventRef, to_json};
 use crate::model::{Digest, Fact, TitleRank, project_of};
 use crate::store::columns::{EventKind, millis};
+use crate::store::versions::Precedence;
 use crate::store::{Cached, OriginalId, SessionId};
 
 const TITLE_CHARACTERS: usize = 200;
@@ -56,24 +59,34 @@ struct Provenance {
 impl Provenance {
     /// Replaces `current` if this has a higher rank. At equal rank, it wins if it is earlier in the same file,
     /// or is in a newer version of that file.
-    fn replace_if_first(self, current: &mut Option<Self>) -> bool {
-        let earlier = |current: Self| {
-            self.file == current.file && (self.original, current.start) >= (current.original, self.start)
+    fn replace_if_first(self, current: &mut Option<Self>, db: &Connection) -> rusqlite::Result<bool> {
+        self.replace(current, db, |current, age| {
+            self.file == current.file && age.then(current.start.cmp(&self.start)).is_ge()
+        })
+    }
+
+    fn replace_if_last(self, current: &mut Option<Self>, db: &Connection) -> rusqlite::Result<bool> {
+        self.replace(current, db, |current, age| age.then(self.start.cmp(&current.start)).is_ge())
+    }
+
+    /// `wins_a_tie` gets the current provenance, and `Greater` if this one's original is the newer.
+    fn replace(
+        self,
+        current: &mut Option<Self>,
+        db: &Connection,
+        wins_a_tie: impl Fn(Self, Ordering) -> bool,
+    ) -> rusqlite::Result<bool> {
+        let version = |original| Precedence::of(db, original).map(|precedence| precedence.version);
+        let wins = match *current {
+            None => true,
+            Some(current) if self.rank != current.rank => self.rank > current.rank,
+            Some(current) if self.original == current.original => wins_a_tie(current, Ordering::Equal),
+            Some(current) => wins_a_tie(current, version(self.original)?.cmp(&version(current.original)?)),
         };
-        self.replace(current, earlier)
-    }
-
-    fn replace_if_last(self, current: &mut Option<Self>) -> bool {
-        self.replace(current, |current| (self.original, self.start) >= (current.original, current.start))
-    }
-
-    fn replace(self, current: &mut Option<Self>, wins_a_tie: impl Fn(Self) -> bool) -> bool {
-        let wins =
-            current.is_none_or(|current| self.rank > current.rank || self.rank == current.rank && wins_a_tie(current));
         if wins {
             *current = Some(self);
         }
-        wins
+        Ok(wins)
     }
 }
 
@@ -110,12 +123,13 @@ impl Metadata {
         }
     }
 
-    fn set_title(&mut self, source: Provenance, title: &str) {
+    fn set_title(&mut self, source: Provenance, title: &str, db: &Connection) -> rusqlite::Result<()> {
         if let Some(title) = one_line(title, TITLE_CHARACTERS)
-            && source.replace_if_last(&mut self.sources.title)
+            && source.replace_if_last(&mut self.sources.title, db)?
         {
             self.public.title = Some(title);
         }
+        Ok(())
     }
 }
 
@@ -130,19 +144,20 @@ impl SessionWriter<'_, '_> {
             let mut place = |rank, project: Option<&str>, cwd: Option<&str>| {
                 if project.or(cwd).is_some_and(|text| !text.is_empty())
                     && rank > place_rank
-                    && source(rank).replace_if_first(&mut sources.place)
+                    && source(rank).replace_if_first(&mut sources.place, self.db)?
                 {
                     (public.project, public.cwd, place_rank) =
                         (project.map(str::to_owned), cwd.map(str::to_owned), rank);
                 }
+                Ok::<_, rusqlite::Error>(())
             };
             match fact {
-                Fact::Project(project) => place(1, Some(&project), None),
-                Fact::LikelyCwd(cwd) => place(2, project_of(&cwd), Some(&cwd)),
-                Fact::Cwd(cwd) => place(INHERITED_CWD_RANK + 1, project_of(&cwd), Some(&cwd)),
+                Fact::Project(project) => place(1, Some(&project), None)?,
+                Fact::LikelyCwd(cwd) => place(2, project_of(&cwd), Some(&cwd))?,
+                Fact::Cwd(cwd) => place(INHERITED_CWD_RANK + 1, project_of(&cwd), Some(&cwd))?,
                 Fact::CwdOf(cwd_session) => self.inherit_cwd(metadata, &cwd_session.id)?,
                 Fact::Branch(branch) => {
-                    if !branch.is_empty() && !has_branch && source(0).replace_if_first(&mut sources.branch) {
+                    if !branch.is_empty() && !has_branch && source(0).replace_if_first(&mut sources.branch, self.db)? {
                         (public.branch, has_branch) = (Some(branch), true);
                     }
                 }
@@ -152,13 +167,13 @@ impl SessionWriter<'_, '_> {
                 Fact::Forked { from, at } => {
                     (metadata.forked_from, metadata.forked_at) = (from.map(|from| from.id), millis(at))
                 }
-                Fact::Title(rank, title) => metadata.set_title(source(rank as u8), &title),
+                Fact::Title(rank, title) => metadata.set_title(source(rank as u8), &title, self.db)?,
                 Fact::TitleIfHeld(key, title) => {
                     if self
                         .db
                         .any("SELECT 1 FROM steps WHERE session = ? AND key = ?", params![self.id, self.key(key)])?
                     {
-                        metadata.set_title(source(TitleRank::Summary as u8), &title);
+                        metadata.set_title(source(TitleRank::Summary as u8), &title, self.db)?;
                     }
                 }
                 Fact::Parent(_) | Fact::ActiveAt(_) | Fact::Exists => {}
@@ -192,7 +207,7 @@ impl SessionWriter<'_, '_> {
     }
 
     fn first_prompt(&self) -> rusqlite::Result<Option<String>> {
-        let sql = "SELECT text FROM steps WHERE session = ? AND role IN (?, ?) AND NOT declared_copy ORDER BY position LIMIT 1";
+        let sql = "SELECT text FROM steps WHERE session = ? AND role IN (?, ?) AND NOT declared_copy AND withdrawn < 2 ORDER BY position LIMIT 1";
         let first =
             |roles: [&str; 2]| self.db.first(sql, params![self.id, roles[0], roles[1]], |row| row.get::<_, String>(0));
         let text = match first(["user", "task"])? {

@@ -1,11 +1,13 @@
 //! One write transaction. Rows, original bytes, feed events and offsets commit together or not at all.
 
+mod document;
 mod exclusions;
 mod finished_turns;
 mod forks;
 mod metadata;
 mod order;
 mod ownership;
+mod retraction;
 mod session;
 mod steps;
 mod turns;
@@ -19,7 +21,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use session::Origin;
+pub(crate) use session::{Origin, Pass};
 pub(crate) use turns::IDLE_TIMEOUT;
 
 use super::columns::{EventKind, StepId};

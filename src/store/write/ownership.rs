@@ -34,7 +34,7 @@ impl RecordCopy {
         coalesce(m.role, '') IN ('assistant', 'thinking')
         FROM session_rows s JOIN steps m ON m.session = s.id WHERE s.family = ? AND m.position > 0 AND NOT m.declared_copy ORDER BY s.public_id, m.position";
     const RESPONSES: &str = "SELECT r.id, r.session, 'usage', r.key, NULL, r.at, coalesce(r.output, -1), r.inherited, r.event, r.revision, 1
-        FROM session_rows s JOIN responses r ON r.session = s.id WHERE s.family = ? ORDER BY s.public_id, r.id";
+        FROM session_rows s JOIN responses r ON r.session = s.id WHERE s.family = ? AND NOT r.withdrawn ORDER BY s.public_id, r.id";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let (id, session, kind, key, content_hash, at, completeness, inherited, event, revision, is_model_output) =

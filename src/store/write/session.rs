@@ -1,17 +1,17 @@
 //! Writes the rows that one part of a file yields for one session.
 
-use std::cmp::Ordering;
-
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
+use super::document::Document;
 use super::metadata::Metadata;
 use super::turns::CurrentTurn;
 use super::{EventRef, Writer};
 use crate::model::{Digest, Key, Repeats, SessionRef, StoredKey};
 use crate::store::columns::{EventKind, millis};
 use crate::store::rows::Item;
-use crate::store::{Cached, OriginalId, Result, Rows, SessionId};
+use crate::store::versions::Precedence;
+use crate::store::{Cached, OriginalId, Result, Rows, SessionId, Yielded};
 
 /// Where rows come from.
 #[derive(Clone, Copy)]
@@ -25,12 +25,22 @@ pub(crate) struct Origin<'a> {
     pub kept: bool,
     /// The file is a document: each version contains all its records again.
     pub whole: bool,
-    /// The stored original is being parsed again.
-    pub replay: bool,
+    pub pass: Pass,
     /// These rows reach the current end of the file.
     pub is_last: bool,
     /// When the file was last written, if these bytes are new.
     pub written_at: Option<Timestamp>,
+}
+
+/// Why an original is being parsed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pass {
+    /// These bytes were added to it.
+    Append,
+    /// It is a document, and these bytes replace its content.
+    Rewrite,
+    /// Its stored bytes are being parsed again.
+    Reparse,
 }
 
 /// The columns of a session that change with almost every append. None is indexed, so saving them is cheap.
@@ -59,14 +69,19 @@ pub(super) struct SessionWriter<'w, 'a> {
     /// Reading has reached the session's last step, so an end marker applies to its last turn.
     pub at_end: bool,
     pub prompts_changed: bool,
+    /// `None` for a log.
+    pub document: Option<Document>,
+    /// `None` for an append, which cannot tell what the file lacks.
+    pub yielded: Option<&'w mut Yielded>,
 }
 
 impl Writer<'_> {
-    pub fn write_rows(&mut self, origin: Origin, rows: Rows) -> Result<()> {
+    pub fn write_rows(&mut self, origin: Origin, rows: Rows, yielded: &mut Yielded) -> Result<()> {
         self.with(|writer, db| {
             let id = find_or_create_session(db, origin.agent, &rows.session)?;
             let sql = "SELECT family, started_at, updated_at, written_at, last_position, last_original, disordered FROM session_rows WHERE id = ?";
             let (family, started_at, updated_at, written_at, last_position, last_original, disordered) = db.one(sql, [id], |row| row.try_into())?;
+            yielded.sessions.insert(id);
             let session_writer = SessionWriter {
                 writer,
                 db,
@@ -76,8 +91,10 @@ impl Writer<'_> {
                 family,
                 bounds: Bounds { started_at, updated_at, written_at, last_position, last_original, disordered },
                 turn: CurrentTurn::of(db, id)?,
-                at_end: last_original == Some(origin.original) && !origin.replay,
+                at_end: last_original == Some(origin.original) && origin.pass == Pass::Append,
                 prompts_changed: false,
+                document: origin.whole.then(|| Document::new(last_position)),
+                yielded: (origin.pass != Pass::Append).then_some(yielded),
             };
             session_writer.write(rows)
         })
@@ -109,11 +126,15 @@ impl SessionWriter<'_, '_> {
                 Item::Step(step) => self.write_step(step),
                 Item::Result(key, result) => self.write_result(key, result),
                 Item::Usage(usage) => self.write_usage(usage),
-                Item::TurnEnd(ending) if self.at_end => self.end_turn(ending),
-                Item::TurnEnd(_) => Ok(()),
+                Item::TurnEnd(ending) => {
+                    self.document.iter_mut().for_each(|document| document.add_ending(ending));
+                    if self.at_end { self.end_turn(ending) } else { Ok(()) }
+                }
+                Item::Retract(missing) => self.retract(missing),
                 Item::Undo(undo, end) => self.withdraw(undo, end),
             }?;
         }
+        self.bounds.disordered |= self.document.as_ref().is_some_and(Document::is_reordered);
         if self.origin.is_last && std::mem::take(&mut self.bounds.disordered) {
             self.sort_steps()?;
         }
@@ -160,7 +181,10 @@ impl SessionWriter<'_, '_> {
                 // A new file may change the session's `path`. A new version of a known file does not.
                 let replaces = "SELECT 1 FROM originals o WHERE agent = ? AND name = ?
                                 AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)";
-                if metadata.visible && !self.db.any(replaces, [self.origin.agent, self.origin.name])? {
+                if metadata.visible
+                    && self.origin.pass != Pass::Rewrite
+                    && !self.db.any(replaces, [self.origin.agent, self.origin.name])?
+                {
                     self.writer.journal(EventKind::Session, self.id, self.id.0)?;
                 }
             }
@@ -177,8 +201,11 @@ impl SessionWriter<'_, '_> {
     }
 
     /// The stored key of the next record. Each call counts one more occurrence of a content key.
-    pub fn next_key(&self, key: Key) -> rusqlite::Result<StoredKey> {
+    pub fn next_key(&mut self, key: Key) -> rusqlite::Result<StoredKey> {
         let Key::Content(content) = key else { return Ok(self.key(key)) };
+        if let Some(document) = &mut self.document {
+            return Ok(key.stored(self.origin.agent, &self.name, document.count(content)));
+        }
         let at = params![self.origin.original, Digest::of(&self.name).and_digest(content)];
         let mut occurrence = 1;
         if self.db.change("INSERT OR IGNORE INTO occurrences (original, key, count) VALUES (?, ?, 1)", at)? == 0 {
@@ -192,10 +219,12 @@ impl SessionWriter<'_, '_> {
         key.stored(self.origin.agent, &self.name, 1)
     }
 
-    /// How the file being read ranks against the one that a row comes from.
-    pub fn rank_against(&self, other: OriginalId) -> rusqlite::Result<Ordering> {
-        let rank = |id| self.db.first("SELECT rank FROM originals WHERE id = ?", [id], |row| row.get::<_, u16>(0));
-        Ok(rank(self.origin.original)?.cmp(&rank(other)?))
+    /// The precedence of the file being read, and that of the original which a row comes from.
+    pub fn precedences(&self, other: OriginalId) -> rusqlite::Result<(Precedence, Precedence)> {
+        if other == self.origin.original {
+            return Ok(Default::default());
+        }
+        Ok((Precedence::of(self.db, self.origin.original)?, Precedence::of(self.db, other)?))
     }
 
     /// Whether the line at `start` takes precedence over the line that a row comes from.
@@ -203,7 +232,7 @@ impl SessionWriter<'_, '_> {
     /// This is a total order, so rereading lines in any order changes nothing.
     pub fn outranks(&self, start: u64, other: OriginalId, other_start: u64) -> rusqlite::Result<bool> {
         if other != self.origin.original {
-            return Ok(self.rank_against(other)?.then(self.origin.original.cmp(&other)).is_gt());
+            return self.precedences(other).map(|(ours, theirs)| ours > theirs);
         }
         Ok(match self.origin.repeats {
             Repeats::Replace => start >= other_start,

@@ -2,12 +2,23 @@
 
 use rusqlite::{Row, params};
 
-use super::session::SessionWriter;
+use super::session::{Pass, SessionWriter};
 use super::{EventRef, IndexChange};
 use crate::model::{CallStatus, Digest, Key, Role, StoredKey, Undo};
 use crate::store::columns::{EventKind, StepId, millis};
 use crate::store::rows::{ResultRow, StepRow, Words};
 use crate::store::{Cached, OriginalId, words};
+
+/// The values of `steps.withdrawn`.
+#[derive(Clone, Copy, PartialEq, strum::FromRepr)]
+#[repr(u8)]
+pub(super) enum Withdrawal {
+    None,
+    /// The transcript records that the step was undone.
+    Undone,
+    /// The current parser does not yield the step. It opens no turn, and any record with its key replaces it.
+    Retracted,
+}
 
 /// The columns of a stored step that decide whether a new record replaces or changes it.
 struct StoredStep {
@@ -26,7 +37,7 @@ struct Placement {
     original: OriginalId,
     start: u64,
     revised_start: Option<u64>,
-    withdrawn: bool,
+    withdrawal: Withdrawal,
 }
 
 struct StoredResult {
@@ -48,7 +59,7 @@ impl StoredStep {
                 original: row.get(7)?,
                 start: row.get(8)?,
                 revised_start: row.get(9)?,
-                withdrawn: row.get(15)?,
+                withdrawal: Withdrawal::from_repr(row.get(15)?).unwrap_or(Withdrawal::Undone),
             })
         };
         let result = |original| -> rusqlite::Result<_> {
@@ -70,6 +81,7 @@ impl SessionWriter<'_, '_> {
         let Some(existing) = self.db.first(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)? else {
             return self.insert_step(key, step);
         };
+        self.yielded.iter_mut().for_each(|yielded| yielded.steps.extend([existing.id]));
         let (role, result) = (step.role, step.result.take());
         let inherited = step.inherited;
         let mut changed = match &existing.placement {
@@ -141,6 +153,10 @@ impl SessionWriter<'_, '_> {
             ],
         )?;
         let id = StepId(self.db.last_insert_rowid());
+        if let Some(yielded) = &mut self.yielded {
+            yielded.steps.insert(id);
+            yielded.results.extend(result.map(|_| id));
+        }
         self.writer.journal(kind_of(step.role), self.id, id.0)?;
         self.count(kind_of(step.role));
         if position == 1 && matches!(step.key, Key::Global(_)) {
@@ -160,6 +176,7 @@ impl SessionWriter<'_, '_> {
     }
 
     fn after_append(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
+        self.document.iter_mut().for_each(|document| document.add_step(id, self.bounds.last_position));
         self.add_to_turn(id, step.role)?;
         self.index(id, step);
         Ok(())
@@ -170,12 +187,16 @@ impl SessionWriter<'_, '_> {
         self.at_end |= is_last;
         let written = step.revised_start.unwrap_or(step.start);
         let last_written = placement.revised_start.unwrap_or(placement.start);
-        if !self.outranks(written, placement.original, last_written)? {
+        let is_retracted = placement.withdrawal == Withdrawal::Retracted;
+        if !is_retracted && !self.outranks(written, placement.original, last_written)? {
             return Ok(false);
         }
-        // A withdrawn step is restored if a later line or a later version of a document contains it.
-        let is_same_file = placement.original == self.origin.original;
-        let restored = placement.withdrawn && if is_same_file { written > last_written } else { self.origin.whole };
+        self.document.iter_mut().for_each(|document| document.add_step(existing.id, placement.position));
+        // An undone step is restored if a later line or a later version of a document contains it.
+        let is_same_file = placement.original == self.origin.original && self.origin.pass != Pass::Rewrite;
+        let is_later = if is_same_file { written > last_written } else { self.origin.whole };
+        let restored = is_retracted || placement.withdrawal == Withdrawal::Undone && is_later;
+        self.bounds.disordered |= is_retracted;
         if restored {
             self.db.change("UPDATE steps SET withdrawn = 0 WHERE id = ?", [existing.id])?;
             self.turn_changed(placement.turn)?;
@@ -236,7 +257,8 @@ impl SessionWriter<'_, '_> {
     }
 
     /// Returns whether the outcome is new.
-    fn set_result(&self, existing: &StoredStep, result: &ResultRow) -> rusqlite::Result<bool> {
+    fn set_result(&mut self, existing: &StoredStep, result: &ResultRow) -> rusqlite::Result<bool> {
+        self.yielded.iter_mut().for_each(|yielded| yielded.results.extend([existing.id]));
         let ResultRow { start, at, status, exit_code, bytes, digest, ends } = result;
         let mut changed = true;
         if let Some(before) = &existing.result {
@@ -265,7 +287,7 @@ impl SessionWriter<'_, '_> {
         self.record_change(existing.id, kind, has_event.then_some(existing.event_ref))
     }
 
-    fn record_change(&mut self, id: StepId, kind: EventKind, event_ref: Option<EventRef>) -> rusqlite::Result<()> {
+    pub fn record_change(&mut self, id: StepId, kind: EventKind, event_ref: Option<EventRef>) -> rusqlite::Result<()> {
         let Some(before) = event_ref else {
             return self.writer.journal(kind, self.id, id.0).map(drop);
         };

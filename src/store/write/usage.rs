@@ -1,11 +1,9 @@
 //! Upserts the token counts of model responses.
 
-use std::cmp::Ordering;
-
 use rusqlite::params;
 
 use super::EventRef;
-use super::session::SessionWriter;
+use super::session::{Pass, SessionWriter};
 use crate::model::{Digest, StoredKey, Tokens, Usage};
 use crate::store::columns::{EventKind, millis};
 use crate::store::rows::UsageRow;
@@ -21,14 +19,16 @@ struct StoredResponse {
     event_ref: EventRef,
     original: OriginalId,
     start: u64,
+    withdrawn: bool,
 }
 
 impl SessionWriter<'_, '_> {
     pub fn write_usage(&mut self, UsageRow { start, usage }: UsageRow) -> rusqlite::Result<()> {
         let key = self.next_key(usage.key)?;
-        let sql = "SELECT id, session, at, output, partial, digest, event, revision, original, start FROM responses WHERE key = ?";
+        let sql = "SELECT id, session, at, output, partial, digest, event, revision, original, start, withdrawn FROM responses WHERE key = ?";
         let copies = self.db.all(sql, [key], |row| {
-            let (id, session, at, output, partial, digest, event, revision, original, start) = row.try_into()?;
+            let (id, session, at, output, partial, digest, event, revision, original, start, withdrawn) =
+                row.try_into()?;
             Ok(StoredResponse {
                 id,
                 session,
@@ -39,6 +39,7 @@ impl SessionWriter<'_, '_> {
                 event_ref: EventRef { event, revision },
                 original,
                 start,
+                withdrawn,
             })
         })?;
         let changed = match copies.iter().find(|existing| existing.session == self.id) {
@@ -63,23 +64,36 @@ impl SessionWriter<'_, '_> {
                 digest, event, revision, original, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
             params![self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, digest_of(usage), event, original, start],
         )?;
-        self.writer.journal(EventKind::Usage, self.id, self.db.last_insert_rowid()).map(drop)
+        let id = self.db.last_insert_rowid();
+        self.yielded.iter_mut().for_each(|yielded| yielded.responses.extend([id]));
+        self.writer.journal(EventKind::Usage, self.id, id).map(drop)
     }
 
     /// Updates a stored response, and returns whether it changed. Counts only grow while a response streams, so
     /// the line with the most output wins. A higher-ranked file, or the same line reparsed, always wins.
     fn revise_usage(&mut self, existing: &StoredResponse, start: u64, mut usage: Usage) -> rusqlite::Result<bool> {
         let original = self.origin.original;
-        let rank = if original == existing.original { Ordering::Equal } else { self.rank_against(existing.original)? };
-        let line = (original, start).cmp(&(existing.original, existing.start));
-        if rank.is_lt() || rank.is_eq() && line.is_ne() && usage.tokens.output.cmp(&existing.output).then(line).is_lt()
-        {
+        let (ours, theirs) = self.precedences(existing.original)?;
+        let is_same_line = (original, start) == (existing.original, existing.start);
+        let is_rewrite = self.origin.pass == Pass::Rewrite;
+        let (rank, line) = (ours.rank.cmp(&theirs.rank), (ours.version, start).cmp(&(theirs.version, existing.start)));
+        let has_less_output =
+            (!is_same_line || is_rewrite) && usage.tokens.output.cmp(&existing.output).then(line).is_lt();
+        let loses = !existing.withdrawn && (rank.is_lt() || rank.is_eq() && has_less_output);
+        if let Some(yielded) = self.yielded.as_mut().filter(|_| !(loses && is_rewrite)) {
+            yielded.responses.insert(existing.id);
+        }
+        if loses {
             return Ok(false);
+        }
+        if existing.withdrawn {
+            self.db.change("UPDATE responses SET withdrawn = 0, inherited = 0 WHERE id = ?", [existing.id])?;
+            self.family_changed();
         }
         usage.partial &= existing.partial;
         let digest = digest_of(&usage);
-        let changed = digest != existing.digest;
-        if !changed && line.is_eq() {
+        let changed = digest != existing.digest || existing.withdrawn;
+        if !changed && is_same_line {
             return Ok(false);
         }
         let EventRef { event, revision } = if changed {
