@@ -76,7 +76,7 @@ impl<'r> Parse<'r> {
     fn read(&mut self, text: &str) -> Result<(), Unreadable> {
         match self.read_without_repair(text) {
             Err(Unreadable::Json(error)) if error.is_syntax() => {
-                self.read_without_repair(&within_limits(text).ok_or(error)?.to_string())
+                self.read_without_repair(within_limits(text).ok_or(error)?.text())
             }
             outcome => outcome,
         }

@@ -5,31 +5,33 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use serde_json::Value;
 use serde_json::value::RawValue;
+
+use super::Json;
 
 /// The deepest nesting to keep. serde_json allows 128 levels, but each level here parses its contents again.
 const MAX_DEPTH: usize = 64;
 
 /// Parses JSON, keeping out-of-range numbers and too deeply nested values as strings of their JSON text.
 /// Returns `None` if the text is not JSON.
-pub(crate) fn within_limits(json: &str) -> Option<Value> {
+pub(crate) fn within_limits(json: &str) -> Option<Json> {
     parse_to_depth(serde_json::from_str(json).ok()?, MAX_DEPTH)
 }
 
-fn parse_to_depth(raw: &RawValue, depth: usize) -> Option<Value> {
+fn parse_to_depth(raw: &RawValue, depth: usize) -> Option<Json> {
     let json = raw.get();
     match json.bytes().next()? {
-        b'{' | b'[' if depth == 0 => Some(json.into()),
+        b'{' | b'[' if depth == 0 => Some(Json::string(json)),
         b'{' => {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-            fields.into_iter().map(|(name, field)| Some((name, parse_to_depth(field, depth - 1)?))).collect()
+            let fields = fields.into_iter().map(|(name, field)| Some((name, parse_to_depth(field, depth - 1)?)));
+            fields.collect::<Option<Vec<_>>>().map(Json::object)
         }
         b'[' => {
             let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-            items.into_iter().map(|item| parse_to_depth(item, depth - 1)).collect()
+            items.into_iter().map(|item| parse_to_depth(item, depth - 1)).collect::<Option<Vec<_>>>().map(Json::array)
         }
-        _ => Some(serde_json::from_str(json).unwrap_or_else(|_| json.into())),
+        _ => Some(serde_json::from_str(json).unwrap_or_else(|_| Json::string(json))),
     }
 }
 

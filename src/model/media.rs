@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Digest;
+use super::{Digest, Json};
 
 const MARKER: &str = ";base64,";
 
@@ -29,4 +29,9 @@ pub(crate) fn without_base64(text: String) -> String {
         rest = after;
     }
     kept + rest
+}
+
+/// Applies [`without_base64`] to every string value.
+pub(crate) fn json_without_base64(json: Json) -> Json {
+    if json.text().contains(MARKER) { json.map_strings(without_base64) } else { json }
 }

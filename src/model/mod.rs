@@ -3,6 +3,7 @@
 mod container;
 mod json;
 mod json_repair;
+mod json_text;
 mod key;
 mod media;
 mod numbers;
@@ -16,8 +17,9 @@ pub(crate) mod text;
 pub(crate) use container::{Container, Part, Snapshot};
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use json_repair::{within_limits, without_lone_surrogates};
+pub(crate) use json_text::{Json, JsonRef, strings_in};
 pub(crate) use key::{Digest, Key, StoredKey};
-pub(crate) use media::without_base64;
+pub(crate) use media::{json_without_base64, without_base64};
 pub(crate) use numbers::{counted, with_commas};
 pub(crate) use problem::{Problem, ProblemKind, Problems};
 pub(crate) use project::{ProjectSet, project_of};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
-use super::Key;
+use super::{Json, Key};
 
 /// A record, and the byte offset of the line that it came from.
 #[derive(Debug, PartialEq)]
@@ -175,7 +175,7 @@ pub(crate) struct Call {
     pub name: String,
     pub kind: CallKind,
     /// The tool's arguments. Free text becomes a JSON string.
-    pub input: serde_json::Value,
+    pub input: Json,
     /// The command, path, query or address that the call is about.
     pub target: Option<String>,
     /// The model response that made the call, which parallel calls share.

@@ -10,7 +10,7 @@ use super::versions::Missing;
 use super::words;
 use crate::model::{
     Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Message, Record, RecordAt, Repeats, Role,
-    SessionRef, Undo, Usage, without_base64,
+    SessionRef, Undo, Usage, json_without_base64, without_base64,
 };
 
 /// Bytes kept from each end of a result. Failures keep more, because users and the waste rules read those.
@@ -182,13 +182,11 @@ impl StepRow {
     }
 
     fn call(
-        Call { key, at, call_id, name, kind, mut input, target, response, result, inherited }: Call,
+        Call { key, at, call_id, name, kind, input, target, response, result, inherited }: Call,
         start: u64,
     ) -> Self {
-        input.sort_all_objects();
-        strip_base64(&mut input);
         let target = target.map(without_base64);
-        let text = input.to_string();
+        let text = json_without_base64(input).into_text();
         let parts = [
             &name,
             <&str>::from(kind),
@@ -197,7 +195,7 @@ impl StepRow {
             &text,
         ];
         let digest = parts.iter().fold(Digest::default().and_number(millis(at)), Digest::and);
-        let words = if inherited { Words::None } else { Words::Other(words::of_input(&input)) };
+        let words = if inherited { Words::None } else { Words::Other(words::of_input(&text)) };
         let call = Some(CallRow { kind, call_id, name, target, response });
         let result = result.map(|result| ResultRow::new(result, start));
         Self { call, result, words, ..Self::bare(key, start, at, inherited, digest, text) }
@@ -230,15 +228,6 @@ impl ResultRow {
 /// Hashes a result's text, to compare results and to find one again in its reparsed line.
 pub(crate) fn result_digest(result: &CallResult) -> Digest {
     Digest::of(result.text.as_deref().unwrap_or_default())
-}
-
-fn strip_base64(value: &mut serde_json::Value) {
-    match value {
-        serde_json::Value::String(text) => *text = without_base64(std::mem::take(text)),
-        serde_json::Value::Array(items) => items.iter_mut().for_each(strip_base64),
-        serde_json::Value::Object(fields) => fields.values_mut().for_each(strip_base64),
-        _ => {}
-    }
 }
 
 fn truncate_middle(text: String, end: usize) -> String {

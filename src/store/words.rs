@@ -5,9 +5,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
-
-use crate::model::Role;
+use crate::model::{Role, strings_in};
 
 pub(super) fn is_indexed(role: Role) -> bool {
     matches!(role, Role::User | Role::Command | Role::Task | Role::Assistant)
@@ -17,31 +15,17 @@ pub(super) fn is_indexed(role: Role) -> bool {
 pub(super) fn of_step(role: Option<Role>, text: &str) -> Option<Cow<'_, str>> {
     match role {
         Some(role) => is_indexed(role).then(|| spaced(text)),
-        None => serde_json::from_str(text).ok().map(|input| of_input(&input).into()),
-    }
-}
-
-pub(super) fn of_input(input: &Value) -> String {
-    let strings = strings_in(input);
-    match spaced(&strings) {
-        Cow::Borrowed(_) => strings,
-        Cow::Owned(spaced) => spaced,
+        None => Some(of_input(text).into()),
     }
 }
 
 /// The decoded string values of a call's input, one per line. In raw JSON, the `n` of `\n` would join the next word.
-fn strings_in(input: &Value) -> String {
-    fn collect(value: &Value, into: &mut String) {
-        match value {
-            Value::String(text) => into.extend([text, "\n"]),
-            Value::Array(items) => items.iter().for_each(|item| collect(item, into)),
-            Value::Object(fields) => fields.values().for_each(|field| collect(field, into)),
-            _ => {}
-        }
+pub(super) fn of_input(input: &str) -> String {
+    let strings = strings_in(input).fold(String::new(), |strings, text| strings + &text + "\n");
+    match spaced(&strings) {
+        Cow::Borrowed(_) => strings,
+        Cow::Owned(spaced) => spaced,
     }
-    let mut strings = String::new();
-    collect(input, &mut strings);
-    strings
 }
 
 /// Puts spaces around each character of a script that is written without them, so that any substring can be

@@ -42,6 +42,7 @@ mod reading;
 mod reparse;
 mod restore;
 mod roo;
+mod scale;
 mod search;
 mod service;
 mod settings;

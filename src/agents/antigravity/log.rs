@@ -54,7 +54,7 @@ impl Reader for Log {
                 for (position, call) in (0..).zip(calls) {
                     let Some(call) = call.0 else { continue };
                     let call = tools::call(&step, position, call, self.full);
-                    self.guess_cwd(call.input["Cwd"].as_str(), out);
+                    self.guess_cwd(call.input.get("Cwd").as_str().as_deref(), out);
                     self.pairing.call(step.index.saturating_add(1 + position), call, out);
                 }
             }

@@ -2,10 +2,9 @@
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 use crate::agents::common::{Lenient, Str, Time};
-use crate::model::{Key, Tokens};
+use crate::model::{Json, Key, Tokens};
 
 #[derive(Deserialize)]
 pub(super) struct Step<'a> {
@@ -32,7 +31,7 @@ pub(super) struct Step<'a> {
 pub(super) struct ToolCall<'a> {
     #[serde(borrow)]
     pub name: Lenient<Str<'a>>,
-    pub args: Option<Value>,
+    pub args: Option<Json>,
 }
 
 fn index<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::step::{Step, ToolCall};
 use crate::agents::Output;
 use crate::agents::common::{argument, exit_code_after, new_call, status_of_exit};
-use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Json, JsonRef, Key};
 
 /// How many unpaired calls and results are remembered.
 const MAX_WAITING_CALLS: usize = 64;
@@ -33,16 +32,14 @@ fn kind(name: &str) -> CallKind {
 /// The log that is not `full` holds each argument as JSON inside a string.
 pub(super) fn call(reply: &Step, position: u32, call: ToolCall, full: bool) -> Call {
     let name = call.name.or_empty();
-    let mut input = call.args.unwrap_or_default();
-    if !full && let Value::Object(arguments) = &mut input {
-        for value in arguments.values_mut() {
-            if let Value::String(text) = value {
-                *value = argument(text);
-            }
-        }
-    }
+    let input = call.args.unwrap_or_default();
+    let parsed = |value: JsonRef| value.as_str().map_or_else(|| value.into(), |text| argument(&text));
+    let arguments = input.root().fields().filter(|_| !full);
+    let input =
+        arguments.map(|fields| Json::object(fields.map(|(name, value)| (name, parsed(value))))).unwrap_or(input);
     let call = new_call(reply.key(&format!("call {position}")), reply.created_at.0, None, name, kind(name), input);
-    let target = call.target.or_else(|| Some(call.input["Subagents"][0]["Role"].as_str()?.to_owned()));
+    let target =
+        call.target.or_else(|| Some(call.input.get("Subagents").items()?.next()?.get("Role").as_str()?.into_owned()));
     Call { target, response: Some(reply.key("response")), ..call }
 }
 

@@ -5,10 +5,9 @@
 //! buffer everything before it.
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::agents::common::{Content, Lenient, Media, Prose, Str, Time};
-use crate::model::Tokens;
+use crate::model::{Json, Tokens};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,7 +78,7 @@ pub(super) struct Block<'a> {
     pub source: Lenient<Media<'a>>,
     pub id: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
-    pub input: Option<Value>,
+    pub input: Option<Json>,
     pub tool_use_id: Lenient<Str<'a>>,
     pub content: Prose<'a>,
     pub is_error: Lenient<bool>,

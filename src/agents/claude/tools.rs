@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::line::Block;
 use super::prompt::INTERRUPTED;
-use crate::agents::common::{canonical, exit_code_on_line, join, json_or_text, new_call};
+use crate::agents::common::{embedded, exit_code_on_line, join, new_call};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
 const REFUSALS: [&str; 2] = ["The user doesn't want", "Permission to use "];
@@ -31,7 +31,7 @@ fn kind(name: &str) -> CallKind {
 pub(super) fn call(block: Block, at: Option<Timestamp>, response: Option<Key>) -> Call {
     let name = block.name.or_empty();
     let (id, input) = (block.id.text(), block.input.unwrap_or_default());
-    let key = id.map_or_else(|| Key::content(&["call", name, &canonical(&input)]), key);
+    let key = id.map_or_else(|| Key::content(&["call", name, input.text()]), key);
     Call { response, ..new_call(key, at, id, name, kind(name), input) }
 }
 
@@ -60,7 +60,8 @@ pub(super) fn server_results(line: &str, at: Option<Timestamp>) -> Vec<CallResul
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
         Some(CallResult { key, at, status, exit_code: None, text: Some(join(text_fields(&block["content"]))) })
     };
-    json_or_text(line)["message"]["content"].as_array().into_iter().flatten().filter_map(result).collect()
+    let line: Value = embedded(line).unwrap_or_default();
+    line["message"]["content"].as_array().into_iter().flatten().filter_map(result).collect()
 }
 
 fn text_fields(value: &Value) -> Vec<&str> {

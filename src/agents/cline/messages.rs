@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::tools;
 use crate::agents::common::{Content, Item, Lenient, Media, Occurrences, OpenCalls, Str, Time, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Digest, Ending, Fact, Key, Role, SessionRef, Tokens};
+use crate::model::{Digest, Ending, Fact, Json, Key, Role, SessionRef, Tokens};
 
 /// `msg_` and eight random characters.
 const UNIQUE_ID_LENGTH: usize = 12;
@@ -65,7 +64,7 @@ pub(super) struct Block<'a> {
     data: Lenient<Str<'a>>,
     pub id: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
-    pub input: Option<Value>,
+    pub input: Option<Json>,
     tool_use_id: Lenient<Str<'a>>,
     pub is_error: Lenient<bool>,
     #[serde(borrow)]

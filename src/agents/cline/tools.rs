@@ -36,14 +36,14 @@ fn kind(tool: &str) -> CallKind {
 /// The target of a call that takes a list: all the commands of a shell call, or else the first item.
 fn listed_target(call: &Call) -> Option<String> {
     let lists = ["commands", "files", "file_paths", "queries", "requests"];
-    let list = lists.iter().find_map(|name| call.input.get(name)?.as_array())?;
-    let mut targets = list.iter().filter_map(|item| {
-        item.as_str().or_else(|| ["command", "path", "url"].iter().find_map(|it| item[it].as_str()))
+    let list = lists.iter().find_map(|name| call.input.get(name).items())?;
+    let mut targets = list.filter_map(|item| {
+        item.as_str().or_else(|| ["command", "path", "url"].iter().find_map(|it| item.get(it).as_str()))
     });
     match call.kind {
         CallKind::Shell => Some(join(targets)).filter(|commands| !commands.is_empty()),
         CallKind::Other => None,
-        _ => targets.next().map(str::to_owned),
+        _ => targets.next().map(String::from),
     }
 }
 

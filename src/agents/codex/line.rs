@@ -5,11 +5,11 @@
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::tokens::{Counts, Info};
 use crate::agents::common::{Lenient, Prose, Str, Time};
+use crate::model::Json;
 
 #[derive(Deserialize)]
 pub(super) struct Line<'a> {
@@ -49,10 +49,10 @@ pub(super) struct Payload<'a> {
     pub call_id: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
     pub namespace: Lenient<Str<'a>>,
-    pub arguments: Option<Value>,
-    pub input: Option<Value>,
-    pub action: Option<Value>,
-    pub revised_prompt: Option<Value>,
+    pub arguments: Option<Json>,
+    pub input: Option<Json>,
+    pub action: Option<Json>,
+    pub revised_prompt: Option<Json>,
     pub status: Lenient<Str<'a>>,
     pub output: Prose<'a>,
     pub tools: Lenient<Vec<Lenient<Tool<'a>>>>,

@@ -1,13 +1,12 @@
 //! Codex's tool calls. Their status is recorded only in the text of their output.
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::line::Payload;
 use crate::agents::common::{
-    Lenient, Time, canonical, embedded, exit_code_on_line, join, json_or_text, status_of_exit, string_after, target,
+    Lenient, Time, embedded, exit_code_on_line, join, json_or_text, status_of_exit, string_after, target,
 };
-use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Json, Key};
 
 const FAILURES: [&str; 5] =
     ["apply_patch verification failed", "collab spawn failed", "tool call error", "failed ", "error:"];
@@ -39,10 +38,10 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
         (_, name) => name.to_owned(),
     };
     let input = match item.arguments {
-        Some(Value::String(text)) => json_or_text(&text),
-        other => other.or(item.input).or(item.action).or(item.revised_prompt).unwrap_or_default(),
+        Some(arguments) => arguments.as_str().map(|text| json_or_text(&text)).unwrap_or(arguments),
+        None => item.input.or(item.action).or(item.revised_prompt).unwrap_or_default(),
     };
-    let by_content = || Key::content(&["call", &at.key_part(), &name, &canonical(&input)]);
+    let by_content = || Key::content(&["call", &at.key_part(), &name, input.text()]);
     let key = item.call_id.text().map_or_else(by_content, key);
     // The API runs these itself, and no output follows.
     let is_finished = item.call_id.text().is_none() || matches!(tool, "web_search" | "image_generation");
@@ -67,7 +66,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
 }
 
 /// The command of an `exec` script that makes exactly one tool call, as most do.
-fn sole_command(input: &Value) -> Option<String> {
+fn sole_command(input: &Json) -> Option<String> {
     let script = input.as_str().filter(|script| script.matches("tools.").count() == 1)?;
     let (_, arguments) = script.split_once("await tools.exec_command(")?;
     string_after(arguments, "cmd:").or_else(|| string_after(arguments, "\"cmd\":"))

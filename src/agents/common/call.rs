@@ -1,11 +1,11 @@
 //! Extracts the target and the exit code of a tool call.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
-use crate::model::{Call, CallKind, CallStatus, Key};
+use crate::model::{Call, CallKind, CallStatus, Json, JsonRef, Key};
 
 const COMMANDS: &[&str] = &["command", "cmd", "CommandLine"];
 const PATHS: &[&str] = &[
@@ -34,44 +34,46 @@ pub(crate) fn new_call(
     id: Option<&str>,
     name: &str,
     kind: CallKind,
-    input: Value,
+    input: Json,
 ) -> Call {
     let (call_id, name, target) = (id.map(str::to_owned), name.to_owned(), target(kind, &input));
     Call { key, at, call_id, name, kind, input, target, response: None, result: None, inherited: false }
 }
 
 /// The command, path, query or URL in a call's input, under any agent's field name for it.
-pub(crate) fn target(kind: CallKind, input: &Value) -> Option<String> {
-    let field =
-        |names: &[&str]| names.iter().find_map(|name| input.get(name)?.as_str().filter(|text| !text.is_empty()));
+pub(crate) fn target(kind: CallKind, input: &Json) -> Option<String> {
+    let field = |names: &[&str]| names.iter().find_map(|name| input.get(name).as_str().filter(|text| !text.is_empty()));
     let found = match kind {
         CallKind::Shell => {
-            if let Some(words) = input.get("command").and_then(Value::as_array) {
+            if let Some(words) = input.get("command").items() {
                 return command_line(words);
             }
-            field(COMMANDS).or(input.as_str())
+            field(COMMANDS).or_else(|| input.as_str())
         }
         CallKind::Read => field(PATHS),
-        CallKind::Edit => field(PATHS).or_else(|| patched_file(field(PATCHES).or(input.as_str())?)),
+        CallKind::Edit => {
+            field(PATHS).or_else(|| Some(patched_file(&field(PATCHES).or_else(|| input.as_str())?)?.to_owned().into()))
+        }
         CallKind::Search => field(QUERIES).or_else(|| field(PATHS)),
         CallKind::Web => field(URLS).or_else(|| field(QUERIES)),
         CallKind::Agent => field(TASKS),
         CallKind::Other => None,
     };
-    found.map(str::to_owned)
+    found.map(Cow::into_owned)
 }
 
 /// The absolute paths in a call's input and the folders above them, one of which may be the
 /// working directory.
-pub(crate) fn folders_in(input: &Value) -> impl Iterator<Item = &str> {
-    let paths = PATHS.iter().chain(&["working_directory"]).filter_map(|name| input.get(name)?.as_str());
+pub(crate) fn folders_in(input: &Json) -> impl Iterator<Item = String> {
+    let paths = PATHS.iter().chain(&["working_directory"]).filter_map(|name| input.get(name).as_str());
     // Paths longer than PATH_MAX are skipped, since the work is quadratic in the length.
     let paths = paths.filter(|path| path.starts_with('/') && path.len() <= 4096);
-    paths.flat_map(|path| Path::new(path).ancestors()).filter_map(Path::to_str)
+    paths.flat_map(|path| Path::new(&*path).ancestors().map(|folder| folder.display().to_string()).collect::<Vec<_>>())
 }
 
-fn command_line(words: &[Value]) -> Option<String> {
-    let words: Vec<&str> = words.iter().filter_map(Value::as_str).collect();
+fn command_line<'a>(words: impl Iterator<Item = JsonRef<'a>>) -> Option<String> {
+    let words: Vec<_> = words.filter_map(JsonRef::as_str).collect();
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
     match words[..] {
         [] => None,
         [_shell, "-c" | "-lc", script] => Some(script.to_owned()),
@@ -118,7 +120,7 @@ mod tests {
             (CallKind::Edit, json!("*** Begin Patch\n*** Add File: a.rs\n+x"), "a.rs"),
             (CallKind::Search, json!({"path": "src", "pattern": "fn"}), "fn"),
         ] {
-            assert_eq!(target(kind, &input).as_deref(), Some(expected));
+            assert_eq!(target(kind, &serde_json::from_value(input).unwrap()).as_deref(), Some(expected));
         }
     }
 

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Content, Lenient, Media, Str, exit_code_on_line, join, status_of_exit};
-use crate::model::{CallKind, CallResult, CallStatus, Key};
+use crate::model::{CallKind, CallResult, CallStatus, Json, Key};
 
 pub(crate) type Parts<'a> = Content<'a, Part<'a>>;
 
@@ -26,7 +25,7 @@ pub(crate) struct FunctionCall<'a> {
     #[serde(borrow)]
     pub id: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
-    pub args: Option<Value>,
+    pub args: Option<Json>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,11 +1,10 @@
 //! One item of a transcript, and the records that it yields.
 
 use jiff::Timestamp;
-use serde_json::Value;
 
-use super::{canonical, new_call};
+use super::new_call;
 use crate::agents::Output;
-use crate::model::{Call, CallKind, Key, Message, Role, Tokens, Usage};
+use crate::model::{Call, CallKind, Json, Key, Message, Role, Tokens, Usage};
 
 /// A prompt, a notice, or a whole response with its reasoning, calls and tokens. The keys of its
 /// records derive from its key.
@@ -37,10 +36,10 @@ impl Item {
     }
 
     /// The call's key includes this item's key, since some providers restart call ids in each response.
-    pub fn call(&self, id: Option<&str>, name: &str, kind: CallKind, input: Option<Value>) -> Call {
-        let input = input.unwrap_or_else(|| Value::Object(Default::default()));
+    pub fn call(&self, id: Option<&str>, name: &str, kind: CallKind, input: Option<Json>) -> Call {
+        let input = input.unwrap_or_else(Json::empty_object);
         let calls = self.key.part("call");
-        let key = id.map_or_else(|| calls.part(name).part(&canonical(&input)), |id| calls.part(id));
+        let key = id.map_or_else(|| calls.part(name).part(input.text()), |id| calls.part(id));
         Call { response: Some(self.key.part("usage")), ..new_call(key, self.at, id, name, kind, input) }
     }
 

@@ -16,7 +16,7 @@ use serde::{Deserialize, Deserializer};
 /// `None` unless the field is there and is a `T`. It needs no `#[serde(default)]`.
 ///
 /// It reads in one pass and cannot backtrack, so every field within `T` must also accept any value:
-/// `Lenient`, `Time`, `Content`, `Option<&RawValue>` or `Option<Value>`.
+/// `Lenient`, `Time`, `Content`, `Option<&RawValue>` or `Option<Json>`.
 ///
 /// The number 220 may also be written `220.0` or `"220"`, as some tools do when they rewrite a file.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::agents::common::{Lenient, Str, Time};
+use crate::model::Json;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +46,7 @@ pub(super) struct Data<'a> {
 
     pub tool_call_id: Lenient<Str<'a>>,
     pub tool_name: Lenient<Str<'a>>,
-    pub arguments: Option<Value>,
+    pub arguments: Option<Json>,
     pub is_user_requested: Lenient<bool>,
     pub success: Lenient<bool>,
     pub result: Lenient<Success<'a>>,
@@ -74,7 +74,7 @@ pub(super) struct ToolRequest<'a> {
     #[serde(borrow)]
     pub tool_call_id: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
-    pub arguments: Option<Value>,
+    pub arguments: Option<Json>,
 }
 
 #[derive(Deserialize)]

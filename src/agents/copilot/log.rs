@@ -1,13 +1,12 @@
 //! Reads `events.jsonl`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::event::{Data, Event};
 use super::totals::{Totals, input_key};
 use crate::agents::common::{Item, exit_code_after, join, status_of_exit, target};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Call, CallKind, CallResult, CallStatus, Ending, Fact, Key, Role, SessionRef, Tokens};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Ending, Fact, Json, Key, Role, SessionRef, Tokens};
 
 /// Unknown event types with these prefixes are ignored. Copilot adds such types often, and none has
 /// held conversation so far.
@@ -185,16 +184,18 @@ fn call_key(id: &str) -> Key {
     Key::local(&["call", id])
 }
 
-fn call(item: &Item, id: Option<&str>, name: &str, arguments: Option<Value>) -> Call {
+fn call(item: &Item, id: Option<&str>, name: &str, arguments: Option<Json>) -> Call {
     let call = item.call(id, name, kind(name, arguments.as_ref()), arguments);
     Call { key: id.map_or(call.key, call_key), ..call }
 }
 
-fn kind(tool: &str, arguments: Option<&Value>) -> CallKind {
+fn kind(tool: &str, arguments: Option<&Json>) -> CallKind {
     match tool {
         "bash" | "powershell" => CallKind::Shell,
         "view" => CallKind::Read,
-        "str_replace_editor" if arguments.is_some_and(|it| it["command"] == "view") => CallKind::Read,
+        "str_replace_editor" if arguments.is_some_and(|it| it.get("command").as_str().as_deref() == Some("view")) => {
+            CallKind::Read
+        }
         "create" | "edit" | "apply_patch" | "str_replace_editor" => CallKind::Edit,
         "grep" | "rg" | "glob" => CallKind::Search,
         "web_fetch" | "web_search" => CallKind::Web,

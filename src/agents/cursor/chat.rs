@@ -4,12 +4,11 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Location;
 use crate::agents::Output;
-use crate::agents::common::{Item, canonical, element, folders_in};
-use crate::model::{Call, CallKind, CallResult, CallStatus, Fact, Key, Role, SessionRef};
+use crate::agents::common::{Item, element, folders_in};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Fact, Json, Key, Role, SessionRef};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Chat {
@@ -79,19 +78,19 @@ impl Chat {
         Item::new(Key::content(&[side, text.trim()]), self.at).emit_message(role, text.trim(), out);
     }
 
-    pub fn call(&mut self, name: &str, input: Option<Value>, output: Option<String>, out: &mut Output) {
+    pub fn call(&mut self, name: &str, input: Option<Json>, output: Option<String>, out: &mut Output) {
         // This key only groups the calls of one message. It identifies no record, so it may use a counter.
         let response = Item::new(Key::local(&["response", &self.messages.to_string()]), self.at);
         let call = response.call(None, name, kind(name), input);
         self.look_for_cwd(&call.input, out);
-        let key = Key::content(&["call", name, &canonical(&call.input)]);
+        let key = Key::content(&["call", name, call.input.text()]);
         let result = CallResult { key, at: None, status: CallStatus::Unknown, exit_code: None, text: output };
         out.call(Call { key, result: Some(result), ..call });
     }
 
     /// A slug cannot be converted back to a path, so the paths in tool inputs are searched for a
     /// folder that matches it.
-    fn look_for_cwd(&mut self, input: &Value, out: &mut Output) {
+    fn look_for_cwd(&mut self, input: &Json, out: &mut Output) {
         let Some(slug) = &self.slug else { return };
         if let Some(cwd) = folders_in(input).find(|folder| words(folder).eq(words(slug))) {
             out.fact(Fact::Cwd(cwd.trim_end_matches('/').to_owned()));

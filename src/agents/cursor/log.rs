@@ -1,12 +1,11 @@
 //! Reads a `.jsonl` transcript.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::chat::Chat;
 use crate::agents::common::{Content, Lenient, Str, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Ending, Role, SessionRef};
+use crate::model::{Ending, Json, Role, SessionRef};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct LogReader(pub Chat);
@@ -33,7 +32,7 @@ struct Block<'a> {
     kind: Lenient<Str<'a>>,
     text: Lenient<Str<'a>>,
     name: Lenient<Str<'a>>,
-    input: Option<Value>,
+    input: Option<Json>,
 }
 
 impl Reader for LogReader {

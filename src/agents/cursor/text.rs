@@ -3,12 +3,11 @@
 use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::chat::Chat;
 use crate::agents::common::argument;
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Role, SessionRef};
+use crate::model::{Json, Role, SessionRef};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct TextReader(pub Chat);
@@ -120,7 +119,7 @@ fn reply(chat: &Chat, mut text: &str, out: &mut Output) {
 }
 
 /// Parses indented `key: value` lines. Any other line continues the previous value.
-fn input(lines: &[&str]) -> Value {
+fn input(lines: &[&str]) -> Json {
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     let mut fields: Vec<(&str, String)> = Vec::new();
     for line in lines {
@@ -131,8 +130,7 @@ fn input(lines: &[&str]) -> Value {
             (None, None) => {}
         }
     }
-    let fields = fields.iter().map(|(name, value)| ((*name).to_owned(), argument(value.trim_end())));
-    Value::Object(fields.collect::<Map<_, _>>())
+    Json::object(fields.iter().map(|(name, value)| (name, argument(value.trim_end()))))
 }
 
 fn outdent(line: &str) -> &str {

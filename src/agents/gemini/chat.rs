@@ -199,7 +199,7 @@ impl ChatReader {
     fn look_for_cwd(&mut self, call: &Call, out: &mut Output) {
         let Some(hash) = &self.project_hash else { return };
         if let Some(cwd) = folders_in(&call.input).find(|folder| project::hash(folder) == *hash) {
-            out.fact(Fact::Cwd(cwd.to_owned()));
+            out.fact(Fact::Cwd(cwd));
             self.project_hash = None;
         }
     }

@@ -1,11 +1,10 @@
 //! What Gemini CLI writes.
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::agents::common::genai::Parts;
 use crate::agents::common::{Lenient, Str, Time};
-use crate::model::Tokens;
+use crate::model::{Json, Tokens};
 
 /// A header, a message or an operation. A document is a header with `messages`.
 #[derive(Deserialize)]
@@ -48,7 +47,7 @@ pub(super) struct ToolCall<'a> {
     #[serde(borrow)]
     pub id: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
-    pub args: Option<Value>,
+    pub args: Option<Json>,
     pub status: Lenient<Str<'a>>,
     /// When the call ended.
     pub timestamp: Time,

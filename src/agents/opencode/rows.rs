@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::common::{Lenient, Prose, Str, Time};
-use crate::model::Tokens;
+use crate::model::{Json, Tokens};
 
 #[derive(Deserialize)]
 pub(super) struct Document<'a> {
@@ -152,7 +152,7 @@ impl Piece<'_> {
 pub(super) struct State<'a> {
     #[serde(borrow)]
     pub status: Lenient<Str<'a>>,
-    pub input: Option<Value>,
+    pub input: Option<Json>,
     pub output: Lenient<Str<'a>>,
     pub content: Prose<'a>,
     /// Text in 1.x, and an object with a `message` in 2.x.

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::agents::common::{Content, Lenient, Media, Prose, Str, Time, join};
-use crate::model::Tokens;
+use crate::model::{Json, Tokens};
 
 #[derive(Deserialize)]
 pub(super) struct Line<'a> {
@@ -59,7 +58,7 @@ pub(super) struct Block<'a> {
     data: Lenient<Str<'a>>,
     pub id: Lenient<Str<'a>>,
     pub name: Lenient<Str<'a>>,
-    pub arguments: Option<Value>,
+    pub arguments: Option<Json>,
 }
 
 impl<'a> Body<'a> {

@@ -1,10 +1,8 @@
 //! A tool call in a task. It has no id, so the entries up to the next call are taken as its result.
 
-use serde_json::{Value, json};
-
 use super::entry::{Entry, Request};
 use crate::agents::common::{Item, exit_code_after, join, json_or_text, status_of_exit};
-use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Json, Key};
 
 pub(super) fn is_call(entry: &Entry) -> bool {
     matches!(entry.kind(), "tool" | "command" | "use_mcp_server")
@@ -31,18 +29,21 @@ pub(super) struct Following<'a> {
 
 pub(super) fn call(response: &Item, key: Key, entry: &Entry, following: &Following) -> Call {
     let text = entry.text.or_empty();
-    let mut input = match entry.kind() {
-        "command" => json!({ "command": text.trim_end_matches("REQ_APP") }),
+    let input = match entry.kind() {
+        "command" => Json::object([("command", Json::string(text.trim_end_matches("REQ_APP")))]),
         _ => json_or_text(text),
     };
-    let name = input["tool"].as_str().or(input["toolName"].as_str());
-    let name = name.unwrap_or(entry.kind()).to_owned();
+    let name = input.get("tool").as_str().or_else(|| input.get("toolName").as_str());
+    let name = name.as_deref().unwrap_or(entry.kind()).to_owned();
     let kind = if entry.kind() == "use_mcp_server" { CallKind::Other } else { kind(&name) };
     // In a search, `content` is the result and not part of the input. In an edit it is the text to write.
-    let found = input.as_object_mut().filter(|_| kind == CallKind::Search);
-    let found = found.and_then(|input| input.remove("content"));
-    let result = result(key, entry, kind, found.as_ref().and_then(Value::as_str), following);
-    let url = input["path"].as_str().filter(|_| kind == CallKind::Web).map(str::to_owned);
+    let found = (kind == CallKind::Search).then(|| input.get("content").as_str()).flatten();
+    let result = result(key, entry, kind, found.as_deref(), following);
+    let query = input.root().fields().filter(|_| kind == CallKind::Search).map(|fields| {
+        Json::object(fields.filter(|(name, _)| name != "content").map(|(name, value)| (name, value.into())))
+    });
+    let input = query.unwrap_or(input);
+    let url = input.get("path").as_str().filter(|_| kind == CallKind::Web).map(String::from);
     let call = response.call(Some(""), &name, kind, Some(input));
     Call { key, at: entry.ts.0, call_id: None, target: call.target.or(url), result, ..call }
 }

@@ -64,6 +64,14 @@ impl Process {
         self.child.id()
     }
 
+    /// The most memory that the process has held so far, in MB.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let (_, peak) = status.split_once("VmHWM:").unwrap();
+        peak.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1000
+    }
+
     /// The standard output so far.
     pub fn stdout(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.stdout).unwrap()).into_owned()
