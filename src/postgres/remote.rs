@@ -24,8 +24,8 @@ pub(super) struct Cursor {
     pub seq: i64,
     /// The newest state of the archive that any row came from.
     pub mark: Mark,
-    /// A hash of the project selection and the newest cursor number. A change restarts the scan of all
-    /// sessions.
+    /// A hash of the project selection and the newest cursor number, with the version of the masking rules.
+    /// A change restarts the scan of all sessions.
     pub scan_hash: Option<i64>,
     /// The last session id that the scan has checked. `None` once the scan is complete.
     /// The two scan fields are stored in the columns `surveyed_for` and `survey_after`.

@@ -7,7 +7,7 @@ use super::copy::{self, OutgoingRow, RowLocation};
 use super::error::Result;
 use super::remote::{Cursor, RemoteState, SessionCopy};
 use super::{Config, Sent, values};
-use crate::model::secrets::Secrets;
+use crate::model::secrets::{RULES_VERSION, Secrets};
 use crate::store::{Change, Changes, RowRef, SessionState, Store};
 
 /// Limits for one transaction. A session that is sent whole is never split, even if it exceeds them.
@@ -58,7 +58,7 @@ impl<'a> Round<'a> {
             }
         }
         let mut cursor = match ours {
-            Some(cursor) if cursor.masked == config.masked => cursor.clone(),
+            Some(cursor) if is_masked_as_configured(cursor, config) => cursor.clone(),
             other => {
                 if let Some(outdated) = other {
                     remote.remove_cursor(outdated).await?;
@@ -72,7 +72,7 @@ impl<'a> Round<'a> {
         };
         // A newer cursor than ours may have overwritten any session.
         let newest = cursors.first().map(|newest| newest.number).max(Some(cursor.number));
-        let scan_hash = Some(config.selection.digest().and_number(newest).0.cast_signed());
+        let scan_hash = Some(with_rules_version(config.selection.digest().and_number(newest).0.cast_signed()));
         if cursor.scan_hash != scan_hash {
             (cursor.scan_hash, cursor.scan_after) = (scan_hash, Some(String::new()));
         }
@@ -205,4 +205,16 @@ impl<'a> Round<'a> {
             Ok(chunk)
         })
     }
+}
+
+/// Whether the rows sent under a cursor can stay. Older rules may have let secrets through.
+fn is_masked_as_configured(cursor: &Cursor, config: &Config) -> bool {
+    let has_current_rules = cursor.scan_hash.is_some_and(|hash| hash == with_rules_version(hash));
+    cursor.masked == config.masked && (has_current_rules || !config.masked)
+}
+
+/// Puts the version of the masking rules in a hash's low 16 bits. A column of its own would need a migration,
+/// which locks every older wakelog out of a shared server.
+fn with_rules_version(hash: i64) -> i64 {
+    hash & !i64::from(u16::MAX) | i64::from(RULES_VERSION)
 }

@@ -29,6 +29,7 @@ pub(super) type Column = (&'static str, Value);
 pub(super) fn columns(row: RowCopy, secrets: Secrets) -> Vec<Column> {
     use Value::{Flag, Number};
     let masked = |content: Option<String>| text(content.map(|content| secrets.text(&content).into_owned()));
+    let masked_name = |name: Option<String>| text(name.map(|name| secrets.name(&name).into_owned()));
     match row {
         RowCopy::Session(session) => {
             let Session { native_id, agent, parent_id, project, cwd, git_branch, title, .. } = session;
@@ -39,11 +40,11 @@ pub(super) fn columns(row: RowCopy, secrets: Secrets) -> Vec<Column> {
                 ("native_id", text(Some(native_id))),
                 ("agent", text(Some(agent))),
                 ("parent_id", text(parent_id)),
-                ("project", masked(project)),
-                ("cwd", masked(cwd)),
-                ("git_branch", masked(git_branch)),
+                ("project", masked_name(project)),
+                ("cwd", masked_name(cwd)),
+                ("git_branch", masked_name(git_branch)),
                 ("title", masked(title)),
-                ("path", masked(session.path)),
+                ("path", masked_name(session.path)),
             ]
         }
         RowCopy::Step(step) => {

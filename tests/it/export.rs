@@ -55,6 +55,14 @@ unclosed
 }
 
 #[test]
+fn a_random_id_is_kept_where_a_random_word_is_masked() {
+    let (home, id) = (Home::new(), "q7Lm2Xv9Rt4Kp8Zs1Nw6Hd3Fj5");
+    Claude::new(id).say(&home, &format!("try {id}"));
+    let session = home.json(&["export", "last"]);
+    assert_eq!([&session["id"], &session["steps"][0]["text"]], [id, "try [REDACTED]"]);
+}
+
+#[test]
 fn secrets_are_masked_unless_revealed_and_the_archive_stays_exact() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let token = format!("ghp_{}", "Zq7".repeat(12));

@@ -53,36 +53,56 @@ impl Mask for Body {
     }
 }
 
+/// An id, a name or a path, which is not masked merely for looking random.
+trait MaskName {
+    fn mask_name(&mut self);
+}
+
+impl MaskName for String {
+    fn mask_name(&mut self) {
+        if let Cow::Owned(masked) = Secrets::Masked.name(self) {
+            *self = masked;
+        }
+    }
+}
+
+impl MaskName for Option<String> {
+    fn mask_name(&mut self) {
+        self.iter_mut().for_each(String::mask_name);
+    }
+}
+
 macro_rules! mask_fields {
-    ($($type:ident: $($masked:ident),+ ; except $($kept:ident),+ ;)+) => {$(
+    ($($type:ident: $($masked:ident),* ; names $($name:ident),* ; except $($kept:ident),+ ;)+) => {$(
         impl Mask for $type {
             fn mask(&mut self) {
-                let Self { $($masked,)+ $($kept: _),+ } = self;
-                $($masked.mask();)+
+                let Self { $($masked,)* $($name,)* $($kept: _),+ } = self;
+                $($masked.mask();)*
+                $($name.mask_name();)*
             }
         }
     )+};
 }
 
 mask_fields! {
-    Session: id, native_id, parent_id, project, cwd, git_branch, title, path;
+    Session: title; names id, native_id, parent_id, project, cwd, git_branch, path;
         except row, agent, started_at, updated_at, on_disk;
-    Listed: session;
+    Listed: session; names;
         except prompts, tool_calls, total_tokens, activity;
-    Step: body;
+    Step: body; names;
         except position, turn, at, inherited, withdrawn;
-    Message: model, text;
+    Message: text; names model;
         except role;
-    ToolCall: call_id, name, target, input, result;
+    ToolCall: target, input, result; names call_id, name;
         except kind, status, exit_code, result_bytes, result_place;
-    Location: session_id, tool, project, title;
+    Location: title; names session_id, tool, project;
         except position, at, place, role, withdrawn, agent;
-    Report: rows, unpriced_models;
+    Report: rows, unpriced_models; names;
         except by, timezone, omitted_rows, total;
-    Row: key, session;
+    Row: session; names key;
         except totals;
-    SessionRow: project, title;
+    SessionRow: title; names project;
         except agent, subagents;
-    Unpriced: model;
+    Unpriced: ; names model;
         except tokens;
 }

@@ -3,9 +3,16 @@
 //! Mask a text before cutting it: half of a secret is harder to recognise than the whole.
 
 mod json;
+#[cfg(test)]
+mod kinds;
+mod names;
+mod partial;
 mod rules;
+mod scan;
+mod shape;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -14,6 +21,9 @@ use json::mask_json;
 
 /// The text that replaces a secret.
 const MASK: &str = "[REDACTED]";
+
+/// Raise this when the rules find more, so that copies made under older rules are replaced.
+pub(crate) const RULES_VERSION: u16 = 2;
 
 /// Whether output masks secrets.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +41,11 @@ impl Secrets {
         if self == Self::Masked { mask(text) } else { text.into() }
     }
 
+    /// For an id, a name or a path. These often look random, so that alone does not mask them.
+    pub fn name(self, name: &str) -> Cow<'_, str> {
+        if self == Self::Masked { hide(name, scan::find_by_rules(name)) } else { name.into() }
+    }
+
     pub fn json(self, json: &str) -> Cow<'_, str> {
         if self == Self::Masked { mask_json(json) } else { json.into() }
     }
@@ -38,7 +53,11 @@ impl Secrets {
 
 /// The text without its secrets. Masking it again changes nothing.
 fn mask(text: &str) -> Cow<'_, str> {
-    splice(text, rules::find(text).into_iter().map(|secret| (secret, MASK)))
+    hide(text, scan::find(text))
+}
+
+fn hide(text: &str, secrets: impl IntoIterator<Item = Range<usize>>) -> Cow<'_, str> {
+    splice(text, secrets.into_iter().map(|secret| (secret, MASK)))
 }
 
 /// Replaces ranges of the text. The ranges must be in order and must not overlap.

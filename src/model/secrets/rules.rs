@@ -1,14 +1,18 @@
-//! Patterns that find secrets. They form one regular expression, so that a text is scanned once.
+//! The patterns that find secrets by their issuer's prefix or by their surroundings.
+//!
+//! A pattern is written as a lead and a rest. Its last group that took part in a match is the candidate secret.
+//! An alternative that can scan to the end of a line needs a rule of its own: if a later alternative matched
+//! instead, every match would repeat that scan.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Regex, RegexBuilder};
-
-use super::MASK;
+use super::names::{KEY, NAME, Name, PASSWORD, is_assigned_secret};
+use super::partial::{halves_around_cut, private_key};
+use super::scan::{Candidate, Rule};
+use super::values::{is_generated, is_mixed, is_placeholder};
 
 /// Tokens with a known issuer's prefix. The minimum lengths are well below the real ones, so that a token
-/// still matches when a title or a tool has cut it short.
+/// still matches when a title or a tool has cut it short. `LS0t…` is the first line of a private key in base64.
 const ISSUED: &str = r"
       sk-(?:ant|proj|svcacct|admin|or)-[\w-]{8,} | sk-(?:[A-Za-z0-9]+[_-])?[A-Za-z0-9]{16}[\w-]*
     | [sr]k_(?:live|test)_\w{8,} | whsec_[\w+/=]{12,}
@@ -19,225 +23,202 @@ const ISSUED: &str = r"
     | (?:xai|pplx)-[A-Za-z0-9]{24,} | pypi-Ag[\w-]{16,} | tskey-[a-z]+-[\w-]{12,}
     | sb_secret_[\w-]{12,} | sntry[su]_[\w+/=]{16,} | hv[sb]\.[\w-]{24,} | dapi[0-9a-f]{32}
     | SG\.[\w-]{16,}\.[\w-]+ | AGE-SECRET-KEY-1[A-Z0-9]{8,} | [0-9]{8,10}:AA[\w-]{24,}
+    | dckr_(?:pat|oat)_[\w-]{12,} | AT[AC]TT3x[\w=-]{16,} | gl(?:sa|c)_[\w+/=]{24,} | key-[0-9a-f]{32}\b
+    | PMAK-[0-9a-f-]{24,} | [MNO][A-Za-z0-9]{23,25}\.[\w-]{6}\.[\w-]{27,} | [\w~.-]{3}[78]Q~[\w~.-]{30,} | 1//0[\w-]{32,}
+    | LS0tLS1CRUdJTiB(?:QUklW|SU0Eg|FQyBQ|PUEVO)[\w+/=]+
     | eyJ[\w-]{8,}\.eyJ[\w-]*(?:\.[\w-]+)?";
 
-/// Name endings of variables, fields and flags whose values a person chose.
-const PASSWORD: &str = r"(?i: passw(?:or)?d | passphrase | [_;]pwd | _pass )";
+/// The start of a string in quotes, which may be escaped.
+const QUOTED: &str = r#"(?: \\*" ([^\s"\\][^\n"\\]*) | ' ([^\s'"\\][^\n'"\\]*) )"#;
 
-/// Name endings of variables, fields and flags whose values are generated.
-const KEY: &str = r"(?i:
-    (?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing)[\ _-]?key
-    | secret | key_base | token | credentials? | _auth | authorization | key-data | [?&](?:key|sig) | -signature )";
+/// The length from which anything after a prefix such as `$2y$` is taken for a hash.
+const MIN_PASSWORD_HASH: usize = 48;
 
-/// The most bytes between two lines of a private key. Line numbers or file names may separate them.
-const MAX_KEY_LINE_GAP: usize = 128;
-const MIN_KEY_LINE: usize = 32;
+/// Commands, and the flag after which each takes a password.
+const CLIENTS: [(&str, &str); 7] = [
+    (r"(?: docker | podman | registry | az | oc | cf ) \ login | sshpass | mongo[a-z]*", r"-p [\ =]?"),
+    (r"mysql[a-z]* | mariadb[a-z-]*", "-p"),
+    (r"redis-cli | valkey-cli", r"-a \ "),
+    (r"ldap[a-z]+ | add-generic-password", r"-w \ "),
+    (r"sqlcmd | bcp | mosquitto_[ps]ub | (?:un)?zip | ipmitool", r"-P \ "),
+    (r"ssh-keygen", r"-[NP] \ "),
+    (r"curl", r#"(?: -[uU] | --(?:proxy-)?user ) [\ =] ["']? [\w.@-]+ :"#),
+];
 
-/// An assigned value of at least this length is treated as data, never as code.
-const MIN_DATA_LENGTH: usize = 200;
-
-static RULES: LazyLock<Regex> = LazyLock::new(|| {
-    // A token can directly follow a letter in escaped JSON, in a URL and in coloured output.
-    compile(&format!(
-        r#"(?: \b | _ | %[0-9A-F]{{2}} | \\[nrt] | \[[0-9;]*m ) (?<issued> {ISSUED} )
-        | (?: hooks\.slack\.com/services | discord(?:app)?\.com/api/webhooks ) / (?<webhook> [\w/-]{{16,}} )
-        | :// (?<user> [^\s/:"'\\]* ) : (?<in_url> [^\s/"'\\?\#]+ ) @
-        | :// [\w.-]* : (?<unescaped> [0-9]* [A-Za-z] [^\s:@"'\\]* ) @
-        | :// (?<lone_user> [\w-]{{20}} [\w-]* ) @
-        | :// [\w.-]* : (?<in_cut_url> [A-Za-z][\w%!*+-]{{4,}} ) (?: … | \z )
-        | (?i: \bbearer | authorization [\\"']* [:=] [\ \\"']* (?:basic|token) ) \ + (?<bearer> [\w.~+/=-]{{8,}} )
-        | \ (?:-u|--user) [\ =]["']? [\w.@-]+ : (?<of_user> [^\s"'\\]+ )
-        | (?: sshpass\ -p\ ? | mysql[a-z]* (?: \ -[hu]\ ?[\w.-]+ )+ \ -p ) ["']? (?<of_client> [^\s"'\\]+ )
-        | {PASSWORD} > (?<element> [^\s<>]+ ) </
-        | (?: (?<password> {PASSWORD} ) | {KEY} | (?<any_key> _KEY ) ) [\\"']* \]? [\ \t]* (?: => | := | :\*\*\x20 | [:=] ) [\ \t]*
-          (?: \\*" (?<double> [^\s"\\][^\n"\\]* ) | ' (?<single> [^\s'"\\][^\n'"\\]* )
-            | ` (?<ticked> [^\s"`\\]+ ) `
-            | (?<bare> [^\s"'`\\,;&<>(){{}}\[\]=:][^\s"'`\\,;&<>(){{}}\[\]]* ) )
-        | --[a-z-]* (?: {PASSWORD} | {KEY} ) \ ["']? (?<flag> [^\s"'`\\]+ )
-        | (?<key_start> BEGIN\ [A-Z0-9\ ]* PRIVATE\ KEY (?:\ BLOCK)? ----- )
-        | (?<key_end> -----END\ [A-Z0-9\ ]* PRIVATE\ KEY )
-        | (?<cut> \n\[…\ [0-9]+\ bytes\ …\]\n )"#
-    ))
-});
-
-fn compile(rules: &str) -> Regex {
-    let compiled = RegexBuilder::new(rules).unicode(false).ignore_whitespace(true).build();
-    compiled.expect("the rules are fixed, and tested")
+pub(super) fn all() -> Vec<Rule> {
+    [formats(), addresses(), named_values(), files(), commands()].into_iter().flatten().collect()
 }
 
-/// The byte ranges of the secrets, in order and without overlaps.
-pub(super) fn find(text: &str) -> Vec<Range<usize>> {
-    let (mut secrets, mut at) = (Vec::<Range<usize>>::new(), 0);
-    while let Some(found) = RULES.find_at(text.as_bytes(), at) {
-        let Some(parts) = RULES.captures_at(text.as_bytes(), found.start()) else { break };
-        let floor = secrets.last().map_or(0, |secret| secret.end);
-        let (matched, next) = secrets_in_match(text, &parts, floor);
-        at = next;
-        for secret in matched.into_iter().flatten().filter(|secret| !secret.is_empty()) {
-            at = at.max(secret.end);
-            secrets.push(secret);
-        }
-    }
-    secrets
+fn is_filled_in(candidate: &Candidate) -> bool {
+    !is_placeholder(candidate.value())
 }
 
-/// The secrets that a match indicates at or after `floor`, and the offset at which to continue searching.
-fn secrets_in_match(text: &str, parts: &Captures, floor: usize) -> ([Option<Range<usize>>; 2], usize) {
-    let part = |names: &[&str]| names.iter().find_map(|name| Some(parts.name(name)?.range()));
-    // The search continues at the start of the value, because a value that is not a secret may contain one.
-    let value_if = |value: Range<usize>, is_secret: &dyn Fn(&str) -> bool| {
-        ([is_secret(&text[value.clone()]).then(|| value.clone()), None], value.start)
-    };
-    let (whole, is_password) = (parts.get_match().range(), parts.name("password").is_some());
-    let name_of = |value: &Range<usize>| &text[whole.start..value.start];
-    let is_secret = |name: &str, value: &str| match parts.name("any_key") {
-        // Most names that end in `_KEY` are map or cache keys, so the value must look random.
-        Some(_) => value.split(['_', '-', '.', ':']).any(|it| it.len() >= 16 && is_random(it)),
-        None => {
-            let is_chosen = is_variable(name) && value.len() >= 8 && !value.starts_with('/');
-            is_secret_literal(value, is_password || is_chosen && value.parse::<u64>().is_err())
-        }
-    };
-    if let Some(value) = part(&["issued", "webhook"]) {
-        value_if(value, &|_| true)
-    } else if let Some(value) = part(&["in_url", "unescaped", "in_cut_url", "of_client", "element"]) {
+fn is_token(candidate: &Candidate) -> bool {
+    is_filled_in(candidate) && is_mixed(candidate.value())
+}
+
+/// Secrets whose own format identifies them.
+fn formats() -> Vec<Rule> {
+    vec![
+        // A token can directly follow a letter in escaped JSON, in a URL and in coloured output.
+        Rule::value("", format!(r"(?: \b | _ | %[0-9A-F]{{2}} | \\[nrt] | \[[0-9;]*m ) ({ISSUED})"), |_| true),
+        Rule::value(r"\$ (?: 2[abxy] | [156y] | apr1 | argon2id? ) \$", r"([\w./$=,+]{20,})", |it| {
+            it.value().len() >= MIN_PASSWORD_HASH || is_token(it)
+        }),
+        Rule::value("Private-Lines:", r"\ [0-9]+ \r?\n ([\w+/=\r\n]+?) \r?\n Private-MAC", |_| true),
+        Rule::around(
+            r"BEGIN\ [A-Z0-9\ ]* PRIVATE\ KEY (?:\ BLOCK)? ----- | -----END\ [A-Z0-9\ ]* PRIVATE\ KEY",
+            "",
+            private_key,
+        ),
+        Rule::around(r"\n\[…", r"\ [0-9]+\ bytes\ …\]\n", halves_around_cut),
+    ]
+}
+
+/// Secrets in URLs, connection strings and HTTP headers.
+fn addresses() -> Vec<Rule> {
+    vec![
+        Rule::value(
+            "://",
+            r#"  [^\s/:"'\\]* : ([^\s/"'\\?\#]+) @
+               | [\w.-]* : ([0-9]* [A-Za-z] [^\s:@"'\\]*) @
+               | [\w.-]* : ([A-Za-z][\w%!*+-]{4,}) (?: … | \z )"#,
+            is_filled_in,
+        ),
         // Some hosts take a token as the user's name.
-        let user = part(&["user"]).filter(|user| user.len() >= 20 && is_random(&text[user.clone()]));
-        let ([password, _], next) = value_if(value, &|value| !is_placeholder(value));
-        ([user, password], next)
-    } else if let Some(value) = part(&["of_user"]) {
-        let command = &text[text.floor_char_boundary(whole.start.saturating_sub(512))..whole.start];
-        value_if(value, &|value| command.contains("curl") && !is_placeholder(value))
-    } else if let Some(value) = part(&["bearer", "flag", "lone_user"]) {
-        value_if(value, &|value| is_random(value) && !is_placeholder(value))
-    } else if let Some(value) = part(&["double", "single", "ticked"]) {
-        let name = name_of(&value);
-        value_if(value, &|value| is_secret(name, value))
-    } else if let Some(value) = part(&["bare"]) {
-        let (name, before, after) = (name_of(&value), &text[..whole.start], &text[value.end..]);
-        let is_called = after.starts_with(['(', '[', '<']);
-        value_if(value, &|value| {
-            let is_data = is_variable(name) || is_password && is_setting(before, name, value, after);
-            let is_code = is_called || (!is_data && is_identifier(value));
-            value.len() >= MIN_DATA_LENGTH || (!is_code && is_secret(name, value))
+        Rule::value("://", r#"([\w-]{20,}) (?: : [^\s/"'\\?\#]* )? @"#, is_token),
+        Rule::value("", r#": ([^\s:"'\\]+) @ (?:tcp|unix) \("#, is_filled_in),
+        Rule::value(r"jdbc:oracle:\w+: | sqlplus\ (?:-\w+\ )?", r#"\w+ / ([^\s@:"'\\]+) @"#, is_filled_in),
+        Rule::value(r"hooks\.slack\.com/services | discord(?:app)?\.com/api/webhooks", r"/ ([\w/-]{16,})", |_| true),
+        Rule::value(
+            r#"(?i: \bbearer | authorization [\\"']* [:=] [\ \\"']* (?:basic|token|bot|apikey) )"#,
+            r"\ + ([\w.~+/=-]{8,})",
+            is_token,
+        ),
+        Rule::around(
+            r#"(?i:cookie) [\\"']* \ ? [:=] | \ --cookie | \ -b"#,
+            r#"\ [\\"']* [\w.-]+ = [^\n"'\\]+"#,
+            |text, _, header| {
+                cookie_values(&text[header.clone()]).map(|it| header.start + it.start..header.start + it.end).collect()
+            },
+        ),
+    ]
+}
+
+/// The values that look generated in a list such as `theme=dark; sessionid=…`.
+pub(super) fn cookie_values(cookies: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut next = 0;
+    cookies.split([';', ' ']).filter_map(move |cookie| {
+        let end = next + cookie.len();
+        next = end + 1;
+        let (_, value) = cookie.split_once('=')?;
+        (!is_placeholder(value) && is_generated(value)).then(|| end - value.len()..end)
+    })
+}
+
+/// Values that follow a name such as `password`, in settings, code and prose.
+fn named_values() -> Vec<Rule> {
+    let bare = r#"([^\s"'`\\,;&<>(){}\[\]=:][^\s"'`\\,;&<>(){}\[\]]*)"#;
+    let value = format!(r#"{QUOTED} | ` ([^\s"`\\]+) ` | {bare}"#);
+    let name_then = |rest: &str| format!("{NAME} (?: {rest} )");
+    let is_secret = |it: &Candidate| it.name().is_secret(it.value());
+    let is_evident = |it: &Candidate| it.name().is_evidently_secret(it.value());
+    vec![
+        Rule::value(
+            name_then(r#"[\\"']* \]? [\ \t]* (?: => | := | :\*\*\x20 | [:=] ) [\ \t]*"#),
+            &value,
+            is_assigned_secret,
+        ),
+        // A declaration with a type, and a YAML block.
+        Rule::value(name_then(r"(?: :\ ? [&\w\[\]]+ | \ string ) \ =\x20"), QUOTED, is_secret),
+        Rule::value(name_then(r":\ [>|]"), format!(r"[+-]? \r?\n \ + {bare} (?: \r?\n | \z )"), is_secret),
+        // An XML element, and a name and a value in fields of their own.
+        Rule::value(name_then(r#"(?:\\*")? >"#), r"([^\s<>]+) </", is_secret),
+        Rule::value(
+            name_then(r#"[\\"']* [\s,{]+ [\\"']* (?i: value | default ) [\\"']* \ * [:=] \ *"#),
+            &value,
+            |it| it.name().is_secret(it.value()) && (it.is_quoted() || it.ends_line()),
+        ),
+        // Arguments, as in `setenv("DB_PASSWORD", "…")` and `setPassword("…")`, and fallbacks.
+        Rule::value(name_then(r#"[\\"']+ ,"#), format!(r#"\s* {QUOTED} [\\"']+ \ ? [,)]"#), is_evident),
+        Rule::value(name_then(r#"\( | [\\"'\])]* \ (?: \|\| | \?\? | or ) \x20"#), QUOTED, is_evident),
+        Rule::value(
+            r"(?i: auth | login | credentials? ) \ ?=?\ ? \(",
+            format!(r#"[\w\\"'@.-]+ ,\ ? {QUOTED} [\\"']+ \)"#),
+            |it| Name::Password.is_evidently_secret(it.value()),
+        ),
+        // A sentence, and a row of a table.
+        Rule::value(
+            NAME.to_string(),
+            r#"(?: \ (?:for|of|on|to) (?:\ [\w.@-]+){1,3}? )? (?: \ (?:is|was|to) :? | : | \**\ +\| )? \ +
+               ["'`]? ([^\s"'`\\]* [^\s"'`\\.,;:)])"#,
+            is_evident,
+        ),
+        Rule::value(
+            r"(?i: mnemonic | (?:seed|recovery) [\ _-]? phrase )",
+            r#"[\\"']* \ ? [:=] [\s\\"']* ( (?: [a-z]{3,8} \x20 ){11,} [a-z]+ )"#,
+            |_| true,
+        ),
+    ]
+}
+
+/// Formats that give a password by its position or after a keyword.
+fn files() -> Vec<Rule> {
+    let word = word();
+    vec![
+        // .netrc
+        Rule::value(
+            r"\b machine \s",
+            format!(r"\s* (?: \S+ \s+ login \s+ \S+ | [\w-]+\.[\w.-]+ ) \s+ password [\ \t]+ {word}"),
+            is_filled_in,
+        ),
+        // .pgpass
+        Rule::value(
+            r": (?: [0-9]?[56][0-9]{3} | \* ) :",
+            r#"(?: [A-Za-z*][\w.@-]* : ){2} ([^\s:"'\\]+) (?: [\r\n"'] | \z )"#,
+            is_filled_in,
+        ),
+        // Redis, a Dockerfile and SQL.
+        Rule::value(r"(?: (?m:^) | -- ) (?: requirepass | masterauth )", format!(r"\ + {word}"), is_filled_in),
+        Rule::value(r"\b ENV \x20", format!(r"\w* {PASSWORD} \ + {word}"), is_filled_in),
+        Rule::value(
+            r"(?: \b PASSWORD | (?i: (?:with|login|encrypted) \ password | identified (?:\ with\ \w+)? \ by ) ) \x20",
+            QUOTED,
+            is_filled_in,
+        ),
+    ]
+}
+
+/// Secrets among the arguments of a command.
+fn commands() -> Vec<Rule> {
+    let (word, arguments) = (word(), r"(?: [^\n|;&] | \\\n )*?");
+    let of_clients = CLIENTS.map(|(command, flag)| {
+        Rule::value(format!(r"\b (?:{command}) \x20"), format!(r"(?: {arguments} \x20 )?? {flag} {word}"), |it| {
+            // `-p 5432:5432` publishes a container's port.
+            is_filled_in(it) && it.value().split_once(':').is_none_or(|(port, _)| port.parse::<u16>().is_err())
         })
-    } else if part(&["key_start"]).is_some() {
-        ([key_after(text, whole.end), None], whole.end)
-    } else if part(&["key_end"]).is_some() {
-        ([key_before(text, floor..whole.start), None], whole.end)
-    } else {
-        (halves_around_cut(text, floor, whole.clone()), whole.end)
-    }
-}
-
-/// Whether this looks like an assignment to an environment variable: capitals, no spaces, then `=`.
-fn is_variable(name: &str) -> bool {
-    name.trim_end_matches(['\\', '"', '\'']).ends_with('=') && !name.contains(|it: char| it.is_lowercase() || it == ' ')
-}
-
-/// Whether an unquoted word is a value and not code: in a flag, a query, a connection string or YAML.
-fn is_setting(before: &str, name: &str, value: &str, after: &str) -> bool {
-    let is_type = || {
-        let (value, types) = (value.to_lowercase(), ["str", "bytes", "text", "password", "required"]);
-        types.iter().any(|word| value.contains(word) && value.len() <= word.len() + 6)
-    };
-    let ends_line = after.is_empty() || after.starts_with(['\n', '\r']);
-    name.ends_with('=') && before.ends_with(['-', '?', '&', ';'])
-        || name.ends_with(": ") && ends_line && !value.contains(['.', '_', ':']) && !is_type()
-}
-
-/// Whether a field of this name and value holds a secret, whatever the value looks like otherwise.
-pub(super) fn is_secret_field(name: &str, value: &str) -> bool {
-    static NAMES: LazyLock<[Regex; 2]> = LazyLock::new(|| [PASSWORD, KEY].map(|name| compile(&format!(r"{name}\z"))));
-    let [is_password, is_key] = NAMES.each_ref().map(|names| names.is_match(name.as_bytes()));
-    (is_password || is_key) && is_secret_literal(value, is_password)
-}
-
-fn is_secret_literal(value: &str, is_password: bool) -> bool {
-    let is_key = || is_random(value) && !value.contains(char::is_whitespace);
-    !is_placeholder(value) && if is_password { value.len() >= 4 } else { is_key() }
-}
-
-/// Whether the value is a placeholder, as used in code, templates and manuals.
-fn is_placeholder(value: &str) -> bool {
-    const WORDS: [&str; 7] = ["password", "pass", "string", "none", "null", "true", "false"];
-    let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(['{', '(']) || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
     });
-    // As after `input("Password: "`, where the quote closes a string.
-    let is_more_code = value.starts_with([')', ']', '}']) || value.starts_with(", ");
-    is_variable
-        || is_more_code
-        || value.starts_with(['{', '<'])
-        || ["%s", "%(", "./", "~/", MASK].iter().any(|start| value.starts_with(start))
-        || value.chars().all(|character| "*xX.…".contains(character))
-        || WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
+    let mut rules = vec![
+        Rule::value(format!(r"--[a-z-]* (?: {PASSWORD} | {KEY} ) \x20"), &word, is_token),
+        Rule::value(r#"\ - (?: pass[a-z]* \ ["']? pass: | [a-z]* (?:store|key) pass \x20 )"#, &word, is_filled_in),
+        Rule::value(format!(r"{NAME} \ (?: -b | --body | --value ) [\ =]"), &word, |it| {
+            it.name().is_secret(it.value())
+        }),
+        Rule::value(r"ConvertTo-SecureString \ (?:-String\ )?", QUOTED, is_filled_in),
+        Rule::value(
+            r#"\b (?: echo (?:\ -n)? | printf (?:\ ["']?%s["']?)? ) \x20"#,
+            format!(
+                r#"["']? ([^\s"'`\\|]+) ["']? \ ? \| \ ?
+                   (?: sudo\ -k?S | (?:sudo\ )? chpasswd | gh\ secret\ set | {arguments} --(?: password-stdin | with-token ) )"#
+            ),
+            is_filled_in,
+        ),
+    ];
+    rules.extend(of_clients);
+    rules
 }
 
-/// Whether the value looks random: letters mixed with digits, or more changes of case than a name has.
-fn is_random(value: &str) -> bool {
-    let bytes = value.as_bytes();
-    let changes = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
-    bytes.len() >= 8
-        && bytes.iter().any(u8::is_ascii_alphabetic)
-        && (bytes.iter().any(u8::is_ascii_digit) || bytes.windows(2).filter(changes).count() * 6 > bytes.len())
-}
-
-/// Whether the value looks like an identifier, such as `String`, `self.password` or `oauth2_token`, but not `hunter2`.
-fn is_identifier(value: &str) -> bool {
-    let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    let value = value.trim_end_matches(['?', '!']);
-    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.:?*".contains(&byte))
-        && (digits == 0 && value.len() < 32 || digits <= 2 && value.contains(['.', '_']))
-}
-
-fn is_base64(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"+/=".contains(byte)
-}
-
-/// How many of these bytes the lines of a private key span. The bytes may be in reverse order.
-fn key_lines_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
-    let (mut length, mut run) = (0, 0);
-    for (index, byte) in bytes.enumerate() {
-        run = if is_base64(byte) { run + 1 } else { 0 };
-        if run >= MIN_KEY_LINE {
-            length = index + 1;
-        } else if index > length + MAX_KEY_LINE_GAP + MIN_KEY_LINE {
-            break;
-        }
-    }
-    length
-}
-
-/// The body of a private key, whether or not its last line is there.
-fn key_after(text: &str, start: usize) -> Option<Range<usize>> {
-    let rest = &text[start..];
-    let (body, after) = rest.split_at(rest.find("-----").unwrap_or(rest.len()));
-    let length = key_lines_length(body.as_bytes().iter());
-    let is_closed = after.starts_with("-----END") && body.len() <= length + MAX_KEY_LINE_GAP;
-    (length > 0).then(|| start..start + if is_closed { body.len() } else { length })
-}
-
-/// The body of a private key whose first line is missing.
-fn key_before(text: &str, before: Range<usize>) -> Option<Range<usize>> {
-    let bytes = &text.as_bytes()[before.clone()];
-    let start = bytes.len() - key_lines_length(bytes.iter().rev());
-    // The letter of an escape such as `\n` belongs with its backslash.
-    let escaped = usize::from(start < bytes.len() && bytes[..start].ends_with(b"\\"));
-    Some(before.start + start + escaped..before.end)
-}
-
-/// The possible halves of a secret on each side of the marker that replaces a clipped result's middle.
-fn halves_around_cut(text: &str, floor: usize, cut: Range<usize>) -> [Option<Range<usize>>; 2] {
-    let ends_word = |character: char| !character.is_ascii_graphic() || "\"'`,;".contains(character);
-    let before = text[floor..cut.start].rsplit(ends_word).next().unwrap_or_default();
-    let after = text[cut.end..].split(ends_word).next().unwrap_or_default();
-    let is_half = |word: &&str| is_random(word) && !word.contains(MASK);
-
-    let in_url = before.split_once("://").and_then(|(_, rest)| rest.split_once(':'));
-    let head = in_url.map(|(_, password)| password).filter(|rest| !rest.contains(['/', '@', '[']));
-    let head = head.or(before.rsplit(['=', ':']).next().filter(is_half));
-    let tail = after.split_once('@').map(|(password, _)| password);
-    let tail = tail.filter(|rest| !rest.contains(['/', '['])).or(Some(after).filter(is_half));
-    [head.map(|head| cut.start - head.len()..cut.start), tail.map(|tail| cut.end..cut.end + tail.len())]
+/// One argument of a command.
+fn word() -> String {
+    format!(r#"(?: {QUOTED} | ([^\s"'`\\-][^\s"'`\\]*) )"#)
 }

@@ -1,4 +1,6 @@
-use super::{MASK, mask, mask_json};
+use std::time::Duration;
+
+use super::{MASK, Secrets, mask, mask_json};
 
 /// A made-up token body. Tests add the prefixes at run time, so that secret scanners do not flag this file.
 const BODY: &str = "q7Lm2Xv9Rt4Kp8Zs1Nw6Hd3Fj5Bc0YgAeUi7Oo2P";
@@ -144,5 +146,64 @@ fn random_text_is_masked_the_same_inside_json_and_the_json_stays_valid() {
         let masked = mask_json(&serde_json::json!([text]).to_string()).into_owned();
         let decoded: [String; 1] = serde_json::from_str(&masked).expect("valid JSON");
         assert_eq!(decoded[0], mask(&text));
+    }
+}
+
+#[test]
+fn ids_hashes_and_long_names_are_left_alone() {
+    for text in [
+        "toolu_01# and call_#",
+        "golang.org/x/sys v0.1.0 h1:#=",
+        r#""integrity": "sha512-#==""#,
+        "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5# dev@laptop",
+        "https://docs.example.com/document/d/#/edit",
+        "requestId: # in /tmp/build-#/out",
+        "data:image/png;base64,######",
+        "TestParseHTTP2SettingsFrame_RejectsBadUTF8 in src/XMLHttpRequest/V2ApiClientFactory",
+        "f47ac10b-58cc-4372-a567-0e02b2c3d479 and 01ARZ3NDEKTSV4RRFFQ69G5FAV",
+        "The password is required, and the token is base64-encoded. The password was bcrypt-hashed.",
+        "docker run --name mysql -p3306:3306 mysql && mysql -u root -p shop",
+        "Set-Cookie: theme=solarized-dark-high-contrast; Domain=shop.example.com",
+        r#"form.get("password", "required") or fields = ["password", "address2"]"#,
+    ] {
+        let text = text.replace('#', BODY);
+        assert_eq!(mask(&text), text);
+    }
+    assert_eq!(Secrets::Masked.name(BODY), BODY);
+    assert_eq!(Secrets::Masked.name(&format!("ghp_{BODY}")), MASK);
+}
+
+#[test]
+fn a_json_field_gives_its_value_a_meaning() {
+    let json = r##"{"env": [{"name": "DB_PASSWORD", "value": "@letmein"}, {"name": "MODE", "value": "letmein"}],
+        "Cookie": "a=b; sid=@0f3a9c1d77e2b4a6c8d0", "file_id": "#", "note": "@#", "auth": "basic"}"##;
+    let hidden = regex::Regex::new("@[^\"]+").unwrap().replace_all(json, MASK).replace('#', BODY);
+    assert_eq!(mask_json(&json.replace('@', "").replace('#', BODY)), hidden);
+}
+
+/// Each text repeats the start of a rule without completing it, or beside something that does match.
+#[test]
+fn time_grows_in_proportion_to_the_text() {
+    let time = |text: String| {
+        let clock = || nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from).unwrap();
+        let start = clock();
+        mask(&text);
+        clock() - start
+    };
+    for unit in [
+        "token=",
+        "token=\"a token='a ",
+        "://a:b",
+        "curl mysql -pa ",
+        "echo a | b echo a | sudo -S ",
+        "Cookie: a=",
+        "password is a ",
+        "-----END PRIVATE KEY",
+        "Private-Lines: 1\na",
+        "$6$",
+        "id=q7Lm2Xv9Rt4Kp8Zs1Nw6Hd3Fj5,",
+    ] {
+        let [_, short, long] = [500, 500, 8000].map(|count| time(unit.repeat(count)));
+        assert!(long < short * 64 + Duration::from_millis(20), "{unit}: {short:?}, and {long:?} for 16 times as much");
     }
 }

@@ -171,6 +171,11 @@ fn secrets_are_masked_unless_the_settings_or_a_flag_say_otherwise() {
 
     home.output(&["push", "--reveal", &server.url()]);
     assert_eq!(server.value(&leaks), "3");
+
+    // The same rows, as if older rules had missed the secret.
+    server.run("UPDATE cursors SET masked = true, surveyed_for = surveyed_for - 1");
+    server.push(&home);
+    assert_eq!(server.value(&leaks), "0");
 }
 
 #[test]
