@@ -10,7 +10,7 @@ pub(super) struct Roo;
 
 static INFO: Info = Info {
     name: "roo",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["XDG_CONFIG_HOME"],
     root_within_home: None,
     files_beside_root: &[],

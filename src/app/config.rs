@@ -50,6 +50,8 @@ pub(crate) struct Config {
     pub(super) environment: Environment,
     /// `XDG_CONFIG_HOME`, else `~/.config`.
     pub(super) config_home: PathBuf,
+    /// Where an update saves the price table. Every archive uses the same one.
+    pub(super) downloaded_prices: PathBuf,
 }
 
 impl Config {
@@ -68,8 +70,8 @@ impl Config {
                 .unwrap_or_else(|| environment.home().join(default))
         };
 
-        let database = named(&options.database, "WAKELOG_DB")
-            .unwrap_or_else(|| xdg_folder("XDG_DATA_HOME", ".local/share").join("wakelog/sessions.db"));
+        let data_folder = xdg_folder("XDG_DATA_HOME", ".local/share").join("wakelog");
+        let database = named(&options.database, "WAKELOG_DB").unwrap_or_else(|| data_folder.join("sessions.db"));
         ensure!(
             !database.to_string_lossy().contains("://"),
             InvalidInput("the archive is a file, not a URL; `wakelog push` takes a server".to_owned())
@@ -85,6 +87,7 @@ impl Config {
             settings: Settings::default(),
             environment,
             config_home,
+            downloaded_prices: data_folder.join("prices.json"),
         })
     }
 

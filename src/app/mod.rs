@@ -13,6 +13,7 @@ mod feed;
 mod forget;
 mod invocation;
 mod pairs;
+mod prices;
 mod push;
 mod restore;
 mod service;
@@ -55,7 +56,7 @@ pub(crate) use crate::export::pairs::{Format, PairCounts};
 pub(crate) use crate::postgres::Sent;
 pub(crate) use crate::query::grep::{Found, Line, Pattern, Syntax};
 pub(crate) use crate::query::search::Hit;
-pub(crate) use crate::query::usage::{By, Report as UsageReport, Row as UsageRow, Totals, Unpriced};
+pub(crate) use crate::query::usage::{By, ModelTokens, Report as UsageReport, Row as UsageRow, Totals};
 pub(crate) use crate::query::{Excerpt, Location, Place, When, time_zone};
 use crate::store::Store;
 pub(crate) use crate::store::{

@@ -200,6 +200,9 @@ pub(crate) struct CallResult {
     pub text: Option<String>,
 }
 
+/// No response costs this much. The limit keeps a damaged figure from making every sum infinite.
+const MAX_COST_USD: f64 = 1e6;
+
 /// The tokens that one model response used. Among records with one key, the one with the most output wins.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Usage {
@@ -211,11 +214,18 @@ pub(crate) struct Usage {
     pub partial: bool,
     /// A service tier or speed other than the standard one.
     pub tier: Option<String>,
+    /// The cost in US dollars that the agent recorded.
+    pub cost_usd: Option<f64>,
 }
 
 impl Usage {
     pub fn new(key: Key, at: Option<Timestamp>, model: Option<String>, tokens: Tokens) -> Self {
-        Self { key, at, model, tokens, partial: false, tier: None }
+        Self { key, at, model, tokens, partial: false, tier: None, cost_usd: None }
+    }
+
+    /// Ignores a cost of zero, which agents also record for a model whose price they do not know.
+    pub fn with_cost(self, dollars: Option<f64>) -> Self {
+        Self { cost_usd: dollars.filter(|dollars| *dollars > 0.0 && *dollars < MAX_COST_USD), ..self }
     }
 }
 

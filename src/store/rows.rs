@@ -26,7 +26,6 @@ pub(crate) struct Rows {
     pub(super) last_at: Option<Timestamp>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "most items are steps")]
 pub(super) enum Item {
     Step(StepRow),
     Result(Key, ResultRow),

@@ -35,6 +35,7 @@ mod opencode;
 mod opencode_storage;
 mod pairs;
 mod pi;
+mod prices;
 mod push;
 mod qwen;
 mod random_faults;

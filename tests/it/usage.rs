@@ -9,14 +9,14 @@ use crate::support::{Claude, Home, append, wait_until, write};
 
 const SONNET: &str = "claude-sonnet-4-5";
 
-fn response(claude: &mut Claude, at: &str, model: &str, usage: Value) -> String {
+pub fn response(claude: &mut Claude, at: &str, model: &str, usage: Value) -> String {
     claude.now = at.parse().unwrap();
     let (id, content) = (format!("msg_{}_{at}_{model}_{usage}", claude.id), json!([{"type": "text", "text": "ok"}]));
     claude.line("assistant", json!({"id": id, "role": "assistant", "model": model, "content": content, "stop_reason": "end_turn", "usage": usage}))
 }
 
 /// One session with a response of this many input tokens for each time and model.
-fn home_with(responses: &[(&str, &str, u32)]) -> Home {
+pub fn home_with(responses: &[(&str, &str, u32)]) -> Home {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     for &(at, model, input) in responses {
         let line = response(&mut claude, at, model, json!({"input_tokens": input, "output_tokens": 0}));
@@ -25,13 +25,13 @@ fn home_with(responses: &[(&str, &str, u32)]) -> Home {
     home
 }
 
-fn column(home: &Home, args: &[&str], field: &str) -> Vec<String> {
+pub fn column(home: &Home, args: &[&str], field: &str) -> Vec<String> {
     let report = home.json(&[&["usage"], args].concat());
     let cell = |row: &Value| format!("{} {}", row["key"].as_str().unwrap(), row[field]);
     report["rows"].as_array().unwrap().iter().map(cell).collect()
 }
 
-const NOON: &str = "2026-03-02T12:00:00Z";
+pub const NOON: &str = "2026-03-02T12:00:00Z";
 
 #[test]
 fn each_class_of_token_has_its_own_price() {
@@ -128,6 +128,7 @@ fn a_model_without_a_price_is_unpriced_until_the_settings_give_one() {
     assert_eq!(column(&home, &["--by", "model"], "cost_usd")[4..], ["acme-1 null", "opus null"]);
     let table = home.output(&["usage", "--by", "model"]);
     assert!(table.contains("unpriced") && table.contains("≥$") && !table.contains("$0.00"), "{table}");
+    assert!(table.contains("wakelog usage --update-prices"), "{table}");
 
     home.settings("[usage]\naliases.opus = 'claude-opus-4-5'\nprices.acme-1 = { input = 70, output = 1 }");
     assert_eq!(column(&home, &["--by", "model"], "cost_usd")[..2], ["acme-1 7.0", "opus 0.5"]);
@@ -169,5 +170,5 @@ fn a_project_name_stays_text_in_a_spreadsheet() {
     claude.say(&home, "@risky");
     let csv = home.output(&["usage", "--by", "project", "--csv"]);
     assert!(csv.starts_with("project,responses,") && csv.contains("\n\"'=SUM(1,\"\"2\"\")\",2,20,10,,,30,"), "{csv}");
-    assert!(home.output(&["usage", "--by", "session", "--csv"]).ends_with(",'@risky\n"));
+    assert!(home.output(&["usage", "--by", "session", "--csv"]).ends_with(",'@risky,,0\n"));
 }

@@ -51,6 +51,7 @@ struct Metrics {
     output_tokens: Lenient<u32>,
     cache_read_tokens: Lenient<u32>,
     cache_write_tokens: Lenient<u32>,
+    cost: Lenient<f64>,
 }
 
 #[derive(Deserialize)]
@@ -180,7 +181,7 @@ fn reply(item: Item, body: &Body, text: String, calls: &mut OpenCalls, out: &mut
             cache_write: *metrics.cache_write_tokens,
             cache_write_1h: None,
         };
-        out.usage(item.usage(tokens.less_cached_input()));
+        out.usage(item.usage(tokens.less_cached_input()).with_cost(*metrics.cost));
     }
     if ends_turn {
         out.end_turn(Ending::Completed);

@@ -17,7 +17,7 @@ pub(super) struct Cline;
 
 static INFO: Info = Info {
     name: "cline",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["CLINE_SESSION_DATA_DIR", "CLINE_DATA_DIR", "CLINE_DIR", "XDG_CONFIG_HOME"],
     root_within_home: None,
     files_beside_root: &[],

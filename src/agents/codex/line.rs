@@ -65,9 +65,22 @@ pub(super) struct Payload<'a> {
     pub info: Lenient<Info>,
     pub response_id: Lenient<Str<'a>>,
     pub usage: Lenient<Counts>,
+    thread_settings: Lenient<ThreadSettings<'a>>,
+}
+
+#[derive(Deserialize)]
+struct ThreadSettings<'a> {
+    #[serde(borrow)]
+    service_tier: Lenient<Str<'a>>,
 }
 
 impl Payload<'_> {
+    /// The service tier in a thread's settings, unless it is the standard one.
+    pub fn tier(&self) -> Option<String> {
+        let tier = self.thread_settings.as_ref()?.service_tier.owned();
+        tier.filter(|tier| !matches!(tier.as_str(), "" | "default" | "auto" | "standard"))
+    }
+
     pub fn is_subagent(&self) -> bool {
         self.parent().is_some() || self.source.as_ref().is_some_and(|it| it.subagent.is_some())
     }

@@ -22,7 +22,7 @@ pub(super) struct Codex;
 
 static INFO: Info = Info {
     name: "codex",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["CODEX_HOME"],
     root_within_home: None,
     files_beside_root: &[],

@@ -32,6 +32,7 @@ pub(super) struct Rollout {
     /// The time of the previous line. It is set only within the copy of a parent's history.
     copying_at: Option<i64>,
     model: Option<String>,
+    tier: Option<String>,
     /// The response key shared by consecutive calls with no output between them.
     response: Option<Key>,
     unclear: Option<Unclear>,
@@ -252,6 +253,7 @@ impl Rollout {
                     out.usage(self.usage(tokens_used, at));
                 }
             }
+            "thread_settings_applied" => self.tier = event.tier(),
             "thread_rolled_back" => {
                 let kept = self.prompt_offsets.len().saturating_sub(event.num_turns.unwrap_or(0));
                 if let Some(offset) = self.prompt_offsets.drain(kept..).next() {
@@ -268,7 +270,7 @@ impl Rollout {
     }
 
     fn usage(&self, (key, tokens): (Key, Tokens), at: Time) -> Usage {
-        Usage::new(key, at.0, self.model.clone(), tokens)
+        Usage { tier: self.tier.clone(), ..Usage::new(key, at.0, self.model.clone(), tokens) }
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) struct OpenCode;
 
 static INFO: Info = Info {
     name: "opencode",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["XDG_DATA_HOME", "OPENCODE_DB"],
     root_within_home: None,
     files_beside_root: &[],

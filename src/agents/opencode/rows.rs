@@ -74,6 +74,7 @@ pub(super) struct Data<'a> {
     pub role: Lenient<Str<'a>>,
     pub time: Lenient<Times>,
     pub tokens: Lenient<Counts>,
+    pub cost: Lenient<f64>,
     pub finish: Lenient<Str<'a>>,
     pub error: Option<Lenient<Failure<'a>>>,
     /// On a prompt this is a list of diffs instead.

@@ -159,7 +159,7 @@ impl Context<'_> {
     /// Emits a reply's tokens, and the end of the turn if the reply ends it.
     fn finish_reply(&self, data: &Data, is_complete: bool, out: &mut Output) {
         if let Some(tokens) = data.tokens.and_then(|counts| counts.tokens(self.session)) {
-            let usage = Usage::new(key("usage", self.id, 0), self.at.0, data.model(), tokens);
+            let usage = Usage::new(key("usage", self.id, 0), self.at.0, data.model(), tokens).with_cost(*data.cost);
             out.usage(Usage { partial: !is_complete, ..usage });
         }
         let continues = matches!(data.finish.or_empty(), "" | "tool-calls" | "unknown");

@@ -95,9 +95,19 @@ pub(super) struct Counts {
     cache_read: Lenient<u32>,
     cache_write: Lenient<u32>,
     cache_write_1h: Lenient<u32>,
+    cost: Lenient<Cost>,
+}
+
+#[derive(Deserialize)]
+struct Cost {
+    total: Lenient<f64>,
 }
 
 impl Counts {
+    pub fn cost(&self) -> Option<f64> {
+        *self.cost.as_ref()?.total
+    }
+
     /// `None` if all counts are zero, as after a request that was aborted early.
     pub fn tokens(&self) -> Option<Tokens> {
         let counts = [self.input, self.output, self.cache_read, self.cache_write];

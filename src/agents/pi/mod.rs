@@ -14,7 +14,7 @@ pub(super) struct Pi;
 
 static INFO: Info = Info {
     name: "pi",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["PI_CODING_AGENT_SESSION_DIR", "PI_CODING_AGENT_DIR"],
     root_within_home: Some("sessions"),
     files_beside_root: &[],

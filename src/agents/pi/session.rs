@@ -164,7 +164,7 @@ fn describe(line: &Line, out: &mut Output) {
 
 fn report_usage(item: &Item, counts: &Option<Counts>, partial: bool, out: &mut Output) {
     if let Some(tokens) = counts.as_ref().and_then(Counts::tokens) {
-        out.usage(Usage { partial, ..item.usage(tokens) });
+        out.usage(Usage { partial, ..item.usage(tokens).with_cost(counts.as_ref().and_then(Counts::cost)) });
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) struct Request {
     /// What the model was sent: the last call's result, then a description of the editor.
     pub request: Lenient<String>,
     pub cancel_reason: Lenient<String>,
+    pub cost: Lenient<f64>,
     tokens_in: Lenient<u32>,
     tokens_out: Lenient<u32>,
     cache_reads: Lenient<u32>,

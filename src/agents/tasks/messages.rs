@@ -76,7 +76,10 @@ impl Task<'_> {
             out.fact(Fact::LikelyCwd(cwd.to_owned()));
         }
         if let Some(tokens) = request.tokens(self.extension) {
-            out.usage(Usage { partial: request.cancel_reason.is_some(), ..response.usage(tokens) });
+            out.usage(Usage {
+                partial: request.cancel_reason.is_some(),
+                ..response.usage(tokens).with_cost(*request.cost)
+            });
         }
         let reasoning = entries.iter().filter(|entry| entry.kind() == "reasoning");
         reply.emit_message(Role::Thinking, join(reasoning.map(|entry| entry.text.or_empty())), out);

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::model::secrets::Secrets;
 use crate::query::Location;
-use crate::query::usage::{Report, Row, SessionRow, Unpriced};
+use crate::query::usage::{ModelTokens, Report, Row, SessionRow};
 use crate::store::{Body, Listed, Message, Session, Step, ToolCall};
 
 pub(super) trait Mask {
@@ -97,12 +97,12 @@ mask_fields! {
         except kind, status, exit_code, result_bytes, result_place;
     Location: title; names session_id, tool, project;
         except position, at, place, role, withdrawn, agent;
-    Report: rows, unpriced_models; names;
-        except by, timezone, omitted_rows, total;
+    Report: rows, unpriced_models, recorded_cost_models, underpriced_models; names;
+        except by, timezone, omitted_rows, total, prices_updated_at;
     Row: session; names key;
         except totals;
     SessionRow: title; names project;
         except agent, subagents;
-    Unpriced: ; names model;
+    ModelTokens: ; names model;
         except tokens;
 }

@@ -60,7 +60,8 @@ impl View {
 
     /// Adds up tokens and cost. The filter's limit keeps the latest or most costly rows.
     pub fn usage(&self, filter: &Filter, by: By, zone: &TimeZone) -> Result<Report> {
-        Ok(self.masked(report(&self.store, filter, by, zone, &self.config.usage_settings())?))
+        let (settings, prices) = (self.config.usage_settings(), &self.config.downloaded_prices);
+        Ok(self.masked(report(&self.store, filter, by, zone, &settings, prices)?))
     }
 
     fn masked<T: Mask>(&self, mut value: T) -> T {

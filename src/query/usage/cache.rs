@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::rates::Rates;
 use super::table::{Model, Table};
-use crate::model::{Digest, Tokens};
+use crate::model::Digest;
 use crate::sys::sidecar;
 
 const SUFFIX: &str = ".rates.json";
@@ -25,17 +25,16 @@ const PERIODS_IN_A_WEEK: i64 = 7 * 48;
 /// The most models whose future rates are prefetched. Each takes about 10 ms.
 const MAX_PREFETCHED_MODELS: usize = 8;
 
-#[derive(Default)]
 pub(super) struct RateCache {
-    /// Identifies the running build. `None` for a cache that is not saved.
-    build: Option<Digest>,
+    /// Identifies the running build and the table's file. `None` for a cache that is not saved.
+    version: Option<Digest>,
     models: Vec<ModelRates>,
     has_grown: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 struct CacheFile {
-    /// A hash of `models` and of the build, since the price table is compiled in.
+    /// A hash of `models` and of the cache's version. The build is part of that, since it has a table compiled in.
     checksum: Digest,
     models: Box<RawValue>,
 }
@@ -62,13 +61,13 @@ struct Span {
 pub(super) struct ModelIndex(usize);
 
 impl RateCache {
-    /// Loads the rates that this build has cached for an archive.
-    pub fn load(archive: &Path) -> Self {
-        let build = build_id();
+    /// Loads the rates that this build has cached for an archive, from this table.
+    pub fn load(archive: &Path, table: &Table) -> Self {
+        let version = build_id().map(|build| build.and_digest(table.version()));
         let saved = sidecar::read::<CacheFile>(archive, SUFFIX)
-            .filter(|saved| build.is_some_and(|build| build.and(saved.models.get()) == saved.checksum));
+            .filter(|saved| version.is_some_and(|version| version.and(saved.models.get()) == saved.checksum));
         let models = saved.and_then(|saved| serde_json::from_str(saved.models.get()).ok());
-        Self { build, models: models.unwrap_or_default(), has_grown: false }
+        Self { version, models: models.unwrap_or_default(), has_grown: false }
     }
 
     pub fn entry(&mut self, model: Model) -> ModelIndex {
@@ -79,42 +78,32 @@ impl RateCache {
     }
 
     /// `None` for a model that has no price at that time.
-    pub fn cost(
-        &mut self,
-        ModelIndex(model): ModelIndex,
-        at: Timestamp,
-        tokens: &Tokens,
-        table: &Table,
-    ) -> Option<f64> {
+    pub fn rates(&mut self, ModelIndex(model): ModelIndex, at: Timestamp, table: &Table) -> Option<&Rates> {
         let (cached, period) = (&mut self.models[model], period_of(at));
         cached.used = cached.used.max(Some(period));
-        let span = match cached.span_containing(period) {
-            Some(span) => span,
-            None => {
-                self.has_grown = true;
-                cached.look_up(period, table);
-                cached.span_containing(period)?
-            }
-        };
-        Some(span.rates.as_ref()?.cost(tokens))
+        if cached.span_containing(period).is_none() {
+            self.has_grown = true;
+            cached.look_up(period, table);
+        }
+        cached.span_containing(period)?.rates.as_ref()
     }
 
     /// Saves the cache if it has grown. The table is then already decoded, so the next week's rates are
     /// prefetched for recently used models.
-    pub fn save(mut self, archive: &Path, now: Timestamp) {
-        let Some(build) = self.build.filter(|_| self.has_grown) else { return };
+    pub fn save(mut self, archive: &Path, now: Timestamp, table: &Table) {
+        let Some(version) = self.version.filter(|_| self.has_grown) else { return };
         let now = period_of(now);
         self.models.sort_by_key(|cached| Reverse(cached.used));
         let latest = self.models.iter_mut().take(MAX_PREFETCHED_MODELS);
         for cached in latest.filter(|cached| cached.used > Some(now - PERIODS_IN_A_WEEK)) {
             for period in now..now + PERIODS_IN_A_WEEK {
                 if cached.span_containing(period).is_none() {
-                    cached.look_up(period, &Table::Bundled);
+                    cached.look_up(period, table);
                 }
             }
         }
         if let Ok(models) = serde_json::value::to_raw_value(&self.models) {
-            sidecar::write(archive, SUFFIX, &CacheFile { checksum: build.and(models.get()), models });
+            sidecar::write(archive, SUFFIX, &CacheFile { checksum: version.and(models.get()), models });
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::store::{Filter, Result, SessionId, SessionLabels, Store};
 /// as parent.
 const MAX_DEPTH: usize = 64;
 
+pub(super) type TokensByModel = BTreeMap<Option<String>, u64>;
+
 /// The key of a row of the report.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Group {
@@ -33,8 +35,9 @@ pub(super) struct Sums {
 #[derive(Default)]
 pub(super) struct GroupedUsage {
     pub groups: BTreeMap<Group, Sums>,
-    /// Tokens by model.
-    pub unpriced: BTreeMap<Option<String>, u64>,
+    pub unpriced: TokensByModel,
+    pub recorded: TokensByModel,
+    pub underpriced: TokensByModel,
 }
 
 impl GroupedUsage {
@@ -54,8 +57,13 @@ impl GroupedUsage {
                     By::Session => Group::Session(root(response.session, &labels)),
                 };
                 let totals = Totals::of(&response, prices.cost(&response, &label.agent));
-                if totals.unpriced_tokens > 0 {
-                    *usage.unpriced.entry(response.model.map(str::to_owned)).or_default() += totals.unpriced_tokens;
+                let remarks = [
+                    (totals.unpriced_tokens > 0, &mut usage.unpriced),
+                    (totals.recorded_cost_usd.is_some(), &mut usage.recorded),
+                    (totals.underpriced_responses > 0, &mut usage.underpriced),
+                ];
+                for (_, models) in remarks.into_iter().filter(|(applies, _)| *applies) {
+                    *models.entry(response.model.map(str::to_owned)).or_default() += totals.total_tokens;
                 }
                 let by_subagent = matches!(group, Group::Session(root) if root != response.session);
                 let sums = usage.groups.entry(group).or_default();

@@ -7,7 +7,11 @@ mod prices;
 mod rates;
 mod settings;
 mod table;
+mod tiers;
 mod totals;
+mod update;
+
+use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -15,11 +19,14 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 pub(crate) use self::cache::forget_rates;
-use self::groups::{Group, GroupedUsage, Sums};
+use self::groups::{Group, GroupedUsage, Sums, TokensByModel};
 use self::prices::Prices;
 pub(crate) use self::settings::UsageSettings;
 pub(crate) use self::table::BadPriceTable;
+use self::table::Table;
 pub(crate) use self::totals::Totals;
+pub(crate) use self::update::update_prices;
+use crate::model::serialize_time;
 use crate::store::{Filter, Store};
 
 #[derive(Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, IntoStaticStr, VariantArray)]
@@ -52,7 +59,14 @@ pub(crate) struct Report {
     /// How many rows the limit left out. The total includes them.
     pub omitted_rows: usize,
     pub total: Totals,
-    pub unpriced_models: Vec<Unpriced>,
+    pub unpriced_models: Vec<ModelTokens>,
+    /// Models that have no price, and count at the cost that the agent recorded.
+    pub recorded_cost_models: Vec<ModelTokens>,
+    /// Models that were used at a more costly service tier, whose rates are unknown.
+    pub underpriced_models: Vec<ModelTokens>,
+    /// When the price table was downloaded. `None` for any other table.
+    #[serde(serialize_with = "serialize_time")]
+    pub prices_updated_at: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +89,7 @@ pub(crate) struct SessionRow {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Unpriced {
+pub(crate) struct ModelTokens {
     pub model: Option<String>,
     #[serde(rename = "total_tokens")]
     pub tokens: u64,
@@ -87,10 +101,14 @@ pub(crate) fn report(
     by: By,
     zone: &TimeZone,
     settings: &UsageSettings,
+    downloaded_prices: &Path,
 ) -> anyhow::Result<Report> {
-    let mut prices = Prices::load(settings, store.path(), Timestamp::now())?;
-    let GroupedUsage { groups, unpriced } = GroupedUsage::read(store, filter, by, zone, &mut prices)?;
-    prices.save();
+    let table = Table::choose(settings.price_table.as_deref(), downloaded_prices)?;
+    let prices_updated_at = table.downloaded_at();
+    let mut prices = Prices::new(settings, table, store.path(), Timestamp::now());
+    let GroupedUsage { groups, unpriced, recorded, underpriced } =
+        GroupedUsage::read(store, filter, by, zone, &mut prices)?;
+    prices.finish()?;
 
     let (mut groups, mut total) = (Vec::from_iter(groups), Totals::default());
     groups.iter().for_each(|(_, sums)| total += sums.all);
@@ -102,16 +120,23 @@ pub(crate) fn report(
         groups.truncate(groups.len() - omitted_rows);
     }
     let rows = groups.into_iter().map(|(group, sums)| row(store, by, group, sums));
-    let mut unpriced_models: Vec<_> = unpriced.into_iter().map(|(model, tokens)| Unpriced { model, tokens }).collect();
-    unpriced_models.sort_by_key(|unpriced| std::cmp::Reverse(unpriced.tokens));
     Ok(Report {
         by,
         timezone: zone.iana_name().map(str::to_owned),
         rows: rows.collect::<anyhow::Result<_>>()?,
         omitted_rows,
         total,
-        unpriced_models,
+        unpriced_models: most_used_first(unpriced),
+        recorded_cost_models: most_used_first(recorded),
+        underpriced_models: most_used_first(underpriced),
+        prices_updated_at,
     })
+}
+
+fn most_used_first(models: TokensByModel) -> Vec<ModelTokens> {
+    let mut models: Vec<_> = models.into_iter().map(|(model, tokens)| ModelTokens { model, tokens }).collect();
+    models.sort_by_key(|model| std::cmp::Reverse(model.tokens));
+    models
 }
 
 fn row(store: &Store, by: By, group: Group, Sums { all: totals, subagents }: Sums) -> anyhow::Result<Row> {

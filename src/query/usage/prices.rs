@@ -1,5 +1,6 @@
-//! Prices responses with the user's own prices, or else with the price table.
+//! Prices responses with the user's own prices, else with the price table, else at the cost that the agent recorded.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use super::names::spellings;
 use super::rates::Rates;
 use super::settings::UsageSettings;
 use super::table::{BadPriceTable, Model, Table};
+use super::tiers::is_premium;
 use crate::store::Response;
 
 pub(super) struct Prices<'a> {
@@ -19,7 +21,14 @@ pub(super) struct Prices<'a> {
     table: Table,
     cache: RateCache,
     /// Searched linearly from the end: there are a few dozen at most, and the newest is the most likely.
-    sources: Vec<(Model, PriceSource)>,
+    known: Vec<KnownModel>,
+}
+
+struct KnownModel {
+    model: Model,
+    source: PriceSource,
+    /// The settings' multiplier for the model's tier, or 1.
+    multiplier: f64,
 }
 
 enum PriceSource {
@@ -27,45 +36,79 @@ enum PriceSource {
     Table(ModelIndex),
 }
 
+/// A response's cost in US dollars.
+#[derive(Clone, Copy)]
+pub(super) struct Cost {
+    pub usd: f64,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Basis {
+    Rates,
+    /// The standard rates, for a more costly tier whose own are unknown.
+    LowerBound,
+    Recorded,
+}
+
 impl<'a> Prices<'a> {
-    pub fn load(settings: &'a UsageSettings, archive: &'a Path, now: Timestamp) -> Result<Self, BadPriceTable> {
-        let (table, cache) = match &settings.price_table {
-            Some(path) => (Table::read(path)?, RateCache::default()),
-            None => (Table::Bundled, RateCache::load(archive)),
-        };
-        Ok(Self { settings, archive, now, table, cache, sources: Vec::new() })
+    pub fn new(settings: &'a UsageSettings, table: Table, archive: &'a Path, now: Timestamp) -> Self {
+        Self { settings, archive, now, cache: RateCache::load(archive, &table), table, known: Vec::new() }
     }
 
-    /// `None` for a model that has no price.
-    pub fn cost(&mut self, response: &Response, agent: &str) -> Option<f64> {
+    /// `None` for a response that has neither a price nor a recorded cost.
+    pub fn cost(&mut self, response: &Response, agent: &str) -> Option<Cost> {
+        self.cost_at_rates(response, agent).or(response.cost_usd.map(|usd| Cost { usd, basis: Basis::Recorded }))
+    }
+
+    fn cost_at_rates(&mut self, response: &Response, agent: &str) -> Option<Cost> {
         let (name, tier) = (response.model?, response.tier);
-        let matches =
-            |(model, _): &(Model, _)| (&*model.name, model.tier.as_deref(), &*model.agent) == (name, tier, agent);
-        let index = self.sources.iter().rposition(matches).unwrap_or_else(|| {
+        let matches = |KnownModel { model, .. }: &KnownModel| {
+            (&*model.name, model.tier.as_deref(), &*model.agent) == (name, tier, agent)
+        };
+        let index = self.known.iter().rposition(matches).unwrap_or_else(|| {
             self.add(Model { name: name.to_owned(), tier: tier.map(str::to_owned), agent: agent.to_owned() })
         });
-        match &self.sources[index].1 {
-            PriceSource::Own(rates) => Some(rates.cost(&response.tokens)),
-            PriceSource::Table(entry) => {
-                self.cache.cost(*entry, response.at.unwrap_or(self.now), &response.tokens, &self.table)
-            }
-        }
+        let KnownModel { source, multiplier, .. } = &self.known[index];
+        let rates = match source {
+            PriceSource::Own(rates) => rates,
+            PriceSource::Table(entry) => self.cache.rates(*entry, response.at.unwrap_or(self.now), &self.table)?,
+        };
+        let basis = if rates.is_lower_bound { Basis::LowerBound } else { Basis::Rates };
+        Some(Cost { usd: rates.cost(&response.tokens) * multiplier, basis })
     }
 
     fn add(&mut self, model: Model) -> usize {
-        let UsageSettings { aliases, prices, .. } = self.settings;
-        let own = |name| spellings(name).iter().find_map(|name| prices.get(*name));
-        let listed_as = spellings(&model.name).iter().find_map(|name| aliases.get(*name)).unwrap_or(&model.name);
-        let source = match own(&model.name).or_else(|| own(listed_as)) {
-            Some(prices) => PriceSource::Own(Rates::own(prices)),
-            None => PriceSource::Table(self.cache.entry(Model { name: listed_as.clone(), ..model.clone() })),
+        let UsageSettings { aliases, prices, tiers, .. } = self.settings;
+        let listed_as = setting(aliases, &[&model.name]).unwrap_or(&model.name);
+        let names = [model.name.as_str(), listed_as];
+        let multiplier = model.tier.as_ref().and_then(|tier| setting(tiers, &names)?.get(tier));
+        // A multiplier applies to the standard price.
+        let tier = model.tier.clone().filter(|_| multiplier.is_none());
+        let source = match setting(prices, &names) {
+            Some(prices) => {
+                let mut rates = Rates::own(prices);
+                rates.is_lower_bound = tier.as_deref().is_some_and(is_premium);
+                PriceSource::Own(rates)
+            }
+            None => PriceSource::Table(self.cache.entry(Model {
+                name: listed_as.clone(),
+                tier,
+                agent: model.agent.clone(),
+            })),
         };
-        self.sources.push((model, source));
-        self.sources.len() - 1
+        self.known.push(KnownModel { model, source, multiplier: multiplier.map_or(1.0, |multiplier| multiplier.0) });
+        self.known.len() - 1
     }
 
-    /// Saves the cache for the next report.
-    pub fn save(self) {
-        self.cache.save(self.archive, self.now);
+    /// Saves the cache for the next report. Fails if the table proved unreadable, which makes the costs wrong.
+    pub fn finish(self) -> Result<(), BadPriceTable> {
+        self.cache.save(self.archive, self.now, &self.table.checked()?);
+        Ok(())
     }
+}
+
+/// The entry for the first of the names that has one, in any spelling.
+fn setting<'s, T>(by_model: &'s BTreeMap<String, T>, names: &[&str]) -> Option<&'s T> {
+    names.iter().flat_map(|name| spellings(name)).find_map(|name| by_model.get(name))
 }

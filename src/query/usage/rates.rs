@@ -15,7 +15,11 @@ const LARGEST_CONTEXT: u32 = 1 << 26;
 
 /// A model's rates by context size. A response is charged entirely at the highest step that its context reaches.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Rates(Vec<Step>);
+pub(super) struct Rates {
+    steps: Vec<Step>,
+    /// These are the standard rates, in place of the unknown ones of a more costly tier.
+    pub is_lower_bound: bool,
+}
 
 /// The rates for one range of context sizes, in US dollars.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -31,7 +35,7 @@ impl Rates {
         let write = prices.cache_write.unwrap_or(prices.input);
         let (read, hour) = (prices.cache_read.unwrap_or(prices.input), prices.cache_write_1h.unwrap_or(write));
         let per_million = [prices.input, read, write, hour, prices.output].map(|price| price.0);
-        Self(vec![Step { from: 1, per_response: 0.0, per_million }])
+        Self { steps: vec![Step { from: 1, per_response: 0.0, per_million }], is_lower_bound: false }
     }
 
     /// Infers rates from sample prices, bisecting to find each threshold. The table prices whole responses and
@@ -50,12 +54,12 @@ impl Rates {
             step = next;
             steps.push(step);
         }
-        Some(Self(steps))
+        Some(Self { steps, is_lower_bound: false })
     }
 
     /// Whether these rates reproduce `price`. Checking is much faster than inferring.
     pub fn reproduce(&self, price: impl Fn(Amounts) -> Option<f64>) -> bool {
-        let edges = self.0.iter().flat_map(|step| [step.from - 1, step.from]).chain([LARGEST_CONTEXT]);
+        let edges = self.steps.iter().flat_map(|step| [step.from - 1, step.from]).chain([LARGEST_CONTEXT]);
         edges.map(f64::from).all(|context| {
             // Sixteenths add up exactly in floating point, and unequal shares reveal swapped rates.
             let amounts = [8.0, 4.0, 3.0, 1.0, 7.0].map(|share| context * share / 16.0);
@@ -72,7 +76,7 @@ impl Rates {
 
     fn cost_of(&self, amounts: Amounts) -> f64 {
         let context = amounts[..4].iter().sum::<f64>().max(1.0);
-        self.0.iter().rfind(|step| f64::from(step.from) <= context).map_or(0.0, |step| {
+        self.steps.iter().rfind(|step| f64::from(step.from) <= context).map_or(0.0, |step| {
             let tokens = amounts.iter().zip(step.per_million).map(|(amount, rate)| amount * rate);
             step.per_response + tokens.sum::<f64>() / MILLION
         })

@@ -5,6 +5,7 @@ use std::ops::{Add, AddAssign};
 
 use serde::{Serialize, Serializer};
 
+use super::prices::{Basis, Cost};
 use crate::model::Tokens;
 use crate::store::Response;
 
@@ -22,14 +23,20 @@ pub(crate) struct Totals {
     pub unpriced_tokens: u64,
     /// Responses whose final count was never written, so that their output is a lower bound.
     pub partial_responses: u64,
+    /// The part of `cost_usd` that agents recorded themselves, for models that have no price.
+    #[serde(serialize_with = "serialize_cost")]
+    pub recorded_cost_usd: Option<f64>,
+    /// Responses of a more costly service tier that are priced at standard rates, so that their cost is a lower bound.
+    pub underpriced_responses: u64,
 }
 
 impl Totals {
-    pub(super) fn of(response: &Response, cost_usd: Option<f64>) -> Self {
+    pub(super) fn of(response: &Response, cost: Option<Cost>) -> Self {
         let Tokens { input, output, cache_read, cache_write, .. } = response.tokens;
         let parts = [input, output, cache_read, cache_write].map(|count| count.map(u64::from));
         let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens] = parts;
         let total_tokens = parts.into_iter().flatten().sum();
+        let cost = cost.filter(|_| total_tokens > 0);
         Self {
             responses: 1,
             input_tokens,
@@ -37,9 +44,11 @@ impl Totals {
             cache_read_tokens,
             cache_write_tokens,
             total_tokens,
-            cost_usd: cost_usd.filter(|_| total_tokens > 0),
-            unpriced_tokens: if cost_usd.is_none() { total_tokens } else { 0 },
+            cost_usd: cost.map(|cost| cost.usd),
+            unpriced_tokens: if cost.is_none() { total_tokens } else { 0 },
             partial_responses: response.partial.into(),
+            recorded_cost_usd: cost.filter(|cost| cost.basis == Basis::Recorded).map(|cost| cost.usd),
+            underpriced_responses: cost.is_some_and(|cost| cost.basis == Basis::LowerBound).into(),
         }
     }
 
@@ -64,6 +73,8 @@ impl AddAssign for Totals {
         add(&mut self.cost_usd, other.cost_usd);
         self.unpriced_tokens += other.unpriced_tokens;
         self.partial_responses += other.partial_responses;
+        add(&mut self.recorded_cost_usd, other.recorded_cost_usd);
+        self.underpriced_responses += other.underpriced_responses;
     }
 }
 

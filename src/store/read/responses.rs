@@ -18,6 +18,8 @@ pub(crate) struct Response<'a> {
     pub tokens: Tokens,
     /// The agent never wrote the final count.
     pub partial: bool,
+    /// The cost that the agent recorded.
+    pub cost_usd: Option<f64>,
 }
 
 /// What a session's responses can be grouped by.
@@ -32,7 +34,8 @@ impl Store {
     pub fn responses(&self, filter: &Filter, mut visit: impl FnMut(Response)) -> Result<()> {
         let condition = filter.condition("r.at");
         let sql = format!(
-            "SELECT r.session, r.at, r.model, r.tier, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial
+            "SELECT r.session, r.at, r.model, r.tier, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial,
+                r.cost_usd
              FROM responses r CROSS JOIN session_rows s ON s.id = r.session WHERE NOT r.inherited AND {}",
             condition.sql
         );
@@ -51,6 +54,7 @@ impl Store {
                         cache_write_1h: row.get(8)?,
                     },
                     partial: row.get(9)?,
+                    cost_usd: row.get(10)?,
                 });
                 Ok(())
             })

@@ -20,14 +20,15 @@ struct StoredResponse {
     original: OriginalId,
     start: u64,
     withdrawn: bool,
+    cost_usd: Option<f64>,
 }
 
 impl SessionWriter<'_, '_> {
     pub fn write_usage(&mut self, UsageRow { start, usage }: UsageRow) -> rusqlite::Result<()> {
         let key = self.next_key(usage.key)?;
-        let sql = "SELECT id, session, at, output, partial, digest, event, revision, original, start, withdrawn FROM responses WHERE key = ?";
+        let sql = "SELECT id, session, at, output, partial, digest, event, revision, original, start, withdrawn, cost_usd FROM responses WHERE key = ?";
         let copies = self.db.all(sql, [key], |row| {
-            let (id, session, at, output, partial, digest, event, revision, original, start, withdrawn) =
+            let (id, session, at, output, partial, digest, event, revision, original, start, withdrawn, cost_usd) =
                 row.try_into()?;
             Ok(StoredResponse {
                 id,
@@ -40,6 +41,7 @@ impl SessionWriter<'_, '_> {
                 original,
                 start,
                 withdrawn,
+                cost_usd,
             })
         })?;
         let changed = match copies.iter().find(|existing| existing.session == self.id) {
@@ -56,13 +58,13 @@ impl SessionWriter<'_, '_> {
     }
 
     fn insert_usage(&mut self, key: StoredKey, start: u64, usage: &Usage) -> rusqlite::Result<()> {
-        let Usage { at, model, tokens, partial, tier, .. } = usage;
+        let Usage { at, model, tokens, partial, tier, cost_usd, .. } = usage;
         let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
         let (event, original) = (self.writer.last_seq + 1, self.origin.original);
         self.db.change(
             "INSERT INTO responses (session, key, at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier,
-                digest, event, revision, original, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
-            params![self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, digest_of(usage), event, original, start],
+                cost_usd, digest, event, revision, original, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+            params![self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, cost_usd, digest_of(usage), event, original, start],
         )?;
         let id = self.db.last_insert_rowid();
         self.yielded.iter_mut().for_each(|yielded| yielded.responses.extend([id]));
@@ -93,7 +95,7 @@ impl SessionWriter<'_, '_> {
         usage.partial &= existing.partial;
         let digest = digest_of(&usage);
         let changed = digest != existing.digest || existing.withdrawn;
-        if !changed && is_same_line {
+        if !changed && is_same_line && usage.cost_usd == existing.cost_usd {
             return Ok(false);
         }
         let EventRef { event, revision } = if changed {
@@ -101,18 +103,19 @@ impl SessionWriter<'_, '_> {
         } else {
             existing.event_ref
         };
-        let Usage { at, model, tokens, partial, tier, .. } = usage;
+        let Usage { at, model, tokens, partial, tier, cost_usd, .. } = usage;
         let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
         let at = if rank.is_gt() { millis(at).or(existing.at) } else { existing.at.or(millis(at)) };
         self.db.change(
             "UPDATE responses SET at = ?, model = ?, input = ?, output = ?, cache_read = ?, cache_write = ?, cache_write_1h = ?,
-             partial = ?, tier = ?, digest = ?, event = ?, revision = ?, original = ?, start = ? WHERE id = ?",
-            params![at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, digest, event, revision, original, start, existing.id],
+             partial = ?, tier = ?, cost_usd = ?, digest = ?, event = ?, revision = ?, original = ?, start = ? WHERE id = ?",
+            params![at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, cost_usd, digest, event, revision, original, start, existing.id],
         )?;
         Ok(changed)
     }
 }
 
+/// The recorded cost is left out, because no event carries it.
 fn digest_of(Usage { model, tokens, partial, tier, .. }: &Usage) -> Digest {
     let named = Digest::of(model.as_deref().unwrap_or_default())
         .and(tier.as_deref().unwrap_or_default())

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::arguments::{self, given};
 use super::reply::Reply;
-use crate::app::{self, Body, Page, Pattern, Results, Search, Step, Syntax, Totals, Unpriced, View, time_zone};
+use crate::app::{self, Body, ModelTokens, Page, Pattern, Results, Search, Step, Syntax, Totals, View, time_zone};
 use crate::model::{CallStatus, Role, serialize_time};
 
 const SNIPPET_COLUMNS: usize = 300;
@@ -44,7 +44,7 @@ enum FlatBody {
 struct UsageSummary<'a> {
     timezone: Option<&'a str>,
     total: Totals,
-    unpriced_models: &'a [Unpriced],
+    unpriced_models: &'a [ModelTokens],
 }
 
 impl Tools {

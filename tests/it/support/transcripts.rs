@@ -138,7 +138,7 @@ impl Codex {
             + &self.line("event_msg", json!({"type": "task_complete"}))
     }
 
-    fn line(&mut self, kind: &str, payload: Value) -> String {
+    pub fn line(&mut self, kind: &str, payload: Value) -> String {
         self.now += SignedDuration::from_secs(1);
         format!("{}\n", json!({"timestamp": format!("{:.3}", self.now), "type": kind, "payload": payload}))
     }

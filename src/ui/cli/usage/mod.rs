@@ -9,6 +9,7 @@ use super::filters::FilterArgs;
 use super::terminal::{Out, eprint_line};
 use super::{Context, Exit};
 use crate::app::{By, InvalidInput, time_zone};
+use crate::model::counted;
 
 /// How many rows a terminal shows unless `--limit` says otherwise.
 const TERMINAL_ROWS: usize = 31;
@@ -31,6 +32,9 @@ pub(super) struct Args {
     /// Print the rows as CSV
     #[arg(long)]
     csv: bool,
+    /// Download the current prices first, and keep them for later reports
+    #[arg(long)]
+    update_prices: bool,
     #[command(flatten)]
     filters: FilterArgs,
 }
@@ -44,6 +48,10 @@ impl Args {
         let mut filter = self.filters.resolve_in(zone.clone())?;
         if out.width().is_some() && !context.json() && !self.csv && filter.since.is_none() {
             filter.limit = filter.limit.or(Some(TERMINAL_ROWS));
+        }
+        if self.update_prices {
+            let models = context.app.update_prices()?;
+            eprint_line(format_args!("Downloaded the prices of {}.", counted(models as u64, "model")));
         }
         let view = context.read()?;
         let report = view.usage(&filter, self.by, &zone)?;

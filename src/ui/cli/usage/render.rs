@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anstyle::AnsiColor;
 
-use crate::app::{By, Totals, UsageReport, View};
+use crate::app::{By, ModelTokens, Totals, UsageReport, View};
 use crate::model::{counted, with_commas};
 use crate::ui::cli::Context;
 use crate::ui::cli::terminal::{BOLD, Column, DIM, NOTE, Out, Table, one_line, short_count};
@@ -82,13 +82,17 @@ fn cost(totals: &Totals) -> String {
     let Some(dollars) = totals.cost_usd else {
         return if totals.unpriced_tokens > 0 { "unpriced" } else { "-" }.to_owned();
     };
+    let is_lower_bound = totals.unpriced_tokens > 0 || totals.underpriced_responses > 0;
+    if is_lower_bound { format!("≥{}", in_cents(dollars)) } else { amount(dollars) }
+}
+
+fn amount(dollars: f64) -> String {
+    if dollars > 0.0 && dollars < 0.005 { "<$0.01".to_owned() } else { in_cents(dollars) }
+}
+
+fn in_cents(dollars: f64) -> String {
     let cents = (dollars * 100.0).round() as u64;
-    let amount = format!("${}.{:02}", with_commas(cents / 100), cents % 100);
-    match (totals.unpriced_tokens, cents) {
-        (1.., _) => format!("≥{amount}"),
-        (0, 0) if dollars > 0.0 => "<$0.01".to_owned(),
-        (0, _) => amount,
-    }
+    format!("${}.{:02}", with_commas(cents / 100), cents % 100)
 }
 
 fn bar(share: f64, width: usize) -> String {
@@ -102,6 +106,9 @@ fn notes(report: &UsageReport, context: &Context) -> Vec<String> {
     if let Some(zone) = report.timezone.as_ref().filter(|_| by.is_time()) {
         basis += &format!(" Days are in {zone}.");
     }
+    if let Some(updated) = report.prices_updated_at {
+        basis += &format!(" Prices were downloaded on {}.", updated.strftime("%Y-%m-%d"));
+    }
     let mut notes = vec![basis];
     if report.omitted_rows > 0 {
         let more =
@@ -109,15 +116,25 @@ fn notes(report: &UsageReport, context: &Context) -> Vec<String> {
         notes.push(format!("The total includes {more}; --limit shows more."));
     }
     if !unpriced.is_empty() {
-        let names = unpriced
-            .iter()
-            .take(MODELS_NAMED)
-            .map(|it| one_line(it.model.as_deref().unwrap_or("an unnamed model"), 40));
-        let rest = (unpriced.len() > MODELS_NAMED).then(|| format!("and {} more", unpriced.len() - MODELS_NAMED));
         notes.push(format!(
-            "The cost leaves out {} tokens that have no price: {}. Add prices or aliases under [usage] in {}.",
+            "The cost leaves out {} tokens that have no price: {}. Run `wakelog usage --update-prices`, or add prices or aliases under [usage] in {}.",
             short_count(total.unpriced_tokens),
-            names.chain(rest).collect::<Vec<_>>().join(", "),
+            names(unpriced),
+            context.settings_file(),
+        ));
+    }
+    if let Some(recorded) = total.recorded_cost_usd {
+        notes.push(format!(
+            "The cost includes {} that the agents recorded themselves, for models that have no list price: {}.",
+            amount(recorded),
+            names(&report.recorded_cost_models),
+        ));
+    }
+    if total.underpriced_responses > 0 {
+        notes.push(format!(
+            "The cost is a lower bound for {} with fast or priority service, whose rates are unknown: {}. Add tiers under [usage] in {}.",
+            counted(total.underpriced_responses, "response"),
+            names(&report.underpriced_models),
             context.settings_file(),
         ));
     }
@@ -126,4 +143,11 @@ fn notes(report: &UsageReport, context: &Context) -> Vec<String> {
         notes.push(format!("Output is a lower bound for {responses} whose final count the agent never wrote."));
     }
     notes
+}
+
+fn names(models: &[ModelTokens]) -> String {
+    let names =
+        models.iter().take(MODELS_NAMED).map(|it| one_line(it.model.as_deref().unwrap_or("an unnamed model"), 40));
+    let rest = (models.len() > MODELS_NAMED).then(|| format!("and {} more", models.len() - MODELS_NAMED));
+    names.chain(rest).collect::<Vec<_>>().join(", ")
 }

@@ -17,13 +17,15 @@ const COUNTS: [&str; 9] = [
     "partial_responses",
 ];
 const OF_SESSIONS: [&str; 5] = ["subagent_tokens", "subagent_cost_usd", "agent", "project", "title"];
+/// These follow the columns of sessions, because scripts may read those by position.
+const OF_PRICES: [&str; 2] = ["recorded_cost_usd", "underpriced_responses"];
 
 pub(super) fn write(report: &UsageReport, out: &mut Out) -> anyhow::Result<()> {
     // The CSV is built in memory, because the csv crate's errors would hide a closed pipe.
     let mut csv = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
     let key = report.by.to_string();
     let of_sessions = OF_SESSIONS.into_iter().filter(|_| report.by == By::Session);
-    csv.write_record([key.as_str()].into_iter().chain(COUNTS).chain(of_sessions))?;
+    csv.write_record([key.as_str()].into_iter().chain(COUNTS).chain(of_sessions).chain(OF_PRICES))?;
     report.rows.iter().try_for_each(|row| csv.write_record(cells(row)))?;
     Ok(out.write_all(&csv.into_inner()?)?)
 }
@@ -52,6 +54,7 @@ fn cells(UsageRow { key, totals, session }: &UsageRow) -> Vec<String> {
             text(session.title.as_deref()),
         ]);
     }
+    cells.extend([cost(totals.recorded_cost_usd), totals.underpriced_responses.to_string()]);
     cells
 }
 
