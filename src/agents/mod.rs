@@ -2,7 +2,9 @@
 //!
 //! Nothing here uses the archive, the clock or threads.
 
+mod answer;
 mod antigravity;
+mod calls;
 mod claude;
 mod cline;
 mod codex;

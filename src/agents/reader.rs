@@ -1,10 +1,14 @@
 //! The interface of a format's parser: text in, records out.
 
 use jiff::Timestamp;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::model::{Call, CallResult, Ending, Fact, Message, Record, RecordAt, SessionRef, TitleRank, Undo, Usage};
+use super::answer;
+use super::calls::{PendingCall, PendingCalls};
+use crate::model::{
+    Call, CallResult, Digest, Ending, Fact, Key, Message, Record, RecordAt, Role, SessionRef, TitleRank, Undo, Usage,
+};
 
 /// Turns one file into records. Its fields are saved as JSON with the offset at every commit. They
 /// must not grow with the file, and their serialized names can change only with the parser version.
@@ -36,9 +40,30 @@ impl<T: Serialize> SaveState for T {
 /// Deserializes the reader from `saved`, or returns `fresh` if there is no saved state.
 pub(crate) fn resume<R>(saved: Option<&str>, fresh: R) -> serde_json::Result<Box<dyn Reader>>
 where
-    R: Reader + DeserializeOwned + 'static,
+    R: Reader + Serialize + DeserializeOwned + 'static,
 {
-    Ok(Box::new(saved.map_or(Ok(fresh), serde_json::from_str)?))
+    Ok(Box::new(saved.map_or(Ok(WithCalls { reader: fresh, calls: PendingCalls::default() }), serde_json::from_str)?))
+}
+
+/// Saves a reader's pending calls with its state, and lends them to the `Output` for each line.
+#[derive(Serialize, Deserialize)]
+struct WithCalls<R> {
+    reader: R,
+    calls: PendingCalls,
+}
+
+impl<R: Reader + Serialize> Reader for WithCalls<R> {
+    fn session(&self) -> Option<SessionRef> {
+        self.reader.session()
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        out.calls = std::mem::take(&mut self.calls);
+        let outcome = self.reader.read(text, out);
+        out.calls.end_response();
+        self.calls = std::mem::take(&mut out.calls);
+        outcome
+    }
 }
 
 /// Why a line or document could not be read.
@@ -61,8 +86,9 @@ pub(crate) struct Section {
 }
 
 /// Collects what a reader yields. Records that come before any session is named are dropped.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Output {
+    calls: PendingCalls,
     sections: Vec<Section>,
     current: usize,
     offset: u64,
@@ -126,17 +152,27 @@ impl Output {
     }
 
     pub fn message(&mut self, message: Message) {
+        if matches!(message.role, Role::User | Role::Task) {
+            self.calls.abandon_all(self.session_digest());
+        }
         if !message.text.trim().is_empty() {
             self.push(Record::Message(message));
         }
     }
 
-    pub fn call(&mut self, call: Call) {
+    pub fn call(&mut self, mut call: Call) {
+        let pending = self.calls.add(self.session_digest(), &mut call);
+        let answer = call.result.as_ref().and_then(|result| answer_in(result, call.key, Some(pending)));
         self.push(Record::Call(call));
+        answer.into_iter().for_each(|answer| self.message(answer));
     }
 
-    pub fn result(&mut self, result: CallResult) {
+    pub fn result(&mut self, mut result: CallResult) {
+        let call = self.calls.finish(self.session_digest(), result.key);
+        result.key = call.map_or(result.key, |call| call.key);
+        let answer = answer_in(&result, result.key, call);
         self.push(Record::Result(result));
+        answer.into_iter().for_each(|answer| self.message(answer));
     }
 
     pub fn usage(&mut self, usage: Usage) {
@@ -172,9 +208,23 @@ impl Output {
         }
     }
 
+    fn session_digest(&self) -> Digest {
+        self.sections.get(self.current).map(|section| Digest::of(&section.session.id)).unwrap_or_default()
+    }
+
     fn push(&mut self, record: Record) {
+        if !matches!(record, Record::Call(_) | Record::Fact(_)) {
+            self.calls.end_response();
+        }
         if let Some(section) = self.sections.get_mut(self.current) {
             section.entries.push(RecordAt { offset: self.offset, record });
         }
     }
+}
+
+/// The message for what a person typed inside the result of the call with this key.
+fn answer_in(result: &CallResult, key: Key, call: Option<PendingCall>) -> Option<Message> {
+    let text = answer::typed_in(result, call.is_some_and(|call| call.is_question))?;
+    let message = Message::new(key.reused().part("answer"), Role::Answer, result.at, text);
+    Some(Message { inherited: call.is_some_and(|call| call.inherited), ..message })
 }

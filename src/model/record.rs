@@ -104,6 +104,8 @@ pub enum Role {
     Thinking,
     /// Text that the agent injected.
     System,
+    /// What a person typed in reply to a tool: an answer to its question, or a reason for refusing it.
+    Answer,
 }
 
 /// A text message. The store drops one whose text is empty.
@@ -243,6 +245,15 @@ pub(crate) struct Tokens {
 }
 
 impl Tokens {
+    /// Whether any input was counted. Some proxies always report none.
+    pub fn has_input(self) -> bool {
+        [self.input, self.cache_read, self.cache_write].iter().any(|count| count.is_some_and(|count| count > 0))
+    }
+
+    pub fn has_same_input(self, other: Self) -> bool {
+        (self.input, self.cache_read, self.cache_write) == (other.input, other.cache_read, other.cache_write)
+    }
+
     /// Subtracts cached tokens from the input, for agents whose input count includes them.
     pub fn less_cached_input(self) -> Self {
         let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));

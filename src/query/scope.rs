@@ -27,7 +27,7 @@ impl Place {
     /// The place of a step's text. A tool call has no role.
     pub(super) fn of(role: Option<Role>) -> Self {
         match role {
-            Some(Role::User | Role::Command | Role::Task) => Self::Prompt,
+            Some(Role::User | Role::Command | Role::Task | Role::Answer) => Self::Prompt,
             Some(Role::Assistant) => Self::Reply,
             Some(Role::Thinking) => Self::Thinking,
             Some(Role::System) => Self::System,

@@ -162,7 +162,8 @@ impl Writer<'_> {
     }
 
     /// Removes the earlier versions of the file that `newest` replaces. A version stays if a path still matches
-    /// it, if a row comes from it, or if it has an unparsed line that `newest` lacks.
+    /// it, if a row comes from it, or if it has an unparsed line that `newest` lacks. A companion has no rows to
+    /// show what it has lost, so it also stays if `newest` is a tenth shorter.
     pub fn supersede(&mut self, newest: OriginalId) -> Result<()> {
         self.store.run(|db| {
             // A file that was overwritten with garbage names no session, so it takes the previous version's.
@@ -171,6 +172,7 @@ impl Writer<'_> {
             db.change(sql, [newest])?;
             let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1
                        AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)
+                       AND NOT (o.kept AND 9 * o.size > 10 * new.size AND EXISTS (SELECT 1 FROM file_states WHERE original = ?1 AND companion))
                        AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
                            SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";
             let (mut in_use, mut unused) = (HashMap::<SessionId, HashSet<OriginalId>>::new(), Vec::new());

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use crate::model::{Role, strings_in};
 
 pub(super) fn is_indexed(role: Role) -> bool {
-    matches!(role, Role::User | Role::Command | Role::Task | Role::Assistant)
+    matches!(role, Role::User | Role::Command | Role::Task | Role::Answer | Role::Assistant)
 }
 
 /// The indexed words of a stored step. A call has no role, and its text is its input.

@@ -1,7 +1,7 @@
 //! Reads a file's bytes, and computes the stamp that shows whether they have changed.
 
 use std::fs::{File, Metadata, OpenOptions};
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
@@ -43,6 +43,18 @@ impl Input {
             Self::File { size, .. } => Some(*size),
             Self::Memory(bytes) => Some(bytes.len() as u64),
         }
+    }
+
+    /// Whether the file is an empty JSON value, or has only white space and NULs.
+    pub fn is_blank(&self) -> io::Result<bool> {
+        let mut content = Vec::new();
+        for byte in BufReader::new(self.stream_from(0)?).bytes() {
+            content.extend(Some(byte?).filter(|byte| *byte != 0 && !byte.is_ascii_whitespace()));
+            if content.len() > "null".len() {
+                return Ok(false);
+            }
+        }
+        Ok(matches!(&content[..], b"" | b"[]" | b"{}" | b"null"))
     }
 
     /// The content from `offset` on. Earlier streams become invalid, since they share the file position.

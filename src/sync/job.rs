@@ -157,6 +157,15 @@ fn reconcile(
             let reason = "a newer wakelog has read this file, so this one leaves it alone; upgrade wakelog".to_owned();
             Ok(Start::Done(Outcome::Failed { reason, stamp: stat.stamp }))
         }
+        None if transcript.source.companion
+            && earlier.is_some()
+            && transcript.source.shape.is_whole()
+            && input.is_blank()? =>
+        {
+            let reason =
+                "it was emptied, so its last good version is kept; `wakelog restore --to` writes that".to_owned();
+            Ok(Start::Done(Outcome::Failed { reason, stamp: stat.stamp }))
+        }
         None => {
             let longest = candidates.iter().map(|original| original.progress.size).max();
             let target = match candidates.first().filter(|first| Some(first.id) == state.original) {

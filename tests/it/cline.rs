@@ -78,13 +78,13 @@ fn a_task_has_one_reply_and_one_count_per_request() {
             "user|Wind the clock",
             "thinking|Find the key.",
             "assistant|Winding.\nGently.",
-            "user|Use the spare",
+            "answer|Use the spare",
             "assistant|It ticks."
         ]
     );
     assert_eq!(usage(&home, TASK)[0], "claude-sonnet-4-5|12|40|300|20");
     assert_eq!(usage(&home, TASK)[1..], ["NULL|5|6|0|0"; 4]);
-    assert_eq!(endings(&home, TASK), ["next_prompt", "completed"]);
+    assert_eq!(endings(&home, TASK), ["completed"]);
     assert_eq!(home.rows("SELECT count(*) FROM sessions"), ["4"], "the history alone makes no session");
 }
 

@@ -268,3 +268,29 @@ fn rewrites_grow_the_archive_linearly() {
         assert!(archived.parse::<usize>().unwrap() < 25 * size, "{archived} bytes for {size}");
     }
 }
+
+#[test]
+fn a_companion_that_is_emptied_or_cut_down_keeps_its_good_version() {
+    let home = Home::new();
+    Format::ClineTask.save(&home, &[message(0, "one")]);
+    let companion = home.join(Format::ClineTask.path()).with_file_name("api_conversation_history.json");
+    let good = r#"[{"role":"user","content":"only here"},{"role":"assistant","content":"ok"}]"#;
+    write(&companion, good);
+    home.sync();
+    let restored = |flags: &[&str]| {
+        let _ = fs::remove_dir_all(home.join("out"));
+        let files = home.json(&[&["restore", "s", "--to", "out"], flags].concat());
+        let read = |file: &Value| fs::read_to_string(file["path"].as_str().unwrap()).unwrap_or_default();
+        files["files"].as_array().unwrap().iter().map(read).collect::<Vec<_>>()
+    };
+    for emptied in ["[]", "{ }\n", "\0\0\0"] {
+        write(&companion, emptied);
+        home.sync();
+        assert!(restored(&[]).contains(&good.to_owned()), "{emptied:?}");
+        assert!(home.output(&["status"]).contains("it was emptied"));
+    }
+    write(&companion, r#"[{"role":"assistant","content":"ok"}]"#);
+    home.sync();
+    assert!(restored(&["--all-versions"]).contains(&good.to_owned()));
+    home.output(&["verify"]);
+}

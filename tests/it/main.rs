@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper that cannot go on fails its test")]
 
+mod answers;
 mod antigravity;
 mod background;
 mod bad_input;
@@ -41,6 +42,7 @@ mod qwen;
 mod random_faults;
 mod reading;
 mod reparse;
+mod repeated_ids;
 mod restore;
 mod roo;
 mod scale;

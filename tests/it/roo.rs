@@ -12,13 +12,13 @@ const MAIN: &str = "f0000001-0000-4000-8000-000000000000";
 const SUBTASK: &str = "f0000002-0000-4000-8000-000000000000";
 
 #[test]
-fn a_question_is_a_reply_and_its_answer_a_prompt() {
+fn a_question_is_a_reply_and_what_follows_an_answer() {
     let home = fixtures::synced("roo");
     assert_eq!(
         messages(&home, MAIN),
-        ["user|Patch the canoe\n[image/png, 6 bytes, 24fd18b0]", "assistant|Which colour?", "user|Green"]
+        ["user|Patch the canoe\n[image/png, 6 bytes, 24fd18b0]", "assistant|Which colour?", "answer|Green"]
     );
-    assert_eq!(endings(&home, MAIN), ["completed", "interrupted"]);
+    assert_eq!(endings(&home, MAIN), ["interrupted"]);
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub(super) struct Antigravity;
 
 static INFO: Info = Info {
     name: "antigravity",
-    parser_version: 1,
+    parser_version: 2,
     variables: &[],
     root_within_home: None,
     files_beside_root: &[],

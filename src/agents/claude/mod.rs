@@ -2,6 +2,7 @@
 
 mod line;
 mod prompt;
+mod response;
 mod tools;
 mod transcript;
 
@@ -18,7 +19,7 @@ pub(super) struct Claude;
 
 static INFO: Info = Info {
     name: "claude",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],
     root_within_home: Some("projects"),
     files_beside_root: &[],

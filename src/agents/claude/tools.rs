@@ -31,7 +31,7 @@ fn kind(name: &str) -> CallKind {
 pub(super) fn call(block: Block, at: Option<Timestamp>, response: Option<Key>) -> Call {
     let name = block.name.or_empty();
     let (id, input) = (block.id.text(), block.input.unwrap_or_default());
-    let key = id.map_or_else(|| Key::content(&["call", name, input.text()]), key);
+    let key = id.map_or_else(|| Key::content(&["call", name, input.text()]), |id| key(id).reusable(at));
     Call { response, ..new_call(key, at, id, name, kind(name), input) }
 }
 

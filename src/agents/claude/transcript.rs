@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::line::{Block, Body, Counts, Line, blocks};
+use super::response::CurrentResponse;
 use super::{prompt, tools};
 use crate::agents::common::{Content, Media, compaction_text, join};
 use crate::agents::{Output, Reader, Unreadable};
@@ -56,6 +57,7 @@ pub(super) struct Transcript {
     cut_short: bool,
     /// The latest summaries, each with the uuid of the line that it describes. That line may come later.
     summaries: Vec<(String, String)>,
+    response: CurrentResponse,
 }
 
 impl Reader for Transcript {
@@ -158,6 +160,7 @@ impl Transcript {
     }
 
     fn user<'a>(&mut self, line: &Line, content: Content<'a, Block<'a>>, out: &mut Output) {
+        self.response.note_user_line();
         let (mut texts, mut media) = (Vec::new(), Vec::new());
         for block in blocks(content) {
             match block.kind.or_empty() {
@@ -196,6 +199,9 @@ impl Transcript {
         let synthetic = body.model.text() == Some(SYNTHETIC);
         let model = body.model.text().filter(|_| !synthetic);
         let response = body.id.text().or(line.uuid.text());
+        let tokens = body.usage.as_ref().map(Counts::tokens).unwrap_or_default();
+        let began_at = self.response.add(response.unwrap_or_default(), at, tokens, body.stop_reason.is_some());
+        let response_key = |id| Key::global(&["usage", id]).reusable(began_at);
         let (mut position, mut has_reply_text, mut has_results) = (0, false, false);
         for block in blocks(body.content) {
             let kind = block.kind.or_empty();
@@ -222,12 +228,16 @@ impl Transcript {
                 tier: counts.tier(),
                 ..Usage::new(key, at, model.map(str::to_owned), counts.tokens())
             };
-            out.usage(Usage { partial: body.stop_reason.is_none(), ..usage(response_key(response), model, counts) });
+            out.usage(Usage {
+                at: began_at,
+                partial: body.stop_reason.is_none(),
+                ..usage(response_key(response), model, counts)
+            });
             // Only advisor iterations add tokens. The others are a breakdown of the counts above.
             let advice = counts.iterations.items().filter(|it| it.kind.or_empty() == "advisor_message");
             for (position, counts) in advice.enumerate() {
                 out.usage(usage(
-                    Key::global(&["advice", response, &position.to_string()]),
+                    Key::global(&["advice", response, &position.to_string()]).reusable(began_at),
                     counts.model.text(),
                     counts,
                 ));
@@ -264,10 +274,6 @@ fn title(line: &Line) -> Option<Fact> {
         // it names.
         Some(Fact::TitleIfHeld(prose_key(line.leaf_uuid.text()?, 0), line.summary.owned()?))
     }
-}
-
-fn response_key(id: &str) -> Key {
-    Key::global(&["usage", id])
 }
 
 /// `position` is the index of the text among those of the line.

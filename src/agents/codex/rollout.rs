@@ -85,7 +85,7 @@ impl Reader for Rollout {
             "token_usage_record" => {
                 if !self.is_copying()
                     && let (Some(response), Some(counts)) = (payload.response_id.text(), *payload.usage)
-                    && let Some(tokens_used) = self.meter.record(response, counts)
+                    && let Some(tokens_used) = self.meter.record(response, counts, at)
                 {
                     out.usage(self.usage(tokens_used, at));
                 }
@@ -168,7 +168,7 @@ impl Rollout {
         if let Some(tool) = kind.strip_suffix("_call") {
             self.meter.note_output(self.is_copying());
             let call = tools::call(tool, item, at);
-            let first = call.call_id.as_deref().map(|id| Key::local(&["response", id]));
+            let first = call.call_id.as_deref().map(|id| Key::local(&["response", id]).reusable(at.0));
             self.response = self.response.or(first);
             out.call(Call { response: self.response, inherited: self.is_copying(), ..call });
             return Ok(());

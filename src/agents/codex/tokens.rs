@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::agents::common::{Lenient, Time};
-use crate::model::{Key, Tokens};
+use crate::model::{Digest, Key, Tokens};
 
 #[derive(Clone, Copy, Deserialize)]
 pub(super) struct Info {
@@ -22,6 +22,9 @@ pub(super) struct Counts {
 }
 
 type Fingerprint = [u64; 3];
+
+/// How many running totals are remembered. A stale one is rarely more than a few events old.
+const RECENT_TOTALS: usize = 64;
 
 impl Counts {
     fn fingerprint(self) -> Fingerprint {
@@ -43,7 +46,8 @@ impl Counts {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Meter {
-    previous_total: Option<Fingerprint>,
+    /// Short hashes of the latest running totals. Codex may repeat one late, or out of order.
+    recent_totals: Vec<u32>,
     /// The last event that counted, which the file's first usage record may repeat.
     counted: Option<Fingerprint>,
     has_records: bool,
@@ -60,13 +64,15 @@ impl Meter {
     /// The usage that a `token_count` event adds, if any.
     pub fn event(&mut self, info: Info, at: Time, inherited: bool) -> Option<(Key, Tokens)> {
         let total = info.total_token_usage.or(*info.last_token_usage)?.fingerprint();
-        let previous = self.previous_total.replace(total);
+        let hash = total.iter().fold(Digest::default(), |digest, count| digest.and(count.to_le_bytes())).0 as u32;
+        let (is_first, is_known) = (self.recent_totals.is_empty(), self.recent_totals.contains(&hash));
+        if !is_known && !self.has_records {
+            self.recent_totals.drain(..self.recent_totals.len().saturating_sub(RECENT_TOTALS - 1));
+            self.recent_totals.push(hash);
+        }
         let last = (*info.last_token_usage)?;
-        let repeated = match previous {
-            Some(previous) => previous == total,
-            // A file that continues another starts by repeating that file's last event.
-            None => total > last.fingerprint() && !self.has_output,
-        };
+        // A file that continues another starts by repeating that file's last event.
+        let repeated = is_known || is_first && total > last.fingerprint() && !self.has_output;
         if repeated || inherited || self.has_records || last.fingerprint() == [0; 3] {
             return None;
         }
@@ -77,9 +83,9 @@ impl Meter {
 
     /// The usage that a `token_usage_record` adds, if any. After the first record, events are
     /// duplicates and are ignored.
-    pub fn record(&mut self, response: &str, counts: Counts) -> Option<(Key, Tokens)> {
+    pub fn record(&mut self, response: &str, counts: Counts, at: Time) -> Option<(Key, Tokens)> {
         self.has_records = true;
         (self.counted.take() != Some(counts.fingerprint()))
-            .then(|| (Key::global(&["usage", response]), counts.tokens()))
+            .then(|| (Key::global(&["usage", response]).reusable(at.0), counts.tokens()))
     }
 }

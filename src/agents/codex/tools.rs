@@ -42,7 +42,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
         None => item.input.or(item.action).or(item.revised_prompt).unwrap_or_default(),
     };
     let by_content = || Key::content(&["call", &at.key_part(), &name, input.text()]);
-    let key = item.call_id.text().map_or_else(by_content, key);
+    let key = item.call_id.text().map_or_else(by_content, |id| key(id).reusable(at.0));
     // The API runs these itself, and no output follows.
     let is_finished = item.call_id.text().is_none() || matches!(tool, "web_search" | "image_generation");
     let result = is_finished.then(|| {

@@ -49,7 +49,7 @@ pub(crate) struct OpenCalls(Recent<(Digest, Key)>);
 impl OpenCalls {
     pub fn open(&mut self, call: &Call) {
         let id = Digest::of(call.call_id.as_ref().unwrap_or(&call.name));
-        self.0.retain(|&(open, _)| call.call_id.is_none() || open != id);
+        self.0.retain(|&(open, key)| call.call_id.is_none() || open != id || key == call.key);
         self.0.push((id, call.key));
     }
 

@@ -66,7 +66,7 @@ impl Reader for LogReader {
             }
             "tool.execution_start" if !data.is_user_requested.is_true() => {
                 let id = data.tool_call_id.text();
-                out.call(call(&item, id, data.tool_name.or_empty(), data.arguments));
+                out.call(Call { response: None, ..call(&item, id, data.tool_name.or_empty(), data.arguments) });
             }
             "tool.execution_complete" if data.is_user_requested.is_true() => {
                 item.emit_message(Role::System, data.output().unwrap_or_default(), out);
@@ -186,7 +186,7 @@ fn call_key(id: &str) -> Key {
 
 fn call(item: &Item, id: Option<&str>, name: &str, arguments: Option<Json>) -> Call {
     let call = item.call(id, name, kind(name, arguments.as_ref()), arguments);
-    Call { key: id.map_or(call.key, call_key), ..call }
+    Call { key: id.map_or(call.key, |id| call_key(id).reusable(item.at)), ..call }
 }
 
 fn kind(tool: &str, arguments: Option<&Json>) -> CallKind {

@@ -19,7 +19,7 @@ pub(super) struct Copilot;
 
 static INFO: Info = Info {
     name: "copilot",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["COPILOT_HOME"],
     root_within_home: Some("session-state"),
     files_beside_root: &[requests::FILE_NAME, requests::EXTENSION],

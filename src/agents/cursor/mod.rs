@@ -15,7 +15,7 @@ pub(super) struct Cursor;
 
 static INFO: Info = Info {
     name: "cursor",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["CURSOR_CONFIG_DIR"],
     root_within_home: Some("projects"),
     files_beside_root: &[],

@@ -18,7 +18,7 @@ pub(super) struct Gemini;
 
 static INFO: Info = Info {
     name: "gemini",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["GEMINI_CLI_HOME"],
     root_within_home: Some("tmp"),
     files_beside_root: &[PROJECTS],

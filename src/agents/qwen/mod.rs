@@ -16,7 +16,7 @@ pub(super) struct Qwen;
 
 static INFO: Info = Info {
     name: "qwen",
-    parser_version: 1,
+    parser_version: 2,
     variables: &["QWEN_RUNTIME_DIR", "QWEN_HOME"],
     root_within_home: Some("projects"),
     files_beside_root: &[],

@@ -103,7 +103,9 @@ impl Task<'_> {
                 out.call(call::call(&response, item.key, entry, &following));
                 has_called = true;
             } else if entry.kind() == "user_feedback" {
-                item.emit_message(Role::User, entry.text_and_images(), out);
+                let prompted_by = entries[..index].iter().rfind(|entry| entry.kind() != "checkpoint_created");
+                let is_answer = prompted_by.is_some_and(|entry| entry.kind() == "followup" || call::is_call(entry));
+                item.emit_message(if is_answer { Role::Answer } else { Role::User }, entry.text_and_images(), out);
             } else if let Some(summary) = entry.compaction() {
                 item.emit_message(Role::System, compaction_text(summary), out);
             } else if !has_called && call::failure(entry).is_some() {

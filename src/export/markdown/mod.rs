@@ -78,6 +78,7 @@ impl<'a> Document<'a> {
                 return writeln!(self.out, "\n{}", reply(text));
             }
             Role::User => ("User", quotation(text)),
+            Role::Answer => ("User's answer", quotation(text)),
             Role::Task => ("Task", quotation(text)),
             Role::Command => ("Command", code_block(text, "")),
         };

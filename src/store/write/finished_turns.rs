@@ -131,7 +131,7 @@ impl Writer<'_> {
             if turn != number {
                 break;
             }
-            if role != Some(Role::System) {
+            if super::turns::continues_turn(role) {
                 content.digest = content.digest.and_digest(digest);
                 (content.inherited, content.last_key) = (inherited, Some(key));
             }

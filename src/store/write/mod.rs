@@ -8,6 +8,7 @@ mod metadata;
 mod order;
 mod ownership;
 mod retraction;
+mod reuse;
 mod session;
 mod steps;
 mod turns;

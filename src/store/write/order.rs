@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use rusqlite::params;
 
 use super::document::Entry;
-use super::session::SessionWriter;
+use super::session::{Pass, SessionWriter};
 use super::steps::{Withdrawal, kind_of};
-use super::turns::{CurrentTurn, opens_turn};
+use super::turns::{CurrentTurn, continues_turn, opens_turn};
 use crate::model::{Ending, Role};
 use crate::store::columns::{StepId, millis};
 use crate::store::rows::StepRow;
@@ -36,7 +36,8 @@ impl SessionWriter<'_, '_> {
 
         self.bounds.last_position += 1;
         self.bounds.last_original = Some(self.origin.original);
-        self.at_end = true;
+        // A step that only a better parser finds may lie anywhere in its file.
+        self.at_end |= self.origin.pass != Pass::Reparse || self.origin.whole || self.bounds.last_position == 1;
         let number = self.turn.map(|turn| turn.number);
         let opens = opens_turn(step.role, self.turn.map(|turn| turn.opener));
         (self.bounds.last_position, if opens { Some(number.unwrap_or(0) + 1) } else { number })
@@ -119,7 +120,7 @@ impl SessionWriter<'_, '_> {
                 (Entry::Ending(_), None) => {}
                 (Entry::Step(id), current) => match (opener_of.get(id), current) {
                     (Some((opener, role)), Some((turn, ending))) if turn == opener => {
-                        *ending = ending.filter(|_| *role == Some(Role::System));
+                        *ending = ending.filter(|_| !continues_turn(*role));
                     }
                     (found, _) => endings.extend(found.map(|&(opener, _)| (opener, None))),
                 },

@@ -77,15 +77,18 @@ impl StoredStep {
 
 impl SessionWriter<'_, '_> {
     pub fn write_step(&mut self, mut step: StepRow) -> rusqlite::Result<()> {
-        let key = self.next_key(step.key)?;
+        let key = match &step.call {
+            Some(call) if step.key.millis().is_some() => self.call_key(step.key, call.call_id.as_deref())?,
+            _ => self.next_key(step.key)?,
+        };
         let Some(existing) = self.db.first(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)? else {
             return self.insert_step(key, step);
         };
-        self.yielded.iter_mut().for_each(|yielded| yielded.steps.extend([existing.id]));
+        let is_first_of_pass = self.yielded.as_mut().is_some_and(|yielded| yielded.steps.insert(existing.id));
         let (role, result) = (step.role, step.result.take());
         let inherited = step.inherited;
         let mut changed = match &existing.placement {
-            Some(placement) => self.revise_step(&existing, placement, step)?,
+            Some(placement) => self.revise_step(&existing, placement, step, is_first_of_pass)?,
             None => self.complete_call(existing.id, step).map(|()| true)?,
         };
         if let Some(result) = &result {
@@ -100,7 +103,7 @@ impl SessionWriter<'_, '_> {
     }
 
     pub fn write_result(&mut self, key: Key, result: ResultRow) -> rusqlite::Result<()> {
-        let key = self.key(key);
+        let key = self.call_key(key, None)?;
         self.db.change("INSERT OR IGNORE INTO steps (session, key) VALUES (?, ?)", params![self.id, key])?;
         let existing = self.db.one(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)?;
         if self.set_result(&existing, &result)? && existing.placement.is_some() {
@@ -143,7 +146,7 @@ impl SessionWriter<'_, '_> {
                 result.and_then(|result| millis(result.at)),
                 result.and_then(|result| result.bytes),
                 result.map(|result| result.digest),
-                call.and_then(|call| call.response).map(|response| self.key(response)),
+                call.and_then(|call| call.response).map(|response| self.key(response.reused())),
                 step.model,
                 call.map(|call| &call.call_id),
                 call.map(|call| &call.name),
@@ -159,7 +162,7 @@ impl SessionWriter<'_, '_> {
         }
         self.writer.journal(kind_of(step.role), self.id, id.0)?;
         self.count(kind_of(step.role));
-        if position == 1 && matches!(step.key, Key::Global(_)) {
+        if position == 1 && matches!(step.key.plain(), Key::Global(_)) {
             self.set_first_record(key.0.and_digest(step.digest))?;
         }
         self.check_shared(key)?;
@@ -182,7 +185,13 @@ impl SessionWriter<'_, '_> {
         Ok(())
     }
 
-    fn revise_step(&mut self, existing: &StoredStep, placement: &Placement, step: StepRow) -> rusqlite::Result<bool> {
+    fn revise_step(
+        &mut self,
+        existing: &StoredStep,
+        placement: &Placement,
+        step: StepRow,
+        is_first_of_pass: bool,
+    ) -> rusqlite::Result<bool> {
         let is_last = placement.position == self.bounds.last_position;
         self.at_end |= is_last;
         let written = step.revised_start.unwrap_or(step.start);
@@ -201,7 +210,9 @@ impl SessionWriter<'_, '_> {
             self.db.change("UPDATE steps SET withdrawn = 0 WHERE id = ?", [existing.id])?;
             self.turn_changed(placement.turn)?;
         }
-        let start = if is_same_file { placement.start.min(step.start) } else { step.start };
+        // A reparse may find that the row's first line was another record.
+        let start = if is_same_file && !is_first_of_pass { placement.start.min(step.start) } else { step.start };
+        self.bounds.disordered |= is_same_file && start > placement.start;
         let revised_start = Some(written).filter(|&written| written != start);
         if (self.origin.original, start, revised_start)
             != (placement.original, placement.start, placement.revised_start)
@@ -243,7 +254,7 @@ impl SessionWriter<'_, '_> {
                 call.map(|call| call.kind),
                 millis(step.at),
                 step.digest,
-                call.and_then(|call| call.response).map(|response| self.key(response)),
+                call.and_then(|call| call.response).map(|response| self.key(response.reused())),
                 step.model,
                 call.map(|call| &call.call_id),
                 call.map(|call| &call.name),

@@ -43,6 +43,12 @@ pub(super) fn opens_turn(role: Option<Role>, last_opener: Option<Role>) -> bool 
     }
 }
 
+/// Whether a step reopens a finished turn and changes its event. System text also appears between turns, and an
+/// answer only repeats part of a result.
+pub(super) fn continues_turn(role: Option<Role>) -> bool {
+    !matches!(role, Some(Role::System | Role::Answer))
+}
+
 impl SessionWriter<'_, '_> {
     /// Opens or reopens a turn for a step that was just appended.
     pub fn add_to_turn(&mut self, id: StepId, role: Option<Role>) -> rusqlite::Result<()> {
@@ -52,8 +58,7 @@ impl SessionWriter<'_, '_> {
             self.db.change("INSERT INTO turns (id, session, number) VALUES (?, ?, ?)", params![id, self.id, number])?;
             self.turn = Some(CurrentTurn { id, number, opener, open: true, idle: false });
             self.prompts_changed = true;
-        } else if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.open && role != Some(Role::System)) {
-            // System text does not reopen a turn, because it also appears between turns.
+        } else if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.open && self.at_end && continues_turn(role)) {
             self.db.change("UPDATE turns SET ending = NULL WHERE id = ?", [turn.id])?;
             turn.open = true;
         }

@@ -1,6 +1,6 @@
 //! Upserts the token counts of model responses.
 
-use rusqlite::params;
+use rusqlite::{Row, params};
 
 use super::EventRef;
 use super::session::{Pass, SessionWriter};
@@ -13,7 +13,7 @@ struct StoredResponse {
     id: i64,
     session: SessionId,
     at: Option<i64>,
-    output: Option<u32>,
+    tokens: Tokens,
     partial: bool,
     digest: Digest,
     event_ref: EventRef,
@@ -23,27 +23,39 @@ struct StoredResponse {
     cost_usd: Option<f64>,
 }
 
+impl StoredResponse {
+    const QUERY: &str =
+        "SELECT id, session, at, partial, digest, event, revision, original, start, withdrawn, cost_usd,
+                         input, output, cache_read, cache_write FROM responses WHERE key = ?";
+
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let (
+            id,
+            session,
+            at,
+            partial,
+            digest,
+            event,
+            revision,
+            original,
+            start,
+            withdrawn,
+            cost_usd,
+            input,
+            output,
+            cache_read,
+            cache_write,
+        ) = row.try_into()?;
+        let (tokens, event_ref) =
+            (Tokens { input, output, cache_read, cache_write, cache_write_1h: None }, EventRef { event, revision });
+        Ok(Self { id, session, at, tokens, partial, digest, event_ref, original, start, withdrawn, cost_usd })
+    }
+}
+
 impl SessionWriter<'_, '_> {
     pub fn write_usage(&mut self, UsageRow { start, usage }: UsageRow) -> rusqlite::Result<()> {
-        let key = self.next_key(usage.key)?;
-        let sql = "SELECT id, session, at, output, partial, digest, event, revision, original, start, withdrawn, cost_usd FROM responses WHERE key = ?";
-        let copies = self.db.all(sql, [key], |row| {
-            let (id, session, at, output, partial, digest, event, revision, original, start, withdrawn, cost_usd) =
-                row.try_into()?;
-            Ok(StoredResponse {
-                id,
-                session,
-                at,
-                output,
-                partial,
-                digest,
-                event_ref: EventRef { event, revision },
-                original,
-                start,
-                withdrawn,
-                cost_usd,
-            })
-        })?;
+        let key = self.response_key(&usage)?;
+        let copies = self.db.all(StoredResponse::QUERY, [key], StoredResponse::from_row)?;
         let changed = match copies.iter().find(|existing| existing.session == self.id) {
             Some(existing) => self.revise_usage(existing, start, usage)?,
             None => self.insert_usage(key, start, &usage).map(|()| true)?,
@@ -80,8 +92,14 @@ impl SessionWriter<'_, '_> {
         let is_rewrite = self.origin.pass == Pass::Rewrite;
         let (rank, line) = (ours.rank.cmp(&theirs.rank), (ours.version, start).cmp(&(theirs.version, existing.start)));
         let has_less_output =
-            (!is_same_line || is_rewrite) && usage.tokens.output.cmp(&existing.output).then(line).is_lt();
-        let loses = !existing.withdrawn && (rank.is_lt() || rank.is_eq() && has_less_output);
+            (!is_same_line || is_rewrite) && usage.tokens.output.cmp(&existing.tokens.output).then(line).is_lt();
+        // An earlier parser may have given this row the counts of a later response with the same id.
+        let was_misread = self.origin.pass == Pass::Reparse
+            && original == existing.original
+            && usage.tokens.has_input()
+            && !usage.tokens.has_same_input(existing.tokens)
+            && self.yielded.as_ref().is_some_and(|yielded| !yielded.responses.contains(&existing.id));
+        let loses = !existing.withdrawn && !was_misread && (rank.is_lt() || rank.is_eq() && has_less_output);
         if let Some(yielded) = self.yielded.as_mut().filter(|_| !(loses && is_rewrite)) {
             yielded.responses.insert(existing.id);
         }

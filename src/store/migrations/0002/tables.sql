@@ -30,3 +30,6 @@ UPDATE originals SET version_at = dated.at, version_hash = head, newest_parser =
 ALTER TABLE responses ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
 -- The cost that the agent itself recorded.
 ALTER TABLE responses ADD COLUMN cost_usd REAL;
+
+-- Finds another session's call with an id such as `call_0`. Providers' usual ids are longer, and cost nothing here.
+CREATE INDEX steps_by_short_id ON steps (key) WHERE length(call_id) < 16;

@@ -121,6 +121,7 @@ impl<'a> Renderer<'a> {
     fn message(&self, message: &Message, whole: bool, out: &mut Out) -> io::Result<()> {
         let (mark, style) = match message.role {
             Role::User | Role::Task => ('›', PERSON),
+            Role::Answer => ('↳', PERSON),
             Role::Command => ('$', PERSON),
             Role::Assistant => ('•', PLAIN),
             Role::Thinking | Role::System => ('·', DIM),
