@@ -26,6 +26,7 @@ pub(crate) struct Rows {
     pub(super) last_at: Option<Timestamp>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most items are steps")]
 pub(super) enum Item {
     Step(StepRow),
     Result(Key, ResultRow),
