@@ -55,7 +55,7 @@ impl App {
         commits: CommitWaiter,
         mut on_update: impl FnMut(MonitorUpdate) -> io::Result<()>,
     ) -> Result<MonitorSummary> {
-        let (store, settings) = (self.open()?, &self.config.settings);
+        let (store, settings) = (self.open_for_writing()?, &self.config.settings);
         let mut limits = settings.monitor.limits();
         limits.interval = options.interval.unwrap_or(limits.interval);
         let session = store.find_session(id)?;

@@ -19,6 +19,8 @@ pub(crate) struct Options {
     pub settings_file: Option<PathBuf>,
     pub roots: Vec<NamedRoot>,
     pub no_sync: bool,
+    /// Makes the callback that receives the share of an upgrade that is done. That is dropped at the upgrade's end.
+    pub upgrade_progress: fn() -> Box<dyn FnMut(f64)>,
 }
 
 /// A folder to read instead of an agent's usual ones.

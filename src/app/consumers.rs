@@ -22,7 +22,7 @@ impl App {
 
     /// Marks the sessions that `file` lists as seen by a consumer, which is created if it is new.
     pub fn import_consumer(&self, ConsumerName(name): &ConsumerName, file: &Path) -> Result<ImportedMarks> {
-        let store = self.open()?;
+        let store = self.open_for_writing()?;
         let marks = File::open(file).map_err(anyhow::Error::from).and_then(feed::read_cursor_file);
         let marks = marks.with_context(|| format!("{}: cannot import", file.display()))?;
         let _lock = feed::lock(&store, name)?;
@@ -43,7 +43,7 @@ impl App {
 
     /// Moves a consumer's cursor, and returns it. Without `after`, the consumer also loses its imported marks.
     pub fn reset_consumer(&self, ConsumerName(name): &ConsumerName, after: Option<Start>) -> Result<i64> {
-        let store = &self.open()?;
+        let store = &self.open_for_writing()?;
         let _lock = feed::lock(store, name)?;
         let cursor = after.map_or(Ok(0), |start| start.seq(store))?;
         let mut consumer = Consumer { cursor, failure: None, ..existing(store, name)? };
@@ -58,7 +58,7 @@ impl App {
     }
 
     pub fn remove_consumer(&self, ConsumerName(name): &ConsumerName) -> Result<()> {
-        let store = self.open()?;
+        let store = self.open_for_writing()?;
         let _lock = feed::lock(&store, name)?;
         existing(&store, name)?;
         Ok(store.write_with_retry(|writer| writer.remove_consumer(name))?)

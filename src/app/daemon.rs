@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{App, ExcludeGlob, Milliseconds, Seconds, Warning};
 use crate::daemon::background::{self, Started};
 use crate::daemon::{self, Host, Setup, State};
+use crate::store::Store;
 use crate::sync::Report;
 use crate::sys::sidecar::beside;
 
@@ -66,12 +67,19 @@ impl App {
     pub fn run_daemon(&self, options: &WatchOptions, host: &impl DaemonHost) -> Result<DaemonRun> {
         let setup = self.daemon_setup(options)?;
         host.warn(&self.config.check_roots(&setup.config.sources.roots), false);
+        let mut progress = (self.config.options.upgrade_progress)();
+        Store::create(&self.config.database)?.upgrade(&mut move |done| {
+            daemon::extend_start_timeout();
+            progress(done);
+        })?;
         let state = daemon::run(&self.config.database, setup, &Reloader { app: self, options, host })?;
         Ok(DaemonRun { duration: Timestamp::now().duration_since(state.started_at), report: state.report })
     }
 
     /// Starts this program again with `arguments`, and returns once that process is watching or has ended.
     pub fn start_daemon(&self, arguments: Vec<OsString>) -> Result<DaemonStart> {
+        // The upgrade runs here, where its progress can be shown.
+        self.create_for_writing()?;
         let pid = match background::start(self.config.invocation(arguments)?)? {
             Started::Watching { pid } => pid,
             Started::Failed(status) => return Ok(DaemonStart::Failed(status)),

@@ -32,6 +32,7 @@ impl ErrorKind {
         match error.downcast_ref::<store::Error>() {
             Some(error) if error.is_not_found() => Self::NotFound,
             Some(error) if error.is_ambiguous() => Self::Ambiguous,
+            Some(error) if error.is_older_daemon() => Self::AlreadyRunning,
             Some(error) if error.is_busy() => Self::Busy,
             Some(error) if error.is_damage() => Self::Damaged,
             _ => Self::Other,

@@ -28,14 +28,15 @@ pub(crate) struct FeedOptions {
 impl App {
     /// Fails at once if another process runs this consumer.
     pub fn lock_consumer(&self, ConsumerName(name): ConsumerName) -> Result<LockedConsumer> {
-        let store = self.open()?;
+        let store = self.open_for_writing()?;
         let lock = feed::lock(&store, &name)?;
         Ok(LockedConsumer { has_cursor: store.consumer(&name)?.is_some(), name, _lock: lock })
     }
 
     pub fn feed(&self, options: FeedOptions, sink: &mut impl Sink, mut commits: CommitWaiter) -> Result<()> {
         let FeedOptions { kinds, filter, consumer, after, follow } = options;
-        let (store, limit) = (self.open()?, filter.limit);
+        let store = if consumer.is_some() { self.open_for_writing() } else { self.open() };
+        let (store, limit) = (store?, filter.limit);
         let (selection, after) = (Selection::new(kinds, filter), after.map_or(Ok(0), |start| start.seq(&store))?);
         let reader = match &consumer {
             None => Reader::unnamed(&store, selection, after),

@@ -53,7 +53,7 @@ impl App {
 
     /// An empty plan still finishes the wipe of an earlier `forget`.
     pub fn forget(&self, plan: ForgetPlan) -> Result<Forgotten> {
-        let (store, ids) = (self.open()?, ids(&plan.sessions));
+        let (store, ids) = (self.open_for_writing()?, ids(&plan.sessions));
         let size = store.size();
         let forgotten = if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
         let wiped = store.wipe();
@@ -65,7 +65,7 @@ impl App {
 
     /// Lets a forgotten session be stored again, and looks for its transcript.
     pub fn unforget(&self, id: &str, progress: Progress) -> Result<Unforgotten> {
-        let store = self.open()?;
+        let store = self.open_for_writing()?;
         let session_id = store.unforget(id, Timestamp::now())?;
         if self.config.may_sync() {
             sync_once(&store, self.config.sources(&[])?, progress)?;

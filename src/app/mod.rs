@@ -98,10 +98,32 @@ impl App {
         Self { config: Arc::new(config), background_sync: Arc::default() }
     }
 
-    /// Opens the archive without syncing. The usual archive is created, but one that was named must exist.
+    /// Opens the archive to read it as it is. The usual archive is empty if it is absent, but one that was named
+    /// must exist.
     fn open(&self) -> Result<Store> {
-        let database = &self.config.database;
-        Ok(if self.config.options.database.is_some() { Store::open(database) } else { Store::create(database) }?)
+        Ok(match Store::read(&self.config.database) {
+            Err(error) if error.is_absent() && !self.is_named() => Store::empty(&self.config.database),
+            opened => opened,
+        }?)
+    }
+
+    /// Opens the archive and upgrades it. The usual archive is created, but one that was named must exist.
+    fn open_for_writing(&self) -> Result<Store> {
+        if self.is_named() { self.upgraded(Store::open(&self.config.database)?) } else { self.create_for_writing() }
+    }
+
+    /// Opens the archive and upgrades it, or else creates it.
+    fn create_for_writing(&self) -> Result<Store> {
+        self.upgraded(Store::create(&self.config.database)?)
+    }
+
+    fn upgraded(&self, store: Store) -> Result<Store> {
+        store.upgrade(&mut (self.config.options.upgrade_progress)())?;
+        Ok(store)
+    }
+
+    fn is_named(&self) -> bool {
+        self.config.options.database.is_some()
     }
 
     fn has_daemon(&self) -> bool {

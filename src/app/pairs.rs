@@ -34,7 +34,9 @@ pub(crate) trait PairSink {
 impl App {
     pub fn pairs(&self, options: PairOptions, sink: &mut impl PairSink, commits: CommitWaiter) -> Result<()> {
         let PairOptions { filter, format, min_quality, explain, secrets, file, follow_interval } = options;
-        let (store, limit) = (&self.open()?, filter.limit.unwrap_or(usize::MAX));
+        // The archive records which pairs each file has.
+        let store = if file.is_some() { self.open_for_writing() } else { self.open() };
+        let (store, limit) = (&store?, filter.limit.unwrap_or(usize::MAX));
         let selection = Selection::new(vec![EventKind::Turn], filter);
         let writer = PairWriter { store, selection, format, min_quality, explain, secrets, limit, processed_seq: 0 };
         let rounds = Rounds { writer, commits, follow_interval };

@@ -45,7 +45,8 @@ impl App {
     /// Writes the service file and starts the service. Returns `None` if it started on another archive.
     pub fn install_service(&self, manager: Manager, arguments: Vec<OsString>) -> Result<Option<ServiceDaemon>> {
         let contents = self.render_service(manager, arguments)?;
-        let state = manager.install(&self.service_file(manager), &contents, &self.config.database)?;
+        let upgrade = || self.create_for_writing().map(drop);
+        let state = manager.install(&self.service_file(manager), &contents, &self.config.database, upgrade)?;
         Ok(state.map(|state| ServiceDaemon { pid: state.pid, roots: state.roots_present() }))
     }
 

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{App, View, Warning, WatchOptions};
 use crate::daemon;
 use crate::model::secrets::Secrets;
-use crate::store::{CommitNotifier, CommitWaiter, Store, commit_channel};
+use crate::store::{CommitNotifier, CommitWaiter, commit_channel};
 use crate::sync::{Report, Synced, sync_once};
 
 /// How often a subscriber checks for commits by other processes.
@@ -36,7 +36,7 @@ pub(crate) struct SyncSummary {
 impl App {
     /// Reads what is new, whether or not a daemon runs. `full` also reads every file and original again.
     pub fn sync(&self, full: bool, progress: Progress) -> Result<SyncSummary> {
-        let (began, store) = (Timestamp::now(), Store::create(&self.config.database)?);
+        let (began, store) = (Timestamp::now(), self.create_for_writing()?);
         if full {
             store.write_with_retry(|writer| writer.mark_all_stale())?;
         }
@@ -53,17 +53,19 @@ impl App {
     ///
     /// A failed sync is only a warning: what is stored can still be read, which matters most on a full disk.
     pub fn read(&self, refresh: Refresh, secrets: Secrets) -> Result<View> {
-        let (store, mut warnings) = (self.open()?, Vec::new());
+        let mut warnings = Vec::new();
         if self.config.may_sync() {
+            self.create_unless_named()?;
             warnings.extend(match refresh {
-                Refresh::Wait(progress) => self.sync_unless_daemon(&store, progress),
+                Refresh::Wait(progress) => self.sync_unless_daemon(progress),
                 Refresh::WaitAtMost(limit) => {
                     self.background_sync.get_or_init(|| BackgroundSync::start(self)).request(limit)
                 }
             });
-            if store.is_empty()? {
-                warnings.extend(self.config.check_roots(&self.config.roots()));
-            }
+        }
+        let store = self.open()?;
+        if self.config.may_sync() && store.is_empty()? {
+            warnings.extend(self.config.check_roots(&self.config.roots()));
         }
         Ok(View::new(store, self.config.clone(), secrets, warnings))
     }
@@ -72,6 +74,8 @@ impl App {
     ///
     /// From now on this process watches and syncs whenever no daemon does.
     pub fn subscribe(&self) -> Result<(CommitNotifier, CommitWaiter)> {
+        // Commits can be seen only in a file.
+        self.create_unless_named()?;
         if self.config.may_sync() {
             let config = self.config.watch_config(&WatchOptions::default())?;
             daemon::watch_once_daemon_is_gone(self.config.database.clone(), config);
@@ -80,11 +84,21 @@ impl App {
         Ok((notifier, commits.polling(POLL)))
     }
 
-    fn sync_unless_daemon(&self, store: &Store, progress: Progress) -> Option<Warning> {
+    fn create_unless_named(&self) -> Result<()> {
+        if self.is_named() || self.config.database.exists() { Ok(()) } else { self.create_archive() }
+    }
+
+    fn sync_unless_daemon(&self, progress: Progress) -> Option<Warning> {
         if self.has_daemon() {
             return None;
         }
-        match self.config.sources(&[]).and_then(|sources| Ok(sync_once(store, sources, progress)?)) {
+        let sync = || {
+            let store = self.open_for_writing()?;
+            let synced = sync_once(&store, self.config.sources(&[])?, progress)?;
+            store.release_memory()?;
+            anyhow::Ok(synced)
+        };
+        match sync() {
             Ok(synced) => (synced.report.damaged_lines > 0).then_some(Warning::DamagedLines),
             Err(error) => Some(Warning::NotSynced(format!("{error:#}"))),
         }
@@ -105,7 +119,7 @@ impl BackgroundSync {
         std::thread::spawn(move || {
             for first in &incoming {
                 let waiting: Vec<_> = incoming.try_iter().chain([first]).collect();
-                let warning = Self::sync(&app).unwrap_or_else(|error| Some(Warning::NotSynced(format!("{error:#}"))));
+                let warning = app.sync_unless_daemon(&mut |_| {});
                 if let Some(warning @ Warning::NotSynced(_)) = &warning {
                     tracing::warn!("{warning}");
                 }
@@ -113,13 +127,6 @@ impl BackgroundSync {
             }
         });
         Self { requests }
-    }
-
-    fn sync(app: &App) -> Result<Option<Warning>> {
-        let store = app.open()?;
-        let warning = app.sync_unless_daemon(&store, &mut |_| {});
-        store.release_memory()?;
-        Ok(warning)
     }
 
     fn request(&self, limit: Duration) -> Option<Warning> {

@@ -50,6 +50,8 @@ pub struct Synced {
 
 impl Archive {
     /// Opens the archive at `path`, or makes one there that only its owner can read.
+    ///
+    /// An archive of an older format is read as it is, until [`sync`](Self::sync) upgrades it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Ok(Self { store: Store::create(path.as_ref())? })
     }
@@ -59,6 +61,7 @@ impl Archive {
     /// A line or file that cannot be read is not an error: it is counted, and noted for `wakelog status`.
     /// Projects that the last sync kept out stay out.
     pub fn sync(&self, roots: &Roots) -> Result<Synced, Error> {
+        self.store.upgrade(&mut |_| {})?;
         let sources = Sources {
             roots: roots.to_vec(),
             exclusions: Default::default(),

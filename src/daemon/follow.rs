@@ -25,6 +25,7 @@ pub(crate) fn watch_once_daemon_is_gone(archive: PathBuf, config: Config) {
 
 fn watch(archive: &Path, config: Config) -> anyhow::Result<()> {
     let store = Store::open(archive)?;
+    store.upgrade(&mut |_| {})?;
     let mut live = Live::start(&store, config)?;
     loop {
         if let LoopEvent::Failed(error) = live.next(&crossbeam_channel::never::<()>(), None)? {

@@ -18,4 +18,5 @@ pub(crate) use live::Config;
 pub(crate) use remote::{request_rescan, stop};
 pub(crate) use run::{Host, Setup, run};
 pub(crate) use state::State;
+pub(crate) use supervisor::extend_start_timeout;
 pub(crate) use tasks::BackgroundTask;

@@ -10,6 +10,11 @@ pub(super) fn notify(states: &[NotifyState]) {
     }
 }
 
+/// Gives the daemon another ten minutes to start, so that systemd does not kill a long upgrade again and again.
+pub(crate) fn extend_start_timeout() {
+    notify(&[NotifyState::ExtendTimeoutUsec(600_000_000)]);
+}
+
 /// systemd's watchdog, which restarts the daemon if the pings stop.
 pub(super) struct Watchdog {
     interval: Duration,

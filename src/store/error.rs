@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
 
+use crate::model::text::bytes;
+
 /// A failure to open, read or write an archive. Its message names the path, the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
@@ -27,6 +29,15 @@ pub(super) enum Cause {
     Foreign,
     #[error("this archive has format {found} and this wakelog knows formats up to {known}; upgrade wakelog")]
     Newer { found: usize, known: usize },
+    #[error(
+        "an older wakelog is watching this archive as process {pid}, so it cannot be upgraded to format {format}; \
+         run `wakelog service install` if that is a service, else `wakelog stop`"
+    )]
+    OlderDaemon { pid: i32, format: usize },
+    #[error("upgrading this archive needs {} of free space on its disk; free {} more", bytes(*.needed), bytes(*.missing))]
+    NoSpaceToUpgrade { needed: u64, missing: u64 },
+    #[error("this archive must be upgraded before it is written to ({0}); check the permissions of its folder")]
+    CannotUpgrade(String),
     #[error("a stored original is damaged ({0}); run `wakelog verify`")]
     DamagedOriginal(io::Error),
     #[error("no session has an id that begins with {0:?}; `wakelog sessions` lists them")]
@@ -68,6 +79,15 @@ impl Error {
     /// Whether trying again can never help.
     pub(crate) fn is_fatal(&self) -> bool {
         matches!(*self.cause, Cause::Newer { .. } | Cause::Foreign | Cause::Replaced)
+    }
+
+    /// Whether the archive has yet to be made.
+    pub(crate) fn is_absent(&self) -> bool {
+        matches!(*self.cause, Cause::Absent | Cause::Blank)
+    }
+
+    pub(crate) fn is_older_daemon(&self) -> bool {
+        matches!(*self.cause, Cause::OlderDaemon { .. })
     }
 
     pub(crate) fn is_forgotten(&self) -> bool {

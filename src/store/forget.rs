@@ -152,7 +152,7 @@ impl Writer<'_> {
                     &Forgotten { session_id, agent, at: self.now.as_millisecond() },
                 )?;
             }
-            self.unindex(*row)?;
+            db.change("DELETE FROM words WHERE rowid IN (SELECT id FROM steps WHERE session = ?)", [row])?;
             remove_session(db, *row)?;
         }
         // A family's id is a member's rowid, which SQLite may reuse. Give each family the id of a remaining member.
@@ -166,9 +166,10 @@ impl Writer<'_> {
             "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
             [super::write::to_json(&forgetting)?],
         )?;
-        PendingWipe::InFreePages.save(db)?;
-        // Deleted words stay in the index's segments until those are merged.
-        db.change("INSERT INTO words (words) VALUES ('optimize')", []).map(drop)
+        PendingWipe::FreePagesAndWal.save(db)?;
+        // Deleted words stay in the index's segments until those are merged. The first `optimize` may only finish a
+        // merge that had already copied some of them. The second does nothing otherwise.
+        db.execute_batch("INSERT INTO words (words) VALUES ('optimize'), ('optimize')")
     }
 }
 

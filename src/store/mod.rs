@@ -67,6 +67,8 @@ pub(crate) struct Store {
     db: Connection,
     path: PathBuf,
     inode: u64,
+    /// Whether the archive has an older format, and is read through temporary views.
+    has_temporary_views: std::cell::Cell<bool>,
 }
 
 impl Store {
@@ -95,7 +97,7 @@ impl Store {
 
     /// Runs `work`, and adds the archive's path to any error.
     fn run<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&self.db).map_err(|cause| Error::sqlite(&self.path, cause))
+        self.pin_older_format().and_then(|_pinned| work(&self.db)).map_err(|cause| Error::sqlite(&self.path, cause))
     }
 
     /// Runs `read` in one read transaction, so that its queries see the same state.
@@ -103,6 +105,7 @@ impl Store {
         &self,
         read: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
+        let _pinned = self.pin_older_format().map_err(|cause| Error::sqlite(&self.path, cause))?;
         let open = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose();
         let _open = open.map_err(|cause| Error::sqlite(&self.path, cause))?;
         read()

@@ -20,52 +20,80 @@ pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Syncs every commit to disk, so that no consumer sees a change that a power cut could undo.
 const SYNCHRONOUS_FULL: &str = "PRAGMA synchronous = FULL";
 
+/// Overwrites whatever is deleted, replaced or moved. `forget` could not find those copies later.
+const SECURE_DELETE: &str = "PRAGMA secure_delete = ON";
+
 impl Store {
-    /// Opens the archive at `path`, making it first if there is none.
+    /// Opens the archive at `path`, making it first if there is none. Call [`upgrade`](Self::upgrade) before writing.
     pub fn create(path: &Path) -> Result<Self> {
         create_privately(path).map_err(|cause| Error::new(path, Cause::Io(cause)))?;
-        Self::connect(path, IfEmpty::Initialize)
+        Self::connect(path, |store| store.adopt_format(IfEmpty::Initialize))
     }
 
-    /// Opens an archive that exists, and brings its format up to date.
+    /// Opens an archive that exists. Call [`upgrade`](Self::upgrade) before writing.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::connect(path, IfEmpty::Refuse)
+        Self::connect(path, |store| store.adopt_format(IfEmpty::Refuse))
     }
 
-    fn connect(path: &Path, if_empty: IfEmpty) -> Result<Self> {
+    /// Opens an archive that exists, and never changes it.
+    ///
+    /// The file is still opened for writing, because a read-only connection leaves `-wal` and `-shm` files behind.
+    pub fn read(path: &Path) -> Result<Self> {
+        let has_wal = beside(path, "-wal").metadata().is_ok_and(|wal| wal.len() > 0);
+        Self::connect(path, |store| {
+            // The last connection to close would copy the WAL into the database.
+            store.run(|db| db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_wal))?;
+            store.adopt_format(IfEmpty::Refuse)?;
+            store.refuse_writes()
+        })
+    }
+
+    /// An empty archive in memory, which is read in place of one that does not exist yet at `path`.
+    pub fn empty(path: &Path) -> Result<Self> {
+        Self::prepare(path, Connection::open_in_memory(), |store| {
+            store.adopt_format(IfEmpty::Initialize)?;
+            store.refuse_writes()
+        })
+    }
+
+    /// Opens an archive with its tables as they are stored, whatever its format.
+    pub(super) fn connect_for_migration(path: &Path) -> Result<Self> {
+        Self::connect(path, |_| Ok(()))
+    }
+
+    fn connect(path: &Path, set_up: impl Fn(&Self) -> Result<()>) -> Result<Self> {
         if !path.try_exists().map_err(|cause| Error::new(path, Cause::Io(cause)))? {
             return Err(Error::new(path, Cause::Absent));
         }
-        let opened = Self::prepare(
-            path,
-            if_empty,
-            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX),
-        );
-        match opened {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        match Self::prepare(path, Connection::open_with_flags(path, flags), &set_up) {
             // SQLite cannot create the `-wal` and `-shm` files beside a backup on a read-only disk.
             Err(error)
                 if matches!(error.code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen))
                     && !beside(path, "-wal").exists() =>
             {
-                Self::prepare(path, if_empty, open_immutable(path)).map_err(|_| error)
+                Self::prepare(path, open_immutable(path), &set_up).map_err(|_| error)
             }
             opened => opened,
         }
     }
 
-    fn prepare(path: &Path, if_empty: IfEmpty, db: rusqlite::Result<Connection>) -> Result<Self> {
-        let store =
-            Self { db: db.map_err(|cause| Error::sqlite(path, cause))?, path: path.to_owned(), inode: inode_at(path) };
+    fn prepare(path: &Path, db: rusqlite::Result<Connection>, set_up: impl Fn(&Self) -> Result<()>) -> Result<Self> {
+        let db = db.map_err(|cause| Error::sqlite(path, cause))?;
+        let store = Self { db, path: path.to_owned(), inode: inode_at(path), has_temporary_views: false.into() };
         store.run(|db| {
             db.busy_timeout(BUSY_TIMEOUT)?;
             db.set_prepared_statement_cache_capacity(128);
             // Without this, SQLite replans a statement that could use a partial index at every call.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-            db.execute_batch(SYNCHRONOUS_FULL)?;
-            db.execute_batch(LOW_MEMORY_PRAGMAS)
+            [SYNCHRONOUS_FULL, SECURE_DELETE, LOW_MEMORY_PRAGMAS].into_iter().try_for_each(|sql| db.execute_batch(sql))
         })?;
-        store.migrate(if_empty)?;
+        set_up(&store)?;
         Ok(store)
+    }
+
+    fn refuse_writes(&self) -> Result<()> {
+        self.run(|db| db.pragma_update(None, "query_only", true))
     }
 
     /// Fails if the file was deleted or replaced. SQLite would silently keep writing to the old one.

@@ -1,4 +1,7 @@
-//! Wipes deleted bytes from the database file and its WAL. An interrupted wipe is finished later.
+//! Frees the space of deleted rows, and wipes their bytes. An interrupted wipe is finished later.
+//!
+//! `secure_delete` overwrites those bytes, but only in new versions of their pages. The old versions stay in the
+//! database file and the WAL until a checkpoint truncates the WAL.
 
 use std::time::Duration;
 
@@ -14,11 +17,14 @@ const LARGE_WAL_BYTES: u64 = 6 << 20;
 /// How long `forget` waits for readers to finish.
 const READER_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Where deleted bytes may remain. It is saved in the deleting transaction, so that it survives a kill.
+/// Frees 8 MB in one transaction, so that moving pages needs little space and other writers get a turn.
+const FREE_SOME_PAGES: &str = "PRAGMA incremental_vacuum(2048)";
+
+/// What is left to do after a deletion. It is saved in the deleting transaction, so that it survives a kill.
 #[derive(Clone, Copy)]
 pub(super) enum PendingWipe {
-    InWal = 1,
-    InFreePages = 2,
+    Wal = 1,
+    FreePagesAndWal = 2,
 }
 
 impl PendingWipe {
@@ -51,13 +57,14 @@ impl Store {
 
     fn wipe_once(&self) -> Result<()> {
         let remains: u8 = self.run(|db| db.one("SELECT remains FROM archive", [], |row| row.get(0)))?;
-        if remains == PendingWipe::InFreePages as u8 {
-            self.run(|db| db.execute_batch("VACUUM"))?;
-            self.run(|db| db.change("UPDATE archive SET remains = ?", [PendingWipe::InWal as u8]))?;
+        if remains == PendingWipe::FreePagesAndWal as u8 {
+            // The pragma returns a row for each page that it frees.
+            while !self.run(|db| db.all(FREE_SOME_PAGES, [], |_| Ok(())))?.is_empty() {}
+            self.run(|db| db.change("UPDATE archive SET remains = ?", [PendingWipe::Wal as u8]))?;
         }
         if remains > 0 {
             self.truncate_wal()?;
-            self.run(|db| db.change("UPDATE archive SET remains = 0 WHERE remains = ?", [PendingWipe::InWal as u8]))?;
+            self.run(|db| db.change("UPDATE archive SET remains = 0 WHERE remains = ?", [PendingWipe::Wal as u8]))?;
         }
         Ok(())
     }

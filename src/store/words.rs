@@ -1,7 +1,6 @@
 //! Derives the text that goes into the full-text index.
 //!
-//! The index is contentless, so deleting a row means deriving its text again. Any change here therefore needs a
-//! migration that rebuilds the index.
+//! A change here needs a migration that rebuilds the index, or searches would miss older rows.
 
 use std::borrow::Cow;
 

@@ -1,16 +1,34 @@
 //! `wakelog forget` and excluded projects.
 
+use std::collections::HashSet;
 use std::fs;
+use std::time::Duration;
 
-use crate::support::{Claude, Codex, Home, Run, Views, append, write};
+use wakelog::{Archive, Roots};
+
+use crate::support::{Claude, Codex, Home, Run, Views, age, append, can_unshare, write};
 
 const SECRET: &str = "xyzzyplugh";
 
 /// Whether any file of the archive contains the secret. Only its tail is matched, because the index compresses
 /// prefixes.
 fn archive_contains_secret(home: &Home) -> bool {
-    let mut files = home.database().parent().unwrap().read_dir().unwrap();
-    files.any(|file| memchr::memmem::find(&fs::read(file.unwrap().path()).unwrap(), &SECRET.as_bytes()[3..]).is_some())
+    contains(&archive_bytes(home), &SECRET.as_bytes()[3..])
+}
+
+fn archive_bytes(home: &Home) -> Vec<u8> {
+    let files = home.database().parent().unwrap().read_dir().unwrap();
+    files.map(|file| fs::read(file.unwrap().path()).unwrap()).collect::<Vec<_>>().concat()
+}
+
+fn contains(bytes: &[u8], part: &[u8]) -> bool {
+    memchr::memmem::find(bytes, part).is_some()
+}
+
+fn chunks(home: &Home) -> Vec<Vec<u8>> {
+    let db = home.connect().unwrap();
+    let mut statement = db.prepare("SELECT data FROM chunks").unwrap();
+    statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
 
 fn write_session_with_secret(home: &Home, claude: &mut Claude) {
@@ -196,4 +214,82 @@ fn subagent_metadata_without_a_log_is_forgotten_and_later_appends_are_not_read()
     claude.say(&home, "two");
     assert_eq!(home.sync()["bytes_read"], meta.len());
     assert!(!archive_contains_secret(&home));
+}
+
+/// Sessions grow in turns, so that they share pages. Rows change size, which splits and merges those pages, and the
+/// small chunks of appends are replaced by merged ones.
+#[test]
+fn no_history_leaves_a_copy_of_forgotten_text() {
+    for seed in 0..4 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let home = if seed % 2 == 0 { Home::new() } else { Home::with_format(1) };
+        let mut sessions: Vec<_> = (0..4).map(|number| Claude::new(&format!("s{number}"))).collect();
+        let mut seen_chunks = HashSet::new();
+        while !sessions.is_empty() {
+            let archive = Archive::open(home.database()).unwrap();
+            for _ in 0..25 {
+                let claude = &mut random.choice(&mut sessions).unwrap();
+                let length = *random.choice(&[1, 5, 40, 600]).unwrap();
+                let text: String = (0..length).map(|_| format!("{:x}{SECRET}{} ", random.u32(..), claude.id)).collect();
+                let path = claude.path(&home);
+                let old = fs::read_to_string(&path).unwrap_or_default();
+                match random.choice(old.match_indices("begin ").collect::<Vec<_>>()).filter(|_| random.u8(..3) == 0) {
+                    Some((start, _)) => {
+                        let end = start + old[start..].find('"').unwrap();
+                        write(&path, format!("{}begin {text}{}", &old[..start], &old[end..]));
+                    }
+                    None => append(&path, claude.prompt(&format!("begin {text}")) + &claude.shell(&text, &text, true)),
+                }
+                age(&path, Duration::from_secs(3600));
+                archive.sync(&Roots::in_home(home.path())).unwrap();
+                seen_chunks.extend(chunks(&home));
+            }
+            drop(archive);
+            let id = sessions.swap_remove(random.usize(..sessions.len())).id;
+            let marker = format!("{SECRET}{id}");
+            assert!(contains(&archive_bytes(&home), marker.as_bytes()));
+            home.output(&["forget", &id, "--yes"]);
+
+            let (bytes, live) = (archive_bytes(&home), chunks(&home).concat());
+            assert!(!contains(&bytes, marker.as_bytes()), "seed {seed}: text of {id} is left");
+            for chunk in &seen_chunks {
+                let sample = &chunk[chunk.len() / 2..][..32.min(chunk.len() / 2)];
+                assert!(contains(&live, sample) || !contains(&bytes, sample), "seed {seed}: a chunk is left");
+            }
+            assert_eq!(home.value("PRAGMA freelist_count"), "0");
+            home.output(&["verify"]);
+        }
+    }
+}
+
+#[test]
+fn what_format_1_left_in_free_space_and_the_index_is_gone_after_the_upgrade() {
+    let home = Home::with_format(1);
+    home.tamper(&format!(
+        "INSERT INTO steps (id, session, key, text) VALUES (900, 4, 1, replace(hex(zeroblob(2000)), '00', '{SECRET} ')), (901, 4, 2, '{SECRET}');
+         INSERT INTO words (rowid, text) SELECT id, text FROM steps WHERE id >= 900;
+         INSERT INTO words (words, rowid, text) SELECT 'delete', id, text FROM steps WHERE id >= 900;
+         DELETE FROM steps WHERE id >= 900;"
+    ));
+    assert!(archive_contains_secret(&home));
+    home.sync();
+    assert!(!archive_contains_secret(&home));
+}
+
+#[test]
+fn forget_needs_no_space_for_a_copy_of_the_archive() {
+    if !can_unshare() {
+        return;
+    }
+    let home = Home::new();
+    for id in ["s1", "s2", "s3", "s4"] {
+        write_session_with_secret(&home, &mut Claude::new(id));
+    }
+    Claude::new("small").say(&home, "one");
+    home.sync();
+    let script = r#"mkdir disk && mount -t tmpfs -o size=$(($(wc -c < .local/share/wakelog/sessions.db) * 5 / 4)) tmpfs disk &&
+        cp .local/share/wakelog/sessions.db disk && exec "$0" "$@""#;
+    let forget = ["forget", "small", "--yes", "--db", "disk/sessions.db"];
+    let run = Run::of(&mut home.command_under(&["unshare", "-Urm", "sh", "-c", script], &forget), "");
+    assert!(run.ok().starts_with("Forgot 1 session"));
 }

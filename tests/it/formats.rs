@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{Home, Views, write};
+use crate::support::{Home, Views};
 
 /// Only the columns that every format has had, so that adding one changes nothing here.
 const QUERIES: [&str; 4] = [
@@ -18,8 +18,7 @@ const QUERIES: [&str; 4] = [
 
 #[test]
 fn the_first_format_keeps_its_rows_index_originals_cursor_and_tombstone() {
-    let (home, formats) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"));
-    write(&home.database(), fs::read(formats.join("1.db")).unwrap());
+    let (home, formats) = (Home::with_format(1), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"));
     let rows = || QUERIES.iter().flat_map(|sql| home.rows(sql)).map(|row| row + "\n").collect::<String>();
     let expected = fs::read_to_string(formats.join("1.txt")).unwrap();
 

@@ -31,6 +31,7 @@ mod library;
 mod live;
 mod long_results;
 mod mcp;
+mod migration;
 mod monitor;
 mod opencode;
 mod opencode_storage;

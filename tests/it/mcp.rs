@@ -7,7 +7,7 @@ use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::support::{Claude, Home, wait_until, write};
+use crate::support::{Claude, Home, Views, wait_until, write};
 
 struct Client {
     service: Option<RunningService<RoleClient, ()>>,
@@ -159,4 +159,17 @@ fn read_step_includes_output_saved_in_a_separate_file() {
     write(&claude.path(&home).with_extension("").join("tool-results/b7k2.txt"), "all of it, DB_PASSWORD=Zq7Zq7Zq7x");
     let step = Client::start(&home, &[]).call("read_step", &json!({"session_id": "s1", "position": 2}));
     assert_eq!(step["results"][0], "[Bash]\ncommand: make\n[ok]\nall of it, DB_PASSWORD=[REDACTED]");
+}
+
+#[test]
+fn an_archive_of_format_1_is_served_as_it_is_and_through_its_upgrade() {
+    let home = Home::with_format(1);
+    for (flags, format) in [(&["--no-sync"][..], "1"), (&[], "2")] {
+        let client = Client::start(&home, flags);
+        assert_eq!(client.all_pages("list_sessions", json!({})).len(), 4);
+        assert_eq!(client.call("search", &json!({"query": "rounding"}))["results"][0]["session_id"], "parent");
+        assert!(!client.all_pages("grep", json!({"pattern": "failed"})).is_empty());
+        assert_eq!(client.all_pages("read_session", json!({"session_id": "parent"})).len(), 3);
+        assert_eq!(home.value("PRAGMA user_version"), format);
+    }
 }

@@ -53,9 +53,16 @@ impl Manager {
         }
     }
 
-    /// Writes the file and restarts the service, replacing any other daemon on the archive.
+    /// Writes the file and restarts the service, replacing any other daemon on the archive. `upgrade` runs in
+    /// between, while no daemon does.
     /// Returns `None` if the service uses another archive, which a drop-in or systemd's variables can cause.
-    pub fn install(self, file: &Path, contents: &str, archive: &Path) -> anyhow::Result<Option<State>> {
+    pub fn install(
+        self,
+        file: &Path,
+        contents: &str,
+        archive: &Path,
+        upgrade: impl FnOnce() -> anyhow::Result<()>,
+    ) -> anyhow::Result<Option<State>> {
         match self {
             Self::Systemd => systemd::check_running(),
             Self::Launchd => launchd::check_running(),
@@ -70,6 +77,7 @@ impl Manager {
             Self::Launchd => launchd::unload(),
         }?;
         super::stop(archive)?;
+        upgrade()?;
         match self {
             Self::Systemd => systemd::start().map(|()| State::of_running(archive)),
             Self::Launchd => launchd::load(file).and_then(|()| wait_until_watching(archive)).map(Some),

@@ -95,10 +95,8 @@ impl Writer<'_> {
         let sql = "SELECT s.id FROM session_rows top JOIN session_rows s ON s.id = top.id OR s.parent = top.id
                    WHERE top.agent = ? AND top.name = ? AND NOT s.visible";
         for id in self.db.all(sql, params![agent, name], |row| row.get::<_, SessionId>(0))? {
-            self.db.pragma_update(None, "secure_delete", true)?;
             remove_session(self.db, id)?;
-            self.db.pragma_update(None, "secure_delete", false)?;
-            PendingWipe::InWal.save(self.db)?;
+            PendingWipe::Wal.save(self.db)?;
         }
         Ok(())
     }

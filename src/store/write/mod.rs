@@ -74,7 +74,7 @@ impl AddAssign for Stored {
 
 pub(super) enum IndexChange {
     Add(StepId, String),
-    Remove(StepId, String),
+    Remove(StepId),
 }
 
 /// The seq of a row's current event, if any, and its revision.
@@ -176,21 +176,6 @@ impl<'a> Writer<'a> {
         Ok(EventRef { event: Some(self.journal(kind, session, subject)?), revision: before.revision + 1 })
     }
 
-    /// Removes a session's steps from the full-text index, one at a time.
-    pub(super) fn unindex(&mut self, session: SessionId) -> rusqlite::Result<()> {
-        let mut statement = self.db.prepare_cached(
-            "SELECT id, role, text FROM steps WHERE session = ? AND position > 0 AND NOT declared_copy ORDER BY id",
-        )?;
-        let mut rows = statement.query([session])?;
-        while let Some(row) = rows.next()? {
-            if let Some(words) = super::words::of_step(row.get(1)?, row.get_ref(2)?.as_str()?) {
-                self.index_changes.push(IndexChange::Remove(row.get(0)?, words.into_owned()));
-                self.update_index()?;
-            }
-        }
-        Ok(())
-    }
-
     /// Applies the deferred index changes together, which creates one segment per transaction. FTS5 flushes a
     /// segment at every savepoint, and many statements open one implicitly.
     fn update_index(&mut self) -> rusqlite::Result<()> {
@@ -199,9 +184,7 @@ impl<'a> Writer<'a> {
                 IndexChange::Add(step, words) => {
                     self.db.change("INSERT INTO words (rowid, text) VALUES (?, ?)", params![step, words])
                 }
-                IndexChange::Remove(step, words) => self
-                    .db
-                    .change("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", params![step, words]),
+                IndexChange::Remove(step) => self.db.change("DELETE FROM words WHERE rowid = ?", [step]),
             }?;
         }
         Ok(())

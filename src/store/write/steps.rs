@@ -7,7 +7,7 @@ use super::{EventRef, IndexChange};
 use crate::model::{CallStatus, Digest, Key, Role, StoredKey, Undo};
 use crate::store::columns::{EventKind, StepId, millis};
 use crate::store::rows::{ResultRow, StepRow, Words};
-use crate::store::{Cached, OriginalId, words};
+use crate::store::{Cached, OriginalId};
 
 /// The values of `steps.withdrawn`.
 #[derive(Clone, Copy, PartialEq, strum::FromRepr)]
@@ -226,11 +226,8 @@ impl SessionWriter<'_, '_> {
             return Ok(restored);
         }
 
-        let (role, text): (Option<Role>, String) =
-            self.db.one("SELECT role, text FROM steps WHERE id = ?", [existing.id], |row| row.try_into())?;
-        if let Some(words) = words::of_step(role, &text).filter(|_| !existing.declared_copy) {
-            self.writer.index_changes.push(IndexChange::Remove(existing.id, words.into_owned()));
-        }
+        let role: Option<Role> = self.db.one("SELECT role FROM steps WHERE id = ?", [existing.id], |row| row.get(0))?;
+        self.writer.index_changes.push(IndexChange::Remove(existing.id));
         self.set_content(existing.id, &step)?;
         self.bounds.disordered |= role != step.role;
         self.prompts_changed |= matches!(step.role, Some(Role::User | Role::Task | Role::Command));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::global::GlobalArgs;
-use super::terminal::{clean_line, eprint_line, with_progress_bar};
+use super::terminal::{clean_line, eprint_line, upgrade_progress, with_progress_bar};
 use crate::app::{App, CommitWaiter, Options, Refresh, View, Warning, commit_channel};
 use crate::model::secrets::Secrets;
 use crate::sys::signals::{STOP, on_signals};
@@ -25,7 +25,7 @@ pub(super) struct Context {
 
 impl Context {
     pub fn new(GlobalArgs { db, config, root, no_sync, json, verbose }: GlobalArgs, settings: bool) -> Result<Self> {
-        let app = App::new(Options { database: db, settings_file: config, roots: root, no_sync })?;
+        let app = App::new(Options { database: db, settings_file: config, roots: root, no_sync, upgrade_progress })?;
         Ok(Self { app: if settings { app.with_settings()? } else { app }, json, verbosity: verbose })
     }
 

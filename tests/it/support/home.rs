@@ -19,6 +19,13 @@ impl Home {
         Self { folder: tempfile::Builder::new().prefix("wakelog-").tempdir().unwrap() }
     }
 
+    /// A home with the archive `tests/formats/N.db`.
+    pub fn with_format(format: u8) -> Self {
+        let (home, archive) = (Self::new(), format!("{}/tests/formats/{format}.db", env!("CARGO_MANIFEST_DIR")));
+        write(&home.database(), std::fs::read(archive).unwrap());
+        home
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }

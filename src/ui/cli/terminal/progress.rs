@@ -1,8 +1,8 @@
-//! The progress bar of a sync.
+//! The progress bars of a sync and of an upgrade.
 
 use std::io::IsTerminal;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// A smaller sync ends before anyone could see a bar.
 const MIN_BYTES: u64 = 16 << 20;
@@ -22,4 +22,17 @@ pub fn with_progress_bar<T>(sync: impl FnOnce(&mut dyn FnMut(u64)) -> anyhow::Re
     });
     bar.iter().for_each(ProgressBar::finish_and_clear);
     outcome
+}
+
+/// Returns a callback that takes the share of an upgrade that is done. Its first call draws the bar, and dropping
+/// it clears the bar.
+pub fn upgrade_progress() -> Box<dyn FnMut(f64)> {
+    const LENGTH: u64 = 1000;
+    let new_bar = || {
+        let style = ProgressStyle::with_template("Upgrading the archive {wide_bar} {percent}%");
+        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
+        ProgressBar::new(LENGTH).with_style(style).with_finish(ProgressFinish::AndClear)
+    };
+    let mut bar = None;
+    Box::new(move |done| bar.get_or_insert_with(new_bar).set_position((done * LENGTH as f64) as u64))
 }

@@ -1,0 +1,12 @@
+-- The tables of format 1 as the current format has them, for reading. Unlike the files beside it, this one changes
+-- with every new table or column. The public views are those of the current format.
+
+CREATE TEMP VIEW session_rows AS SELECT * FROM main.threads;
+
+CREATE TEMP VIEW file_states AS SELECT *, reach AS matched_bytes FROM main.sightings;
+
+-- Format 1 ranks the versions of a file by id.
+CREATE TEMP VIEW originals AS
+SELECT *, id AS version_at, head AS version_hash, parser AS newest_parser FROM main.originals;
+
+CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd FROM main.responses;
