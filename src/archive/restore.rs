@@ -91,6 +91,9 @@ fn check_path(file: &SessionFile, agent: &str) -> io::Result<()> {
 }
 
 fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Option<&Path>) -> io::Result<Restoration> {
+    if let (None, Some(machine)) = (to, &file.other_machine) {
+        return Err(io::Error::other(format!("this is a path on {machine}; restore it below a folder with --to")));
+    }
     let has_all_bytes = |comparison| matches!(comparison, Some(Comparison::Same | Comparison::Longer));
     if to.is_none()
         && file.compressed

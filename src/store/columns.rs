@@ -33,9 +33,9 @@ macro_rules! row_ids {
 }
 
 row_ids!(
-    /// A rowid of `session_rows`, the table of sessions. SQLite may reuse it after the session is forgotten.
+    /// A rowid of `session_rows`, the table of sessions. It is never reused.
     SessionId,
-    /// A rowid of `steps`. A turn has the id of the step that opens it.
+    /// A rowid of `steps`, which is never reused. A turn has the id of the step that opens it.
     StepId,
     /// A rowid of `originals`. It says nothing of age: a document keeps its id when it is rewritten.
     OriginalId

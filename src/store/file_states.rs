@@ -1,4 +1,6 @@
 //! The `file_states` table: the last known state of each path, and the original that it matches.
+//!
+//! Everything here concerns the paths of machine 1, which is this one. No other path is ever `on_disk`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -38,7 +40,7 @@ pub(crate) struct FileState {
 
 impl Store {
     pub fn file_state(&self, file: &FileId) -> Result<Option<FileState>> {
-        let sql = "SELECT original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure FROM file_states WHERE agent = ? AND path = ? AND part = ?";
+        let sql = "SELECT original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure FROM file_states WHERE agent = ? AND path = ? AND part = ? AND machine = 1";
         self.run(|db| {
             db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
                 let (original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure) = row.try_into()?;
@@ -48,7 +50,7 @@ impl Store {
     }
 
     pub(super) fn file_row(&self, file: &FileId) -> Result<Option<i64>> {
-        let sql = "SELECT id FROM file_states WHERE agent = ? AND path = ? AND part = ?";
+        let sql = "SELECT id FROM file_states WHERE agent = ? AND path = ? AND part = ? AND machine = 1";
         self.run(|db| db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| row.get(0)))
     }
 
@@ -95,7 +97,7 @@ impl Writer<'_> {
         let FileState { original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure } = now;
         let (agent, path, part, seen_at) = (file.agent, bytes(&file.path), &file.part, millis(self.now));
         if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
-            let sql = "UPDATE file_states SET inode = ?, stamp = ?, matched_bytes = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ?";
+            let sql = "UPDATE file_states SET inode = ?, stamp = ?, matched_bytes = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ? AND machine = 1";
             return self.change(
                 sql,
                 params![inode, stamp, matched_bytes, grew_to, refused, failure, seen_at, agent, path, part],

@@ -155,13 +155,6 @@ impl Writer<'_> {
             db.change("DELETE FROM words WHERE rowid IN (SELECT id FROM steps WHERE session = ?)", [row])?;
             remove_session(db, *row)?;
         }
-        // A family's id is a member's rowid, which SQLite may reuse. Give each family the id of a remaining member.
-        for family in families {
-            db.change(
-                "UPDATE session_rows SET family = (SELECT min(id) FROM session_rows WHERE family = ?1) WHERE family = ?1",
-                [family],
-            )?;
-        }
         db.change(
             "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
             [super::write::to_json(&forgetting)?],

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use super::error::Cause;
+use super::machines::update_local_name;
 use super::open::BUSY_TIMEOUT;
 use super::{Cached, Error, LOCK_TIMEOUT, Result, Store, beside, while_busy};
 use crate::sys::lock::{AlreadyRunning, Lock};
@@ -22,7 +23,11 @@ enum Step {
     /// Runs in one transaction.
     Sql(&'static str),
     /// Converts existing data, so a new archive skips it. It must be safe to run again after a kill.
-    Rust(fn(&Store, Progress) -> Result<()>),
+    Rust {
+        convert: fn(&Store, Progress) -> Result<()>,
+        /// Its share of the progress bar, relative to the other steps.
+        weight: f64,
+    },
 }
 
 /// Format N is the result of the first N migrations. A released migration must never change.
@@ -41,9 +46,10 @@ const MIGRATIONS: &[&[Step]] = &[
             include_str!("migrations/0002/views.sql"),
             include_str!("migrations/0002/index.sql"),
         )),
-        Step::Rust(reindex::fill_new_index),
+        Step::Rust { convert: name_machine, weight: 1.0 },
+        Step::Rust { convert: reindex::fill_new_index, weight: 60.0 },
         Step::Sql("DROP TABLE words; ALTER TABLE new_words RENAME TO words;"),
-        Step::Rust(vacuum::enable_incremental_vacuum),
+        Step::Rust { convert: vacuum::enable_incremental_vacuum, weight: 40.0 },
     ],
 ];
 
@@ -93,12 +99,12 @@ impl Store {
         store.check_space()?;
         tracing::info!("upgrading {} to format {FORMAT}", self.path.display());
         store.use_wal()?;
-        let (mut done, total) = (0.0, steps.iter().filter(|it| matches!(it.step, Step::Rust(_))).count() as f64);
+        let (mut done, total) = (0.0, steps.iter().map(PendingStep::weight).sum::<f64>());
         progress(0.0);
         for pending in &steps {
-            if let Step::Rust(convert) = pending.step {
-                while_busy(LOCK_TIMEOUT, || convert(&store, &mut |share| progress((done + share) / total)))?;
-                done += 1.0;
+            if let Step::Rust { convert, weight } = pending.step {
+                while_busy(LOCK_TIMEOUT, || convert(&store, &mut |share| progress((done + share * weight) / total)))?;
+                done += weight;
             }
             while_busy(LOCK_TIMEOUT, || store.in_transaction(|db| pending.finish(db)))?;
         }
@@ -197,6 +203,13 @@ impl Store {
 }
 
 impl PendingStep {
+    fn weight(&self) -> f64 {
+        match self.step {
+            Step::Sql(_) => 0.0,
+            Step::Rust { weight, .. } => *weight,
+        }
+    }
+
     /// Runs the step's SQL, if any, and records that the step is done. The table `migration` exists only while a
     /// migration is unfinished.
     fn finish(&self, db: &Connection) -> rusqlite::Result<()> {
@@ -209,6 +222,11 @@ impl PendingStep {
         }
         db.pragma_update(None, "user_version", self.format)
     }
+}
+
+/// Format 1 read every session on the machine that the archive is on, as far as anyone can tell.
+fn name_machine(store: &Store, _: Progress) -> Result<()> {
+    store.in_transaction(|db| db.change("UPDATE session_rows SET machine_name = ?", [update_local_name(db)?]).map(drop))
 }
 
 fn user_version(db: &Connection) -> rusqlite::Result<usize> {

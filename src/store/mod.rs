@@ -15,6 +15,7 @@ mod feed;
 mod file_states;
 mod forget;
 mod import;
+mod machines;
 mod memory;
 mod migrations;
 mod monitor;

@@ -53,15 +53,13 @@ impl Store {
         self.run(|db| db.all(sql, params![after, millis(written_since), millis(dated_since)], |row| row.try_into()))
     }
 
-    /// `None` if the session was forgotten. The public id is checked because SQLite may have reused the rowid.
-    pub fn presence(&self, session: SessionId, public_id: &str) -> Result<Option<Presence>> {
+    /// `None` if the session was forgotten.
+    pub fn presence(&self, session: SessionId) -> Result<Option<Presence>> {
         let sql =
             "SELECT v.on_disk, (SELECT max(coalesce(written_at, updated_at)) FROM session_rows WHERE id = ?1 OR parent = ?1)
-                   FROM session_rows s JOIN sessions v ON v.id = s.public_id WHERE s.id = ?1 AND s.public_id = ?2";
+                   FROM session_rows s JOIN sessions v ON v.id = s.public_id WHERE s.id = ?1";
         self.run(|db| {
-            db.first(sql, params![session, public_id], |row| {
-                Ok(Presence { on_disk: row.get(0)?, written_at: time_in(row, 1)? })
-            })
+            db.first(sql, [session], |row| Ok(Presence { on_disk: row.get(0)?, written_at: time_in(row, 1)? }))
         })
     }
 

@@ -293,3 +293,19 @@ fn forget_needs_no_space_for_a_copy_of_the_archive() {
     let run = Run::of(&mut home.command_under(&["unshare", "-Urm", "sh", "-c", script], &forget), "");
     assert!(run.ok().starts_with("Forgot 1 session"));
 }
+
+#[test]
+fn the_ids_of_forgotten_rows_are_never_reused() {
+    let home = Home::new();
+    let id = |function: &str, table: &str| -> u64 {
+        home.value(&format!("SELECT {function}(id) FROM {table}")).parse().unwrap()
+    };
+    let tables = ["session_rows", "steps", "responses"];
+    Claude::new("s1").say(&home, "one");
+    home.sync();
+    let highest = tables.map(|table| id("max", table));
+    home.output(&["forget", "s1", "--yes"]);
+    Claude::new("s2").say(&home, "two");
+    home.sync();
+    assert_eq!(tables.map(|table| id("min", table)), highest.map(|id| id + 1));
+}

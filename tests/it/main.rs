@@ -30,6 +30,7 @@ mod layers;
 mod library;
 mod live;
 mod long_results;
+mod machines;
 mod mcp;
 mod migration;
 mod monitor;

@@ -122,7 +122,7 @@ fn reading_changes_no_byte_and_answers_as_the_upgraded_archive_does() {
         home.output(&["verify"]);
         assert!(files(&home) == before);
 
-        home.output(&["feed", "--consumer", "memos", "--kind", "turn", "--limit", "1", "--no-sync"]);
+        home.sync();
         assert!(is_upgraded(&home));
         assert_eq!(answers(&home, &["--no-sync"]), old);
     }
@@ -235,7 +235,7 @@ fn an_upgrade_that_is_killed_again_and_again_loses_nothing() {
     let holds = |sql| home.try_rows(sql).is_ok_and(|rows| !rows.is_empty());
     let mut interrupted = 0;
     for moment in
-        ["SELECT 1 FROM migration", "SELECT 1 FROM new_words_docsize", "SELECT 1 FROM migration WHERE steps_done = 3"]
+        ["SELECT 1 FROM migration", "SELECT 1 FROM new_words_docsize", "SELECT 1 FROM migration WHERE steps_done = 4"]
     {
         let sync = home.spawn(&["sync"]);
         wait_until(moment, || holds(moment) || is_upgraded(&home));

@@ -15,7 +15,7 @@ const RESET_STEPS: usize = 10;
 const ADD_A_PATTERN: &str = "If this is waste, add a pattern for it under [[waste.patterns]] in the settings.";
 
 pub(super) struct Evaluator<'r> {
-    pub session_id: String,
+    session_id: String,
     limits: Limits,
     tracker: Tracker<'r>,
     score: Score,

@@ -100,9 +100,7 @@ impl<'r> LiveSessions<'r> {
 
     fn evaluate(&mut self, session: SessionId, id: &str, now: Timestamp) -> Result<()> {
         let MonitorTask { rules, limits, .. } = self.task;
-        // SQLite may have reused a forgotten session's rowid for this one.
-        let known = self.sessions.remove(&session).filter(|known| known.evaluator.session_id == id);
-        let mut followed = match known {
+        let mut followed = match self.sessions.remove(&session) {
             Some(known) => Followed { changed_at: now, ..known },
             None => Followed {
                 evaluator: Evaluator::new(id.to_owned(), Tracker::new(session, rules).looking_back(LOOK_BACK), *limits),
@@ -135,7 +133,7 @@ impl<'r> LiveSessions<'r> {
             return Ok(());
         }
         let mut writer = self.store.write(now)?;
-        if self.store.presence(session, id)?.is_some() {
+        if self.store.presence(session)?.is_some() {
             writer.alert(session, alert.episode, alert)?;
             writer.commit()?;
             // The log gets no transcript text, because `forget` does not erase the log.

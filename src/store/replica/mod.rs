@@ -1,7 +1,6 @@
 //! The queries that keep a replica up to date: what changed, and each row's current content.
 //!
-//! SQLite reuses rowids after `forget`, so rows are identified by a session's public id and a record's key.
-//! Those stay valid across transactions.
+//! Rows are identified by a session's public id and a record's key, which are the same in every archive.
 
 mod changes;
 mod mark;

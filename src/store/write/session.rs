@@ -9,6 +9,7 @@ use super::turns::CurrentTurn;
 use super::{EventRef, Writer};
 use crate::model::{Digest, Key, Repeats, SessionRef, StoredKey};
 use crate::store::columns::{EventKind, millis};
+use crate::store::machines::update_local_name;
 use crate::store::rows::Item;
 use crate::store::versions::Precedence;
 use crate::store::{Cached, OriginalId, Result, Rows, SessionId, Yielded};
@@ -257,8 +258,8 @@ pub(super) fn find_or_create_session(
         public_id = format!("{agent}:{public_id}");
     }
     db.change(
-        "INSERT INTO session_rows (public_id, agent, name, native_id) VALUES (?, ?, ?, ?)",
-        [&public_id, agent, &session.id, &session.native_id],
+        "INSERT INTO session_rows (id, public_id, agent, name, native_id, machine_name) VALUES ((SELECT session FROM next_ids), ?, ?, ?, ?, ?)",
+        params![public_id, agent, session.id, session.native_id, update_local_name(db)?],
     )?;
     Ok(SessionId(db.last_insert_rowid()))
 }

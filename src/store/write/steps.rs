@@ -119,10 +119,10 @@ impl SessionWriter<'_, '_> {
         let has_event = !step.inherited && (call.is_none() || result.is_some());
         let event = has_event.then_some(self.writer.last_seq + 1);
         self.db.change(
-            "INSERT INTO steps (session, key, position, turn, role, kind, inherited, declared_copy, at, digest, event, revision,
+            "INSERT INTO steps (id, session, key, position, turn, role, kind, inherited, declared_copy, at, digest, event, revision,
                 original, start, revised_start, result_original, result_start, status, exit_code, result_at, result_bytes, result_digest,
                 response, model, call_id, name, target, result, text)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             VALUES ((SELECT step FROM next_ids), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 self.id,
                 key,

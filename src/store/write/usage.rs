@@ -74,8 +74,8 @@ impl SessionWriter<'_, '_> {
         let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
         let (event, original) = (self.writer.last_seq + 1, self.origin.original);
         self.db.change(
-            "INSERT INTO responses (session, key, at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier,
-                cost_usd, digest, event, revision, original, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+            "INSERT INTO responses (id, session, key, at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier,
+                cost_usd, digest, event, revision, original, start) VALUES ((SELECT response FROM next_ids), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
             params![self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, cost_usd, digest_of(usage), event, original, start],
         )?;
         let id = self.db.last_insert_rowid();

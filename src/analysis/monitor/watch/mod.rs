@@ -71,7 +71,7 @@ impl<'a> SessionMonitor<'a> {
     pub(super) fn tick(&mut self, now: Now) -> Result<Option<StopReason>> {
         let store = self.store;
         store.snapshot(|| {
-            let Some(presence) = store.presence(self.session, &self.evaluator.session_id)? else {
+            let Some(presence) = store.presence(self.session)? else {
                 return Ok(Some(StopReason::Forgotten));
             };
             let is_closed = self.is_closed(&presence, now);
@@ -137,7 +137,7 @@ impl<'a> SessionMonitor<'a> {
     fn write(&mut self, now: Now) -> Result<()> {
         let mut writer = self.store.write(now.timestamp)?;
         // Checked under the write lock, so that no text is stored after a `forget`.
-        if self.store.presence(self.session, &self.evaluator.session_id)?.is_none() {
+        if self.store.presence(self.session)?.is_none() {
             self.unsaved.clear();
         }
         for entry in &self.unsaved {

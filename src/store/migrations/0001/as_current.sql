@@ -1,9 +1,13 @@
 -- The tables of format 1 as the current format has them, for reading. Unlike the files beside it, this one changes
 -- with every new table or column. The public views are those of the current format.
 
-CREATE TEMP VIEW session_rows AS SELECT * FROM main.threads;
+CREATE TEMP VIEW session_rows AS SELECT *, NULL AS machine_name FROM main.threads;
 
-CREATE TEMP VIEW file_states AS SELECT *, reach AS matched_bytes FROM main.sightings;
+CREATE TEMP VIEW machines AS SELECT 1 AS id, id AS archive, NULL AS name FROM main.archive;
+
+CREATE TEMP VIEW deleted_ids AS SELECT 0 AS session, 0 AS step, 0 AS response;
+
+CREATE TEMP VIEW file_states AS SELECT *, reach AS matched_bytes, 1 AS machine FROM main.sightings;
 
 -- Format 1 ranks the versions of a file by id.
 CREATE TEMP VIEW originals AS

@@ -1,4 +1,4 @@
--- Format 2 only renames and adds, so no table is rewritten. The views are dropped here and made by `views.sql`.
+-- Only the small table of paths is rewritten. The views are dropped here and made by `views.sql`.
 
 DROP VIEW sessions;
 DROP VIEW messages;
@@ -9,8 +9,53 @@ DROP VIEW usage;
 DROP VIEW original_homes;
 
 ALTER TABLE threads RENAME TO session_rows;
-ALTER TABLE sightings RENAME TO file_states;
-ALTER TABLE file_states RENAME COLUMN reach TO matched_bytes;
+
+-- Machine 1 is whichever machine the archive is on, so its paths stay valid if the archive is moved or the machine
+-- is renamed. The others are machines whose archives were merged into this one.
+CREATE TABLE machines (
+    id INTEGER PRIMARY KEY,
+    -- The id of the machine's own archive, which also identifies it in PostgreSQL.
+    archive TEXT NOT NULL UNIQUE,
+    name TEXT
+) STRICT;
+INSERT INTO machines (id, archive) SELECT 1, id FROM archive;
+-- The name that the machine had when it first read the session.
+ALTER TABLE session_rows ADD COLUMN machine_name TEXT;
+
+-- `sightings` of format 1, which explains the columns, with a machine on each path. `reach` is now `matched_bytes`.
+CREATE TABLE file_states (
+    id INTEGER PRIMARY KEY,
+    agent TEXT NOT NULL,
+    path BLOB NOT NULL,
+    part TEXT NOT NULL,
+    original INTEGER,
+    rank INTEGER NOT NULL,
+    companion INTEGER NOT NULL,
+    compressed INTEGER NOT NULL,
+    on_disk INTEGER NOT NULL,
+    inode INTEGER,
+    stamp INTEGER,
+    matched_bytes INTEGER NOT NULL,
+    grew_to INTEGER NOT NULL DEFAULT 0,
+    refused INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL,
+    failure TEXT,
+    machine INTEGER NOT NULL DEFAULT 1,
+    UNIQUE (agent, path, part, machine),
+    -- Another machine's path only records where an original came from. So `on_disk` implies a local path.
+    CHECK (machine = 1 OR original NOTNULL AND NOT on_disk AND NOT refused AND coalesce(inode, stamp, failure) ISNULL)
+) STRICT;
+INSERT INTO file_states SELECT *, 1 FROM sightings;
+DROP TABLE sightings;
+CREATE INDEX file_states_by_original ON file_states (original);
+
+-- The highest ids that were ever deleted. New rows take their ids from the view `next_ids`, so none is reused.
+-- AUTOINCREMENT would do the same, but cannot be added without rewriting the tables.
+CREATE TABLE deleted_ids (session INTEGER NOT NULL, step INTEGER NOT NULL, response INTEGER NOT NULL) STRICT;
+INSERT INTO deleted_ids VALUES (0, 0, 0);
+CREATE TRIGGER session_deleted AFTER DELETE ON session_rows BEGIN UPDATE deleted_ids SET session = max(session, old.id); END;
+CREATE TRIGGER step_deleted AFTER DELETE ON steps BEGIN UPDATE deleted_ids SET step = max(step, old.id); END;
+CREATE TRIGGER response_deleted AFTER DELETE ON responses BEGIN UPDATE deleted_ids SET response = max(response, old.id); END;
 
 -- Precedence between originals is by rank, then these two, so that it is the same in every archive.
 -- `version_at` is when the source wrote this version. It is always later than that of the version it replaced.

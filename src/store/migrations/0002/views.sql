@@ -1,9 +1,17 @@
--- All views but the first are public. They must work in SQLite 3.40.
+-- All views but the first two are public. They must work in SQLite 3.40.
 
--- The path where each original's agent last wrote it, as opposed to the path of a copy.
+CREATE VIEW next_ids AS
+SELECT
+    max(session, (SELECT coalesce(max(id), 0) FROM session_rows)) + 1 AS session,
+    max(step, (SELECT coalesce(max(id), 0) FROM steps)) + 1 AS step,
+    max(response, (SELECT coalesce(max(id), 0) FROM responses)) + 1 AS response
+FROM deleted_ids;
+
+-- The path where each original's agent last wrote it, as opposed to the path of a copy. A local path comes first.
 CREATE VIEW original_homes AS
 SELECT o.id AS original, (
-    SELECT id FROM file_states WHERE original = o.id ORDER BY grew_to DESC, matched_bytes DESC, rank DESC, id DESC LIMIT 1
+    SELECT id FROM file_states WHERE original = o.id
+    ORDER BY machine <> 1, grew_to DESC, matched_bytes DESC, rank DESC, id DESC LIMIT 1
 ) AS file
 FROM originals o;
 
@@ -28,7 +36,8 @@ SELECT
     EXISTS (
         SELECT 1 FROM originals o JOIN file_states f ON f.original = o.id
         WHERE o.session = coalesce(s.host, s.id) AND f.on_disk AND NOT f.companion
-    ) AS on_disk
+    ) AS on_disk,
+    s.machine_name AS host
 FROM session_rows s WHERE s.visible;
 
 CREATE VIEW all_messages AS
