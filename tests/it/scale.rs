@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Claude, Home, Views, append};
+use crate::support::{Claude, Home, Run, Views, append, wait_until};
 
 #[test]
 #[cfg(target_os = "linux")]
@@ -16,8 +16,40 @@ fn a_tool_input_of_many_small_objects_takes_a_few_times_its_size_in_memory() {
     let rows = format!("[{}0]", r#"{"a":0},"#.repeat(500_000));
     append(&path, session.call("Load", json!({"rows": "@"}), "ok", true).replace(r#""@""#, &rows));
     let sql = "SELECT input FROM tool_calls WHERE name = 'Load'";
-    crate::support::wait_until("the call is stored", || !home.rows(sql).is_empty());
+    wait_until("the call is stored", || !home.rows(sql).is_empty());
     assert!(home.value(sql) == format!(r#"{{"rows":{rows}}}"#));
     let growth = daemon.peak_memory() - before;
     assert!(growth < 40, "a line of 4 MB took {growth} MB");
+}
+
+/// The CPU seconds of a sync. The shell's `times` prints its children's on the last line, as `0m1.5s 0m0.2s`.
+fn cpu_of_sync(home: &Home) -> f64 {
+    let times = Run::of(&mut home.command_under(&["sh", "-c", r#""$0" "$@" && times"#], &["sync"]), "").ok();
+    let seconds = |time: &str| {
+        let (minutes, seconds) = time.trim_end_matches('s').split_once('m').unwrap();
+        60.0 * minutes.parse::<f64>().unwrap() + seconds.parse::<f64>().unwrap()
+    };
+    times.lines().last().unwrap().split(' ').map(seconds).sum()
+}
+
+#[test]
+fn many_forks_of_one_session_cost_about_as_much_as_unrelated_sessions() {
+    const SESSIONS: usize = 1000;
+    let [forks, unrelated] = [true, false].map(|are_forks| {
+        let home = Home::new();
+        let mut sessions: Vec<_> = (0..SESSIONS).map(|number| Claude::new(&format!("s{number}"))).collect();
+        for session in &mut sessions {
+            let mut source = Claude::new(if are_forks { "source" } else { &session.id });
+            append(&session.path(&home), source.turn("context"));
+            *session = source.fork(&session.id);
+        }
+        let costs = ["first", "second"].map(|prompt| {
+            sessions.iter_mut().for_each(|session| drop(session.say(&home, &format!("{prompt} of {}", session.id))));
+            cpu_of_sync(&home)
+        });
+        let turns = 2 * SESSIONS + if are_forks { 1 } else { SESSIONS };
+        assert_eq!(home.value("SELECT count(event) FROM turns"), turns.to_string());
+        costs
+    });
+    assert!(forks[0] < 2.0 * unrelated[0] && forks[1] < 2.0 * unrelated[1], "{forks:?} s against {unrelated:?} s");
 }

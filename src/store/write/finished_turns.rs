@@ -7,6 +7,10 @@ use crate::model::{Digest, Role, StoredKey};
 use crate::store::columns::{EventKind, StepId};
 use crate::store::{Cached, SessionId};
 
+/// The turns `t` of the family `?2` that open with the key `?1`. The roles are those of `prompts_by_key`.
+const COPIES: &str = "steps m CROSS JOIN session_rows s ON s.id = m.session AND s.family = ?2
+    AND m.key = ?1 AND m.role IN ('user', 'command', 'task') CROSS JOIN turns t ON t.id = m.id";
+
 /// What a finished turn holds.
 struct Content {
     opener: Option<Role>,
@@ -77,15 +81,18 @@ impl Writer<'_> {
         forgetting: &[SessionId],
     ) -> rusqlite::Result<EventRef> {
         let read = |row: &rusqlite::Row| <(StepId, SessionId, i64, i64)>::try_from(row);
-        let sql = "SELECT t.id, t.session, t.event, t.revision FROM turns t JOIN session_rows s ON s.id = t.session
+        let sql =
+            "SELECT t.id, t.session, t.event, t.revision FROM turns t CROSS JOIN session_rows s ON s.id = t.session
                    WHERE t.digest = ? AND s.family = ? AND t.event IS NOT NULL AND t.id <> ?";
         let mut with_event = self.db.first(sql, params![content.digest, family, id], read)?;
         if with_event.is_none() && event_ref.event.is_none() {
             // A fork made within a turn holds only the start of it.
-            let sql = "SELECT t.id, t.session, t.event, t.revision FROM session_rows s JOIN steps m ON m.session = s.id AND m.key = ?
-                       JOIN turns t ON t.id = m.id JOIN steps last ON last.session = s.id AND last.key = ? AND last.turn = t.number
-                       WHERE s.family = ? AND t.event IS NOT NULL AND t.id <> ? ORDER BY t.revision DESC";
-            with_event = self.db.first(sql, params![key, content.last_key, family, id], read)?;
+            let sql = format!(
+                "SELECT t.id, t.session, t.event, t.revision FROM {COPIES}
+                 CROSS JOIN steps last ON last.session = s.id AND last.key = ?3 AND last.turn = t.number
+                 WHERE t.event IS NOT NULL AND t.id <> ?4 ORDER BY t.revision DESC, s.id"
+            );
+            with_event = self.db.first(&sql, params![key, family, content.last_key, id], read)?;
             if with_event.is_some_and(|(_, holder, ..)| !forgetting.contains(&holder)) {
                 return Ok(event_ref);
             }
@@ -95,10 +102,8 @@ impl Writer<'_> {
             self.move_event(event, session, id.0)?;
             return Ok(EventRef { event: Some(event), revision });
         }
-        let sql =
-            "SELECT coalesce(max(t.revision), 0) FROM session_rows s JOIN steps m ON m.session = s.id AND m.key = ?
-                   JOIN turns t ON t.id = m.id WHERE s.family = ?";
-        let revision = self.db.one(sql, params![key, family], |row| row.get(0))?;
+        let sql = format!("SELECT coalesce(max(t.revision), 0) FROM {COPIES}");
+        let revision = self.db.one(&sql, params![key, family], |row| row.get(0))?;
         self.emit(EventKind::Turn, session, id.0, EventRef { event: None, revision })
     }
 

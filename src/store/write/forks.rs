@@ -9,6 +9,9 @@ use super::session::SessionWriter;
 use crate::model::{Digest, StoredKey};
 use crate::store::{Cached, SessionId};
 
+/// About how many index lookups cost as much as resolving the ownership of one step.
+const LOOKUPS_PER_RESOLVED_STEP: u64 = 4;
+
 impl SessionWriter<'_, '_> {
     /// Saves the hash of the session's first record, and joins the family of any session that has the same one.
     pub fn set_first_record(&mut self, first: Digest) -> rusqlite::Result<()> {
@@ -42,11 +45,23 @@ impl SessionWriter<'_, '_> {
     pub fn check_shared(&mut self, key: StoredKey) -> rusqlite::Result<()> {
         let sql = "SELECT 1 FROM session_rows s JOIN steps m ON m.session = s.id AND m.key = ? WHERE s.family = ? AND s.id <> ?";
         if let Some(family) = self.family.filter(|family| !self.writer.changed_families.contains(family))
-            && self.db.any(sql, params![key, family, self.id])?
+            && (!self.take_lookup(family)? || self.db.any(sql, params![key, family, self.id])?)
         {
             self.family_changed();
         }
         Ok(())
+    }
+
+    /// Returns false once a transaction's lookups have cost as much as resolving the family. A lookup visits every
+    /// member, and resolving visits every step.
+    fn take_lookup(&mut self, family: SessionId) -> rusqlite::Result<bool> {
+        let sql = "SELECT coalesce(sum(last_position) / count(*), 0) FROM session_rows WHERE family = ?";
+        let left = match self.writer.lookups_left.get(&family) {
+            Some(&left) => left,
+            None => LOOKUPS_PER_RESOLVED_STEP * self.db.one(sql, [family], |row| row.get::<_, u64>(0))?,
+        };
+        self.writer.lookups_left.insert(family, left.saturating_sub(1));
+        Ok(left > 0)
     }
 
     /// The step after a shared one may be the session's first own step, which affects who owns the shared ones.

@@ -14,7 +14,7 @@ mod steps;
 mod turns;
 mod usage;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::AddAssign;
 use std::time::Duration;
 
@@ -43,6 +43,8 @@ pub(crate) struct Writer<'a> {
     index_changes: Vec<IndexChange>,
     changed_families: BTreeSet<SessionId>,
     ended_turns: BTreeSet<StepId>,
+    /// For each family, how many more keys this transaction may look up in all its members.
+    lookups_left: HashMap<SessionId, u64>,
 }
 
 /// How many rows were added or changed.
@@ -98,6 +100,7 @@ impl Store {
             index_changes: Vec::new(),
             changed_families: BTreeSet::new(),
             ended_turns: BTreeSet::new(),
+            lookups_left: HashMap::new(),
         };
         self.check_format()?;
         writer.last_seq = self.last_seq()?;

@@ -34,8 +34,9 @@ impl SessionWriter<'_, '_> {
     /// The key of a response. A record of the same response has the same time or, failing that, the same counts.
     pub fn response_key(&mut self, usage: &Usage) -> rusqlite::Result<StoredKey> {
         let Some(at) = usage.key.millis() else { return self.next_key(usage.key) };
-        let sql = "SELECT session = ?2, at, input, cache_read, cache_write, output, partial FROM responses
-                   WHERE key = ?1 ORDER BY withdrawn, id LIMIT 1";
+        // Only the oldest sessions' copies are compared, since a response may have thousands.
+        let sql = "SELECT session = ?2, at, input, cache_read, cache_write, output, partial
+                   FROM (SELECT * FROM responses WHERE key = ?1 ORDER BY session LIMIT 8) ORDER BY withdrawn, id LIMIT 1";
         let is_reused = self.db.first(sql, params![self.key(usage.key), self.id], |row| {
             let (is_own, first_at, input, cache_read, cache_write, output, partial): (
                 bool,

@@ -24,9 +24,11 @@ struct StoredResponse {
 }
 
 impl StoredResponse {
+    /// The response with key `?1` in session `?2`, and its copy in one other session.
     const QUERY: &str =
         "SELECT id, session, at, partial, digest, event, revision, original, start, withdrawn, cost_usd,
-                         input, output, cache_read, cache_write FROM responses WHERE key = ?";
+                         input, output, cache_read, cache_write FROM responses
+         WHERE key = ?1 AND session IN (?2, (SELECT min(session) FROM responses WHERE key = ?1 AND session <> ?2))";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let (
@@ -55,7 +57,7 @@ impl StoredResponse {
 impl SessionWriter<'_, '_> {
     pub fn write_usage(&mut self, UsageRow { start, usage }: UsageRow) -> rusqlite::Result<()> {
         let key = self.response_key(&usage)?;
-        let copies = self.db.all(StoredResponse::QUERY, [key], StoredResponse::from_row)?;
+        let copies = self.db.all(StoredResponse::QUERY, params![key, self.id], StoredResponse::from_row)?;
         let changed = match copies.iter().find(|existing| existing.session == self.id) {
             Some(existing) => self.revise_usage(existing, start, usage)?,
             None => self.insert_usage(key, start, &usage).map(|()| true)?,

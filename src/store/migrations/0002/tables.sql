@@ -78,3 +78,6 @@ ALTER TABLE responses ADD COLUMN cost_usd REAL;
 
 -- Finds another session's call with an id such as `call_0`. Providers' usual ids are longer, and cost nothing here.
 CREATE INDEX steps_by_short_id ON steps (key) WHERE length(call_id) < 16;
+
+-- Finds the copies of a turn without visiting every member of the family.
+CREATE INDEX prompts_by_key ON steps (key) WHERE role IN ('user', 'command', 'task');
