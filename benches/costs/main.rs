@@ -1,12 +1,13 @@
 //! Measures wakelog's time, memory and disk use on a generated corpus, optionally beside AgentsView. Linux
 //! only.
 //!
-//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files] [rewrites]
+//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files] [shapes] [rewrites]
 
 mod corpus;
 mod measure;
 mod product;
 mod rewrites;
+mod shapes;
 mod text;
 
 use std::path::PathBuf;
@@ -18,7 +19,7 @@ use crate::product::Product;
 
 #[derive(Parser)]
 struct Args {
-    /// What to measure [default: batch idle live]
+    /// What to measure [default: batch idle live shapes]
     parts: Vec<Part>,
     /// An AgentsView binary to measure on the same work
     #[arg(long, env = "AGENTSVIEW")]
@@ -41,6 +42,8 @@ enum Part {
     Live,
     /// 30,000 small files in 10,000 folders
     ManyFiles,
+    /// A database of 10,000 sessions, a thousand forks, and a tool input of 8 MB
+    Shapes,
     /// A new turn in a long document, and in a long session of a database
     Rewrites,
 }
@@ -51,7 +54,7 @@ fn main() -> anyhow::Result<()> {
         return Ok(());
     }
     if args.parts.is_empty() {
-        args.parts = vec![Part::Batch, Part::Idle, Part::Live];
+        args.parts = vec![Part::Batch, Part::Idle, Part::Live, Part::Shapes];
     }
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
@@ -69,6 +72,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Batch => measure::batch(product, &totals),
                 Part::Idle => measure::idle(product),
                 Part::Live => measure::live(product),
+                Part::Shapes => shapes::measure(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
                 Part::Rewrites => rewrites::measure(product),
             }?);

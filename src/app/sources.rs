@@ -53,9 +53,9 @@ impl Config {
     pub(super) fn check_roots(&self, roots: &[AgentRoot]) -> Vec<Warning> {
         let missing = roots
             .iter()
-            .filter(|root| !root.path.is_dir() && self.named_roots(AgentName(root.agent.name())).is_some())
+            .filter(|root| self.named_roots(AgentName(root.agent.name())).is_some() && root.is_missing())
             .map(|root| Warning::MissingRoot { agent: root.agent.name(), path: root.path.clone() });
-        let none_exists = (!roots.iter().any(|root| root.path.exists())).then(|| {
+        let none_exists = roots.iter().all(AgentRoot::is_missing).then(|| {
             let by_agent = roots.chunk_by(|one, next| one.agent.name() == next.agent.name());
             let paths = |roots: &[AgentRoot]| roots.iter().map(|root| root.path.clone()).collect();
             Warning::NoRoots(by_agent.map(|roots| (roots[0].agent.name(), paths(roots))).collect())

@@ -14,8 +14,9 @@ use crate::daemon::State;
 use crate::export::feed::ConsumerStatus;
 use crate::model::{serialize_path, serialize_time};
 use crate::store::{Health, Store};
-use crate::sync::{AgentRoot, Sources, survey};
+use crate::sync::{AgentRoot, Sources, Survey, survey};
 use crate::sys::lock::Lock;
+use crate::sys::stall;
 use crate::watch::{Exclusions, Polled};
 
 /// A daemon that leaves a change unread for this long, and reads nothing else either, is stuck.
@@ -74,6 +75,8 @@ pub(crate) struct RootStatus {
     #[serde(serialize_with = "serialize_path")]
     pub path: PathBuf,
     pub files: usize,
+    /// The root's file system hangs, so nothing is read from it and `files` is 0.
+    pub unresponsive: bool,
 }
 
 /// What the roots hold, and how much of it is unread.
@@ -100,7 +103,7 @@ impl App {
         let (store, database) = (self.open()?, &self.config.database);
         let state = State::of_running(database);
         let sources = self.sources_in_use(state.as_ref())?;
-        let backlog = Backlog::measure(&store, &sources)?;
+        let backlog = Backlog::measure(&store, &sources, state.as_ref())?;
         let health = store.health()?;
         let settings_error = settings_error.or_else(|| state.as_ref()?.reload_error.clone());
         let daemon = Lock::holder(database, Lock::DAEMON).map(|holder| match state {
@@ -142,33 +145,48 @@ impl App {
     fn sources_in_use(&self, daemon: Option<&State>) -> Result<Sources> {
         let ours = self.config.sources(&[])?;
         let Some(daemon) = daemon else { return Ok(ours) };
-        let roots = daemon
-            .roots
-            .iter()
-            .filter_map(|root| Some(AgentRoot { agent: agents::named(&root.agent)?, path: root.path.clone() }));
+        let roots =
+            daemon.roots.iter().filter_map(|root| Some(AgentRoot::new(agents::named(&root.agent)?, root.path.clone())));
         Ok(Sources { roots: roots.collect(), exclusions: Exclusions::new(&daemon.exclude)?, ..ours })
     }
 }
 
 impl Backlog {
-    fn measure(store: &Store, sources: &Sources) -> Result<Self> {
+    fn measure(store: &Store, sources: &Sources, daemon: Option<&State>) -> Result<Self> {
         let mut backlog = Self::default();
-        for root in sources.roots.iter().filter(|root| root.path.exists()) {
-            let survey = survey(store, root, &sources.exclusions)?;
-            backlog.roots.push(RootStatus { agent: root.agent.name(), path: root.path.clone(), files: survey.files });
+        for root in &sources.roots {
+            // The daemon may be stuck in a read although listing works, and its word saves the wait.
+            let mut daemon_roots = daemon.iter().flat_map(|daemon| &daemon.roots);
+            let survey = if daemon_roots.any(|known| known.unresponsive && known.path == root.path) {
+                Survey::unresponsive()
+            } else if root.is_missing() {
+                continue;
+            } else {
+                survey(store, root, &sources.exclusions)?
+            };
+            let (files, unresponsive) = (survey.files, survey.is_unresponsive);
+            backlog.roots.push(RootStatus { agent: root.agent.name(), path: root.path.clone(), files, unresponsive });
+            let mut unread = Vec::new();
             for (transcript, size) in survey.changed {
                 let seen = store.file_state(&transcript.file)?.unwrap_or_default();
                 if seen.failure.is_none() && !seen.refused {
                     backlog.files += 1;
                     backlog.bytes += size.saturating_sub(seen.matched_bytes);
-                    let changed_at = (transcript.file.path.metadata().ok())
-                        .and_then(|file| Timestamp::from_second(file.ctime()).ok());
-                    backlog.oldest_change = backlog.oldest_change.into_iter().chain(changed_at).min();
+                    unread.push(transcript.file.path);
                 }
+            }
+            if !unread.is_empty() {
+                let changed_at = stall::call(&root.path, move || oldest_change(&unread)).flatten();
+                backlog.oldest_change = backlog.oldest_change.into_iter().chain(changed_at).min();
             }
         }
         Ok(backlog)
     }
+}
+
+fn oldest_change(files: &[PathBuf]) -> Option<Timestamp> {
+    let files = files.iter().inspect(|_| stall::progress());
+    files.filter_map(|file| Timestamp::from_second(file.metadata().ok()?.ctime()).ok()).min()
 }
 
 /// Goes by the disk and the archive alone, because a daemon that hangs cannot report it.

@@ -41,8 +41,9 @@ impl App {
             store.write_with_retry(|writer| writer.mark_all_stale())?;
         }
         let sources = self.config.sources(&[])?;
-        let warnings = self.config.check_roots(&sources.roots);
-        let Synced { files, report } = sync_once(&store, sources, progress)?;
+        let mut warnings = self.config.check_roots(&sources.roots);
+        let Synced { files, report, unresponsive } = sync_once(&store, sources, progress)?;
+        warnings.extend(unresponsive.into_iter().map(Warning::UnresponsiveRoot));
         if report.bytes_read > 0 {
             daemon::request_rescan(&self.config.database);
         }
@@ -88,9 +89,9 @@ impl App {
         if self.is_named() || self.config.database.exists() { Ok(()) } else { self.create_archive() }
     }
 
-    fn sync_unless_daemon(&self, progress: Progress) -> Option<Warning> {
+    fn sync_unless_daemon(&self, progress: Progress) -> Vec<Warning> {
         if self.has_daemon() {
-            return None;
+            return Vec::new();
         }
         let sync = || {
             let store = self.open_for_writing()?;
@@ -99,8 +100,11 @@ impl App {
             anyhow::Ok(synced)
         };
         match sync() {
-            Ok(synced) => (synced.report.damaged_lines > 0).then_some(Warning::DamagedLines),
-            Err(error) => Some(Warning::NotSynced(format!("{error:#}"))),
+            Ok(Synced { report, unresponsive, .. }) => {
+                let damaged = (report.damaged_lines > 0).then_some(Warning::DamagedLines);
+                unresponsive.into_iter().map(Warning::UnresponsiveRoot).chain(damaged).collect()
+            }
+            Err(error) => vec![Warning::NotSynced(format!("{error:#}"))],
         }
     }
 }
@@ -108,30 +112,30 @@ impl App {
 /// A thread that syncs on request and costs nothing in between, since each open agent runs its own MCP server.
 pub(super) struct BackgroundSync {
     /// Each request is the channel for its outcome.
-    requests: Sender<Sender<Option<Warning>>>,
+    requests: Sender<Sender<Vec<Warning>>>,
 }
 
 impl BackgroundSync {
     fn start(app: &App) -> Self {
         // The thread's own `App` does not hold `requests`, so the thread ends with the caller's.
         let app = App { config: app.config.clone(), background_sync: Default::default() };
-        let (requests, incoming) = unbounded::<Sender<Option<Warning>>>();
+        let (requests, incoming) = unbounded::<Sender<Vec<Warning>>>();
         std::thread::spawn(move || {
             for first in &incoming {
                 let waiting: Vec<_> = incoming.try_iter().chain([first]).collect();
-                let warning = app.sync_unless_daemon(&mut |_| {});
-                if let Some(warning @ Warning::NotSynced(_)) = &warning {
+                let warnings = app.sync_unless_daemon(&mut |_| {});
+                for warning in warnings.iter().filter(|warning| warning.means_archive_is_behind()) {
                     tracing::warn!("{warning}");
                 }
-                waiting.into_iter().for_each(|request| drop(request.send(warning.clone())));
+                waiting.into_iter().for_each(|request| drop(request.send(warnings.clone())));
             }
         });
         Self { requests }
     }
 
-    fn request(&self, limit: Duration) -> Option<Warning> {
+    fn request(&self, limit: Duration) -> Vec<Warning> {
         let (request, outcome) = bounded(1);
         let _ = self.requests.send(request);
-        outcome.recv_timeout(limit).unwrap_or(Some(Warning::StillSyncing))
+        outcome.recv_timeout(limit).unwrap_or_else(|_| vec![Warning::StillSyncing])
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::push::URL_VARIABLE;
 use crate::postgres::Address;
+use crate::sync::AgentRoot;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Warning {
@@ -16,6 +17,8 @@ pub(crate) enum Warning {
     DamagedLines,
     /// A folder that was named for an agent does not exist.
     MissingRoot { agent: &'static str, path: PathBuf },
+    /// A sync skipped this root.
+    UnresponsiveRoot(PathBuf),
     /// No agent's folder exists. These are the folders that were tried, by agent.
     NoRoots(Vec<(&'static str, Vec<PathBuf>)>),
     /// The server's URL is in a variable that a service does not inherit.
@@ -27,7 +30,7 @@ pub(crate) enum Warning {
 impl Warning {
     /// Whether the answer may lack recent sessions.
     pub fn means_archive_is_behind(&self) -> bool {
-        matches!(self, Self::NotSynced(_) | Self::StillSyncing)
+        matches!(self, Self::NotSynced(_) | Self::StillSyncing | Self::UnresponsiveRoot(_))
     }
 }
 
@@ -40,6 +43,7 @@ impl fmt::Display for Warning {
             Self::MissingRoot { agent, path } => {
                 write!(f, "{}: there is no such folder, so nothing is read from it for {agent}", path.display())
             }
+            Self::UnresponsiveRoot(path) => write!(f, "{}: {}", path.display(), AgentRoot::UNRESPONSIVE),
             Self::NoRoots(_) => f.write_str("No agent's folder was found."),
             Self::UrlNotInService { settings_file } => write!(
                 f,

@@ -1,15 +1,17 @@
 //! The loop that syncs what the watcher reports: one `select!` over control messages, changes and a deadline.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, at, never, select_biased};
 use jiff::Timestamp;
 
+use super::root_watcher::{RootWatcher, WatchEvent};
 use super::schedule::{Job, Now, Schedule};
 use crate::store::{self, Store};
-use crate::sync::{Report, Sources, Syncer};
-use crate::watch::{Coverage, Watcher};
+use crate::sync::{AgentRoot, Report, Sources, Syncer};
+use crate::watch::Coverage;
 
 /// How long shutdown may spend storing the watcher's pending changes.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
@@ -24,16 +26,12 @@ pub(crate) struct Config {
     pub interval: Option<Duration>,
 }
 
-/// A message from the watcher's thread.
-enum WatchEvent {
-    Changed(Vec<PathBuf>),
-    Coverage(Coverage),
-}
-
 /// An event that the loop returns to its caller.
 pub(super) enum LoopEvent<Control> {
     Synced(Report),
     Coverage(Coverage),
+    /// A root has stopped or begun to respond.
+    RootsChanged,
     /// A job failed and will be retried.
     Failed(store::Error),
     Control(Control),
@@ -44,46 +42,50 @@ pub(super) enum LoopEvent<Control> {
 pub(super) struct Live<'s> {
     store: &'s Store,
     syncer: Syncer<'s>,
-    watcher: Watcher,
-    watch_events: Receiver<WatchEvent>,
+    config: Config,
+    watcher: RootWatcher,
     schedule: Schedule,
 }
 
 impl<'s> Live<'s> {
     /// Returns once every root is watched. Nothing has been read yet.
     pub fn start(store: &'s Store, config: Config) -> anyhow::Result<Self> {
-        let (changes, watch_events) = crossbeam_channel::unbounded();
-        let coverage = changes.clone();
-        let mut builder = Watcher::builder()
-            .exclusions(config.sources.exclusions.clone())
-            .share_batches()
-            .poll_only(config.poll)
-            .on_coverage(move |now| drop(coverage.send(WatchEvent::Coverage(now.clone()))));
-        if let Some(debounce) = config.debounce {
-            builder = builder.debounce(debounce);
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            for root in &config.sources.roots {
+                let absent = if root.is_missing() { ", looked for until it appears" } else { "" };
+                tracing::debug!("{}: a root of {}{absent}", root.path.display(), root.agent.name());
+            }
         }
-        if let Some(max_watches) = config.max_watches {
-            builder = builder.max_watches(max_watches);
-        }
-        if let Some(interval) = config.interval {
-            builder = builder.poll_interval(interval);
-        }
-        let watcher = builder.start(move |paths| drop(changes.send(WatchEvent::Changed(paths))))?;
-        for root in &config.sources.roots {
-            let absent = if root.path.exists() { "" } else { ", looked for until it appears" };
-            tracing::debug!("{}: a root of {}{absent}", root.path.display(), root.agent.name());
-            root.to_watch().try_for_each(|folder| watcher.watch(folder))?;
-        }
-        let mut live = Self {
-            store,
-            syncer: Syncer::new(store, config.sources),
-            watcher,
-            watch_events,
-            schedule: Schedule::new(),
-        };
-        // Discard the coverage messages from adding the roots. The caller reads the final coverage itself.
-        live.queue_pending_changes();
+        let (syncer, watcher) = (Syncer::new(store, config.sources.clone()), RootWatcher::start(&config)?);
+        let mut live = Self { store, syncer, config, watcher, schedule: Schedule::new() };
+        live.begin_watching(&BTreeSet::new());
         Ok(live)
+    }
+
+    /// Replaces the watcher with one for the roots that respond now. A scan finds what the old one missed.
+    fn restart_watcher(&mut self) -> anyhow::Result<()> {
+        self.watcher.stop();
+        self.config.sources = self.syncer.resolved_sources().clone();
+        let old = std::mem::replace(&mut self.watcher, RootWatcher::start(&self.config)?);
+        self.begin_watching(&old.unresponsive);
+        self.rescan();
+        Ok(())
+    }
+
+    fn begin_watching(&mut self, was_unresponsive: &BTreeSet<PathBuf>) {
+        for root in self.watcher.unresponsive.difference(was_unresponsive) {
+            tracing::warn!("{}: {}", root.display(), AgentRoot::UNRESPONSIVE);
+        }
+        for root in was_unresponsive.difference(&self.watcher.unresponsive) {
+            tracing::info!("{}: it responds again", root.display());
+        }
+        // Discard the coverage messages from adding the roots. The caller reads the final coverage itself.
+        self.queue_pending_changes();
+    }
+
+    /// Each root, and whether it responds.
+    pub fn roots(&self) -> impl Iterator<Item = (&AgentRoot, bool)> {
+        self.config.sources.roots.iter().map(|root| (root, !self.watcher.unresponsive.contains(&root.path)))
     }
 
     pub fn coverage(&self) -> Coverage {
@@ -107,13 +109,23 @@ impl<'s> Live<'s> {
     ) -> anyhow::Result<LoopEvent<Control>> {
         loop {
             let now = Now::read();
+            let Some(next_check) = self.watcher.check(now.monotonic) else {
+                return self.restart_watcher().map(|()| LoopEvent::RootsChanged);
+            };
+            // A root may have stalled and recovered since the last check.
+            if !self.syncer.take_skipped_roots().is_subset(&self.watcher.unresponsive) {
+                self.rescan();
+            }
             let next = self.schedule.next(!self.syncer.is_idle(), now);
             let due = next.and_then(|(_, wait)| now.monotonic.checked_add(wait));
             select_biased! {
                 recv(controls) -> control => return Ok(LoopEvent::Control(control?)),
-                recv(self.watch_events) -> message => match message {
+                recv(self.watcher.events) -> message => match message {
                     Ok(WatchEvent::Changed(paths)) => self.queue_changes(&paths),
-                    Ok(WatchEvent::Coverage(coverage)) => return Ok(LoopEvent::Coverage(coverage)),
+                    Ok(WatchEvent::Coverage(coverage)) => {
+                        self.watcher.coverage_changed(&coverage);
+                        return Ok(LoopEvent::Coverage(coverage));
+                    }
                     Err(_) => anyhow::bail!("the watcher has ended, which is a bug in wakelog"),
                 },
                 recv(due.map_or_else(never, at)) -> _ => if let Some((job, _)) = next {
@@ -124,6 +136,7 @@ impl<'s> Live<'s> {
                     }
                 },
                 recv(deadline.map_or_else(never, at)) -> _ => return Ok(LoopEvent::Deadline),
+                default(next_check) => {}
             }
         }
     }
@@ -134,7 +147,7 @@ impl<'s> Live<'s> {
     }
 
     fn queue_pending_changes(&mut self) {
-        while let Ok(message) = self.watch_events.try_recv() {
+        while let Ok(message) = self.watcher.events.try_recv() {
             if let WatchEvent::Changed(paths) = message {
                 self.queue_changes(&paths);
             }
@@ -178,7 +191,7 @@ impl<'s> Live<'s> {
         Ok(report)
     }
 
-    pub fn stop_watching(&self) {
+    pub fn stop_watching(&mut self) {
         self.watcher.stop();
     }
 

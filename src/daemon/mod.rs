@@ -5,6 +5,7 @@ mod follow;
 mod invocation;
 mod live;
 mod remote;
+mod root_watcher;
 mod run;
 mod schedule;
 pub(crate) mod service;

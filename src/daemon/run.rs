@@ -15,7 +15,7 @@ use super::supervisor::{Watchdog, notify};
 use super::tasks::{Prepared, Tasks};
 use crate::daemon::BackgroundTask;
 use crate::store::Store;
-use crate::sync::Report;
+use crate::sync::{AgentRoot, Report};
 use crate::sys::lock::Lock;
 use crate::sys::signals::{RELOAD, RESCAN, STOP, on_signals};
 
@@ -111,14 +111,21 @@ fn raise_open_file_limit() {
 
 /// Starts watching, and records the roots, options and coverage in `state`.
 fn watch<'s>(store: &'s Store, config: Config, state: &mut State) -> anyhow::Result<Live<'s>> {
-    state.roots = (config.sources.roots.iter())
-        .map(|root| RootInUse { agent: root.agent.name().to_owned(), path: root.path.clone() })
-        .collect();
     state.exclude = config.sources.exclusions.globs().to_vec();
     state.delay = config.interval.unwrap_or_default() + 2 * config.debounce.unwrap_or_default();
     let live = Live::start(store, config)?;
-    state.coverage = live.coverage();
+    record_roots(&live, state);
     Ok(live)
+}
+
+fn record_roots(live: &Live, state: &mut State) {
+    let in_use = |(root, responds): (&AgentRoot, bool)| RootInUse {
+        agent: root.agent.name().to_owned(),
+        path: root.path.clone(),
+        unresponsive: !responds,
+    };
+    state.roots = live.roots().map(in_use).collect();
+    state.coverage = live.coverage();
 }
 
 impl Daemon<'_> {
@@ -128,6 +135,10 @@ impl Daemon<'_> {
             match self.live.next(controls, watchdog.as_ref().map(|watchdog| watchdog.next_ping))? {
                 LoopEvent::Synced(report) => self.synced(report),
                 LoopEvent::Coverage(coverage) => self.update_state(|state| state.coverage = coverage),
+                LoopEvent::RootsChanged => {
+                    record_roots(&self.live, &mut self.state);
+                    self.state.save(self.store.path());
+                }
                 LoopEvent::Failed(error) => self.failed(error.to_string()),
                 LoopEvent::Control(Control::Rescan) => self.live.rescan(),
                 LoopEvent::Control(Control::Reload) => self.reload(host)?,
@@ -150,8 +161,6 @@ impl Daemon<'_> {
 
     /// Whether to ping the watchdog. Failing writes count as healthy, because a restart cannot fix a full disk.
     fn is_healthy(&self) -> bool {
-        // A dead mount would hang only the watcher's thread. Checking the roots hangs this loop too, so the pings stop.
-        self.state.roots_present();
         if self.live.is_stalled() {
             tracing::error!("files are waiting and no read returns; leaving it to the watchdog");
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::serialize_path;
 use crate::sync::Report;
 use crate::sys::lock::Lock;
-use crate::sys::sidecar;
+use crate::sys::{sidecar, stall};
 use crate::watch::Coverage;
 
 const SUFFIX: &str = ".daemon.json";
@@ -45,6 +45,8 @@ pub(crate) struct RootInUse {
     pub agent: String,
     #[serde(serialize_with = "serialize_path")]
     pub path: PathBuf,
+    #[serde(default)]
+    pub unresponsive: bool,
 }
 
 impl State {
@@ -60,7 +62,11 @@ impl State {
     }
 
     pub fn roots_present(&self) -> usize {
-        self.roots.iter().filter(|root| root.path.exists()).count()
+        let exists = |root: &&RootInUse| {
+            let path = root.path.clone();
+            !root.unresponsive && stall::call(&root.path, move || path.exists()) == Some(true)
+        };
+        self.roots.iter().filter(exists).count()
     }
 
     pub(super) fn save(&self, archive: &Path) {

@@ -21,7 +21,8 @@ pub(crate) trait Container: Sync {
     fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>>;
 }
 
-/// An open container. Drop it soon, since it may hold a read lock on the agent's database.
+/// An open container, which serves many exports. Each call reads one consistent state, and holds no
+/// transaction afterwards.
 pub(crate) trait Snapshot {
     /// Lists the sessions without reading all their data.
     fn parts(&self) -> io::Result<Vec<Part>>;

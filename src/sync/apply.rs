@@ -75,8 +75,7 @@ impl ActiveJob {
             }
             (Outcome::Parts { changed, gone, stamp }, _) => {
                 gone.into_iter().try_for_each(|part| batch.mark_gone(&FileId { part, ..file.clone() }))?;
-                let kinds = changed.into_iter().map(TaskKind::Part).chain([TaskKind::FinishContainer(stamp)]);
-                return Ok(Applied::Then(kinds.map(|kind| self.task.then(kind)).collect()));
+                return Ok(Applied::Then(self.task.for_parts(changed, stamp)));
             }
             (Outcome::Read { slice, context }, _) => {
                 return self.apply_slice(*slice, context, batch, excluded);

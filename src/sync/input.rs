@@ -10,6 +10,7 @@ use nix::libc;
 
 use super::roots::Transcript;
 use crate::model::Digest;
+use crate::sys::stall::{self, Monitored};
 use crate::watch::is_absence;
 
 pub(super) type Stream = Box<dyn Read + Send>;
@@ -28,11 +29,11 @@ impl Input {
     /// `None` if there is no regular file at the path.
     pub fn open(path: &Path, compressed: bool) -> io::Result<Option<(Self, Metadata)>> {
         // Opening a FIFO that has taken a file's place would otherwise block for ever.
-        let file = match OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path) {
+        let file = match stall::access(|| OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)) {
             Err(error) if is_absence(&error) => return Ok(None),
             opened => opened?,
         };
-        let metadata = file.metadata()?;
+        let metadata = stall::access(|| file.metadata())?;
         Ok(metadata.is_file().then(|| (Self::File { file, size: metadata.len(), compressed }, metadata)))
     }
 
@@ -64,7 +65,7 @@ impl Input {
                 let start = if *compressed { 0 } else { offset };
                 let mut file = file.try_clone()?;
                 file.seek(SeekFrom::Start(start))?;
-                let raw = file.take(size.saturating_sub(start));
+                let raw = Monitored(file).take(size.saturating_sub(start));
                 if !compressed || *size == 0 {
                     return Ok(Box::new(raw));
                 }

@@ -1,21 +1,18 @@
 //! A worker's job on one file: find out how it changed, and read what is new.
 
-use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
 use jiff::Timestamp;
 
 use super::compare::{Comparison, Edges, compare};
+use super::container::ContainerReader;
 use super::input::{Input, inode_of, stamp_of};
 use super::outcome::{FileStat, Outcome, ReadContext, Target};
 use super::plan::{KnownFile, Plan};
 use super::roots::Transcript;
 use super::slice_reader::SliceReader;
-use crate::model::{Container, Digest, Part};
 use crate::store::{Original, OriginalReader, Packer, Piece, Progress, Store};
-use crate::sys::sidecar::beside;
-use crate::watch::is_absence;
 
 /// A job that has more slices to read.
 pub(super) struct StartedJob {
@@ -31,11 +28,22 @@ enum Start {
     Read(Box<StartedJob>),
 }
 
-pub(super) fn begin(transcript: &Transcript, plan: Plan, archive: &Path, packer: &mut Packer) -> JobStep {
+pub(super) fn begin(
+    transcript: &Transcript,
+    plan: Plan,
+    archive: &Path,
+    packer: &mut Packer,
+    containers: &mut ContainerReader,
+) -> JobStep {
+    if matches!(plan, Plan::File(_) | Plan::Reparse(_)) {
+        containers.close();
+    }
     let start = match plan {
         Plan::File(known) => start_file(transcript, known, archive),
-        Plan::Part { known, container, part } => start_part(transcript, known, container, &part, archive),
-        Plan::Container { container, stamp, parts } => list_parts(transcript, container, stamp, parts).map(Start::Done),
+        Plan::Part { known, listing, part } => containers
+            .export(&listing, &part)
+            .and_then(|(export, stat)| reconcile(transcript, &Input::Memory(export.into()), &known, stat, archive)),
+        Plan::Container { stamp, parts } => containers.list(transcript, stamp, parts).map(Start::Done),
         Plan::Reparse(original) => start_reparse(transcript, original, archive),
     };
     match start {
@@ -93,22 +101,6 @@ fn start_file(transcript: &Transcript, known: KnownFile, archive: &Path) -> io::
         }
     }
     reconcile(transcript, &input, &known, stat, archive)
-}
-
-fn start_part(
-    transcript: &Transcript,
-    known: KnownFile,
-    container: &dyn Container,
-    part: &Part,
-    archive: &Path,
-) -> io::Result<Start> {
-    let path = &transcript.file.path;
-    let export = container.open(path)?.export(part)?;
-    let written_at = [beside(path, "-wal"), path.clone()]
-        .iter()
-        .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
-    let stat = FileStat { stamp: Some(part_stamp(transcript, part)), inode: None, written_at };
-    reconcile(transcript, &Input::Memory(export.into()), &known, stat, archive)
 }
 
 /// Compares a file with every candidate original. It may be new, touched, moved, copied, truncated or
@@ -225,27 +217,4 @@ fn start_reparse(transcript: &Transcript, original: Original, archive: &Path) ->
         slice_reader,
         context: ReadContext { target: Target::Reparse(original.id), stat: FileStat::default() },
     })))
-}
-
-fn list_parts(
-    transcript: &Transcript,
-    container: &dyn Container,
-    last_stamp: Option<Digest>,
-    mut unseen: HashMap<String, Option<Digest>>,
-) -> io::Result<Outcome> {
-    let stamp = match transcript.file.path.metadata() {
-        Ok(file) if file.is_file() => stamp_of(transcript, &file),
-        Err(error) if !is_absence(&error) => return Err(error),
-        _ => return Ok(Outcome::Gone),
-    };
-    if Some(stamp) == last_stamp {
-        return Ok(Outcome::Unchanged);
-    }
-    let mut changed = container.open(&transcript.file.path)?.parts()?;
-    changed.retain(|part| unseen.remove(&part.file_name).flatten() != Some(part_stamp(transcript, part)));
-    Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), stamp })
-}
-
-fn part_stamp(transcript: &Transcript, part: &Part) -> Digest {
-    part.version.and_number(i64::from(transcript.agent.parser_version()))
 }

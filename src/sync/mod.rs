@@ -6,6 +6,7 @@
 mod apply;
 mod batch;
 mod compare;
+mod container;
 mod input;
 mod job;
 mod maintenance;
@@ -26,5 +27,5 @@ pub use named_roots::{Roots, UnknownAgent};
 pub(crate) use once::{Synced, sync_once};
 pub(crate) use report::Report;
 pub(crate) use roots::{AgentRoot, Sources};
-pub(crate) use survey::survey;
+pub(crate) use survey::{Survey, survey};
 pub(crate) use syncer::Syncer;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::agents::{self, Agent};
 use crate::sync::AgentRoot;
-use crate::sys::Environment;
+use crate::sys::{Environment, stall};
 
 /// Folders of transcripts, each with its agent. The default has none.
 #[derive(Clone, Debug, Default)]
@@ -38,30 +38,29 @@ impl Roots {
     }
 
     pub(crate) fn add_usual(&mut self, agent: &'static dyn Agent, environment: &Environment) {
-        agent.roots(environment).iter().for_each(|folder| self.add(agent, folder));
+        agent.roots(environment).iter().for_each(|folder| self.add(AgentRoot::new(agent, absolute(folder))));
     }
 
     pub(crate) fn add_named(&mut self, agent: &'static dyn Agent, folder: &Path) {
-        let within = agent
-            .root_within_home()
-            .filter(|within| !folder.ends_with(within))
-            .map(|within| folder.join(within))
-            .filter(|within| within.is_dir());
-        self.add(agent, within.as_deref().unwrap_or(folder));
+        self.add(AgentRoot::named(agent, absolute(folder)));
     }
 
     pub(crate) fn to_vec(&self) -> Vec<AgentRoot> {
         self.0.clone()
     }
 
-    fn add(&mut self, agent: &'static dyn Agent, folder: &Path) {
-        // The path is made absolute, since it is stored and `restore` writes to it later.
-        let has_parent_dir = folder.components().any(|part| part == std::path::Component::ParentDir);
-        let path =
-            has_parent_dir.then(|| folder.canonicalize().ok()).flatten().or_else(|| std::path::absolute(folder).ok());
-        let path: PathBuf = path.as_deref().unwrap_or(folder).components().collect();
-        if !self.0.iter().any(|root| root.agent.name() == agent.name() && root.path == path) {
-            self.0.push(AgentRoot { agent, path });
+    fn add(&mut self, new: AgentRoot) {
+        if !self.0.iter().any(|root| root.agent.name() == new.agent.name() && root.path == new.path) {
+            self.0.push(new);
         }
     }
+}
+
+/// A root's path is stored, and `restore` writes to it later.
+fn absolute(folder: &Path) -> PathBuf {
+    let path = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
+    let has_parent_dir = path.components().any(|part| part == std::path::Component::ParentDir);
+    let real =
+        has_parent_dir.then(|| path.clone()).and_then(|copy| stall::call(&path, move || copy.canonicalize().ok())?);
+    real.unwrap_or(path).components().collect()
 }

@@ -1,5 +1,8 @@
 //! A single sync of all roots.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 
 use super::{Report, Sources, Syncer};
@@ -9,6 +12,8 @@ pub(crate) struct Synced {
     /// How many files the roots hold.
     pub files: usize,
     pub report: Report,
+    /// The roots that were skipped because they did not respond. Each also counts as a failed file.
+    pub unresponsive: BTreeSet<PathBuf>,
 }
 
 /// `progress` gets the number of bytes left, before each transaction.
@@ -22,5 +27,7 @@ pub(crate) fn sync_once(store: &Store, sources: Sources, mut progress: impl FnMu
         })?;
     }
     syncer.run_maintenance(Timestamp::now())?;
-    Ok(Synced { files, report })
+    let unresponsive = syncer.take_skipped_roots();
+    report.failed_files += unresponsive.len() as u64;
+    Ok(Synced { files, report, unresponsive })
 }

@@ -1,12 +1,14 @@
 //! Looks up what the archive has of a file, so that the worker rarely needs to query it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::batch::StateChange;
+use super::container::Listing;
 use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
 use crate::agents::Agent;
-use crate::model::{Container, Digest, Part};
+use crate::model::{Digest, Part};
 use crate::store::{FileId, FileState, Generation, Original, Result, Store};
 
 /// A worker's instructions, with the stored state that it needs.
@@ -15,12 +17,11 @@ pub(super) enum Plan {
     /// Export and read one session of a container.
     Part {
         known: KnownFile,
-        container: &'static dyn Container,
+        listing: Arc<Listing>,
         part: Part,
     },
     /// List the sessions of a container.
     Container {
-        container: &'static dyn Container,
         stamp: Option<Digest>,
         parts: HashMap<String, Option<Digest>>,
     },
@@ -59,8 +60,7 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     let is_newer = |original: &Original| original.newest_parser > agent.parser_version();
     let is_stale = |original: &Original| original.parser != agent.parser_version() && !is_newer(original);
 
-    let container = transcript.source.shape.container();
-    let target = match &task.kind {
+    match &task.kind {
         TaskKind::Reparse(id) => {
             let stale = store.original(*id)?.filter(|original| is_stale(original) && !original.broken);
             let Some((task, original)) = stale.and_then(|original| Some((reparse_task(agent, &original)?, original)))
@@ -69,26 +69,22 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
             };
             return work(task.transcript, Plan::Reparse(original));
         }
-        TaskKind::FinishContainer(stamp) => {
-            let all_read = store.part_stamps(file)?.values().all(Option::is_some);
+        TaskKind::FinishContainer(listing) => {
+            let all_read = !listing.has_skipped_parts() && store.part_stamps(file)?.values().all(Option::is_some);
             return Ok(Next::StateChange(StateChange::ContainerRead(
                 Box::new(transcript.clone()),
-                all_read.then_some(*stamp),
+                all_read.then_some(listing.stamp),
             )));
         }
-        TaskKind::Check => {
-            if let Some(container) = container {
-                let stamp = store.file_state(file)?.and_then(|state| state.stamp);
-                return work(transcript.clone(), Plan::Container { container, stamp, parts: store.part_stamps(file)? });
-            }
-            Some(transcript.clone())
+        TaskKind::Check if transcript.source.shape.container().is_some() => {
+            let stamp = store.file_state(file)?.and_then(|state| state.stamp);
+            return work(transcript.clone(), Plan::Container { stamp, parts: store.part_stamps(file)? });
         }
-        TaskKind::Part(part) => export_transcript(transcript, part),
-    };
-    let Some(target) = target else { return Ok(Next::Nothing) };
+        TaskKind::Check | TaskKind::Part(..) => {}
+    }
 
-    let state = store.file_state(&target.file)?.unwrap_or_default();
-    let mut candidates = store.originals_with_a_path(file.agent, &target.source.name)?;
+    let state = store.file_state(file)?.unwrap_or_default();
+    let mut candidates = store.originals_with_a_path(file.agent, &transcript.source.name)?;
     // State that another parser version saved is unusable, so the stored bytes are parsed again first.
     let can_reparse = |original: &&Original| {
         original.kept && is_stale(original) && !original.broken && agent.source(&original.relative).is_some()
@@ -99,17 +95,11 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     candidates.retain(|original| !is_stale(original));
     candidates.sort_by_key(|original| Some(original.id) != state.original);
     let known = KnownFile { state, needs_newer_parser: candidates.iter().any(is_newer), candidates };
-    match (&task.kind, container) {
-        (TaskKind::Part(part), Some(container)) => work(target, Plan::Part { known, container, part: part.clone() }),
-        _ => work(target, Plan::File(known)),
-    }
-}
-
-/// The virtual file that holds the export of one session of a container.
-fn export_transcript(container: &Transcript, part: &Part) -> Option<Transcript> {
-    let relative = container.relative.with_file_name(&part.file_name);
-    let file = FileId { part: part.file_name.clone(), ..container.file.clone() };
-    Some(Transcript { agent: container.agent, file, source: container.agent.source(&relative)?, relative })
+    let plan = match &task.kind {
+        TaskKind::Part(part, listing) => Plan::Part { known, listing: Arc::clone(listing), part: part.clone() },
+        _ => Plan::File(known),
+    };
+    work(transcript.clone(), plan)
 }
 
 /// `None` if the agent no longer reads such a file.

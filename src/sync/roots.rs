@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::agents::Agent;
 use crate::model::{ProjectSet, Source};
 use crate::store::FileId;
+use crate::sys::stall;
 use crate::watch::{EntryKind, Exclusions, Root};
 
 /// The folders to sync, and what to exclude from them.
@@ -22,6 +23,8 @@ pub(crate) struct Sources {
 pub(crate) struct AgentRoot {
     pub agent: &'static dyn Agent,
     pub path: PathBuf,
+    /// The folder did not respond, so it is not yet known whether the root is this one or a folder in it.
+    pub is_unresolved: bool,
 }
 
 /// A file that one of the agents' modules accepts.
@@ -36,7 +39,13 @@ pub(crate) struct Transcript {
 
 impl Transcript {
     pub fn has_successor(&self) -> bool {
-        self.source.successors.is_some_and(|successors| successors(&self.file.path).iter().any(|file| file.is_file()))
+        let any_exists = |files: Vec<PathBuf>| stall::access(|| files.iter().any(|file| file.is_file()));
+        self.source.successors.is_some_and(|successors| any_exists(successors(&self.file.path)))
+    }
+
+    /// The folder to which `relative` is relative. `None` for a stored original that has no file.
+    pub fn root(&self) -> Option<&Path> {
+        self.file.path.ancestors().nth(self.relative.components().count()).filter(|root| root.is_absolute())
     }
 }
 
@@ -47,14 +56,57 @@ impl std::fmt::Debug for AgentRoot {
 }
 
 impl AgentRoot {
+    /// What to tell a user about a root that is skipped.
+    pub const UNRESPONSIVE: &str = "it does not respond, so it is skipped for now; check its mount";
+
+    pub fn new(agent: &'static dyn Agent, path: PathBuf) -> Self {
+        Self { agent, path, is_unresolved: false }
+    }
+
+    /// A folder that a user named: either the root, or the agent's own folder that holds the root.
+    pub fn named(agent: &'static dyn Agent, folder: PathBuf) -> Self {
+        let mut root = Self { agent, path: folder, is_unresolved: true };
+        root.resolve();
+        root
+    }
+
+    /// Finds the root in a named folder, if that responds.
+    pub(super) fn resolve(&mut self) {
+        let Some(within) =
+            self.agent.root_within_home().filter(|within| self.is_unresolved && !self.path.ends_with(within))
+        else {
+            self.is_unresolved = false;
+            return;
+        };
+        let inner = self.path.join(within);
+        if let Some(inner) = stall::call(&self.path, move || inner.is_dir().then_some(inner)) {
+            self.is_unresolved = false;
+            self.path = inner.unwrap_or_else(|| self.path.clone());
+        }
+    }
+
+    /// Whether the folder is known to be absent. One that does not respond is not.
+    pub fn is_missing(&self) -> bool {
+        let path = self.path.clone();
+        stall::call(&self.path, move || path.is_dir()) == Some(false)
+    }
+
     /// The watcher's roots for this folder, filtered to the folders and files that are read.
+    ///
+    /// The filters run for each entry, so they also report that a long listing makes progress.
     pub fn to_watch(&self) -> impl Iterator<Item = Root> {
         let agent = self.agent;
-        let own = Root::recursive(&self.path).filter(move |relative, kind| match kind {
-            EntryKind::Folder => agent.enters(relative),
-            EntryKind::File => source_of(agent, relative).is_some(),
+        let own = Root::recursive(&self.path).filter(move |relative, kind| {
+            stall::progress();
+            match kind {
+                EntryKind::Folder => agent.enters(relative),
+                EntryKind::File => source_of(agent, relative).is_some(),
+            }
         });
-        let beside = move |name: &Path, _| source_beside_root(agent, name).is_some();
+        let beside = move |name: &Path, _| {
+            stall::progress();
+            source_beside_root(agent, name).is_some()
+        };
         [own].into_iter().chain(self.agent_home().map(|agent_home| Root::shallow(agent_home).filter(beside)))
     }
 

@@ -1,11 +1,14 @@
 //! Compares a whole root with its stored file states, using only `stat`.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
 use super::input::stamp_of;
 use super::roots::{AgentRoot, Transcript};
+use crate::model::Digest;
 use crate::store::{self, Store};
+use crate::sys::stall;
 use crate::watch::{self, Exclusions, Found, is_absence};
 
 #[derive(Default)]
@@ -17,16 +20,31 @@ pub(crate) struct Survey {
     /// Paths that are recorded as on disk and no longer exist.
     pub gone: Vec<PathBuf>,
     pub unreadable: Vec<(PathBuf, io::Error)>,
+    /// The root does not respond, so the other fields are empty.
+    pub is_unresponsive: bool,
+}
+
+impl Survey {
+    pub fn unresponsive() -> Self {
+        Self { is_unresponsive: true, ..Self::default() }
+    }
 }
 
 pub(crate) fn survey(store: &Store, root: &AgentRoot, exclusions: &Exclusions) -> store::Result<Survey> {
-    let mut unseen = store.stamps_under(root.agent.name(), root.top())?;
+    let stamps = store.stamps_under(root.agent.name(), root.top())?;
+    let (copy, exclusions) = (root.clone(), exclusions.clone());
+    let survey = (!root.is_unresolved).then(|| stall::call(&root.path, move || walk(&copy, &exclusions, stamps)));
+    Ok(survey.flatten().unwrap_or_else(Survey::unresponsive))
+}
+
+fn walk(root: &AgentRoot, exclusions: &Exclusions, mut unseen: HashMap<PathBuf, Option<Digest>>) -> Survey {
     let mut survey = Survey::default();
     let mut visit = |found: Found| match found {
         Found::File(path, metadata) => {
             let Some(transcript) = root.transcript(&path).filter(|transcript| transcript.file.path == path) else {
                 return;
             };
+            stall::progress();
             survey.files += 1;
             if unseen.remove(&path).flatten() != Some(stamp_of(&transcript, &metadata)) {
                 survey.changed.push((transcript, metadata.len()));
@@ -41,7 +59,8 @@ pub(crate) fn survey(store: &Store, root: &AgentRoot, exclusions: &Exclusions) -
     // A file that is merely excluded, or in a folder that cannot be listed, is not gone.
     survey.gone = unseen
         .into_keys()
+        .inspect(|_| stall::progress())
         .filter(|path| path.metadata().map_or_else(|error| is_absence(&error), |found| !found.is_file()))
         .collect();
-    Ok(survey)
+    survey
 }

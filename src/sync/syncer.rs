@@ -1,6 +1,6 @@
 //! The writer thread: plans jobs, and commits their outcomes in transactions of a few megabytes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,9 +12,10 @@ use super::plan::{Next, plan, reparse_task};
 use super::pool::{JobHandle, Pool};
 use super::queue::{Queue, Task, TaskKind};
 use super::report::Report;
-use super::roots::Sources;
+use super::roots::{AgentRoot, Sources};
 use super::survey::survey;
-use crate::store::{Import, Result, Store};
+use crate::store::{FileId, Import, Result, Store};
+use crate::sys::stall;
 
 /// The source bytes per transaction. The limit keeps memory flat and lets live files in between.
 const TRANSACTION_BYTES: u64 = 16 << 20;
@@ -48,6 +49,8 @@ pub(crate) struct Syncer<'s> {
     /// Changes that need no reading, for the next transaction.
     state_changes: Vec<StateChange>,
     import: Option<Import<'s>>,
+    /// The roots in which work was skipped because they did not respond.
+    skipped_roots: BTreeSet<PathBuf>,
 }
 
 impl<'s> Syncer<'s> {
@@ -62,18 +65,32 @@ impl<'s> Syncer<'s> {
             last_job_id: 0,
             state_changes: Vec::new(),
             import: None,
+            skipped_roots: BTreeSet::new(),
         }
+    }
+
+    /// Tries again to resolve the roots that did not respond when they were named.
+    pub fn resolved_sources(&mut self) -> &Sources {
+        self.sources.roots.iter_mut().for_each(AgentRoot::resolve);
+        &self.sources
+    }
+
+    /// The roots that did not respond since the last call. Only a scan finds the changes that were skipped.
+    pub fn take_skipped_roots(&mut self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut self.skipped_roots)
     }
 
     /// Queues every file that changed since the last sync. Returns the total number of files.
     pub fn scan(&mut self, now: Timestamp) -> Result<usize> {
         self.store.set_excluded_projects(&self.sources.excluded_projects, now)?;
         self.queue_reparses()?;
+        self.resolved_sources();
         let mut files = 0;
         for root in &self.sources.roots {
             let survey = survey(self.store, root, &self.sources.exclusions)?;
             tracing::debug!("{}: {} files, {} new or changed", root.path.display(), survey.files, survey.changed.len());
             files += survey.files;
+            self.skipped_roots.extend(survey.is_unresponsive.then(|| root.path.clone()));
             for (transcript, bytes) in survey.changed {
                 self.queue.push(Task { transcript, kind: TaskKind::Check, is_live: false, bytes });
             }
@@ -127,7 +144,7 @@ impl<'s> Syncer<'s> {
             finished.extend(self.active.drain().map(|(_, active)| active.into_task()));
             self.queue.push_next(finished.iter().cloned());
         }
-        finished.iter().for_each(|task| self.queue.release(&task.name()));
+        finished.iter().for_each(|task| self.queue.release(task));
         if self.active.is_empty() {
             self.pool.discard_outcomes();
         }
@@ -154,6 +171,7 @@ impl<'s> Syncer<'s> {
     /// sees the earlier job's writes.
     fn transact(&mut self, now: Timestamp, finished: &mut Vec<Task>) -> Result<Report> {
         let mut batch = Batch::new(self.store, now);
+        self.cancel_stalled_jobs(finished);
         self.dispatch(finished)?;
         let mut wait = FIRST_WAIT;
         while !self.active.is_empty()
@@ -182,8 +200,32 @@ impl<'s> Syncer<'s> {
         batch.commit()
     }
 
+    fn cancel_stalled_jobs(&mut self, finished: &mut Vec<Task>) {
+        self.pool.replace_stalled_threads();
+        let stalled = self.active.extract_if(|_, active| stall::is_stalled(&active.task.transcript.file.path));
+        for (_, active) in stalled.collect::<Vec<_>>() {
+            self.skip(active.into_task(), finished);
+        }
+    }
+
+    /// Gives up a task whose root does not respond.
+    fn skip(&mut self, task: Task, finished: &mut Vec<Task>) {
+        if let Some(listing) = task.listing() {
+            listing.skip_part();
+        }
+        let FileId { agent, path, .. } = &task.transcript.file;
+        let roots = self.sources.roots.iter().filter(|root| root.agent.name() == *agent);
+        let root = roots.filter(|root| path.starts_with(root.top())).min_by_key(|root| !path.starts_with(&root.path));
+        self.skipped_roots.extend(root.map(|root| root.path.clone()));
+        finished.push(task);
+    }
+
     fn dispatch(&mut self, finished: &mut Vec<Task>) -> Result<()> {
         while let Some(task) = self.queue.pop(self.active.len() < JOBS_AHEAD) {
+            if stall::is_stalled(&task.transcript.file.path) {
+                self.skip(task, finished);
+                continue;
+            }
             let next = self.store.snapshot(|| plan(&task, self.store));
             match next.inspect_err(|_| finished.push(task.clone()))? {
                 Next::Work { transcript, plan, generation } => {

@@ -7,5 +7,6 @@ pub(crate) mod retry;
 pub(crate) mod sidecar;
 pub(crate) mod signals;
 pub(crate) mod sqlite;
+pub(crate) mod stall;
 
 pub(crate) use environment::Environment;

@@ -6,9 +6,14 @@ use rusqlite::{Connection, OpenFlags};
 
 /// Opens a database that nobody is writing to, without creating `-wal` and `-shm` beside it.
 pub(crate) fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
+    open_read_only(path, "immutable=1")
+}
+
+/// `parameters` is the query of the file's URI.
+pub(crate) fn open_read_only(path: &Path, parameters: &str) -> rusqlite::Result<Connection> {
     let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     Connection::open_with_flags(
-        format!("file:{escaped}?immutable=1"),
+        format!("file:{escaped}?{parameters}"),
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
     )
 }

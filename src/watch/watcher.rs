@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle, ThreadId};
@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::engine::{Engine, Options};
 use super::timing::Now;
+use super::tree::OnAccess;
 use super::worker::{Message, OnCoverage, Worker};
 use super::{Coverage, Error, Exclusions, Root, platform};
 
@@ -22,6 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 pub struct Builder {
     options: Options,
     on_coverage: OnCoverage,
+    on_access: OnAccess,
 }
 
 impl Builder {
@@ -72,6 +74,13 @@ impl Builder {
         self
     }
 
+    /// Calls `callback` on the watcher's thread with a root before the disk is read for it, and with `None`
+    /// when the reading ends. This shows the caller which root a mount that hangs belongs to.
+    pub(crate) fn on_access(mut self, callback: impl Fn(Option<&Path>) + Send + Sync + 'static) -> Self {
+        self.on_access = Arc::new(callback);
+        self
+    }
+
     /// Starts a watcher with no roots.
     ///
     /// `on_change` is given the files that were created, changed or removed. A batch is never empty.
@@ -83,7 +92,7 @@ impl Builder {
     /// # Errors
     /// [`Error::Thread`] if the thread cannot be started.
     pub fn start(self, on_change: impl FnMut(Vec<PathBuf>) + Send + 'static) -> Result<Watcher, Error> {
-        let Self { options, on_coverage } = self;
+        let Self { options, on_coverage, on_access } = self;
         let (messages, inbox) = mpsc::channel();
         let coverage = Arc::new(Mutex::new(Coverage { budget: options.max_watches, ..Coverage::default() }));
         let worker = Worker {
@@ -96,7 +105,7 @@ impl Builder {
         let wake = Arc::new(move |quiet| drop(wakes.send(Message::Wake(quiet))));
         let thread = thread::Builder::new()
             .name("watcher".to_owned())
-            .spawn(move || worker.run(Engine::new(options, wake, Now::read()), &inbox))
+            .spawn(move || worker.run(Engine::new(options, wake, Now::read()).on_access(on_access), &inbox))
             .map_err(Error::Thread)?;
         Ok(Watcher { messages, coverage, thread_id: thread.thread().id(), thread: Mutex::new(Some(thread)) })
     }
@@ -130,7 +139,7 @@ impl Watcher {
             poll_only: false,
             poll_interval: Duration::from_secs(5),
         };
-        Builder { options, on_coverage: Box::new(|_| {}) }
+        Builder { options, on_coverage: Box::new(|_| {}), on_access: Arc::new(|_| {}) }
     }
 
     /// Adds a root, and returns once it is watched and listed. From a callback it returns at once.

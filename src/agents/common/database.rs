@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row};
 use serde::Serialize;
 
 pub(crate) fn has_column(database: &Connection, table: &str, column: &str) -> rusqlite::Result<bool> {
-    database.prepare("SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2")?.exists([table, column])
+    database.prepare_cached("SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2")?.exists([table, column])
 }
 
 /// `None` for a column that is missing, empty or not text.

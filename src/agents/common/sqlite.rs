@@ -3,12 +3,22 @@
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 
 use crate::model::{Container, Digest, Part, Snapshot};
 use crate::sys::sidecar::beside;
-use crate::sys::sqlite::open_immutable;
+use crate::sys::sqlite::{open_immutable, open_read_only};
+use crate::sys::stall;
+
+/// How long to wait while the agent holds a lock: 500 times 10 ms.
+const LOCK_RETRIES: i32 = 500;
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(10);
+
+/// How many of SQLite's instructions run between two reports of progress.
+const PROGRESS_INSTRUCTIONS: i32 = 200;
 
 /// One kind of database, defined by the two queries that read it.
 #[derive(Clone, Copy)]
@@ -29,11 +39,16 @@ impl Container for Database {
     }
 
     fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>> {
-        let is_in_use = ["-wal", "-journal"].iter().any(|suffix| beside(file, suffix).exists());
-        // A read-only open of an idle database would leave `-wal` and `-shm` beside it.
-        let (unlocked_stamp, connection) =
-            if is_in_use { (None, begin_read(file)) } else { (Some(stamp(file)?), open_immutable(file)) };
-        let connection = connection.map_err(io::Error::other)?;
+        let has = |suffix| beside(file, suffix).exists();
+        // A plain read-only open would create `-wal` and `-shm`, and would rebuild a `-shm` whose owner's
+        // lock it cannot see, as across a container's bind mount.
+        let (unlocked_stamp, connection) = match has("-wal") {
+            true if has("-shm") => (None, open_read_only(file, "readonly_shm=1")),
+            true => (Some(stamp(file)?), open_without_shm(file)),
+            false if has("-journal") => (None, open_read_only(file, "readonly_shm=1")),
+            false => (Some(stamp(file)?), open_immutable(file)),
+        };
+        let connection = connection.and_then(reporting_progress).map_err(io::Error::other)?;
         Ok(Box::new(OpenDatabase { queries: *self, path: file.to_owned(), connection, unlocked_stamp }))
     }
 }
@@ -42,13 +57,15 @@ struct OpenDatabase {
     queries: Database,
     path: PathBuf,
     connection: Connection,
-    /// The file's stamp before an immutable open. Such a connection takes no locks, so a result is
-    /// valid only if the stamp is still the same.
+    /// The file's stamp before it was opened without locks. A result is then valid only if the stamp
+    /// is still the same.
     unlocked_stamp: Option<Digest>,
 }
 
 impl OpenDatabase {
-    fn checked<T>(&self, result: rusqlite::Result<T>) -> io::Result<T> {
+    /// Each read has its own transaction, so that a long import never holds up the agent's writes or checkpoints.
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> io::Result<T> {
+        let result = self.connection.unchecked_transaction().and_then(|transaction| query(&transaction));
         let value = result.map_err(io::Error::other)?;
         match self.unlocked_stamp {
             Some(before) if stamp(&self.path)? != before => {
@@ -61,18 +78,35 @@ impl OpenDatabase {
 
 impl Snapshot for OpenDatabase {
     fn parts(&self) -> io::Result<Vec<Part>> {
-        self.checked((self.queries.parts)(&self.path, &self.connection))
+        self.read(|database| (self.queries.parts)(&self.path, database))
     }
 
     fn export(&self, part: &Part) -> io::Result<Vec<u8>> {
-        self.checked((self.queries.export)(part, &self.connection))
+        self.read(|database| (self.queries.export)(part, database))
     }
 }
 
-/// Opens a read transaction that lasts until the connection is closed.
-fn begin_read(file: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    connection.execute_batch("BEGIN").map(|()| connection)
+/// In exclusive mode SQLite keeps the index of the WAL in memory. The `unix-none` VFS only pretends to
+/// take the lock, so closing must not checkpoint, which would delete the WAL.
+fn open_without_shm(file: &Path) -> rusqlite::Result<Connection> {
+    let connection = open_read_only(file, "vfs=unix-none")?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE").map(|()| connection)
+}
+
+/// Keeps a long query, or a wait for the agent's lock, from looking like a mount that hangs.
+fn reporting_progress(mut connection: Connection) -> rusqlite::Result<Connection> {
+    let is_cancelled = || {
+        stall::progress();
+        false
+    };
+    connection.progress_handler(PROGRESS_INSTRUCTIONS, Some(is_cancelled))?;
+    connection.busy_handler(Some(|retries| {
+        stall::progress();
+        std::thread::sleep(LOCK_RETRY_INTERVAL);
+        retries < LOCK_RETRIES
+    }))?;
+    Ok(connection)
 }
 
 fn stamp(path: &Path) -> io::Result<Digest> {

@@ -114,7 +114,7 @@ fn export(Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec
             continue;
         }
         let query = format!("SELECT * FROM {} WHERE id = ?1", schema.sessions);
-        let export = database.query_row(&query, [id], |session| {
+        let export = database.prepare_cached(&query)?.query_row([id], |session| {
             let mut export = b"{\"messages\":[".to_vec();
             write_messages(&mut export, schema, id, database)?;
             export.extend(format!("\n],\"table\":\"{}\",\"session\":", schema.sessions).bytes());
@@ -132,9 +132,9 @@ fn export(Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec
 fn write_messages(export: &mut Vec<u8>, schema: &Schema, session: &str, database: &Connection) -> rusqlite::Result<()> {
     let Schema { messages, message_order, parts, .. } = schema;
     let query = format!("SELECT * FROM {messages} WHERE session_id = ?1 ORDER BY {message_order}");
-    let mut messages = database.prepare(&query)?;
+    let mut messages = database.prepare_cached(&query)?;
     let query = parts.map(|parts| format!("SELECT * FROM {parts} WHERE message_id = ?1 ORDER BY id"));
-    let mut parts = query.map(|query| database.prepare(&query)).transpose()?;
+    let mut parts = query.map(|query| database.prepare_cached(&query)).transpose()?;
     let mut rows = messages.query([session])?;
     while let Some(message) = rows.next()? {
         begin_element(export);

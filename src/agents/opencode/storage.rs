@@ -12,6 +12,7 @@ use super::EXPORT_EXTENSION;
 use super::rows::Times;
 use crate::agents::common::{Lenient, is_plain_name};
 use crate::model::{Container, Digest, Part, Snapshot};
+use crate::sys::stall;
 
 /// How many of a session's last messages are checked for changes in place.
 const CHECKED_MESSAGES: usize = 4;
@@ -59,6 +60,7 @@ fn list_json_files(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
     };
     let mut files = Vec::new();
     for entry in entries {
+        stall::progress();
         let entry = entry?;
         let name = entry.file_name();
         let id = name.to_str().and_then(|name| name.strip_suffix(".json"));
@@ -106,6 +108,7 @@ struct Row {
 
 impl Row {
     fn read((id, path): (String, PathBuf)) -> io::Result<Self> {
+        stall::progress();
         let bytes = fs::read(path)?;
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}');

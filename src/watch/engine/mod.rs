@@ -1,6 +1,7 @@
 //! The watcher's logic. Each turn takes the time and the quiet paths, and returns the changed files.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tracing::debug;
@@ -8,7 +9,7 @@ use tracing::debug;
 use super::kernel::{Kernel, Wake};
 use super::platform::WATCHES_RECURSE;
 use super::timing::{ActiveFiles, Now, Pending, Round, Schedule};
-use super::tree::{Context, Depth, Tree};
+use super::tree::{Context, Depth, OnAccess, Tree};
 use super::{Coverage, Exclusions, Root, budget};
 
 #[derive(Clone, Debug)]
@@ -38,6 +39,7 @@ impl Engine {
             now: now.unix_seconds(),
             changed: Some(Vec::new()),
             coverage_changed: false,
+            on_access: Arc::new(|_| {}),
         };
         Self {
             trees: Vec::new(),
@@ -45,6 +47,11 @@ impl Engine {
             schedule: Schedule::new(options.poll_interval, now),
             active: ActiveFiles::default(),
         }
+    }
+
+    pub fn on_access(mut self, callback: OnAccess) -> Self {
+        self.context.on_access = callback;
+        self
     }
 
     /// Watches and lists a root. Its existing files are not reported.
@@ -56,6 +63,7 @@ impl Engine {
         self.context.changed = changed;
         self.trees.push(tree);
         self.rebalance_watches();
+        (self.context.on_access)(None);
     }
 
     /// When the next turn is due if no event comes first.
@@ -159,6 +167,7 @@ impl Engine {
     }
 
     fn take_batch(&mut self) -> Vec<PathBuf> {
+        (self.context.on_access)(None);
         let mut batch = self.context.changed.replace(Vec::new()).unwrap_or_default();
         batch.sort_unstable();
         batch.dedup();

@@ -36,6 +36,9 @@ pub enum Depth {
     Renewal,
 }
 
+/// Is called with a root before the disk is read for it, and with `None` when the reading ends.
+pub type OnAccess = Arc<dyn Fn(Option<&Path>) + Send + Sync>;
+
 /// The state that all trees share, and the changes that they have found.
 pub struct Context {
     pub kernel: Kernel,
@@ -46,6 +49,7 @@ pub struct Context {
     /// Files that were created, changed or removed. `None` while a new root is first listed.
     pub changed: Option<Vec<PathBuf>>,
     pub coverage_changed: bool,
+    pub on_access: OnAccess,
 }
 
 impl Context {
@@ -113,6 +117,7 @@ impl Tree {
         if !is_root && self.parent(path).is_none() {
             return;
         }
+        (context.on_access)(Some(self.root.path()));
         let entry = self.scope(context).entry(path);
         let before = match path.parent().and_then(|parent| self.folders.get_mut(parent)).zip(path.file_name()) {
             Some((parent, name)) if !is_root => {

@@ -29,7 +29,9 @@ impl Tree {
         let groups = files.div_ceil(FILES_PER_SWEEP).max(1) as u64;
         let (group, in_use) = (self.sweeps % groups, self.began.max(context.now - RECENT));
         self.sweeps += 1;
+        let on_access = Arc::clone(&context.on_access);
         self.refresh_due(context, |tree, path, folder| {
+            on_access(Some(tree.root.path()));
             match folder.last_used >= in_use || hash(folder.id) % groups == group {
                 true => tree.has_changed(path, folder),
                 false => !folder.has_same_names(path),

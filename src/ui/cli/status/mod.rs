@@ -122,6 +122,9 @@ fn progress(status: &Status, out: &mut Out) -> io::Result<()> {
     let last =
         status.health.last_read_at.map_or_else(|| "nothing read yet".to_owned(), |at| format!("last read {}", ago(at)));
     let behind = match status.files_behind {
+        0 if status.roots.iter().any(|root| root.unresponsive) => {
+            out.paint(NOTE, "up to date in the roots that respond".to_owned())
+        }
         0 => out.paint(GOOD, "up to date".to_owned()),
         files => out.paint(NOTE, format!("{} behind in {}", bytes(status.bytes_behind), counted(files as u64, "file"))),
     };
@@ -150,8 +153,11 @@ fn archive(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> 
 fn roots(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
     let width = status.roots.iter().map(|root| root.agent.len()).max().unwrap_or(0);
     for (index, root) in status.roots.iter().enumerate() {
-        let text =
-            format!("{:width$}  {}, {}", root.agent, context.pretty(&root.path), counted(root.files as u64, "file"));
+        let state = match root.unresponsive {
+            true => out.paint(BAD, "not responding; check its mount").to_string(),
+            false => counted(root.files as u64, "file"),
+        };
+        let text = format!("{:width$}  {}, {state}", root.agent, context.pretty(&root.path));
         line(out, if index == 0 { "Roots" } else { "" }, text)?;
     }
     if status.absent_agents.is_empty() {

@@ -1,0 +1,127 @@
+//! Lists and exports the sessions of a container.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use jiff::Timestamp;
+
+use super::input::stamp_of;
+use super::outcome::{FileStat, Outcome};
+use super::roots::Transcript;
+use crate::model::{Digest, Part, Snapshot};
+use crate::store::FileId;
+use crate::sys::sidecar::beside;
+use crate::sys::stall;
+use crate::watch::is_absence;
+
+/// A container whose changed sessions are being read. Their tasks share it.
+pub(super) struct Listing {
+    pub container: Transcript,
+    /// The container's stamp from before its sessions were listed.
+    pub stamp: Digest,
+    has_skipped_parts: AtomicBool,
+}
+
+impl Listing {
+    pub fn new(container: Transcript, stamp: Digest) -> Self {
+        Self { container, stamp, has_skipped_parts: AtomicBool::new(false) }
+    }
+
+    /// The virtual file that holds the export of one session.
+    pub fn transcript_of(&self, part: &Part) -> Option<Transcript> {
+        let Transcript { agent, file, relative, .. } = &self.container;
+        let relative = relative.with_file_name(&part.file_name);
+        let file = FileId { part: part.file_name.clone(), ..file.clone() };
+        Some(Transcript { agent: *agent, file, source: agent.source(&relative)?, relative })
+    }
+
+    pub fn skip_part(&self) {
+        self.has_skipped_parts.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_skipped_parts(&self) -> bool {
+        self.has_skipped_parts.load(Ordering::Relaxed)
+    }
+}
+
+/// Keeps a worker's last container open, since its next job is usually another session in it.
+#[derive(Default)]
+pub(super) struct ContainerReader(Option<OpenContainer>);
+
+struct OpenContainer {
+    path: PathBuf,
+    stamp: Digest,
+    snapshot: Box<dyn Snapshot>,
+}
+
+impl ContainerReader {
+    /// Compares the sessions with `unseen`, their stored stamps by file name.
+    pub fn list(
+        &mut self,
+        container: &Transcript,
+        last_stamp: Option<Digest>,
+        mut unseen: HashMap<String, Option<Digest>>,
+    ) -> io::Result<Outcome> {
+        stall::access(|| {
+            let stamp = match container.file.path.metadata() {
+                Ok(file) if file.is_file() => stamp_of(container, &file),
+                Err(error) if !is_absence(&error) => return Err(error),
+                _ => return Ok(Outcome::Gone),
+            };
+            if Some(stamp) == last_stamp {
+                return Ok(Outcome::Unchanged);
+            }
+            let mut changed = self.read(container, stamp, |snapshot| snapshot.parts())?;
+            changed.retain(|part| unseen.remove(&part.file_name).flatten() != Some(part_stamp(container, part)));
+            Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), stamp })
+        })
+    }
+
+    pub fn export(&mut self, listing: &Listing, part: &Part) -> io::Result<(Vec<u8>, FileStat)> {
+        stall::access(|| {
+            let export = self.read(&listing.container, listing.stamp, |snapshot| snapshot.export(part))?;
+            let path = &listing.container.file.path;
+            let written_at = [beside(path, "-wal"), path.clone()]
+                .iter()
+                .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
+            Ok((export, FileStat { stamp: Some(part_stamp(&listing.container, part)), inode: None, written_at }))
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn close(&mut self) {
+        if let Some(open) = self.0.take() {
+            stall::access(|| drop(open));
+        }
+    }
+
+    fn read<T>(
+        &mut self,
+        Transcript { file: FileId { path, .. }, source, .. }: &Transcript,
+        stamp: Digest,
+        read: impl Fn(&dyn Snapshot) -> io::Result<T>,
+    ) -> io::Result<T> {
+        // A failure gets a second try on a new snapshot. One that was opened while the agent was not running
+        // fails once the agent writes.
+        if let Some(open) = self.0.take().filter(|open| open.path == *path && open.stamp == stamp)
+            && let Ok(value) = read(&*open.snapshot)
+        {
+            self.0 = Some(open);
+            return Ok(value);
+        }
+        tracing::debug!("opening {}", path.display());
+        let snapshot = source.shape.container().ok_or(io::ErrorKind::InvalidInput)?.open(path)?;
+        let value = read(&*snapshot)?;
+        self.0 = Some(OpenContainer { path: path.clone(), stamp, snapshot });
+        Ok(value)
+    }
+}
+
+fn part_stamp(container: &Transcript, part: &Part) -> Digest {
+    part.version.and_number(i64::from(container.agent.parser_version()))
+}

@@ -1,0 +1,78 @@
+//! Reading an agent's own database is cheap, and leaves its files as they are.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rusqlite::Connection;
+
+use crate::fixtures;
+use crate::support::{Home, Views, wait_until};
+
+const FOLDER: &str = ".local/share/opencode";
+
+/// Adds sessions through a connection like OpenCode's own. While it is open, they are only in the `-wal`.
+fn add_sessions(home: &Home, count: usize) -> Connection {
+    let database = Connection::open(home.join(FOLDER).join("opencode.db")).unwrap();
+    let sql = format!(
+        r#"PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;
+        CREATE TEMP TABLE new AS WITH n (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n LIMIT {count}) SELECT n FROM n;
+        INSERT INTO session SELECT 'ses_' || n, NULL, '/srv', 'Added', '1.4.0', n, n FROM new;
+        INSERT INTO message SELECT 'new_' || n, 'ses_' || n, n, n, '{{"role":"user"}}' FROM new;
+        INSERT INTO part SELECT 'new_' || n, 'new_' || n, 'ses_' || n, n, n, json_object('type', 'text', 'text', 'Q' || n) FROM new"#
+    );
+    database.execute_batch(&sql).unwrap();
+    database
+}
+
+const ADDED: &str = "SELECT count(*) FROM messages WHERE text GLOB 'Q[0-9]*'";
+
+/// The size and time of each file. Opening one would drop this process's SQLite locks on it.
+fn files_in(folder: &Path) -> BTreeMap<PathBuf, (u64, SystemTime)> {
+    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let state = |file: fs::Metadata| (file.len(), file.modified().unwrap());
+    files.map(|path| (path.clone(), state(path.metadata().unwrap()))).collect()
+}
+
+#[test]
+fn the_sessions_of_a_database_share_commits_and_connections() {
+    let home = fixtures::installed("opencode");
+    let _database = add_sessions(&home, 400);
+    let daemon = home.watch(&["--verbose"]);
+    home.wait_for_rows(ADDED, &["400"]);
+    wait_until("the database counts as read", || home.json(&["status"])["files_behind"] == 0);
+    let log = daemon.stop().stderr;
+    for event in ["stored ", "opening "] {
+        assert!((1..100).contains(&log.matches(event).count()), "{event}: {log}");
+    }
+}
+
+#[test]
+fn a_live_database_is_read_without_writing_beside_it() {
+    let home = fixtures::installed("opencode");
+    let _database = add_sessions(&home, 3);
+    let before = files_in(&home.join(FOLDER));
+    home.sync();
+    assert_eq!(home.value(ADDED), "3");
+    assert_eq!(files_in(&home.join(FOLDER)), before);
+}
+
+/// A copy has no visible owner, like a database that an agent uses from another machine or container.
+#[test]
+fn a_write_ahead_log_without_an_owner_is_read_and_left_as_it_is() {
+    let source = fixtures::installed("opencode");
+    let _database = add_sessions(&source, 3);
+    for suffixes in [&["", "-wal", "-shm"][..], &["", "-wal"]] {
+        let home = Home::new();
+        let folder = home.join(FOLDER);
+        fs::create_dir_all(&folder).unwrap();
+        for name in suffixes.iter().map(|suffix| format!("opencode.db{suffix}")) {
+            fs::copy(source.join(FOLDER).join(&name), folder.join(&name)).unwrap();
+        }
+        let before = files_in(&folder);
+        home.sync();
+        assert_eq!(home.value(ADDED), "3", "{suffixes:?}");
+        assert_eq!(files_in(&folder), before);
+    }
+}
