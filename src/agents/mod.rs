@@ -19,12 +19,15 @@ mod opencode;
 mod pi;
 mod qwen;
 mod reader;
+mod recovery;
 mod roo;
 mod tasks;
 
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 pub(crate) use reader::{Output, Reader, Section, Unreadable, resume};
+pub(crate) use recovery::{Import, Recovery};
 
 use crate::model::Source;
 use crate::sys::Environment;
@@ -53,7 +56,8 @@ pub(crate) fn named(name: &str) -> Option<&'static dyn Agent> {
 pub(crate) trait Agent: Sync {
     fn info(&self) -> &'static Info;
 
-    /// The folders where this agent keeps transcripts, whether or not they exist.
+    /// The folders where this agent keeps transcripts, whether or not they exist. The first is the one
+    /// in which its resume command looks.
     fn roots(&self, environment: &Environment) -> Vec<PathBuf>;
 
     /// Whether a folder can hold transcripts, directly or further down.
@@ -64,6 +68,16 @@ pub(crate) trait Agent: Sync {
 
     /// A reader for a file that `source` accepted, either new or restored from its `saved` state.
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>>;
+
+    /// What must happen between restoring a session and resuming it. `transcript` is its full path.
+    fn recovery(&self, _native_id: &str, _transcript: &Path) -> Recovery {
+        Recovery::Files { preparation: None }
+    }
+
+    /// The id of the session whose files hold the start of this file's history.
+    fn history_source(&self, _file: &mut dyn BufRead) -> Option<String> {
+        None
+    }
 }
 
 /// The fixed facts about an agent.

@@ -6,16 +6,39 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::App;
-use crate::agents;
-use crate::archive::{Restoration, Restored, Verdict, restore, verify};
-use crate::store::Session;
+use crate::agents::{self, Agent, Recovery};
+use crate::archive::{Restoration, Restored, RestoredFiles, Verdict, restore, verify, write_import};
+use crate::store::{Session, Store};
 
 #[derive(Serialize)]
 pub(crate) struct RestoredSession {
     session_id: String,
     pub files: Vec<Restored>,
-    /// The shell command that resumes the session, if every file is in place.
+    /// The shell command that resumes the session, if its agent can do that now.
     pub resume: Option<String>,
+    /// Why there is no such command.
+    pub not_resumable: Option<String>,
+}
+
+/// The commands that resume a session, each as its words.
+type Commands = Result<Vec<Vec<String>>, NotResumable>;
+
+#[derive(Debug, thiserror::Error)]
+enum NotResumable {
+    #[error("a file was not restored")]
+    FileFailed,
+    #[error("it is a subagent; resume its parent")]
+    Subagent,
+    #[error("its agent has no command for that")]
+    NoCommand,
+    #[error("its history begins in session {0}, which is not in the archive")]
+    MissingSource(String),
+    #[error("its agent does not look in that folder")]
+    Elsewhere,
+    #[error("its agent needs its own database for that, which wakelog does not store")]
+    NeedsDatabase,
+    #[error("its agent cannot import these rows")]
+    NotImportable,
 }
 
 impl App {
@@ -24,10 +47,60 @@ impl App {
         let store = self.open()?;
         let session = store.find_session(id)?;
         let to = to.map(|to| self.config.absolute(to)).transpose()?;
-        let files = restore(&store, &session, to.as_deref(), all_versions)?;
-        ensure!(!files.is_empty(), "the archive holds no file of session {}; run `wakelog verify`", session.id);
-        let is_whole = !files.iter().any(|file| matches!(file.outcome, Restoration::Failed(_)));
-        Ok(RestoredSession { resume: resume_command(&session).filter(|_| is_whole), session_id: session.id, files })
+        let mut restored = restore(&store, &session, to.as_deref(), all_versions)?;
+        ensure!(
+            !restored.files.is_empty(),
+            "the archive holds no file of session {}; run `wakelog verify`",
+            session.id
+        );
+        let commands = self.prepare_to_resume(&store, &session, to.as_deref(), &mut restored)?;
+        let (resume, not_resumable) = match commands.and_then(|commands| shell_line(&session, commands)) {
+            Ok(line) => (Some(line), None),
+            Err(reason) => (None, Some(reason.to_string())),
+        };
+        Ok(RestoredSession { session_id: session.id, files: restored.files, resume, not_resumable })
+    }
+
+    /// Adds the file for the agent to import, if it needs one.
+    fn prepare_to_resume(
+        &self,
+        store: &Store,
+        session: &Session,
+        to: Option<&Path>,
+        restored: &mut RestoredFiles,
+    ) -> Result<Commands> {
+        let (agent, resume) = match resume_command(session, restored) {
+            Ok(found) => found,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let transcript = Path::new(session.path.as_deref().unwrap_or_default());
+        let is_in_place = to.is_none() && self.is_where_agent_looks(agent, transcript);
+        Ok(match agent.recovery(&session.native_id, transcript) {
+            Recovery::Files { preparation } if is_in_place => Ok(preparation.into_iter().chain([resume]).collect()),
+            Recovery::Files { .. } => Err(NotResumable::Elsewhere),
+            Recovery::Impossible => Err(NotResumable::NeedsDatabase),
+            // The agent's database still has the session.
+            Recovery::Import(import)
+                if is_in_place && session.on_disk && !transcript.ends_with(&import.export_name) =>
+            {
+                Ok(vec![resume])
+            }
+            Recovery::Import(import) => {
+                let Some(file) = write_import(store, session, &import, to)? else {
+                    return Ok(Err(NotResumable::NotImportable));
+                };
+                let words = import.command.iter().map(|&word| word.to_owned()).chain([file.path.display().to_string()]);
+                let commands =
+                    if has_failed(&file) { Err(NotResumable::FileFailed) } else { Ok(vec![words.collect(), resume]) };
+                restored.files.push(file);
+                commands
+            }
+        })
+    }
+
+    fn is_where_agent_looks(&self, agent: &dyn Agent, transcript: &Path) -> bool {
+        let Some(root) = agent.roots(&self.config.environment).into_iter().next() else { return false };
+        transcript.starts_with(&root) || root.canonicalize().is_ok_and(|root| transcript.starts_with(root))
     }
 
     /// Checks the archive against itself and the files on disk. It never syncs, since the archive may be damaged.
@@ -36,15 +109,34 @@ impl App {
     }
 }
 
-/// The words are quoted for a shell, because the id and the directory come from the transcript.
-fn resume_command(session: &Session) -> Option<String> {
-    if session.parent_id.is_some() || session.native_id.starts_with('-') {
-        return None;
+fn has_failed(file: &Restored) -> bool {
+    matches!(file.outcome, Restoration::Failed(_))
+}
+
+fn resume_command(
+    session: &Session,
+    restored: &RestoredFiles,
+) -> Result<(&'static dyn Agent, Vec<String>), NotResumable> {
+    if restored.files.iter().any(has_failed) {
+        return Err(NotResumable::FileFailed);
     }
-    let words = agents::named(&session.agent)?.resume_command(&session.native_id)?;
-    let command = shlex::try_join(words.iter().map(String::as_str)).ok()?;
-    match session.cwd.as_deref().filter(|cwd| cwd.starts_with('/')).map(shlex::try_quote) {
-        Some(Ok(cwd)) => Some(format!("cd {cwd} && {command}")),
-        _ => Some(command),
+    if session.parent_id.is_some() {
+        return Err(NotResumable::Subagent);
     }
+    if let Some(source) = &restored.missing_source {
+        return Err(NotResumable::MissingSource(source.clone()));
+    }
+    // An id that starts with a dash would be taken for an option.
+    let agent = agents::named(&session.agent).filter(|_| !session.native_id.starts_with('-'));
+    agent.and_then(|agent| Some((agent, agent.resume_command(&session.native_id)?))).ok_or(NotResumable::NoCommand)
+}
+
+/// Runs the commands in the session's directory, which is made first if it is gone. The words are quoted,
+/// because the id and the directory come from the transcript.
+fn shell_line(session: &Session, commands: Vec<Vec<String>>) -> Result<String, NotResumable> {
+    let cwd = session.cwd.as_deref().filter(|cwd| cwd.starts_with('/'));
+    let make = cwd.filter(|cwd| !Path::new(cwd).is_dir()).map(|cwd| vec!["mkdir", "-p", cwd]);
+    let own = commands.iter().map(|words| words.iter().map(String::as_str).collect());
+    let quoted = make.into_iter().chain(cwd.map(|cwd| vec!["cd", cwd])).chain(own).map(shlex::try_join);
+    Ok(quoted.collect::<Result<Vec<_>, _>>().map_err(|_| NotResumable::NoCommand)?.join(" && "))
 }

@@ -7,7 +7,7 @@ mod verify;
 use std::path::Path;
 
 pub(crate) use forget::ForgetSelection;
-pub(crate) use restore::{Restoration, Restored, restore};
+pub(crate) use restore::{Restoration, Restored, RestoredFiles, restore, write_import};
 pub(crate) use verify::{Fault, Verdict, verify};
 
 use crate::store::{Error, Filter, Session, Step, Store};

@@ -243,3 +243,33 @@ fn a_line_without_a_session_id_counts_as_damaged() {
     write(&home.join(format!("{PROJECT}/agent-a1.jsonl")), lines(&[user("1", "Whose?")]));
     assert_eq!(home.sync()["damaged_lines"], 1);
 }
+
+#[test]
+fn a_compactions_requests_count_for_their_session_and_their_file_is_restored() {
+    let link = |uuid: &str, parent: Option<&str>, attachment: Value| json!({"type": "attachment", "uuid": uuid, "parentUuid": parent, "attachment": attachment});
+    let sent = |uuid, model: &str| link(uuid, None, json!({"type": "model_call", "sent": {"model": model}}));
+    let came = |uuid, parent, input: u32| {
+        let usage = json!({"input_tokens": input, "output_tokens": 9});
+        link(uuid, Some(parent), json!({"type": "model_call", "came": {"requestId": "same", "usage": usage}}))
+    };
+    let mut prompt = user("b", "Summarise the chat");
+    prompt["parentUuid"] = "a".into();
+    let path = format!("{PROJECT}/s/subagents/model-calls/calls.jsonl.record");
+    let log = [sent("a", "opus"), prompt, sent("c", "haiku"), came("d", "c", 20), came("e", "b", 300)];
+    let home = fixtures::synced_by_line(&path, &log);
+    write(&home.join(format!("{PROJECT}/s.jsonl")), lines(&[user("u", "Fire it")]));
+    home.sync();
+    assert_eq!(home.rows("SELECT session_id, model, input_tokens FROM usage ORDER BY 3"), ["s|haiku|20", "s|opus|300"]);
+    assert_eq!(home.rows("SELECT text FROM messages"), ["Fire it"]);
+    assert!(home.value("SELECT path FROM sessions").ends_with("/s.jsonl"));
+
+    std::fs::remove_dir_all(home.join(PROJECT)).unwrap();
+    home.output(&["restore", "s"]);
+    assert_eq!(std::fs::read_to_string(home.join(path)).unwrap(), lines(&log));
+}
+
+#[test]
+fn bookkeeping_lines_are_not_reported_as_unknown() {
+    let log = ["api-request-route", "call-started", "tools-used"].map(|kind| json!({"type": kind}));
+    assert_eq!(synced_lines(&log).json(&["status"])["unknown_lines"], 0);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{self, lines};
+use crate::fixtures::{self, lines, synced_by_line};
 use crate::support::{Home, Views, write};
 
 const MAIN: &str = "019cad8f-ac00-7000-8000-000000000001";
@@ -317,4 +317,54 @@ fn reading_a_file_again_after_a_compaction_is_not_waste() {
         ["system|[context compacted]", "system|So far: warp."]
     );
     assert_eq!(home.json(&["waste", MAIN])["patterns"][0]["steps"], json!([6]));
+}
+
+#[test]
+fn a_subagents_task_opens_a_turn_and_gives_its_title() {
+    let header_text = "Message Type: NEW_TASK\nTask name: /root/reed\nSender: /root\nPayload:\n";
+    for (payload, expected) in [
+        ("Measure the reed", "Measure the reed|task|1|Measure the reed".to_owned()),
+        ("gAAAAABo9xQ-k3", format!("reed|task|1|{header_text}")),
+    ] {
+        let content = json!([{"text": header_text}, {"type": "encrypted_content", "encrypted_content": payload}]);
+        let log = [
+            line(0, "session_meta", json!({"id": MAIN, "parent_thread_id": LEGACY})),
+            line(0, "response_item", json!({"type": "additional_tools", "tools": [{"name": "exec"}]})),
+            line(1, "response_item", json!({"type": "agent_message", "content": content})),
+        ];
+        let home = synced_by_line(&rollout(".jsonl"), &log);
+        assert_eq!(home.value("SELECT title, role, turn, text FROM sessions, messages"), expected);
+    }
+}
+
+#[test]
+fn restoring_a_fork_restores_the_threads_that_hold_its_history() {
+    let home = Home::new();
+    let path = |id: &str| home.join(format!(".codex/sessions/rollout-{id}.jsonl"));
+    let fork = |id, source| json!({"id": id, "forked_from_id": source, "history_base": {"thread_id": source}});
+    let copy = json!({"id": "copy", "forked_from_id": "first"});
+    for header in [json!({"id": "first"}), fork("second", "first"), fork("third", "second"), copy] {
+        let path = path(header["id"].as_str().unwrap());
+        write(&path, lines(&[line(0, "session_meta", header), message(5, "user", "Warp it")]));
+    }
+    assert!(home.output(&["show", "third"]).contains("A fork of second"));
+    std::fs::remove_dir_all(home.join(".codex")).unwrap();
+
+    assert_eq!(home.json(&["restore", "copy"])["files"].as_array().unwrap().len(), 1);
+    assert_eq!(home.json(&["restore", "third"])["resume"], "codex resume third");
+    assert!(["first", "second", "third"].iter().all(|id| path(id).is_file()));
+
+    home.output(&["forget", "first", "--yes"]);
+    let report = home.output(&["restore", "third"]);
+    assert!(report.contains("begins in session first") && !report.contains("codex resume"), "{report}");
+}
+
+#[test]
+fn an_archived_thread_is_unarchived_before_it_is_resumed() {
+    let home = Home::new();
+    write(
+        &home.join(".codex/archived_sessions/rollout-t.jsonl"),
+        lines(&[line(0, "session_meta", json!({"id": "t"}))]),
+    );
+    assert_eq!(home.json(&["restore", "t"])["resume"], "codex unarchive t && codex resume t");
 }

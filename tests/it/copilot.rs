@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{self, endings, lines};
+use crate::fixtures::{self, endings, lines, synced_by_line};
 use crate::support::{Home, Views, write};
 use crate::views::{calls, described, messages, results, usage};
 
@@ -196,4 +196,87 @@ fn the_daemon_follows_the_database_and_nothing_else_beside_the_root() {
     home.wait_for_rows(TOKENS, &["1200|14|800"]);
     daemon.stop();
     assert_eq!(home.rows("SELECT id FROM sessions"), ["s"]);
+}
+
+/// The counts of request `number`: 1000 + `number` in, of which 400 were cached, and `number` out.
+fn counts(number: u32) -> Value {
+    json!({"model": "m", "apiCallId": "same", "inputTokens": 1000 + number, "outputTokens": number, "cacheReadTokens": 400})
+}
+
+/// Three requests: a reply, a subagent's reply and a compaction. The shutdown repeats the first two.
+fn log_with_requests() -> Vec<Value> {
+    let of_subagent = |mut event: Value| {
+        event["agentId"] = "k".into();
+        event
+    };
+    let totals = json!({"inputTokens": 2003, "outputTokens": 3, "cacheReadTokens": 800});
+    vec![
+        event(1, "session.usage_record", json!({"usage": counts(1)})),
+        event(2, "assistant.message", json!({"content": "Moored.", "apiCallId": "same"})),
+        of_subagent(event(3, "session.usage_record", json!({"usage": counts(2)}))),
+        of_subagent(event(4, "assistant.message", json!({"content": "Tied.", "apiCallId": "same"}))),
+        event(5, "model.model_call_success", json!({})),
+        event(6, "session.compaction_complete", json!({"summaryContent": "Boats.", "compactionTokensUsed": counts(3)})),
+        event(7, "session.shutdown", json!({"modelMetrics": {"m": {"usage": totals}}})),
+    ]
+}
+
+/// Makes a new database with the requests of these numbers, each a millisecond after its second.
+fn replace_database(home: &Home, requests: &[(u32, u8)]) {
+    let path = home.join(".copilot/session-store.db");
+    write(&path, "");
+    add_requests(home, 0);
+    let database = rusqlite::Connection::open(path).unwrap();
+    for (number, second) in requests {
+        let values = format!("{}, {number}, 400, '2026-03-02T14:00:{second:02}.001Z'", 1000 + number);
+        database.execute(&format!("INSERT INTO assistant_usage_events VALUES (NULL, 's', 'm', {values})"), []).unwrap();
+    }
+    home.sync();
+}
+
+#[test]
+fn logged_requests_count_once_with_or_without_the_database() {
+    let home = synced_by_line(LOG, &log_with_requests());
+    assert_eq!(home.rows(TOKENS), ["1806|6|1200"]);
+    assert_eq!(usage(&home, "k@s"), ["m|NULL|2|NULL|NULL"]);
+    replace_database(&home, &[(1, 1), (2, 3), (3, 6)]);
+    assert_eq!(home.rows(TOKENS), ["1806|6|1200"]);
+}
+
+#[test]
+fn a_database_that_was_made_again_replaces_no_stored_request() {
+    let (home, mut log) = (Home::new(), log_with_requests());
+    write(&home.join(LOG), lines(&log));
+    replace_database(&home, &[(1, 1), (2, 3), (3, 6)]);
+    log.push(event(20, "session.usage_record", json!({"usage": counts(4)})));
+    write(&home.join(LOG), lines(&log));
+    replace_database(&home, &[(4, 20)]);
+    assert_eq!(home.rows(TOKENS), ["2410|10|1600"]);
+}
+
+#[test]
+fn a_new_database_continues_the_restored_requests_of_an_earlier_version() {
+    let home = Home::new();
+    write_log_with_two_shutdowns(&home);
+    replace_database(&home, &[(1, 1), (2, 2), (3, 3)]);
+    std::fs::remove_dir_all(home.join(".copilot")).unwrap();
+    home.output(&["restore", "s"]);
+    replace_database(&home, &[(4, 20)]);
+    assert_eq!(home.value("SELECT sum(input_tokens) FROM usage"), "2410");
+}
+
+#[test]
+fn reparsing_replaces_a_stored_shutdown_total_with_the_requests() {
+    let home = Home::new();
+    write(&home.join(LOG), lines(&log_with_requests()));
+    home.sync();
+    let contents = home.contents();
+    std::fs::remove_dir_all(home.join(".copilot")).unwrap();
+    // The first parser gave the first input key to the shutdown, on the last line.
+    home.tamper(
+        "UPDATE responses SET input = 1203, digest = 0, at = at + 6000, start = 9999 WHERE input = 601;
+         UPDATE originals SET parser = 1, newest_parser = 1",
+    );
+    home.sync();
+    assert_eq!(home.contents(), contents);
 }

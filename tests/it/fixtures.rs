@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use serde_json::Value;
 
-use crate::support::{Home, Views, write};
+use crate::support::{Home, Views, append, write};
 
 pub struct File {
     /// Below the home folder.
@@ -67,6 +67,21 @@ pub fn synced(agent: &str) -> Home {
 
 pub fn lines(records: &[Value]) -> String {
     records.iter().map(|record| format!("{record}\n")).collect()
+}
+
+/// A home with one log. It checks that a sync after each line gives the same rows as one sync of them all.
+#[track_caller]
+pub fn synced_by_line(path: &str, log: &[Value]) -> Home {
+    let (whole, by_line) = (Home::new(), Home::new());
+    write(&whole.join(path), lines(log));
+    whole.sync();
+    for line in log {
+        append(&by_line.join(path), format!("{line}\n"));
+        by_line.sync();
+    }
+    assert_eq!(by_line.contents(), whole.contents());
+    assert_eq!(whole.rows("SELECT detail FROM problems"), [""; 0]);
+    by_line
 }
 
 /// How each turn of a session ended. No public view has this.

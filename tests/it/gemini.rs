@@ -214,3 +214,55 @@ fn a_message_of_an_unknown_type_is_counted_and_skipped() {
         assert_eq!(home.json(&["status"])["unknown_lines"], 1);
     }
 }
+
+const LOG: &str = ".gemini/tmp/grove/chats/session-s.jsonl";
+
+fn generated(id: &str) -> Value {
+    json!({"id": id, "type": "gemini", "content": id, "model": "m"})
+}
+
+#[test]
+fn a_compression_adds_no_prompt_and_no_reply() {
+    let copied = |id: &str, author: &str, text: &str| json!({"id": id, "type": author, "content": [{"text": text}]});
+    let log = [
+        json!({"sessionId": "s"}),
+        typed("Prune"),
+        generated("Pruned"),
+        copied("1", "user", "We pruned."),
+        copied("2", "gemini", "Got it. Thanks for the additional context!"),
+        copied("3", "user", "Prune"),
+        copied("4", "gemini", "Pruned"),
+        json!({"$patch": {"removeIds": ["Prune", "Pruned"]}}),
+        typed("Graft"),
+        typed("<state_snapshot>grafted</state_snapshot>"),
+    ];
+    let home = fixtures::synced_by_line(LOG, &log);
+    assert_eq!(
+        home.rows("SELECT turn, role, text FROM messages WHERE role <> 'system' ORDER BY position"),
+        ["1|user|Prune", "1|assistant|Pruned", "2|user|Graft"]
+    );
+    assert_eq!(messages(&home, "s")[2], "system|We pruned.");
+}
+
+#[test]
+fn a_reply_ends_the_turn_only_in_versions_that_log_calls_at_once() {
+    let context = typed("<session_context></session_context>");
+    let mut with_call = generated("Looking");
+    with_call["toolCalls"] = json!([{"id": "c", "name": "glob", "status": "scheduled"}]);
+    for (log, ending) in [
+        (vec![context.clone(), typed("a"), generated("Done")], "completed"),
+        (vec![context, typed("a"), generated("Looking"), with_call], "NULL"),
+        (vec![typed("a"), generated("Looking")], "NULL"),
+    ] {
+        assert_eq!(endings(&synced_log(&log), "s"), [ending]);
+    }
+}
+
+#[test]
+fn a_subagents_title_is_its_task_and_its_result_ends_its_turn() {
+    let result = json!({"$set": {"summary": "{\"response\": \"Nine\"}"}});
+    let log = [json!({"sessionId": "k", "kind": "subagent"}), typed("Count the pears"), generated("Nine"), result];
+    let home = fixtures::synced_by_line(".gemini/tmp/grove/chats/s/k.jsonl", &log);
+    assert_eq!(home.value("SELECT title FROM sessions"), "Count the pears");
+    assert_eq!(endings(&home, "k"), ["completed"]);
+}

@@ -9,6 +9,7 @@ mod bad_input;
 mod claude;
 mod cline;
 mod codex;
+mod codex_scripts;
 mod consumers;
 mod contract;
 mod copilot;

@@ -249,3 +249,35 @@ fn the_daemon_follows_the_write_ahead_log() {
     // The event and the poller may each still report the one write.
     assert!(checks() <= checks_before + 2);
 }
+
+#[test]
+fn a_session_that_left_the_database_is_imported_before_it_is_resumed() {
+    let home = fixtures::synced("opencode");
+    let resume = || home.json(&["restore", "ses_oven"])["resume"].as_str().unwrap().to_owned();
+    assert!(resume().ends_with("cd /srv/bakery && opencode --session ses_oven"));
+
+    fs::remove_file(home.join(format!("{FOLDER}/opencode.db"))).unwrap();
+    let file = home.join(format!("{FOLDER}/ses_oven.opencode-import"));
+    for _ in 0..2 {
+        assert!(resume().ends_with(&format!(" && opencode import {} && opencode --session ses_oven", file.display())));
+    }
+    let import: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let (info, prompt) = (&import["info"], &import["messages"][0]);
+    assert_eq!([&info["id"], &info["slug"], &info["directory"]], ["ses_oven", "ses_oven", "/srv/bakery"]);
+    assert_eq!(info["time"]["updated"], 1_772_438_430_000_u64);
+    assert_eq!(
+        [&prompt["info"]["id"], &prompt["info"]["sessionID"], &prompt["info"]["role"]],
+        ["msg_1", "ses_oven", "user"]
+    );
+    let part = &prompt["parts"][1];
+    assert_eq!([&part["id"], &part["messageID"], &part["text"]], ["prt_02", "msg_1", "Called the read tool."]);
+}
+
+#[test]
+fn a_session_with_a_damaged_row_gets_no_resume_command() {
+    let home = fixtures::installed("opencode");
+    open(&home).execute("UPDATE part SET data = 'crumbs' WHERE id = 'prt_02'", []).unwrap();
+    home.sync();
+    fs::remove_file(home.join(format!("{FOLDER}/opencode.db"))).unwrap();
+    assert!(home.output(&["restore", "ses_oven"]).ends_with("its agent cannot import these rows.\n"));
+}

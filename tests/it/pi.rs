@@ -1,6 +1,6 @@
 //! What Pi's files yield.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::fixtures::{self, endings, lines};
 use crate::support::{Home, write};
@@ -82,4 +82,15 @@ fn adding_ids_to_an_old_file_changes_nothing() {
     home.sync();
     assert_eq!(messages(&home, OLD), ["user|Go on", "user|Go on", "assistant|Going."]);
     assert_eq!(home.journal_length(), feed);
+}
+
+#[test]
+fn the_system_prompt_yields_no_message_and_is_not_reported_as_unknown() {
+    let message = |id: &str, body| json!({"type": "message", "id": id, "message": body});
+    let log = [
+        json!({"type": "session", "id": "s"}),
+        message("a", json!({"role": "system", "content": "", "sections": {"rules": "Be brief."}, "toolsAdded": []})),
+        message("b", json!({"role": "user", "content": "Glaze it"})),
+    ];
+    assert_eq!(messages(&fixtures::synced_by_line(".pi/agent/sessions/p/s.jsonl", &log), "s"), ["user|Glaze it"]);
 }

@@ -1,6 +1,8 @@
 //! What Qwen Code's files yield.
 
-use crate::fixtures::{self, endings};
+use serde_json::json;
+
+use crate::fixtures::{self, endings, lines};
 use crate::support::{Views, write};
 use crate::views::{calls, described, messages, results, usage, withdrawn};
 
@@ -74,4 +76,34 @@ fn two_records_on_one_line_are_both_read() {
     home.sync();
     let everything = "SELECT * FROM all_messages ORDER BY session_id, position";
     assert_eq!(home.rows(everything), fixtures::synced("qwen").rows(everything));
+}
+
+#[test]
+fn requests_that_only_telemetry_records_count_once_even_with_a_fork() {
+    let telemetry = |input: u32, prompt: &str, subagent: Option<&str>| {
+        let event = json!({"event.name": "qwen-code.api_response", "model": "m", "prompt_id": prompt, "subagent_name": subagent,
+            "response_id": "same", "input_token_count": input, "output_token_count": 1});
+        json!({"type": "system", "subtype": "ui_telemetry", "uuid": format!("t{input}"), "systemPayload": {"uiEvent": event}})
+    };
+    let reply = |input: u32| {
+        let counts = json!({"promptTokenCount": input, "candidatesTokenCount": 1});
+        json!({"type": "assistant", "uuid": format!("r{input}"), "message": {"parts": [{"text": "Woven."}]}, "usageMetadata": counts})
+    };
+    let log = [
+        // An automatic compression has the id of the prompt that caused it.
+        telemetry(1, "s########0", None),
+        telemetry(2, "s########0", None),
+        reply(2),
+        telemetry(3, "s#managed-auto-memory-extractor-1f#0", Some("managed-auto-memory-extractor")),
+        telemetry(4, "compress-1772438400000", None),
+        // The subagent's own log has this one.
+        telemetry(99, "s#general-purpose-c#0", Some("general-purpose")),
+        reply(5),
+        telemetry(5, "s########1", None),
+        reply(6),
+    ];
+    let home = fixtures::synced_by_line(".qwen/projects/p/chats/s.jsonl", &log);
+    write(&home.join(".qwen/projects/p/chats/fork.jsonl"), lines(&log));
+    home.sync();
+    assert_eq!(home.rows("SELECT input_tokens FROM usage ORDER BY 1"), ["1", "2", "3", "4", "5", "6"]);
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use crate::fixtures;
 use crate::support::{Claude, Codex, Home, Views, append, write};
 
 fn below(folder: &Path, path: &Path) -> PathBuf {
@@ -109,7 +110,28 @@ fn nothing_is_written_outside_the_target_whatever_is_stored() {
 fn the_resume_command_shell_quotes_values_from_the_transcript() {
     let home = Home::new();
     Claude { cwd: "/work/a b; rm -rf $HOME".to_owned(), ..Claude::new("$(id)") }.say(&home, "one");
-    assert_eq!(home.json(&["restore", "last"])["resume"], "cd '/work/a b; rm -rf $HOME' && claude --resume '$(id)'");
+    assert_eq!(
+        home.json(&["restore", "last"])["resume"],
+        "mkdir -p '/work/a b; rm -rf $HOME' && cd '/work/a b; rm -rf $HOME' && claude --resume '$(id)'"
+    );
+}
+
+#[test]
+fn no_resume_command_is_given_for_files_that_the_agent_would_not_read() {
+    let (home, cwd) = (fixtures::installed("cursor"), std::env::temp_dir().display().to_string());
+    let path = Claude { cwd: cwd.clone(), ..Claude::new("s1") }.say(&home, "one");
+    assert_eq!(home.json(&["restore", "s1"])["resume"], format!("cd {cwd} && claude --resume s1"));
+    write(&home.join("usb/-copy/s2.jsonl"), fs::read(path).unwrap());
+    home.output(&["sync", "--root", "claude=usb"]);
+    let chat = home.value("SELECT min(id) FROM sessions WHERE agent = 'cursor' AND parent_id IS NULL");
+    for (args, reason) in [
+        (&["s1", "--to", "out"][..], "does not look in that folder"),
+        (&["s2"], "does not look in that folder"),
+        (&[&chat], "needs its own database"),
+    ] {
+        let report = home.json(&[&["restore"], args].concat());
+        assert!(report["resume"].is_null() && report["not_resumable"].as_str().unwrap().contains(reason), "{report}");
+    }
 }
 
 #[test]

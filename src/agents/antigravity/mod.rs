@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use self::companions::Companion;
 use self::log::Log;
 use super::common::{components, is_uuid};
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Info, Reader, Recovery, resume};
 use crate::model::{SessionRef, Shape, Source};
 
 /// The app, the IDE, the CLI and the editor protocol's server.
@@ -67,6 +67,10 @@ impl Agent for Antigravity {
             Some(File::Companion(companion)) => resume(saved, companion),
             _ => Err(serde::de::Error::custom("not a file that Antigravity's readers take")),
         }
+    }
+
+    fn recovery(&self, _: &str, _: &Path) -> Recovery {
+        Recovery::Impossible
     }
 }
 

@@ -3,6 +3,7 @@
 mod line;
 mod prompt;
 mod response;
+mod side_requests;
 mod tools;
 mod transcript;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use self::side_requests::SideRequests;
 use self::transcript::Transcript;
 use super::common::{Lenient, components};
 use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
@@ -73,6 +75,9 @@ impl Agent for Claude {
             File::Meta { parent, agent } => {
                 Source::companion(format!("{parent}/subagents/agent-{agent}.meta.json"), Shape::Document)
             }
+            File::SideRequests { session, name } => {
+                Source::companion(format!("{session}/subagents/model-calls/{name}"), Shape::Log)
+            }
             File::ToolOutput { session, name } => {
                 Source::new(format!("{session}/tool-results/{name}"), Shape::Attachment)
             }
@@ -90,6 +95,7 @@ impl Agent for Claude {
             Some(File::ToolOutput { session, .. }) => {
                 resume(saved, Companion { session: SessionRef::new(session), parent: None })
             }
+            Some(File::SideRequests { session, .. }) => resume(saved, SideRequests::new(session)),
             None => resume(saved, Transcript::default()),
         }
     }
@@ -107,6 +113,10 @@ enum File<'a> {
     Meta {
         parent: &'a str,
         agent: &'a str,
+    },
+    SideRequests {
+        session: &'a str,
+        name: &'a str,
     },
     ToolOutput {
         session: &'a str,
@@ -127,6 +137,9 @@ impl<'a> File<'a> {
         match (stem.strip_prefix("agent-"), extension) {
             (Some(agent), "jsonl") => Some(Self::Subagent { parent, agent }),
             (Some(agent), "meta.json") => Some(Self::Meta { parent: parent?, agent }),
+            (_, "jsonl.record") if folders.ends_with(&["subagents", "model-calls"]) => {
+                Some(Self::SideRequests { session: parent?, name })
+            }
             (None, "jsonl") if parent.is_none() => {
                 let other = matches!(stem, "" | "history" | "journal" | "audit");
                 (!other).then_some(Self::Main { session: stem })

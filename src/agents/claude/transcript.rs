@@ -28,9 +28,11 @@ const IGNORED_TYPES: &[&str] = &[
     "agent-setting",
     "api-request",
     "api-request-blob",
+    "api-request-route",
     "api-request-shape",
     "atis-latch",
     "bridge-session",
+    "call-started",
     "content-replacement",
     "continued-in",
     "cost-state",
@@ -39,6 +41,7 @@ const IGNORED_TYPES: &[&str] = &[
     "pr-link",
     "relocated",
     "tag",
+    "tools-used",
     "worktree-state",
 ];
 

@@ -32,7 +32,7 @@ pub(super) struct Payload<'a> {
     pub cwd: Lenient<Str<'a>>,
     pub git: Lenient<Git<'a>>,
     pub forked_from_id: Lenient<Str<'a>>,
-    pub history_base: Option<IgnoredAny>,
+    pub history_base: Option<Lenient<HistoryBase<'a>>>,
     source: Lenient<Origin<'a>>,
     parent_thread_id: Lenient<Str<'a>>,
     pub turn_id: Lenient<Str<'a>>,
@@ -92,6 +92,19 @@ impl Payload<'_> {
         })
     }
 
+    /// The thread that this header's thread was forked from, if the fork refers to its history instead of
+    /// copying it. A further page of a thread has a `history_base` too, which names the thread itself.
+    pub fn history_source(&self) -> Option<&str> {
+        let base = self.history_base.as_ref()?.as_ref()?.thread_id.text()?;
+        self.forked_from_id.text().filter(|_| base != self.id.or_empty())
+    }
+
+    /// Whether this event reports a tool that a script ran. The item of a direct call has the call's id.
+    pub fn is_script_item(&self) -> bool {
+        self.kind.text() == Some("item_completed")
+            && self.item.as_ref().is_some_and(|item| item.id.or_empty().starts_with("exec-"))
+    }
+
     /// Whether this is the event that displays a typed prompt.
     pub fn echoes_prompt(&self) -> bool {
         self.kind.text() == Some("user_message")
@@ -115,6 +128,13 @@ pub(super) struct Tool<'a> {
 struct Item<'a> {
     #[serde(borrow, rename = "type")]
     kind: Lenient<Str<'a>>,
+    id: Lenient<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct HistoryBase<'a> {
+    #[serde(borrow)]
+    thread_id: Lenient<Str<'a>>,
 }
 
 #[derive(Deserialize)]

@@ -3,16 +3,21 @@
 mod line;
 mod prompt;
 mod rollout;
+mod scripts;
+mod task;
 mod tokens;
+mod tool_item;
 mod tools;
 
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use self::line::Line;
 use self::rollout::Rollout;
 use super::common::{Lenient, components, is_uuid};
-use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
+use super::{Agent, Environment, Info, Output, Reader, Recovery, Unreadable, resume};
 use crate::model::{Fact, SessionRef, Shape, Source, TitleRank};
 
 const INDEX: &str = "session_index.jsonl";
@@ -66,6 +71,17 @@ impl Agent for Codex {
             INDEX => resume(saved, Titles),
             name => resume(saved, Rollout::named(thread_in(name))),
         }
+    }
+
+    fn recovery(&self, native_id: &str, transcript: &Path) -> Recovery {
+        let is_archived = transcript.parent().is_some_and(|folder| folder.ends_with(ARCHIVED));
+        Recovery::Files { preparation: is_archived.then(|| ["codex", "unarchive", native_id].map(String::from).into()) }
+    }
+
+    fn history_source(&self, file: &mut dyn BufRead) -> Option<String> {
+        let header = file.lines().next()?.ok()?;
+        let header: Line = serde_json::from_str(header.trim_start_matches('\u{feff}')).ok()?;
+        header.payload.as_ref()?.history_source().map(str::to_owned)
     }
 }
 

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Line, Payload};
 use super::prompt::{self, Author};
+use super::scripts::Scripts;
 use super::tokens::Meter;
-use super::tools;
+use super::tool_item::ToolItem;
+use super::{task, tools};
 use crate::agents::common::{Time, compaction_text, element, embedded, is_uuid, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage};
@@ -38,6 +40,7 @@ pub(super) struct Rollout {
     unclear: Option<Unclear>,
     prompt_offsets: Vec<u64>,
     meter: Meter,
+    scripts: Scripts,
 }
 
 /// A user message that is held back until the next line shows whether it was typed.
@@ -67,6 +70,7 @@ impl Reader for Rollout {
             }
             (None, _) => return Err(Unreadable::Damaged("no record type")),
         };
+        let tool_item = if payload.is_script_item() { ToolItem::parse(text, at)? } else { None };
         // Only the first header counts. Later ones were copied with an ancestor's history.
         if kind == "session_meta" && !self.has_header {
             self.header(&payload, at, out);
@@ -76,8 +80,11 @@ impl Reader for Rollout {
         self.resolve_unclear(&payload, out);
         self.look_for_end_of_copy(kind, &payload, at);
         match kind {
-            "response_item" => return self.item(payload, at, out),
-            "event_msg" => self.event(&payload, at, out),
+            "response_item" => return self.item(text, payload, at, out),
+            "event_msg" => match tool_item {
+                Some(item) if !self.is_copying() => self.scripts.add_item(item, out),
+                _ => self.event(&payload, at, out),
+            },
             "turn_context" => {
                 self.model = payload.model.owned().or(self.model.take());
                 self.report_cwd(&payload, out);
@@ -132,12 +139,13 @@ impl Rollout {
         let source = header.forked_from_id.text();
         let copied = source.filter(|_| header.history_base.is_none());
         self.copying_at = copied.and(at.millis());
+        let forked_from = copied.or(header.history_source());
         let parent = header.parent().or(source.filter(|_| self.is_subagent));
         out.facts([
             Some(Fact::Exists),
             header.git.as_ref().and_then(|git| git.branch.owned()).map(Fact::Branch),
             parent.map(SessionRef::new).map(Fact::Parent),
-            copied.map(|source| Fact::Forked { from: Some(SessionRef::new(source)), at: at.0 }),
+            forked_from.map(|source| Fact::Forked { from: Some(SessionRef::new(source)), at: at.0 }),
         ]);
     }
 
@@ -163,14 +171,16 @@ impl Rollout {
         self.copying_at = (!is_own_turn && now - previous <= COPY_PAUSE_MILLIS).then_some(now);
     }
 
-    fn item(&mut self, mut item: Payload, at: Time, out: &mut Output) -> Result<(), Unreadable> {
+    fn item(&mut self, line: &str, mut item: Payload, at: Time, out: &mut Output) -> Result<(), Unreadable> {
         let kind = item.kind.0.take().ok_or(Unreadable::Damaged("no item type"))?;
         if let Some(tool) = kind.strip_suffix("_call") {
             self.meter.note_output(self.is_copying());
             let call = tools::call(tool, item, at);
             let first = call.call_id.as_deref().map(|id| Key::local(&["response", id]).reusable(at.0));
             self.response = self.response.or(first);
-            out.call(Call { response: self.response, inherited: self.is_copying(), ..call });
+            let mut call = Call { response: self.response, inherited: self.is_copying(), ..call };
+            self.scripts.start(&mut call);
+            out.call(call);
             return Ok(());
         }
         self.response = None;
@@ -183,17 +193,33 @@ impl Rollout {
             ("message" | "agent_message", _) => (Role::System, item.content.into_text()),
             ("reasoning", _) => (Role::Thinking, join([item.summary.into_text(), item.content.into_text()])),
             (kind, _) if kind.ends_with("_output") => {
-                out.result(tools::result(item, at));
+                let mut result = tools::result(item, at);
+                self.scripts.finish(&mut result);
+                out.result(result);
                 return Ok(());
             }
-            ("compaction" | "compaction_summary" | "context_compaction" | "ghost_snapshot", _) => {
+            ("compaction" | "compaction_summary" | "context_compaction" | "ghost_snapshot" | "additional_tools", _) => {
                 return Ok(());
             }
             _ => return Err(Unreadable::Unknown(kind.into())),
         };
         let key = Key::content(&[&kind, item.role.or_empty(), &at.key_part(), &text]);
-        self.emit(Message::new(key, role, at.0, text), out);
+        if self.is_subagent && &*kind == "agent_message" && text.starts_with(task::OPENING) {
+            self.task(line, Message::new(key, Role::Task, at.0, text), out);
+        } else {
+            self.emit(Message::new(key, role, at.0, text), out);
+        }
         Ok(())
+    }
+
+    /// If the task's wording is encrypted, its header is the message and its name is the title.
+    fn task(&mut self, line: &str, mut message: Message, out: &mut Output) {
+        match task::wording(&message.text, line) {
+            Some(wording) => message.text = wording,
+            None if self.is_copying() => {}
+            None => out.title(TitleRank::Summary, task::name(&message.text)),
+        }
+        self.emit(message, out);
     }
 
     fn user(&mut self, item: Payload, at: Time, out: &mut Output) {
@@ -261,6 +287,7 @@ impl Rollout {
                 }
             }
             _ if inherited => {}
+            "task_started" => self.scripts.start_turn(),
             "task_complete" if event.error.is_some() => out.end_turn(Ending::Failed),
             "task_complete" => out.end_turn(Ending::Completed),
             "turn_aborted" => out.end_turn(Ending::Interrupted),

@@ -3,19 +3,17 @@
 use serde::Deserialize;
 
 use super::line::Payload;
-use crate::agents::common::{
-    Lenient, Time, embedded, exit_code_on_line, join, json_or_text, status_of_exit, string_after, target,
-};
-use crate::model::{Call, CallKind, CallResult, CallStatus, Json, Key};
+use crate::agents::common::{Lenient, Time, embedded, exit_code_on_line, join, json_or_text, status_of_exit, target};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
 const FAILURES: [&str; 5] =
     ["apply_patch verification failed", "collab spawn failed", "tool call error", "failed ", "error:"];
 
-fn key(id: &str) -> Key {
+pub(super) fn key(id: &str) -> Key {
     Key::local(&["call", id])
 }
 
-fn kind(name: &str) -> CallKind {
+pub(super) fn kind(name: &str) -> CallKind {
     match name {
         "exec_command" | "write_stdin" | "exec" | "shell" | "shell_command" | "local_shell" | "container.exec" => {
             CallKind::Shell
@@ -57,19 +55,12 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
         call_id: item.call_id.owned(),
         name,
         kind,
-        target: sole_command(&input).filter(|_| kind == CallKind::Shell).or_else(|| target(kind, &input)),
+        target: target(kind, &input),
         input,
         response: None,
         result,
         inherited: false,
     }
-}
-
-/// The command of an `exec` script that makes exactly one tool call, as most do.
-fn sole_command(input: &Json) -> Option<String> {
-    let script = input.as_str().filter(|script| script.matches("tools.").count() == 1)?;
-    let (_, arguments) = script.split_once("await tools.exec_command(")?;
-    string_after(arguments, "cmd:").or_else(|| string_after(arguments, "\"cmd\":"))
 }
 
 pub(super) fn result(item: Payload, at: Time) -> CallResult {

@@ -36,6 +36,11 @@ impl<T> Recent<T> {
         self.0.iter()
     }
 
+    /// Removes and returns the oldest item that matches.
+    pub fn take(&mut self, matches: impl FnMut(&T) -> bool) -> Option<T> {
+        self.0.remove(self.0.iter().position(matches)?)
+    }
+
     pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
         self.0.retain(keep);
     }
@@ -56,8 +61,8 @@ impl OpenCalls {
     /// Returns the key of the call that a result belongs to. Calls without an id are matched by name,
     /// in order.
     pub fn close(&mut self, id_or_name: &str) -> Key {
-        let (id, open) = (Digest::of(id_or_name), &mut self.0.0);
-        let found = open.iter().position(|&(open, _)| open == id).and_then(|at| open.remove(at));
+        let id = Digest::of(id_or_name);
+        let found = self.0.take(|&(open, _)| open == id);
         found.map_or_else(|| Key::local(&["stray result", id_or_name]), |(_, key)| key)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::agents::common::{Lenient, Str, Time};
-use crate::model::Json;
+use crate::model::{Json, Tokens};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +43,9 @@ pub(super) struct Data<'a> {
     pub tool_requests: Lenient<Vec<Lenient<ToolRequest<'a>>>>,
     pub output_tokens: Lenient<u32>,
     pub model_metrics: Lenient<BTreeMap<String, Lenient<Metrics>>>,
+    pub api_call_id: Lenient<Str<'a>>,
+    pub usage: Lenient<Counts>,
+    pub compaction_tokens_used: Lenient<Counts>,
 
     pub tool_call_id: Lenient<Str<'a>>,
     pub tool_name: Lenient<Str<'a>>,
@@ -103,6 +106,36 @@ pub(super) struct Counts {
     pub output_tokens: Lenient<u64>,
     pub cache_read_tokens: Lenient<u64>,
     pub cache_write_tokens: Lenient<u64>,
+    /// These two are set only in the counts of a single request.
+    pub model: Lenient<String>,
+    pub api_call_id: Lenient<String>,
+}
+
+impl Counts {
+    /// The counts of a single request. The input includes cached tokens.
+    pub fn tokens(&self) -> Tokens {
+        let narrow = |count: Lenient<u64>| count.and_then(|count| u32::try_from(count).ok());
+        Tokens {
+            input: narrow(self.input_tokens),
+            output: narrow(self.output_tokens),
+            cache_read: narrow(self.cache_read_tokens),
+            cache_write: narrow(self.cache_write_tokens),
+            cache_write_1h: None,
+        }
+    }
+}
+
+impl Event<'_> {
+    /// The counts of the request that this event reports. Earlier versions report no ordinary request, and
+    /// their compactions are left to their totals. `is_logging` says that a request was reported before.
+    pub fn request(&self, is_logging: bool) -> Option<&Counts> {
+        let data = self.data.as_ref()?;
+        match self.kind.or_empty() {
+            "session.usage_record" => data.usage.as_ref(),
+            "session.compaction_complete" if is_logging => data.compaction_tokens_used.as_ref(),
+            _ => None,
+        }
+    }
 }
 
 impl Data<'_> {

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::event::{Data, Event};
+use super::requests::Request;
 use super::totals::{Totals, input_key};
-use crate::agents::common::{Item, exit_code_after, join, status_of_exit, target};
+use crate::agents::common::{Item, Recent, exit_code_after, join, status_of_exit, target};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Call, CallKind, CallResult, CallStatus, Ending, Fact, Json, Key, Role, SessionRef, Tokens};
+use crate::model::{Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Json, Key, Role, SessionRef, Tokens};
 
 /// Unknown event types with these prefixes are ignored. Copilot adds such types often, and none has
 /// held conversation so far.
@@ -18,6 +19,7 @@ const IGNORED_PREFIXES: &[&str] = &[
     "external_tool",
     "hook",
     "mcp",
+    "model",
     "permission",
     "session",
     "skill",
@@ -38,6 +40,10 @@ pub(super) struct LogReader {
     /// The last reply asked for no tool.
     is_answered: bool,
     totals: Totals,
+    /// The log reports each request, so its shutdown totals add nothing.
+    logs_requests: bool,
+    /// The API's id and the usage key of each request whose reply has not been read.
+    requests: Recent<(Digest, Key)>,
 }
 
 impl Reader for LogReader {
@@ -46,7 +52,11 @@ impl Reader for LogReader {
     }
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
-        let Event { kind, id, timestamp, agent_id, data } = serde_json::from_str(text)?;
+        let event: Event = serde_json::from_str(text)?;
+        let request = event
+            .request(self.logs_requests)
+            .map(|counts| (Request::logged(event.timestamp, counts), counts.api_call_id.text().map(Digest::of)));
+        let Event { kind, id, timestamp, agent_id, data } = event;
         let (kind, data) = (kind.or_empty(), data.0.unwrap_or_default());
         let subagent = agent_id.text().or(data.parent_tool_call_id.text()).map(str::to_owned);
         self.enter(&data, subagent.as_deref(), out);
@@ -84,7 +94,7 @@ impl Reader for LogReader {
                 item.emit_message(Role::System, data.summary_content.or_empty(), out);
             }
             "system.notification" => item.emit_message(Role::System, data.content.or_empty(), out),
-            "session.shutdown" => self.shut_down(&item, &data, out),
+            "session.shutdown" if !self.logs_requests => self.shut_down(&item, &data, out),
             "session.error" => {
                 item.emit_message(Role::System, data.message.or_empty(), out);
                 out.end_turn(Ending::Failed);
@@ -99,6 +109,9 @@ impl Reader for LogReader {
             }
             _ if kind.split_once('.').is_some_and(|(prefix, _)| IGNORED_PREFIXES.contains(&prefix)) => {}
             _ => return Err(Unreadable::Unknown(kind.to_owned())),
+        }
+        if let Some((request, api_id)) = request {
+            self.request(Item::new(key, timestamp.0), request, api_id, out);
         }
         Ok(())
     }
@@ -145,14 +158,29 @@ impl LogReader {
         }
         item.emit_message(Role::Thinking, data.reasoning_text.or_empty(), out);
         item.emit_message(Role::Assistant, data.content.or_empty(), out);
+        let api_id = Digest::of(data.api_call_id.or_empty());
+        let counted = self.requests.take(|&(id, _)| id == api_id).map(|(_, usage)| usage);
         for request in data.tool_requests.into_items() {
-            let id = request.tool_call_id.text();
-            out.call(call(&item, id, request.name.or_empty(), request.arguments));
+            let call = call(&item, request.tool_call_id.text(), request.name.or_empty(), request.arguments);
+            out.call(Call { response: counted.or(call.response), ..call });
         }
-        if let Some(output) = *data.output_tokens {
+        if let Some(output) = data.output_tokens.filter(|_| counted.is_none()) {
             self.totals.count_reply(output);
             out.usage(item.usage(Tokens { output: Some(output), ..Tokens::default() }));
         }
+    }
+
+    /// The output counts for the current session. The input counts for the main one, where the database has it.
+    fn request(&mut self, item: Item, request: Request, api_id: Option<Digest>, out: &mut Output) {
+        self.logs_requests = true;
+        if let Some(output) = request.tokens.output {
+            let usage =
+                item.with_model(request.model.clone()).usage(Tokens { output: Some(output), ..Tokens::default() });
+            api_id.into_iter().for_each(|id| self.requests.push((id, usage.key)));
+            out.usage(usage);
+        }
+        out.enter(&SessionRef::new(&self.id));
+        out.usage(request.input_usage());
     }
 
     fn shut_down(&mut self, item: &Item, data: &Data, out: &mut Output) {

@@ -1,4 +1,4 @@
-//! Input tokens, which Copilot reports only when it shuts down, as a total per model.
+//! Input tokens in the logs of earlier versions, which report only a total per model when they shut down.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::event::Counts;
 use crate::model::{Key, Tokens};
 
-/// The key of input token counts, both from shutdowns and from the database's requests. Occurrences
-/// are numbered, and a session has at least as many requests as shutdowns, so the requests replace all
-/// shutdown totals.
+/// The key of input token counts, from the log and from the database. Occurrences are numbered, and the
+/// database has a row for each request, so its rows replace all the log's requests and shutdown totals.
 pub(super) fn input_key() -> Key {
     Key::content(&["input"])
 }

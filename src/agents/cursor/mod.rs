@@ -7,7 +7,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use super::common::{components, matches_layout};
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Info, Reader, Recovery, resume};
 use crate::model::{Shape, Source};
 use chat::Chat;
 
@@ -54,6 +54,10 @@ impl Agent for Cursor {
         } else {
             resume(saved, log::LogReader(chat))
         }
+    }
+
+    fn recovery(&self, _: &str, _: &Path) -> Recovery {
+        Recovery::Impossible
     }
 }
 

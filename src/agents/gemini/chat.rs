@@ -10,8 +10,10 @@ use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Undo};
 
 /// Every chat of the editor's agent server has this id.
-const SHARED_ID: &str = "a2a-server";
+pub(super) const SHARED_ID: &str = "a2a-server";
 const REFERENCED_FILES: &str = "--- Content from referenced files ---";
+/// The reply that Gemini CLI itself puts after a compression's summary.
+const SUMMARY_ACKNOWLEDGED: &str = "Got it. Thanks for the additional context!";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct ChatReader {
@@ -26,6 +28,26 @@ pub(super) struct ChatReader {
     /// The recent messages of a log, by the hashes of their ids. The hashes are truncated to keep the
     /// saved state small.
     seen: Recent<(u32, FirstSeen)>,
+    compression: Compression,
+    /// This version logs a reply's calls as soon as the reply, so a reply without calls ends the turn. Earlier
+    /// versions add the calls only when they finish.
+    logs_calls_at_once: bool,
+    has_task: bool,
+}
+
+/// A compression appends the summary as a user's message, a canned reply, and a copy of the latest messages
+/// under new ids. An operation follows those lines.
+#[derive(Default, Serialize, Deserialize)]
+enum Compression {
+    #[default]
+    None,
+    /// The last line was a user's message, which the next line may reveal as a summary.
+    Possible {
+        key: Key,
+        at: Option<Timestamp>,
+        text: String,
+    },
+    Copying,
 }
 
 /// How a message first appeared.
@@ -48,22 +70,26 @@ impl Reader for ChatReader {
         if self.session.is_none() {
             self.begin(&line, out);
         }
+        let compression = std::mem::take(&mut self.compression);
         if let Some(id) = line.rewind_to.text() {
             self.rewind(id, out);
         } else if let Some(set) = line.set.0 {
-            out.title(TitleRank::Summary, set.summary.owned());
+            self.summary(set.summary.owned(), out);
             set.messages.items().for_each(|message| self.context(message, out));
+        } else if line.patch.is_some() {
+            // A patch trims or reorders what the model is sent next. It undoes nothing that happened.
         } else if line.id.is_some() || line.author.is_some() {
             if let Some(id) = line.id.text().filter(|id| self.first_seen(id).is_none()) {
                 let has_text = line.content.pieces().any(|piece| !piece.trim().is_empty());
                 self.remember(id, if has_text { FirstSeen::Text } else { FirstSeen::At(out.offset()) });
             }
-            self.message(line, out)?;
+            self.logged_message(line, compression, out)?;
         } else if line.session_id.is_some() || line.messages.is_some() {
-            out.title(TitleRank::Summary, line.summary.owned());
+            let summary = line.summary.owned();
             for message in line.messages.into_items() {
                 self.message(message, out).unwrap_or_else(|reason| out.skip(reason));
             }
+            self.summary(summary, out);
         } else {
             return Err(Unreadable::Unknown("without an id or a known operation".into()));
         }
@@ -126,12 +152,47 @@ impl ChatReader {
         }
     }
 
-    fn message(&mut self, message: Line, out: &mut Output) -> Result<(), Unreadable> {
-        let (at, text) = (message.timestamp.0, join(message.content.pieces()));
+    /// A subagent's summary is the result that it returned.
+    fn summary(&self, summary: Option<String>, out: &mut Output) {
+        if !self.is_subagent {
+            out.title(TitleRank::Summary, summary);
+        } else if summary.is_some() {
+            out.end_turn(Ending::Completed);
+        }
+    }
+
+    /// Reads a message that has its own line in a log.
+    fn logged_message(&mut self, message: Line, compression: Compression, out: &mut Output) -> Result<(), Unreadable> {
+        let (author, text) = (message.author.or_empty(), join(message.content.pieces()));
+        let is_generated = message.model.is_some() || message.tokens.is_some();
+        match compression {
+            Compression::Possible { key, at, text: summary } if !is_generated && text == SUMMARY_ACKNOWLEDGED => {
+                Item::new(key, at).emit_message(Role::System, summary, out);
+            }
+            Compression::Copying if !is_generated => {}
+            _ => {
+                if let Some(id) = message.id.text().filter(|_| author == "user") {
+                    self.logs_calls_at_once |= text.starts_with("<session_context>");
+                    self.compression = Compression::Possible { key: message_key(id), at: message.timestamp.0, text };
+                }
+                return self.message(message, out);
+            }
+        }
+        self.compression = Compression::Copying;
+        self.item(&message, &text, out).emit_message(Role::System, text, out);
+        Ok(())
+    }
+
+    fn item(&mut self, message: &Line, text: &str, out: &mut Output) -> Item {
+        let at = message.timestamp.0;
         self.latest_message = self.latest_message.max(at);
         out.active_at(at);
-        let key = message.id.text().map_or_else(|| Key::content(&["message", &text]), message_key);
-        let item = Item::new(key, at);
+        Item::new(message.id.text().map_or_else(|| Key::content(&["message", text]), message_key), at)
+    }
+
+    fn message(&mut self, message: Line, out: &mut Output) -> Result<(), Unreadable> {
+        let text = join(message.content.pieces());
+        let item = self.item(&message, &text, out);
         match message.author.or_empty() {
             "user" if self.first_seen(message.id.or_empty()) == Some(FirstSeen::Context) => {}
             "user" => self.prompt(&item, &message, text, out),
@@ -149,7 +210,7 @@ impl ChatReader {
         Ok(())
     }
 
-    fn prompt(&self, item: &Item, message: &Line, text: String, out: &mut Output) {
+    fn prompt(&mut self, item: &Item, message: &Line, text: String, out: &mut Output) {
         let content = &message.content;
         let has_text = content.blocks().iter().any(|part| part.text.is_some());
         if content.responses().next().is_some() && !has_text {
@@ -162,6 +223,9 @@ impl ChatReader {
         let shown = join(message.display_content.pieces());
         let typed = if shown.is_empty() { &sent } else { &shown };
         let typed = typed.split_once(REFERENCED_FILES).map_or(&**typed, |(own, _)| own.trim_end());
+        if self.is_subagent && !std::mem::replace(&mut self.has_task, true) {
+            out.title(TitleRank::Generated, Some(typed.to_owned()));
+        }
         item.emit_message(if self.is_subagent { Role::Task } else { Role::User }, typed, out);
     }
 
@@ -170,6 +234,7 @@ impl ChatReader {
         let thoughts = message.thoughts.items();
         let thoughts = join(thoughts.flat_map(|it| [&it.subject, &it.description]).map(|it| it.or_empty()));
         let thoughts = if thoughts.is_empty() { message.content.reasoning() } else { thoughts };
+        let is_answer = item.model.is_some() && !text.is_empty() && message.tool_calls.items().next().is_none();
         item.emit_message(Role::Thinking, thoughts, out);
         item.emit_message(Role::Assistant, text, out);
         for tool_call in message.tool_calls.into_items() {
@@ -179,6 +244,10 @@ impl ChatReader {
         }
         if let Some(counts) = &*message.tokens {
             out.usage(item.usage(counts.tokens()));
+        }
+        // If calls follow on the next line, they reopen the turn.
+        if is_answer && self.logs_calls_at_once && !self.is_subagent {
+            out.end_turn(Ending::Completed);
         }
     }
 
@@ -219,7 +288,8 @@ fn context_key(id: &str) -> Key {
 
 fn is_injected(text: &str) -> bool {
     let text = text.trim();
-    text == "System: Please continue." || text.starts_with("<session_context>") || text.starts_with("<hook_context>")
+    text == "System: Please continue."
+        || ["<session_context>", "<hook_context>", "<state_snapshot>"].iter().any(|tag| text.starts_with(tag))
 }
 
 fn inject(item: &Item, text: String, out: &mut Output) {

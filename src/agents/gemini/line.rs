@@ -1,6 +1,7 @@
 //! What Gemini CLI writes.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::agents::common::genai::Parts;
 use crate::agents::common::{Lenient, Str, Time};
@@ -20,6 +21,8 @@ pub(super) struct Line<'a> {
 
     #[serde(rename = "$set")]
     pub set: Lenient<Box<Line<'a>>>,
+    #[serde(rename = "$patch")]
+    pub patch: Option<IgnoredAny>,
     #[serde(rename = "$rewindTo")]
     pub rewind_to: Lenient<Str<'a>>,
 

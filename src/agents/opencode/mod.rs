@@ -2,6 +2,7 @@
 //! document, which is stored and parsed. Older versions had a file for each row.
 
 mod database;
+mod import;
 mod rows;
 mod session;
 mod storage;
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use self::session::Export;
 use super::common::components;
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Import, Info, Reader, Recovery, resume};
 use crate::model::{Shape, Source};
 
 const EXPORT_EXTENSION: &str = ".opencode.json";
@@ -69,5 +70,14 @@ impl Agent for OpenCode {
 
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
         resume(saved, if file.starts_with("storage") { Export::OfFiles } else { Export::OfRows })
+    }
+
+    fn recovery(&self, native_id: &str, _: &Path) -> Recovery {
+        Recovery::Import(Import {
+            export_name: format!("{native_id}{EXPORT_EXTENSION}"),
+            import_name: format!("{native_id}.opencode-import"),
+            convert: import::convert,
+            command: &["opencode", "import"],
+        })
     }
 }

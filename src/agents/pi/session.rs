@@ -85,7 +85,7 @@ impl SessionReader {
                 item.emit_message(Role::Command, format!("!{}", body.command.or_empty()), out);
                 item.part("output").emit_message(Role::System, body.output.or_empty(), out);
             }
-            "custom" | "hookMessage" | "developer" | "fileMention" => {
+            "custom" | "hookMessage" | "developer" | "fileMention" | "system" => {
                 item.emit_message(Role::System, text, out);
             }
             other => return Err(Unreadable::Unknown(format!("message/{other}"))),

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::line::{Line, Payload};
+use super::telemetry::Telemetry;
 use crate::agents::common::genai::{self, Parts};
 use crate::agents::common::{Item, OpenCalls, Recent, compaction_text, join};
 use crate::agents::{Output, Reader, Unreadable};
@@ -18,6 +19,7 @@ pub(super) struct ChatReader {
     calls: OpenCalls,
     /// The parent uuid and offset of each prompt. A rewind names only the last line that it keeps.
     prompts: Recent<(Digest, u64)>,
+    telemetry: Telemetry,
 }
 
 impl Reader for ChatReader {
@@ -77,6 +79,9 @@ impl ChatReader {
         if !matches!(line.subtype.text(), None | Some("mid_turn_user_message")) {
             return item.emit_message(Role::System, join(parts.pieces()), out);
         }
+        if line.subtype.is_none() {
+            self.telemetry.flush(out);
+        }
         self.prompts.push((Digest::of(line.parent_uuid.or_empty()), out.offset()));
         let text = payload.display_text.owned().unwrap_or_else(|| join(parts.pieces()));
         item.emit_message(if self.is_subagent { Role::Task } else { Role::User }, text, out);
@@ -95,11 +100,12 @@ impl ChatReader {
             out.call(call);
             ends_turn = false;
         }
-        // Telemetry lines repeat these counts.
         if let Some(counts) = &*line.usage_metadata {
+            self.telemetry.reply(counts.tokens());
             out.usage(item.usage(counts.tokens()));
         }
         if ends_turn {
+            self.telemetry.flush(out);
             out.end_turn(Ending::Completed);
         }
     }
@@ -127,6 +133,9 @@ impl ChatReader {
             "chat_compression" => {
                 let summary = payload.compressed_history.items().next().map(|first| join(first.parts.pieces()));
                 item.emit_message(Role::System, compaction_text(&summary.unwrap_or_default()), out);
+            }
+            "ui_telemetry" if !self.is_subagent => {
+                payload.ui_event.iter().for_each(|event| self.telemetry.event(item, event, out));
             }
             "rewind" => self.rewind(Digest::of(line.parent_uuid.or_empty()), out),
             _ => {}

@@ -61,6 +61,39 @@ pub(super) struct Payload<'a> {
     pub raw_command: Lenient<Str<'a>>,
     pub phase: Lenient<Str<'a>>,
     pub compressed_history: Lenient<Vec<Lenient<Body<'a>>>>,
+    pub ui_event: Lenient<UiEvent<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct UiEvent<'a> {
+    #[serde(borrow, rename = "event.name")]
+    name: Lenient<Str<'a>>,
+    pub model: Lenient<Str<'a>>,
+    pub prompt_id: Lenient<Str<'a>>,
+    subagent_name: Lenient<Str<'a>>,
+    input_token_count: Lenient<u32>,
+    cached_content_token_count: Lenient<u32>,
+    output_token_count: Lenient<u32>,
+    total_token_count: Lenient<u32>,
+}
+
+impl UiEvent<'_> {
+    /// `None` unless this event is a model's response that used tokens.
+    pub fn response_tokens(&self) -> Option<Tokens> {
+        let counts = Counts {
+            prompt_token_count: self.input_token_count,
+            cached_content_token_count: self.cached_content_token_count,
+            candidates_token_count: self.output_token_count,
+            total_token_count: self.total_token_count,
+        };
+        (self.name.text() == Some("qwen-code.api_response") && self.input_token_count.is_some_and(|count| count > 0))
+            .then(|| counts.tokens())
+    }
+
+    /// Older versions name a subagent only in the prompt id, `<session>#<name>#<number>`.
+    pub fn subagent(&self) -> Option<&str> {
+        self.subagent_name.text().or(self.prompt_id.or_empty().split('#').nth(1).filter(|name| !name.is_empty()))
+    }
 }
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 
 mod chat;
 mod line;
+mod telemetry;
 
 use std::path::{Path, PathBuf};
 

@@ -91,6 +91,11 @@ impl Transcript<'_> {
         Ok(self.view.masked(self.view.store.subagents(&self.session)?))
     }
 
+    /// The id of the session that this one was forked from, if its transcript says.
+    pub fn fork_source(&self) -> Result<Option<String>> {
+        Ok(self.view.store.fork_source(&self.session)?)
+    }
+
     /// The steps at these positions, including inherited and withdrawn ones.
     pub fn steps(&self, positions: RangeInclusive<u64>) -> impl Iterator<Item = Result<Step>> {
         self.view.store.steps(&self.session, positions).map(|step| self.complete(step?))

@@ -110,6 +110,18 @@ impl Store {
         self.run(|db| db.first(&format!("{SELECT} WHERE s.id = ?"), [row], Session::from_row))
     }
 
+    /// The session that an agent's own files call `name`.
+    pub fn session_named(&self, agent: &str, name: &str) -> Result<Option<Session>> {
+        self.run(|db| db.first(&format!("{SELECT} WHERE s.agent = ? AND s.name = ?"), [agent, name], Session::from_row))
+    }
+
+    /// The id of the session that a fork's transcript names as its source. It need not be in the archive.
+    pub fn fork_source(&self, fork: &Session) -> Result<Option<String>> {
+        let sql = "SELECT coalesce(s.public_id, f.forked_from) FROM session_rows f
+                   LEFT JOIN session_rows s ON s.agent = f.agent AND s.name = f.forked_from WHERE f.id = ?";
+        Ok(self.run(|db| db.first(sql, [fork.row], |row| row.get(0)))?.flatten())
+    }
+
     pub fn is_empty(&self) -> Result<bool> {
         Ok(!self.run(|db| db.any("SELECT 1 FROM session_rows WHERE visible", []))?)
     }

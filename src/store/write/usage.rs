@@ -125,7 +125,7 @@ impl SessionWriter<'_, '_> {
         };
         let Usage { at, model, tokens, partial, tier, cost_usd, .. } = usage;
         let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
-        let at = if rank.is_gt() { millis(at).or(existing.at) } else { existing.at.or(millis(at)) };
+        let at = if rank.is_gt() || was_misread { millis(at).or(existing.at) } else { existing.at.or(millis(at)) };
         self.db.change(
             "UPDATE responses SET at = ?, model = ?, input = ?, output = ?, cache_read = ?, cache_write = ?, cache_write_1h = ?,
              partial = ?, tier = ?, cost_usd = ?, digest = ?, event = ?, revision = ?, original = ?, start = ? WHERE id = ?",

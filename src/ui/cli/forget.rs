@@ -61,7 +61,7 @@ impl Args {
             bytes(summary.freed_bytes)
         )?;
         if !summary.fork_ids.is_empty() {
-            writeln!(out, "These forks still hold copies; forget them too if the text must go:")?;
+            writeln!(out, "These forks may still hold copies; forget them too if the text must go:")?;
             summary.fork_ids.iter().try_for_each(|fork| writeln!(out, "  {}", clean_line(fork)))?;
         }
         Ok(Exit::Success)

@@ -51,5 +51,8 @@ fn write(restored: &RestoredSession, context: &Context, out: &mut Out) -> std::i
         };
         writeln!(out, "{} {} ({note})", out.paint(style, word), context.pretty(path))?;
     }
+    if let Some(reason) = &restored.not_resumable {
+        writeln!(out, "\nIt cannot be resumed from these files: {}.", clean_line(reason))?;
+    }
     restored.resume.iter().try_for_each(|resume| writeln!(out, "\nResume it with:\n  {}", clean_line(resume)))
 }

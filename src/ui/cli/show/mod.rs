@@ -71,7 +71,7 @@ impl Args {
             printed: self.follow.then(HashMap::new),
         };
         if printer.renderer.is_some() {
-            render::heading(&session, &transcript.subagents()?, &view, context, out)?;
+            render::heading(&session, transcript.fork_source()?, &transcript.subagents()?, &view, context, out)?;
         }
         transcript.steps(positions).try_for_each(|step| printer.print(&step?, out))?;
         printer.flush(out)?;

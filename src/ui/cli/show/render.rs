@@ -20,6 +20,7 @@ const SUBAGENTS_NAMED: usize = 8;
 
 pub(super) fn heading(
     session: &Session,
+    fork_source: Option<String>,
     subagents: &[Session],
     view: &View,
     context: &Context,
@@ -32,6 +33,8 @@ pub(super) fn heading(
     let mut lines = vec![facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")];
     if let Some(parent) = &session.parent_id {
         lines.push(format!("A subagent of {parent}"));
+    } else if let Some(source) = fork_source {
+        lines.push(format!("A fork of {source}"));
     }
     for subagent in subagents.iter().take(SUBAGENTS_NAMED) {
         lines.push(one_line(
