@@ -21,7 +21,7 @@ const START: u64 = 1_772_438_400_000;
 
 const OPENCODE_SCHEMA: &str = "
     PRAGMA journal_mode = WAL;
-    CREATE TABLE session (id text PRIMARY KEY, directory text, time_created integer, time_updated integer);
+    CREATE TABLE session (id text PRIMARY KEY, title text, directory text, time_created integer, time_updated integer);
     CREATE TABLE message (id text PRIMARY KEY, session_id text, time_created integer, time_updated integer, data text);
     CREATE TABLE part (id text PRIMARY KEY, message_id text, session_id text, time_updated integer, data text);
     CREATE INDEX message_by_session ON message (session_id, time_created, id);
@@ -95,7 +95,7 @@ fn write_database(home: &Path) -> Result<()> {
     let database = database.transaction()?;
     for number in 0..SESSIONS {
         let session = format!("ses_{number:05}");
-        database.execute("INSERT INTO session VALUES (?1, '/work', ?2, ?2)", (&session, START + number))?;
+        database.execute("INSERT INTO session VALUES (?1, NULL, '/work', ?2, ?2)", (&session, START + number))?;
         let add = |id: String, at: u64, data: Value, parts: &[Value]| -> Result<()> {
             let sql = "INSERT INTO message VALUES (?1, ?2, ?3, ?3, ?4)";
             database.prepare_cached(sql)?.execute((&id, &session, at, data.to_string()))?;
