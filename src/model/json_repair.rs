@@ -19,20 +19,23 @@ pub(crate) fn within_limits(json: &str) -> Option<Json> {
 }
 
 fn parse_to_depth(raw: &RawValue, depth: usize) -> Option<Json> {
-    let json = raw.get();
-    match json.bytes().next()? {
-        b'{' | b'[' if depth == 0 => Some(Json::string(json)),
+    let (json, mut is_valid) = (raw.get(), true);
+    // Members are written out one at a time, since a list of them takes many times the size of their text.
+    let mut member = |raw| {
+        let parsed = parse_to_depth(raw, depth - 1);
+        is_valid = parsed.is_some();
+        parsed
+    };
+    let parsed = match json.bytes().next()? {
+        b'{' | b'[' if depth == 0 => Json::string(json),
         b'{' => {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-            let fields = fields.into_iter().map(|(name, field)| Some((name, parse_to_depth(field, depth - 1)?)));
-            fields.collect::<Option<Vec<_>>>().map(Json::object)
+            Json::object(fields.into_iter().map_while(|(name, field)| Some((name, member(field)?))))
         }
-        b'[' => {
-            let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-            items.into_iter().map(|item| parse_to_depth(item, depth - 1)).collect::<Option<Vec<_>>>().map(Json::array)
-        }
-        _ => Some(serde_json::from_str(json).unwrap_or_else(|_| Json::string(json))),
-    }
+        b'[' => Json::array(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map_while(member)),
+        _ => serde_json::from_str(json).unwrap_or_else(|_| Json::string(json)),
+    };
+    is_valid.then_some(parsed)
 }
 
 /// Replaces unpaired surrogate escapes with U+FFFD. JavaScript writes half of an emoji as an escape
