@@ -28,6 +28,7 @@ pub(super) struct PendingCall {
     /// The key that tells it from other calls with its id.
     pub key: Key,
     input: Digest,
+    response: Option<Key>,
     is_open: bool,
     pub is_question: bool,
     pub inherited: bool,
@@ -36,11 +37,17 @@ pub(super) struct PendingCall {
 impl PendingCalls {
     /// Gives the call a key of its own, and remembers it until its result comes.
     ///
-    /// A call that names no response repeats an open call with its id, if there is one.
+    /// A call that names no response only reports the start of one that a response has announced, if there is any.
     pub fn add(&mut self, session: Digest, call: &mut Call) -> PendingCall {
         let (given, input) = ((session, call.key.plain()), Digest::of(&call.name).and(call.input.text()));
+        if call.response.is_some() {
+            // An earlier response's call that never got a result must not take this one's.
+            let earlier = self.calls.iter_mut().filter(|known| known.given == given && known.response != call.response);
+            earlier.for_each(|known| known.is_open = false);
+        }
         let mut same_id = self.calls.iter().filter(|known| known.given == given);
-        if let Some(repeated) = same_id.clone().find(|known| known.is_open && call.response.is_none()) {
+        let announced = || same_id.clone().rfind(|known| known.is_open || known.response.is_some());
+        if let Some(repeated) = call.response.is_none().then(announced).flatten() {
             call.key = repeated.key;
             return *repeated;
         }
@@ -56,7 +63,7 @@ impl PendingCalls {
             call.key = call.key.part(&input.0.to_string());
         }
         let (key, is_question, inherited) = (call.key, answer::is_question(&call.name), call.inherited);
-        let pending = PendingCall { given, key, input, is_open: true, is_question, inherited };
+        let pending = PendingCall { given, key, input, response: call.response, is_open: true, is_question, inherited };
         let awaits_result = call.result.is_none() && !matches!(key, Key::Content(_));
         if awaits_result && !self.calls.iter().any(|known| (known.given, known.key) == (given, key)) {
             self.calls.drain(..self.calls.len().saturating_sub(MAX_OPEN));
@@ -74,12 +81,6 @@ impl PendingCalls {
         let call = self.calls[index];
         self.drop_old();
         Some(call)
-    }
-
-    /// Call at a prompt. An earlier call that never got a result must not take that of a later one.
-    pub fn abandon_all(&mut self, session: Digest) {
-        self.calls.iter_mut().filter(|call| call.given.0 == session).for_each(|call| call.is_open = false);
-        self.drop_old();
     }
 
     /// Call after the last call of a response.

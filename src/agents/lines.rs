@@ -41,8 +41,14 @@ impl<'r> Parse<'r> {
         }
     }
 
+    /// Fails for text that is not whole JSON, since its agent may be in the middle of writing it. Whole JSON of
+    /// an unknown shape is only a problem, so that it is stored for a later parser.
     pub fn document(&mut self, bytes: &[u8]) -> Result<(), String> {
-        self.read(trim(&to_text(bytes))).map_err(|error| detail(&error))?;
+        let text = to_text(bytes);
+        match self.read(trim(&text)) {
+            Err(error) if serde_json::from_str::<IgnoredAny>(trim(&text)).is_ok() => self.problem(1, "", &error),
+            outcome => outcome.map_err(|error| detail(&error))?,
+        }
         for reason in self.out.take_skipped() {
             self.problem(1, "", &reason);
         }

@@ -152,9 +152,6 @@ impl Output {
     }
 
     pub fn message(&mut self, message: Message) {
-        if matches!(message.role, Role::User | Role::Task) {
-            self.calls.abandon_all(self.session_digest());
-        }
         if !message.text.trim().is_empty() {
             self.push(Record::Message(message));
         }
@@ -225,6 +222,7 @@ impl Output {
 /// The message for what a person typed inside the result of the call with this key.
 fn answer_in(result: &CallResult, key: Key, call: Option<PendingCall>) -> Option<Message> {
     let text = answer::typed_in(result, call.is_some_and(|call| call.is_question))?;
-    let message = Message::new(key.reused().part("answer"), Role::Answer, result.at, text);
+    let message =
+        Message::new(key.plain().part("answer").part(&text).reusable(result.at), Role::Answer, result.at, text);
     Some(Message { inherited: call.is_some_and(|call| call.inherited), ..message })
 }

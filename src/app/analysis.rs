@@ -1,4 +1,4 @@
-//! Asking about stored sessions for their owner: waste scores, the monitor and SQL. Nothing here is masked.
+//! Waste scores, the monitor and SQL queries. Their answers are not masked.
 
 use std::io;
 use std::time::{Duration, Instant};

@@ -19,7 +19,7 @@ pub(crate) struct Options {
     pub settings_file: Option<PathBuf>,
     pub roots: Vec<NamedRoot>,
     pub no_sync: bool,
-    /// Makes the callback that receives the share of an upgrade that is done. That is dropped at the upgrade's end.
+    /// Makes a progress callback for an upgrade. It gets the share that is done, and is dropped at the end.
     pub upgrade_progress: fn() -> Box<dyn FnMut(f64)>,
 }
 

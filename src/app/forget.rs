@@ -18,7 +18,7 @@ pub(crate) struct ForgetPlan {
     pub sessions: Vec<Session>,
     /// How many subagents go with them.
     pub subagents: usize,
-    /// How many of them all exist, in whole or in part, only in the archive.
+    /// How many of the sessions and subagents have content that only the archive holds.
     pub only_copies: usize,
     fork_ids: Vec<String>,
 }

@@ -189,7 +189,7 @@ fn oldest_change(files: &[PathBuf]) -> Option<Timestamp> {
     files.filter_map(|file| Timestamp::from_second(file.metadata().ok()?.ctime()).ok()).min()
 }
 
-/// Goes by the disk and the archive alone, because a daemon that hangs cannot report it.
+/// When the daemon got stuck. Only the disk and the archive are consulted, because a hung daemon cannot report it.
 fn stuck_since(
     daemon: &State,
     oldest_change: Option<Timestamp>,

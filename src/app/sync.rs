@@ -117,7 +117,7 @@ pub(super) struct BackgroundSync {
 
 impl BackgroundSync {
     fn start(app: &App) -> Self {
-        // The thread's own `App` does not hold `requests`, so the thread ends with the caller's.
+        // The thread gets an `App` without `requests`, so that it exits when the caller's `App` is dropped.
         let app = App { config: app.config.clone(), background_sync: Default::default() };
         let (requests, incoming) = unbounded::<Sender<Vec<Warning>>>();
         std::thread::spawn(move || {

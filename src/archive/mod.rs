@@ -2,12 +2,14 @@
 
 mod forget;
 mod restore;
+mod scrub;
 mod verify;
 
 use std::path::Path;
 
 pub(crate) use forget::ForgetSelection;
 pub(crate) use restore::{Restoration, Restored, RestoredFiles, restore, write_import};
+pub(crate) use scrub::{MAX_SECRET_BYTES, Secret};
 pub(crate) use verify::{Fault, Verdict, verify};
 
 use crate::store::{Error, Filter, Session, Step, Store};

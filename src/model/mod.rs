@@ -10,6 +10,7 @@ mod numbers;
 mod problem;
 mod project;
 mod record;
+mod scrubber;
 pub(crate) mod secrets;
 mod source;
 pub(crate) mod text;
@@ -27,4 +28,5 @@ pub(crate) use record::{
     Call, CallResult, Ending, Fact, Message, Record, RecordAt, SessionRef, TitleRank, Tokens, Undo, Usage,
 };
 pub use record::{CallKind, CallStatus, Role};
+pub(crate) use scrubber::{Salt, ScrubRule, Scrubber};
 pub(crate) use source::{Repeats, Shape, Source};

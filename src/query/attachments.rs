@@ -30,8 +30,12 @@ pub(crate) struct ProducingCall {
 impl Attachments {
     /// `None` if the session has no attachments.
     pub fn of(store: &Store, session: SessionId) -> Result<Option<Self>> {
-        let attachment = |KeptFile { original, agent, relative }| {
-            agents::named(&agent)?.source(&relative).filter(|source| source.shape.is_attachment())?;
+        // A transcript that yielded no step can only be searched as plain text, so it counts as one.
+        let has_no_steps = store.last_position(session)? == 0;
+        let attachment = |KeptFile { original, agent, relative, has_problems }| {
+            agents::named(&agent)?
+                .source(&relative)
+                .filter(|source| source.shape.is_attachment() || has_no_steps && has_problems)?;
             Some((relative.file_name()?.to_string_lossy().into_owned(), original))
         };
         let files: Vec<_> = store.kept_files(session)?.into_iter().filter_map(attachment).collect();

@@ -8,6 +8,7 @@ mod input;
 mod results;
 mod scope;
 pub(crate) mod search;
+pub(crate) mod secrets;
 pub(crate) mod usage;
 mod when;
 

@@ -160,9 +160,7 @@ impl Writer<'_> {
             [super::write::to_json(&forgetting)?],
         )?;
         PendingWipe::FreePagesAndWal.save(db)?;
-        // Deleted words stay in the index's segments until those are merged. The first `optimize` may only finish a
-        // merge that had already copied some of them. The second does nothing otherwise.
-        db.execute_batch("INSERT INTO words (words) VALUES ('optimize'), ('optimize')")
+        super::words::purge_deleted(db)
     }
 }
 

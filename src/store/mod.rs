@@ -24,6 +24,7 @@ mod originals;
 mod read;
 mod replica;
 mod rows;
+mod scrub;
 mod verify;
 mod versions;
 mod wipe;
@@ -54,6 +55,7 @@ pub(crate) use replica::{
     Change, Changes, Mark, Place, ResponseCopy, RowCopy, RowKind, RowRef, SessionState, StepCopy,
 };
 pub(crate) use rows::{Rows, result_digest};
+pub(crate) use scrub::Occurrences;
 pub(crate) use versions::{NewVersion, Yielded};
 pub(crate) use words::is_unspaced;
 pub(crate) use write::{IDLE_TIMEOUT, LOCK_TIMEOUT, Origin, Pass, Stored, Writer};

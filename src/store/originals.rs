@@ -42,7 +42,7 @@ pub(crate) struct Progress {
     pub state: Option<String>,
 }
 
-/// Changes whenever any version of a file is written, which reveals a concurrent sync.
+/// Changes whenever any version of a file is written or a secret is scrubbed, which makes a plan outdated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Generation(u64, Option<OriginalId>, Option<i64>);
 
@@ -95,7 +95,7 @@ impl Store {
     }
 
     pub fn generation(&self, agent: &str, name: &str) -> Result<Generation> {
-        let sql = "SELECT count(*), max(id), sum(version) FROM originals WHERE agent = ? AND name = ?";
+        let sql = "SELECT count(*), max(id), coalesce(sum(version), 0) + (SELECT count(*) FROM scrub_rules) FROM originals WHERE agent = ? AND name = ?";
         self.run(|db| db.one(sql, [agent, name], |row| Ok(Generation(row.get(0)?, row.get(1)?, row.get(2)?))))
     }
 }

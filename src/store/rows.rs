@@ -108,6 +108,10 @@ impl Rows {
         rows
     }
 
+    pub fn has_records(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Step(_) | Item::Usage(_)))
+    }
+
     pub(super) fn declares_session(&self) -> bool {
         self.facts.iter().any(|(_, fact)| *fact == Fact::Exists)
     }

@@ -108,7 +108,7 @@ impl Writer<'_> {
     pub fn begin_rewrite(&mut self, original: OriginalId, version: &NewVersion) -> Result<OriginalId> {
         const COLUMNS: &str =
             "agent, name, relative, rank, kept, session, version, parser, newest_parser, broken, size, head, tail,
-                               parsed, lines, damaged, unknown, written_at, state, version_at, version_hash";
+                               parsed, lines, damaged, unknown, written_at, state, version_at, version_hash, pinned";
         let file = self.store.file_row(version.file)?;
         self.with(|_, db| {
             db.change(
@@ -124,7 +124,7 @@ impl Writer<'_> {
 
             let (rank, at, hash) = version.precedence(db)?;
             let sql = "UPDATE originals SET relative = ?, rank = ?, version_at = ?, version_hash = ?, session = NULL,
-                       damaged = 0, unknown = 0, loose = 0 WHERE id = ?";
+                       damaged = 0, unknown = 0, loose = 0, pinned = 0 WHERE id = ?";
             db.change(sql, params![bytes(version.relative), rank, at, hash, original])?;
             Ok(previous)
         })
@@ -150,6 +150,10 @@ impl Writer<'_> {
                     db.change("UPDATE responses SET original = ? WHERE id = ?", params![previous, id])?;
                 }
             }
+            // Rows that lost content have pinned the id that they still point at, which now means the new version.
+            if db.change("UPDATE originals SET pinned = 0 WHERE id = ? AND pinned", [original])? > 0 {
+                pin(db, previous)?;
+            }
             Ok(())
         })?;
         self.supersede(original)?;
@@ -161,18 +165,21 @@ impl Writer<'_> {
         self.replace_pieces(original, chunks)
     }
 
-    /// Removes the earlier versions of the file that `newest` replaces. A version stays if a path still matches
-    /// it, if a row comes from it, or if it has an unparsed line that `newest` lacks. A companion has no rows to
-    /// show what it has lost, so it also stays if `newest` is a tenth shorter.
+    /// Removes the earlier versions of the file that `newest` replaces. A version stays if it is pinned, if a path
+    /// still matches it, if a row comes from it, or if it has an unparsed line that `newest` lacks.
     pub fn supersede(&mut self, newest: OriginalId) -> Result<()> {
         self.store.run(|db| {
             // A file that was overwritten with garbage names no session, so it takes the previous version's.
             let sql = "UPDATE originals AS o SET session = (SELECT session FROM originals WHERE (agent, name) = (o.agent, o.name)
                        AND session IS NOT NULL ORDER BY version_at DESC) WHERE id = ? AND session IS NULL";
             db.change(sql, [newest])?;
-            let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1
+            // Much of a file yields no rows, so only its size shows that it has lost some. A few bytes come and go
+            // with each time stamp or status.
+            let sql = "UPDATE originals AS o SET pinned = 1 FROM originals new WHERE new.id = ? AND (o.agent, o.name) = (new.agent, new.name)
+                       AND o.kept AND NOT o.pinned AND o.size - new.size > min(o.size / 10, 64)";
+            db.change(sql, [newest])?;
+            let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1 AND NOT o.pinned
                        AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)
-                       AND NOT (o.kept AND 9 * o.size > 10 * new.size AND EXISTS (SELECT 1 FROM file_states WHERE original = ?1 AND companion))
                        AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
                            SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";
             let (mut in_use, mut unused) = (HashMap::<SessionId, HashSet<OriginalId>>::new(), Vec::new());
@@ -187,6 +194,11 @@ impl Writer<'_> {
             remove_originals(db, &unused)
         })
     }
+}
+
+/// Keeps a version for good.
+pub(super) fn pin(db: &Connection, original: OriginalId) -> rusqlite::Result<()> {
+    db.change("UPDATE originals SET pinned = 1 WHERE id = ? AND kept AND NOT pinned", [original]).map(drop)
 }
 
 impl NewVersion<'_> {

@@ -97,11 +97,24 @@ impl ActiveJob {
         self.task.bytes = self.task.bytes.saturating_sub(slice.bytes);
         batch.report.bytes_read += slice.bytes;
 
-        if !self.is_reparse() {
+        let is_transcript = source.shape.is_kept() && !source.companion;
+        if is_transcript && !slice.problems.located.is_empty() && !slice.rows.iter().any(Rows::has_records) {
+            batch.writer()?.declare_unreadable(file.agent, &source.name, &mut slice.rows)?;
+        }
+        let original = match context.target {
+            Target::Append(original) | Target::Reparse(original) => Some(original),
+            Target::New { .. } | Target::Rewrite(_) => self.original,
+        };
+        let writer = batch.writer()?;
+        let unnamed = original.map(|id| Ok((!writer.has_session(id)?).then_some(id))).transpose()?.flatten();
+        if !self.is_reparse() || unnamed.is_some() {
             let names_a_session = !slice.rows.is_empty();
-            slice.rows = admitted(std::mem::take(&mut slice.rows), file.agent, batch.writer()?, excluded)?;
+            slice.rows = admitted(std::mem::take(&mut slice.rows), file.agent, writer, excluded)?;
             if names_a_session && slice.rows.is_empty() && source.shape.is_kept() {
-                batch.refuse(file, source, context.stat)?;
+                unnamed.into_iter().try_for_each(|original| writer.discard_refused(original))?;
+                if !self.is_reparse() {
+                    batch.refuse(file, source, context.stat)?;
+                }
                 return Ok(Applied::Done);
             }
         }

@@ -82,5 +82,6 @@ pub(crate) fn compare_file(
     store: &Store,
 ) -> io::Result<Option<Comparison>> {
     let pieces = store.pieces(original).map_err(io::Error::other)?;
-    Input::open(path, compressed)?.map(|(input, _)| compare(&input, &pieces, store)).transpose()
+    let scrubber = store.scrubber().map_err(io::Error::other)?;
+    Input::open(path, compressed, &scrubber)?.map(|(input, _)| compare(&input, &pieces, store)).transpose()
 }

@@ -9,13 +9,19 @@ use std::sync::Arc;
 use nix::libc;
 
 use super::roots::Transcript;
-use crate::model::Digest;
+use crate::model::{Digest, Scrubber};
 use crate::sys::stall::{self, Monitored};
 use crate::watch::is_absence;
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
-pub(super) enum Input {
+/// The content of a source. Everything that reads or compares it sees it with scrubbed secrets overwritten.
+pub(super) struct Input {
+    bytes: Bytes,
+    scrubber: Scrubber,
+}
+
+enum Bytes {
     /// Only `size` bytes are read, so that the stamp taken at open covers everything that was read.
     File {
         file: File,
@@ -26,23 +32,28 @@ pub(super) enum Input {
 }
 
 impl Input {
+    pub fn in_memory(bytes: Vec<u8>, scrubber: &Scrubber) -> Self {
+        Self { bytes: Bytes::Memory(bytes.into()), scrubber: scrubber.clone() }
+    }
+
     /// `None` if there is no regular file at the path.
-    pub fn open(path: &Path, compressed: bool) -> io::Result<Option<(Self, Metadata)>> {
+    pub fn open(path: &Path, compressed: bool, scrubber: &Scrubber) -> io::Result<Option<(Self, Metadata)>> {
         // Opening a FIFO that has taken a file's place would otherwise block for ever.
         let file = match stall::access(|| OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)) {
             Err(error) if is_absence(&error) => return Ok(None),
             opened => opened?,
         };
         let metadata = stall::access(|| file.metadata())?;
-        Ok(metadata.is_file().then(|| (Self::File { file, size: metadata.len(), compressed }, metadata)))
+        let bytes = Bytes::File { file, size: metadata.len(), compressed };
+        Ok(metadata.is_file().then(|| (Self { bytes, scrubber: scrubber.clone() }, metadata)))
     }
 
     /// `None` for a compressed file, whose size is unknown until it is read.
     pub fn size(&self) -> Option<u64> {
-        match self {
-            Self::File { compressed: true, .. } => None,
-            Self::File { size, .. } => Some(*size),
-            Self::Memory(bytes) => Some(bytes.len() as u64),
+        match &self.bytes {
+            Bytes::File { compressed: true, .. } => None,
+            Bytes::File { size, .. } => Some(*size),
+            Bytes::Memory(bytes) => Some(bytes.len() as u64),
         }
     }
 
@@ -60,8 +71,19 @@ impl Input {
 
     /// The content from `offset` on. Earlier streams become invalid, since they share the file position.
     pub fn stream_from(&self, offset: u64) -> io::Result<Stream> {
-        match self {
-            Self::File { file, size, compressed } => {
+        if self.scrubber.rules().is_empty() {
+            return self.raw_stream_from(offset);
+        }
+        // A secret may begin before the offset.
+        let start = offset.saturating_sub(self.scrubber.margin() as u64);
+        let mut scrubbed = self.scrubber.reader(self.raw_stream_from(start)?);
+        io::copy(&mut scrubbed.by_ref().take(offset - start), &mut io::sink())?;
+        Ok(Box::new(scrubbed))
+    }
+
+    fn raw_stream_from(&self, offset: u64) -> io::Result<Stream> {
+        match &self.bytes {
+            Bytes::File { file, size, compressed } => {
                 let start = if *compressed { 0 } else { offset };
                 let mut file = file.try_clone()?;
                 file.seek(SeekFrom::Start(start))?;
@@ -73,7 +95,7 @@ impl Input {
                 io::copy(&mut expanded.by_ref().take(offset), &mut io::sink())?;
                 Ok(Box::new(expanded))
             }
-            Self::Memory(bytes) => {
+            Bytes::Memory(bytes) => {
                 let mut bytes = Cursor::new(Arc::clone(bytes));
                 bytes.set_position(offset);
                 Ok(Box::new(bytes))

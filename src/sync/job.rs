@@ -40,9 +40,9 @@ pub(super) fn begin(
     }
     let start = match plan {
         Plan::File(known) => start_file(transcript, known, archive),
-        Plan::Part { known, listing, part } => containers
-            .export(&listing, &part)
-            .and_then(|(export, stat)| reconcile(transcript, &Input::Memory(export.into()), &known, stat, archive)),
+        Plan::Part { known, listing, part } => containers.export(&listing, &part).and_then(|(export, stat)| {
+            reconcile(transcript, &Input::in_memory(export, &known.scrubber), &known, stat, archive)
+        }),
         Plan::Container { stamp, parts } => containers.list(transcript, stamp, parts).map(Start::Done),
         Plan::Reparse(original) => start_reparse(transcript, original, archive),
     };
@@ -73,7 +73,8 @@ pub(super) fn continue_job(mut started: Box<StartedJob>, packer: &mut Packer) ->
 }
 
 fn start_file(transcript: &Transcript, known: KnownFile, archive: &Path) -> io::Result<Start> {
-    let Some((input, metadata)) = Input::open(&transcript.file.path, transcript.source.compressed)? else {
+    let Some((input, metadata)) = Input::open(&transcript.file.path, transcript.source.compressed, &known.scrubber)?
+    else {
         return Ok(Start::Done(Outcome::Gone));
     };
     let written_at = metadata.modified().ok().and_then(|at| Timestamp::try_from(at).ok());
@@ -108,7 +109,7 @@ fn start_file(transcript: &Transcript, known: KnownFile, archive: &Path) -> io::
 fn reconcile(
     transcript: &Transcript,
     input: &Input,
-    KnownFile { state, candidates, needs_newer_parser }: &KnownFile,
+    KnownFile { state, candidates, needs_newer_parser, .. }: &KnownFile,
     stat: FileStat,
     archive: &Path,
 ) -> io::Result<Start> {

@@ -31,6 +31,9 @@ impl Syncer<'_> {
                 Err(error) => tracing::warn!("could not merge small chunks: {error}"),
             }
         }
+        if self.store.has_pending_scrub()? {
+            self.store.finish_scrub(&mut |_| {})?;
+        }
         if let Err(error) = self.store.maintain_wal() {
             tracing::warn!("{error}");
         }

@@ -8,7 +8,7 @@ use super::container::Listing;
 use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
 use crate::agents::Agent;
-use crate::model::{Digest, Part};
+use crate::model::{Digest, Part, Scrubber};
 use crate::store::{FileId, FileState, Generation, Original, Result, Store};
 
 /// A worker's instructions, with the stored state that it needs.
@@ -35,6 +35,7 @@ pub(super) struct KnownFile {
     pub candidates: Vec<Original>,
     /// A newer parser than ours has read one of them. Reading the file would undo its work.
     pub needs_newer_parser: bool,
+    pub scrubber: Scrubber,
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every task is work")]
@@ -94,7 +95,12 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
     }
     candidates.retain(|original| !is_stale(original));
     candidates.sort_by_key(|original| Some(original.id) != state.original);
-    let known = KnownFile { state, needs_newer_parser: candidates.iter().any(is_newer), candidates };
+    let known = KnownFile {
+        state,
+        needs_newer_parser: candidates.iter().any(is_newer),
+        candidates,
+        scrubber: store.scrubber()?,
+    };
     let plan = match &task.kind {
         TaskKind::Part(part, listing) => Plan::Part { known, listing: Arc::clone(listing), part: part.clone() },
         _ => Plan::File(known),

@@ -1,4 +1,7 @@
 //! Runs a user's program directly, without a shell, and with a time limit.
+//!
+//! The pipes are polled here because `subprocess` waits for their end rather than for the program's exit, and its
+//! time limit does not fire while a program keeps writing.
 
 use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};

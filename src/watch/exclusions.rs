@@ -1,4 +1,6 @@
 //! Globs that exclude paths from watching, with a syntax close to that of `.gitignore`.
+//!
+//! `ignore::gitignore` does not fit: its `dir/**` does not match `dir` itself, which would then cost a watch.
 
 use std::fmt;
 use std::path::Path;

@@ -56,7 +56,7 @@ fn a_stored_session_gains_its_answers_and_its_turn_is_not_sent_again() {
     let (contents, turn) = (home.contents(), home.json(&["feed", "--kind", "turn"]));
     home.tamper(
         "DELETE FROM steps WHERE role = 'answer'; UPDATE steps SET position = 3 WHERE position = 4;
-         INSERT INTO words (words, rowid, text) VALUES ('delete', 3, 'keep the quince');
+         DELETE FROM words WHERE rowid = 3;
          UPDATE session_rows SET last_position = 3; UPDATE originals SET parser = parser - 1",
     );
     home.sync();

@@ -167,8 +167,7 @@ fn after_additions_anywhere_and_edits_the_archive_equals_one_fresh_import() {
         fresh.save(format, &messages);
         assert_eq!(synced.contents(), fresh.contents(), "{format:?}, seed {seed}");
         assert_eq!(synced.home.value("SELECT count(*) FROM messages"), messages.len().to_string());
-        let unused =
-            "SELECT count(*), (SELECT count(*) FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces)) FROM originals";
+        let unused = "SELECT (SELECT count(*) FROM originals WHERE NOT pinned), count(*) FROM chunks WHERE id NOT IN (SELECT chunk FROM pieces)";
         assert_eq!(synced.home.value(unused), "1|0", "{format:?}, seed {seed}");
     }
 }
@@ -293,4 +292,16 @@ fn a_companion_that_is_emptied_or_cut_down_keeps_its_good_version() {
     home.sync();
     assert!(restored(&["--all-versions"]).contains(&good.to_owned()));
     home.output(&["verify"]);
+}
+
+#[test]
+fn a_rewritten_document_can_lower_a_count() {
+    let home = Home::new();
+    for output in [50, 20] {
+        let document = Format::Gemini.document(&[message(1, "reply")]).replace(":3}", &format!(":{output}}}"));
+        write(&home.join(Format::Gemini.path()), document);
+        home.sync();
+    }
+    home.output(&["sync", "--full"]);
+    assert_eq!(home.value("SELECT output_tokens FROM usage"), "20");
 }

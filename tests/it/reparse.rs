@@ -105,3 +105,17 @@ fn between_files_of_equal_rank_the_newer_wins_whichever_is_read_first() {
         assert_eq!(home.rows("SELECT title, text FROM sessions, messages"), ["new|new"], "{order:?}");
     }
 }
+
+#[test]
+fn a_result_that_a_better_parser_does_not_yield_is_dropped() {
+    let home = Home::new();
+    let call = r#"{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"Bash"}]}}"#;
+    write(&home.join(".claude/projects/p/s.jsonl"), format!("{call}\n"));
+    home.sync();
+    home.tamper(
+        "UPDATE steps SET result_original = original, result_start = 0, status = 'ok', result_digest = 1, result = 'of another';
+         UPDATE originals SET parser = parser - 1",
+    );
+    home.sync();
+    assert_eq!(home.value("SELECT status, result FROM tool_calls"), "pending|NULL");
+}

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Home, Views, append};
+use crate::support::{Home, Views, append, write};
 
 /// A transcript whose lines each get the next second as their time.
 struct Log {
@@ -205,4 +205,55 @@ fn a_running_total_that_codex_repeats_late_counts_once() {
     log.write(&home);
     home.sync();
     assert_eq!(home.value(TOKENS), "4|40");
+}
+
+fn call(id: &str, command: &str) -> Value {
+    json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}})
+}
+
+fn result(id: &str, text: &str) -> Value {
+    json!([{"type": "tool_result", "tool_use_id": id, "content": text}])
+}
+
+#[test]
+fn a_call_without_a_result_does_not_take_the_next_ones() {
+    let (home, mut log) = (Home::new(), Log::new(FIRST, 0));
+    log.user("go".into()).response(call("call_0", "one"), 100, 1).user("again".into());
+    log.response(call("call_0", "two"), 200, 1).user("queued".into()).user(result("call_0", "2")).write(&home);
+    home.sync();
+    assert_eq!(home.rows("SELECT target, result FROM tool_calls ORDER BY position"), ["one|NULL", "two|2"]);
+}
+
+#[test]
+fn a_unique_id_is_one_record_whatever_its_times_and_provisional_counts() {
+    const ID: &str = "toolu_0123456789abcdefgh";
+    let (home, mut log) = (Home::new(), Log::new(FIRST, 0));
+    for (input, stop) in [(90, None), (100, Some("tool_use"))] {
+        let usage = json!({"input_tokens": input, "output_tokens": input});
+        let message = json!({"id": "msg_1", "content": [call(ID, "make")], "stop_reason": stop, "usage": usage});
+        log.add(json!({"type": "assistant", "requestId": "req_1", "message": message})).user(result(ID, "ok"));
+    }
+    log.write(&home);
+    home.sync();
+    assert_eq!((home.rows(RESULTS), home.value(TOKENS)), (vec!["ok".to_owned()], "1|100".to_owned()));
+}
+
+/// `tests/formats/1-repeated-ids.db` is what the first release made of these files. It merged their records.
+#[test]
+fn an_archive_of_the_first_release_is_repaired_to_equal_a_fresh_import() {
+    let (upgraded, fresh) = (Home::new(), Home::new());
+    write(&upgraded.database(), include_bytes!("../formats/1-repeated-ids.db"));
+    upgraded.sync();
+    for id in upgraded.rows("SELECT id FROM sessions") {
+        for file in upgraded.json(&["restore", &id, "--to", "out"])["files"].as_array().unwrap() {
+            let path = file["path"].as_str().unwrap();
+            write(&fresh.join(&path[path.rfind("/.c").unwrap() + 1..]), std::fs::read(path).unwrap());
+        }
+    }
+    fresh.sync();
+    let calls = "SELECT session_id, turn, target, result FROM tool_calls ORDER BY session_id, position";
+    assert_eq!(fresh.rows(calls).len(), 7);
+    for sql in [calls, "SELECT * FROM usage ORDER BY at"] {
+        assert_eq!(upgraded.rows(sql), fresh.rows(sql));
+    }
 }

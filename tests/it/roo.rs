@@ -12,7 +12,7 @@ const MAIN: &str = "f0000001-0000-4000-8000-000000000000";
 const SUBTASK: &str = "f0000002-0000-4000-8000-000000000000";
 
 #[test]
-fn a_question_is_a_reply_and_what_follows_an_answer() {
+fn a_question_is_a_reply_and_the_users_feedback_is_its_answer() {
     let home = fixtures::synced("roo");
     assert_eq!(
         messages(&home, MAIN),

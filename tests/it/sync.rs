@@ -14,8 +14,9 @@ fn a_turn_shows_in_the_public_views() {
     home.sync();
 
     let session = format!(
-        "s1|s1|claude|NULL|shop|/work/shop|main|Fix the cart|2026-03-02T09:00:01.000Z|2026-03-02T09:00:04.000Z|{}|1",
-        path.display()
+        "s1|s1|claude|NULL|shop|/work/shop|main|Fix the cart|2026-03-02T09:00:01.000Z|2026-03-02T09:00:04.000Z|{}|1|{}",
+        path.display(),
+        nix::unistd::gethostname().unwrap().display()
     );
     assert_eq!(home.rows("SELECT * FROM sessions"), [session]);
     assert_eq!(
@@ -197,7 +198,7 @@ fn a_rewrite_with_the_same_size_and_time_is_seen() {
     assert_eq!(home.sync()["messages"], 1);
     assert_eq!(home.prompts(), ["frost"]);
     assert_eq!(home.value("SELECT title FROM sessions"), "frost");
-    assert_eq!(home.value("SELECT count(*) FROM originals"), "1", "the old version held nothing more");
+    assert_eq!(home.value("SELECT count(*) FROM originals"), "2", "only the old version has the old prompt");
     assert_eq!(
         home.rows("SELECT count(*) FROM words('first') UNION ALL SELECT count(*) FROM words('frost')"),
         ["0", "1"]

@@ -18,6 +18,7 @@ pub(super) struct Line<'a> {
     pub uuid: Lenient<Str<'a>>,
     pub timestamp: Time,
     pub session_id: Lenient<Str<'a>>,
+    pub request_id: Lenient<Str<'a>>,
     pub cwd: Lenient<Str<'a>>,
     pub git_branch: Lenient<Str<'a>>,
     pub is_sidechain: Lenient<bool>,

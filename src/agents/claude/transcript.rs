@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::line::{Block, Body, Counts, Line, blocks};
-use super::response::CurrentResponse;
+use super::response::{CurrentResponse, Since};
 use super::{prompt, tools};
 use crate::agents::common::{Content, Media, compaction_text, join};
 use crate::agents::{Output, Reader, Unreadable};
@@ -163,7 +163,7 @@ impl Transcript {
     }
 
     fn user<'a>(&mut self, line: &Line, content: Content<'a, Block<'a>>, out: &mut Output) {
-        self.response.note_user_line();
+        self.response.note(Since::Result);
         let (mut texts, mut media) = (Vec::new(), Vec::new());
         for block in blocks(content) {
             match block.kind.or_empty() {
@@ -187,6 +187,7 @@ impl Transcript {
             if line.is_marked_injected() { (Role::System, text) } else { prompt::classify(text, !media.is_empty()) };
         if role != Role::System {
             self.cut_short = false;
+            self.response.note(Since::Prompt);
             if self.subagent.is_some() || line.is_sidechain.is_true() {
                 role = Role::Task;
             }
@@ -203,7 +204,7 @@ impl Transcript {
         let model = body.model.text().filter(|_| !synthetic);
         let response = body.id.text().or(line.uuid.text());
         let tokens = body.usage.as_ref().map(Counts::tokens).unwrap_or_default();
-        let began_at = self.response.add(response.unwrap_or_default(), at, tokens, body.stop_reason.is_some());
+        let began_at = self.response.add(response.unwrap_or_default(), line, tokens, body.stop_reason.is_some());
         let response_key = |id| Key::global(&["usage", id]).reusable(began_at);
         let (mut position, mut has_reply_text, mut has_results) = (0, false, false);
         for block in blocks(body.content) {

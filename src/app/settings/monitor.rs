@@ -1,4 +1,4 @@
-//! `[monitor]`: when waste is worth a word.
+//! `[monitor]`: the thresholds for notes and alerts about waste.
 
 use std::num::NonZeroU32;
 use std::time::Duration;

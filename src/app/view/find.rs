@@ -10,6 +10,7 @@ use super::{Page, Paging, View};
 use crate::app::InvalidInput;
 use crate::query::grep::{Found, Pattern, grep};
 use crate::query::search::{Hit, Terms, check_places, search};
+use crate::query::secrets::{self, FoundSecret};
 use crate::query::{Location, Place, Scope};
 use crate::store::Filter;
 
@@ -93,6 +94,12 @@ impl View {
             Ok(if has_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(Page::new(counts.into_iter().skip(paging.offset).map(Ok), paging))
+    }
+
+    /// What the masking rules find in the whole archive.
+    pub fn secrets(&self) -> Result<Vec<FoundSecret>> {
+        let masked = |found: FoundSecret| FoundSecret { location: self.masked(found.location), ..found };
+        Ok(secrets::find(&self.store)?.into_iter().map(masked).collect())
     }
 
     fn scope(&self, Within { filter, session, places }: &Within) -> Result<Scope> {

@@ -17,7 +17,7 @@ impl Paging {
         Self { offset: 0, limit }
     }
 
-    /// How much of the list shows the page, and whether another follows.
+    /// How many items to read: those up to the end of the page, and one to see whether more follow.
     pub(super) fn items_needed(self) -> Option<usize> {
         self.limit.map(|limit| limit.saturating_add(self.offset).saturating_add(1))
     }

@@ -51,6 +51,11 @@ impl Secrets {
     }
 }
 
+/// The parts of a text that masking would hide.
+pub(crate) fn found_in(text: &str) -> impl Iterator<Item = &str> {
+    scan::find(text).into_iter().map(|secret| &text[secret])
+}
+
 /// The text without its secrets. Masking it again changes nothing.
 fn mask(text: &str) -> Cow<'_, str> {
     hide(text, scan::find(text))

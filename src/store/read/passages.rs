@@ -53,6 +53,8 @@ pub(crate) struct KeptFile {
     pub original: OriginalId,
     pub agent: String,
     pub relative: PathBuf,
+    /// Some of its lines could not be read.
+    pub has_problems: bool,
 }
 
 /// Rows are read this many at a time, so that no transaction stays open while the output is blocked.
@@ -166,11 +168,15 @@ impl Store {
     }
 
     pub fn kept_files(&self, session: SessionId) -> Result<Vec<KeptFile>> {
-        let sql =
-            "SELECT max(id), agent, relative FROM originals WHERE session = ? AND kept GROUP BY name ORDER BY name";
+        let sql = "SELECT id, agent, relative, damaged + unknown > 0, max(version_at) FROM originals WHERE session = ? AND kept GROUP BY name ORDER BY name";
         self.run(|db| {
             db.all(sql, [session], |row| {
-                Ok(KeptFile { original: row.get(0)?, agent: row.get(1)?, relative: path_in(row, 2)? })
+                Ok(KeptFile {
+                    original: row.get(0)?,
+                    agent: row.get(1)?,
+                    relative: path_in(row, 2)?,
+                    has_problems: row.get(3)?,
+                })
             })
         })
     }

@@ -7,7 +7,7 @@ use crate::store::StepId;
 
 pub(super) struct Document {
     /// The steps that come from this document, and its end markers, in the document's order.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<DocumentItem>,
     /// Steps above this position were added by this pass.
     last_old_position: i64,
     previous_position: i64,
@@ -16,7 +16,7 @@ pub(super) struct Document {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Entry {
+pub(super) enum DocumentItem {
     Step(StepId),
     Ending(Ending),
 }
@@ -39,11 +39,11 @@ impl Document {
 
     pub fn add_step(&mut self, id: StepId, position: i64) {
         self.is_reordered |= position < std::mem::replace(&mut self.previous_position, position);
-        self.entries.push(Entry::Step(id));
+        self.entries.push(DocumentItem::Step(id));
     }
 
     pub fn add_ending(&mut self, ending: Ending) {
-        self.entries.push(Entry::Ending(ending));
+        self.entries.push(DocumentItem::Ending(ending));
     }
 
     /// Whether the document has its steps in another order than their positions.
@@ -55,7 +55,9 @@ impl Document {
     ///
     /// Steps that the document lacks keep their places. A new step goes just before the next old one of the document.
     pub fn arrange(&self, steps: &[(StepId, i64)]) -> Vec<StepId> {
-        let own = || self.entries.iter().filter_map(|entry| if let Entry::Step(id) = entry { Some(*id) } else { None });
+        let own = || {
+            self.entries.iter().filter_map(|entry| if let DocumentItem::Step(id) = entry { Some(*id) } else { None })
+        };
         let is_own: HashSet<_> = own().collect();
         let is_new: HashSet<_> =
             steps.iter().filter(|(_, position)| *position > self.last_old_position).map(|(id, _)| *id).collect();

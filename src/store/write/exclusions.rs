@@ -93,7 +93,7 @@ impl Writer<'_> {
     /// of a first line. A session that is already visible stays until it is forgotten.
     fn remove_placeholders(&self, agent: &str, name: &str) -> rusqlite::Result<()> {
         let sql = "SELECT s.id FROM session_rows top JOIN session_rows s ON s.id = top.id OR s.parent = top.id
-                   WHERE top.agent = ? AND top.name = ? AND NOT s.visible";
+                   WHERE top.agent = ? AND top.name = ? AND (NOT s.visible OR s.last_position = 0 AND s.project IS NULL)";
         for id in self.db.all(sql, params![agent, name], |row| row.get::<_, SessionId>(0))? {
             remove_session(self.db, id)?;
             PendingWipe::Wal.save(self.db)?;

@@ -12,6 +12,7 @@ mod reuse;
 mod session;
 mod steps;
 mod turns;
+mod unreadable;
 mod usage;
 
 use std::collections::{BTreeSet, HashMap};
@@ -37,10 +38,11 @@ pub(crate) struct Writer<'a> {
     pub(super) now: Timestamp,
     db: &'a Connection,
     last_seq: i64,
+    has_scrub_rules: bool,
     stored: Stored,
     /// This and the next two fields are work deferred to the commit, so that it runs once and sees the whole
     /// transaction.
-    index_changes: Vec<IndexChange>,
+    pub(super) index_changes: Vec<IndexChange>,
     changed_families: BTreeSet<SessionId>,
     ended_turns: BTreeSet<StepId>,
     /// For each family, how many more keys this transaction may look up in all its members.
@@ -96,6 +98,7 @@ impl Store {
             now,
             db: &self.db,
             last_seq: 0,
+            has_scrub_rules: false,
             stored: Stored::default(),
             index_changes: Vec::new(),
             changed_families: BTreeSet::new(),
@@ -104,6 +107,7 @@ impl Store {
         };
         self.check_format()?;
         writer.last_seq = self.last_seq()?;
+        writer.has_scrub_rules = self.run(|db| db.any("SELECT 1 FROM scrub_rules", []))?;
         Ok(writer)
     }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
-use super::document::Entry;
+use super::document::DocumentItem;
 use super::session::{Pass, SessionWriter};
 use super::steps::{Withdrawal, kind_of};
 use super::turns::{CurrentTurn, continues_turn, opens_turn};
@@ -116,9 +116,9 @@ impl SessionWriter<'_, '_> {
         let mut endings: Vec<(StepId, Option<Ending>)> = Vec::new();
         for entry in &document.entries {
             match (entry, endings.last_mut()) {
-                (Entry::Ending(marker), Some((_, ending))) => *ending = ending.or(Some(*marker)),
-                (Entry::Ending(_), None) => {}
-                (Entry::Step(id), current) => match (opener_of.get(id), current) {
+                (DocumentItem::Ending(marker), Some((_, ending))) => *ending = ending.or(Some(*marker)),
+                (DocumentItem::Ending(_), None) => {}
+                (DocumentItem::Step(id), current) => match (opener_of.get(id), current) {
                     (Some((opener, role)), Some((turn, ending))) if turn == opener => {
                         *ending = ending.filter(|_| !continues_turn(*role));
                     }

@@ -32,7 +32,7 @@ impl RecordCopy {
     const STEPS: &str = "SELECT m.id, m.session, iif(m.role IS NULL, 'tool_call', 'message'), m.key,
         iif(m.role IS NULL OR m.at IS NULL, NULL, m.digest), m.at, m.status IS NOT NULL, m.inherited, m.event, m.revision,
         coalesce(m.role, '') IN ('assistant', 'thinking')
-        FROM session_rows s JOIN steps m ON m.session = s.id WHERE s.family = ? AND m.position > 0 AND NOT m.declared_copy ORDER BY s.public_id, m.position";
+        FROM session_rows s JOIN steps m ON m.session = s.id WHERE s.family = ? AND m.position > 0 AND NOT m.declared_copy AND m.withdrawn < 2 ORDER BY s.public_id, m.position";
     const RESPONSES: &str = "SELECT r.id, r.session, 'usage', r.key, NULL, r.at, coalesce(r.output, -1), r.inherited, r.event, r.revision, 1
         FROM session_rows s JOIN responses r ON r.session = s.id WHERE s.family = ? AND NOT r.withdrawn ORDER BY s.public_id, r.id";
 

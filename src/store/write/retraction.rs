@@ -16,7 +16,7 @@ impl Writer<'_> {
     pub fn retract_missing(&mut self, origin: Origin, yielded: &Yielded) -> Result<bool> {
         let mut has_stale = false;
         for (session, missing) in self.store.run(|db| yielded.missing(db, origin.original, origin.original))? {
-            if missing.steps.is_empty() && missing.responses.is_empty() {
+            if missing.steps.is_empty() && missing.results.is_empty() && missing.responses.is_empty() {
                 continue;
             }
             let sql = "SELECT name, native_id FROM session_rows WHERE id = ?";
@@ -36,7 +36,7 @@ impl Writer<'_> {
 }
 
 impl SessionWriter<'_, '_> {
-    pub fn retract(&mut self, Missing { steps, responses, .. }: Missing) -> rusqlite::Result<()> {
+    pub fn retract(&mut self, Missing { steps, results, responses }: Missing) -> rusqlite::Result<()> {
         for id in steps {
             let sql = "UPDATE steps SET withdrawn = ?1 WHERE id = ?2 AND withdrawn <> ?1 RETURNING role, turn, event, revision";
             let retracted = self.db.first(sql, params![Withdrawal::Retracted as u8, id], |row| row.try_into())?;
@@ -44,6 +44,14 @@ impl SessionWriter<'_, '_> {
                 self.record_change(id, kind_of(role), Option::map(event, |_| EventRef { event, revision }))?;
                 self.turn_changed(turn)?;
                 self.bounds.disordered = true;
+                self.family_changed();
+            }
+        }
+        for id in results {
+            let sql = "UPDATE steps SET result_original = NULL, result_start = NULL, result_at = NULL, status = NULL, exit_code = NULL,
+                       result_bytes = NULL, result_digest = NULL, result = NULL, event = NULL WHERE id = ? AND withdrawn < 2";
+            if self.db.change(sql, [id])? > 0 {
+                self.record_change(id, EventKind::ToolCall, None)?;
             }
         }
         for id in responses {

@@ -1,34 +1,100 @@
-//! Finds the stored key of a record whose id its provider may have used before, as proxies and local models do.
+//! Finds the stored key of a record whose own key is not enough: its provider reused an id, or its text was scrubbed.
 
 use rusqlite::params;
 
-use super::session::SessionWriter;
+use super::session::{Pass, SessionWriter};
 use crate::model::{Key, StoredKey, Tokens, Usage};
-use crate::store::Cached;
+use crate::store::rows::StepRow;
+use crate::store::{Cached, StepId};
 
-/// An id shorter than this, such as `call_0`, is likely to recur in other sessions. The index
-/// `steps_by_short_id` has the same number.
-const SHORT_ID: usize = 16;
+/// Whether a call's id is likely to be a counter, such as `call_0` or `functions.Bash:0`, and so to recur in other
+/// sessions. [`COUNTER_ID`] says the same in SQL, in the words of the index `steps_by_counter_id`.
+fn is_counter(id: &str) -> bool {
+    id.chars().count() < 20 || id.contains(':')
+}
+
+const COUNTER_ID: &str = "(length(call_id) < 20 OR call_id GLOB '*:*')";
+
+/// The session's row that has a reusable id's plain key.
+struct FirstUse {
+    id: StepId,
+    at: Option<i64>,
+    has_same_text: bool,
+    /// Another session of the family owns the key.
+    is_copy: bool,
+    /// The row began at this line, and a later line replaced it.
+    was_overwritten: bool,
+}
 
 impl SessionWriter<'_, '_> {
-    /// The key of a call, or of the call that a result belongs to. `call_id` is `None` for a result.
-    pub fn call_key(&self, key: Key, call_id: Option<&str>) -> rusqlite::Result<StoredKey> {
-        let (plain, reused) = (self.key(key), self.key(key.reused()));
-        let Some(at) = key.millis() else { return Ok(plain) };
-        let time_of = |key| {
-            let sql = "SELECT at FROM steps WHERE session = ? AND key = ?";
-            self.db.first(sql, params![self.id, key], |row| row.get::<_, Option<i64>>(0))
+    pub fn step_key(&mut self, step: &StepRow) -> rusqlite::Result<StoredKey> {
+        let Some(at) = step.key.millis() else { return self.next_key(step.key) };
+        let (plain, reused) = (self.key(step.key), self.key(step.key.reused()));
+        let call_id = step.call.as_ref().and_then(|call| call.call_id.as_deref());
+        let (is_counter, is_random) = (call_id.is_some_and(is_counter), call_id.is_some_and(|id| !is_counter(id)));
+        // Event ids come from keys, so another session's different call must not share this one.
+        let is_taken_elsewhere = || {
+            let sql = format!(
+                "SELECT 1 FROM steps WHERE key = ? AND {COUNTER_ID} AND at <> ? AND NOT inherited AND withdrawn < 2"
+            );
+            Ok::<_, rusqlite::Error>(is_counter && self.db.any(&sql, params![plain, at])?)
         };
-        let is_reused = match time_of(plain)? {
-            Some(first) => first.is_some_and(|first| first != at),
-            None if call_id.is_some_and(|id| id.len() >= SHORT_ID) => false,
-            // Event ids come from keys, so another session's different call must not share this key.
-            None => {
-                let sql = "SELECT 1 FROM steps WHERE key = ? AND length(call_id) < 16 AND at <> ?";
-                time_of(reused)?.is_some() || call_id.is_some() && self.db.any(sql, params![plain, at])?
+        let is_reused = match self.first_use(plain, step)? {
+            None => !is_random && (self.has_step(reused)? || is_taken_elsewhere()?),
+            Some(first)
+                if first.was_overwritten && self.origin.pass == Pass::Reparse && step.revised_start.is_none() =>
+            {
+                // An earlier parser took the later calls with this id for revisions of this one.
+                let sql = "UPDATE steps SET revised_start = NULL, result_original = NULL, status = NULL, result = NULL WHERE id = ?";
+                self.db.change(sql, [first.id])?;
+                false
             }
+            Some(first) if first.at.is_none_or(|first| first == at) => {
+                self.origin.pass == Pass::Reparse && self.has_step(reused)? || first.is_copy && is_taken_elsewhere()?
+            }
+            // A line that is repeated with a new time is still the same call.
+            Some(first) => !(is_random && first.has_same_text),
         };
         Ok(if is_reused { reused } else { plain })
+    }
+
+    /// The key of the call that a result belongs to.
+    pub fn result_key(&self, key: Key) -> rusqlite::Result<StoredKey> {
+        let reused = self.key(key.reused());
+        Ok(if key.millis().is_some() && self.has_step(reused)? { reused } else { self.key(key) })
+    }
+
+    fn first_use(&self, plain: StoredKey, step: &StepRow) -> rusqlite::Result<Option<FirstUse>> {
+        let sql = "SELECT id, at, text IS ?, inherited AND NOT declared_copy, original IS ? AND start IS ? AND revised_start IS NOT NULL
+                   FROM steps WHERE session = ? AND key = ?";
+        self.db.first(sql, params![step.text, self.origin.original, step.start, self.id, plain], |row| {
+            let (id, at, has_same_text, is_copy, was_overwritten) = row.try_into()?;
+            Ok(FirstUse { id, at, has_same_text, is_copy, was_overwritten })
+        })
+    }
+
+    fn has_step(&self, key: StoredKey) -> rusqlite::Result<bool> {
+        self.db.any("SELECT 1 FROM steps WHERE session = ? AND key = ?", params![self.id, key])
+    }
+
+    /// The key of the row that holds this record. It differs if `key` is a hash of text that has been scrubbed.
+    pub fn key_before_scrub(&self, key: StoredKey, step: Option<&StepRow>) -> rusqlite::Result<StoredKey> {
+        if !self.writer.has_scrub_rules || self.has_step(key)? {
+            return Ok(key);
+        }
+        let sql = "SELECT key FROM steps WHERE session = ? AND alias = ? AND alias IS NOT NULL";
+        if let Some(before) = self.db.first(sql, params![self.id, key], |row| row.get(0))? {
+            return Ok(before);
+        }
+        let Some(step) = step.filter(|_| self.origin.pass == Pass::Reparse) else { return Ok(key) };
+        let sql = "SELECT id, key FROM steps WHERE session = ? AND alias = 0 AND alias IS NOT NULL AND original = ? AND text = ? ORDER BY id";
+        let scrubbed: Vec<(StepId, StoredKey)> =
+            self.db.all(sql, params![self.id, self.origin.original, step.text], |row| row.try_into())?;
+        let is_unmatched =
+            |(id, _): &(StepId, _)| self.yielded.as_ref().is_some_and(|yielded| !yielded.steps.contains(id));
+        let Some((id, before)) = scrubbed.into_iter().find(is_unmatched) else { return Ok(key) };
+        self.db.change("UPDATE steps SET alias = ? WHERE id = ?", params![key, id])?;
+        Ok(before)
     }
 
     /// The key of a response. A record of the same response has the same time or, failing that, the same counts.
@@ -51,7 +117,7 @@ impl SessionWriter<'_, '_> {
             // A session's context grows with each response, so within one the input alone tells them apart.
             let has_same_counts = first.has_same_input(usage.tokens)
                 && first.has_input()
-                && (is_own || partial || usage.partial || first.output == usage.tokens.output);
+                && (is_own || partial != usage.partial || first.output == usage.tokens.output);
             Ok(first_at.is_some_and(|first_at| first_at != at) && !has_same_counts)
         })?;
         Ok(self.key(if is_reused == Some(true) { usage.key.reused() } else { usage.key }))

@@ -109,8 +109,7 @@ impl SessionWriter<'_, '_> {
         let mut metadata = old_metadata.clone();
         self.link_original(&mut metadata, !rows.items.is_empty())?;
 
-        metadata.visible |=
-            rows.items.iter().any(|item| matches!(item, Item::Step(_) | Item::Usage(_))) || rows.declares_session();
+        metadata.visible |= rows.has_records() || rows.declares_session();
         if metadata.visible && !old_metadata.visible {
             // The session's event goes before those of its records.
             metadata.event_ref = self.writer.emit(EventKind::Session, self.id, self.id.0, EventRef::default())?;
@@ -179,6 +178,11 @@ impl SessionWriter<'_, '_> {
             None => {
                 self.db.change("UPDATE originals SET session = ? WHERE id = ?", params![self.id, original])?;
                 metadata.host = None;
+                let sql = "SELECT session FROM originals WHERE agent = ? AND name = ? AND session <> ?";
+                let file = params![self.origin.agent, self.origin.name, self.id];
+                if let Some(earlier) = self.db.first(sql, file, |row| row.get(0))? {
+                    self.replace_stand_in(earlier)?;
+                }
                 // A new file may change the session's `path`. A new version of a known file does not.
                 let replaces = "SELECT 1 FROM originals o WHERE agent = ? AND name = ?
                                 AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)";
@@ -189,6 +193,7 @@ impl SessionWriter<'_, '_> {
                     self.writer.journal(EventKind::Session, self.id, self.id.0)?;
                 }
             }
+            Some(owner) if self.replace_stand_in(owner)? => {}
             Some(owner)
                 if owner != self.id
                     && has_records

@@ -7,6 +7,7 @@ use super::{EventRef, IndexChange};
 use crate::model::{CallStatus, Digest, Key, Role, StoredKey, Undo};
 use crate::store::columns::{EventKind, StepId, millis};
 use crate::store::rows::{ResultRow, StepRow, Words};
+use crate::store::versions::pin;
 use crate::store::{Cached, OriginalId};
 
 /// The values of `steps.withdrawn`.
@@ -43,12 +44,13 @@ struct Placement {
 struct StoredResult {
     original: OriginalId,
     start: u64,
+    bytes: Option<u64>,
     outcome: (CallStatus, Option<i64>, Digest),
 }
 
 impl StoredStep {
     const QUERY: &str = "SELECT id, declared_copy, event, revision, position, turn, digest, original, start, revised_start,
-                         result_original, result_start, status, exit_code, result_digest, withdrawn FROM steps WHERE session = ? AND key = ?";
+                         result_original, result_start, status, exit_code, result_digest, withdrawn, result_bytes FROM steps WHERE session = ? AND key = ?";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let placement = |position| -> rusqlite::Result<_> {
@@ -63,7 +65,12 @@ impl StoredStep {
             })
         };
         let result = |original| -> rusqlite::Result<_> {
-            Ok(StoredResult { original, start: row.get(11)?, outcome: (row.get(12)?, row.get(13)?, row.get(14)?) })
+            Ok(StoredResult {
+                original,
+                start: row.get(11)?,
+                bytes: row.get(16)?,
+                outcome: (row.get(12)?, row.get(13)?, row.get(14)?),
+            })
         };
         Ok(Self {
             id: row.get(0)?,
@@ -77,10 +84,8 @@ impl StoredStep {
 
 impl SessionWriter<'_, '_> {
     pub fn write_step(&mut self, mut step: StepRow) -> rusqlite::Result<()> {
-        let key = match &step.call {
-            Some(call) if step.key.millis().is_some() => self.call_key(step.key, call.call_id.as_deref())?,
-            _ => self.next_key(step.key)?,
-        };
+        let key = self.step_key(&step)?;
+        let key = self.key_before_scrub(key, Some(&step))?;
         let Some(existing) = self.db.first(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)? else {
             return self.insert_step(key, step);
         };
@@ -103,7 +108,7 @@ impl SessionWriter<'_, '_> {
     }
 
     pub fn write_result(&mut self, key: Key, result: ResultRow) -> rusqlite::Result<()> {
-        let key = self.call_key(key, None)?;
+        let key = self.key_before_scrub(self.result_key(key)?, None)?;
         self.db.change("INSERT OR IGNORE INTO steps (session, key) VALUES (?, ?)", params![self.id, key])?;
         let existing = self.db.one(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)?;
         if self.set_result(&existing, &result)? && existing.placement.is_some() {
@@ -205,7 +210,10 @@ impl SessionWriter<'_, '_> {
         let is_same_file = placement.original == self.origin.original && self.origin.pass != Pass::Rewrite;
         let is_later = if is_same_file { written > last_written } else { self.origin.whole };
         let restored = is_retracted || placement.withdrawal == Withdrawal::Undone && is_later;
-        self.bounds.disordered |= is_retracted;
+        if is_retracted {
+            self.bounds.disordered = true;
+            self.family_changed();
+        }
         if restored {
             self.db.change("UPDATE steps SET withdrawn = 0 WHERE id = ?", [existing.id])?;
             self.turn_changed(placement.turn)?;
@@ -226,7 +234,13 @@ impl SessionWriter<'_, '_> {
             return Ok(restored);
         }
 
-        let role: Option<Role> = self.db.one("SELECT role FROM steps WHERE id = ?", [existing.id], |row| row.get(0))?;
+        let (role, text): (Option<Role>, String) =
+            self.db.one("SELECT role, text FROM steps WHERE id = ?", [existing.id], |row| row.try_into())?;
+        // Prose that streams only grows at its end. A call's input grows inside its brackets.
+        let only_grew = step.text.starts_with(&text) || role.is_none() && step.text.len() > text.len();
+        if !only_grew {
+            self.keep_version(placement.original)?;
+        }
         self.writer.index_changes.push(IndexChange::Remove(existing.id));
         self.set_content(existing.id, &step)?;
         self.bounds.disordered |= role != step.role;
@@ -234,6 +248,12 @@ impl SessionWriter<'_, '_> {
         self.turn_changed(placement.turn)?;
         self.index(existing.id, step);
         Ok(true)
+    }
+
+    /// Pins the version that a row comes from, before another version replaces some of the row's content.
+    pub fn keep_version(&self, original: OriginalId) -> rusqlite::Result<()> {
+        let is_replaced = original != self.origin.original || self.origin.pass == Pass::Rewrite;
+        if is_replaced { pin(self.db, original) } else { Ok(()) }
     }
 
     fn set_origin(&self, id: StepId, start: u64, revised_start: Option<u64>) -> rusqlite::Result<()> {
@@ -274,6 +294,9 @@ impl SessionWriter<'_, '_> {
             let moved = (before.original, before.start) != (self.origin.original, *start);
             if !(changed || moved) || !self.outranks(*start, before.original, before.start)? {
                 return Ok(false);
+            }
+            if before.outcome.2 != *digest && before.bytes >= *bytes {
+                self.keep_version(before.original)?;
             }
         }
         self.db.change(

@@ -1,5 +1,7 @@
 //! Upserts the token counts of model responses.
 
+use std::cmp::Ordering;
+
 use rusqlite::{Row, params};
 
 use super::EventRef;
@@ -86,27 +88,28 @@ impl SessionWriter<'_, '_> {
     }
 
     /// Updates a stored response, and returns whether it changed. Counts only grow while a response streams, so
-    /// the line with the most output wins. A higher-ranked file, or the same line reparsed, always wins.
+    /// the line with the most output wins. A higher-ranked file, the same line reparsed, or a rewritten
+    /// document always wins.
     fn revise_usage(&mut self, existing: &StoredResponse, start: u64, mut usage: Usage) -> rusqlite::Result<bool> {
         let original = self.origin.original;
         let (ours, theirs) = self.precedences(existing.original)?;
         let is_same_line = (original, start) == (existing.original, existing.start);
-        let is_rewrite = self.origin.pass == Pass::Rewrite;
         let (rank, line) = (ours.rank.cmp(&theirs.rank), (ours.version, start).cmp(&(theirs.version, existing.start)));
-        let has_less_output =
-            (!is_same_line || is_rewrite) && usage.tokens.output.cmp(&existing.tokens.output).then(line).is_lt();
+        let output = if self.origin.whole { Ordering::Equal } else { usage.tokens.output.cmp(&existing.tokens.output) };
+        let is_outdated = !is_same_line && output.then(line).is_lt();
         // An earlier parser may have given this row the counts of a later response with the same id.
         let was_misread = self.origin.pass == Pass::Reparse
             && original == existing.original
             && usage.tokens.has_input()
             && !usage.tokens.has_same_input(existing.tokens)
             && self.yielded.as_ref().is_some_and(|yielded| !yielded.responses.contains(&existing.id));
-        let loses = !existing.withdrawn && !was_misread && (rank.is_lt() || rank.is_eq() && has_less_output);
-        if let Some(yielded) = self.yielded.as_mut().filter(|_| !(loses && is_rewrite)) {
-            yielded.responses.insert(existing.id);
-        }
+        let loses = !existing.withdrawn && !was_misread && (rank.is_lt() || rank.is_eq() && is_outdated);
+        self.yielded.iter_mut().for_each(|yielded| yielded.responses.extend([existing.id]));
         if loses {
             return Ok(false);
+        }
+        if usage.tokens.output < existing.tokens.output {
+            self.keep_version(existing.original)?;
         }
         if existing.withdrawn {
             self.db.change("UPDATE responses SET withdrawn = 0, inherited = 0 WHERE id = ?", [existing.id])?;

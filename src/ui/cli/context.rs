@@ -33,7 +33,7 @@ impl Context {
         self.json
     }
 
-    /// Opens the archive for its owner's eyes, with nothing masked, after a sync unless a daemon runs.
+    /// Opens the archive with nothing masked, after a sync unless a daemon runs.
     pub fn read(&self) -> Result<View> {
         self.read_with(Secrets::Revealed)
     }

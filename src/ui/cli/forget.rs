@@ -1,9 +1,9 @@
 //! `wakelog forget`
 
-use std::io::{BufRead, Write};
+use std::io::Write;
 
 use super::filters::FilterArgs;
-use super::terminal::{Out, bytes, clean_line, eprint_line, one_line, with_progress_bar};
+use super::terminal::{Out, ask, bytes, clean_line, eprint_line, one_line, with_progress_bar};
 use super::{Context, Exit};
 use crate::app::{ForgetPlan, ForgetSelection, InvalidInput};
 use crate::model::counted;
@@ -88,9 +88,7 @@ fn confirm(plan: &ForgetPlan) -> anyhow::Result<bool> {
         0 => String::new(),
         lost => format!(" The archive has the only copy of all or part of {lost}."),
     };
-    write!(std::io::stderr(), "Forget {}{subagents}?{only_copies} [y/N] ", counted(chosen.len() as u64, "session"))?;
-    let answer = std::io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(ask(format_args!("Forget {}{subagents}?{only_copies}", counted(chosen.len() as u64, "session")))?)
 }
 
 fn undo(id: &str, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {

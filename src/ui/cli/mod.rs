@@ -18,6 +18,7 @@ mod pairs;
 mod passwords;
 mod push;
 mod restore;
+mod scrub;
 mod search;
 mod service;
 mod sessions;
@@ -81,6 +82,7 @@ enum Command {
 
     Restore(restore::Args),
     Forget(forget::Args),
+    Scrub(scrub::Args),
     Verify(verify::Args),
 
     Feed(feed::Args),
@@ -120,6 +122,7 @@ impl Command {
 
             Self::Restore(args) => args.run(context, out),
             Self::Forget(args) => args.run(context, out),
+            Self::Scrub(args) => args.run(context, out),
             Self::Verify(args) => args.run(context, out),
 
             Self::Feed(args) => args.run(context, out),

@@ -98,7 +98,7 @@ impl PairSink for Printer<'_> {
     fn round_ended(&mut self, counts: PairCounts) -> anyhow::Result<()> {
         let (follow, PairCounts { sessions, pairs }) = (self.args.follow, counts);
         let sentence = match pairs {
-            // Only a person who is waiting for the answer needs to hear that there is nothing.
+            // An empty round is reported only for a single run in a terminal.
             0 => (!follow && std::io::stdout().is_terminal()).then(|| "No new pairs.".to_owned()),
             _ => Some(format!("Wrote {} from {}.", counted(pairs, "pair"), counted(sessions, "session"))),
         };

@@ -42,7 +42,7 @@ impl Args {
         let view = context.read()?;
 
         let width = out.width().filter(|_| !context.json()).map_or(MAX_WIDTH, |width| width.clamp(20, MAX_WIDTH));
-        // A snippet fills two lines, less what wrapping wastes.
+        // A snippet fills two lines. Wrapping at words leaves about 12 columns unused.
         let columns = 2 * (width - INDENT.len()) - 12;
         let mut hits = view.search(&request, columns, Paging::first(self.filters.limit.or(Some(DEFAULT_LIMIT))))?;
         let best = match hits.peek() {

@@ -71,7 +71,7 @@ impl Reply {
     pub fn with_text(mut self, text: &str) -> Self {
         let (mut rest, mut part) = (text.chars().skip(self.offset).peekable(), String::new());
         while let Some(character) = rest.next_if(|_| self.size < BUDGET) {
-            // What JSON escapes takes more room.
+            // Characters that JSON escapes take more bytes.
             self.size += match character {
                 '"' | '\\' | '\n' | '\t' | '\r' => 2,
                 '\0'..' ' => 6,

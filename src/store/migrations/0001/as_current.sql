@@ -11,6 +11,10 @@ CREATE TEMP VIEW file_states AS SELECT *, reach AS matched_bytes, 1 AS machine F
 
 -- Format 1 ranks the versions of a file by id.
 CREATE TEMP VIEW originals AS
-SELECT *, id AS version_at, head AS version_hash, parser AS newest_parser FROM main.originals;
+SELECT *, id AS version_at, head AS version_hash, parser AS newest_parser, 0 AS pinned FROM main.originals;
 
 CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd FROM main.responses;
+
+CREATE TEMP VIEW steps AS SELECT *, NULL AS alias FROM main.steps;
+
+CREATE TEMP VIEW scrub_rules AS SELECT 0 AS id, x'' AS salt, 0 AS length, 0 AS filter, x'' AS hash, 0 AS pending WHERE 0;

@@ -76,8 +76,25 @@ ALTER TABLE responses ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
 -- The cost that the agent itself recorded.
 ALTER TABLE responses ADD COLUMN cost_usd REAL;
 
--- Finds another session's call with an id such as `call_0`. Providers' usual ids are longer, and cost nothing here.
-CREATE INDEX steps_by_short_id ON steps (key) WHERE length(call_id) < 16;
+-- Finds another session's call with an id such as `call_0`. Providers' usual ids are long and random, and cost nothing here.
+CREATE INDEX steps_by_counter_id ON steps (key) WHERE (length(call_id) < 20 OR call_id GLOB '*:*');
 
 -- Finds the copies of a turn without visiting every member of the family.
 CREATE INDEX prompts_by_key ON steps (key) WHERE role IN ('user', 'command', 'task');
+
+-- A later version of the file has lost some of this one's content, so this one is never dropped.
+ALTER TABLE originals ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+
+-- Recognises scrubbed secrets without holding them. `model/scrubber.rs` explains the columns.
+CREATE TABLE scrub_rules (
+    id INTEGER PRIMARY KEY,
+    salt BLOB NOT NULL,
+    length INTEGER NOT NULL,
+    filter INTEGER NOT NULL,
+    hash BLOB NOT NULL UNIQUE,
+    -- What was stored before the rule has yet to be scrubbed.
+    pending INTEGER NOT NULL DEFAULT 1
+) STRICT;
+-- Scrubbing changes a key that is a hash of content. The row keeps its key, and the new one goes here. 0 until then.
+ALTER TABLE steps ADD COLUMN alias INTEGER;
+CREATE INDEX steps_by_alias ON steps (session, alias) WHERE alias IS NOT NULL;

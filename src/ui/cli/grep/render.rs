@@ -87,7 +87,7 @@ fn in_columns(location: Option<&Location>, lines: &[Line], width: usize, out: &m
             used = 0;
         }
     }
-    // Indentation means something only beside other lines.
+    // Indentation is kept only with context lines, where it shows structure.
     let keeps_indentation = lines.iter().any(|line| !line.is_match);
     for line in lines {
         let unindented = (!keeps_indentation).then(|| line.excerpt.unindented());

@@ -69,3 +69,10 @@ impl Write for Out {
 pub fn eprint_line(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
+
+/// Asks a question on standard error. Any answer but yes, or none, means no.
+pub fn ask(question: impl Display) -> io::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

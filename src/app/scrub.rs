@@ -1,0 +1,61 @@
+//! Removing one secret from the archive, and keeping it out.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::App;
+use super::sync::Progress;
+use crate::archive::Secret;
+use crate::daemon;
+use crate::model::Scrubber;
+use crate::store::Occurrences;
+use crate::sync::{Sources, sync_once};
+
+/// The rules that [`App::scrub`] would add.
+pub(crate) struct ScrubPlan(Scrubber);
+
+#[derive(Serialize)]
+pub(crate) struct ScrubReport {
+    /// How many times the secret occurs, in all stored versions of all files.
+    pub occurrences: u64,
+    pub session_ids: BTreeSet<String>,
+    /// The agents' own files that have the secret. They are never changed.
+    pub files: Vec<String>,
+    /// How many originals could not be searched or changed.
+    pub damaged_originals: u64,
+}
+
+impl From<Occurrences> for ScrubReport {
+    fn from(Occurrences { count, session_ids, files, damaged }: Occurrences) -> Self {
+        let files = files.iter().filter(|path| path.exists()).map(|path| path.to_string_lossy().into_owned());
+        Self { occurrences: count, session_ids, files: files.collect(), damaged_originals: damaged }
+    }
+}
+
+impl App {
+    pub fn plan_scrub(&self, secret: &Secret, progress: Progress) -> Result<ScrubPlan> {
+        secret.rules(&self.open()?, progress).map(ScrubPlan)
+    }
+
+    /// Finds what the plan would remove, for a person to confirm.
+    pub fn preview_scrub(&self, plan: &ScrubPlan, progress: Progress) -> Result<ScrubReport> {
+        Ok(self.open()?.find_secrets(&plan.0, progress)?.into())
+    }
+
+    pub fn scrub(&self, plan: &ScrubPlan, progress: Progress) -> Result<ScrubReport> {
+        let store = self.open_for_writing()?;
+        store.add_scrub_rules(plan.0.rules(), Timestamp::now())?;
+        let found = store.finish_scrub(progress)?;
+        // Parsing the changed originals again renews the rows that hold only part of the secret, such as a cut title.
+        let sources = self.config.sources(&[])?;
+        let roots = if self.config.may_sync() { sources.roots } else { Vec::new() };
+        sync_once(&store, Sources { roots, ..sources }, |_| {})?;
+        let wiped = store.wipe();
+        daemon::request_rescan(&self.config.database);
+        wiped.context("the secret is overwritten, but its old bytes are not wiped yet; the next sync tries again")?;
+        Ok(found.into())
+    }
+}
