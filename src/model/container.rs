@@ -24,8 +24,8 @@ pub(crate) trait Container: Sync {
 /// An open container, which serves many exports. Each call reads one consistent state, and holds no
 /// transaction afterwards.
 pub(crate) trait Snapshot {
-    /// Lists the sessions without reading all their data.
-    fn parts(&self) -> io::Result<Vec<Part>>;
+    /// Lists the sessions without reading all their data. `None` if it has tables, but none that the agent reads.
+    fn parts(&self) -> io::Result<Option<Vec<Part>>>;
 
     /// Exports one session. The same data must always give the same bytes.
     fn export(&self, part: &Part) -> io::Result<Vec<u8>>;

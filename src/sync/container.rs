@@ -73,7 +73,18 @@ impl ContainerReader {
             if Some(stamp) == last_stamp {
                 return Ok(Outcome::Unchanged);
             }
-            let mut changed = self.read(container, stamp, |snapshot| snapshot.parts())?;
+            let Transcript { file, source, .. } = container;
+            let is_agents_own = !source.companion && source.name.starts_with(file.agent);
+            let mut changed = match self.read(container, stamp, |snapshot| snapshot.parts())? {
+                Some(parts) => parts,
+                // Another program's database may lie in the folder, and an old companion may lack its table.
+                None if unseen.is_empty() && !is_agents_own => Vec::new(),
+                None => {
+                    let reason =
+                        "its tables have changed, so no new session is read from it; upgrade wakelog".to_owned();
+                    return Ok(Outcome::Failed { reason, stamp: Some(stamp) });
+                }
+            };
             changed.retain(|part| unseen.remove(&part.file_name).flatten() != Some(part_stamp(container, part)));
             Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), stamp })
         })

@@ -281,3 +281,18 @@ fn a_session_with_a_damaged_row_gets_no_resume_command() {
     fs::remove_file(home.join(format!("{FOLDER}/opencode.db"))).unwrap();
     assert!(home.output(&["restore", "ses_oven"]).ends_with("its agent cannot import these rows.\n"));
 }
+
+#[test]
+fn changed_tables_are_a_named_problem_and_no_session_counts_as_deleted() {
+    let home = fixtures::synced("opencode");
+    let rename =
+        |from: &str, to: &str| open(&home).execute_batch(&format!("ALTER TABLE {from} RENAME TO {to}")).unwrap();
+    rename("session", "conversation");
+    assert_eq!(home.sync()["failed_files"], 1);
+    assert!(home.output(&["status"]).contains("opencode.db: its tables have changed"));
+    assert_eq!(home.value("SELECT count(*), sum(on_disk) FROM sessions"), "2|2");
+
+    rename("conversation", "session");
+    home.sync();
+    assert_eq!(home.json(&["status"])["failed_files"], 0);
+}

@@ -27,8 +27,9 @@ fn a_version_is_kept_when_a_rewrite_blanks_or_shortens_anything_in_it() {
         )
     };
     let long = "no row holds this ".repeat(10);
-    let formats: [(&str, &dyn Fn(&str, &str, &str) -> String); 2] =
-        [(".claude/projects/p/s.jsonl", &log), (".gemini/tmp/p/chats/session-s.json", &document)];
+    type Content = fn(&str, &str, &str) -> String;
+    let formats: [(&str, Content); 2] =
+        [(".claude/projects/p/s.jsonl", log), (".gemini/tmp/p/chats/session-s.json", document)];
     for (path, content) in formats {
         for pruned in [["[gone]", "output", &long], ["answer", "[gone]", &long], ["answer", "output", ""]] {
             let (home, whole) = (Home::new(), content("answer", "output", &long));

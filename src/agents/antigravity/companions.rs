@@ -13,7 +13,11 @@ use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Digest, Fact, Part, SessionRef, TitleRank};
 
 pub(super) const SUMMARY_EXTENSION: &str = "summary.json";
-pub(super) static SUMMARIES: Database = Database { parts: list_summaries, export: export_summary };
+pub(super) static SUMMARIES: Database = Database {
+    is_known: |database| has_column(database, "conversation_summaries", "conversation_id"),
+    parts: list_summaries,
+    export: export_summary,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Companion {
@@ -105,14 +109,12 @@ impl Summary {
 
 fn list_summaries(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let mut parts = Vec::new();
-    if has_column(database, "conversation_summaries", "conversation_id")? {
-        let mut statement = database.prepare("SELECT * FROM conversation_summaries")?;
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
-            if let Some(id) = text_column(row, "conversation_id").filter(|id| is_plain_name(id)) {
-                let file_name = format!("{id}.{SUMMARY_EXTENSION}");
-                parts.push(Part { id, file_name, version: Digest::of(Summary::export(row)?) });
-            }
+    let mut statement = database.prepare("SELECT * FROM conversation_summaries")?;
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        if let Some(id) = text_column(row, "conversation_id").filter(|id| is_plain_name(id)) {
+            let file_name = format!("{id}.{SUMMARY_EXTENSION}");
+            parts.push(Part { id, file_name, version: Digest::of(Summary::export(row)?) });
         }
     }
     Ok(parts)

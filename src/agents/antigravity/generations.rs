@@ -14,7 +14,8 @@ use crate::agents::common::{Database, has_column, to_json};
 use crate::model::{Digest, Key, Part, Tokens, Usage};
 
 pub(super) const EXTENSION: &str = "usage.json";
-pub(super) static DATABASE: Database = Database { parts, export };
+pub(super) static DATABASE: Database =
+    Database { is_known: |database| has_column(database, "gen_metadata", "data"), parts, export };
 
 /// The log and the database give the same key, so a response that is in both counts once. The step
 /// index is the only value that they share. An index that is reused after an undo becomes a further
@@ -54,9 +55,6 @@ impl Generation {
 
 /// The file is `<id>.db`, and holds one conversation.
 fn parts(file: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
-    if !has_column(database, "gen_metadata", "data")? {
-        return Ok(Vec::new());
-    }
     // Only the length of a long row is hashed, since SQLite knows it without reading the row.
     let query = "SELECT idx, length(data), iif(length(data) < 4096, hex(data), '')
                  FROM gen_metadata ORDER BY idx";

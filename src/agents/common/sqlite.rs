@@ -20,9 +20,11 @@ const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(10);
 /// How many of SQLite's instructions run between two reports of progress.
 const PROGRESS_INSTRUCTIONS: i32 = 200;
 
-/// One kind of database, defined by the two queries that read it.
+/// One kind of database, defined by the queries that read it.
 #[derive(Clone, Copy)]
 pub(crate) struct Database {
+    /// Whether it has the tables that the other two read.
+    pub is_known: fn(&Connection) -> rusqlite::Result<bool>,
     /// See `Snapshot::parts`. The path is that of the database.
     pub parts: fn(&Path, &Connection) -> rusqlite::Result<Vec<Part>>,
     /// See `Snapshot::export`.
@@ -77,8 +79,14 @@ impl OpenDatabase {
 }
 
 impl Snapshot for OpenDatabase {
-    fn parts(&self) -> io::Result<Vec<Part>> {
-        self.read(|database| (self.queries.parts)(&self.path, database))
+    fn parts(&self) -> io::Result<Option<Vec<Part>>> {
+        self.read(|database| {
+            if (self.queries.is_known)(database)? {
+                return (self.queries.parts)(&self.path, database).map(Some);
+            }
+            let has_tables = database.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;
+            Ok((!has_tables).then(Vec::new))
+        })
     }
 
     fn export(&self, part: &Part) -> io::Result<Vec<u8>> {
@@ -131,7 +139,7 @@ mod tests {
         let file = folder.path().join("agent.db");
         let execute = |sql| Connection::open(&file).unwrap().execute_batch(sql).unwrap();
         execute("CREATE TABLE one (x)");
-        let database = Database { parts: |_, _| Ok(Vec::new()), export: |_, _| Ok(Vec::new()) };
+        let database = Database { is_known: |_| Ok(true), parts: |_, _| Ok(Vec::new()), export: |_, _| Ok(Vec::new()) };
 
         let snapshot = database.open(&file).unwrap();
         assert!(snapshot.parts().is_ok());

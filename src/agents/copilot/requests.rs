@@ -16,7 +16,8 @@ use crate::model::{Digest, Part, SessionRef, Tokens, Usage};
 
 pub(super) const FILE_NAME: &str = "session-store.db";
 pub(super) const EXTENSION: &str = ".usage.json";
-pub(super) static DATABASE: Database = Database { parts, export };
+pub(super) static DATABASE: Database =
+    Database { is_known: |database| has_column(database, "assistant_usage_events", "session_id"), parts, export };
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
@@ -59,17 +60,15 @@ impl Request {
 
 fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     let mut parts = Vec::new();
-    if has_column(database, "assistant_usage_events", "session_id")? {
-        // Rows are only ever added, so the count and the last rowid show any change. An index can
-        // supply both.
-        let query = "SELECT session_id, count(*), max(rowid) FROM assistant_usage_events GROUP BY 1";
-        let mut statement = database.prepare(query)?;
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
-            if let Some(id) = text_column(row, "session_id").filter(|id| is_plain_name(id)) {
-                let version = Digest::default().and_number(row.get(1).ok()).and_number(row.get(2).ok());
-                parts.push(Part { file_name: format!("{id}{EXTENSION}"), id, version });
-            }
+    // Rows are only ever added, so the count and the last rowid show any change. An index can
+    // supply both.
+    let query = "SELECT session_id, count(*), max(rowid) FROM assistant_usage_events GROUP BY 1";
+    let mut statement = database.prepare(query)?;
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        if let Some(id) = text_column(row, "session_id").filter(|id| is_plain_name(id)) {
+            let version = Digest::default().and_number(row.get(1).ok()).and_number(row.get(2).ok());
+            parts.push(Part { file_name: format!("{id}{EXTENSION}"), id, version });
         }
     }
     Ok(parts)

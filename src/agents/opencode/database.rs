@@ -14,7 +14,7 @@ use super::EXPORT_EXTENSION;
 use crate::agents::common::{Database, has_column, is_plain_name, text_column, write_json};
 use crate::model::{Digest, Part};
 
-pub(super) static DATABASE: Database = Database { parts, export };
+pub(super) static DATABASE: Database = Database { is_known, parts, export };
 
 /// How many rows one check may scan for in-place changes, most recently used sessions first. The
 /// remaining sessions are checked through indexes and OpenCode's change counter.
@@ -42,6 +42,10 @@ impl Schema {
     fn tables(&self) -> impl Iterator<Item = &'static str> {
         [self.messages].into_iter().chain(self.parts)
     }
+}
+
+fn is_known(database: &Connection) -> rusqlite::Result<bool> {
+    SCHEMAS.iter().try_fold(false, |found, schema| Ok(found || schema.is_in(database)?))
 }
 
 fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {

@@ -38,8 +38,8 @@ impl Container for Storage {
 struct SessionFile(PathBuf);
 
 impl Snapshot for SessionFile {
-    fn parts(&self) -> io::Result<Vec<Part>> {
-        Ok(Vec::from_iter(part(&self.0)))
+    fn parts(&self) -> io::Result<Option<Vec<Part>>> {
+        Ok(Some(Vec::from_iter(part(&self.0))))
     }
 
     fn export(&self, _: &Part) -> io::Result<Vec<u8>> {
