@@ -7,7 +7,7 @@ from script import AFTER, BEFORE
 
 class Pi(Agent):
     name = "pi"
-    package, version = "@earendil-works/pi-coding-agent", "1.10.0"
+    package, version = "@earendil-works/pi-coding-agent", "1.11.0"
     program = ".bin/pi"
     transcripts = (".pi/agent/sessions/*",)
 
