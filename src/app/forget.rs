@@ -41,6 +41,7 @@ pub(crate) struct Unforgotten {
 impl App {
     pub fn plan_forget(&self, selection: &ForgetSelection) -> Result<ForgetPlan> {
         let store = self.open()?;
+        store.avoid_temporary_files()?;
         let sessions = selection.sessions(&store)?;
         let all = store.with_subagents(&ids(&sessions))?;
         Ok(ForgetPlan {
@@ -54,6 +55,7 @@ impl App {
     /// An empty plan still finishes the wipe of an earlier `forget`.
     pub fn forget(&self, plan: ForgetPlan) -> Result<Forgotten> {
         let (store, ids) = (self.open_for_writing()?, ids(&plan.sessions));
+        store.avoid_temporary_files()?;
         let size = store.size();
         let forgotten = if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
         let wiped = store.wipe();

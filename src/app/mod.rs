@@ -16,6 +16,7 @@ mod pairs;
 mod prices;
 mod push;
 mod restore;
+mod risks;
 mod scrub;
 mod service;
 pub(crate) mod settings;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::risks::{Risk, risks};
 use super::{App, PushStatus, Warning};
 use crate::agents;
 use crate::daemon::State;
@@ -27,6 +28,7 @@ pub(crate) struct Status {
     #[serde(serialize_with = "serialize_path")]
     pub database: PathBuf,
     pub database_bytes: u64,
+    pub risks: Vec<Risk>,
     pub daemon: Option<DaemonStatus>,
     /// How the last daemon ended, if none is running.
     pub last_daemon: Option<LastDaemon>,
@@ -127,6 +129,7 @@ impl App {
         Ok(Status {
             database: database.clone(),
             database_bytes: store.size(),
+            risks: risks(&store)?,
             daemon,
             last_daemon,
             settings_error,

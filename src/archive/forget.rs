@@ -36,13 +36,12 @@ fn named(id: &str, store: &Store) -> Result<Vec<Session>> {
 fn matching(filter: &Filter, store: &Store) -> Result<Vec<Session>> {
     let mut chosen = Vec::new();
     for session in store.sessions(&Filter { limit: None, ..filter.clone() })? {
-        let has_parent = session
-            .parent_id
-            .as_ref()
-            .is_some_and(|parent| store.find_session(parent).is_ok_and(|found| found.id == *parent));
+        if store.has_stored_parent(&session)? || store.host_of(&session)?.is_some() {
+            continue;
+        }
         let tree = store.with_subagents(std::slice::from_ref(&session.id))?;
         let is_recent = filter.until.is_some() && tree.iter().any(|member| member.updated_at >= filter.until);
-        if !has_parent && !is_recent && store.host_of(&session)?.is_none() {
+        if !is_recent {
             chosen.push(session);
         }
     }

@@ -5,6 +5,7 @@ mod follow;
 mod invocation;
 mod live;
 mod remote;
+mod rescue;
 mod root_watcher;
 mod run;
 mod schedule;

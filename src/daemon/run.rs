@@ -1,6 +1,7 @@
 //! Runs the daemon: takes the lock, drives the live loop, and publishes its state.
 
 use std::path::Path;
+use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
 use jiff::Timestamp;
@@ -10,6 +11,7 @@ use sd_notify::NotifyState;
 
 use super::State;
 use super::live::{Config, Live, LoopEvent};
+use super::rescue::{CHECK_INTERVAL, rescue_if_replaced};
 use super::state::RootInUse;
 use super::supervisor::{Watchdog, notify};
 use super::tasks::{Prepared, Tasks};
@@ -79,6 +81,7 @@ pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Res
     daemon.tasks.replace(prepared);
 
     let outcome = daemon.serve(&controls, host);
+    let outcome = rescue_if_replaced(&store).and(outcome);
     let Daemon { mut state, .. } = daemon;
     state.stopped_at = Some(Timestamp::now());
     state.error = outcome.as_ref().err().map(|error| format!("{error:#}"));
@@ -132,7 +135,9 @@ impl Daemon<'_> {
     fn serve(&mut self, controls: &Receiver<Control>, host: &impl Host) -> anyhow::Result<()> {
         let mut watchdog = Watchdog::if_enabled();
         loop {
-            match self.live.next(controls, watchdog.as_ref().map(|watchdog| watchdog.next_ping))? {
+            let next_check = Instant::now() + CHECK_INTERVAL;
+            let deadline = watchdog.as_ref().map_or(next_check, |watchdog| watchdog.next_ping.min(next_check));
+            match self.live.next(controls, Some(deadline))? {
                 LoopEvent::Synced(report) => self.synced(report),
                 LoopEvent::Coverage(coverage) => self.update_state(|state| state.coverage = coverage),
                 LoopEvent::RootsChanged => {
@@ -151,7 +156,7 @@ impl Daemon<'_> {
                     self.state.report += self.live.stop();
                     return Ok(());
                 }
-                LoopEvent::Deadline => {}
+                LoopEvent::Deadline => self.store.check_not_replaced()?,
             }
             if let Some(watchdog) = &mut watchdog {
                 watchdog.ping_if(|| self.is_healthy());

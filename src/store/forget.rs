@@ -10,6 +10,8 @@ use super::columns::{EventKind, time_in};
 use super::error::Cause;
 use super::originals::remove_originals;
 use super::wipe::PendingWipe;
+use super::wipe_index::schedule_index_wipe;
+use super::write::to_json;
 use super::{Cached, Error, OriginalId, Result, Session, SessionId, Store, Writer};
 
 /// A session that is to be forgotten.
@@ -52,7 +54,7 @@ impl Store {
                        SELECT 1 FROM originals o WHERE o.session = s.id AND NOT EXISTS (
                            SELECT 1 FROM file_states WHERE original = o.id AND on_disk AND matched_bytes = o.size)),
                    coalesce(s.updated_at, s.written_at)
-                   FROM tree JOIN session_rows s USING (id)";
+                   FROM tree CROSS JOIN session_rows s USING (id)";
         let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
         for root in public_ids {
             let tree = self.run(|db| {
@@ -85,23 +87,51 @@ impl Store {
         })
     }
 
+    /// Whether this is a subagent of a session that the archive holds.
+    pub fn has_stored_parent(&self, session: &Session) -> Result<bool> {
+        let sql = "SELECT 1 FROM session_rows s JOIN session_rows p ON p.id = s.parent WHERE s.id = ? AND p.visible";
+        self.run(|db| db.any(sql, [session.row]))
+    }
+
     /// The other sessions that will still contain copies of these sessions' records.
     pub fn forks_of(&self, sessions: &[ForgetTarget]) -> Result<Vec<String>> {
-        let forgetting: BTreeSet<_> = sessions.iter().map(|session| &session.session_id).collect();
-        let sql = "SELECT f.public_id FROM session_rows f WHERE f.family = ?2 AND f.id <> ?1 AND EXISTS (
-                       SELECT 1 FROM steps m WHERE m.session = f.id AND m.digest IN (SELECT digest FROM steps WHERE session = ?1))
-                   UNION SELECT f.public_id FROM session_rows f JOIN session_rows s ON s.id = ?1 WHERE f.agent = s.agent AND f.forked_from = s.name";
-        let mut forks = BTreeSet::new();
-        for session in sessions {
-            forks.extend(
-                self.run(|db| db.all(sql, params![session.row, session.family], |row| row.get::<_, String>(0)))?,
-            );
-        }
-        Ok(forks.into_iter().filter(|fork| !forgetting.contains(fork)).collect())
+        // Digests are compared within a family, and each family is read once.
+        let sql = "WITH chosen AS (SELECT s.id, s.family, s.agent, s.name FROM json_each(?1) CROSS JOIN session_rows s ON s.id = value)
+                   SELECT f.public_id FROM session_rows f
+                   WHERE f.family IN (SELECT family FROM chosen) AND f.id NOT IN (SELECT id FROM chosen) AND EXISTS (
+                       SELECT 1 FROM steps m WHERE m.session = f.id AND (f.family, m.digest) IN (
+                           SELECT c.family, digest FROM chosen c CROSS JOIN steps ON session = c.id WHERE c.family NOTNULL))
+                   UNION SELECT f.public_id FROM chosen c CROSS JOIN session_rows f ON f.forked_from = c.name
+                   WHERE +f.agent = c.agent AND f.id NOT IN (SELECT id FROM chosen)
+                   ORDER BY 1";
+        let rows: Vec<_> = sessions.iter().map(|session| session.row).collect();
+        self.run(|db| db.all(sql, [to_json(&rows)?], |row| row.get(0)))
     }
 
     /// Removes these sessions and their subagents, and leaves tombstones. `wipe` should follow.
     pub fn forget(&self, public_ids: &[String], now: Timestamp) -> Result<Vec<ForgetTarget>> {
+        let forgotten = self.remove_with_subagents(public_ids, now);
+        // A transaction that filled the disk must give the space back, even while the daemon keeps the WAL open.
+        if forgotten.as_ref().is_err_and(|error| !error.is_busy())
+            && let Err(error) = self.truncate_wal()
+        {
+            tracing::debug!("{error}");
+        }
+        forgotten
+    }
+
+    /// Keeps statement journals and sorted rows in memory. Otherwise SQLite writes them to the system's temporary
+    /// folder, which may be small, and where no wipe reaches.
+    pub fn avoid_temporary_files(&self) -> Result<()> {
+        // The pragma drops temporary views.
+        if self.has_temporary_views.get() {
+            Ok(())
+        } else {
+            self.run(|db| db.execute_batch("PRAGMA temp_store = MEMORY"))
+        }
+    }
+
+    fn remove_with_subagents(&self, public_ids: &[String], now: Timestamp) -> Result<Vec<ForgetTarget>> {
         let mut writer = self.write(now)?;
         // The subagents are listed under the write lock, because the daemon may have just stored another.
         let sessions = self.with_subagents(public_ids)?;
@@ -136,13 +166,19 @@ impl Store {
 impl Writer<'_> {
     fn remove(&mut self, sessions: &[ForgetTarget]) -> rusqlite::Result<()> {
         let db = &self.store.db;
-        let forgetting: Vec<_> = sessions.iter().map(|session| session.row).collect();
+        let forgetting: BTreeSet<_> = sessions.iter().map(|session| session.row).collect();
         let families: BTreeSet<_> = sessions.iter().filter_map(|session| session.family).collect();
         for &family in &families {
             self.resolve_ownership(family, &forgetting)?;
         }
         self.emit_ended_turns()?;
 
+        let rows = to_json(&forgetting)?;
+        db.change(
+            "DELETE FROM words WHERE rowid IN (SELECT m.id FROM json_each(?) CROSS JOIN steps m ON m.session = value)",
+            [&rows],
+        )?;
+        schedule_index_wipe(db)?;
         for ForgetTarget { row, root, session_id, agent, visible, .. } in sessions {
             db.change("INSERT OR REPLACE INTO tombstones SELECT agent, name, public_id, 'forgotten', ? FROM session_rows WHERE id = ?", params![root, row])?;
             if *visible {
@@ -152,15 +188,10 @@ impl Writer<'_> {
                     &Forgotten { session_id, agent, at: self.now.as_millisecond() },
                 )?;
             }
-            db.change("DELETE FROM words WHERE rowid IN (SELECT id FROM steps WHERE session = ?)", [row])?;
             remove_session(db, *row)?;
         }
-        db.change(
-            "DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))",
-            [super::write::to_json(&forgetting)?],
-        )?;
-        PendingWipe::FreePagesAndWal.save(db)?;
-        super::words::purge_deleted(db)
+        db.change("DELETE FROM journal WHERE session IN (SELECT value FROM json_each(?))", [&rows])?;
+        PendingWipe::FreePagesAndWal.save(db)
     }
 }
 
@@ -171,7 +202,9 @@ pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result
         db.change("UPDATE file_states SET original = NULL, matched_bytes = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
     }
     remove_originals(db, &originals)?;
-    for table in ["steps", "responses", "turns", "timeline", "alerted"] {
+    // A statement's journal holds every page that it changes, so a long session's steps go in batches.
+    while db.change("DELETE FROM steps WHERE id IN (SELECT id FROM steps WHERE session = ? LIMIT 1000)", [id])? > 0 {}
+    for table in ["responses", "turns", "timeline", "alerted"] {
         db.change(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
     }
     db.change("UPDATE session_rows SET parent = NULL WHERE parent = ?", [id])?;

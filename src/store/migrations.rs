@@ -13,6 +13,7 @@ use super::error::Cause;
 use super::machines::update_local_name;
 use super::open::BUSY_TIMEOUT;
 use super::{Cached, Error, LOCK_TIMEOUT, Result, Store, beside, while_busy};
+use crate::sys::disk::free_space;
 use crate::sys::lock::{AlreadyRunning, Lock};
 use crate::sys::retry::retry_until;
 
@@ -242,11 +243,4 @@ fn lock_for_upgrade(archive: &Path) -> Result<Lock> {
         taken = retry_until(Duration::MAX, take, is_held);
     }
     taken.map_err(|error| Error::new(archive, Cause::CannotUpgrade(error.root_cause().to_string())))
-}
-
-/// The bytes that are available on the file's disk. `None` if the file system does not report its size.
-fn free_space(file: &Path) -> Option<u64> {
-    let disk = nix::sys::statvfs::statvfs(file).ok().filter(|disk| disk.blocks() > 0)?;
-    // The types of these fields differ between systems.
-    (u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())).try_into().ok()
 }

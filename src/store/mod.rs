@@ -23,11 +23,13 @@ mod open;
 mod originals;
 mod read;
 mod replica;
+mod rescue;
 mod rows;
 mod scrub;
 mod verify;
 mod versions;
 mod wipe;
+mod wipe_index;
 mod words;
 mod write;
 

@@ -13,7 +13,7 @@ use super::error::Cause;
 use super::import::LOW_MEMORY_PRAGMAS;
 use super::migrations::IfEmpty;
 use super::{Error, Result, Store, beside, while_busy};
-use crate::sys::sqlite::open_immutable;
+use crate::sys::sqlite::{open_immutable, open_with_read_only_shm};
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -40,12 +40,19 @@ impl Store {
     /// The file is still opened for writing, because a read-only connection leaves `-wal` and `-shm` files behind.
     pub fn read(path: &Path) -> Result<Self> {
         let has_wal = beside(path, "-wal").metadata().is_ok_and(|wal| wal.len() > 0);
-        Self::connect(path, |store| {
+        let set_up = |store: &Self| {
             // The last connection to close would copy the WAL into the database.
             store.run(|db| db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_wal))?;
             store.adopt_format(IfEmpty::Refuse)?;
             store.refuse_writes()
-        })
+        };
+        match Self::connect(path, set_up) {
+            // A full disk has no room for the 32 kB of the `-shm` file. The attempt has left that file empty.
+            Err(error) if matches!(error.code(), Some(ErrorCode::SystemIoFailure | ErrorCode::DiskFull)) => {
+                Self::prepare(path, open_with_read_only_shm(path), set_up).map_err(|_| error)
+            }
+            opened => opened,
+        }
     }
 
     /// An empty archive in memory, which is read in place of one that does not exist yet at `path`.
@@ -97,7 +104,7 @@ impl Store {
     }
 
     /// Fails if the file was deleted or replaced. SQLite would silently keep writing to the old one.
-    pub(super) fn check_not_replaced(&self) -> Result<()> {
+    pub fn check_not_replaced(&self) -> Result<()> {
         if inode_at(&self.path) != self.inode {
             return Err(Error::new(&self.path, Cause::Replaced));
         }

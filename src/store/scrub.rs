@@ -13,6 +13,7 @@ use rusqlite::params;
 use super::columns::{EventKind, path_in};
 use super::error::Cause;
 use super::wipe::PendingWipe;
+use super::wipe_index::schedule_index_wipe;
 use super::write::IndexChange;
 use super::{
     Cached, Chunk, ChunkHash, Error, OriginalId, OriginalReader, Packer, Result, SessionId, StepId, Store, Writer,
@@ -94,7 +95,7 @@ impl Store {
                 "UPDATE scrub_rules SET pending = 0 WHERE id IN (SELECT id FROM scrub_rules ORDER BY id LIMIT ?)",
                 [scrubber.rules().len()],
             )?;
-            writer.with(|_, db| PendingWipe::FreePagesAndWal.save(db).and_then(|()| words::purge_deleted(db)))
+            writer.with(|_, db| PendingWipe::FreePagesAndWal.save(db).and_then(|()| schedule_index_wipe(db)))
         })?;
         Ok(found)
     }

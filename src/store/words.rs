@@ -10,12 +10,6 @@ pub(super) fn is_indexed(role: Role) -> bool {
     matches!(role, Role::User | Role::Command | Role::Task | Role::Answer | Role::Assistant)
 }
 
-/// Removes deleted words from the index, where they stay until their segments are merged.
-pub(super) fn purge_deleted(db: &rusqlite::Connection) -> rusqlite::Result<()> {
-    // The first `optimize` may only finish a merge that had already copied some. The second does nothing otherwise.
-    db.execute_batch("INSERT INTO words (words) VALUES ('optimize'), ('optimize')")
-}
-
 /// The indexed words of a stored step. A call has no role, and its text is its input.
 pub(super) fn of_step(role: Option<Role>, text: &str) -> Option<Cow<'_, str>> {
     match role {

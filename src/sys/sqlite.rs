@@ -17,3 +17,9 @@ pub(crate) fn open_read_only(path: &Path, parameters: &str) -> rusqlite::Result<
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
     )
 }
+
+/// Opens a database in WAL mode without writing to its `-shm` file, which must exist. SQLite then indexes the WAL
+/// in memory, and still takes its locks.
+pub(crate) fn open_with_read_only_shm(path: &Path) -> rusqlite::Result<Connection> {
+    open_read_only(path, "readonly_shm=1")
+}

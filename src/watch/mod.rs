@@ -36,6 +36,7 @@ mod worker;
 
 pub use coverage::{Coverage, PollCause, Polled};
 pub use exclusions::Exclusions;
+pub(crate) use platform::is_network_mount;
 pub use root::{EntryKind, Root};
 pub(crate) use walk::{Found, is_absence, scan};
 pub use watcher::{Builder, Watcher};

@@ -206,17 +206,6 @@ fn the_write_ahead_log_shrinks_after_a_long_reader_ends() {
 }
 
 #[test]
-fn the_daemon_exits_with_an_error_if_its_archive_is_deleted() {
-    let (home, mut claude) = (Home::new(), Claude::new("s1"));
-    claude.say(&home, "one");
-    let daemon = home.watch(&[]);
-    home.wait_for_prompts(&["one"]);
-    fs::remove_file(home.database()).unwrap();
-    claude.say(&home, "two");
-    assert!(daemon.finish().fails(1).contains("deleted or replaced"));
-}
-
-#[test]
 #[cfg(target_os = "linux")]
 fn the_daemon_survives_the_kernel_running_out_of_watches() {
     if !can_unshare() {

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
 
 use super::{Page, Paging, View};
 use crate::export::markdown::Document;
@@ -33,12 +34,22 @@ pub(crate) struct Transcript<'v> {
     outputs: Option<RefCell<Outputs<'v>>>,
 }
 
+/// A whole session. Its steps are read while it is serialized.
 #[derive(Serialize)]
-pub(crate) struct Export {
+pub(crate) struct Export<'v> {
     #[serde(flatten)]
     session: Session,
     subagent_ids: Vec<String>,
-    steps: Vec<Step>,
+    #[serde(serialize_with = "serialize_steps")]
+    steps: Transcript<'v>,
+}
+
+fn serialize_steps<S: Serializer>(transcript: &Transcript, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut list = serializer.serialize_seq(None)?;
+    for step in transcript.steps(1..=u64::MAX) {
+        list.serialize_element(&step.map_err(|error| S::Error::custom(format_args!("{error:#}")))?)?;
+    }
+    list.end()
 }
 
 impl View {
@@ -58,12 +69,12 @@ impl View {
     }
 
     /// A whole session, for JSON.
-    pub fn export(&self, id: &str) -> Result<Export> {
+    pub fn export(&self, id: &str) -> Result<Export<'_>> {
         let transcript = self.transcript(id, Results::Whole)?;
         Ok(Export {
             session: transcript.session(),
             subagent_ids: transcript.subagents()?.into_iter().map(|subagent| subagent.id).collect(),
-            steps: transcript.steps(1..=u64::MAX).collect::<Result<_>>()?,
+            steps: transcript,
         })
     }
 

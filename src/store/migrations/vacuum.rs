@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, bounded};
 
-use super::{Progress, free_space};
+use super::Progress;
 use crate::store::wipe::PendingWipe;
 use crate::store::{Result, Store};
+use crate::sys::disk::free_space;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 

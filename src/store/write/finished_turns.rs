@@ -1,5 +1,7 @@
 //! Emits an event for each finished turn whose content is new, once for all its copies.
 
+use std::collections::BTreeSet;
+
 use rusqlite::params;
 
 use super::{EventRef, Writer};
@@ -33,16 +35,16 @@ struct TurnCopy {
 
 impl Writer<'_> {
     pub(in crate::store) fn emit_ended_turns(&mut self) -> rusqlite::Result<()> {
-        self.emit_ended_turns_except(&[])
+        self.emit_ended_turns_except(&BTreeSet::new())
     }
 
     /// `forgetting` lists the sessions that are about to be forgotten. Their events move to their copies.
-    pub(super) fn emit_ended_turns_except(&mut self, forgetting: &[SessionId]) -> rusqlite::Result<()> {
+    pub(super) fn emit_ended_turns_except(&mut self, forgetting: &BTreeSet<SessionId>) -> rusqlite::Result<()> {
         let ended = std::mem::take(&mut self.ended_turns);
         ended.into_iter().try_for_each(|id| self.emit_turn(id, forgetting))
     }
 
-    fn emit_turn(&mut self, id: StepId, forgetting: &[SessionId]) -> rusqlite::Result<()> {
+    fn emit_turn(&mut self, id: StepId, forgetting: &BTreeSet<SessionId>) -> rusqlite::Result<()> {
         // A prompt with a later event than its turn was withdrawn and then restored. The feed skipped the turn
         // in between, so the turn needs a new event.
         let sql = "SELECT t.session, s.family, m.key, m.position, t.digest, t.event, t.revision, coalesce(m.event > t.event, 0)
@@ -78,7 +80,7 @@ impl Writer<'_> {
         &mut self,
         TurnCopy { id, session, family, key, event_ref }: TurnCopy,
         content: &Content,
-        forgetting: &[SessionId],
+        forgetting: &BTreeSet<SessionId>,
     ) -> rusqlite::Result<EventRef> {
         let read = |row: &rusqlite::Row| <(StepId, SessionId, i64, i64)>::try_from(row);
         let sql =

@@ -130,7 +130,7 @@ impl<'a> Writer<'a> {
     pub fn commit(mut self) -> Result<Stored> {
         self.with(|writer, db| {
             for family in std::mem::take(&mut writer.changed_families) {
-                writer.resolve_ownership(family, &[])?;
+                writer.resolve_ownership(family, &BTreeSet::new())?;
             }
             writer.emit_ended_turns()?;
             writer.update_index()?;

@@ -3,7 +3,7 @@
 //! The result depends on the family's records, never on the order in which they were stored.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rusqlite::{Row, params};
 
@@ -74,7 +74,7 @@ impl Writer<'_> {
     pub(in crate::store) fn resolve_ownership(
         &mut self,
         family: SessionId,
-        forgetting: &[SessionId],
+        forgetting: &BTreeSet<SessionId>,
     ) -> rusqlite::Result<()> {
         let sql = "SELECT id, parent IS NOT NULL, coalesce(forked_from, forked_at) IS NOT NULL, forked_at, started_at, public_id FROM session_rows WHERE family = ?";
         let members = self.db.all(sql, [family], |row| {

@@ -18,3 +18,5 @@ CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd FROM ma
 CREATE TEMP VIEW steps AS SELECT *, NULL AS alias FROM main.steps;
 
 CREATE TEMP VIEW scrub_rules AS SELECT 0 AS id, x'' AS salt, 0 AS length, 0 AS filter, x'' AS hash, 0 AS pending WHERE 0;
+
+CREATE TEMP VIEW unwiped_segments AS SELECT 0 AS id WHERE 0;

@@ -98,3 +98,6 @@ CREATE TABLE scrub_rules (
 -- Scrubbing changes a key that is a hash of content. The row keeps its key, and the new one goes here. 0 until then.
 ALTER TABLE steps ADD COLUMN alias INTEGER;
 CREATE INDEX steps_by_alias ON steps (session, alias) WHERE alias IS NOT NULL;
+
+-- The segments of the full-text index that still hold forgotten words.
+CREATE TABLE unwiped_segments (id INTEGER PRIMARY KEY) STRICT;

@@ -147,7 +147,8 @@ fn archive(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> 
             counted(health.sessions, "session"),
             bytes(health.original_bytes)
         ),
-    )
+    )?;
+    status.risks.iter().try_for_each(|risk| line(out, "Warning", out.paint(NOTE, clean_line(&risk.message))))
 }
 
 fn roots(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {

@@ -44,14 +44,25 @@ impl Out {
 
     /// Writes one value on one line.
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let json = serde_json::to_string(value)?;
-        // JSON escapes only the first 32 control characters, and terminals obey the others too.
-        let mut rest = json.as_str();
+        value.serialize(&mut serde_json::Serializer::with_formatter(&mut self.writer, EscapeControls))?;
+        writeln!(self)
+    }
+}
+
+/// JSON escapes only the first 32 control characters, and terminals obey the others too.
+struct EscapeControls;
+
+impl serde_json::ser::Formatter for EscapeControls {
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, writer: &mut W, mut rest: &str) -> io::Result<()> {
         while let Some((at, control)) = rest.char_indices().find(|&(_, character)| character.is_control()) {
-            write!(self, "{}\\u{:04x}", &rest[..at], u32::from(control))?;
+            write!(writer, "{}\\u{:04x}", &rest[..at], u32::from(control))?;
             rest = &rest[at + control.len_utf8()..];
         }
-        writeln!(self, "{rest}")
+        writer.write_all(rest.as_bytes())
+    }
+
+    fn write_raw_fragment<W: Write + ?Sized>(&mut self, writer: &mut W, json: &str) -> io::Result<()> {
+        self.write_string_fragment(writer, json)
     }
 }
 
