@@ -1,5 +1,6 @@
 //! Writing a session's files back, and checking that the archive could.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -7,8 +8,9 @@ use serde::Serialize;
 
 use super::App;
 use crate::agents::{self, Agent, Recovery};
-use crate::archive::{Restoration, Restored, RestoredFiles, Verdict, restore, verify, write_import};
-use crate::store::{Session, Store};
+use crate::archive::{Destination, Restoration, Restored, RestoredFiles, Verdict, restore, verify, write_import};
+use crate::store::{Filter, Session, Store};
+use crate::sync::Roots;
 
 #[derive(Serialize)]
 pub(crate) struct RestoredSession {
@@ -42,18 +44,51 @@ enum NotResumable {
 }
 
 impl App {
-    /// Restores to the original paths, below `to` if given. A file that fails is reported in the result.
+    /// Restores into the agent's folders, or below `to`. A file that fails is reported in the result.
     pub fn restore(&self, id: &str, to: Option<&Path>, all_versions: bool) -> Result<RestoredSession> {
         let store = self.open()?;
-        let session = store.find_session(id)?;
-        let to = to.map(|to| self.config.absolute(to)).transpose()?;
-        let mut restored = restore(&store, &session, to.as_deref(), all_versions)?;
+        self.restore_session(&store, store.find_session(id)?, &self.destination(to)?, all_versions)
+    }
+
+    /// Restores the sessions that pass the filter, one at each step of the iterator, the most recently active first.
+    pub fn restore_matching(
+        &self,
+        filter: &Filter,
+        to: Option<&Path>,
+        all_versions: bool,
+    ) -> Result<impl Iterator<Item = Result<RestoredSession>>> {
+        let (store, to) = (self.open()?, self.destination(to)?);
+        let mut sessions = store.sessions(&Filter { limit: None, ..filter.clone() })?;
+        // A subagent is restored with its parent.
+        let ids: HashSet<_> = sessions.iter().map(|session| session.id.clone()).collect();
+        sessions.retain(|session| session.parent_id.as_ref().is_none_or(|parent| !ids.contains(parent)));
+        sessions.truncate(filter.limit.unwrap_or(usize::MAX));
+        Ok(sessions.into_iter().map(move |session| self.restore_session(&store, session, &to, all_versions)))
+    }
+
+    fn destination(&self, to: Option<&Path>) -> Result<Destination> {
+        if let Some(folder) = to {
+            return Ok(Destination::Below(self.config.absolute(folder)?));
+        }
+        let mut usual = Roots::default();
+        agents::ALL.iter().for_each(|&agent| usual.add_usual(agent, &self.config.environment));
+        Ok(Destination::Agents { usual: usual.to_vec(), in_use: self.config.roots() })
+    }
+
+    fn restore_session(
+        &self,
+        store: &Store,
+        session: Session,
+        to: &Destination,
+        all_versions: bool,
+    ) -> Result<RestoredSession> {
+        let mut restored = restore(store, &session, to, all_versions)?;
         ensure!(
             !restored.files.is_empty(),
             "the archive holds no file of session {}; run `wakelog verify`",
             session.id
         );
-        let commands = self.prepare_to_resume(&store, &session, to.as_deref(), &mut restored)?;
+        let commands = self.prepare_to_resume(store, &session, to, &mut restored)?;
         let (resume, not_resumable) = match commands.and_then(|commands| shell_line(&session, commands)) {
             Ok(line) => (Some(line), None),
             Err(reason) => (None, Some(reason.to_string())),
@@ -66,23 +101,22 @@ impl App {
         &self,
         store: &Store,
         session: &Session,
-        to: Option<&Path>,
+        to: &Destination,
         restored: &mut RestoredFiles,
     ) -> Result<Commands> {
         let (agent, resume) = match resume_command(session, restored) {
             Ok(found) => found,
             Err(reason) => return Ok(Err(reason)),
         };
-        let transcript = Path::new(session.path.as_deref().unwrap_or_default());
-        let is_in_place = to.is_none() && self.is_where_agent_looks(agent, transcript);
+        let transcript = &restored.transcript;
+        let is_on_disk = session.on_disk && transcript.to_str() == session.path.as_deref();
+        let is_in_place = matches!(to, Destination::Agents { .. }) && self.is_where_agent_looks(agent, transcript);
         Ok(match agent.recovery(&session.native_id, transcript) {
             Recovery::Files { preparation } if is_in_place => Ok(preparation.into_iter().chain([resume]).collect()),
             Recovery::Files { .. } => Err(NotResumable::Elsewhere),
             Recovery::Impossible => Err(NotResumable::NeedsDatabase),
             // The agent's database still has the session.
-            Recovery::Import(import)
-                if is_in_place && session.on_disk && !transcript.ends_with(&import.export_name) =>
-            {
+            Recovery::Import(import) if is_in_place && is_on_disk && !transcript.ends_with(&import.export_name) => {
                 Ok(vec![resume])
             }
             Recovery::Import(import) => {

@@ -1,5 +1,6 @@
 //! The library's face, and the jobs that need both the store and the agents' own formats or files.
 
+mod destination;
 mod forget;
 mod restore;
 mod scrub;
@@ -7,6 +8,7 @@ mod verify;
 
 use std::path::Path;
 
+pub(crate) use destination::Destination;
 pub(crate) use forget::ForgetSelection;
 pub(crate) use restore::{Restoration, Restored, RestoredFiles, restore, write_import};
 pub(crate) use scrub::{MAX_SECRET_BYTES, Secret};

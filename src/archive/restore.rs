@@ -1,22 +1,27 @@
-//! Writes a session's files back to disk. Never overwrites a file, and validates every stored path.
+//! Writes a session's files back to disk. Never overwrites a file.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder};
+use std::fs::{DirBuilder, File};
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::destination::{Destination, restored_path};
 use crate::agents::{self, Import};
 use crate::model::serialize_path;
 use crate::store::{self, OriginalReader, Session, SessionFile, Store};
 use crate::sync::{Comparison, compare_file};
+use crate::sys::new_file;
 use crate::sys::sidecar::beside;
 
 /// A session's files, followed by those of the sessions that hold the start of its history.
 pub(crate) struct RestoredFiles {
     pub files: Vec<Restored>,
+    /// The session's listed path, as it is at the destination.
+    pub transcript: PathBuf,
     /// The id of a session that holds part of its history, and is not in the archive.
     pub missing_source: Option<String>,
 }
@@ -38,6 +43,8 @@ pub(crate) enum Restoration {
     Present,
     /// An earlier version, which was not asked for.
     Superseded,
+    /// A run of intact bytes from a damaged original, under a name that gives their offsets.
+    Partial,
     Failed(String),
 }
 
@@ -47,24 +54,63 @@ impl Restored {
     }
 }
 
-/// Restores files to their original paths, below `to` if given. One file's failure does not stop the others.
+/// One file's failure does not stop the others.
 pub(crate) fn restore(
     store: &Store,
     session: &Session,
-    to: Option<&Path>,
+    to: &Destination,
     all_versions: bool,
 ) -> store::Result<RestoredFiles> {
-    let (files, missing_source) = needed_files(store, session)?;
-    let restore_file = |file: SessionFile| {
-        let path = target(&file, to);
-        let outcome = match check_path(&file, &session.agent) {
-            Ok(()) if file.superseded && !all_versions => Ok(Restoration::Superseded),
-            Ok(()) => write_unless_present(store, &file, &path, to),
-            Err(refusal) => Err(refusal),
+    let (stored, missing_source) = needed_files(store, session)?;
+    let listed = PathBuf::from(session.path.as_deref().unwrap_or_default());
+    let (mut files, mut transcript, mut taken) = (Vec::new(), None, HashSet::new());
+    for stored in stored {
+        let mut file = match to.place(&stored, &session.agent) {
+            Ok(file) => file,
+            Err(refusal) => {
+                files.push(Restored::new(restored_path(&stored), stored.size, Err(refusal)));
+                continue;
+            }
         };
-        Restored::new(path, file.size, outcome)
+        // Versions from two machines or roots can have one path here. The newest comes first.
+        file.superseded = file.superseded || !taken.insert((file.path.clone(), file.part.clone()));
+        if stored.path == listed || transcript.is_none() && stored.path.file_name() == listed.file_name() {
+            transcript = Some(file.path.clone());
+        }
+        if file.superseded && !all_versions {
+            files.push(Restored::new(target(&file), file.size, Ok(Restoration::Superseded)));
+        } else {
+            files.extend(restore_file(store, &file, to));
+        }
+    }
+    Ok(RestoredFiles { files, transcript: transcript.unwrap_or(listed), missing_source })
+}
+
+/// Restores the whole file, or else its intact parts.
+fn restore_file(store: &Store, file: &SessionFile, to: &Destination) -> Vec<Restored> {
+    let path = target(file);
+    if let Err(refusal) = to.check_links(&path) {
+        return vec![Restored::new(path, file.size, Err(refusal))];
+    }
+    let outcome = write_unless_present(store, file, &path);
+    let intact = outcome.as_ref().err().and_then(|_| store.intact_ranges(file.original).ok());
+    let lost =
+        intact.as_ref().map(|ranges| file.size.saturating_sub(ranges.iter().map(|run| run.end - run.start).sum()));
+    let (Some(intact), Some(lost @ 1..)) = (intact, lost) else {
+        return vec![Restored::new(path, file.size, outcome)];
     };
-    Ok(RestoredFiles { files: files.into_iter().map(restore_file).collect(), missing_source })
+    let write_part = |run: Range<u64>| {
+        // The padding makes the names sort in the order of their offsets.
+        let digits = file.size.to_string().len();
+        let part = beside(&path, &format!(".bytes-{:0digits$}-{:0digits$}", run.start, run.end));
+        let size = run.end - run.start;
+        let bytes = OriginalReader::new(store, file.original, run.start).take(size);
+        let outcome = write_unless_equal(&part, bytes, size).map(|_| Restoration::Partial);
+        Restored::new(part, size, outcome)
+    };
+    let damage = format!("{lost} of its {} bytes are damaged in the archive; run `wakelog verify`", file.size);
+    let whole = Restored { path: path.clone(), bytes: file.size, outcome: Restoration::Failed(damage) };
+    [whole].into_iter().chain(intact.into_iter().map(write_part)).collect()
 }
 
 /// Writes the document that the agent imports, beside the restored export. `None` if it cannot be made.
@@ -72,11 +118,11 @@ pub(crate) fn write_import(
     store: &Store,
     session: &Session,
     import: &Import,
-    to: Option<&Path>,
+    to: &Destination,
 ) -> store::Result<Option<Restored>> {
     let files = store.session_files(session)?;
     let exports = files.iter().filter(|file| {
-        !file.superseded && original_path(file).file_name().is_some_and(|name| *name == *import.export_name)
+        !file.superseded && restored_path(file).file_name().is_some_and(|name| *name == *import.export_name)
     });
     // A session that moved into a database has two exports. The one at its listed path ranks higher.
     let Some(export) = exports.max_by_key(|file| file.path.to_str() == session.path.as_deref()) else {
@@ -85,14 +131,9 @@ pub(crate) fn write_import(
     let mut bytes = Vec::new();
     let read = OriginalReader::new(store, export.original, 0).read_to_end(&mut bytes);
     let Some(document) = read.ok().and_then(|_| (import.convert)(&bytes)) else { return Ok(None) };
-    let (path, size) = (target(export, to).with_file_name(&import.import_name), document.len() as u64);
-    let outcome = check_path(export, &session.agent).and_then(|()| check_links(&path, to)).and_then(|()| {
-        match path.symlink_metadata() {
-            Err(_) => write_new(&path, &mut document.as_slice(), size),
-            Ok(existing) if existing.is_file() && fs::read(&path)? == document => Ok(Restoration::Present),
-            Ok(_) => Err(occupied_by("a different file")),
-        }
-    });
+    let Ok(export) = to.place(export, &session.agent) else { return Ok(None) };
+    let (path, size) = (export.path.with_file_name(&import.import_name), document.len() as u64);
+    let outcome = to.check_links(&path).and_then(|()| write_unless_equal(&path, document.as_slice(), size));
     Ok(Some(Restored::new(path, size, outcome)))
 }
 
@@ -116,52 +157,16 @@ fn needed_files(store: &Store, session: &Session) -> store::Result<(Vec<SessionF
     Ok((files, missing_source))
 }
 
-/// A compressed file is restored decompressed, because its agent resumes from that form.
-fn original_path(file: &SessionFile) -> PathBuf {
-    match file.part.as_str() {
-        "" if file.compressed => file.path.with_extension(""),
-        "" => file.path.clone(),
-        part => file.path.with_file_name(part),
-    }
+fn target(file: &SessionFile) -> PathBuf {
+    let path = restored_path(file);
+    if file.superseded { beside(&path, &format!(".version-{}", file.original)) } else { path }
 }
 
-fn target(file: &SessionFile, to: Option<&Path>) -> PathBuf {
-    let mut path = original_path(file);
-    if file.superseded {
-        path = beside(&path, &format!(".version-{}", file.original));
-    }
-    match (to, path.strip_prefix("/")) {
-        (Some(to), Ok(below)) => to.join(below),
-        _ => path,
-    }
-}
-
-/// Refuses any path that the agent would not read as a transcript, because the archive may come from someone else.
-fn check_path(file: &SessionFile, agent: &str) -> io::Result<()> {
-    let path = original_path(file);
-    let is_plain = path.is_absolute()
-        && path.components().skip(1).all(|part| matches!(part, Component::Normal(_)))
-        && !file.part.contains('/');
-    let mut tails = path.ancestors().filter_map(|root| path.strip_prefix(root).ok());
-    if is_plain && agents::named(agent).is_some_and(|agent| tails.any(|tail| agent.source(tail).is_some())) {
-        return Ok(());
-    }
-    Err(io::Error::other("this is not the path of a transcript"))
-}
-
-fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Option<&Path>) -> io::Result<Restoration> {
-    if let (None, Some(machine)) = (to, &file.other_machine) {
-        return Err(io::Error::other(format!("this is a path on {machine}; restore it below a folder with --to")));
-    }
+fn write_unless_present(store: &Store, file: &SessionFile, path: &Path) -> io::Result<Restoration> {
     let has_all_bytes = |comparison| matches!(comparison, Some(Comparison::Same | Comparison::Longer));
-    if to.is_none()
-        && file.compressed
-        && !file.superseded
-        && has_all_bytes(compare_file(&file.path, true, file.original, store)?)
-    {
+    if file.compressed && !file.superseded && has_all_bytes(compare_file(&file.path, true, file.original, store)?) {
         return Ok(Restoration::Present);
     }
-    check_links(path, to)?;
     if path.symlink_metadata().is_ok() {
         let what = match compare_file(path, false, file.original, store)? {
             comparison if has_all_bytes(comparison) => return Ok(Restoration::Present),
@@ -170,15 +175,15 @@ fn write_unless_present(store: &Store, file: &SessionFile, path: &Path, to: Opti
         };
         return Err(occupied_by(what));
     }
-    write_new(path, &mut OriginalReader::new(store, file.original, 0), file.size)
+    write_new(path, OriginalReader::new(store, file.original, 0), file.size)
 }
 
-fn check_links(path: &Path, to: Option<&Path>) -> io::Result<()> {
-    match to.and_then(|to| path.ancestors().take_while(|&below| below != to).find(|below| below.is_symlink())) {
-        Some(link) => {
-            Err(io::Error::other(format!("{} is a link, which could lead out of the target", link.display())))
-        }
-        None => Ok(()),
+fn write_unless_equal(path: &Path, mut bytes: impl Read, size: u64) -> io::Result<Restoration> {
+    let hash = |reader: &mut dyn Read| blake3::Hasher::new().update_reader(reader).map(|hasher| hasher.finalize());
+    match path.symlink_metadata() {
+        Err(_) => write_new(path, bytes, size),
+        Ok(file) if file.is_file() && hash(&mut File::open(path)?)? == hash(&mut bytes)? => Ok(Restoration::Present),
+        Ok(_) => Err(occupied_by("a different file")),
     }
 }
 
@@ -186,17 +191,16 @@ fn occupied_by(what: &str) -> io::Error {
     io::Error::other(format!("{what} is there; move it away, or restore elsewhere with --to"))
 }
 
-fn write_new(path: &Path, bytes: &mut impl Read, size: u64) -> io::Result<Restoration> {
-    let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| {
+fn write_new(path: &Path, mut bytes: impl Read, size: u64) -> io::Result<Restoration> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path)).map_err(|error| {
         io::Error::other(format!("cannot make its folder, which may be a link to nowhere: {error}"))
     })?;
     // The file appears atomically, so that neither the agent nor the daemon reads half of it.
-    let mut temporary = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
-    if io::copy(bytes, &mut temporary)? != size {
-        return Err(io::Error::other("its stored copy changed or is incomplete; try again, then run `wakelog verify`"));
-    }
-    temporary.as_file().sync_all()?;
-    temporary.persist_noclobber(path)?;
+    new_file::create(path, |file| match io::copy(&mut bytes, file)? == size {
+        true => Ok(()),
+        false => {
+            Err(io::Error::other("its stored copy changed or is incomplete; try again, then run `wakelog verify`"))
+        }
+    })?;
     Ok(Restoration::Written)
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::io::{self, Read};
+use std::ops::Range;
 
 use rusqlite::params;
 
@@ -32,7 +33,9 @@ impl ChunkReader {
     pub fn read_piece(&mut self, store: &Store, piece: &Piece) -> Result<&[u8]> {
         self.buffered = None;
         self.buffer.clear();
-        self.buffer.reserve(piece.size as usize);
+        // A damaged row can claim any size.
+        (self.buffer.try_reserve(piece.size as usize))
+            .map_err(|cause| Error::new(&store.path, Cause::DamagedOriginal(io::Error::other(cause))))?;
         let decompressed = store.run(|db| {
             db.first("SELECT data FROM chunks WHERE id = ?", [piece.chunk], |row| {
                 Ok(self.decompressor.decompress_to_buffer(row.get_ref(0)?.as_blob()?, &mut self.buffer))
@@ -70,6 +73,24 @@ impl ChunkReader {
     fn index_of(&self, original: OriginalId, offset: u64) -> Option<usize> {
         let (_, start) = self.buffered.filter(|(buffered, _)| *buffered == original)?;
         Some(offset.checked_sub(start)? as usize).filter(|&index| index < self.buffer.len())
+    }
+}
+
+impl Store {
+    /// The byte ranges of an original whose chunks can be read and match their hashes.
+    pub fn intact_ranges(&self, original: OriginalId) -> Result<Vec<Range<u64>>> {
+        self.snapshot(|| {
+            let (mut chunks, mut ranges) = (ChunkReader::verifying(), Vec::<Range<u64>>::new());
+            for piece in self.pieces(original)? {
+                if chunks.read_piece(self, &piece).is_ok_and(|bytes| bytes.len() as u64 == piece.size) {
+                    match ranges.last_mut() {
+                        Some(last) if last.end == piece.start => last.end = piece.end(),
+                        _ => ranges.push(piece.start..piece.end()),
+                    }
+                }
+            }
+            Ok(ranges)
+        })
     }
 }
 

@@ -64,6 +64,12 @@ impl Store {
         Ok(stamps.into_iter().filter(|(path, _)| path.starts_with(root)).collect())
     }
 
+    /// Every file of an agent that was on disk when it was last checked.
+    pub fn paths_on_disk(&self, agent: &str) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT path FROM file_states WHERE agent = ? AND on_disk";
+        self.run(|db| db.all(sql, [agent], |row| path_in(row, 0)))
+    }
+
     /// The files of the sessions that have an open turn or were written at or after `since`.
     pub fn files_in_use(&self, since: Timestamp) -> Result<Vec<PathBuf>> {
         let sql = "SELECT DISTINCT f.path FROM session_rows s

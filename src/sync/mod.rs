@@ -7,6 +7,7 @@ mod apply;
 mod batch;
 mod compare;
 mod container;
+mod former_roots;
 mod input;
 mod job;
 mod maintenance;

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::apply::{ActiveJob, Applied};
 use super::batch::{Batch, StateChange};
+use super::former_roots::files_gone;
 use super::plan::{Next, plan, reparse_task};
 use super::pool::{JobHandle, Pool};
 use super::queue::{Queue, Task, TaskKind};
@@ -102,6 +103,7 @@ impl<'s> Syncer<'s> {
                     .map(|(path, error)| StateChange::Unreadable(root.file(path), error.to_string())),
             );
         }
+        self.state_changes.extend(files_gone(self.store, &self.sources.roots)?.into_iter().map(StateChange::Gone));
         Ok(files)
     }
 

@@ -50,14 +50,15 @@ fn an_upgrade_names_the_machine_of_the_sessions_that_it_finds() {
 }
 
 #[test]
-fn a_path_of_another_machine_is_neither_checked_nor_restored_in_place() {
+fn a_path_of_another_machine_is_not_checked_and_is_restored_into_this_home() {
     let home = Home::new();
     let path = Claude::new("s1").say(&home, "one");
     home.sync();
     let transcript = fs::read(&path).unwrap();
     home.tamper(
         "INSERT INTO machines VALUES (2, 'another archive', 'desk');
-         UPDATE file_states SET machine = 2, on_disk = 0, inode = NULL, stamp = NULL",
+         UPDATE file_states SET machine = 2, on_disk = 0, inode = NULL, stamp = NULL,
+             path = CAST('/Users/kim/.claude/projects/-work-shop/s1.jsonl' AS BLOB)",
     );
     let theirs = || home.rows("SELECT * FROM file_states WHERE machine = 2");
     let before = theirs();
@@ -65,12 +66,10 @@ fn a_path_of_another_machine_is_neither_checked_nor_restored_in_place() {
     write(&path, "this machine has other bytes there");
     assert_eq!(home.json(&["verify"])["files_compared"], 0);
     fs::remove_file(&path).unwrap();
-    let refused = home.run(&["restore", "s1"]);
-    assert!(refused.code == 1 && format!("{refused:?}").contains("a path on desk") && !path.exists(), "{refused:?}");
-    home.output(&["restore", "s1", "--to", "out"]);
+    home.output(&["restore", "s1"]);
+    assert_eq!(fs::read(&path).unwrap(), transcript);
 
     // The same file on this machine is one more path of the same original.
-    write(&path, &transcript);
     home.sync();
     assert_eq!(home.rows("SELECT count(*), count(DISTINCT original) FROM file_states"), ["2|1"]);
     fs::remove_file(&path).unwrap();

@@ -126,7 +126,7 @@ fn no_resume_command_is_given_for_files_that_the_agent_would_not_read() {
     let chat = home.value("SELECT min(id) FROM sessions WHERE agent = 'cursor' AND parent_id IS NULL");
     for (args, reason) in [
         (&["s1", "--to", "out"][..], "does not look in that folder"),
-        (&["s2"], "does not look in that folder"),
+        (&["s2", "--root", "claude=usb"], "does not look in that folder"),
         (&[&chat], "needs its own database"),
     ] {
         let report = home.json(&[&["restore"], args].concat());
@@ -194,4 +194,124 @@ fn a_deleted_session_is_restored_to_its_listed_path() {
     fs::remove_dir_all(home.join(".claude")).unwrap();
     let gone = home.json(&["sessions"]);
     assert_eq!([&gone["path"], &home.json(&["restore", "s1"])["files"][0]["path"]], [path.to_str().unwrap(); 2]);
+}
+
+/// A new home with a copy of the archive.
+fn moved_from(old: &Home) -> Home {
+    let new = Home::new();
+    write(&new.database(), fs::read(old.database()).unwrap());
+    new
+}
+
+fn restored_files(home: &Home, reports: &[serde_json::Value]) -> Vec<(PathBuf, Vec<u8>)> {
+    let files = reports.iter().flat_map(|report| report["files"].as_array().unwrap());
+    let paths =
+        files.filter(|file| file["outcome"] != "superseded").map(|file| Path::new(file["path"].as_str().unwrap()));
+    let paths = paths.filter(|path| path.extension().is_none_or(|extension| extension != "opencode-import"));
+    paths.map(|path| (path.strip_prefix(home.path()).unwrap().to_owned(), fs::read(path).unwrap())).collect()
+}
+
+#[test]
+fn every_agents_sessions_are_restored_into_the_home_of_a_new_machine() {
+    for agent in
+        ["claude", "codex", "gemini", "antigravity", "copilot", "cursor", "opencode", "pi", "qwen", "cline", "roo"]
+    {
+        let old = fixtures::installed(agent);
+        old.sync();
+        let new = moved_from(&old);
+        let expected = restored_files(&old, &old.json_lines(&["restore", "--agent", agent]));
+        drop(old);
+        new.sync();
+        assert_eq!(new.rows("SELECT DISTINCT on_disk FROM sessions"), ["0"], "{agent}");
+        let restored = restored_files(&new, &new.json_lines(&["restore", "--agent", agent]));
+        let paths = |files: &[(PathBuf, Vec<u8>)]| files.iter().map(|(path, _)| path.clone()).collect::<Vec<_>>();
+        assert_eq!(paths(&restored), paths(&expected));
+        assert!(restored == expected && !restored.is_empty(), "{agent}");
+    }
+}
+
+#[test]
+fn a_session_from_a_folder_of_another_name_goes_where_the_agent_looks() {
+    let (old, mut codex) = (Home::new(), Codex::new(1));
+    let text = codex.header() + &codex.turn("one");
+    write(&old.join("work").join(codex.path(&old).strip_prefix(old.join(".codex")).unwrap()), &text);
+    old.output(&["sync", "--root", "codex=work"]);
+    let new = moved_from(&old);
+    assert!(new.json(&["restore", "last"])["resume"].as_str().unwrap().contains("codex resume"));
+    assert_eq!(fs::read_to_string(codex.path(&new)).unwrap(), text);
+}
+
+#[test]
+fn no_stored_path_leads_out_of_the_agents_folders() {
+    let home = Home::new();
+    let path = Claude::new("s1").say(&home, "one");
+    home.sync();
+    fs::remove_file(path).unwrap();
+    let (root, outside) = (home.join(".claude/projects"), home.join("outside"));
+    for (path, relative, part, compressed) in [
+        (outside.join("-p/s1.jsonl"), "-p/s1.jsonl", "", 0),
+        (outside.join("-p/s1.jsonl"), "../../outside/s1.jsonl", "", 0),
+        (outside.join("-p/s1.jsonl"), outside.join("s1.jsonl").to_str().unwrap(), "", 0),
+        (outside.join("s1/tool-results/.bashrc"), ".bashrc", "", 0),
+        (root.join("../../outside/s1.jsonl"), "s1.jsonl", "", 0),
+        (root.join("-p/s1.jsonl"), "-p/s1.jsonl", "..", 0),
+        (root.join("-p/CLAUDE.md.jsonl"), "-p/s1.jsonl", "", 1),
+        (home.join(".claude/settings.json"), "settings.json", "", 0),
+    ] {
+        home.tamper(&format!(
+            "UPDATE file_states SET path = CAST('{}' AS BLOB), part = '{part}', compressed = {compressed};
+             UPDATE originals SET relative = CAST('{relative}' AS BLOB)",
+            path.display()
+        ));
+        let run = home.run(&["restore", "s1", "--no-sync", "--json"]);
+        let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+        let written = Path::new(report["files"][0]["path"].as_str().unwrap());
+        let is_inside = run.code == 0 && written.canonicalize().unwrap().starts_with(root.canonicalize().unwrap());
+        assert!(is_inside || run.stderr.contains("not the path of a transcript"), "{run:?}");
+        assert!(!outside.exists() && !root.join("-p/CLAUDE.md").exists(), "{run:?}");
+    }
+}
+
+#[test]
+fn filters_restore_many_sessions_and_one_failure_stops_no_other() {
+    let home = Home::new();
+    let elsewhere = Claude { cwd: "/work/blog".to_owned(), ..Claude::new("other") }.say(&home, "other");
+    let paths = ["s1", "s2", "s3"].map(|id| Claude::new(id).say(&home, id));
+    home.sync();
+    fs::remove_dir_all(home.join(".claude")).unwrap();
+    home.run(&["restore"]).fails(2);
+    home.run(&["restore", "s1", "--project", "shop"]).fails(2);
+    assert_eq!(home.json_lines(&["restore", "--limit", "2", "--to", "out"]).len(), 2);
+
+    write(&paths[1], "someone's work");
+    assert!(home.run(&["restore", "--project", "shop", "--no-sync"]).fails(1).contains("1 of 3 sessions"));
+    assert!(paths[0].exists() && paths[2].exists() && !elsewhere.exists());
+}
+
+#[test]
+fn a_damaged_original_gives_its_intact_parts_under_other_names() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let path = claude.path(&home);
+    let turns = ["one", "two", "three"].map(|prompt| claude.turn(prompt));
+    for turn in &turns {
+        append(&path, turn);
+        home.sync();
+    }
+    fs::remove_file(&path).unwrap();
+    let middle = format!("(SELECT chunk FROM pieces WHERE start = {})", turns[0].len());
+    let wrong: String = zstd::encode_all(turns[1].replace("two", "owt").as_bytes(), 1)
+        .unwrap()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    for damage in [format!("UPDATE chunks SET data = x'{wrong}'"), "DELETE FROM chunks".to_owned()] {
+        home.tamper(&format!("{damage} WHERE id = {middle}"));
+        let error = home.run(&["restore", "s1", "--no-sync"]).fails(1);
+        assert!(error.contains(&format!("{} of its {} bytes", turns[1].len(), turns.concat().len())), "{error}");
+        let mut parts: Vec<_> = path.parent().unwrap().read_dir().unwrap().map(|file| file.unwrap().path()).collect();
+        parts.sort();
+        assert!(!path.exists() && parts[1].to_str().unwrap().ends_with(&format!("-{}", turns.concat().len())));
+        let texts: Vec<_> = parts.iter().map(|part| fs::read_to_string(part).unwrap()).collect();
+        assert_eq!(texts, [turns[0].as_str(), &turns[2]]);
+    }
 }

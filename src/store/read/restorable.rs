@@ -8,6 +8,7 @@ use crate::store::originals::originals_of_rows;
 use crate::store::{Cached, OriginalId, Result, SessionId, Store};
 
 /// One stored version of one of a session's files.
+#[derive(Clone)]
 pub(crate) struct SessionFile {
     pub original: OriginalId,
     pub size: u64,
@@ -19,8 +20,8 @@ pub(crate) struct SessionFile {
     pub compressed: bool,
     /// Another version replaces this one.
     pub superseded: bool,
-    /// The name of the machine that `path` is on, unless that is this one. Untrusted.
-    pub other_machine: Option<String>,
+    /// The path relative to its root when it was first read. Untrusted.
+    pub relative: PathBuf,
 }
 
 impl Store {
@@ -29,13 +30,12 @@ impl Store {
         let sql = "WITH RECURSIVE tree (id) AS (
                        SELECT coalesce(host, id) FROM session_rows WHERE id = ? UNION SELECT s.id FROM tree JOIN session_rows s ON s.parent = tree.id),
                    placed AS (
-                       SELECT o.id, o.name, o.session, o.size, o.version_at, f.path, f.part, f.compressed, f.machine, f.original <> o.id AS superseded, row_number() OVER (
+                       SELECT o.id, o.name, o.session, o.size, o.version_at, f.path, f.part, f.compressed, o.relative, f.original <> o.id AS superseded, row_number() OVER (
                            PARTITION BY o.id ORDER BY version.id <> o.id, version.rank DESC, version.version_at DESC) AS choice
                        FROM tree JOIN originals o ON o.session = tree.id
                        JOIN originals version USING (agent, name)
                        JOIN original_homes home ON home.original = version.id JOIN file_states f ON f.id = home.file)
-                   SELECT id, size, path, part, compressed, superseded, name, session,
-                       (SELECT coalesce(m.name, m.archive) FROM machines m WHERE m.id = machine AND m.id <> 1)
+                   SELECT id, size, path, part, compressed, superseded, name, session, relative
                    FROM placed WHERE choice = 1 ORDER BY name, version_at DESC";
         self.run(|db| {
             let mut files: Vec<(SessionFile, String, SessionId)> = db.all(sql, [session.row], |row| {
@@ -47,7 +47,7 @@ impl Store {
                     part: row.get(3)?,
                     compressed: row.get(4)?,
                     superseded: row.get(5)?,
-                    other_machine: row.get(8)?,
+                    relative: path_in(row, 8)?,
                 };
                 Ok((file, row.get(6)?, row.get(7)?))
             })?;
