@@ -79,7 +79,9 @@ fn forget_needs_less_room_than_the_index_and_no_temporary_folder() {
 #[test]
 fn forgetting_a_recent_session_leaves_the_rest_of_the_index_alone() {
     let home = Home::new();
+    // Merging two segments moves them above the level that new ones enter.
     store_prose(&home, "large", 300);
+    store_prose(&home, "larger", 310);
     home.tamper("INSERT INTO words (words) VALUES ('optimize')");
     let pages = || home.rows("SELECT id, hex(block) FROM words_data WHERE id > 10");
     let before = pages();

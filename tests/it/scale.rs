@@ -53,3 +53,22 @@ fn many_forks_of_one_session_cost_about_as_much_as_unrelated_sessions() {
     });
     assert!(forks[0] < 2.0 * unrelated[0] && forks[1] < 2.0 * unrelated[1], "{forks:?} s against {unrelated:?} s");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_json_export_is_written_while_it_is_read() {
+    let (home, mut session) = (Home::new(), Claude::new("long"));
+    let prompt = "word ".repeat(800);
+    append(&session.path(&home), (0..10_000).map(|_| session.prompt(&prompt)).collect::<String>());
+    home.sync();
+    let mut command = home.command(&["export", "long", "--json", "--reveal", "--no-sync"]);
+    let mut export = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut output = export.stdout.take().unwrap();
+    // The rest of the output does not fit the pipe, so the process is still there to be measured.
+    std::io::Read::read_exact(&mut output, &mut vec![0; 39_000_000]).unwrap();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", export.id())).unwrap();
+    let held: u64 = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
+    drop(output);
+    assert!(export.wait().unwrap().success(), "a closed pipe is success");
+    assert!(held < 20_000, "40 MB of prompts took {held} kB");
+}
