@@ -40,7 +40,7 @@ fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
             let database = folder.path().join(file.file_name().unwrap());
             Connection::open(&database).unwrap().execute_batch(&text).unwrap();
             let snapshot = agent.source(&file).unwrap().shape.container().unwrap().open(&database).unwrap();
-            for part in snapshot.parts().unwrap() {
+            for part in snapshot.parts().unwrap().unwrap() {
                 let export = String::from_utf8(snapshot.export(&part).unwrap()).unwrap();
                 inputs.push((file.with_file_name(part.file_name), export));
             }
