@@ -1,7 +1,7 @@
 //! Measures wakelog's time, memory and disk use on a generated corpus, optionally beside AgentsView. Linux
 //! only.
 //!
-//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files] [shapes] [rewrites]
+//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files] [shapes] [rewrites] [transfers]
 
 mod corpus;
 mod measure;
@@ -9,6 +9,7 @@ mod product;
 mod rewrites;
 mod shapes;
 mod text;
+mod transfers;
 
 use std::path::PathBuf;
 
@@ -46,6 +47,8 @@ enum Part {
     Shapes,
     /// A new turn in a long document, and in a long session of a database
     Rewrites,
+    /// A backup, an import and a repair, which the peer does not have
+    Transfers,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -56,6 +59,7 @@ fn main() -> anyhow::Result<()> {
     if args.parts.is_empty() {
         args.parts = vec![Part::Batch, Part::Idle, Part::Live, Part::Shapes];
     }
+    anyhow::ensure!(args.peer.is_none() || !args.parts.contains(&Part::Transfers), "run `transfers` without a peer");
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
     if args.parts.contains(&Part::ManyFiles) {
@@ -74,6 +78,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Live => measure::live(product),
                 Part::Shapes => shapes::measure(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
+                Part::Transfers => transfers::measure(product),
                 Part::Rewrites => rewrites::measure(product),
             }?);
         }

@@ -112,6 +112,10 @@ impl Product {
         Ok(Connection::open_with_flags(self.home.join(self.database), OpenFlags::SQLITE_OPEN_READ_ONLY)?)
     }
 
+    pub fn archive(&self) -> PathBuf {
+        self.home.join(self.database)
+    }
+
     pub fn archive_bytes(&self) -> u64 {
         ["", "-wal"]
             .iter()

@@ -5,16 +5,19 @@
 //! daemon, writes to the log.
 
 mod analysis;
+mod backup;
 mod config;
 mod consumers;
 mod daemon;
 mod error;
 mod feed;
 mod forget;
+mod import;
 mod invocation;
 mod pairs;
 mod prices;
 mod push;
+mod repair;
 mod restore;
 mod risks;
 mod scrub;
@@ -67,7 +70,7 @@ use crate::store::Store;
 pub(crate) use crate::store::{
     Body, Cell, CommitWaiter, Event, EventKind, Filter, Listed, Message, Session, Step, ToolCall, commit_channel,
 };
-pub(crate) use crate::sync::Report as SyncReport;
+pub(crate) use crate::sync::{Loss, Report as SyncReport};
 use crate::sys::lock::Lock;
 
 /// One archive with its settings. Clones are cheap, and threads may share one.

@@ -85,7 +85,7 @@ impl App {
         let mut restored = restore(store, &session, to, all_versions)?;
         ensure!(
             !restored.files.is_empty(),
-            "the archive holds no file of session {}; run `wakelog verify`",
+            "the archive holds no file of session {}; run `wakelog repair`",
             session.id
         );
         let commands = self.prepare_to_resume(store, &session, to, &mut restored)?;
@@ -139,7 +139,9 @@ impl App {
 
     /// Checks the archive against itself and the files on disk. It never syncs, since the archive may be damaged.
     pub fn verify(&self) -> Result<Verdict> {
-        Ok(verify(&self.open()?, &self.config.sources(&[])?, self.has_daemon()))
+        // An empty file is an archive that was emptied, not one that has yet to be made.
+        let store = if self.config.database.exists() { Store::read(&self.config.database)? } else { self.open()? };
+        Ok(verify(&store, &self.config.sources(&[])?, self.has_daemon()))
     }
 }
 

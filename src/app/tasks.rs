@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::Config;
+use super::backup::DailyBackup;
 use crate::analysis::monitor::MonitorTask;
 use crate::daemon::BackgroundTask;
 use crate::export::feed::{Hook, Program, register_hooks};
@@ -20,6 +21,10 @@ impl Config {
         }
         if let Some(config) = self.push()? {
             tasks.push(Box::new(PushTask(config)));
+        }
+        let backup = &self.settings.backup;
+        if let Some(folder) = &backup.folder {
+            tasks.push(Box::new(DailyBackup { folder: self.path_in_settings(folder), keep: backup.keep() }));
         }
         let hooks = self.hooks();
         tasks.push(Box::new(HookNames(hooks.iter().map(|hook| hook.name.clone()).collect())));

@@ -1,15 +1,21 @@
 //! The library's face, and the jobs that need both the store and the agents' own formats or files.
 
+mod backup;
 mod destination;
 mod forget;
+mod import;
+mod repair;
 mod restore;
 mod scrub;
 mod verify;
 
 use std::path::Path;
 
+pub(crate) use backup::{back_up, check_backup};
 pub(crate) use destination::Destination;
 pub(crate) use forget::ForgetSelection;
+pub(crate) use import::{import_archive, import_home};
+pub(crate) use repair::{Repaired, repair};
 pub(crate) use restore::{Restoration, Restored, RestoredFiles, restore, write_import};
 pub(crate) use scrub::{MAX_SECRET_BYTES, Secret};
 pub(crate) use verify::{Fault, Verdict, verify};

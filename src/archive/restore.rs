@@ -108,7 +108,7 @@ fn restore_file(store: &Store, file: &SessionFile, to: &Destination) -> Vec<Rest
         let outcome = write_unless_equal(&part, bytes, size).map(|_| Restoration::Partial);
         Restored::new(part, size, outcome)
     };
-    let damage = format!("{lost} of its {} bytes are damaged in the archive; run `wakelog verify`", file.size);
+    let damage = format!("{lost} of its {} bytes are damaged in the archive; run `wakelog repair`", file.size);
     let whole = Restored { path: path.clone(), bytes: file.size, outcome: Restoration::Failed(damage) };
     [whole].into_iter().chain(intact.into_iter().map(write_part)).collect()
 }
@@ -175,7 +175,13 @@ fn write_unless_present(store: &Store, file: &SessionFile, path: &Path) -> io::R
         };
         return Err(occupied_by(what));
     }
-    write_new(path, OriginalReader::new(store, file.original, 0), file.size)
+    let bytes = OriginalReader::new(store, file.original, 0);
+    if let lost @ 1.. = store.lost_bytes(file.original).map_err(io::Error::other)? {
+        let rest = beside(path, ".incomplete");
+        write_unless_equal(&rest, bytes, file.size)?;
+        return Err(io::Error::other(format!("a repair lost {lost} of its bytes; the rest is in {}", rest.display())));
+    }
+    write_new(path, bytes, file.size)
 }
 
 fn write_unless_equal(path: &Path, mut bytes: impl Read, size: u64) -> io::Result<Restoration> {
@@ -199,7 +205,7 @@ fn write_new(path: &Path, mut bytes: impl Read, size: u64) -> io::Result<Restora
     new_file::create(path, |file| match io::copy(&mut bytes, file)? == size {
         true => Ok(()),
         false => {
-            Err(io::Error::other("its stored copy changed or is incomplete; try again, then run `wakelog verify`"))
+            Err(io::Error::other("its stored copy changed or is incomplete; try again, then run `wakelog repair`"))
         }
     })?;
     Ok(Restoration::Written)

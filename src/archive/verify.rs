@@ -27,7 +27,7 @@ pub(crate) struct Fault {
 }
 
 const RUN_FULL_SYNC: &str = "run `wakelog sync --full`";
-const REBUILD: &str = "stop the daemon and go back to a backup, or salvage the file with sqlite3's .recover; then run `wakelog sync --full`";
+const REBUILD: &str = "run `wakelog repair`, with `--from BACKUP` if you have a backup";
 
 /// If a daemon is running, a file that was just rewritten is not a fault, because the daemon is about to read it.
 pub(crate) fn verify(store: &Store, sources: &Sources, has_daemon: bool) -> Verdict {
@@ -50,15 +50,10 @@ impl Verdict {
         for original in store.kept_originals()? {
             self.originals_checked += 1;
             if !store.is_intact(original.id)? {
-                let remedy = if original.on_disk {
-                    RUN_FULL_SYNC
-                } else {
-                    "the file is gone, so only a backup has these bytes; its rows are unharmed"
-                };
                 self.problems.push(Fault {
                     path: original.path,
                     detail: "its stored copy is damaged".to_owned(),
-                    remedy,
+                    remedy: REBUILD,
                 });
             }
         }

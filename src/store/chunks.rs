@@ -15,8 +15,11 @@ const TUNING: [CParameter; 3] = [CParameter::CompressionLevel(1), CParameter::Ha
 /// Larger chunks compress little better, and cost more to read one line from.
 pub(crate) const CHUNK_SIZE: u64 = 1 << 20;
 
+/// No chunk is larger. The limit keeps a damaged size from exhausting memory.
+const MAX_CHUNK_SIZE: u64 = 16 * CHUNK_SIZE;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ChunkHash([u8; 32]);
+pub(crate) struct ChunkHash(pub(super) [u8; 32]);
 
 impl ChunkHash {
     pub fn of(bytes: &[u8]) -> Self {
@@ -25,7 +28,7 @@ impl ChunkHash {
 }
 
 /// A byte range of an original, and the chunk that stores it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Piece {
     pub start: u64,
     pub size: u64,
@@ -41,12 +44,19 @@ impl Piece {
     pub fn end(&self) -> u64 {
         self.start + self.size
     }
+
+    /// Decompresses the piece's chunk. `None` unless that gives exactly the piece's bytes.
+    pub fn unpack(&self, chunk: &[u8]) -> Option<Vec<u8>> {
+        let bytes = zstd::bulk::decompress(chunk, self.size.min(MAX_CHUNK_SIZE) as usize).ok()?;
+        (bytes.len() as u64 == self.size && ChunkHash::of(&bytes) == self.hash).then_some(bytes)
+    }
 }
 
 /// A piece to insert, with its compressed bytes unless they are already stored.
+#[derive(Clone)]
 pub(crate) struct Chunk {
     pub piece: Piece,
-    data: Option<Vec<u8>>,
+    pub(super) data: Option<Vec<u8>>,
 }
 
 impl Chunk {

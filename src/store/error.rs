@@ -23,7 +23,9 @@ pub(super) enum Cause {
     Io(io::Error),
     #[error("there is no archive here; `wakelog sync` makes one")]
     Absent,
-    #[error("this file is empty, not a wakelog archive; `wakelog sync` makes one")]
+    #[error(
+        "this file is empty, not a wakelog archive; `wakelog sync` makes one, or `wakelog repair --from BACKUP` rebuilds it"
+    )]
     Blank,
     #[error("this database is not a wakelog archive; name another place with --db")]
     Foreign,
@@ -38,7 +40,7 @@ pub(super) enum Cause {
     NoSpaceToUpgrade { needed: u64, missing: u64 },
     #[error("this archive must be upgraded before it is written to ({0}); check the permissions of its folder")]
     CannotUpgrade(String),
-    #[error("a stored original is damaged ({0}); run `wakelog verify`")]
+    #[error("a stored original is damaged ({0}); run `wakelog repair`")]
     DamagedOriginal(io::Error),
     #[error("no session has an id that begins with {0:?}; `wakelog sessions` lists them")]
     NoSuchSession(String),
@@ -74,6 +76,20 @@ impl Error {
     /// The message without the archive's path.
     pub(crate) fn cause(&self) -> String {
         self.cause.to_string()
+    }
+
+    /// The message without the archive's path and without the remedy, which is meant for one's own archive.
+    pub(crate) fn finding(&self) -> String {
+        let cause = self.cause();
+        match cause.split_once("; ") {
+            Some((finding, _)) if !matches!(*self.cause, Cause::Newer { .. }) => finding.to_owned(),
+            _ => cause,
+        }
+    }
+
+    /// Whether the file is a sound database that this wakelog must leave alone.
+    pub(crate) fn is_unknown_format(&self) -> bool {
+        matches!(*self.cause, Cause::Newer { .. } | Cause::Foreign)
     }
 
     /// Whether trying again can never help.
@@ -125,8 +141,8 @@ fn remedy(error: &rusqlite::Error) -> &'static str {
         Some(ErrorCode::DiskFull) => "; free some space, and whatever was not stored will be read again",
         Some(ErrorCode::SystemIoFailure) => "; check that the disk works and has space",
         Some(ErrorCode::DatabaseBusy) => "; another process is writing to it, so try again",
-        Some(ErrorCode::NotADatabase) => "; name a wakelog archive with --db",
-        Some(ErrorCode::DatabaseCorrupt) => "; run `wakelog verify`",
+        Some(ErrorCode::NotADatabase) => "; name a wakelog archive with --db, or run `wakelog repair` if it was one",
+        Some(ErrorCode::DatabaseCorrupt) => "; run `wakelog repair`",
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             "; check the permissions of the file and its folder"
         }

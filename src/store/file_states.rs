@@ -132,7 +132,7 @@ impl Writer<'_> {
         originals.into_iter().try_for_each(|original| self.paths_changed(original))
     }
 
-    fn paths_changed(&mut self, original: OriginalId) -> Result<()> {
+    pub(super) fn paths_changed(&mut self, original: OriginalId) -> Result<()> {
         // The same inode at a new path means that the file moved, so the new row inherits `grew_to` and
         // replaces the old one. A copy has a different inode.
         self.change(

@@ -6,6 +6,7 @@
 //! lists every change, and the feed's events are entries of it. The table `session_rows` has a row per session, and
 //! `file_states` a row per path.
 
+mod backup;
 mod chunk_reader;
 mod chunks;
 mod columns;
@@ -25,7 +26,9 @@ mod read;
 mod replica;
 mod rescue;
 mod rows;
+mod salvage;
 mod scrub;
+mod transfer;
 mod verify;
 mod versions;
 mod wipe;
@@ -58,6 +61,7 @@ pub(crate) use replica::{
 };
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use scrub::Occurrences;
+pub(crate) use transfer::{Catalog, Incoming, OtherArchive, Trust};
 pub(crate) use versions::{NewVersion, Yielded};
 pub(crate) use words::is_unspaced;
 pub(crate) use write::{IDLE_TIMEOUT, LOCK_TIMEOUT, Origin, Pass, Stored, Writer};

@@ -48,7 +48,7 @@ impl Store {
         dated_since: Timestamp,
     ) -> Result<Vec<(SessionId, String)>> {
         let sql =
-            "SELECT id, public_id FROM session_rows WHERE id IN (SELECT session FROM journal WHERE seq > ? AND body IS NULL)
+            "SELECT id, public_id FROM session_rows WHERE id IN (SELECT session FROM journal WHERE seq > ? AND body IS NULL AND NOT imported)
                    AND visible AND written_at >= ? AND coalesce(updated_at, written_at) >= ?";
         self.run(|db| db.all(sql, params![after, millis(written_since), millis(dated_since)], |row| row.try_into()))
     }

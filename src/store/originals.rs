@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
 use super::chunks::remove_unused_chunks;
-use super::columns::{millis, path_in};
+use super::columns::{millis, path_in, time_in};
 use super::{Cached, OriginalId, Result, SessionId, Store, Writer};
 use crate::model::{Digest, Problem, Problems};
 
@@ -26,6 +26,9 @@ pub(crate) struct Original {
     pub newest_parser: u32,
     /// Reparsing failed, so the file must be read from disk again.
     pub broken: bool,
+    /// Bytes from another archive are not parsed yet, and this parser version can read on from `progress.parsed`.
+    pub pending_import: Option<u32>,
+    pub written_at: Option<Timestamp>,
     pub progress: Progress,
 }
 
@@ -46,7 +49,7 @@ pub(crate) struct Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Generation(u64, Option<OriginalId>, Option<i64>);
 
-const ORIGINAL: &str = "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken, max(o.parser, o.newest_parser)";
+const ORIGINAL: &str = "o.id, o.agent, o.relative, o.kept, o.parser, o.size, o.head, o.tail, o.parsed, o.lines, o.state, o.broken, max(o.parser, o.newest_parser), o.pending_import, o.written_at";
 
 impl Original {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -66,6 +69,8 @@ impl Original {
             parser: row.get(4)?,
             broken: row.get(11)?,
             newest_parser: row.get(12)?,
+            pending_import: row.get(13)?,
+            written_at: time_in(row, 14)?,
             progress,
         })
     }
@@ -81,6 +86,20 @@ impl Store {
         let sql = format!(
             "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.name = ?
              AND EXISTS (SELECT 1 FROM file_states WHERE original = o.id) ORDER BY o.version_at DESC"
+        );
+        self.run(|db| db.all(&sql, [agent, name], Original::from_row))
+    }
+
+    /// How many bytes of this version a repair could not save.
+    pub fn lost_bytes(&self, id: OriginalId) -> Result<u64> {
+        self.run(|db| db.one("SELECT lost_bytes FROM originals WHERE id = ?", [id], |row| row.get(0)))
+    }
+
+    /// All stored versions of a file, newest first.
+    pub fn versions(&self, agent: &str, name: &str) -> Result<Vec<Original>> {
+        let sql = format!(
+            "SELECT {ORIGINAL} FROM originals o WHERE o.agent = ? AND o.name = ? AND o.kept
+             ORDER BY o.version_at DESC, o.version_hash DESC"
         );
         self.run(|db| db.all(&sql, [agent, name], Original::from_row))
     }
@@ -122,7 +141,8 @@ impl Writer<'_> {
     }
 
     pub fn mark_parsed(&mut self, id: OriginalId, parser: u32) -> Result<()> {
-        self.change("UPDATE originals SET version = version + 1, parser = ? WHERE id = ?", params![parser, id])
+        let sql = "UPDATE originals SET version = version + 1, parser = ?, pending_import = NULL WHERE id = ?";
+        self.change(sql, params![parser, id])
     }
 
     pub fn mark_broken(&mut self, id: OriginalId) -> Result<()> {

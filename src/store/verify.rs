@@ -9,7 +9,6 @@ use super::{Cached, ChunkReader, OriginalId, Piece, Result, Store};
 pub(crate) struct KeptOriginal {
     pub id: OriginalId,
     pub path: PathBuf,
-    pub on_disk: bool,
 }
 
 impl Store {
@@ -32,11 +31,9 @@ impl Store {
     }
 
     pub fn kept_originals(&self) -> Result<Vec<KeptOriginal>> {
-        let sql = "SELECT o.id, coalesce(f.path, o.relative), coalesce(max(f.on_disk), 0)
+        let sql = "SELECT o.id, coalesce(f.path, o.relative)
                    FROM originals o LEFT JOIN file_states f ON f.original = o.id WHERE o.kept GROUP BY o.id";
-        self.run(|db| {
-            db.all(sql, [], |row| Ok(KeptOriginal { id: row.get(0)?, path: path_in(row, 1)?, on_disk: row.get(2)? }))
-        })
+        self.run(|db| db.all(sql, [], |row| Ok(KeptOriginal { id: row.get(0)?, path: path_in(row, 1)? })))
     }
 
     /// The files that should match a stored original: the path, whether it is compressed, and the original.

@@ -108,7 +108,7 @@ impl Writer<'_> {
     pub fn begin_rewrite(&mut self, original: OriginalId, version: &NewVersion) -> Result<OriginalId> {
         const COLUMNS: &str =
             "agent, name, relative, rank, kept, session, version, parser, newest_parser, broken, size, head, tail,
-                               parsed, lines, damaged, unknown, written_at, state, version_at, version_hash, pinned";
+                               parsed, lines, damaged, unknown, written_at, state, version_at, version_hash, pinned, lost_bytes";
         let file = self.store.file_row(version.file)?;
         self.with(|_, db| {
             db.change(
@@ -124,7 +124,7 @@ impl Writer<'_> {
 
             let (rank, at, hash) = version.precedence(db)?;
             let sql = "UPDATE originals SET relative = ?, rank = ?, version_at = ?, version_hash = ?, session = NULL,
-                       damaged = 0, unknown = 0, loose = 0, pinned = 0 WHERE id = ?";
+                       damaged = 0, unknown = 0, loose = 0, pinned = 0, lost_bytes = 0 WHERE id = ?";
             db.change(sql, params![bytes(version.relative), rank, at, hash, original])?;
             Ok(previous)
         })
@@ -179,6 +179,7 @@ impl Writer<'_> {
                        AND o.kept AND NOT o.pinned AND o.size - new.size > min(o.size / 10, 64)";
             db.change(sql, [newest])?;
             let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1 AND NOT o.pinned
+                       AND o.pending_import IS NULL
                        AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)
                        AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
                            SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";

@@ -102,7 +102,7 @@ impl ActiveJob {
             batch.writer()?.declare_unreadable(file.agent, &source.name, &mut slice.rows)?;
         }
         let original = match context.target {
-            Target::Append(original) | Target::Reparse(original) => Some(original),
+            Target::Append(original) | Target::Reparse(original) | Target::Import(original) => Some(original),
             Target::New { .. } | Target::Rewrite(_) => self.original,
         };
         let writer = batch.writer()?;
@@ -136,7 +136,7 @@ impl ActiveJob {
             NewVersion { file, relative, source, parser, written_at: modified_at, head, is_secondary_copy: false };
         let mut previous = None;
         let original = match (self.original, context.target) {
-            (Some(original), _) | (None, Target::Append(original)) => original,
+            (Some(original), _) | (None, Target::Append(original) | Target::Import(original)) => original,
             (None, Target::Reparse(original)) => writer.rewind_original(original, parser).map(|()| original)?,
             (None, Target::Rewrite(original)) => {
                 previous = Some(writer.begin_rewrite(original, &version)?);
@@ -147,8 +147,9 @@ impl ActiveJob {
             }
         };
         self.original = Some(original);
+        writer.note_origin(original)?;
         let pass = match context.target {
-            Target::New { .. } | Target::Append(_) => Pass::Append,
+            Target::New { .. } | Target::Append(_) | Target::Import(_) => Pass::Append,
             Target::Rewrite(_) => Pass::Rewrite,
             Target::Reparse(_) => Pass::Reparse,
         };
@@ -163,7 +164,7 @@ impl ActiveJob {
         let small_pieces = slice.chunks.iter().filter(|chunk| !whole && chunk.piece.size < CHUNK_SIZE / 4).count();
         writer.save_progress(original, &slice.progress, small_pieces, written_at)?;
         writer.add_problems(original, &slice.problems)?;
-        if pass != Pass::Reparse {
+        if !self.is_reparse() {
             let (stamp, matched_bytes) = (context.stat.stamp.filter(|_| slice.is_last), slice.progress.size);
             let state = FileState {
                 original: Some(original),
@@ -190,6 +191,7 @@ impl ActiveJob {
         match (context.target, previous) {
             _ if !slice.is_last => {}
             (_, Some(previous)) => writer.finish_rewrite(original, previous, &slice.chunks, &self.yielded)?,
+            (Target::Import(_), _) => writer.mark_parsed(original, parser)?,
             (Target::Reparse(_), _) => {
                 writer.mark_parsed(original, parser)?;
                 return writer.retract_missing(origin, &self.yielded);

@@ -205,17 +205,15 @@ fn read_from_start(
 }
 
 fn start_reparse(transcript: &Transcript, original: Original, archive: &Path) -> io::Result<Start> {
-    let stream = Box::new(OriginalReader::new(Store::open(archive).map_err(io::Error::other)?, original.id, 0));
-    let progress = Progress { parsed: 0, lines: 0, state: None, ..original.progress };
-    let slice_reader = SliceReader::new(
-        stream,
-        transcript.agent.reader(&transcript.relative, None)?,
-        transcript.source.clone(),
-        progress,
-        None,
-    );
-    Ok(Start::Read(Box::new(StartedJob {
-        slice_reader,
-        context: ReadContext { target: Target::Reparse(original.id), stat: FileStat::default() },
-    })))
+    let Original { id, progress, written_at, .. } = original;
+    let (context, progress) = if original.pending_import == Some(transcript.agent.parser_version()) {
+        (ReadContext { target: Target::Import(id), stat: FileStat { written_at, ..FileStat::default() } }, progress)
+    } else {
+        let context = ReadContext { target: Target::Reparse(id), stat: FileStat::default() };
+        (context, Progress { parsed: 0, lines: 0, state: None, ..progress })
+    };
+    let stream = Box::new(OriginalReader::new(Store::open(archive).map_err(io::Error::other)?, id, progress.parsed));
+    let reader = transcript.agent.reader(&transcript.relative, progress.state.as_deref())?;
+    let slice_reader = SliceReader::new(stream, reader, transcript.source.clone(), progress, None);
+    Ok(Start::Read(Box::new(StartedJob { slice_reader, context })))
 }

@@ -22,6 +22,7 @@ mod roots;
 mod slice_reader;
 mod survey;
 mod syncer;
+mod transfer;
 
 pub(crate) use compare::{Comparison, compare_file};
 pub use named_roots::{Roots, UnknownAgent};
@@ -30,3 +31,4 @@ pub(crate) use report::Report;
 pub(crate) use roots::{AgentRoot, Sources};
 pub(crate) use survey::{Survey, survey};
 pub(crate) use syncer::Syncer;
+pub(crate) use transfer::{Loss, Transfer, Transferred, damaged_pieces, first_damaged};

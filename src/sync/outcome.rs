@@ -69,4 +69,6 @@ pub(super) enum Target {
     /// A document that has changed.
     Rewrite(OriginalId),
     Reparse(OriginalId),
+    /// Stored bytes that came from another archive, and have not been parsed.
+    Import(OriginalId),
 }

@@ -6,6 +6,7 @@ pub(crate) mod lock;
 pub(crate) mod new_file;
 pub(crate) mod process;
 pub(crate) mod retry;
+pub(crate) mod scratch;
 pub(crate) mod sidecar;
 pub(crate) mod signals;
 pub(crate) mod sqlite;

@@ -9,6 +9,7 @@ mod waste;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -29,6 +30,7 @@ pub(crate) struct Settings {
     pub roots: BTreeMap<AgentName, List<PathBuf>>,
     pub usage: UsageSettings,
     pub watch: WatchSettings,
+    pub backup: BackupSettings,
     pub waste: waste::WasteSettings,
     pub monitor: monitor::MonitorSettings,
     #[serde(deserialize_with = "push::PushSettings::read")]
@@ -44,6 +46,19 @@ pub(crate) struct WatchSettings {
     pub exclude: List<ExcludeGlob>,
     pub poll: bool,
     pub interval: Option<Seconds>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct BackupSettings {
+    pub folder: Option<PathBuf>,
+    keep: Option<NonZero<usize>>,
+}
+
+impl BackupSettings {
+    pub fn keep(&self) -> usize {
+        self.keep.map_or(3, NonZero::get)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

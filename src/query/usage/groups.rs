@@ -54,6 +54,7 @@ impl GroupedUsage {
                     By::Model => named(response.model),
                     By::Project => named(label.project.as_deref()),
                     By::Agent => named(Some(&label.agent)),
+                    By::Machine => named(label.machine.as_deref()),
                     By::Session => Group::Session(root(response.session, &labels)),
                 };
                 let totals = Totals::of(&response, prices.cost(&response, &label.agent));

@@ -1,4 +1,4 @@
-//! Tokens and their estimated cost, added up by time, model, project, agent or session.
+//! Tokens and their estimated cost, added up by time, model, project, agent, machine or session.
 
 mod cache;
 mod groups;
@@ -40,6 +40,7 @@ pub(crate) enum By {
     Model,
     Project,
     Agent,
+    Machine,
     Session,
 }
 

@@ -127,6 +127,7 @@ impl Store {
             values.extend(kinds.iter().map(|kind| kind.to_string().into()));
         }
         if let Some(Consumer { name, since: Some(added_at), .. }) = consumer {
+            terms.push("NOT EXISTS (SELECT 1 FROM journal WHERE seq = s.content_seq AND imported)".to_owned());
             terms.push(happened_after(*added_at));
             values.push(name.clone().into());
         }

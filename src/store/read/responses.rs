@@ -26,6 +26,7 @@ pub(crate) struct Response<'a> {
 pub(crate) struct SessionLabels {
     pub agent: String,
     pub project: Option<String>,
+    pub machine: Option<String>,
     pub parent: Option<SessionId>,
 }
 
@@ -63,11 +64,11 @@ impl Store {
     }
 
     pub fn session_labels(&self) -> Result<HashMap<SessionId, SessionLabels>> {
-        let sql = "SELECT id, agent, project, parent FROM session_rows WHERE visible";
+        let sql = "SELECT id, agent, project, machine_name, parent FROM session_rows WHERE visible";
         let labels = self.run(|db| {
             db.all(sql, [], |row| {
-                let (session, agent, project, parent) = row.try_into()?;
-                Ok((session, SessionLabels { agent, project, parent }))
+                let (session, agent, project, machine, parent) = row.try_into()?;
+                Ok((session, SessionLabels { agent, project, machine, parent }))
             })
         })?;
         Ok(labels.into_iter().collect())

@@ -23,6 +23,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
+pub(super) use session::find_or_create_session;
 pub(crate) use session::{Origin, Pass};
 pub(crate) use turns::IDLE_TIMEOUT;
 
@@ -40,6 +41,8 @@ pub(crate) struct Writer<'a> {
     last_seq: i64,
     has_scrub_rules: bool,
     stored: Stored,
+    /// What is being written came from another archive.
+    pub(super) is_importing: bool,
     /// This and the next two fields are work deferred to the commit, so that it runs once and sees the whole
     /// transaction.
     pub(super) index_changes: Vec<IndexChange>,
@@ -100,6 +103,7 @@ impl Store {
             last_seq: 0,
             has_scrub_rules: false,
             stored: Stored::default(),
+            is_importing: false,
             index_changes: Vec::new(),
             changed_families: BTreeSet::new(),
             ended_turns: BTreeSet::new(),
@@ -152,8 +156,8 @@ impl<'a> Writer<'a> {
     pub(super) fn journal(&mut self, kind: EventKind, session: SessionId, subject: i64) -> rusqlite::Result<i64> {
         self.last_seq += 1;
         self.db.change(
-            "INSERT INTO journal (seq, kind, session, subject) VALUES (?, ?, ?, ?)",
-            params![self.last_seq, kind, session, subject],
+            "INSERT INTO journal (seq, kind, session, subject, imported) VALUES (?, ?, ?, ?, ?)",
+            params![self.last_seq, kind, session, subject, self.is_importing],
         )?;
         Ok(self.last_seq)
     }

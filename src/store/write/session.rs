@@ -248,7 +248,7 @@ impl SessionWriter<'_, '_> {
 }
 
 /// Finds or creates a session's row. A new row is an invisible placeholder.
-pub(super) fn find_or_create_session(
+pub(in crate::store) fn find_or_create_session(
     db: &Connection,
     agent: &str,
     session: &SessionRef,
@@ -263,8 +263,9 @@ pub(super) fn find_or_create_session(
         public_id = format!("{agent}:{public_id}");
     }
     db.change(
-        "INSERT INTO session_rows (id, public_id, agent, name, native_id, machine_name) VALUES ((SELECT session FROM next_ids), ?, ?, ?, ?, ?)",
-        params![public_id, agent, session.id, session.native_id, update_local_name(db)?],
+        "INSERT INTO session_rows (id, public_id, agent, name, native_id, machine_name, first_read_at)
+         VALUES ((SELECT session FROM next_ids), ?, ?, ?, ?, ?, ?)",
+        params![public_id, agent, session.id, session.native_id, update_local_name(db)?, millis(Timestamp::now())],
     )?;
     Ok(SessionId(db.last_insert_rowid()))
 }

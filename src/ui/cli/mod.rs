@@ -1,5 +1,6 @@
 //! The command line. Each command has a file, which parses its arguments and prints text or JSON.
 
+mod backup;
 mod choices;
 mod consumers;
 mod context;
@@ -9,6 +10,7 @@ mod filters;
 mod forget;
 mod global;
 mod grep;
+mod import;
 mod logging;
 mod manual;
 mod matches;
@@ -17,6 +19,7 @@ mod monitor;
 mod pairs;
 mod passwords;
 mod push;
+mod repair;
 mod restore;
 mod scrub;
 mod search;
@@ -84,6 +87,9 @@ enum Command {
     Forget(forget::Args),
     Scrub(scrub::Args),
     Verify(verify::Args),
+    Backup(backup::Args),
+    Import(import::Args),
+    Repair(repair::Args),
 
     Feed(feed::Args),
     Consumers(consumers::Args),
@@ -124,6 +130,9 @@ impl Command {
             Self::Forget(args) => args.run(context, out),
             Self::Scrub(args) => args.run(context, out),
             Self::Verify(args) => args.run(context, out),
+            Self::Backup(args) => args.run(context, out),
+            Self::Import(args) => args.run(context, out),
+            Self::Repair(args) => args.run(context, out),
 
             Self::Feed(args) => args.run(context, out),
             Self::Consumers(args) => args.run(context, out),

@@ -1,7 +1,7 @@
 -- The tables of format 1 as the current format has them, for reading. Unlike the files beside it, this one changes
 -- with every new table or column. The public views are those of the current format.
 
-CREATE TEMP VIEW session_rows AS SELECT *, NULL AS machine_name FROM main.threads;
+CREATE TEMP VIEW session_rows AS SELECT *, NULL AS machine_name, NULL AS first_read_at FROM main.threads;
 
 CREATE TEMP VIEW machines AS SELECT 1 AS id, id AS archive, NULL AS name FROM main.archive;
 
@@ -11,7 +11,9 @@ CREATE TEMP VIEW file_states AS SELECT *, reach AS matched_bytes, 1 AS machine F
 
 -- Format 1 ranks the versions of a file by id.
 CREATE TEMP VIEW originals AS
-SELECT *, id AS version_at, head AS version_hash, parser AS newest_parser, 0 AS pinned FROM main.originals;
+SELECT *, id AS version_at, head AS version_hash, parser AS newest_parser, 0 AS pinned,
+    NULL AS pending_import, 0 AS lost_bytes
+FROM main.originals;
 
 CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd FROM main.responses;
 
@@ -20,3 +22,5 @@ CREATE TEMP VIEW steps AS SELECT *, NULL AS alias FROM main.steps;
 CREATE TEMP VIEW scrub_rules AS SELECT 0 AS id, x'' AS salt, 0 AS length, 0 AS filter, x'' AS hash, 0 AS pending WHERE 0;
 
 CREATE TEMP VIEW unwiped_segments AS SELECT 0 AS id WHERE 0;
+
+CREATE TEMP VIEW journal AS SELECT *, 0 AS imported FROM main.journal;

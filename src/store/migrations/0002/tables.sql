@@ -101,3 +101,20 @@ CREATE INDEX steps_by_alias ON steps (session, alias) WHERE alias IS NOT NULL;
 
 -- The segments of the full-text index that still hold forgotten words.
 CREATE TABLE unwiped_segments (id INTEGER PRIMARY KEY) STRICT;
+
+-- Bytes that came from another archive are not parsed yet. The value is the parser version that can read on from
+-- `parsed`. Any other parser reads from the start.
+ALTER TABLE originals ADD COLUMN pending_import INTEGER;
+-- How many bytes of this version a repair could not save. The original holds only the parts that were intact.
+ALTER TABLE originals ADD COLUMN lost_bytes INTEGER NOT NULL DEFAULT 0;
+-- When `machine_name` first read the session. If two machines have read it, the earlier one is its host.
+ALTER TABLE session_rows ADD COLUMN first_read_at INTEGER;
+-- The change came from another archive, so it sets off no hook or alert.
+ALTER TABLE journal ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
+
+-- No query uses these indexes. They name each chunk's file, offset and hash a second time, on other pages, so that
+-- `repair` can replace a lost page of their tables. An append changes only the last page of the first one.
+CREATE INDEX pieces_by_chunk ON pieces (chunk, size, hash);
+CREATE INDEX scrub_rules_for_repair ON scrub_rules (salt, length, filter, hash);
+CREATE INDEX originals_for_repair ON originals (version_hash, version_at, rank, kept, agent, name, relative);
+CREATE INDEX file_states_for_repair ON file_states (compressed, companion, rank, machine, original, agent, path, part);

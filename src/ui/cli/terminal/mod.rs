@@ -8,5 +8,5 @@ pub(super) use crate::model::text::{
     ago, bytes, clean, clean_line, clip, duration, local_time, one_line, outcome, short_count,
 };
 pub(super) use out::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, ask, eprint_line};
-pub(super) use progress::{upgrade_progress, with_progress_bar};
+pub(super) use progress::{upgrade_progress, with_named_bar, with_progress_bar};
 pub(super) use table::{Column, Table};

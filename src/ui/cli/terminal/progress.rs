@@ -9,14 +9,23 @@ const MIN_BYTES: u64 = 16 << 20;
 
 /// Runs `sync` with a callback that takes the number of bytes left to read.
 pub fn with_progress_bar<T>(sync: impl FnOnce(&mut dyn FnMut(u64)) -> anyhow::Result<T>) -> anyhow::Result<T> {
-    let style =
-        ProgressStyle::with_template("Syncing {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left")?;
-    let mut bar = None;
-    let outcome = sync(&mut |left| {
+    with_named_bar("Syncing", sync)
+}
+
+/// The bar starts again whenever the number of bytes left has doubled, which begins another pass.
+pub fn with_named_bar<T>(name: &str, work: impl FnOnce(&mut dyn FnMut(u64)) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let template = format!("{name} {{wide_bar}} {{decimal_bytes}} of {{decimal_total_bytes}}, {{eta}} left");
+    let style = ProgressStyle::with_template(&template)?;
+    let (mut bar, mut before) = (None, u64::MAX);
+    let outcome = work(&mut |left| {
         if bar.is_none() && left > MIN_BYTES && std::io::stderr().is_terminal() {
             bar = Some(ProgressBar::new(left).with_style(style.clone()));
         }
         if let Some(bar) = &bar {
+            if left / 2 > std::mem::replace(&mut before, left) {
+                bar.set_length(left);
+                bar.reset();
+            }
             bar.set_position(bar.length().unwrap_or(left).saturating_sub(left));
         }
     });
