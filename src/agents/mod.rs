@@ -60,6 +60,11 @@ pub(crate) trait Agent: Sync {
     /// in which its resume command looks.
     fn roots(&self, environment: &Environment) -> Vec<PathBuf>;
 
+    /// Where a second profile, such as `~/.claude-work`, may keep its transcripts.
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        &[]
+    }
+
     /// Whether a folder can hold transcripts, directly or further down.
     fn enters(&self, folder: &Path) -> bool;
 
@@ -77,6 +82,19 @@ pub(crate) trait Agent: Sync {
     /// The id of the session whose files hold the start of this file's history.
     fn history_source(&self, _file: &mut dyn BufRead) -> Option<String> {
         None
+    }
+}
+
+/// Two paths within a profile's folder.
+pub(crate) struct ProfileLayout {
+    pub root: &'static str,
+    /// The folder that shows it to be a profile. Other tools use similar names, such as `~/.cursor-server`.
+    pub marker: &'static str,
+}
+
+impl ProfileLayout {
+    const fn at(root: &'static str) -> Self {
+        Self { root, marker: root }
     }
 }
 

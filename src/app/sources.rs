@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::settings::{AgentName, ExcludeGlob, ProjectGlob};
 use super::{Config, Warning, WatchOptions};
-use crate::model::ProjectSet;
-use crate::sync::{AgentRoot, Roots, Sources};
+use crate::model::{ProjectNames, ProjectSet};
+use crate::sync::{AgentRoot, Profiles, Roots, Sources};
 use crate::watch::Exclusions;
 use crate::{agents, daemon};
 
@@ -20,7 +20,16 @@ impl Config {
                 None => roots.add_usual(agent, &self.environment),
             }
         }
-        roots.to_vec()
+        let mut roots = roots.to_vec();
+        self.profiles().add_to(&mut roots);
+        roots
+    }
+
+    /// Naming an agent's folders turns off the search for its profiles.
+    fn profiles(&self) -> Profiles {
+        let agents = agents::ALL.iter().copied().filter(|agent| self.named_roots(AgentName(agent.name())).is_none());
+        let home = std::path::absolute(self.home()).unwrap_or_else(|_| self.home().to_owned());
+        Profiles { home, agents: agents.collect() }
     }
 
     /// `exclude` adds to the globs in the settings.
@@ -28,14 +37,28 @@ impl Config {
         let globs = self.settings.watch.exclude.0.iter().chain(exclude).map(|glob| glob.0.as_str());
         Ok(Sources {
             roots: self.roots(),
-            exclusions: Exclusions::new(Exclusions::DEFAULT_GLOBS.iter().copied().chain(globs))?,
-            excluded_projects: self.project_set(&self.settings.exclude_projects.0)?,
+            profiles: self.profiles(),
+            exclusions: Exclusions::new(globs)?,
+            excluded_projects: self.excluded_projects()?,
+            project_names: Some(self.project_names()?),
         })
     }
 
+    pub fn excluded_projects(&self) -> Result<ProjectSet> {
+        self.project_set(&self.settings.exclude_projects.0)
+    }
+
+    fn project_names(&self) -> Result<ProjectNames> {
+        let rules = self.settings.projects.iter().map(|(glob, name)| (self.expanded(glob), name.0.clone()));
+        Ok(ProjectNames::new(rules.collect())?)
+    }
+
     pub(super) fn project_set(&self, globs: &[ProjectGlob]) -> Result<ProjectSet> {
-        let expanded = |glob: &ProjectGlob| self.environment.expand(Path::new(&glob.0)).to_string_lossy().into_owned();
-        Ok(ProjectSet::new(globs.iter().map(expanded).collect())?)
+        Ok(ProjectSet::new(globs.iter().map(|glob| self.expanded(glob)).collect())?)
+    }
+
+    fn expanded(&self, glob: &ProjectGlob) -> String {
+        self.environment.expand(Path::new(&glob.0)).to_string_lossy().into_owned()
     }
 
     pub(super) fn watch_config(&self, options: &WatchOptions) -> Result<daemon::Config> {

@@ -38,6 +38,8 @@ pub(crate) struct Status {
     pub absent_agents: Vec<&'static str>,
     pub files_behind: usize,
     pub bytes_behind: u64,
+    /// Stored sessions that match `exclude_projects`, without their subagents.
+    pub excluded_sessions: usize,
     pub push: Option<PushStatus>,
     pub consumers: Vec<ConsumerStatus>,
     #[serde(flatten)]
@@ -138,6 +140,7 @@ impl App {
             roots: backlog.roots,
             files_behind: backlog.files,
             bytes_behind: backlog.bytes,
+            excluded_sessions: store.sessions_in(&sources.excluded_projects)?.len(),
             push: self.push_status(&store)?,
             health,
             consumers: ConsumerStatus::of_all(&store)?,

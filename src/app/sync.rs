@@ -118,11 +118,13 @@ pub(super) struct BackgroundSync {
 impl BackgroundSync {
     fn start(app: &App) -> Self {
         // The thread gets an `App` without `requests`, so that it exits when the caller's `App` is dropped.
-        let app = App { config: app.config.clone(), background_sync: Default::default() };
+        let mut app = App { config: app.config.clone(), background_sync: Default::default() };
         let (requests, incoming) = unbounded::<Sender<Vec<Warning>>>();
         std::thread::spawn(move || {
             for first in &incoming {
                 let waiting: Vec<_> = incoming.try_iter().chain([first]).collect();
+                // Old settings would undo the project names and exclusions that a later sync has saved.
+                app = app.with_settings().unwrap_or(app);
                 let warnings = app.sync_unless_daemon(&mut |_| {});
                 for warning in warnings.iter().filter(|warning| warning.means_archive_is_behind()) {
                     tracing::warn!("{warning}");

@@ -2,12 +2,14 @@
 
 use anyhow::{Result, bail};
 
+use crate::model::ProjectSet;
 use crate::store::{Filter, Session, Store};
 
 pub(crate) enum ForgetSelection {
     /// An id, a unique prefix of one, or `last`.
     Id(String),
     Matching(Filter),
+    InProjects(ProjectSet),
 }
 
 impl ForgetSelection {
@@ -16,6 +18,11 @@ impl ForgetSelection {
         match self {
             Self::Id(id) => named(id, store),
             Self::Matching(filter) => matching(filter, store),
+            Self::InProjects(projects) => {
+                let sessions =
+                    store.sessions_in(projects)?.into_iter().filter_map(|row| store.session(row).transpose());
+                Ok(sessions.collect::<Result<_, _>>()?)
+            }
         }
     }
 }

@@ -21,7 +21,8 @@ pub(crate) use scrub::{MAX_SECRET_BYTES, Secret};
 pub(crate) use verify::{Fault, Verdict, verify};
 
 use crate::store::{Error, Filter, Session, Step, Store};
-use crate::sync::{Report, Roots, Sources, sync_once};
+use crate::sync::{Profiles, Report, Roots, Sources, sync_once};
+use crate::watch::Exclusions;
 
 /// An archive of transcripts. Any number of processes may have one open, and sync it, at once.
 ///
@@ -69,13 +70,15 @@ impl Archive {
     /// Takes in all that is new below `roots`.
     ///
     /// A line or file that cannot be read is not an error: it is counted, and noted for `wakelog status`.
-    /// Projects that the last sync kept out stay out.
+    /// Projects that the last sync kept out stay out, and those that it renamed keep their names.
     pub fn sync(&self, roots: &Roots) -> Result<Synced, Error> {
         self.store.upgrade(&mut |_| {})?;
         let sources = Sources {
             roots: roots.to_vec(),
-            exclusions: Default::default(),
+            profiles: Profiles::default(),
+            exclusions: Exclusions::none(),
             excluded_projects: self.store.excluded_projects()?,
+            project_names: None,
         };
         let Report { stored, damaged_lines, failed_files, .. } = sync_once(&self.store, sources, |_| {})?.report;
         Ok(Synced { records: stored.records(), damaged_lines, failed_files })

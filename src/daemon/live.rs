@@ -16,6 +16,10 @@ use crate::watch::Coverage;
 /// How long shutdown may spend storing the watcher's pending changes.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// How often to look for new profiles, unless a poll interval is set. A watch on the home folder would wake the
+/// daemon far more often.
+const PROFILE_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+
 /// What to watch, and how. `None` leaves the watcher's default.
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -30,7 +34,7 @@ pub(crate) struct Config {
 pub(super) enum LoopEvent<Control> {
     Synced(Report),
     Coverage(Coverage),
-    /// A root has stopped or begun to respond.
+    /// A root was added, or has stopped or begun to respond.
     RootsChanged,
     /// A job failed and will be retried.
     Failed(store::Error),
@@ -45,6 +49,7 @@ pub(super) struct Live<'s> {
     config: Config,
     watcher: RootWatcher,
     schedule: Schedule,
+    profiles_checked_at: Instant,
 }
 
 impl<'s> Live<'s> {
@@ -57,7 +62,8 @@ impl<'s> Live<'s> {
             }
         }
         let (syncer, watcher) = (Syncer::new(store, config.sources.clone()), RootWatcher::start(&config)?);
-        let mut live = Self { store, syncer, config, watcher, schedule: Schedule::new() };
+        let mut live =
+            Self { store, syncer, config, watcher, schedule: Schedule::new(), profiles_checked_at: Instant::now() };
         live.begin_watching(&BTreeSet::new());
         Ok(live)
     }
@@ -112,6 +118,14 @@ impl<'s> Live<'s> {
             let Some(next_check) = self.watcher.check(now.monotonic) else {
                 return self.restart_watcher().map(|()| LoopEvent::RootsChanged);
             };
+            let profile_interval = self.config.interval.unwrap_or(PROFILE_CHECK_INTERVAL);
+            if self.profiles_checked_at.elapsed() >= profile_interval {
+                self.profiles_checked_at = now.monotonic;
+                if self.syncer.add_new_profiles() {
+                    return self.restart_watcher().map(|()| LoopEvent::RootsChanged);
+                }
+            }
+            let next_check = next_check.min(profile_interval.saturating_sub(self.profiles_checked_at.elapsed()));
             // A root may have stalled and recovered since the last check.
             if !self.syncer.take_skipped_roots().is_subset(&self.watcher.unresponsive) {
                 self.rescan();

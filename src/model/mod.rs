@@ -9,6 +9,7 @@ mod media;
 mod numbers;
 mod problem;
 mod project;
+mod project_patterns;
 mod record;
 mod scrubber;
 pub(crate) mod secrets;
@@ -23,7 +24,8 @@ pub(crate) use key::{Digest, Key, StoredKey};
 pub(crate) use media::{json_without_base64, without_base64};
 pub(crate) use numbers::{counted, with_commas};
 pub(crate) use problem::{Problem, ProblemKind, Problems};
-pub(crate) use project::{ProjectSet, project_of};
+pub(crate) use project::{Place, folders_of, project_of, recorded_repository};
+pub(crate) use project_patterns::{ProjectNames, ProjectSet};
 pub(crate) use record::{
     Call, CallResult, Ending, Fact, Message, Record, RecordAt, SessionRef, TitleRank, Tokens, Undo, Usage,
 };

@@ -61,6 +61,8 @@ pub(crate) enum Fact {
     CwdOf(SessionRef),
     /// The project's name, used when no directory is known.
     Project(String),
+    /// The git repository of the `Cwd` that is reported with it: its checkout's top folder, and its remote's URL or name.
+    Repository { root: Option<String>, remote: Option<String> },
     /// The git branch. The first value wins.
     Branch(String),
     /// Makes this session a subagent of another, which need not be in the archive.

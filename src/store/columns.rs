@@ -10,7 +10,7 @@ use rusqlite::{Row, ToSql};
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CallKind, CallStatus, Digest, Ending, ProblemKind, Role, StoredKey};
+use crate::model::{CallKind, CallStatus, Digest, Ending, Place, ProblemKind, Role, StoredKey};
 
 macro_rules! row_ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
@@ -124,6 +124,11 @@ pub(super) fn millis(at: impl Into<Option<Timestamp>>) -> Option<i64> {
 
 pub(super) fn time_in(row: &Row, column: usize) -> rusqlite::Result<Option<Timestamp>> {
     Ok(row.get::<_, Option<i64>>(column)?.and_then(|millis| Timestamp::from_millisecond(millis).ok()))
+}
+
+/// Reads a row that begins with `project, folder_name, cwd, repository`.
+pub(super) fn place_in(row: &Row) -> rusqlite::Result<Place> {
+    Ok(Place { project: row.get(0)?, folder_name: row.get(1)?, cwd: row.get(2)?, repository: row.get(3)? })
 }
 
 pub(super) fn bytes(path: &Path) -> &[u8] {

@@ -53,7 +53,7 @@ impl Store {
                    SELECT s.id, s.family, s.visible, s.public_id, s.agent, EXISTS (
                        SELECT 1 FROM originals o WHERE o.session = s.id AND NOT EXISTS (
                            SELECT 1 FROM file_states WHERE original = o.id AND on_disk AND matched_bytes = o.size)),
-                   coalesce(s.updated_at, s.written_at)
+                   coalesce(s.active_at, s.written_at, s.updated_at)
                    FROM tree CROSS JOIN session_rows s USING (id)";
         let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
         for root in public_ids {

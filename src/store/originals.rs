@@ -152,6 +152,7 @@ impl Writer<'_> {
     /// Makes the next sync reparse every original and compare every file with its original.
     pub fn mark_all_stale(&mut self) -> Result<()> {
         self.change("UPDATE originals SET parser = 0, broken = 0, version = version + 1", [])?;
+        self.change("UPDATE session_rows SET needs_lookup = 1 WHERE repository IS NULL", [])?;
         self.change("UPDATE file_states SET stamp = NULL, inode = NULL WHERE on_disk", [])
     }
 

@@ -21,6 +21,8 @@ const FAILED_RESULT_END_BYTES: usize = 1024;
 pub(crate) struct Rows {
     pub(super) session: SessionRef,
     pub(super) facts: Vec<(u64, Fact)>,
+    /// Each directory in `facts` that was looked up on disk, with its repository.
+    pub(super) lookups: Vec<(String, Option<String>)>,
     pub(super) items: Vec<Item>,
     pub(super) first_at: Option<Timestamp>,
     pub(super) last_at: Option<Timestamp>,
@@ -88,6 +90,7 @@ impl Rows {
         let mut rows = Self {
             session,
             facts: Vec::new(),
+            lookups: Vec::new(),
             items: Vec::with_capacity(entries.len()),
             first_at: None,
             last_at: None,
@@ -110,6 +113,16 @@ impl Rows {
 
     pub fn has_records(&self) -> bool {
         self.items.iter().any(|item| matches!(item, Item::Step(_) | Item::Usage(_)))
+    }
+
+    pub fn look_up_repositories(&mut self, find: impl Fn(&str) -> Option<String>) {
+        for (_, fact) in &self.facts {
+            if let Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) = fact
+                && self.lookups.last().is_none_or(|(last, _)| last != cwd)
+            {
+                self.lookups.push((cwd.clone(), find(cwd)));
+            }
+        }
     }
 
     pub(super) fn declares_session(&self) -> bool {

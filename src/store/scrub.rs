@@ -63,7 +63,7 @@ impl Store {
 
     /// Whether any secret is part of a name or a path, which rows refer to and so cannot be overwritten.
     pub fn has_secret_in_names(&self, scrubber: &Scrubber) -> Result<bool> {
-        let sql = "SELECT concat_ws(' ', name, public_id, cwd, project) FROM session_rows UNION ALL SELECT CAST(path AS TEXT) FROM file_states";
+        let sql = "SELECT concat_ws(' ', name, public_id, cwd, project, folder_name, repository) FROM session_rows UNION ALL SELECT CAST(path AS TEXT) FROM file_states";
         let found =
             self.run(|db| db.all(sql, [], |row| Ok(scrubber.apply(&mut row.get_ref(0)?.as_bytes()?.to_vec()) > 0)))?;
         Ok(found.contains(&true))

@@ -185,6 +185,8 @@ impl ActiveJob {
             pass,
             is_last: slice.is_last,
             written_at,
+            modified_at: context.stat.written_at,
+            is_growth: matches!(context.target, Target::Append(_) | Target::Rewrite(_)),
         };
         slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows, &mut self.yielded))?;
 

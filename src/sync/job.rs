@@ -10,6 +10,7 @@ use super::container::ContainerReader;
 use super::input::{Input, inode_of, stamp_of};
 use super::outcome::{FileStat, Outcome, ReadContext, Target};
 use super::plan::{KnownFile, Plan};
+use super::repository::find_repository;
 use super::roots::Transcript;
 use super::slice_reader::SliceReader;
 use crate::store::{Original, OriginalReader, Packer, Piece, Progress, Store};
@@ -55,8 +56,11 @@ pub(super) fn begin(
 
 pub(super) fn continue_job(mut started: Box<StartedJob>, packer: &mut Packer) -> JobStep {
     match started.slice_reader.next_slice(packer) {
-        Ok(slice) => {
+        Ok(mut slice) => {
             let (context, is_last) = (started.context, slice.is_last);
+            if !matches!(context.target, Target::Reparse(_)) {
+                slice.rows.iter_mut().for_each(|rows| rows.look_up_repositories(find_repository));
+            }
             (Outcome::Read { slice: Box::new(slice), context }, (!is_last).then_some(started))
         }
         Err(error) => {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::agents::{self, Agent};
-use crate::sync::AgentRoot;
+use crate::sync::{AgentRoot, Profiles};
 use crate::sys::{Environment, stall};
 
 /// Folders of transcripts, each with its agent. The default has none.
@@ -24,10 +24,12 @@ impl UnknownAgent {
 }
 
 impl Roots {
-    /// Every agent's usual folders below a home folder. No environment variable is looked at.
+    /// Every agent's usual folders below a home folder, and the second profiles there, such as `.claude-work`. No
+    /// environment variable is looked at.
     pub fn in_home(home: impl Into<PathBuf>) -> Self {
         let (environment, mut roots) = (Environment::new(home.into(), []), Self::default());
         agents::ALL.iter().for_each(|&agent| roots.add_usual(agent, &environment));
+        Profiles { home: absolute(environment.home()), agents: agents::ALL.into() }.add_to(&mut roots.0);
         roots
     }
 
@@ -37,8 +39,14 @@ impl Roots {
         Ok(self)
     }
 
+    /// Adds the folders that the agent uses with all its variables, with each alone, and with none. Other shells
+    /// may have other variables.
     pub(crate) fn add_usual(&mut self, agent: &'static dyn Agent, environment: &Environment) {
-        agent.roots(environment).iter().for_each(|folder| self.add(AgentRoot::new(agent, absolute(folder))));
+        for variables in [agent.variables()].into_iter().chain(agent.variables().chunks(1)).chain([&[][..]]) {
+            for folder in agent.roots(&environment.with_only(variables)) {
+                self.add(AgentRoot::new(agent, absolute(&folder)));
+            }
+        }
     }
 
     pub(crate) fn add_named(&mut self, agent: &'static dyn Agent, folder: &Path) {

@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::Profiles;
 use crate::agents::Agent;
-use crate::model::{ProjectSet, Source};
+use crate::model::{ProjectNames, ProjectSet, Source};
 use crate::store::FileId;
 use crate::sys::stall;
 use crate::watch::{EntryKind, Exclusions, Root};
@@ -14,8 +15,14 @@ use crate::watch::{EntryKind, Exclusions, Root};
 #[derive(Clone)]
 pub(crate) struct Sources {
     pub roots: Vec<AgentRoot>,
+    /// Where more roots may appear.
+    pub profiles: Profiles,
+    /// Only what the user excludes. The watcher's defaults would hide a project named `tmp`, and each agent skips
+    /// what is not a transcript.
     pub exclusions: Exclusions,
     pub excluded_projects: ProjectSet,
+    /// `None` keeps the names that the archive has.
+    pub project_names: Option<ProjectNames>,
 }
 
 /// A folder of one agent's transcripts.

@@ -13,6 +13,7 @@ use super::plan::{Next, plan, reparse_task};
 use super::pool::{JobHandle, Pool};
 use super::queue::{Queue, Task, TaskKind};
 use super::report::Report;
+use super::repository::find_repository;
 use super::roots::{AgentRoot, Sources};
 use super::survey::survey;
 use crate::store::{FileId, Import, Result, Store};
@@ -76,6 +77,11 @@ impl<'s> Syncer<'s> {
         &self.sources
     }
 
+    /// Adds the roots of profiles that have appeared, and returns whether there were any.
+    pub fn add_new_profiles(&mut self) -> bool {
+        self.sources.profiles.add_to(&mut self.sources.roots)
+    }
+
     /// The roots that did not respond since the last call. Only a scan finds the changes that were skipped.
     pub fn take_skipped_roots(&mut self) -> BTreeSet<PathBuf> {
         std::mem::take(&mut self.skipped_roots)
@@ -84,6 +90,7 @@ impl<'s> Syncer<'s> {
     /// Queues every file that changed since the last sync. Returns the total number of files.
     pub fn scan(&mut self, now: Timestamp) -> Result<usize> {
         self.store.set_excluded_projects(&self.sources.excluded_projects, now)?;
+        self.update_projects(now)?;
         self.queue_reparses()?;
         self.resolved_sources();
         let mut files = 0;
@@ -105,6 +112,16 @@ impl<'s> Syncer<'s> {
         }
         self.state_changes.extend(files_gone(self.store, &self.sources.roots)?.into_iter().map(StateChange::Gone));
         Ok(files)
+    }
+
+    /// Applies the names in the settings, and looks up the repositories that are still unknown.
+    fn update_projects(&mut self, now: Timestamp) -> Result<()> {
+        // The names are saved only once, so that a daemon does not undo a sync with newer settings.
+        if let Some(names) = &self.sources.project_names {
+            self.store.set_project_names(names, now)?;
+            self.sources.project_names = None;
+        }
+        self.store.look_up_repositories(find_repository, now)
     }
 
     fn queue_reparses(&mut self) -> Result<()> {

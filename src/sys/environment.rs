@@ -19,6 +19,12 @@ impl Environment {
         &self.home
     }
 
+    /// The same home folder, with only these of the variables.
+    pub fn with_only(&self, names: &[&str]) -> Self {
+        let kept = names.iter().filter_map(|name| self.variables.get_key_value(std::ffi::OsStr::new(name)));
+        Self::new(self.home.clone(), kept.map(|(name, value)| (name.clone(), value.clone())))
+    }
+
     /// The text of a variable that is set and not empty.
     pub fn text(&self, variable: &str) -> Option<&str> {
         self.variables.get(std::ffi::OsStr::new(variable))?.to_str()

@@ -3,6 +3,7 @@
 pub(crate) mod disk;
 mod environment;
 pub(crate) mod lock;
+pub(crate) mod mounts;
 pub(crate) mod new_file;
 pub(crate) mod process;
 pub(crate) mod retry;

@@ -51,6 +51,10 @@ impl Exclusions {
         Ok(Self { files: set(files)?, folders: set(folders)?, globs: kept })
     }
 
+    pub(crate) fn none() -> Self {
+        Self { globs: Vec::new(), files: GlobSet::empty(), folders: GlobSet::empty() }
+    }
+
     /// The globs in force, normalised, in the order given.
     pub fn globs(&self) -> &[String] {
         &self.globs

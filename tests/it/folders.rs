@@ -1,14 +1,14 @@
 //! Where agents' files are looked for, and where they are not.
 
 use crate::fixtures;
-use crate::support::{Home, Run, Views, write};
+use crate::support::{Claude, Home, Run, Views, write};
 
 const SESSIONS: &str = "SELECT id FROM sessions ORDER BY id";
 const STORAGE: &str = ".config/Code/User/globalStorage";
 
 /// A home with one folder of an agent's fixtures moved to another path, and the session ids that it
 /// should yield.
-fn moved(agent: &str, from: &str, to: &str) -> (Home, Vec<String>) {
+pub fn moved(agent: &str, from: &str, to: &str) -> (Home, Vec<String>) {
     let (usual, home) = (Home::new(), Home::new());
     for file in fixtures::files(agent) {
         if let Ok(below) = file.path.strip_prefix(from) {
@@ -23,8 +23,10 @@ fn moved(agent: &str, from: &str, to: &str) -> (Home, Vec<String>) {
 }
 
 #[test]
-fn an_agents_own_variables_are_honoured() {
+fn the_folder_that_a_variable_names_is_read_as_well_as_the_usual_one() {
     for (agent, variable, from, to) in [
+        ("claude", "CLAUDE_CONFIG_DIR", ".claude", "x"),
+        ("codex", "CODEX_HOME", ".codex", "x"),
         ("gemini", "GEMINI_CLI_HOME", ".gemini", "x/.gemini"),
         ("copilot", "COPILOT_HOME", ".copilot", "x"),
         ("cursor", "CURSOR_CONFIG_DIR", ".cursor", "x"),
@@ -40,6 +42,10 @@ fn an_agents_own_variables_are_honoured() {
         let (home, sessions) = moved(agent, from, to);
         Run::of(home.command(&["sync"]).env(variable, home.join("x")), "").ok();
         assert_eq!(home.rows(SESSIONS), sessions, "{variable}");
+
+        let (home, sessions) = moved(agent, from, from);
+        Run::of(home.command(&["sync"]).env(variable, home.join("x")), "").ok();
+        assert_eq!(home.rows(SESSIONS), sessions, "{variable} hides the usual folder");
     }
 }
 
@@ -79,9 +85,42 @@ fn a_root_may_be_any_folder_on_the_way_to_the_transcripts() {
 }
 
 #[test]
+fn a_project_may_be_named_like_a_folder_that_watchers_exclude() {
+    for name in ["tmp", "node_modules", "notes.tmp"] {
+        for (agent, from) in [
+            ("cursor", ".cursor/projects/home-dev-bee-hive"),
+            ("gemini", ".gemini/tmp/orchard"),
+            ("qwen", ".qwen/projects/-home-dev-loom"),
+            ("pi", ".pi/agent/sessions/--home-dev-kiln--"),
+        ] {
+            let (home, sessions) = moved(agent, from, &format!("{}/{name}", from.rsplit_once('/').unwrap().0));
+            home.sync();
+            assert_eq!(home.rows(SESSIONS).len(), sessions.len(), "{agent}: {name}");
+        }
+    }
+}
+
+#[test]
+fn the_daemon_reads_a_project_named_tmp_unless_the_user_excludes_it() {
+    let home = Home::new();
+    write(&home.join(".claude/projects/tmp/a.jsonl"), Claude::new("a").turn("first"));
+    home.settings("[watch]\nexclude = 'tmp'");
+    assert_eq!(home.sync()["files"], 0);
+
+    home.settings("");
+    let _daemon = home.watch(&[]);
+    home.wait_for_prompts(&["first"]);
+    write(&home.join(".claude/projects/tmp/b.jsonl"), Claude::new("b").turn("second"));
+    home.wait_for_prompts(&["first", "second"]);
+}
+
+#[test]
 fn temporary_files_and_side_logs_are_not_read() {
     let home = Home::new();
     for file in [
+        ".claude/projects/p/s/tool-results/out.txt.tmp",
+        ".claude/projects/p/tmp/s.jsonl",
+        ".claude/projects/p/.git/s.jsonl",
         ".gemini/tmp/p/logs.json",
         ".gemini/tmp/p/chats/session-1.jsonl.tmp-77",
         ".gemini/tmp/p/chats/session-1.jsonl.unreadable-1772460000000",

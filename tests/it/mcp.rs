@@ -173,3 +173,15 @@ fn an_archive_of_format_1_is_served_as_it_is_and_through_its_upgrade() {
         assert_eq!(home.value("PRAGMA user_version"), format);
     }
 }
+
+#[test]
+fn a_running_server_does_not_undo_newer_project_names() {
+    let home = Home::new();
+    Claude::new("a").say(&home, "hello");
+    let client = Client::start(&home, &[]);
+    let project = || client.call("list_sessions", &json!({}))["results"][0]["project"].clone();
+    assert_eq!(project(), "shop");
+    home.settings("[projects]\nshop = 'store'");
+    home.sync();
+    assert_eq!(project(), "store");
+}

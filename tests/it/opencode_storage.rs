@@ -61,7 +61,7 @@ fn the_daemon_finds_a_late_message_of_a_recent_session_at_any_idle_timeout() {
 fn a_session_is_gathered_from_its_files() {
     let home = stored();
     assert_eq!(described(&home, "ses_1"), "NULL|mill|/srv/mill|NULL|Old");
-    assert_eq!(described(&home, "ses_2"), "ses_1|NULL|NULL|NULL|NULL");
+    assert_eq!(described(&home, "ses_2"), "ses_1|mill|NULL|NULL|NULL");
     assert_eq!(messages(&home, "ses_1"), ["user|Grind it", "assistant|Grinding."]);
     assert_eq!(calls(&home, "ses_1"), ["bash|shell|mill|pending|NULL"]);
     assert_eq!(usage(&home, "ses_1"), ["m|8|5|3|0"]);

@@ -29,6 +29,8 @@ fn a_mistake_names_the_file_the_line_and_what_is_allowed() {
         ("[watch]\ninterval = 'soon'", 2, "seconds from"),
         ("[watch]\nexclude = ['ok', '[oops']", 2, "[oops"),
         ("[roots]\nclaud = ['/x']", 2, "claude, codex"),
+        ("[projects]\nshop = '~/code/shop'", 2, "without a slash"),
+        ("[projects]\n'[oops' = 'shop'", 2, "[oops"),
         ("[watch]\npoll = yes", 2, "expected"),
     ] {
         home.settings(text);
@@ -64,13 +66,13 @@ fn a_flag_overrides_a_variable_which_overrides_the_default() {
         let variables = variables.iter().map(|(name, path)| (name, home.join(path)));
         Run::of(home.command(&[&["sync"], flags].concat()).envs(variables), "").ok()
     };
-    let titles = |database: &str| home.output(&["sql", "SELECT title FROM sessions", "--db", database]);
+    let titles = |database: &str| home.output(&["sql", "SELECT title FROM sessions ORDER BY 1", "--db", database]);
 
     sync(&[("XDG_DATA_HOME", "xdg")], &[]);
     assert_eq!(titles("xdg/wakelog/sessions.db"), "title\nusual\n");
     let variables = [("XDG_DATA_HOME", "xdg"), ("WAKELOG_DB", "variable.db"), ("CLAUDE_CONFIG_DIR", "by-variable")];
     sync(&variables, &[]);
-    assert_eq!(titles("variable.db"), "title\nby variable\n");
+    assert_eq!(titles("variable.db"), "title\nby variable\nusual\n");
     sync(&variables, &["--db", "flag.db", "--root", "claude=by-flag"]);
     assert_eq!(titles("flag.db"), "title\nby flag\n");
 }

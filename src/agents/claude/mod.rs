@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use self::side_requests::SideRequests;
 use self::transcript::Transcript;
 use super::common::{Lenient, components};
-use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
+use super::{Agent, Environment, Info, Output, ProfileLayout, Reader, Unreadable, resume};
 use crate::model::{Fact, Repeats, SessionRef, Shape, Source, TitleRank};
 
 pub(super) struct Claude;
@@ -40,21 +40,23 @@ impl Agent for Claude {
         } else {
             config.clone()
         };
-        let mut roots = vec![
+        vec![
             environment.path_or("CLAUDE_CONFIG_DIR", ".claude").join("projects"),
             // A few releases of 1.0 wrote here.
             config.join("claude/projects"),
-            environment.home().join(".config/claude/projects"),
             application_data.join("Claude/local-agent-mode-sessions"),
-        ];
-        roots.dedup();
-        roots
+        ]
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        const { &[ProfileLayout::at("projects")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {
         let names = components(folder);
         names.iter().enumerate().all(|(depth, name)| match (&names[..depth], *name) {
-            (_, "memory" | "skills-plugin") | ([.., "tool-results"], _) => false,
+            (_, "memory" | "skills-plugin" | ".git" | "node_modules") | ([.., "tool-results"], _) => false,
+            (above, "tmp") => matches!(above, [] | [.., "projects"]),
             (above, "workflows") => above.ends_with(&["subagents"]),
             ([.., ".claude"], name) => name == "projects",
             // The desktop app gives each task a working folder. Only the `.claude` in it holds transcripts.
@@ -130,7 +132,7 @@ impl<'a> File<'a> {
         let (&name, folders) = names.split_last()?;
         let parent = folders.windows(2).rfind(|pair| pair[1] == "subagents").map(|pair| pair[0]);
         if let [.., session, "tool-results"] = *folders {
-            return Some(Self::ToolOutput { session, name });
+            return (!name.ends_with(".tmp")).then_some(Self::ToolOutput { session, name });
         }
         // Backup copies have a longer extension, such as `.orphaned-1.jsonl`, and are not read.
         let (stem, extension) = name.split_once('.')?;

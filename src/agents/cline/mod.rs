@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::common::components;
 use super::tasks::{self, Extension};
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Info, ProfileLayout, Reader, resume};
 use crate::model::{SessionRef, Shape, Source};
 use manifest::ManifestReader;
 use messages::MessagesReader;
@@ -38,6 +38,10 @@ impl Agent for Cline {
             .unwrap_or_else(|| environment.path_or("CLINE_DIR", ".cline").join("data"));
         let sessions = environment.path("CLINE_SESSION_DATA_DIR").unwrap_or_else(|| data.join("sessions"));
         [sessions].into_iter().chain(Extension::Cline.roots(environment)).collect()
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        const { &[ProfileLayout::at("data/sessions")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {

@@ -116,6 +116,7 @@ impl Payload<'_> {
 pub(super) struct Git<'a> {
     #[serde(borrow)]
     pub branch: Lenient<Str<'a>>,
+    pub repository_url: Lenient<Str<'a>>,
 }
 
 #[derive(Deserialize)]

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::line::Line;
 use self::rollout::Rollout;
 use super::common::{Lenient, components, is_uuid};
-use super::{Agent, Environment, Info, Output, Reader, Recovery, Unreadable, resume};
+use super::{Agent, Environment, Info, Output, ProfileLayout, Reader, Recovery, Unreadable, resume};
 use crate::model::{Fact, SessionRef, Shape, Source, TitleRank};
 
 const INDEX: &str = "session_index.jsonl";
@@ -41,6 +41,10 @@ impl Agent for Codex {
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.path_or("CODEX_HOME", ".codex")]
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        &[ProfileLayout { root: "", marker: "sessions" }, ProfileLayout { root: "", marker: ARCHIVED }]
     }
 
     fn enters(&self, folder: &Path) -> bool {

@@ -144,6 +144,7 @@ impl Rollout {
         out.facts([
             Some(Fact::Exists),
             header.git.as_ref().and_then(|git| git.branch.owned()).map(Fact::Branch),
+            header.git.as_ref().map(|git| Fact::Repository { root: None, remote: git.repository_url.owned() }),
             parent.map(SessionRef::new).map(Fact::Parent),
             forked_from.map(|source| Fact::Forked { from: Some(SessionRef::new(source)), at: at.0 }),
         ]);

@@ -61,6 +61,9 @@ pub(super) struct Context<'a> {
     #[serde(borrow)]
     pub cwd: Lenient<Str<'a>>,
     pub branch: Lenient<Str<'a>>,
+    #[serde(rename = "gitRoot")]
+    pub git_root: Lenient<Str<'a>>,
+    pub repository: Lenient<Str<'a>>,
 }
 
 #[derive(Deserialize)]

@@ -143,6 +143,7 @@ impl LogReader {
         if let Some(context) = &*data.context {
             (self.cwd, self.branch) = (context.cwd.owned(), context.branch.owned());
             self.report_cwd_and_branch(out);
+            out.fact(Fact::Repository { root: context.git_root.owned(), remote: context.repository.owned() });
         }
     }
 

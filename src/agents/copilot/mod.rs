@@ -9,7 +9,7 @@ mod workspace;
 use std::path::{Path, PathBuf};
 
 use super::common::{components, matches_layout};
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Info, ProfileLayout, Reader, resume};
 use crate::model::{Repeats, SessionRef, Shape, Source};
 use log::LogReader;
 use requests::RequestReader;
@@ -33,6 +33,10 @@ impl Agent for Copilot {
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.path_or("COPILOT_HOME", ".copilot").join("session-state")]
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        const { &[ProfileLayout::at("session-state")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {

@@ -7,7 +7,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use super::common::{components, matches_layout};
-use super::{Agent, Environment, Info, Reader, Recovery, resume};
+use super::{Agent, Environment, Info, ProfileLayout, Reader, Recovery, resume};
 use crate::model::{Shape, Source};
 use chat::Chat;
 
@@ -29,6 +29,10 @@ impl Agent for Cursor {
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.path_or("CURSOR_CONFIG_DIR", ".cursor").join("projects")]
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        const { &[ProfileLayout::at("projects")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {

@@ -7,7 +7,7 @@ mod project;
 use std::path::{Path, PathBuf};
 
 use super::common::{components, matches_layout};
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Info, ProfileLayout, Reader, resume};
 use crate::model::{Shape, Source};
 use chat::ChatReader;
 use project::{ListReader, RootReader};
@@ -32,6 +32,10 @@ impl Agent for Gemini {
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.path_or("GEMINI_CLI_HOME", "").join(".gemini/tmp")]
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        const { &[ProfileLayout::at(".gemini/tmp")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {

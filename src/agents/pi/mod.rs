@@ -6,7 +6,7 @@ mod session;
 use std::path::{Path, PathBuf};
 
 use super::common::components;
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Info, ProfileLayout, Reader, resume};
 use crate::model::{Repeats, Shape, Source};
 use session::SessionReader;
 
@@ -31,6 +31,10 @@ impl Agent for Pi {
             .path("PI_CODING_AGENT_SESSION_DIR")
             .unwrap_or_else(|| environment.path_or("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions"));
         vec![own, environment.home().join(".omp/agent/sessions")]
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        const { &[ProfileLayout::at("agent/sessions"), ProfileLayout::at("sessions")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::common::{Lenient, Str, components, matches_layout};
-use super::{Agent, Environment, Info, Output, Reader, Unreadable, resume};
+use super::{Agent, Environment, Info, Output, ProfileLayout, Reader, Unreadable, resume};
 use crate::model::{Repeats, SessionRef, Shape, Source, TitleRank};
 use chat::ChatReader;
 
@@ -32,6 +32,10 @@ impl Agent for Qwen {
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
         let runtime = environment.path("QWEN_RUNTIME_DIR");
         vec![runtime.unwrap_or_else(|| environment.path_or("QWEN_HOME", ".qwen")).join("projects")]
+    }
+
+    fn profile_layouts(&self) -> &'static [ProfileLayout] {
+        const { &[ProfileLayout::at("projects")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {

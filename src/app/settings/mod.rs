@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 pub(crate) use hooks::{ConsumerName, HookSettings};
-pub(crate) use values::{AgentName, ExcludeGlob, List, Milliseconds, ProjectGlob, Seconds};
+pub(crate) use values::{AgentName, ExcludeGlob, List, Milliseconds, ProjectGlob, ProjectName, Seconds};
 
 use crate::query::usage::UsageSettings;
 
@@ -26,6 +26,8 @@ const SIZE_LIMIT: u64 = 1 << 20;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
     pub exclude_projects: List<ProjectGlob>,
+    /// The name for the sessions that each pattern matches.
+    pub projects: BTreeMap<ProjectGlob, ProjectName>,
     /// Folders to read instead of an agent's usual ones.
     pub roots: BTreeMap<AgentName, List<PathBuf>>,
     pub usage: UsageSettings,

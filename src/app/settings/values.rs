@@ -57,7 +57,7 @@ macro_rules! from_text {
     )*};
 }
 
-from_text!(AgentName, ExcludeGlob, ProjectGlob);
+from_text!(AgentName, ExcludeGlob, ProjectGlob, ProjectName);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AgentName(pub &'static str);
@@ -82,7 +82,7 @@ impl FromStr for ExcludeGlob {
 }
 
 /// A project's name or folder, with wildcards.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ProjectGlob(pub String);
 
 impl FromStr for ProjectGlob {
@@ -90,6 +90,21 @@ impl FromStr for ProjectGlob {
 
     fn from_str(glob: &str) -> Result<Self, globset::Error> {
         ProjectSet::new(vec![glob.to_owned()]).map(|_| Self(glob.to_owned()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ProjectName(pub String);
+
+impl FromStr for ProjectName {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        // `--project` takes a value with a slash for a folder.
+        if name.trim().is_empty() || name.contains(['/', '\\']) {
+            return Err(r#"expected a name without a slash, as in "~/code/shop" = "store""#);
+        }
+        Ok(Self(name.to_owned()))
     }
 }
 

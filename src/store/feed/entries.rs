@@ -67,7 +67,7 @@ fn current_events() -> String {
     let of_turn = |column| format!("(SELECT max(x.{column}) FROM {STEPS_OF_TURN} AND x.role IS NOT 'system')");
     format!(
         "SELECT j.seq, j.kind, j.session, j.subject, coalesce(m.key, r.key) AS key,
-            1 AS visible, h.native_id, h.project, h.cwd, h.updated_at, h.written_at, h.last_original,
+            1 AS visible, h.native_id, h.project, h.folder_name, h.cwd, h.repository, h.updated_at, h.written_at, h.last_original,
             coalesce(h.public_id, j.body ->> 'session_id', '') AS public_id,
             coalesce(h.agent, j.body ->> 'agent', '') AS agent,
             coalesce(t.revision, m.revision, r.revision, iif(j.body IS NULL, h.revision, j.body ->> 'revision'), 1) AS revision,

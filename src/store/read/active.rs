@@ -5,7 +5,7 @@ use rusqlite::params_from_iter;
 use serde::Serialize;
 use strum::Display;
 
-use super::sessions::LAST_ACTIVE;
+use super::sessions::{LAST_ACTIVE, is_in_future};
 use super::{Filter, Session};
 use crate::store::{Cached, IDLE_TIMEOUT, Result, SessionId, Store};
 
@@ -39,8 +39,9 @@ impl Store {
         let condition = filter.condition(time);
         let sql = format!(
             "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM session_rows s
-             WHERE {} AND ({time} > {idle_cutoff} OR (working AND s.written_at > {idle_cutoff} AND {time} > {idle_cutoff} - {MAX_TURN_MS})) ORDER BY {time} DESC, s.public_id",
-            condition.sql
+             WHERE {} AND NOT {} AND ({time} > {idle_cutoff} OR (working AND s.written_at > {idle_cutoff} AND {time} > {idle_cutoff} - {MAX_TURN_MS})) ORDER BY {time} DESC, s.public_id",
+            condition.sql,
+            is_in_future()
         );
         let rows: Vec<(SessionId, bool)> =
             self.run(|db| db.all(&sql, params_from_iter(condition.values), |row| row.try_into()))?;

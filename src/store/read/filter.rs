@@ -20,6 +20,13 @@ pub struct Filter {
     pub(crate) limit: Option<usize>,
 }
 
+/// SQL for a session that ran in or below a folder, or in a worktree of a repository there. Both values are `folder/`.
+const IN_FOLDER: &str =
+    r"instr(replace(s.cwd, '\', '/') || '/', ?) = 1 OR instr(replace(s.repository, '\', '/') || '/', ?) = 1";
+
+/// SQL for a session whose repository has a name, although its project may have another. Both values are `/name/`.
+const HAS_NAME: &str = r"substr('/' || replace(s.repository, '\', '/') || '/', -length(?)) = ?";
+
 /// SQL for a `WHERE`, and the values of its `?`s in order.
 pub(in crate::store) struct Condition {
     pub sql: String,
@@ -34,6 +41,8 @@ impl Filter {
     }
 
     /// Only the project of this name, or the sessions that ran in or below this absolute path.
+    ///
+    /// The name of a session's own folder or repository matches too, and a path covers its repositories' worktrees.
     pub fn project(self, project: impl Into<String>) -> Self {
         Self { project: Some(project.into()), ..self }
     }
@@ -61,11 +70,14 @@ impl Filter {
             values.extend(self.agents.iter().cloned().map(Value::from));
         }
         if let Some(project) = &self.project {
-            terms.push("(s.project = ? OR instr(s.cwd || '/', ?) = 1)".to_owned());
-            let folder = Some(project)
-                .filter(|project| project.contains('/'))
-                .map(|folder| format!("{}/", folder.trim_end_matches('/')));
-            values.extend([project.clone().into(), folder.into()]);
+            let path = project.replace('\\', "/");
+            let (term, value) = match path.contains('/') {
+                true => (IN_FOLDER, format!("{}/", path.trim_end_matches('/'))),
+                false => (HAS_NAME, format!("/{path}/")),
+            };
+            terms.push(format!("(? IN (s.project, s.folder_name) OR {term})"));
+            values.push(project.clone().into());
+            values.extend([value.clone().into(), value.into()]);
         }
         for (bound, comparison) in [(self.since, ">="), (self.until, "<")] {
             if let Some(bound) = bound {

@@ -60,7 +60,7 @@ pub(crate) struct KeptFile {
 /// Rows are read this many at a time, so that no transaction stays open while the output is blocked.
 const PAGE: u64 = 256;
 
-const STEP_TIME: &str = "coalesce(m.at, m.result_at, s.updated_at, s.written_at)";
+const STEP_TIME: &str = "coalesce(m.at, m.result_at, s.active_at, s.written_at, s.updated_at)";
 
 impl Passage {
     const SELECT: &str =

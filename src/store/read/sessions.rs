@@ -1,5 +1,6 @@
 //! Finding and listing sessions.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
@@ -7,9 +8,10 @@ use rusqlite::{Row, params_from_iter};
 use serde::Serialize;
 
 use super::{Activity, Filter};
-use crate::model::serialize_time;
-use crate::store::columns::time_in;
+use crate::model::{ProjectSet, serialize_time};
+use crate::store::columns::{place_in, time_in};
 use crate::store::error::Cause;
+use crate::store::write::CLOCK_TOLERANCE_MS;
 use crate::store::{Cached, Error, Result, SessionId, Store};
 
 /// One conversation with an agent: a row of the `sessions` view.
@@ -57,8 +59,25 @@ pub(crate) struct Listed {
     pub activity: Option<Activity>,
 }
 
-/// SQL for the last activity of `session_rows s`. Some agents record no times, so it falls back to the last write.
-pub(super) const LAST_ACTIVE: &str = "coalesce(s.updated_at, s.written_at)";
+/// SQL for the last activity of `session_rows s`. It falls back to the last write if the transcript's times are
+/// wrong or missing.
+pub(super) const LAST_ACTIVE: &str = "coalesce(s.active_at, s.written_at, s.updated_at)";
+
+/// SQL for whether that time is in the future.
+pub(super) fn is_in_future() -> String {
+    format!("{LAST_ACTIVE} > unixepoch() * 1000 + {CLOCK_TOLERANCE_MS}")
+}
+
+/// SQL that orders `session_rows s` from the most recently active, with those whose time is in doubt at the end.
+///
+/// A file's time is in doubt if a transcript that was over a day old was written within about a minute of it.
+/// Both were then copied.
+fn most_recent_first() -> String {
+    let copy_minutes = "SELECT c.written_at / 60000 + near.column1 FROM session_rows c, (VALUES (-1), (0), (1)) near
+                        WHERE c.written_at > c.active_at + 86400000";
+    let is_copy = format!("s.active_at IS NULL AND s.written_at / 60000 IN ({copy_minutes})");
+    format!("CASE WHEN {} THEN 2 WHEN {is_copy} THEN 1 ELSE 0 END, {LAST_ACTIVE} DESC", is_in_future())
+}
 
 const SELECT: &str = "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title,
                       s.started_at, s.updated_at, v.path, v.on_disk FROM session_rows s JOIN sessions v ON v.id = s.public_id";
@@ -97,7 +116,7 @@ impl Store {
     /// The sessions that pass the filter, most recently active first.
     pub fn sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
         let condition = filter.condition(LAST_ACTIVE);
-        let order = format!("ORDER BY {LAST_ACTIVE} DESC, s.public_id");
+        let order = format!("ORDER BY {}, s.public_id", most_recent_first());
         let sql = format!(
             "{SELECT} WHERE s.id IN (SELECT id FROM session_rows s WHERE {} {order} LIMIT {}) {order}",
             condition.sql,
@@ -120,6 +139,21 @@ impl Store {
         let sql = "SELECT coalesce(s.public_id, f.forked_from) FROM session_rows f
                    LEFT JOIN session_rows s ON s.agent = f.agent AND s.name = f.forked_from WHERE f.id = ?";
         Ok(self.run(|db| db.first(sql, [fork.row], |row| row.get(0)))?.flatten())
+    }
+
+    /// The sessions in these projects, except subagents that are stored or forgotten along with another session.
+    pub fn sessions_in(&self, projects: &ProjectSet) -> Result<Vec<SessionId>> {
+        if projects.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql =
+            "SELECT project, folder_name, cwd, repository, id, parent FROM session_rows WHERE visible AND host IS NULL";
+        let all = self.run(|db| {
+            db.all(sql, [], |row| Ok(projects.matches(&place_in(row)?).then_some((row.get(4)?, row.get(5)?))))
+        })?;
+        let parents: BTreeMap<SessionId, Option<SessionId>> = all.into_iter().flatten().collect();
+        let topmost = parents.iter().filter(|(_, parent)| parent.is_none_or(|parent| !parents.contains_key(&parent)));
+        Ok(topmost.map(|(&session, _)| session).collect())
     }
 
     pub fn is_empty(&self) -> Result<bool> {
@@ -149,8 +183,11 @@ impl Store {
     /// Finds a session by its id, a unique prefix of its id, or `last`.
     pub fn find_session(&self, id: &str) -> Result<Session> {
         if id == "last" {
-            let sql = "SELECT id FROM session_rows WHERE visible ORDER BY parent IS NOT NULL, coalesce(updated_at, written_at) DESC, id DESC LIMIT 1";
-            let row = self.run(|db| db.first(sql, [], |row| row.get(0)))?;
+            let sql = format!(
+                "SELECT id FROM session_rows s WHERE visible ORDER BY parent IS NOT NULL, {}, id DESC LIMIT 1",
+                most_recent_first()
+            );
+            let row = self.run(|db| db.first(&sql, [], |row| row.get(0)))?;
             return row
                 .map(|row| self.session(row))
                 .transpose()?

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rusqlite::params;
 
 use super::{RowKind, RowRef};
-use crate::store::columns::EventKind;
+use crate::model::Place;
+use crate::store::columns::{EventKind, place_in};
 use crate::store::{Cached, Result, Store};
 
 /// The changes in a range of the journal.
@@ -25,15 +26,10 @@ pub(crate) struct Change {
 }
 
 pub(crate) enum SessionState {
-    /// The session is stored. Has the project and directory of the session and of each ancestor.
+    /// The session is stored. Has the place of the session and of each ancestor.
     Stored(Vec<Place>),
     Forgotten,
     Unknown,
-}
-
-pub(crate) struct Place {
-    pub project: Option<String>,
-    pub cwd: Option<String>,
 }
 
 impl Changes {
@@ -104,9 +100,9 @@ impl Store {
         let sql = "WITH RECURSIVE line (id) AS (
                        SELECT id FROM session_rows WHERE public_id = ? AND visible
                        UNION SELECT coalesce(s.parent, s.host) FROM line JOIN session_rows s USING (id))
-                   SELECT s.project, s.cwd FROM line JOIN session_rows s USING (id)";
+                   SELECT s.project, s.folder_name, s.cwd, s.repository FROM line JOIN session_rows s USING (id)";
         self.run(|db| {
-            let places = db.all(sql, [id], |row| Ok(Place { project: row.get(0)?, cwd: row.get(1)? }))?;
+            let places = db.all(sql, [id], place_in)?;
             if !places.is_empty() {
                 return Ok(SessionState::Stored(places));
             }

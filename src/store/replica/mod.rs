@@ -6,6 +6,6 @@ mod changes;
 mod mark;
 mod rows;
 
-pub(crate) use changes::{Change, Changes, Place, SessionState};
+pub(crate) use changes::{Change, Changes, SessionState};
 pub(crate) use mark::Mark;
 pub(crate) use rows::{ResponseCopy, RowCopy, RowKind, RowRef, StepCopy};

@@ -3,7 +3,8 @@
 use rusqlite::params;
 
 use super::Writer;
-use crate::model::{Fact, ProjectSet, project_of};
+use super::metadata::Metadata;
+use crate::model::{Fact, ProjectSet};
 use crate::store::forget::remove_session;
 use crate::store::wipe::PendingWipe;
 use crate::store::{Cached, Result, Rows, SessionId, Store};
@@ -26,13 +27,17 @@ impl Store {
         }
         let writer = self.write(now)?;
         writer.change("UPDATE archive SET excluded_projects = ?", [&patterns])?;
-        writer.change("DELETE FROM tombstones WHERE reason = 'excluded'", [])?;
-        writer.recheck_refused_files()?;
+        writer.reconsider_exclusions()?;
         writer.commit().map(drop)
     }
 }
 
 impl Writer<'_> {
+    pub(super) fn reconsider_exclusions(&self) -> Result<()> {
+        self.change("DELETE FROM tombstones WHERE reason = 'excluded'", [])?;
+        self.recheck_refused_files()
+    }
+
     pub(in crate::store) fn recheck_refused_files(&self) -> Result<()> {
         self.change(
             "UPDATE file_states SET stamp = NULL WHERE path IN (SELECT path FROM file_states WHERE refused)",
@@ -72,21 +77,27 @@ impl Writer<'_> {
         })
     }
 
-    fn is_excluded(&self, agent: &str, rows: &Rows, excluded: &ProjectSet) -> rusqlite::Result<bool> {
-        let sql = "SELECT project, cwd FROM session_rows WHERE agent = ? AND name = ? AND project IS NOT NULL";
-        let known: Option<(Option<String>, Option<String>)> =
-            self.db.first(sql, [agent, &rows.session.id], |row| row.try_into())?;
-        let from_facts = || {
-            let places = rows.facts.iter().filter_map(|(_, fact)| match fact {
-                Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) => Some((project_of(cwd), Some(cwd.as_str()))),
-                Fact::Project(project) => Some((Some(project.as_str()), None)),
-                _ => None,
-            });
-            // A directory takes precedence over a bare project name.
-            places.min_by_key(|(_, cwd)| cwd.is_none())
-        };
-        let place = known.as_ref().map(|(project, cwd)| (project.as_deref(), cwd.as_deref())).or_else(from_facts);
-        Ok(place.is_some_and(|(project, cwd)| excluded.matches(project, cwd)))
+    /// Judges the session by the place that it would have if these rows were stored.
+    fn is_excluded(&mut self, agent: &str, rows: &Rows, excluded: &ProjectSet) -> rusqlite::Result<bool> {
+        let sql = "SELECT id FROM session_rows WHERE agent = ? AND name = ?";
+        let id = self.db.first(sql, [agent, &rows.session.id], |row| row.get(0))?;
+        let mut metadata = id.map(|id| Metadata::of(self.db, id)).transpose()?.unwrap_or_default();
+        for (_, fact) in &rows.facts {
+            match fact {
+                Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) if metadata.public.cwd.is_none() => metadata.set_cwd(cwd),
+                Fact::Project(name) if metadata.folder_name.is_none() => metadata.folder_name = Some(name.clone()),
+                _ => {}
+            }
+        }
+        if let Some(cwd) = &metadata.public.cwd {
+            metadata.repository.learn_from_rows(cwd, rows);
+        }
+        self.assign_project(&mut metadata)?;
+        let is_excluded = excluded.matches(&metadata.place());
+        if let Some(cwd) = metadata.public.cwd.as_ref().filter(|_| is_excluded && !metadata.visible) {
+            metadata.repository.save_for_excluded(cwd, self.db)?;
+        }
+        Ok(is_excluded)
     }
 
     /// Removes what was stored before the session was known to be refused, such as a side file, a title or half

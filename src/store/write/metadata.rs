@@ -6,35 +6,39 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
+use super::repository::Repository;
 use super::session::{SessionWriter, find_or_create_session};
-use super::{EventRef, to_json};
-use crate::model::{Digest, Fact, TitleRank, project_of};
+use super::{EventRef, Writer, to_json};
+use crate::model::{Digest, Fact, Place, TitleRank, project_of};
 use crate::store::columns::{EventKind, millis};
 use crate::store::versions::Precedence;
-use crate::store::{Cached, OriginalId, SessionId};
+use crate::store::{Cached, OriginalId, Rows, SessionId};
 
 const TITLE_CHARACTERS: usize = 200;
 const PROMPT_TITLE_CHARACTERS: usize = 100;
 /// The rank of a directory taken from another session: above a guess, and below one that the session records.
 const INHERITED_CWD_RANK: u8 = 3;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Metadata {
     pub visible: bool,
     pub host: Option<SessionId>,
     pub event_ref: EventRef,
     forked_from: Option<String>,
     forked_at: Option<i64>,
-    public: PublicFields,
+    pub public: PublicFields,
+    /// The name that `cwd` alone gives, or that the agent recorded in place of a directory.
+    pub folder_name: Option<String>,
+    pub repository: Repository,
     sources: Provenances,
 }
 
 /// What the `sessions` view and a session's event show.
-#[derive(Clone, PartialEq)]
-struct PublicFields {
-    parent: Option<SessionId>,
-    project: Option<String>,
-    cwd: Option<String>,
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct PublicFields {
+    pub parent: Option<SessionId>,
+    pub project: Option<String>,
+    pub cwd: Option<String>,
     branch: Option<String>,
     title: Option<String>,
 }
@@ -92,7 +96,8 @@ impl Provenance {
 
 impl Metadata {
     pub fn of(db: &Connection, id: SessionId) -> rusqlite::Result<Self> {
-        let sql = "SELECT claims, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, git_branch, title FROM session_rows WHERE id = ?";
+        let sql = "SELECT claims, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, git_branch, title,
+                   folder_name, repository, repository_rank, needs_lookup FROM session_rows WHERE id = ?";
         db.one(sql, [id], |row| {
             let (sources, visible, host, event, revision, forked_from, forked_at, parent, project, cwd, branch, title) =
                 row.try_into()?;
@@ -104,6 +109,8 @@ impl Metadata {
                 forked_from,
                 forked_at,
                 public: PublicFields { parent, project, cwd, branch, title },
+                folder_name: row.get(12)?,
+                repository: Repository { folder: row.get(13)?, rank: row.get(14)?, needs_lookup: row.get(15)? },
                 sources: sources
                     .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into()))?,
             })
@@ -114,12 +121,37 @@ impl Metadata {
         self.public.parent.is_some()
     }
 
-    fn set_inherited_cwd(&mut self, cwd: &str, original: OriginalId) {
-        if self.sources.place.is_none_or(|current| current.rank <= INHERITED_CWD_RANK) {
+    pub fn place(&self) -> Place {
+        Place {
+            project: self.public.project.clone(),
+            folder_name: self.folder_name.clone(),
+            cwd: self.public.cwd.clone(),
+            repository: self.repository.folder.clone(),
+        }
+    }
+
+    /// The fields that decide the project.
+    pub fn project_inputs(&self) -> impl PartialEq {
+        (self.public.parent, &self.public.cwd, &self.folder_name, &self.repository)
+    }
+
+    pub fn set_cwd(&mut self, cwd: &str) {
+        if self.public.cwd.as_deref() != Some(cwd) {
+            self.public.cwd = Some(cwd.to_owned());
+            self.folder_name = project_of(cwd).map(str::to_owned);
+            self.repository = Repository::unknown();
+        }
+    }
+
+    fn set_inherited_cwd(&mut self, from: &Self, original: OriginalId) {
+        if let Some(cwd) = &from.public.cwd
+            && self.sources.place.is_none_or(|current| current.rank <= INHERITED_CWD_RANK)
+        {
             self.sources.place =
                 Some(Provenance { rank: INHERITED_CWD_RANK, file: Digest::default(), original, start: 0 });
-            self.public.project = project_of(cwd).map(str::to_owned);
-            self.public.cwd = Some(cwd.to_owned());
+            self.set_cwd(cwd);
+            // The repository is shared by directory, so the other session's lookup counts for this one.
+            self.repository.needs_lookup &= from.repository.needs_lookup;
         }
     }
 
@@ -134,50 +166,54 @@ impl Metadata {
 }
 
 impl SessionWriter<'_, '_> {
-    pub fn apply_facts(&mut self, metadata: &mut Metadata, facts: Vec<(u64, Fact)>) -> rusqlite::Result<()> {
+    pub fn apply_facts(&mut self, metadata: &mut Metadata, rows: &Rows) -> rusqlite::Result<()> {
         let (file, original) = (Digest::of(self.origin.name), self.origin.original);
         // All facts of a document have offset 0, so their order breaks the tie.
         let (mut place_rank, mut has_branch) = (0, false);
-        for (start, fact) in facts {
+        for &(start, ref fact) in &rows.facts {
             let source = |rank| Provenance { rank, file, original, start };
             let Metadata { public, sources, .. } = metadata;
-            let mut place = |rank, project: Option<&str>, cwd: Option<&str>| {
-                if project.or(cwd).is_some_and(|text| !text.is_empty())
+            let mut wins_place = |rank, text: &str| {
+                let wins = !text.is_empty()
                     && rank > place_rank
-                    && source(rank).replace_if_first(&mut sources.place, self.db)?
-                {
-                    (public.project, public.cwd, place_rank) =
-                        (project.map(str::to_owned), cwd.map(str::to_owned), rank);
+                    && source(rank).replace_if_first(&mut sources.place, self.db)?;
+                if wins {
+                    place_rank = rank;
                 }
-                Ok::<_, rusqlite::Error>(())
+                Ok::<_, rusqlite::Error>(wins)
             };
             match fact {
-                Fact::Project(project) => place(1, Some(&project), None)?,
-                Fact::LikelyCwd(cwd) => place(2, project_of(&cwd), Some(&cwd))?,
-                Fact::Cwd(cwd) => place(INHERITED_CWD_RANK + 1, project_of(&cwd), Some(&cwd))?,
+                Fact::Project(name) if wins_place(1, name)? => metadata.folder_name = Some(name.clone()),
+                Fact::LikelyCwd(cwd) if wins_place(2, cwd)? => metadata.set_cwd(cwd),
+                Fact::Cwd(cwd) if wins_place(INHERITED_CWD_RANK + 1, cwd)? => metadata.set_cwd(cwd),
                 Fact::CwdOf(cwd_session) => self.inherit_cwd(metadata, &cwd_session.id)?,
                 Fact::Branch(branch) => {
                     if !branch.is_empty() && !has_branch && source(0).replace_if_first(&mut sources.branch, self.db)? {
-                        (public.branch, has_branch) = (Some(branch), true);
+                        (public.branch, has_branch) = (Some(branch.clone()), true);
                     }
                 }
                 Fact::Parent(parent) if parent.id != self.name => {
-                    public.parent = Some(find_or_create_session(self.db, self.origin.agent, &parent)?)
+                    public.parent = Some(find_or_create_session(self.db, self.origin.agent, parent)?)
                 }
                 Fact::Forked { from, at } => {
-                    (metadata.forked_from, metadata.forked_at) = (from.map(|from| from.id), millis(at))
+                    (metadata.forked_from, metadata.forked_at) =
+                        (from.as_ref().map(|from| from.id.clone()), millis(*at))
                 }
-                Fact::Title(rank, title) => metadata.set_title(source(rank as u8), &title, self.db)?,
+                Fact::Title(rank, title) => metadata.set_title(source(*rank as u8), title, self.db)?,
                 Fact::TitleIfHeld(key, title) => {
                     if self
                         .db
-                        .any("SELECT 1 FROM steps WHERE session = ? AND key = ?", params![self.id, self.key(key)])?
+                        .any("SELECT 1 FROM steps WHERE session = ? AND key = ?", params![self.id, self.key(*key)])?
                     {
-                        metadata.set_title(source(TitleRank::Summary as u8), &title, self.db)?;
+                        metadata.set_title(source(TitleRank::Summary as u8), title, self.db)?;
                     }
                 }
+                Fact::Project(_) | Fact::LikelyCwd(_) | Fact::Cwd(_) | Fact::Repository { .. } => {}
                 Fact::Parent(_) | Fact::ActiveAt(_) | Fact::Exists => {}
             }
+        }
+        if let Some(cwd) = &metadata.public.cwd {
+            metadata.repository.learn_from_rows(cwd, rows);
         }
         if self.prompts_changed && metadata.sources.title.is_none() {
             metadata.public.title = self.first_prompt()?;
@@ -187,21 +223,21 @@ impl SessionWriter<'_, '_> {
 
     fn inherit_cwd(&self, metadata: &mut Metadata, cwd_session: &str) -> rusqlite::Result<()> {
         self.db.change("UPDATE session_rows SET cwd_from = ? WHERE id = ?", params![cwd_session, self.id])?;
-        let sql = "SELECT cwd FROM session_rows WHERE agent = ? AND name = ? AND cwd IS NOT NULL";
-        if let Some(cwd) = self.db.first(sql, [self.origin.agent, cwd_session], |row| row.get::<_, String>(0))? {
-            metadata.set_inherited_cwd(&cwd, self.origin.original);
+        let sql = "SELECT id FROM session_rows WHERE agent = ? AND name = ? AND cwd IS NOT NULL";
+        if let Some(id) = self.db.first(sql, [self.origin.agent, cwd_session], |row| row.get(0))? {
+            metadata.set_inherited_cwd(&Metadata::of(self.db, id)?, self.origin.original);
         }
         Ok(())
     }
 
-    fn propagate_cwd(&mut self, cwd: &str) -> rusqlite::Result<()> {
+    fn propagate_cwd(&mut self, from: &Metadata) -> rusqlite::Result<()> {
         let sql = "SELECT id FROM session_rows WHERE cwd_from = ? AND +agent = ? AND id <> ?";
         let cwd_session = params![self.name, self.origin.agent, self.id];
         for id in self.db.all(sql, cwd_session, |row| row.get(0))? {
             let before = Metadata::of(self.db, id)?;
             let mut now = before.clone();
-            now.set_inherited_cwd(cwd, self.origin.original);
-            self.update(id, now, &before)?;
+            now.set_inherited_cwd(from, self.origin.original);
+            self.writer.save_metadata(id, now, &before)?;
         }
         Ok(())
     }
@@ -218,37 +254,45 @@ impl SessionWriter<'_, '_> {
     }
 
     pub fn save_metadata(&mut self, now: Metadata, before: &Metadata) -> rusqlite::Result<()> {
-        if let Some(cwd) = now.public.cwd.as_ref().filter(|_| now.public.cwd != before.public.cwd) {
-            self.propagate_cwd(cwd)?;
+        if now.public.cwd != before.public.cwd {
+            self.propagate_cwd(&now)?;
         }
         if (now.public.parent, &now.forked_from, now.forked_at)
             != (before.public.parent, &before.forked_from, before.forked_at)
         {
             self.family_changed();
         }
-        self.update(self.id, now, before)
+        self.writer.save_metadata(self.id, now, before)
     }
+}
 
-    fn update(&mut self, id: SessionId, mut now: Metadata, before: &Metadata) -> rusqlite::Result<()> {
+impl Writer<'_> {
+    /// Returns the session's subagents if its project changed.
+    pub(super) fn write_metadata(
+        &mut self,
+        id: SessionId,
+        mut now: Metadata,
+        before: &Metadata,
+    ) -> rusqlite::Result<Vec<SessionId>> {
         if before.visible && now.public != before.public {
-            now.event_ref = self.writer.emit(EventKind::Session, id, id.0, now.event_ref)?;
+            now.event_ref = self.emit(EventKind::Session, id, id.0, now.event_ref)?;
+        } else if before.visible && now.repository.folder != before.repository.folder {
+            // A push filter may match the repository's folder.
+            self.journal(EventKind::Session, id, id.0)?;
         }
-        let Metadata {
-            visible,
-            host,
-            event_ref: EventRef { event, revision },
-            forked_from,
-            forked_at,
-            public,
-            sources,
-        } = now;
+        let Metadata { visible, host, event_ref, forked_from, forked_at, public, folder_name, repository, sources } =
+            now;
         let PublicFields { parent, project, cwd, branch, title } = public;
         self.db.change(
             "UPDATE session_rows SET visible = ?, host = ?, event = ?, revision = ?, forked_from = ?, forked_at = ?, parent = ?, project = ?, cwd = ?,
-             git_branch = ?, title = ?, claims = ? WHERE id = ?",
-            params![visible, host, event, revision, forked_from, forked_at, parent, project, cwd, branch, title, to_json(&sources)?, id],
+             git_branch = ?, title = ?, claims = ?, folder_name = ?, repository = ?, repository_rank = ?, needs_lookup = ? WHERE id = ?",
+            params![visible, host, event_ref.event, event_ref.revision, forked_from, forked_at, parent, project, cwd,
+                branch, title, to_json(&sources)?, folder_name, repository.folder, repository.rank, repository.needs_lookup, id],
         )?;
-        Ok(())
+        if project == before.public.project {
+            return Ok(Vec::new());
+        }
+        self.db.all("SELECT id FROM session_rows WHERE parent = ?", [id], |row| row.get(0))
     }
 }
 

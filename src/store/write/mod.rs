@@ -1,5 +1,6 @@
 //! One write transaction. Rows, original bytes, feed events and offsets commit together or not at all.
 
+mod activity;
 mod document;
 mod exclusions;
 mod finished_turns;
@@ -7,6 +8,8 @@ mod forks;
 mod metadata;
 mod order;
 mod ownership;
+mod projects;
+mod repository;
 mod retraction;
 mod reuse;
 mod session;
@@ -24,11 +27,13 @@ use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
 pub(super) use session::find_or_create_session;
+pub(super) use activity::CLOCK_TOLERANCE_MS;
 pub(crate) use session::{Origin, Pass};
 pub(crate) use turns::IDLE_TIMEOUT;
 
 use super::columns::{EventKind, StepId};
 use super::{Cached, Error, Result, SessionId, Store, while_busy};
+use crate::model::ProjectNames;
 
 /// How long to wait for another process's long write, such as a first import.
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -43,6 +48,8 @@ pub(crate) struct Writer<'a> {
     stored: Stored,
     /// What is being written came from another archive.
     pub(super) is_importing: bool,
+    /// Read from the archive at first use.
+    project_names: Option<ProjectNames>,
     /// This and the next two fields are work deferred to the commit, so that it runs once and sees the whole
     /// transaction.
     pub(super) index_changes: Vec<IndexChange>,
@@ -104,6 +111,7 @@ impl Store {
             has_scrub_rules: false,
             stored: Stored::default(),
             is_importing: false,
+            project_names: None,
             index_changes: Vec::new(),
             changed_families: BTreeSet::new(),
             ended_turns: BTreeSet::new(),

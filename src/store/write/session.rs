@@ -31,6 +31,10 @@ pub(crate) struct Origin<'a> {
     pub is_last: bool,
     /// When the file was last written, if these bytes are new.
     pub written_at: Option<Timestamp>,
+    /// The file's own time, which may be in the future.
+    pub modified_at: Option<Timestamp>,
+    /// These bytes change a file that was stored before.
+    pub is_growth: bool,
 }
 
 /// Why an original is being parsed.
@@ -50,6 +54,7 @@ pub(super) struct Bounds {
     pub started_at: Option<i64>,
     pub updated_at: Option<i64>,
     pub written_at: Option<i64>,
+    pub active_at: Option<i64>,
     pub last_position: i64,
     /// The original that contains the step at `last_position`.
     pub last_original: Option<OriginalId>,
@@ -80,8 +85,8 @@ impl Writer<'_> {
     pub fn write_rows(&mut self, origin: Origin, rows: Rows, yielded: &mut Yielded) -> Result<()> {
         self.with(|writer, db| {
             let id = find_or_create_session(db, origin.agent, &rows.session)?;
-            let sql = "SELECT family, started_at, updated_at, written_at, last_position, last_original, disordered FROM session_rows WHERE id = ?";
-            let (family, started_at, updated_at, written_at, last_position, last_original, disordered) = db.one(sql, [id], |row| row.try_into())?;
+            let sql = "SELECT family, started_at, updated_at, written_at, active_at, last_position, last_original, disordered FROM session_rows WHERE id = ?";
+            let (family, started_at, updated_at, written_at, active_at, last_position, last_original, disordered) = db.one(sql, [id], |row| row.try_into())?;
             yielded.sessions.insert(id);
             let session_writer = SessionWriter {
                 writer,
@@ -90,7 +95,7 @@ impl Writer<'_> {
                 id,
                 name: rows.session.id.clone(),
                 family,
-                bounds: Bounds { started_at, updated_at, written_at, last_position, last_original, disordered },
+                bounds: Bounds { started_at, updated_at, written_at, active_at, last_position, last_original, disordered },
                 turn: CurrentTurn::of(db, id)?,
                 at_end: last_original == Some(origin.original) && origin.pass == Pass::Append,
                 prompts_changed: false,
@@ -103,7 +108,7 @@ impl Writer<'_> {
 }
 
 impl SessionWriter<'_, '_> {
-    fn write(mut self, rows: Rows) -> rusqlite::Result<()> {
+    fn write(mut self, mut rows: Rows) -> rusqlite::Result<()> {
         let (bounds, seq) = (self.bounds, self.writer.last_seq);
         let old_metadata = Metadata::of(self.db, self.id)?;
         let mut metadata = old_metadata.clone();
@@ -121,7 +126,8 @@ impl SessionWriter<'_, '_> {
         if self.origin.kept && (self.at_end || !rows.items.is_empty()) {
             self.bounds.written_at = millis(self.origin.written_at).or(self.bounds.written_at);
         }
-        for item in rows.items {
+        let has_records = !rows.items.is_empty();
+        for item in std::mem::take(&mut rows.items) {
             match item {
                 Item::Step(step) => self.write_step(step),
                 Item::Result(key, result) => self.write_result(key, result),
@@ -140,8 +146,9 @@ impl SessionWriter<'_, '_> {
         }
         self.bounds.started_at = self.bounds.started_at.into_iter().chain(millis(rows.first_at)).min();
         self.bounds.updated_at = self.bounds.updated_at.max(millis(rows.last_at));
+        self.record_activity(rows.last_at, has_records)?;
 
-        self.apply_facts(&mut metadata, rows.facts)?;
+        self.apply_facts(&mut metadata, &rows)?;
         if metadata.is_subagent() && (self.prompts_changed || !old_metadata.is_subagent()) {
             self.mark_first_prompt_as_task()?;
         }
@@ -155,12 +162,22 @@ impl SessionWriter<'_, '_> {
     }
 
     fn save_bounds(&mut self, before: Bounds, lacks_journal_entry: bool) -> rusqlite::Result<()> {
-        let Bounds { started_at, updated_at, written_at, last_position, last_original, disordered } = self.bounds;
+        let Bounds { started_at, updated_at, written_at, active_at, last_position, last_original, disordered } =
+            self.bounds;
         if self.bounds != before {
-            let sql = "UPDATE session_rows SET started_at = ?, updated_at = ?, written_at = ?, last_position = ?, last_original = ?, disordered = ? WHERE id = ?";
+            let sql = "UPDATE session_rows SET started_at = ?, updated_at = ?, written_at = ?, active_at = ?, last_position = ?, last_original = ?, disordered = ? WHERE id = ?";
             self.db.change(
                 sql,
-                params![started_at, updated_at, written_at, last_position, last_original, disordered, self.id],
+                params![
+                    started_at,
+                    updated_at,
+                    written_at,
+                    active_at,
+                    last_position,
+                    last_original,
+                    disordered,
+                    self.id
+                ],
             )?;
         }
         if lacks_journal_entry && (started_at, updated_at) != (before.started_at, before.updated_at) {

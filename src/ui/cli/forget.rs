@@ -19,6 +19,9 @@ pub(super) struct Args {
     /// A session's id, the start of one, or `last`. Its subagents go with it
     #[arg(conflicts_with = "FilterArgs")]
     id: Option<String>,
+    /// Every stored session that `exclude_projects` in the settings matches
+    #[arg(long, conflicts_with_all = ["id", "FilterArgs"])]
+    excluded: bool,
     /// Do not ask first
     #[arg(short, long)]
     yes: bool,
@@ -31,9 +34,9 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        if self.id.is_none() && self.filters.is_empty() {
+        if self.id.is_none() && !self.excluded && self.filters.is_empty() {
             return Err(InvalidInput(
-                "name a session, or choose some with --project, --agent, --since or --until".to_owned(),
+                "name a session, or choose some with --project, --agent, --since, --until or --excluded".to_owned(),
             )
             .into());
         }
@@ -41,6 +44,7 @@ impl Args {
         let selection = match self.id {
             Some(id) if self.undo => return undo(&id, context, out),
             Some(id) => ForgetSelection::Id(id),
+            None if self.excluded => ForgetSelection::InProjects(context.app.config().excluded_projects()?),
             None => ForgetSelection::Matching(self.filters.resolve()?),
         };
         let plan = context.app.plan_forget(&selection)?;

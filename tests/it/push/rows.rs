@@ -198,7 +198,7 @@ fn the_server_holds_only_the_selected_projects() {
 
     home.settings("[push]\ninclude_projects = ['/me']");
     assert_eq!(server.push(&home)["removed_sessions"], 1);
-    assert_eq!(projects(), ["diary", "elsewhere"]);
+    assert_eq!(projects(), ["diary", "diary"]);
 
     home.settings("");
     assert_eq!(counts(&server.push(&home)), [1, 2, 1, 2]);
@@ -207,6 +207,24 @@ fn the_server_holds_only_the_selected_projects() {
     home.settings("exclude_projects = ['shop']");
     server.push(&home);
     assert_eq!(server.prompts(), ["diary", "more"]);
+}
+
+#[test]
+fn a_renamed_project_is_sent_again_and_filters_match_its_old_name_in_any_case() {
+    let (server, home) = (server!(), Home::new());
+    in_project("a", "/work/shop").say(&home, "shop");
+    in_project("b", "/me/Diary").say(&home, "diary");
+    in_project("c", r"C:\Clients\acme").say(&home, "acme");
+    let push = |settings: &str| {
+        home.settings(settings);
+        server.push(&home);
+        server.rows("SELECT project FROM sessions ORDER BY lower(project)")
+    };
+    assert_eq!(push(""), ["acme", "Diary", "shop"]);
+    let names = "[projects]\n'/work' = 'store'\n'/me' = 'notes'\n[push]\n";
+    assert_eq!(push(names), ["acme", "notes", "store"]);
+    assert_eq!(push(&format!(r"{names}exclude_projects = ['diary', 'c:\clients']")), ["store"]);
+    assert_eq!(push(&format!("{names}include_projects = ['NOTES', 'c:/clients']")), ["acme", "notes"]);
 }
 
 #[test]

@@ -1,7 +1,18 @@
 -- The tables of format 1 as the current format has them, for reading. Unlike the files beside it, this one changes
 -- with every new table or column. The public views are those of the current format.
 
-CREATE TEMP VIEW session_rows AS SELECT *, NULL AS machine_name, NULL AS first_read_at FROM main.threads;
+CREATE TEMP VIEW archive AS SELECT *, '[]' AS project_names FROM main.archive;
+
+CREATE TEMP VIEW session_rows AS
+SELECT *, NULL AS machine_name, NULL AS first_read_at,
+    project AS folder_name, NULL AS repository, 0 AS repository_rank, 1 AS needs_lookup,
+    iif(updated_at > (
+        SELECT max(o.written_at) + 60000 FROM main.originals o
+        WHERE o.session = coalesce(t.host, t.id) AND o.written_at >= 1577836800000
+    ), NULL, updated_at) AS active_at
+FROM main.threads t;
+
+CREATE TEMP VIEW excluded_checkouts AS SELECT NULL AS cwd_hash, NULL AS repository WHERE 0;
 
 CREATE TEMP VIEW machines AS SELECT 1 AS id, id AS archive, NULL AS name FROM main.archive;
 

@@ -118,3 +118,26 @@ CREATE INDEX pieces_by_chunk ON pieces (chunk, size, hash);
 CREATE INDEX scrub_rules_for_repair ON scrub_rules (salt, length, filter, hash);
 CREATE INDEX originals_for_repair ON originals (version_hash, version_at, rank, kept, agent, name, relative);
 CREATE INDEX file_states_for_repair ON file_states (compressed, companion, rank, machine, original, agent, path, part);
+
+-- The `[projects]` setting of the last sync, as JSON pairs of pattern and name.
+ALTER TABLE archive ADD COLUMN project_names TEXT NOT NULL DEFAULT '[]';
+-- The name that `cwd` alone gives, or that the agent recorded in place of a directory. It was format 1's `project`.
+ALTER TABLE session_rows ADD COLUMN folder_name TEXT;
+-- The folder of the repository's main checkout, or only its name.
+ALTER TABLE session_rows ADD COLUMN repository TEXT;
+-- How it is known: 0 from other sessions or not at all, 1 from the transcript, 2 from the disk.
+ALTER TABLE session_rows ADD COLUMN repository_rank INTEGER NOT NULL DEFAULT 0;
+-- The next scan looks on disk for the repository.
+ALTER TABLE session_rows ADD COLUMN needs_lookup INTEGER NOT NULL DEFAULT 0;
+-- The last activity that the file's own time, or its growth, confirms. `store/write/activity.rs` has the rule.
+ALTER TABLE session_rows ADD COLUMN active_at INTEGER;
+UPDATE session_rows SET folder_name = project, needs_lookup = 1, active_at = iif(updated_at > (
+    SELECT max(o.written_at) + 60000 FROM originals o
+    WHERE o.session = coalesce(session_rows.host, session_rows.id) AND o.written_at >= 1577836800000
+), NULL, updated_at);
+CREATE INDEX sessions_by_cwd ON session_rows (cwd, repository_rank);
+CREATE INDEX sessions_by_repository ON session_rows (repository, repository_rank, cwd);
+CREATE INDEX sessions_to_look_up ON session_rows (id) WHERE needs_lookup;
+
+-- The repository of each directory of an excluded session, so that it stays excluded once its worktree is gone.
+CREATE TABLE excluded_checkouts (cwd_hash INTEGER PRIMARY KEY, repository TEXT NOT NULL) STRICT;

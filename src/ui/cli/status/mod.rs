@@ -44,6 +44,7 @@ fn write(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
     settings(status, out)?;
     progress(status, out)?;
     archive(status, context, out)?;
+    excluded(status, out)?;
     status.push.iter().try_for_each(|push| push::write(push, out))?;
     roots(status, context, out)?;
     watches(status, context, out)?;
@@ -149,6 +150,15 @@ fn archive(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> 
         ),
     )?;
     status.risks.iter().try_for_each(|risk| line(out, "Warning", out.paint(NOTE, clean_line(&risk.message))))
+}
+
+fn excluded(status: &Status, out: &mut Out) -> io::Result<()> {
+    if status.excluded_sessions == 0 {
+        return Ok(());
+    }
+    let sessions = counted(status.excluded_sessions as u64, "stored session");
+    let text = format!("`exclude_projects` matches {sessions}; remove what is stored with `wakelog forget --excluded`");
+    line(out, "Excluded", out.paint(NOTE, text))
 }
 
 fn roots(status: &Status, context: &Context, out: &mut Out) -> io::Result<()> {
