@@ -71,7 +71,7 @@ impl App {
             return Ok(Destination::Below(self.config.absolute(folder)?));
         }
         let mut usual = Roots::default();
-        agents::ALL.iter().for_each(|&agent| usual.add_usual(agent, &self.config.environment));
+        agents::ALL.iter().for_each(|&agent| usual.add_current(agent, &self.config.environment));
         Ok(Destination::Agents { usual: usual.to_vec(), in_use: self.config.roots() })
     }
 

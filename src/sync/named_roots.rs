@@ -43,10 +43,13 @@ impl Roots {
     /// may have other variables.
     pub(crate) fn add_usual(&mut self, agent: &'static dyn Agent, environment: &Environment) {
         for variables in [agent.variables()].into_iter().chain(agent.variables().chunks(1)).chain([&[][..]]) {
-            for folder in agent.roots(&environment.with_only(variables)) {
-                self.add(AgentRoot::new(agent, absolute(&folder)));
-            }
+            self.add_current(agent, &environment.with_only(variables));
         }
+    }
+
+    /// Adds the folders that the agent would use if it ran in this environment.
+    pub(crate) fn add_current(&mut self, agent: &'static dyn Agent, environment: &Environment) {
+        agent.roots(environment).iter().for_each(|folder| self.add(AgentRoot::new(agent, absolute(folder))));
     }
 
     pub(crate) fn add_named(&mut self, agent: &'static dyn Agent, folder: &Path) {

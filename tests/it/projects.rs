@@ -182,6 +182,22 @@ fn sessions_of_format_1_gain_their_repository_without_a_transcript() {
 }
 
 #[test]
+fn a_backup_carries_repositories_that_are_gone_to_another_archive() {
+    let home = shop();
+    home.sync();
+    ["code", "trees"].iter().for_each(|folder| fs::remove_dir_all(home.join(folder)).unwrap());
+    let backup = home.join("backup.db").display().to_string();
+    home.output(&["backup", &backup]);
+    for (settings, expected) in [("", &["main|shop", "sub|shop", "tree|shop"][..]), ("exclude_projects = 'shop'", &[])]
+    {
+        let other = Home::new();
+        other.settings(settings);
+        other.output(&["import", &backup]);
+        assert_eq!(projects(&other), expected);
+    }
+}
+
+#[test]
 fn an_exclusion_matches_the_repository_the_folder_and_the_given_name() {
     for (pattern, stored) in
         [("SHOP", &[][..]), ("~/code", &[]), ("Store", &[]), ("api", &["main", "tree"]), ("fix", &["main", "sub"])]

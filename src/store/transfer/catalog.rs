@@ -67,6 +67,8 @@ pub(super) struct IncomingSession {
     pub title: Option<(u64, TitleRank, String)>,
     /// Its directory or project. That too may have come from an index, or from a session that is not carried.
     pub place: Option<(PlaceKind, String)>,
+    /// Its repository, and whether that was found on disk. The folder may be gone, or on another machine.
+    pub repository: Option<(String, bool)>,
 }
 
 type PlaceKind = fn(String) -> Fact;
@@ -209,7 +211,8 @@ impl OtherArchive {
                    SELECT s.id, s.agent, s.name, s.native_id, s.public_id, s.visible, s.host, s.machine_name, s.first_read_at,
                        s.title, iif(t.kept, NULL, sources ->> '$.title.rank'),
                        max(0, coalesce(t.written_at, sources ->> '$.title.start', 0)),
-                       s.cwd, s.project, sources ->> '$.place.rank', coalesce(p.kept, 0), s.parent
+                       s.cwd, coalesce(s.folder_name, s.project), sources ->> '$.place.rank', coalesce(p.kept, 0), s.parent,
+                       s.repository, s.repository_rank IS 2
                    FROM s LEFT JOIN originals t ON t.id = sources ->> '$.title.original'
                    LEFT JOIN originals p ON p.id = sources ->> '$.place.original'";
         self.rows(sql, |row| {
@@ -236,6 +239,7 @@ impl OtherArchive {
                 first_read_at: row.get(8)?,
                 title,
                 place,
+                repository: row.get::<_, Option<String>>(17)?.zip(Some(row.get(18)?)),
             };
             Ok((row.get(0)?, session))
         })

@@ -69,6 +69,8 @@ impl Writer<'_> {
             pass: Pass::Append,
             is_last: false,
             written_at: None,
+            modified_at: None,
+            is_growth: false,
         };
         self.write_rows(origin, rows, &mut Yielded::default())
     }
@@ -190,6 +192,11 @@ impl IncomingSession {
     fn rows(&self, facts: Vec<(u64, Fact)>) -> Rows {
         let mut rows = Rows::new(self.reference.clone(), Vec::new(), Repeats::Replace);
         rows.facts = facts;
+        match self.repository.clone() {
+            Some((folder, true)) => rows.look_up_repositories(|_| Some(folder.clone())),
+            Some((folder, false)) => rows.facts.push((0, Fact::Repository { root: Some(folder), remote: None })),
+            None => {}
+        }
         rows
     }
 

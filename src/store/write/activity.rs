@@ -18,6 +18,9 @@ impl SessionWriter<'_, '_> {
     /// A transcript's time counts unless it is later than the file's. Without such a time, a write counts if it
     /// changed a file that was already stored, since a new file may be only a copy.
     pub fn record_activity(&mut self, last_at: Option<Timestamp>, has_records: bool) -> rusqlite::Result<()> {
+        if last_at.is_none() && !has_records {
+            return Ok(());
+        }
         let now = millis(Timestamp::now().max(self.writer.now)).unwrap_or_default();
         let is_past = |at: &i64| *at <= now + CLOCK_TOLERANCE_MS;
         let modified_at = match millis(self.origin.modified_at) {

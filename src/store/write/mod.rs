@@ -26,8 +26,8 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
-pub(super) use session::find_or_create_session;
 pub(super) use activity::CLOCK_TOLERANCE_MS;
+pub(super) use session::find_or_create_session;
 pub(crate) use session::{Origin, Pass};
 pub(crate) use turns::IDLE_TIMEOUT;
 

@@ -33,7 +33,7 @@ impl Repository {
         let mut last_cwd = None;
         for (_, fact) in &rows.facts {
             match fact {
-                Fact::Cwd(cwd) => last_cwd = Some(cwd.as_str()),
+                Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) => last_cwd = Some(cwd.as_str()),
                 Fact::Repository { root, remote } if last_cwd == Some(cwd) => {
                     self.offer(RECORDED, recorded_repository(cwd, root.as_deref(), remote.as_deref()));
                 }
