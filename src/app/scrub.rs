@@ -47,6 +47,7 @@ impl App {
 
     pub fn scrub(&self, plan: &ScrubPlan, progress: Progress) -> Result<ScrubReport> {
         let store = self.open_for_writing()?;
+        store.avoid_temporary_files()?;
         store.add_scrub_rules(plan.0.rules(), Timestamp::now())?;
         let found = store.finish_scrub(progress)?;
         // Parsing the changed originals again renews the rows that hold only part of the secret, such as a cut title.

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use anyhow::Result;
 
 use super::matches::{label, show_command};
-use super::terminal::{Column, NOTE, Out, Table, ask, clean_line, eprint_line, with_progress_bar};
+use super::terminal::{Column, NOTE, Out, Table, ask, clean_line, eprint_line, with_named_bar};
 use super::{Context, Exit};
 use crate::app::{FoundSecret, InvalidInput, MAX_SECRET_BYTES, ScrubReport, Secret};
 use crate::model::counted;
@@ -46,13 +46,14 @@ impl Args {
         }
         let secret = Secret::parse(&read_secret()?).map_err(InvalidInput::from)?;
         context.refresh()?;
-        let plan = with_progress_bar(|progress| context.app.plan_scrub(&secret, progress))?;
-        if !self.yes && !confirm(&with_progress_bar(|progress| context.app.preview_scrub(&plan, progress))?)? {
+        let plan = with_named_bar("Searching", |progress| context.app.plan_scrub(&secret, progress))?;
+        if !self.yes && !confirm(&with_named_bar("Searching", |progress| context.app.preview_scrub(&plan, progress))?)?
+        {
             eprint_line("Nothing was scrubbed. To go ahead without being asked, pass --yes.");
             return Ok(Exit::Failure);
         }
 
-        let report = with_progress_bar(|progress| context.app.scrub(&plan, progress))?;
+        let report = with_named_bar("Scrubbing", |progress| context.app.scrub(&plan, progress))?;
         if context.json() {
             out.json(&report)?;
         } else {

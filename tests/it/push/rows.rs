@@ -7,7 +7,7 @@ use serde_json::json;
 use super::server::server;
 use super::{counts, home_with};
 use crate::fixtures;
-use crate::support::{Claude, Codex, Home, Views, append, split_last_line, write};
+use crate::support::{Claude, Codex, Home, Run, Views, append, split_last_line, write};
 
 fn in_project(id: &str, cwd: &str) -> Claude {
     let mut session = Claude::new(id);
@@ -83,7 +83,6 @@ fn forget_removes_the_session_from_the_server_and_resends_no_other() {
     server.push(&home);
 
     home.output(&["forget", "b", "--yes"]);
-    // This session reuses the forgotten session's rowids.
     Claude::new("c").say(&home, "comes");
     let summary = server.push(&home);
     assert_eq!((counts(&summary), &summary["removed_sessions"]), ([1, 2, 1, 2], &json!(1)));
@@ -94,6 +93,18 @@ fn forget_removes_the_session_from_the_server_and_resends_no_other() {
     home.output(&["forget", "c", "--undo"]);
     server.push(&home);
     assert_eq!(server.prompts(), ["stays", "goes", "comes"]);
+    server.assert_mirrors(&home);
+}
+
+#[test]
+fn the_push_after_a_scrub_overwrites_the_secret_on_the_server() {
+    let (server, (home, _)) = (server!(), home_with("a", "the code is kumquat-quince"));
+    server.push(&home);
+    assert_eq!(server.prompts(), ["the code is kumquat-quince"]);
+
+    Run::of(&mut home.command(&["scrub", "--yes"]), "kumquat-quince").ok();
+    server.push(&home);
+    assert_eq!(server.prompts(), ["the code is **************"]);
     server.assert_mirrors(&home);
 }
 
