@@ -53,6 +53,10 @@ impl App {
         let scratch = Scratch::beside(&path)?;
         let copy = scratch.file()?;
         let sessions = back_up(archive, &copy, filter, &self.config.sources(&[])?, progress)?;
+        if path.exists() {
+            // A whole copy has any damage that the archive has, and the file that it would replace may be sound.
+            check_backup(&copy).with_context(|| format!("{shown}: not replaced"))?;
+        }
         let bytes = copy.metadata()?.len();
         // SQLite would apply the log of the file that is replaced to the new one.
         for suffix in ["-wal", "-shm"] {

@@ -15,7 +15,10 @@ use crate::store::Occurrences;
 use crate::sync::{Sources, sync_once};
 
 /// The rules that [`App::scrub`] would add.
-pub(crate) struct ScrubPlan(Scrubber);
+pub(crate) struct ScrubPlan<'a> {
+    secret: &'a Secret,
+    rules: Scrubber,
+}
 
 #[derive(Serialize)]
 pub(crate) struct ScrubReport {
@@ -36,20 +39,23 @@ impl From<Occurrences> for ScrubReport {
 }
 
 impl App {
-    pub fn plan_scrub(&self, secret: &Secret, progress: Progress) -> Result<ScrubPlan> {
-        secret.rules(&self.open()?, progress).map(ScrubPlan)
+    pub fn plan_scrub<'a>(&self, secret: &'a Secret, progress: Progress) -> Result<ScrubPlan<'a>> {
+        Ok(ScrubPlan { secret, rules: secret.rules(&self.open()?, progress)? })
     }
 
     /// Finds what the plan would remove, for a person to confirm.
     pub fn preview_scrub(&self, plan: &ScrubPlan, progress: Progress) -> Result<ScrubReport> {
-        Ok(self.open()?.find_secrets(&plan.0, progress)?.into())
+        Ok(self.open()?.find_secrets(&plan.rules, progress)?.into())
     }
 
     pub fn scrub(&self, plan: &ScrubPlan, progress: Progress) -> Result<ScrubReport> {
         let store = self.open_for_writing()?;
         store.avoid_temporary_files()?;
-        store.add_scrub_rules(plan.0.rules(), Timestamp::now())?;
-        let found = store.finish_scrub(progress)?;
+        store.add_scrub_rules(plan.rules.rules(), Timestamp::now())?;
+        let mut found = store.finish_scrub(progress)?;
+        // The archive cannot tell which index files have the secret, nor any file once the secret has been scrubbed.
+        let unknown = store.local_files(!plan.rules.rules().is_empty())?;
+        found.files.extend(plan.secret.found_in(unknown, store.new_salt()?));
         // Parsing the changed originals again renews the rows that hold only part of the secret, such as a cut title.
         let sources = self.config.sources(&[])?;
         let roots = if self.config.may_sync() { sources.roots } else { Vec::new() };

@@ -1,8 +1,13 @@
 //! Turns a secret as a person gives it into the rules that find it in transcripts.
 
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
 use anyhow::{Result, bail, ensure};
 
-use crate::model::{ScrubRule, Scrubber};
+use crate::model::{Salt, ScrubRule, Scrubber};
 use crate::store::Store;
 
 /// A shorter text is likely to occur by chance.
@@ -28,6 +33,17 @@ impl Secret {
         let is_json = lines.iter().any(|line| line.contains("\":") || line.contains("\","));
         ensure!(!is_json, "this looks like JSON, whose syntax cannot be scrubbed; give only the secret value");
         Ok(Self(lines))
+    }
+
+    /// Those of `files` that have the secret. A file that cannot be read is left out.
+    pub fn found_in(&self, files: Vec<PathBuf>, salt: Salt) -> impl Iterator<Item = PathBuf> {
+        let spellings: BTreeSet<_> = self.0.iter().flat_map(|line| spellings(line)).collect();
+        let scrubber =
+            Scrubber::new(spellings.iter().map(|spelling| ScrubRule::new(spelling.as_bytes(), salt)).collect());
+        files.into_iter().filter(|path| path.is_file()).filter(move |path| {
+            let Ok(mut file) = File::open(path).map(|file| scrubber.reader(file)) else { return false };
+            io::copy(&mut file, &mut io::sink()).is_ok() && file.count > 0
+        })
     }
 
     /// The rules that `store` lacks for this secret. Fails if scrubbing it would make sessions unreadable.

@@ -27,7 +27,8 @@ pub(crate) struct Fault {
 }
 
 const RUN_FULL_SYNC: &str = "run `wakelog sync --full`";
-const REBUILD: &str = "run `wakelog repair`, with `--from BACKUP` if you have a backup";
+const REBUILD: &str =
+    "run `wakelog repair`, with the same `--db` if you gave one, and `--from BACKUP` if you have a backup";
 
 /// If a daemon is running, a file that was just rewritten is not a fault, because the daemon is about to read it.
 pub(crate) fn verify(store: &Store, sources: &Sources, has_daemon: bool) -> Verdict {

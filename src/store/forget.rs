@@ -137,7 +137,7 @@ impl Store {
         let sessions = self.with_subagents(public_ids)?;
         writer.with(|writer, _| writer.remove(&sessions))?;
         writer.commit()?;
-        Ok(sessions.into_iter().filter(|session| session.visible).collect())
+        Ok(sessions.into_iter().filter(|session| session.visible || session.session_id == session.root).collect())
     }
 
     /// Removes the tombstones of the forgotten session whose id begins with `prefix`, and of the subagents that

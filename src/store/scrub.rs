@@ -74,6 +74,13 @@ impl Store {
         self.visit_secrets(scrubber, progress, |_| Ok(()), |_| Ok(()))
     }
 
+    /// The uncompressed files on this machine: all of them, or only those whose bytes are not stored.
+    pub fn local_files(&self, only_unstored: bool) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT f.path FROM file_states f JOIN originals o ON o.id = f.original
+                   WHERE f.on_disk AND NOT f.compressed AND NOT (? AND o.kept)";
+        self.run(|db| db.all(sql, [only_unstored], |row| path_in(row, 0)))
+    }
+
     pub fn has_pending_scrub(&self) -> Result<bool> {
         self.run(|db| db.any("SELECT 1 FROM scrub_rules WHERE pending", []))
     }

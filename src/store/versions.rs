@@ -206,7 +206,8 @@ impl NewVersion<'_> {
     /// The values of `rank`, `version_at` and `version_hash`.
     fn precedence(&self, db: &Connection) -> rusqlite::Result<(u16, Option<i64>, Digest)> {
         // A rewrite must win even if it keeps an old modification time, or the clock has gone back.
-        let sql = "SELECT max(version_at) + 1 FROM originals WHERE agent = ? AND name = ?";
+        let sql =
+            "SELECT max(max(version_at, coalesce(written_at, 0))) + 1 FROM originals WHERE agent = ? AND name = ?";
         let after_last: Option<i64> = db.one(sql, [self.file.agent, &self.source.name], |row| row.get(0))?;
         let rank = 2 * u16::from(self.source.rank) + u16::from(!self.is_secondary_copy);
         Ok((rank, millis(self.written_at).max(after_last), self.head.and(&self.source.name)))

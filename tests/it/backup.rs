@@ -106,3 +106,14 @@ fn a_damaged_archive_does_not_push_out_a_daily_backup() {
     home.watch(&[]).wait_for_log("wakelog repair");
     assert_eq!(names_in(&home.join("daily")), [sound]);
 }
+
+#[test]
+fn a_copy_of_a_damaged_archive_does_not_replace_a_backup() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    home.output(&["backup", "copy.db"]);
+    let sound = fs::read(home.join("copy.db")).unwrap();
+    home.tamper("UPDATE chunks SET data = x'00'");
+    assert!(home.run(&["backup", "--force", "copy.db"]).fails(1).contains("not replaced"));
+    assert!(fs::read(home.join("copy.db")).unwrap() == sound);
+}

@@ -253,3 +253,21 @@ fn a_version_that_a_rewrite_shortened_comes_along() {
     assert_eq!((desk.rows(versions).len(), desk.rows(versions)), (2, laptop.rows(versions)));
     assert_eq!(desk.contents(), laptop.contents());
 }
+
+#[test]
+fn of_two_branches_the_one_written_last_is_restored() {
+    let (here, there, mut claude) = (Home::new(), Home::new(), Claude::new("s1"));
+    let shared = claude.turn("shared");
+    for (home, prompt, minutes) in [(&here, "here", 30), (&there, "there", 20)] {
+        write(&claude.path(home), shared.clone() + &claude.turn(prompt));
+        crate::support::age(&claude.path(home), std::time::Duration::from_secs(60 * minutes));
+        home.sync();
+    }
+    import(&here, &backup(&there, "there.db", &[]));
+    let path = claude.say(&here, "and more here");
+    here.sync();
+    let latest = fs::read(&path).unwrap();
+    fs::remove_file(&path).unwrap();
+    here.output(&["restore", "s1"]);
+    assert!(fs::read(path).unwrap() == latest);
+}

@@ -170,3 +170,16 @@ fn the_list_says_where_each_secret_is_without_showing_it() {
     scrub(&home, &token, &["--yes"]).ok();
     assert!(!home.output(&["scrub", "--list"]).contains("ghp_"));
 }
+
+#[test]
+fn index_files_are_named_and_so_is_every_file_at_a_second_run() {
+    let (home, codex) = (Home::new(), Codex::new(1));
+    let (index, transcript) = (home.join(".codex/session_index.jsonl"), Claude::new("s1").say(&home, SECRET));
+    write(&codex.path(&home), codex.clone().header());
+    write(&index, format!("{}\n", json!({"id": codex.id, "thread_name": SECRET})));
+    for _ in 0..2 {
+        let report: Value = serde_json::from_str(&scrub(&home, SECRET, &["--yes", "--json"]).ok()).unwrap();
+        assert_eq!(report["files"], json!([transcript, index]));
+    }
+    assert_gone(&home, SECRET);
+}

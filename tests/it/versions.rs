@@ -92,3 +92,12 @@ fn bytes_read_before_a_forgotten_session_is_named_do_not_stay() {
     }
     assert_eq!(home.value("SELECT count(*) FROM chunks"), "0");
 }
+
+#[test]
+fn a_file_with_only_a_summary_can_be_restored_and_forgotten() {
+    let (home, line) = (Home::new(), "{\"type\":\"summary\",\"summary\":\"Private\",\"leafUuid\":\"u\"}\n");
+    write(&home.join(".claude/projects/p/s.jsonl"), line);
+    assert_eq!(restored_versions(&home, "s"), [line]);
+    assert!(home.output(&["forget", "s", "--yes"]).starts_with("Forgot 1 session"));
+    assert_eq!(home.value("SELECT count(*) FROM originals"), "0");
+}

@@ -25,18 +25,18 @@ pub(crate) struct SessionFile {
 }
 
 impl Store {
-    /// The files of a session and of its subagents at any depth, newest version first.
+    /// The files of a session and of its subagents at any depth, the version that was written to last first.
     pub fn session_files(&self, session: &Session) -> Result<Vec<SessionFile>> {
         let sql = "WITH RECURSIVE tree (id) AS (
                        SELECT coalesce(host, id) FROM session_rows WHERE id = ? UNION SELECT s.id FROM tree JOIN session_rows s ON s.parent = tree.id),
                    placed AS (
-                       SELECT o.id, o.name, o.session, o.size, o.version_at, f.path, f.part, f.compressed, o.relative, f.original <> o.id AS superseded, row_number() OVER (
+                       SELECT o.id, o.name, o.session, o.size, max(o.version_at, coalesce(o.written_at, 0)) AS changed_at, f.path, f.part, f.compressed, o.relative, f.original <> o.id AS superseded, row_number() OVER (
                            PARTITION BY o.id ORDER BY version.id <> o.id, version.rank DESC, version.version_at DESC) AS choice
                        FROM tree JOIN originals o ON o.session = tree.id
                        JOIN originals version USING (agent, name)
                        JOIN original_homes home ON home.original = version.id JOIN file_states f ON f.id = home.file)
                    SELECT id, size, path, part, compressed, superseded, name, session, relative
-                   FROM placed WHERE choice = 1 ORDER BY name, version_at DESC";
+                   FROM placed WHERE choice = 1 ORDER BY name, changed_at DESC";
         self.run(|db| {
             let mut files: Vec<(SessionFile, String, SessionId)> = db.all(sql, [session.row], |row| {
                 let (original, size, path) = (row.get(0)?, row.get(1)?, path_in(row, 2)?);

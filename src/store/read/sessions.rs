@@ -129,6 +129,13 @@ impl Store {
         self.run(|db| db.first(&format!("{SELECT} WHERE s.id = ?"), [row], Session::from_row))
     }
 
+    /// A session that is not listed, because its stored files hold only bookkeeping, such as a summary.
+    fn unlisted(&self, id: &str) -> Result<Option<Session>> {
+        let sql = "SELECT id, public_id, native_id, agent, NULL, project, cwd, git_branch, title, started_at, updated_at, NULL, 0
+                   FROM session_rows s WHERE public_id = ? AND EXISTS (SELECT 1 FROM originals WHERE session = s.id)";
+        self.run(|db| db.first(sql, [id], Session::from_row))
+    }
+
     /// The session that an agent's own files call `name`.
     pub fn session_named(&self, agent: &str, name: &str) -> Result<Option<Session>> {
         self.run(|db| db.first(&format!("{SELECT} WHERE s.agent = ? AND s.name = ?"), [agent, name], Session::from_row))
@@ -212,7 +219,9 @@ impl Store {
                     Err(Error::new(&self.path, Cause::Ambiguous { prefix: id.to_owned(), examples }))
                 }
                 (_, Some(forgotten)) => Err(Error::new(&self.path, Cause::Forgotten(forgotten))),
-                (None, None) => Err(Error::new(&self.path, Cause::NoSuchSession(id.to_owned()))),
+                (None, None) => {
+                    self.unlisted(id)?.ok_or_else(|| Error::new(&self.path, Cause::NoSuchSession(id.to_owned())))
+                }
             },
         }
     }

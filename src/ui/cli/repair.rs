@@ -48,7 +48,10 @@ impl Args {
         }
         repaired.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
         let aside = context.pretty(&repaired.damaged_archive);
-        writeln!(out, "The damaged file is now {aside}. `forget` does not reach it, so delete it when you are done.")?;
+        writeln!(
+            out,
+            "The damaged file is now {aside}. `forget` and `scrub` do not reach it, so delete it when you are done."
+        )?;
         Ok(Exit::Success)
     }
 }

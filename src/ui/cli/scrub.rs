@@ -80,7 +80,9 @@ fn read_secret() -> Result<String> {
 }
 
 fn describe(report: &ScrubReport) -> String {
-    format!("{} in {}", counted(report.occurrences, "occurrence"), counted(report.session_ids.len() as u64, "session"))
+    // A title from an index file is in no stored file.
+    let sessions = report.session_ids.len() as u64;
+    format!("{} in {}", counted(report.occurrences.max(sessions), "occurrence"), counted(sessions, "session"))
 }
 
 fn confirm(found: &ScrubReport) -> io::Result<bool> {
