@@ -18,7 +18,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// How often to look for new profiles, unless a poll interval is set. A watch on the home folder would wake the
 /// daemon far more often.
-const PROFILE_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+const PROFILE_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
 /// What to watch, and how. `None` leaves the watcher's default.
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::store::Store;
 
 /// How often an idle daemon checks that its archive is still there.
-pub(super) const CHECK_INTERVAL: Duration = Duration::from_secs(10);
+pub(super) const CHECK_INTERVAL: Duration = Duration::from_secs(30);
 
 /// If the archive's file is gone, saves the open copy and fails with a message that says where.
 pub(super) fn rescue_if_replaced(store: &Store) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::store::{Cached, SessionId};
 
 /// The turns `t` of the family `?2` that open with the key `?1`. The roles are those of `prompts_by_key`.
 const COPIES: &str = "steps m CROSS JOIN session_rows s ON s.id = m.session AND s.family = ?2
-    AND m.key = ?1 AND m.role IN ('user', 'command', 'task') CROSS JOIN turns t ON t.id = m.id";
+    AND m.key = ?1 AND (m.role = 'user' OR m.role = 'command' OR m.role = 'task') CROSS JOIN turns t ON t.id = m.id";
 
 /// What a finished turn holds.
 struct Content {

@@ -44,6 +44,8 @@ pub(crate) struct Writer<'a> {
     pub(super) now: Timestamp,
     db: &'a Connection,
     last_seq: i64,
+    /// The ids for the next step and the next response, once they have been looked up.
+    next_ids: Option<(i64, i64)>,
     has_scrub_rules: bool,
     stored: Stored,
     /// What is being written came from another archive.
@@ -108,6 +110,7 @@ impl Store {
             now,
             db: &self.db,
             last_seq: 0,
+            next_ids: None,
             has_scrub_rules: false,
             stored: Stored::default(),
             is_importing: false,
@@ -157,6 +160,20 @@ impl<'a> Writer<'a> {
 
     pub(super) fn change(&self, sql: &str, params: impl Params) -> Result<()> {
         self.store.run(|db| db.change(sql, params).map(drop))
+    }
+
+    fn new_step_id(&mut self) -> rusqlite::Result<i64> {
+        self.next_ids().map(|(next, _)| std::mem::replace(next, *next + 1))
+    }
+
+    fn new_response_id(&mut self) -> rusqlite::Result<i64> {
+        self.next_ids().map(|(_, next)| std::mem::replace(next, *next + 1))
+    }
+
+    fn next_ids(&mut self) -> rusqlite::Result<&mut (i64, i64)> {
+        let look_up = || self.db.one("SELECT step, response FROM next_ids", [], |row| row.try_into());
+        let ids = self.next_ids.map_or_else(look_up, Ok)?;
+        Ok(self.next_ids.insert(ids))
     }
 
     /// Adds a journal entry for a changed row. It is a feed event only if the row's `event` is set to the

@@ -109,7 +109,8 @@ impl SessionWriter<'_, '_> {
 
     pub fn write_result(&mut self, key: Key, result: ResultRow) -> rusqlite::Result<()> {
         let key = self.key_before_scrub(self.result_key(key)?, None)?;
-        self.db.change("INSERT OR IGNORE INTO steps (session, key) VALUES (?, ?)", params![self.id, key])?;
+        let row = params![self.writer.new_step_id()?, self.id, key];
+        self.db.change("INSERT OR IGNORE INTO steps (id, session, key) VALUES (?, ?, ?)", row)?;
         let existing = self.db.one(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)?;
         if self.set_result(&existing, &result)? && existing.placement.is_some() {
             self.writer.stored.late_results += 1;
@@ -127,8 +128,9 @@ impl SessionWriter<'_, '_> {
             "INSERT INTO steps (id, session, key, position, turn, role, kind, inherited, declared_copy, at, digest, event, revision,
                 original, start, revised_start, result_original, result_start, status, exit_code, result_at, result_bytes, result_digest,
                 response, model, call_id, name, target, result, text)
-             VALUES ((SELECT step FROM next_ids), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
+                self.writer.new_step_id()?,
                 self.id,
                 key,
                 position,

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::EventRef;
 use super::session::{Pass, SessionWriter};
-use crate::model::{Digest, StoredKey, Tokens, Usage};
+use crate::model::{Digest, Key, StoredKey, Tokens, Usage};
 use crate::store::columns::{EventKind, millis};
 use crate::store::rows::UsageRow;
 use crate::store::{Cached, OriginalId, SessionId};
@@ -58,6 +58,12 @@ impl StoredResponse {
 
 impl SessionWriter<'_, '_> {
     pub fn write_usage(&mut self, UsageRow { start, usage }: UsageRow) -> rusqlite::Result<()> {
+        // Nearly every response is new, and this one lookup is much cheaper than the two below.
+        let plain = self.key(usage.key);
+        if !matches!(usage.key, Key::Content(_)) && !self.db.any("SELECT 1 FROM responses WHERE key = ?", [plain])? {
+            self.writer.stored.responses += 1;
+            return self.insert_usage(plain, start, &usage);
+        }
         let key = self.response_key(&usage)?;
         let copies = self.db.all(StoredResponse::QUERY, params![key, self.id], StoredResponse::from_row)?;
         let changed = match copies.iter().find(|existing| existing.session == self.id) {
@@ -79,8 +85,8 @@ impl SessionWriter<'_, '_> {
         let (event, original) = (self.writer.last_seq + 1, self.origin.original);
         self.db.change(
             "INSERT INTO responses (id, session, key, at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier,
-                cost_usd, digest, event, revision, original, start) VALUES ((SELECT response FROM next_ids), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
-            params![self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, cost_usd, digest_of(usage), event, original, start],
+                cost_usd, digest, event, revision, original, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+            params![self.writer.new_response_id()?, self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, cost_usd, digest_of(usage), event, original, start],
         )?;
         let id = self.db.last_insert_rowid();
         self.yielded.iter_mut().for_each(|yielded| yielded.responses.extend([id]));

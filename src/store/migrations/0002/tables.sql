@@ -80,7 +80,8 @@ ALTER TABLE responses ADD COLUMN cost_usd REAL;
 CREATE INDEX steps_by_counter_id ON steps (key) WHERE (length(call_id) < 20 OR call_id GLOB '*:*');
 
 -- Finds the copies of a turn without visiting every member of the family.
-CREATE INDEX prompts_by_key ON steps (key) WHERE role IN ('user', 'command', 'task');
+-- With `IN` instead of `OR`, SQLite would build a temporary table at each insert of a step.
+CREATE INDEX prompts_by_key ON steps (key) WHERE role = 'user' OR role = 'command' OR role = 'task';
 
 -- A later version of the file has lost some of this one's content, so this one is never dropped.
 ALTER TABLE originals ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
