@@ -1,7 +1,7 @@
 //! Measures wakelog's time, memory and disk use on a generated corpus, optionally beside AgentsView. Linux
 //! only.
 //!
-//!     cargo bench -- [--peer PATH] [--megabytes 300] [batch] [idle] [live] [many-files] [shapes] [rewrites] [transfers]
+//!     cargo bench -- --help
 
 mod corpus;
 mod measure;
@@ -10,6 +10,7 @@ mod rewrites;
 mod shapes;
 mod text;
 mod transfers;
+mod upgrade;
 
 use std::path::PathBuf;
 
@@ -25,6 +26,12 @@ struct Args {
     /// An AgentsView binary to measure on the same work
     #[arg(long, env = "AGENTSVIEW")]
     peer: Option<PathBuf>,
+    /// The wakelog to measure
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_wakelog"))]
+    binary: PathBuf,
+    /// A wakelog of an earlier format, for `upgrade`
+    #[arg(long)]
+    earlier: Option<PathBuf>,
     /// The size of the corpus
     #[arg(long, default_value_t = 300)]
     megabytes: u64,
@@ -49,6 +56,8 @@ enum Part {
     Rewrites,
     /// A backup, an import and a repair, which the peer does not have
     Transfers,
+    /// Upgrading the archive that `--earlier` makes
+    Upgrade,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -59,15 +68,18 @@ fn main() -> anyhow::Result<()> {
     if args.parts.is_empty() {
         args.parts = vec![Part::Batch, Part::Idle, Part::Live, Part::Shapes];
     }
-    anyhow::ensure!(args.peer.is_none() || !args.parts.contains(&Part::Transfers), "run `transfers` without a peer");
+    let is_ours_only = args.parts.iter().any(|part| matches!(part, Part::Transfers | Part::Upgrade));
+    anyhow::ensure!(args.peer.is_none() || !is_ours_only, "run `transfers` and `upgrade` without a peer");
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
     if args.parts.contains(&Part::ManyFiles) {
         corpus::generate_small_files(many_files_home.path(), 30_000, 10_000)?;
     }
 
-    let products =
-        [Some(Product::wakelog(home.path())), args.peer.as_deref().map(|peer| Product::peer(peer, home.path()))];
+    let products = [
+        Some(Product::wakelog(&args.binary, home.path())),
+        args.peer.as_deref().map(|peer| Product::peer(peer, home.path())),
+    ];
     let mut columns = Vec::new();
     for product in products.iter().flatten() {
         let mut figures = Figures::new();
@@ -79,6 +91,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Shapes => shapes::measure(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
                 Part::Transfers => transfers::measure(product),
+                Part::Upgrade => upgrade::measure(product, args.earlier.as_deref()),
                 Part::Rewrites => rewrites::measure(product),
             }?);
         }

@@ -37,11 +37,11 @@ pub struct ResourceUsage {
 }
 
 impl Product {
-    pub fn wakelog(home: &Path) -> Self {
+    pub fn wakelog(binary: &Path, home: &Path) -> Self {
         Self {
             name: "wakelog",
             home: home.to_owned(),
-            binary: env!("CARGO_BIN_EXE_wakelog").into(),
+            binary: binary.to_owned(),
             database: ".local/share/wakelog/sessions.db",
             variables: &[],
             watch: &["watch", "--no-daemon"],
