@@ -96,6 +96,7 @@ impl ActiveJob {
         tracing::debug!("{}: read {} bytes, up to {}", file.path.display(), slice.bytes, slice.progress.parsed);
         self.task.bytes = self.task.bytes.saturating_sub(slice.bytes);
         batch.report.bytes_read += slice.bytes;
+        batch.rewritten_bytes += if matches!(context.target, Target::Rewrite(_)) { slice.bytes } else { 0 };
 
         let is_transcript = source.shape.is_kept() && !source.companion;
         if is_transcript && !slice.problems.located.is_empty() && !slice.rows.iter().any(Rows::has_records) {

@@ -14,13 +14,15 @@ pub(super) struct Batch<'s> {
     pub now: Timestamp,
     writer: Option<Writer<'s>>,
     pub report: Report,
+    /// The part of `report.bytes_read` that was new versions of documents, and so mostly stored already.
+    pub rewritten_bytes: u64,
     /// A reparse has made other originals stale, so they must be queued.
     pub has_new_stale_originals: bool,
 }
 
 impl<'s> Batch<'s> {
     pub fn new(store: &'s Store, now: Timestamp) -> Self {
-        Self { store, now, writer: None, report: Report::default(), has_new_stale_originals: false }
+        Self { store, now, writer: None, report: Report::default(), rewritten_bytes: 0, has_new_stale_originals: false }
     }
 
     pub fn commit(self) -> Result<Report> {

@@ -201,7 +201,9 @@ impl<'s> Syncer<'s> {
             wait = NEXT_WAIT;
             let Some(active) = self.active.get_mut(&job_id) else { continue };
             let applied = active.apply(outcome, &mut batch, &self.sources.excluded_projects)?;
-            if (batch.report.bytes_read > IMPORT_BYTES || finished.len() > IMPORT_FILES) && self.import.is_none() {
+            // An import ends by merging the index, which a new turn in a long document must not pay for.
+            let new_bytes = batch.report.bytes_read - batch.rewritten_bytes;
+            if (new_bytes > IMPORT_BYTES || finished.len() > IMPORT_FILES) && self.import.is_none() {
                 self.import = Some(self.store.begin_import()?);
             }
             match applied {

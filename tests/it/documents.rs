@@ -235,16 +235,18 @@ fn a_copy_keeps_its_version_when_the_document_is_rewritten() {
 fn a_new_turn_in_a_long_session_writes_little() {
     for (format, drops_oldest) in [(Format::Gemini, false), (Format::Gemini, true), (Format::OpenCode, false)] {
         let (synced, mut random) = (Synced::new(), Rng::with_seed(1));
-        let mut messages: Vec<_> = (0..1000).map(|number| random_message(number, 2001, &mut random)).collect();
+        let mut messages: Vec<_> = (0..1000).map(|number| random_message(number, 2501, &mut random)).collect();
         synced.save(format, &messages);
-        assert!(!synced.home.is_log_pinned(), "this empties the write-ahead log");
-
-        messages.drain(..if drops_oldest { 2 } else { 0 });
-        messages.extend([message(1000, "one more"), message(1001, "done")]);
-        synced.save(format, &messages);
-        assert_eq!(synced.home.value("SELECT count(*) FROM messages"), "1002");
-        let written = synced.home.database().with_extension("db-wal").metadata().unwrap().len();
-        assert!((1..400_000).contains(&written), "{format:?} wrote {written} bytes for a turn");
+        // An index is merged once it has four segments, so there are enough turns to show that none does it.
+        for number in (1000..1010).step_by(2) {
+            assert!(!synced.home.is_log_pinned(), "this empties the write-ahead log");
+            messages.drain(..if drops_oldest { 2 } else { 0 });
+            messages.extend([message(number, "one more"), message(number + 1, "done")]);
+            synced.save(format, &messages);
+            let written = synced.home.database().with_extension("db-wal").metadata().unwrap().len();
+            assert!((1..500_000).contains(&written), "{format:?} wrote {written} bytes for a turn");
+        }
+        assert_eq!(synced.home.value("SELECT count(*) FROM messages"), "1010");
     }
 }
 

@@ -1,8 +1,6 @@
-//! Sources of an unusual size or shape cost no more than their share.
+//! Time and memory stay in proportion for sources of an unusual size or shape.
 
-use serde_json::json;
-
-use crate::support::{Claude, Home, Run, Views, append, wait_until};
+use crate::support::{Claude, Home, Run, Views, append};
 
 #[test]
 #[cfg(target_os = "linux")]
@@ -14,9 +12,9 @@ fn a_tool_input_of_many_small_objects_takes_a_few_times_its_size_in_memory() {
     let before = daemon.peak_memory();
 
     let rows = format!("[{}0]", r#"{"a":0},"#.repeat(500_000));
-    append(&path, session.call("Load", json!({"rows": "@"}), "ok", true).replace(r#""@""#, &rows));
+    append(&path, session.call("Load", serde_json::json!({"rows": "@"}), "ok", true).replace(r#""@""#, &rows));
     let sql = "SELECT input FROM tool_calls WHERE name = 'Load'";
-    wait_until("the call is stored", || !home.rows(sql).is_empty());
+    crate::support::wait_until("the call is stored", || !home.rows(sql).is_empty());
     assert!(home.value(sql) == format!(r#"{{"rows":{rows}}}"#));
     let growth = daemon.peak_memory() - before;
     assert!(growth < 40, "a line of 4 MB took {growth} MB");
