@@ -92,6 +92,16 @@ pub(super) fn is_assigned_secret(assignment: &Candidate) -> bool {
     value.len() >= MIN_DATA_LENGTH || is_secret && !is_code
 }
 
+/// Whether an assignment that ends its line gives an environment variable a secret, and is not part of a URL.
+pub(super) fn is_line_of_env_file(assignment: &Candidate) -> bool {
+    let before =
+        assignment.before().trim_end_matches(|it: char| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_');
+    is_variable(assignment.prefix())
+        && (before.is_empty() || before.ends_with(char::is_whitespace) || before.ends_with("\\n"))
+        // A parenthesis that never closes is a symbol like any other.
+        && assignment.name().is_evidently_secret(&assignment.value().replace('(', "&"))
+}
+
 /// Whether this looks like an assignment to an environment variable: capitals, no spaces, then `=`.
 fn is_variable(name: &str) -> bool {
     name.trim_end_matches(['\\', '"', '\'']).ends_with('=') && !name.contains(|it: char| it.is_lowercase() || it == ' ')

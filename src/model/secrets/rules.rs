@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::names::{KEY, NAME, Name, PASSWORD, is_assigned_secret};
+use super::names::{KEY, NAME, Name, PASSWORD, is_assigned_secret, is_line_of_env_file};
 use super::partial::{halves_around_cut, private_key};
 use super::scan::{Candidate, Rule};
 use super::values::{is_generated, is_mixed, is_placeholder};
@@ -125,10 +125,13 @@ fn named_values() -> Vec<Rule> {
     let is_evident = |it: &Candidate| it.name().is_evidently_secret(it.value());
     vec![
         Rule::value(
-            name_then(r#"[\\"']* \]? [\ \t]* (?: => | := | :\*\*\x20 | [:=] ) [\ \t]*"#),
+            name_then(r#"[\\"'`]* (?: \] | \*\* )? [\ \t]* (?: => | [:?]= | :\*\*\x20 | [:=] ) [\ \t]*"#),
             &value,
             is_assigned_secret,
         ),
+        // A line of a `.env` file, whose value may contain the punctuation that ends one in code.
+        // The value stops at `=`, so that a run of assignments is scanned only once.
+        Rule::value(name_then("="), r#"([^\s"'`\\=]* [^\s"'`\\=,;(]) (?: [\r\n] | \\[rn] | \z )"#, is_line_of_env_file),
         // A declaration with a type, and a YAML block.
         Rule::value(name_then(r"(?: :\ ? [&\w\[\]]+ | \ string ) \ =\x20"), QUOTED, is_secret),
         Rule::value(name_then(r":\ [>|]"), format!(r"[+-]? \r?\n \ + {bare} (?: \r?\n | \z )"), is_secret),
