@@ -35,7 +35,7 @@ enum NotResumable {
     NoCommand,
     #[error("its history begins in session {0}, which is not in the archive")]
     MissingSource(String),
-    #[error("its agent does not look in that folder")]
+    #[error("its agent does not look in that folder by default")]
     Elsewhere,
     #[error("its agent needs its own database for that, which wakelog does not store")]
     NeedsDatabase,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::settings::{AgentName, ExcludeGlob, ProjectGlob};
 use super::{Config, Warning, WatchOptions};
 use crate::model::{ProjectNames, ProjectSet};
-use crate::sync::{AgentRoot, Profiles, Roots, Sources};
+use crate::sync::{AgentRoot, Profiles, Roots, Sources, without_links};
 use crate::watch::Exclusions;
 use crate::{agents, daemon};
 
@@ -49,16 +49,24 @@ impl Config {
     }
 
     fn project_names(&self) -> Result<ProjectNames> {
-        let rules = self.settings.projects.iter().map(|(glob, name)| (self.expanded(glob), name.0.clone()));
+        let rules =
+            self.settings.projects.iter().flat_map(|(glob, name)| self.spellings(glob).map(|it| (it, name.0.clone())));
         Ok(ProjectNames::new(rules.collect())?)
     }
 
     pub(super) fn project_set(&self, globs: &[ProjectGlob]) -> Result<ProjectSet> {
-        Ok(ProjectSet::new(globs.iter().map(|glob| self.expanded(glob)).collect())?)
+        Ok(ProjectSet::new(globs.iter().flat_map(|glob| self.spellings(glob)).collect())?)
     }
 
-    fn expanded(&self, glob: &ProjectGlob) -> String {
-        self.environment.expand(Path::new(&glob.0)).to_string_lossy().into_owned()
+    /// A pattern as written and, if it leads through a link, with the real folder, which is what agents record.
+    fn spellings(&self, glob: &ProjectGlob) -> impl Iterator<Item = String> {
+        let pattern = self.environment.expand(Path::new(&glob.0));
+        let is_literal = |it: &&Path| it.is_absolute() && !it.to_string_lossy().contains(['*', '?', '[', '{', '\\']);
+        let real = pattern.ancestors().find(is_literal).and_then(|folder| {
+            let real = without_links(folder).filter(|real| real != folder)?;
+            Some(Path::new(&globset::escape(real.to_str()?)).join(pattern.strip_prefix(folder).ok()?))
+        });
+        [Some(pattern), real].into_iter().flatten().map(|pattern| pattern.to_string_lossy().into_owned())
     }
 
     pub(super) fn watch_config(&self, options: &WatchOptions) -> Result<daemon::Config> {

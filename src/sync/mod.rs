@@ -31,6 +31,7 @@ pub use named_roots::{Roots, UnknownAgent};
 pub(crate) use once::{Synced, sync_once};
 pub(crate) use profiles::Profiles;
 pub(crate) use report::Report;
+pub(crate) use repository::without_links;
 pub(crate) use roots::{AgentRoot, Sources};
 pub(crate) use survey::{Survey, survey};
 pub(crate) use syncer::Syncer;

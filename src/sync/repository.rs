@@ -43,12 +43,7 @@ pub(super) fn find_repository(cwd: &str) -> Option<String> {
     if !cwd.starts_with('/') {
         return None;
     }
-    let finder = {
-        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-        cache.take_if(|finder| finder.made_at.elapsed() > CACHE_LIFETIME);
-        let new = || Arc::new(Finder::new(Mounts::read(), std::env::home_dir().unwrap_or_default()));
-        Arc::clone(cache.get_or_insert_with(new))
-    };
+    let finder = Finder::cached();
     let answers = || finder.answers.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(answer) = answers().get(cwd) {
         return answer.clone();
@@ -60,7 +55,29 @@ pub(super) fn find_repository(cwd: &str) -> Option<String> {
     answer
 }
 
+/// An absolute path with its links resolved as far as it is safe to look, as an agent there would record it.
+pub(crate) fn without_links(path: &Path) -> Option<PathBuf> {
+    let (finder, owned) = (Finder::cached(), path.to_owned());
+    let Followed { resolved, rest, .. } = stall::call(path, move || finder.follow(&owned))?;
+    Some(normalized(&resolved.join(rest)))
+}
+
+/// A path, split where following its links stopped.
+struct Followed {
+    resolved: PathBuf,
+    rest: PathBuf,
+    /// Whether `rest` is empty or does not exist, rather than unsafe or unreadable.
+    is_complete: bool,
+}
+
 impl Finder {
+    fn cached() -> Arc<Self> {
+        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        cache.take_if(|finder| finder.made_at.elapsed() > CACHE_LIFETIME);
+        let new = || Arc::new(Self::new(Mounts::read(), std::env::home_dir().unwrap_or_default()));
+        Arc::clone(cache.get_or_insert_with(new))
+    }
+
     fn new(mounts: Mounts, home: PathBuf) -> Self {
         Self { made_at: Instant::now(), mounts, home, is_macos: cfg!(target_os = "macos"), answers: Mutex::default() }
     }
@@ -74,24 +91,35 @@ impl Finder {
 
     /// The deepest part of `path` that exists, with its links resolved. `None` if the way to it is unsafe.
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        let followed = self.follow(path);
+        followed.is_complete.then_some(followed.resolved)
+    }
+
+    fn follow(&self, path: &Path) -> Followed {
         let reversed = |path: &Path| path.iter().rev().map(PathBuf::from).collect::<Vec<_>>();
         let (mut resolved, mut rest, mut links) = (PathBuf::from("/"), reversed(path), 0);
-        while let Some(name) = rest.pop() {
+        let is_complete = loop {
+            let Some(name) = rest.last() else { break true };
             let next = normalized(&resolved.join(name));
             if !self.is_safe(&next) {
-                return None;
+                break false;
             }
             match next.symlink_metadata() {
                 Ok(found) if found.is_symlink() && links < MAX_LINKS => {
+                    let Ok(target) = next.read_link() else { break false };
                     links += 1;
-                    rest.extend(reversed(&next.read_link().ok()?));
+                    rest.pop();
+                    rest.extend(reversed(&target));
                 }
-                Ok(found) if found.is_dir() => resolved = next,
-                Err(error) if is_absence(&error) => break,
-                _ => return None,
+                Ok(found) if found.is_dir() => {
+                    rest.pop();
+                    resolved = next;
+                }
+                Ok(_) => break false,
+                Err(error) => break is_absence(&error),
             }
-        }
-        Some(resolved)
+        };
+        Followed { resolved, rest: rest.iter().rev().collect(), is_complete }
     }
 
     fn checkout_at(&self, folder: &Path) -> Option<PathBuf> {
@@ -126,7 +154,7 @@ impl Finder {
 fn main_checkout(git_folder: &Path) -> Option<PathBuf> {
     let common = git_folder.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
     match common.file_name()?.to_str()? {
-        ".git" | ".bare" => common.parent().map(Path::to_owned),
+        hidden if hidden.starts_with('.') && !hidden[1..].ends_with(".git") => common.parent().map(Path::to_owned),
         bare => Some(common.with_file_name(bare.strip_suffix(".git").unwrap_or(bare))),
     }
 }

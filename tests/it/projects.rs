@@ -210,6 +210,30 @@ fn an_exclusion_matches_the_repository_the_folder_and_the_given_name() {
 }
 
 #[test]
+fn a_pattern_that_leads_through_a_link_matches_the_real_folder() {
+    let home = Home::new();
+    for (id, cwd) in [("private", "data [1]/clients/acme"), ("named", "data [1]/kiln")] {
+        fs::create_dir_all(home.join(cwd)).unwrap();
+        say_in(&home, id, home.join(cwd));
+    }
+    std::os::unix::fs::symlink("data [1]", home.join("work")).unwrap();
+    home.settings("exclude_projects = ['~/work/*/acme']\n[projects]\n'~/work/kiln' = 'pottery'");
+    home.sync();
+    assert_eq!(projects(&home), ["named|pottery"]);
+}
+
+#[test]
+fn a_hidden_bare_repository_is_named_after_the_folder_around_it() {
+    let home = Home::new();
+    for name in ["kiln", "loom"] {
+        write(&home.join(name).join("main/.git"), "gitdir: ../.repo/worktrees/main\n");
+        say_in(&home, name, home.join(name).join("main"));
+    }
+    home.sync();
+    assert_eq!(projects(&home), ["kiln|kiln", "loom|loom"]);
+}
+
+#[test]
 fn an_excluded_worktree_stays_out_after_it_is_removed() {
     let home = shop();
     home.settings("exclude_projects = ['shop']");
