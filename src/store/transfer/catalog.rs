@@ -9,7 +9,7 @@ use rusqlite::Row;
 use super::OtherArchive;
 use crate::model::{Fact, ScrubRule, Scrubber, SessionRef, TitleRank};
 use crate::store::columns::path_in;
-use crate::store::{ChunkHash, OriginalId, Piece, Result, Session, SessionId};
+use crate::store::{OriginalId, Piece, Result, Session, SessionId};
 
 /// The lengths that a spelling of a secret can have. A shorter rule would overwrite ordinary text.
 const RULE_LENGTHS: RangeInclusive<usize> = 6..=1 << 18;
@@ -148,8 +148,7 @@ impl OtherArchive {
             Ok((row.get(0)?, incoming))
         })?;
         self.rows::<_, ()>("SELECT start, size, hash, chunk, original FROM pieces ORDER BY original, start", |row| {
-            let piece =
-                Piece { start: row.get(0)?, size: row.get(1)?, hash: ChunkHash(row.get(2)?), chunk: row.get(3)? };
+            let piece = Piece::from_row(row)?;
             originals.entry(row.get(4)?).and_modify(|original| original.pieces.push(piece));
             Ok(())
         })?;
