@@ -121,11 +121,19 @@ pub(crate) struct Message {
     /// Whether this file marks the message as a copy of a parent's. Copies that keep their
     /// `Key::Global` need no flag: the store finds them.
     pub inherited: bool,
+    /// The model lost its earlier context here.
+    pub is_compaction: bool,
 }
 
 impl Message {
     pub fn new(key: Key, role: Role, at: Option<Timestamp>, text: impl Into<String>) -> Self {
-        Self { key, role, at, model: None, text: text.into(), inherited: false }
+        Self { key, role, at, model: None, text: text.into(), inherited: false, is_compaction: false }
+    }
+
+    /// A compaction without a summary still gets a row, to show where the model lost its earlier context.
+    pub fn compaction(key: Key, at: Option<Timestamp>, summary: &str) -> Self {
+        let text = if summary.trim().is_empty() { "[context compacted]" } else { summary };
+        Self { is_compaction: true, ..Self::new(key, Role::System, at, text) }
     }
 }
 

@@ -47,6 +47,8 @@ pub(super) struct StepRow {
     pub inherited: bool,
     pub digest: Digest,
     pub role: Option<Role>,
+    /// It is left out of the digest, so that an upgrade does not send old compactions to the feed again.
+    pub is_compaction: bool,
     pub model: Option<String>,
     pub call: Option<CallRow>,
     pub result: Option<ResultRow>,
@@ -186,7 +188,7 @@ impl Rows {
 }
 
 impl StepRow {
-    fn message(Message { key, role, at, model, text, inherited }: Message, start: u64) -> Self {
+    fn message(Message { key, role, at, model, text, inherited, is_compaction }: Message, start: u64) -> Self {
         let text = without_base64(text);
         let digest =
             Digest::of(<&str>::from(role)).and_number(millis(at)).and(model.as_deref().unwrap_or_default()).and(&text);
@@ -195,7 +197,7 @@ impl StepRow {
             Some(Cow::Borrowed(_)) => Words::Text,
             Some(Cow::Owned(words)) => Words::Other(words),
         };
-        Self { role: Some(role), model, words, ..Self::bare(key, start, at, inherited, digest, text) }
+        Self { role: Some(role), is_compaction, model, words, ..Self::bare(key, start, at, inherited, digest, text) }
     }
 
     fn call(
@@ -220,7 +222,21 @@ impl StepRow {
 
     fn bare(key: Key, start: u64, at: Option<Timestamp>, inherited: bool, digest: Digest, text: String) -> Self {
         let (role, model, call, result, words) = (None, None, None, None, Words::None);
-        Self { key, start, revised_start: None, at, inherited, digest, role, model, call, result, text, words }
+        Self {
+            key,
+            start,
+            revised_start: None,
+            at,
+            inherited,
+            digest,
+            role,
+            is_compaction: false,
+            model,
+            call,
+            result,
+            text,
+            words,
+        }
     }
 }
 

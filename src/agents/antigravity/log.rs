@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::generations::usage_key;
 use super::step::Step;
 use super::tools::{self, Outcome, Pairing};
-use crate::agents::common::{compaction_text, element, is_uuid, string_after};
+use crate::agents::common::{element, is_uuid, string_after};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Message, Role, SessionRef, TitleRank, Undo, Usage};
 
@@ -147,12 +147,7 @@ impl Log {
         // The first checkpoint is written after a few steps, and is not a compaction.
         let is_first = step.text().starts_with("{{ CHECKPOINT 0 ");
         if !is_first {
-            out.message(Message::new(
-                step.key("message"),
-                Role::System,
-                step.created_at.0,
-                compaction_text(step.text()),
-            ));
+            out.message(Message::compaction(step.key("message"), step.created_at.0, step.text()));
         }
         if !self.has_title
             && let Some((_, objective)) = step.text().split_once("# USER Objective:")

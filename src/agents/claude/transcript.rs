@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::line::{Block, Body, Counts, Line, blocks};
 use super::response::{CurrentResponse, Since};
 use super::{prompt, tools};
-use crate::agents::common::{Content, Media, compaction_text, join};
+use crate::agents::common::{Content, Media, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage};
 
@@ -104,12 +104,7 @@ impl Reader for Transcript {
                 "turn_duration" if !self.cut_short => self.end_turn(&line, Ending::Completed, out),
                 // A microcompaction clears old tool results. No summary follows it.
                 "microcompact_boundary" => {
-                    out.message(Message::new(
-                        message_key(&line, 0, ""),
-                        Role::System,
-                        line.timestamp.0,
-                        compaction_text(""),
-                    ));
+                    out.message(Message::compaction(message_key(&line, 0, ""), line.timestamp.0, ""));
                 }
                 _ => {}
             },
@@ -192,7 +187,8 @@ impl Transcript {
                 role = Role::Task;
             }
         }
-        out.message(Message::new(key, role, line.timestamp.0, join([text, media])));
+        let message = Message::new(key, role, line.timestamp.0, join([text, media]));
+        out.message(Message { is_compaction: line.is_compact_summary.is_true(), ..message });
         if interrupted {
             self.end_turn(line, Ending::Interrupted, out);
         }

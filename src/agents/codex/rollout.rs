@@ -10,7 +10,7 @@ use super::scripts::Scripts;
 use super::tokens::Meter;
 use super::tool_item::ToolItem;
 use super::{task, tools};
-use crate::agents::common::{Time, compaction_text, element, embedded, is_uuid, join};
+use crate::agents::common::{Time, element, embedded, is_uuid, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage};
 
@@ -99,8 +99,7 @@ impl Reader for Rollout {
             }
             "compacted" => {
                 let summary: String = payload.message.and_then(|raw| embedded(raw.get())).unwrap_or_default();
-                let text = compaction_text(&summary);
-                self.emit(Message::new(Key::content(&["compacted", &at.key_part()]), Role::System, at.0, text), out);
+                self.emit(Message::compaction(Key::content(&["compacted", &at.key_part()]), at.0, &summary), out);
             }
             "session_meta"
             | "world_state"

@@ -35,6 +35,10 @@ impl Item {
         out.message(Message { model: self.model.clone(), ..Message::new(key, role, self.at, text) });
     }
 
+    pub fn emit_compaction(&self, summary: &str, out: &mut Output) {
+        out.message(Message { model: self.model.clone(), ..Message::compaction(self.key, self.at, summary) });
+    }
+
     /// The call's key includes this item's key, since some providers restart call ids in each response.
     pub fn call(&self, id: Option<&str>, name: &str, kind: CallKind, input: Option<Json>) -> Call {
         let input = input.unwrap_or_else(Json::empty_object);
@@ -46,10 +50,4 @@ impl Item {
     pub fn usage(&self, tokens: Tokens) -> Usage {
         Usage::new(self.key.part("usage"), self.at, self.model.clone(), tokens)
     }
-}
-
-/// The text of a compaction's system message. A compaction without a summary still gets a row, to show
-/// where the model lost its earlier context.
-pub(crate) fn compaction_text(summary: &str) -> &str {
-    if summary.trim().is_empty() { "[context compacted]" } else { summary }
 }

@@ -15,7 +15,7 @@ mod sqlite;
 pub(super) use call::{exit_code_after, exit_code_on_line, folders_in, new_call, status_of_exit, target};
 pub(super) use content::{Block, Content, Media, Prose, element, join, string_after};
 pub(super) use database::{count_column, has_column, text_column, to_json, write_json};
-pub(super) use item::{Item, compaction_text};
+pub(super) use item::Item;
 pub(super) use json::{argument, embedded, json_or_text};
 pub(super) use lenient::{Lenient, Str, Time};
 pub(super) use occurrences::Occurrences;

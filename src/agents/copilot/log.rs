@@ -90,8 +90,8 @@ impl Reader for LogReader {
             "session.model_change" | "session.auto_mode_resolved" if subagent.is_none() => {
                 self.model = data.chosen_model.owned().or(data.new_model.owned());
             }
-            "session.compaction_complete" => {
-                item.emit_message(Role::System, data.summary_content.or_empty(), out);
+            "session.compaction_complete" if *data.success != Some(false) => {
+                item.emit_compaction(data.summary_content.or_empty(), out);
             }
             "system.notification" => item.emit_message(Role::System, data.content.or_empty(), out),
             "session.shutdown" if !self.logs_requests => self.shut_down(&item, &data, out),

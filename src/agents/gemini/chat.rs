@@ -12,6 +12,7 @@ use crate::model::{Call, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank,
 /// Every chat of the editor's agent server has this id.
 pub(super) const SHARED_ID: &str = "a2a-server";
 const REFERENCED_FILES: &str = "--- Content from referenced files ---";
+const SUMMARY_TAG: &str = "<state_snapshot>";
 /// The reply that Gemini CLI itself puts after a compression's summary.
 const SUMMARY_ACKNOWLEDGED: &str = "Got it. Thanks for the additional context!";
 
@@ -167,7 +168,7 @@ impl ChatReader {
         let is_generated = message.model.is_some() || message.tokens.is_some();
         match compression {
             Compression::Possible { key, at, text: summary } if !is_generated && text == SUMMARY_ACKNOWLEDGED => {
-                Item::new(key, at).emit_message(Role::System, summary, out);
+                Item::new(key, at).emit_compaction(&summary, out);
             }
             Compression::Copying if !is_generated => {}
             _ => {
@@ -289,14 +290,18 @@ fn context_key(id: &str) -> Key {
 fn is_injected(text: &str) -> bool {
     let text = text.trim();
     text == "System: Please continue."
-        || ["<session_context>", "<hook_context>", "<state_snapshot>"].iter().any(|tag| text.starts_with(tag))
+        || ["<session_context>", "<hook_context>", SUMMARY_TAG].iter().any(|tag| text.starts_with(tag))
 }
 
 fn inject(item: &Item, text: String, out: &mut Output) {
     if let Some(cwd) = project::cwd_in_context(&text) {
         out.fact(Fact::LikelyCwd(cwd.to_owned()));
     }
-    item.emit_message(Role::System, text, out);
+    if text.trim_start().starts_with(SUMMARY_TAG) {
+        item.emit_compaction(&text, out);
+    } else {
+        item.emit_message(Role::System, text, out);
+    }
 }
 
 fn call(reply: &Item, tool_call: ToolCall) -> Call {

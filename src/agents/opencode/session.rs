@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::{Data, Document, Entry, Piece, Session};
 use super::tools;
-use crate::agents::common::{Lenient, Media, Time, compaction_text, join};
+use crate::agents::common::{Lenient, Media, Time, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Undo, Usage};
 
@@ -93,7 +93,8 @@ fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output
             }
         }
         "compaction" => {
-            out.message(context.message("injected", 0, Role::System, compaction_text(data.text.or_empty())))
+            let compaction = Message::compaction(key("injected", context.id, 0), context.at.0, data.text.or_empty());
+            out.message(Message { inherited: context.inherited, ..compaction });
         }
         other if matches!(other, "" | "idle") || other.ends_with("-switched") => {}
         unknown => out.skip(Unreadable::Unknown(unknown.to_owned())),
@@ -152,7 +153,8 @@ impl Context<'_> {
             };
             let message = self.message(kind, position, role, piece.text.or_empty());
             let at = piece.time.and_then(|times| times.created.0).max(self.at.0);
-            out.message(Message { at, model: data.model(), ..message });
+            let is_compaction = data.summary.is_true() && role == Role::System && position == 0;
+            out.message(Message { at, model: data.model(), is_compaction, ..message });
         }
     }
 

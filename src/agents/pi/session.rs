@@ -46,7 +46,11 @@ impl Reader for SessionReader {
                 let content = std::mem::take(&mut line.content);
                 let text = line.summary.owned().unwrap_or_else(|| content.into_text());
                 let item = self.item(&line, line.timestamp.0, Digest::of("context").and(&text));
-                item.emit_message(Role::System, text, out);
+                if line.kind.text() == Some("compaction") {
+                    item.emit_compaction(&text, out);
+                } else {
+                    item.emit_message(Role::System, text, out);
+                }
                 report_usage(&item.with_model(self.model.clone()), &line.usage, false, out);
             }
             "model_change" | "thinking_level_change" | "custom" | "label" => {}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::line::{Line, Payload};
 use super::telemetry::Telemetry;
 use crate::agents::common::genai::{self, Parts};
-use crate::agents::common::{Item, OpenCalls, Recent, compaction_text, join};
+use crate::agents::common::{Item, OpenCalls, Recent, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Undo};
 
@@ -132,7 +132,7 @@ impl ChatReader {
             }
             "chat_compression" => {
                 let summary = payload.compressed_history.items().next().map(|first| join(first.parts.pieces()));
-                item.emit_message(Role::System, compaction_text(&summary.unwrap_or_default()), out);
+                item.emit_compaction(&summary.unwrap_or_default(), out);
             }
             "ui_telemetry" if !self.is_subagent => {
                 payload.ui_event.iter().for_each(|event| self.telemetry.event(item, event, out));

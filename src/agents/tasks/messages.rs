@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Extension;
 use super::call::{self, Following};
 use super::entry::{Entry, Request};
-use crate::agents::common::{Item, Lenient, Occurrences, compaction_text, element, join};
+use crate::agents::common::{Item, Lenient, Occurrences, element, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Digest, Ending, Fact, Role, SessionRef, Usage};
 
@@ -107,7 +107,7 @@ impl Task<'_> {
                 let is_answer = prompted_by.is_some_and(|entry| entry.kind() == "followup" || call::is_call(entry));
                 item.emit_message(if is_answer { Role::Answer } else { Role::User }, entry.text_and_images(), out);
             } else if let Some(summary) = entry.compaction() {
-                item.emit_message(Role::System, compaction_text(summary), out);
+                item.emit_compaction(summary, out);
             } else if !has_called && call::failure(entry).is_some() {
                 item.emit_message(Role::System, entry.text.or_empty(), out);
             }

@@ -92,7 +92,7 @@ mask_fields! {
     Step: body; names;
         except position, turn, at, inherited, withdrawn;
     Message: text; names model;
-        except role;
+        except role, is_compaction;
     ToolCall: target, input, result; names call_id, name;
         except kind, status, exit_code, result_bytes, result_place;
     Location: title; names session_id, tool, project;

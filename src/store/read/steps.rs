@@ -54,6 +54,9 @@ pub struct Message {
     pub model: Option<String>,
     /// The full text.
     pub text: String,
+    /// The model lost its earlier context here.
+    #[serde(rename = "compaction", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_compaction: bool,
 }
 
 /// A tool call with its result.
@@ -105,7 +108,8 @@ impl Step {
 
     /// The columns of `steps m` that `from_row` reads.
     pub(in crate::store) const COLUMNS: &str = "m.position, m.turn, m.at, m.inherited, m.withdrawn, m.role, m.model, m.text, m.call_id, m.name,
-        m.kind, m.target, m.status, m.exit_code, m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest";
+        m.kind, m.target, m.status, m.exit_code, m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest,
+        m.is_compaction";
 
     /// Reads `COLUMNS`, which must come first.
     pub(in crate::store) fn from_row(row: &Row) -> rusqlite::Result<Self> {
@@ -113,7 +117,9 @@ impl Step {
             Ok(ResultPlace { original, start: row.get(17)?, digest: row.get(18)? })
         };
         let body = match row.get(5)? {
-            Some(role) => Body::Message(Message { role, model: row.get(6)?, text: row.get(7)? }),
+            Some(role) => {
+                Body::Message(Message { role, model: row.get(6)?, text: row.get(7)?, is_compaction: row.get(19)? })
+            }
             None => Body::ToolCall(ToolCall {
                 input: RawValue::from_string(row.get(7)?)
                     .map_err(|error| rusqlite::Error::FromSqlConversionFailure(7, Type::Text, error.into()))?,

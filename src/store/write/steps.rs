@@ -39,6 +39,7 @@ struct Placement {
     start: u64,
     revised_start: Option<u64>,
     withdrawal: Withdrawal,
+    is_compaction: bool,
 }
 
 struct StoredResult {
@@ -49,8 +50,10 @@ struct StoredResult {
 }
 
 impl StoredStep {
-    const QUERY: &str = "SELECT id, declared_copy, event, revision, position, turn, digest, original, start, revised_start,
-                         result_original, result_start, status, exit_code, result_digest, withdrawn, result_bytes FROM steps WHERE session = ? AND key = ?";
+    const QUERY: &str =
+        "SELECT id, declared_copy, event, revision, position, turn, digest, original, start, revised_start,
+                         result_original, result_start, status, exit_code, result_digest, withdrawn, result_bytes,
+                         is_compaction FROM steps WHERE session = ? AND key = ?";
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let placement = |position| -> rusqlite::Result<_> {
@@ -62,6 +65,7 @@ impl StoredStep {
                 start: row.get(8)?,
                 revised_start: row.get(9)?,
                 withdrawal: Withdrawal::from_repr(row.get(15)?).unwrap_or(Withdrawal::Undone),
+                is_compaction: row.get(17)?,
             })
         };
         let result = |original| -> rusqlite::Result<_> {
@@ -163,6 +167,9 @@ impl SessionWriter<'_, '_> {
             ],
         )?;
         let id = StepId(self.db.last_insert_rowid());
+        if step.is_compaction {
+            self.set_compaction(id, true)?;
+        }
         if let Some(yielded) = &mut self.yielded {
             yielded.steps.insert(id);
             yielded.results.extend(result.map(|_| id));
@@ -232,6 +239,9 @@ impl SessionWriter<'_, '_> {
         if is_last {
             self.bounds.last_original = Some(self.origin.original);
         }
+        if step.is_compaction != placement.is_compaction {
+            self.set_compaction(existing.id, step.is_compaction)?;
+        }
         if step.digest == placement.digest && step.inherited == existing.declared_copy {
             return Ok(restored);
         }
@@ -261,6 +271,10 @@ impl SessionWriter<'_, '_> {
     fn set_origin(&self, id: StepId, start: u64, revised_start: Option<u64>) -> rusqlite::Result<()> {
         let sql = "UPDATE steps SET original = ?, start = ?, revised_start = ? WHERE id = ?";
         self.db.change(sql, params![self.origin.original, start, revised_start, id]).map(drop)
+    }
+
+    fn set_compaction(&self, id: StepId, is_compaction: bool) -> rusqlite::Result<()> {
+        self.db.change("UPDATE steps SET is_compaction = ? WHERE id = ?", params![is_compaction, id]).map(drop)
     }
 
     fn set_content(&self, id: StepId, step: &StepRow) -> rusqlite::Result<()> {

@@ -28,7 +28,7 @@ FROM main.originals;
 
 CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd FROM main.responses;
 
-CREATE TEMP VIEW steps AS SELECT *, NULL AS alias FROM main.steps;
+CREATE TEMP VIEW steps AS SELECT *, NULL AS alias, 0 AS is_compaction FROM main.steps;
 
 CREATE TEMP VIEW scrub_rules AS SELECT 0 AS id, x'' AS salt, 0 AS length, 0 AS filter, x'' AS hash, 0 AS pending WHERE 0;
 

@@ -100,6 +100,10 @@ CREATE TABLE scrub_rules (
 ALTER TABLE steps ADD COLUMN alias INTEGER;
 CREATE INDEX steps_by_alias ON steps (session, alias) WHERE alias IS NOT NULL;
 
+-- The step is the system message of a compaction.
+ALTER TABLE steps ADD COLUMN is_compaction INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX compactions ON steps (session, at) WHERE is_compaction;
+
 -- The segments of the full-text index that still hold forgotten words.
 CREATE TABLE unwiped_segments (id INTEGER PRIMARY KEY) STRICT;
 
