@@ -202,6 +202,7 @@ pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result
         db.change("UPDATE file_states SET original = NULL, matched_bytes = 0, grew_to = 0, refused = 1, failure = NULL WHERE original = ? AND on_disk", [original])?;
     }
     remove_originals(db, &originals)?;
+    db.change("DELETE FROM step_runs WHERE first_step IN (SELECT id FROM steps WHERE session = ?)", [id])?;
     // A statement's journal holds every page that it changes, so a long session's steps go in batches.
     while db.change("DELETE FROM steps WHERE id IN (SELECT id FROM steps WHERE session = ? LIMIT 1000)", [id])? > 0 {}
     for table in ["responses", "turns", "timeline", "alerted"] {

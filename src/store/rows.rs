@@ -192,7 +192,7 @@ impl StepRow {
         let text = without_base64(text);
         let digest =
             Digest::of(<&str>::from(role)).and_number(millis(at)).and(model.as_deref().unwrap_or_default()).and(&text);
-        let words = match words::of_step(Some(role), &text).filter(|_| !inherited) {
+        let words = match words::of_step(Some(role), &text) {
             None => Words::None,
             Some(Cow::Borrowed(_)) => Words::Text,
             Some(Cow::Owned(words)) => Words::Other(words),
@@ -214,7 +214,7 @@ impl StepRow {
             &text,
         ];
         let digest = parts.iter().fold(Digest::default().and_number(millis(at)), Digest::and);
-        let words = if inherited { Words::None } else { Words::Other(words::of_input(&text)) };
+        let words = Words::Other(words::of_input(&text));
         let call = Some(CallRow { kind, call_id, name, target, response });
         let result = result.map(|result| ResultRow::new(result, start));
         Self { call, result, words, ..Self::bare(key, start, at, inherited, digest, text) }

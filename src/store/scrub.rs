@@ -190,16 +190,14 @@ impl Writer<'_> {
         let db = &self.store.db;
         let mut changed = HashMap::new();
         for column in STEP_COLUMNS {
-            let sql = format!(
-                "SELECT id, role, declared_copy, {column} FROM steps WHERE session = ? AND {column} IS NOT NULL"
-            );
+            let sql = format!("SELECT id, role, {column} FROM steps WHERE session = ? AND {column} IS NOT NULL");
             let rows = db.all(&sql, [session], |row| {
-                let step: (StepId, Option<Role>, bool) = (row.get(0)?, row.get(1)?, row.get(2)?);
-                Ok(scrubber.text(row.get_ref(3)?.as_str()?).map(|text| (step, text)))
+                let step: (StepId, Option<Role>) = (row.get(0)?, row.get(1)?);
+                Ok(scrubber.text(row.get_ref(2)?.as_str()?).map(|text| (step, text)))
             })?;
-            for ((id, role, is_copy), text) in rows.into_iter().flatten() {
+            for ((id, role), text) in rows.into_iter().flatten() {
                 db.change(&format!("UPDATE steps SET {column} = ?, alias = 0 WHERE id = ?"), params![text, id])?;
-                if let Some(words) = words::of_step(role, &text).filter(|_| column == "text" && !is_copy) {
+                if let Some(words) = words::of_step(role, &text).filter(|_| column == "text") {
                     self.index_changes.extend([IndexChange::Remove(id), IndexChange::Add(id, words.into_owned())]);
                 }
                 changed.insert(id, if role.is_some() { EventKind::Message } else { EventKind::ToolCall });

@@ -20,8 +20,7 @@ pub(super) fn fill_new_index(store: &Store, progress: Progress) -> Result<()> {
 /// Indexes the steps after the last indexed one. Returns the id at which it stopped, or `None` at the end.
 fn index_batch(db: &Connection) -> rusqlite::Result<Option<i64>> {
     let indexed: i64 = db.one("SELECT coalesce(max(id), 0) FROM new_words_docsize", [], |row| row.get(0))?;
-    let mut steps =
-        db.prepare("SELECT id, role, text FROM steps WHERE id > ? AND position > 0 AND NOT declared_copy ORDER BY id")?;
+    let mut steps = db.prepare("SELECT id, role, text FROM steps WHERE id > ? AND position > 0 ORDER BY id")?;
     let (mut rows, mut bytes) = (steps.query([indexed])?, 0);
     while let Some(row) = rows.next()? {
         let (id, text): (i64, _) = (row.get(0)?, row.get_ref(2)?.as_str()?);

@@ -75,6 +75,8 @@ pub(super) struct SessionWriter<'w, 'a> {
     /// Reading has reached the session's last step, so an end marker applies to its last turn.
     pub at_end: bool,
     pub prompts_changed: bool,
+    /// The last row of `step_runs` is known to be this session's.
+    pub owns_last_run: bool,
     /// `None` for a log.
     pub document: Option<Document>,
     /// `None` for an append, which cannot tell what the file lacks.
@@ -99,6 +101,7 @@ impl Writer<'_> {
                 turn: CurrentTurn::of(db, id)?,
                 at_end: last_original == Some(origin.original) && origin.pass == Pass::Append,
                 prompts_changed: false,
+                owns_last_run: false,
                 document: origin.whole.then(|| Document::new(last_position)),
                 yielded: (origin.pass != Pass::Append).then_some(yielded),
             };

@@ -114,7 +114,9 @@ impl SessionWriter<'_, '_> {
     pub fn write_result(&mut self, key: Key, result: ResultRow) -> rusqlite::Result<()> {
         let key = self.key_before_scrub(self.result_key(key)?, None)?;
         let row = params![self.writer.new_step_id()?, self.id, key];
-        self.db.change("INSERT OR IGNORE INTO steps (id, session, key) VALUES (?, ?, ?)", row)?;
+        if self.db.change("INSERT OR IGNORE INTO steps (id, session, key) VALUES (?, ?, ?)", row)? > 0 {
+            self.add_to_run(StepId(self.db.last_insert_rowid()))?;
+        }
         let existing = self.db.one(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)?;
         if self.set_result(&existing, &result)? && existing.placement.is_some() {
             self.writer.stored.late_results += 1;
@@ -167,6 +169,7 @@ impl SessionWriter<'_, '_> {
             ],
         )?;
         let id = StepId(self.db.last_insert_rowid());
+        self.add_to_run(id)?;
         if step.is_compaction {
             self.set_compaction(id, true)?;
         }
@@ -371,6 +374,18 @@ impl SessionWriter<'_, '_> {
         withdrawn.sort_by_key(|(id, ..)| *id);
         for (id, role, event, revision) in withdrawn {
             self.record_change(id, kind_of(role), event.map(|_| EventRef { event, revision }))?;
+        }
+        Ok(())
+    }
+
+    /// Starts a run at a new step, unless the step before it is this session's too.
+    fn add_to_run(&mut self, step: StepId) -> rusqlite::Result<()> {
+        if std::mem::replace(&mut self.owns_last_run, true) {
+            return Ok(());
+        }
+        let sql = "SELECT session FROM step_runs ORDER BY first_step DESC LIMIT 1";
+        if self.db.first(sql, [], |row| row.get(0))? != Some(self.id) {
+            self.db.change("INSERT INTO step_runs VALUES (?, ?)", params![step, self.id])?;
         }
         Ok(())
     }

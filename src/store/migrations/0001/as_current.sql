@@ -35,3 +35,5 @@ CREATE TEMP VIEW scrub_rules AS SELECT 0 AS id, x'' AS salt, 0 AS length, 0 AS f
 CREATE TEMP VIEW unwiped_segments AS SELECT 0 AS id WHERE 0;
 
 CREATE TEMP VIEW journal AS SELECT *, 0 AS imported FROM main.journal;
+
+CREATE TEMP VIEW step_runs AS SELECT id AS first_step, session FROM main.steps;
