@@ -112,6 +112,8 @@ pub(crate) struct Info {
     /// Name suffixes of the files to read in the agent's own folder, beside the root. The methods
     /// of `Agent` get the bare names of these files.
     files_beside_root: &'static [&'static str],
+    /// The command that starts an interactive session. The first prompt is added as its last argument.
+    prompt_command: Option<&'static [&'static str]>,
     /// Maps a session's native id to the command that resumes it in its working directory.
     resume_command: fn(&str) -> Option<Vec<String>>,
 }
@@ -135,6 +137,10 @@ impl dyn Agent + '_ {
 
     pub fn files_beside_root(&self) -> &'static [&'static str] {
         self.info().files_beside_root
+    }
+
+    pub fn prompt_command(&self) -> Option<&'static [&'static str]> {
+        self.info().prompt_command
     }
 
     pub fn resume_command(&self, native_id: &str) -> Option<Vec<String>> {

@@ -14,6 +14,7 @@ static INFO: Info = Info {
     variables: &["XDG_CONFIG_HOME"],
     root_within_home: None,
     files_beside_root: &[],
+    prompt_command: None,
     resume_command: |_| None,
 };
 

@@ -1,4 +1,8 @@
 //! Scores sessions for wasted effort, and watches the scores of live ones.
 
+mod error_lines;
 pub(crate) mod monitor;
+mod output;
 pub(crate) mod waste;
+
+pub(crate) use error_lines::error_lines;

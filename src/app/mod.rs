@@ -19,6 +19,7 @@ mod prices;
 mod push;
 mod repair;
 mod restore;
+mod resume;
 mod risks;
 mod scrub;
 mod service;
@@ -43,13 +44,16 @@ pub(crate) use self::forget::ForgetPlan;
 pub(crate) use self::pairs::{PairOptions, PairSink};
 pub(crate) use self::push::{PushStatus, URL_VARIABLE};
 pub(crate) use self::restore::RestoredSession;
+pub(crate) use self::resume::Resume;
 pub(crate) use self::scrub::ScrubReport;
 pub(crate) use self::settings::{AgentName, ConsumerName, ExcludeGlob, Milliseconds, Seconds};
 pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
 pub(crate) use self::sync::Refresh;
+pub(crate) use self::view::{Overview, Transcript, Turns};
 pub(crate) use self::view::{Page, Paging, Results, Search, View, Within, filter};
 pub(crate) use self::warning::Warning;
 // The types of lower layers that these methods take and return. `ui` may name no others.
+pub(crate) use crate::analysis::error_lines;
 pub(crate) use crate::analysis::monitor::{
     Alert, Check, Event as MonitorEvent, Level, Limits, StopReason, TimelineEvent,
 };
@@ -62,13 +66,14 @@ pub(crate) use crate::export::feed::{ConsumerStatus, Program, Sink, Start};
 pub(crate) use crate::export::pairs::{Format, PairCounts};
 pub(crate) use crate::postgres::Sent;
 pub(crate) use crate::query::grep::{Found, Line, Pattern, Syntax};
+pub(crate) use crate::query::outline::Turn;
 pub(crate) use crate::query::search::Hit;
 pub(crate) use crate::query::secrets::FoundSecret;
 pub(crate) use crate::query::usage::{By, ModelTokens, Report as UsageReport, Row as UsageRow, Totals};
 pub(crate) use crate::query::{Excerpt, Location, Place, When, time_zone};
 use crate::store::Store;
 pub(crate) use crate::store::{
-    Body, Cell, CommitWaiter, Event, EventKind, Filter, Listed, Message, Session, Step, ToolCall, commit_channel,
+    Body, Cell, CommitWaiter, Event, EventKind, Filter, Listed, Message, Step, ToolCall, commit_channel,
 };
 pub(crate) use crate::sync::{Loss, Report as SyncReport};
 use crate::sys::lock::Lock;

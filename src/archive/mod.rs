@@ -16,7 +16,7 @@ pub(crate) use destination::Destination;
 pub(crate) use forget::ForgetSelection;
 pub(crate) use import::{import_archive, import_home};
 pub(crate) use repair::{Repaired, repair};
-pub(crate) use restore::{Restoration, Restored, RestoredFiles, restore, write_import};
+pub(crate) use restore::{Restoration, RestorePlan, Restored, write_import};
 pub(crate) use scrub::{MAX_SECRET_BYTES, Secret};
 pub(crate) use verify::{Fault, Verdict, verify};
 

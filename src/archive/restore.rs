@@ -17,9 +17,10 @@ use crate::sync::{Comparison, compare_file};
 use crate::sys::new_file;
 use crate::sys::sidecar::beside;
 
-/// A session's files, followed by those of the sessions that hold the start of its history.
-pub(crate) struct RestoredFiles {
-    pub files: Vec<Restored>,
+/// Where a session's files belong at a destination, followed by those of the sessions that hold the start of its history.
+pub(crate) struct RestorePlan {
+    /// Each file at its new path, or the refusal to place it.
+    files: Vec<Result<SessionFile, Restored>>,
     /// The session's listed path, as it is at the destination.
     pub transcript: PathBuf,
     /// The id of a session that holds part of its history, and is not in the archive.
@@ -54,36 +55,50 @@ impl Restored {
     }
 }
 
-/// One file's failure does not stop the others.
-pub(crate) fn restore(
-    store: &Store,
-    session: &Session,
-    to: &Destination,
-    all_versions: bool,
-) -> store::Result<RestoredFiles> {
-    let (stored, missing_source) = needed_files(store, session)?;
-    let listed = PathBuf::from(session.path.as_deref().unwrap_or_default());
-    let (mut files, mut transcript, mut taken) = (Vec::new(), None, HashSet::new());
-    for stored in stored {
-        let mut file = match to.place(&stored, &session.agent) {
-            Ok(file) => file,
-            Err(refusal) => {
-                files.push(Restored::new(restored_path(&stored), stored.size, Err(refusal)));
-                continue;
+impl RestorePlan {
+    /// Writes nothing.
+    pub fn new(store: &Store, session: &Session, to: &Destination) -> store::Result<Self> {
+        let (stored, missing_source) = needed_files(store, session)?;
+        let listed = PathBuf::from(session.path.as_deref().unwrap_or_default());
+        let (mut transcript, mut taken) = (None, HashSet::new());
+        let place = |stored: SessionFile| {
+            let refused = |refusal| Restored::new(restored_path(&stored), stored.size, Err(refusal));
+            let mut file = to.place(&stored, &session.agent).map_err(refused)?;
+            // Versions from two machines or roots can have one path here. The newest comes first.
+            file.superseded = file.superseded || !taken.insert((file.path.clone(), file.part.clone()));
+            if stored.path == listed || transcript.is_none() && stored.path.file_name() == listed.file_name() {
+                transcript = Some(file.path.clone());
             }
+            Ok(file)
         };
-        // Versions from two machines or roots can have one path here. The newest comes first.
-        file.superseded = file.superseded || !taken.insert((file.path.clone(), file.part.clone()));
-        if stored.path == listed || transcript.is_none() && stored.path.file_name() == listed.file_name() {
-            transcript = Some(file.path.clone());
-        }
-        if file.superseded && !all_versions {
-            files.push(Restored::new(target(&file), file.size, Ok(Restoration::Superseded)));
-        } else {
-            files.extend(restore_file(store, &file, to));
-        }
+        let files = stored.into_iter().map(place).collect();
+        Ok(Self { files, transcript: transcript.unwrap_or(listed), missing_source })
     }
-    Ok(RestoredFiles { files, transcript: transcript.unwrap_or(listed), missing_source })
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// Leaves only the files that are gone. While the session is on disk, its rows are in the agent's database.
+    pub fn keep_only_missing(&mut self, session: &Session) {
+        self.files.retain(|file| match file {
+            Ok(file) if file.superseded => false,
+            Ok(file) if file.part.is_empty() => !file.path.exists() && !restored_path(file).exists(),
+            _ => !session.on_disk,
+        });
+    }
+
+    /// One file's failure does not stop the others.
+    pub fn run(self, store: &Store, to: &Destination, all_versions: bool) -> Vec<Restored> {
+        let restore = |file: Result<SessionFile, Restored>| match file {
+            Ok(file) if file.superseded && !all_versions => {
+                vec![Restored::new(target(&file), file.size, Ok(Restoration::Superseded))]
+            }
+            Ok(file) => restore_file(store, &file, to),
+            Err(refused) => vec![refused],
+        };
+        self.files.into_iter().flat_map(restore).collect()
+    }
 }
 
 /// Restores the whole file, or else its intact parts.

@@ -1,10 +1,12 @@
 //! Searches an archive and totals its usage. Every interface shares this code, so it knows nothing of terminals
 //! or protocols.
 
+mod active_time;
 mod attachments;
 mod excerpt;
 pub(crate) mod grep;
 mod input;
+pub(crate) mod outline;
 mod results;
 mod scope;
 pub(crate) mod search;
@@ -12,6 +14,7 @@ pub(crate) mod secrets;
 pub(crate) mod usage;
 mod when;
 
+pub(crate) use active_time::ActiveTime;
 pub(crate) use attachments::{Attachments, Outputs, blocks};
 pub(crate) use excerpt::Excerpt;
 pub(crate) use input::readable_input;

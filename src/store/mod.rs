@@ -53,6 +53,7 @@ pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
+pub(crate) use read::{BriefBody, BriefStep};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
 pub(crate) use read::{KeptFile, Ownership, Passage, Response, SessionLabels, SessionLength};

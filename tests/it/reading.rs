@@ -97,13 +97,14 @@ fn show_gives_prose_and_outcomes_and_full_gives_whole_results() {
     let expected = "\
 Fix the cart
 claude · s1 · /work/shop · main
+2026-03-02 09:00 · 5.0s · 1 turn
+Resume with: wakelog resume s1
 
 ── turn 1 · 2026-03-02 09:00 ───────────────────────────────────────────
   1 › Fix the cart
 
   2 ✓ Bash cat log
   3 ✗ Bash make (exit 2)
-      Exit code 2
       no rule
 
   4 • It fails.

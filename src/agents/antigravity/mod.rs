@@ -27,6 +27,7 @@ static INFO: Info = Info {
     variables: &[],
     root_within_home: None,
     files_beside_root: &[],
+    prompt_command: None,
     resume_command: |id| Some(["agy", "--conversation", id].map(String::from).into()),
 };
 

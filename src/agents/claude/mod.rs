@@ -25,6 +25,7 @@ static INFO: Info = Info {
     variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],
     root_within_home: Some("projects"),
     files_beside_root: &[],
+    prompt_command: Some(&["claude"]),
     resume_command: |id| Some(["claude", "--resume", id].map(String::from).into()),
 };
 

@@ -21,6 +21,7 @@ static INFO: Info = Info {
     variables: &["CLINE_SESSION_DATA_DIR", "CLINE_DATA_DIR", "CLINE_DIR", "XDG_CONFIG_HOME"],
     root_within_home: None,
     files_beside_root: &[],
+    prompt_command: None,
     // A task, whose id is a timestamp, can be resumed only in the editor.
     resume_command: |id| {
         let is_task = id.bytes().all(|byte| byte.is_ascii_digit());

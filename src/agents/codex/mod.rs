@@ -31,6 +31,7 @@ static INFO: Info = Info {
     variables: &["CODEX_HOME"],
     root_within_home: None,
     files_beside_root: &[],
+    prompt_command: Some(&["codex"]),
     resume_command: |id| Some(["codex", "resume", id].map(String::from).into()),
 };
 

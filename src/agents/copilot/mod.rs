@@ -23,6 +23,7 @@ static INFO: Info = Info {
     variables: &["COPILOT_HOME"],
     root_within_home: Some("session-state"),
     files_beside_root: &[requests::FILE_NAME, requests::EXTENSION],
+    prompt_command: Some(&["copilot", "--interactive"]),
     resume_command: |id| Some(vec!["copilot".into(), format!("--resume={id}")]),
 };
 

@@ -19,6 +19,7 @@ static INFO: Info = Info {
     variables: &["CURSOR_CONFIG_DIR"],
     root_within_home: Some("projects"),
     files_beside_root: &[],
+    prompt_command: Some(&["cursor-agent"]),
     resume_command: |id| Some(["cursor-agent", "--resume", id].map(String::from).into()),
 };
 

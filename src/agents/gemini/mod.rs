@@ -22,6 +22,7 @@ static INFO: Info = Info {
     variables: &["GEMINI_CLI_HOME"],
     root_within_home: Some("tmp"),
     files_beside_root: &[PROJECTS],
+    prompt_command: Some(&["gemini", "--prompt-interactive"]),
     resume_command: |id| (id != chat::SHARED_ID).then(|| ["gemini", "--resume", id].map(String::from).into()),
 };
 

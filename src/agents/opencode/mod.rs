@@ -25,6 +25,7 @@ static INFO: Info = Info {
     variables: &["XDG_DATA_HOME", "OPENCODE_DB"],
     root_within_home: None,
     files_beside_root: &[],
+    prompt_command: Some(&["opencode", "--prompt"]),
     resume_command: |id| Some(["opencode", "--session", id].map(String::from).into()),
 };
 

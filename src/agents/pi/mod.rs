@@ -18,6 +18,7 @@ static INFO: Info = Info {
     variables: &["PI_CODING_AGENT_SESSION_DIR", "PI_CODING_AGENT_DIR"],
     root_within_home: Some("sessions"),
     files_beside_root: &[],
+    prompt_command: Some(&["pi"]),
     resume_command: |id| Some(["pi", "--session", id].map(String::from).into()),
 };
 

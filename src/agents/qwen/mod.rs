@@ -21,6 +21,7 @@ static INFO: Info = Info {
     variables: &["QWEN_RUNTIME_DIR", "QWEN_HOME"],
     root_within_home: Some("projects"),
     files_beside_root: &[],
+    prompt_command: Some(&["qwen", "--prompt-interactive"]),
     resume_command: |id| Some(["qwen", "--resume", id].map(String::from).into()),
 };
 

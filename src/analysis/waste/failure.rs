@@ -2,6 +2,7 @@
 
 use super::output;
 use super::words::{file_name, in_list};
+use crate::analysis::error_lines::is_error;
 use crate::model::Digest;
 
 /// Bytes of each line that are examined.
@@ -9,8 +10,6 @@ const MAX_LINE_BYTES: usize = 240;
 /// How many final lines are searched for a summary.
 const SUMMARY_LINES: usize = 40;
 
-const ERROR_WORDS: [&str; 12] =
-    ["error", "fail", "fatal", "panic", "exception", "denied", "not found", "no such", "cannot", "not ok", "✕", "●"];
 const TRANSIENT: [&str; 17] = [
     "timed out",
     "timedout",
@@ -110,16 +109,6 @@ pub(super) fn reports_success(result: &str) -> bool {
         ["ok ", "ok\t", "OK", "PASS"].iter().any(|prefix| line.starts_with(prefix))
             || [" passed", " passing", " 0 failures", " pass "].iter().any(|words| line.contains(words))
     })
-}
-
-fn is_error(line: &str) -> bool {
-    let line = line.to_lowercase();
-    let is_heading = line.starts_with("===") || matches!(line.as_str(), "failures:" | "script error:");
-    let is_progress =
-        ["warn", "compiling ", "checking ", "ok", "pass", "✓", "> ", "raise "].iter().any(|it| line.starts_with(it))
-            || line.ends_with(" ok")
-            || line.contains(" passed ");
-    !is_heading && !is_progress && ERROR_WORDS.iter().any(|word| line.contains(word))
 }
 
 /// The number in a summary such as "3 failed" or "Found 2 errors".

@@ -7,7 +7,6 @@
 mod edits;
 mod failure;
 mod outcome;
-mod output;
 mod patterns;
 mod score;
 mod scorer;
@@ -17,6 +16,8 @@ mod steps;
 mod tracker;
 mod unexplained;
 mod words;
+
+use super::output;
 
 pub(crate) use outcome::TestRun;
 pub(crate) use patterns::{CustomPattern, Rules};

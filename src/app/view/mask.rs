@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::model::secrets::Secrets;
 use crate::query::Location;
+use crate::query::outline::{Answer, Turn};
 use crate::query::usage::{ModelTokens, Report, Row, SessionRow};
 use crate::store::{Body, Listed, Message, Session, Step, ToolCall};
 
@@ -95,6 +96,10 @@ mask_fields! {
         except role, is_compaction;
     ToolCall: target, input, result; names call_id, name;
         except kind, status, exit_code, result_bytes, result_place;
+    Turn: prompt, answers, reply; names;
+        except number, position, last_position, at, role, ending, tool_calls, failures, inherited, withdrawn;
+    Answer: text; names;
+        except position;
     Location: title; names session_id, tool, project;
         except position, at, place, role, withdrawn, agent;
     Report: rows, unpriced_models, recorded_cost_models, underpriced_models; names;

@@ -2,6 +2,7 @@
 
 mod find;
 mod mask;
+mod outline;
 mod page;
 mod transcript;
 
@@ -12,8 +13,9 @@ use jiff::tz::TimeZone;
 
 pub(crate) use self::find::{Search, Within};
 use self::mask::Mask;
+pub(crate) use self::outline::{Overview, Turns};
 pub(crate) use self::page::{Page, Paging};
-pub(crate) use self::transcript::Results;
+pub(crate) use self::transcript::{Results, Transcript};
 use super::{AgentName, Config, InvalidInput, Warning};
 use crate::model::secrets::Secrets;
 use crate::query::usage::{By, Report, report};

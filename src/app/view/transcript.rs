@@ -10,7 +10,8 @@ use serde::{Serialize, Serializer};
 
 use super::{Page, Paging, View};
 use crate::export::markdown::Document;
-use crate::query::{Outputs, readable_input};
+use crate::model::CallStatus;
+use crate::query::{FullResults, Outputs, readable_input};
 use crate::store::{Body, CommitWaiter, Listed, Session, Step, ToolCall, Wake};
 
 /// How much of each tool result to return.
@@ -18,20 +19,28 @@ use crate::store::{Body, CommitWaiter, Listed, Session, Step, ToolCall, Wake};
 pub(crate) enum Results {
     /// The two ends that a row holds.
     Ends,
+    /// The whole of a failure, whose error may lie between the ends, and the ends of any other.
+    Failures,
     /// All of it, read back from the stored original.
     Whole,
 }
 
 /// One session, open for reading.
 pub(crate) struct Transcript<'v> {
-    view: &'v View,
+    pub(super) view: &'v View,
     /// Not masked, because it is used to look things up.
-    session: Session,
+    pub(super) session: Session,
     /// The position of the last step when the session was opened.
     pub last_position: u64,
     /// The last journal entry that `wait_for_changes` has covered.
     seen: i64,
-    outputs: Option<RefCell<Outputs<'v>>>,
+    results: RefCell<ResultReader<'v>>,
+}
+
+enum ResultReader<'v> {
+    Ends,
+    Failures(FullResults<'v>),
+    Whole(Outputs<'v>),
 }
 
 /// A whole session. Its steps are read while it is serialized.
@@ -59,8 +68,12 @@ impl View {
         let session = store.find_session(id)?;
         let (seen, last_position) =
             store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(session.row)?)))?;
-        let outputs = (results == Results::Whole).then(|| Outputs::of(store, &session)).transpose()?;
-        Ok(Transcript { view: self, session, last_position, seen, outputs: outputs.map(RefCell::new) })
+        let results = match results {
+            Results::Ends => ResultReader::Ends,
+            Results::Failures => ResultReader::Failures(FullResults::new(store)),
+            Results::Whole => ResultReader::Whole(Outputs::of(store, &session)?),
+        };
+        Ok(Transcript { view: self, session, last_position, seen, results: RefCell::new(results) })
     }
 
     /// A call's input with a line for each argument. The lines are masked again, since they put names beside values.
@@ -132,8 +145,13 @@ impl Transcript<'_> {
     }
 
     fn complete(&self, mut step: Step) -> Result<Step> {
-        if let (Some(outputs), Body::ToolCall(call)) = (&self.outputs, &mut step.body) {
-            outputs.borrow_mut().fill(call)?;
+        match (&mut *self.results.borrow_mut(), &mut step.body) {
+            (ResultReader::Whole(outputs), Body::ToolCall(call)) => outputs.fill(call)?,
+            (ResultReader::Failures(results), Body::ToolCall(call)) if call.status == CallStatus::Error => {
+                // The ends still show something of a result whose original is damaged.
+                results.fill(call).unwrap_or_else(|error| tracing::warn!("{error}"));
+            }
+            _ => {}
         }
         Ok(self.view.masked(step))
     }

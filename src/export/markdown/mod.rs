@@ -1,6 +1,8 @@
 //! A session as a Markdown document: a section per turn, with the bulky parts folded away.
 
+mod budget;
 mod escape;
+pub(crate) mod handover;
 
 use std::io::{self, Write};
 

@@ -3,6 +3,7 @@
 mod active;
 mod filter;
 mod health;
+mod outline;
 mod passages;
 mod responses;
 mod restorable;
@@ -14,6 +15,7 @@ mod timed;
 pub(crate) use active::Activity;
 pub use filter::Filter;
 pub(crate) use health::Health;
+pub(crate) use outline::{BriefBody, BriefStep};
 pub(crate) use passages::{KeptFile, Ownership, Passage, SessionLength};
 pub(crate) use responses::{Response, SessionLabels};
 pub(crate) use restorable::SessionFile;

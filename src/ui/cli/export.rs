@@ -1,14 +1,16 @@
 //! `wakelog export`
 
+use std::io::Write;
+
 use super::terminal::Out;
 use super::{Context, Exit};
-use crate::app::InvalidInput;
+use crate::app::{InvalidInput, Results};
 use crate::model::secrets::Secrets;
 
 /// Write a whole session as Markdown or JSON, with secrets masked
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  wakelog export last > session.md\n  wakelog export 4379d1bf --json > session.json"
+    after_help = "Examples:\n  wakelog export last > session.md\n  wakelog export 4379d1bf --json > session.json\n  wakelog export last --budget 4000"
 )]
 pub(super) struct Args {
     /// A session's id, the start of one, or `last`
@@ -16,6 +18,9 @@ pub(super) struct Args {
     /// Leave out thinking, injected text, and what tools were given and returned
     #[arg(long)]
     brief: bool,
+    /// Write a handover of at most about this many tokens: the goal, decisions, changes, failures and latest turns
+    #[arg(long, value_name = "TOKENS", conflicts_with = "brief")]
+    budget: Option<usize>,
     /// Leave keys, tokens and passwords as they are
     #[arg(long)]
     reveal: bool,
@@ -23,12 +28,15 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        if context.json() && self.brief {
-            return Err(InvalidInput("--brief is for Markdown; JSON always has the whole session".to_owned()).into());
+        if context.json() && (self.brief || self.budget.is_some()) {
+            let flag = if self.brief { "--brief" } else { "--budget" };
+            return Err(InvalidInput(format!("{flag} is for Markdown; JSON always has the whole session")).into());
         }
         let view = context.read_with(Secrets::masked_unless(self.reveal))?;
         if context.json() {
             out.json(&view.export(&self.id)?)?;
+        } else if let Some(tokens) = self.budget {
+            out.write_all(view.transcript(&self.id, Results::Failures)?.handover(tokens)?.as_bytes())?;
         } else {
             view.export_markdown(&self.id, self.brief, out)?;
         }

@@ -21,6 +21,7 @@ mod passwords;
 mod push;
 mod repair;
 mod restore;
+mod resume;
 mod scrub;
 mod search;
 mod service;
@@ -37,7 +38,7 @@ mod verify;
 mod waste;
 mod watch;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -76,6 +77,7 @@ enum Command {
 
     Sessions(sessions::Args),
     Show(show::Args),
+    Resume(resume::Args),
     Search(search::Args),
     Grep(grep::Args),
     Usage(usage::Args),
@@ -119,6 +121,7 @@ impl Command {
 
             Self::Sessions(args) => args.run(context, out),
             Self::Show(args) => args.run(context, out),
+            Self::Resume(args) => args.run(context, out),
             Self::Search(args) => args.run(context, out),
             Self::Grep(args) => args.run(context, out),
             Self::Usage(args) => args.run(context, out),
@@ -163,14 +166,21 @@ pub fn main() -> ExitCode {
     logging::start(global.verbose, matches!(&command, Command::Watch(args) if args.is_daemon()));
     let mut out = Out::new();
     let outcome = Context::new(global, command.needs_settings()).and_then(|context| command.run(&context, &mut out));
-    let flushed = out.flush();
-    ExitCode::from(outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)).unwrap_or_else(|error| report(&error)) as u8)
+    ExitCode::from(finish(outcome, &mut out).unwrap_or_else(|error| report(&error)) as u8)
+}
+
+/// Ends a command's output. A closed pipe is success, unless it was a pager that could not start.
+fn finish(outcome: anyhow::Result<Exit>, out: &mut Out) -> anyhow::Result<Exit> {
+    let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match (outcome, out.finish()) {
+        (Err(error), _) if !error.downcast_ref().is_some_and(is_closed) => Err(error),
+        (_, Err(error)) if !is_closed(&error) => Err(error.into()),
+        (Ok(exit), Ok(())) => Ok(exit),
+        _ => Ok(Exit::Success),
+    }
 }
 
 fn report(error: &anyhow::Error) -> Exit {
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        return Exit::Success;
-    }
     terminal::eprint_line(format_args!("wakelog: {}", clean(&passwords::scrub(format!("{error:#}")))));
     match ErrorKind::of(error) {
         ErrorKind::InvalidInput => Exit::BadUsage,

@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use anstyle::Style;
+
 use super::filters::FilterArgs;
 use super::terminal::{BAD, DIM, GOOD, NOTE, Out, bytes, clean_line, eprint_line};
 use super::{Context, Exit};
@@ -89,17 +91,22 @@ fn check(restored: &RestoredSession) -> anyhow::Result<()> {
 }
 
 fn write_files(restored: &RestoredSession, context: &Context, out: &mut Out) -> std::io::Result<()> {
-    for Restored { path, bytes: size, outcome } in &restored.files {
-        let (style, word, note) = match outcome {
-            Restoration::Written => (GOOD, "restored", bytes(*size)),
-            Restoration::Present => (DIM, "present ", "already there".to_owned()),
-            Restoration::Superseded => (DIM, "left out", "an earlier version; --all-versions writes it".to_owned()),
-            Restoration::Partial => (NOTE, "salvaged", format!("{} of a damaged file", bytes(*size))),
-            Restoration::Failed(reason) => (BAD, "failed  ", clean_line(reason).into_owned()),
-        };
-        writeln!(out, "{} {} ({note})", out.paint(style, word), context.pretty(path))?;
+    for file in &restored.files {
+        let (style, word, note) = describe(file);
+        writeln!(out, "{} {} ({note})", out.paint(style, word), context.pretty(&file.path))?;
     }
     Ok(())
+}
+
+/// What became of a file, as a word and a note.
+pub(super) fn describe(Restored { bytes: size, outcome, .. }: &Restored) -> (Style, &'static str, String) {
+    match outcome {
+        Restoration::Written => (GOOD, "restored", bytes(*size)),
+        Restoration::Present => (DIM, "present ", "already there".to_owned()),
+        Restoration::Superseded => (DIM, "left out", "an earlier version; --all-versions writes it".to_owned()),
+        Restoration::Partial => (NOTE, "salvaged", format!("{} of a damaged file", bytes(*size))),
+        Restoration::Failed(reason) => (BAD, "failed  ", clean_line(reason).into_owned()),
+    }
 }
 
 fn write_resume(restored: &RestoredSession, out: &mut Out) -> std::io::Result<()> {

@@ -1,5 +1,7 @@
 //! `wakelog show`
 
+mod header;
+mod outline;
 mod render;
 
 use std::collections::HashMap;
@@ -10,18 +12,29 @@ use serde::Serialize;
 use self::render::Renderer;
 use super::terminal::Out;
 use super::{Context, Exit};
-use crate::app::{Body, InvalidInput, Results, Step};
+use crate::app::{Body, InvalidInput, Results, Step, Turns};
 use crate::model::{CallStatus, Digest};
 
 /// Read a session: prompts, replies, and tool calls with their outcome
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wakelog show last --follow\n  wakelog show 4379d1bf --around 120 --full")]
+#[command(
+    after_help = "Examples:\n  wakelog show last --outline\n  wakelog show last --turn 3..5\n  wakelog show last --tail 1 --follow\n  wakelog show 4379d1bf --around 120 --full"
+)]
 pub(super) struct Args {
     /// A session's id, the start of one, or `last`
     id: String,
     /// Show everything whole: thinking, injected text, inherited history, tool input and results
     #[arg(long)]
     full: bool,
+    /// Show a line or two for each turn: the prompt, what was done, failures and cost
+    #[arg(long, conflicts_with_all = ["full", "around", "follow"])]
+    outline: bool,
+    /// Show only this turn, or these turns
+    #[arg(long, value_name = "N[..M]", conflicts_with_all = ["tail", "around", "follow"])]
+    turn: Option<Turns>,
+    /// Show only the last N turns
+    #[arg(long, value_name = "N", conflicts_with = "around")]
+    tail: Option<u64>,
     /// Show only the steps near this position
     #[arg(long, value_name = "POSITION", conflicts_with = "follow")]
     around: Option<u64>,
@@ -31,13 +44,16 @@ pub(super) struct Args {
     /// Go on printing as the session grows
     #[arg(short, long)]
     follow: bool,
+    /// Do not use the pager
+    #[arg(long)]
+    no_pager: bool,
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct Line<'a, T> {
     session_id: &'a str,
     #[serde(flatten)]
-    step: &'a Step,
+    item: &'a T,
 }
 
 /// Prints steps in the form that was asked for.
@@ -55,24 +71,42 @@ impl Args {
             true => context.read_with_waiter(true).map(|(view, commits)| (view, Some(commits)))?,
             false => (context.read()?, None),
         };
-        let mut transcript = view.transcript(&self.id, if self.full { Results::Whole } else { Results::Ends })?;
+        let results = match (self.full, context.json()) {
+            (true, _) => Results::Whole,
+            (false, true) => Results::Ends,
+            (false, false) => Results::Failures,
+        };
+        let mut transcript = view.transcript(&self.id, results)?;
         let (session, last) = (transcript.session(), transcript.last_position);
+        let turns = self.turn.or(self.tail.map(Turns::Last)).unwrap_or(Turns::All);
         let positions = match self.around {
             Some(at) if at > last => {
                 return Err(InvalidInput(format!("--around {at}: this session's last position is {last}")).into());
             }
             Some(at) => at.saturating_sub(self.context)..=at.saturating_add(self.context),
-            None => 1..=last,
+            None => transcript.positions_of(turns)?,
         };
+        if !context.json() {
+            if !self.follow && !self.no_pager {
+                out.page()?;
+            }
+            header::write(&transcript, &view, context, out)?;
+        }
+        if self.outline {
+            let turns = transcript.outline(turns)?;
+            match context.json() {
+                true => turns.iter().try_for_each(|item| out.json(&Line { session_id: &session.id, item }))?,
+                false => outline::write(&turns, out)?,
+            }
+            return Ok(Exit::Success);
+        }
 
+        let shows_inherited = self.full || self.around.is_some() || self.turn.is_some();
         let mut printer = Printer {
             session_id: &session.id,
-            renderer: (!context.json()).then(|| Renderer::new(&view, self.full, self.around, last)),
+            renderer: (!context.json()).then(|| Renderer::new(&view, self.full, shows_inherited, self.around, last)),
             printed: self.follow.then(HashMap::new),
         };
-        if printer.renderer.is_some() {
-            render::heading(&session, transcript.fork_source()?, &transcript.subagents()?, &view, context, out)?;
-        }
         transcript.steps(positions).try_for_each(|step| printer.print(&step?, out))?;
         printer.flush(out)?;
 
@@ -98,7 +132,7 @@ impl Printer<'_> {
         }
         match &mut self.renderer {
             Some(renderer) => renderer.step(step, out)?,
-            None => out.json(&Line { session_id: self.session_id, step })?,
+            None => out.json(&Line { session_id: self.session_id, item: step })?,
         }
         Ok(())
     }

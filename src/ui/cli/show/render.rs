@@ -4,57 +4,22 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::app::{Body, Message, Session, Step, ToolCall, View};
+use crate::app::{Body, Message, Step, ToolCall, View, error_lines};
 use crate::model::{CallStatus, Role, counted};
-use crate::ui::cli::Context;
 use crate::ui::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clean_line, clip, local_time, one_line, outcome,
+    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clip, local_time, one_line, outcome,
 };
 
-const PERSON: Style = AnsiColor::Cyan.on_default().bold();
+pub(super) const PERSON: Style = AnsiColor::Cyan.on_default().bold();
 
 /// Longer lines are tiring to read, however wide the terminal.
-const MAX_WIDTH: usize = 120;
+pub(super) const MAX_WIDTH: usize = 120;
 const FAILURE_LINES: usize = 4;
-const SUBAGENTS_NAMED: usize = 8;
-
-pub(super) fn heading(
-    session: &Session,
-    fork_source: Option<String>,
-    subagents: &[Session],
-    view: &View,
-    context: &Context,
-    out: &mut Out,
-) -> anyhow::Result<()> {
-    let width = out.width().unwrap_or(MAX_WIDTH);
-    writeln!(out, "{}", out.paint(BOLD, one_line(session.title.as_deref().unwrap_or("Untitled"), width)))?;
-    let cwd = session.cwd.as_ref().map(|cwd| context.pretty(cwd.as_ref())).or(session.project.clone());
-    let facts = [Some(session.agent.clone()), Some(session.id.clone()), cwd, session.git_branch.clone()];
-    let mut lines = vec![facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")];
-    if let Some(parent) = &session.parent_id {
-        lines.push(format!("A subagent of {parent}"));
-    } else if let Some(source) = fork_source {
-        lines.push(format!("A fork of {source}"));
-    }
-    for subagent in subagents.iter().take(SUBAGENTS_NAMED) {
-        lines.push(one_line(
-            &format!("↳ {} {}", view.short_id(&subagent.id)?, subagent.title.as_deref().unwrap_or_default()),
-            width,
-        ));
-    }
-    if subagents.len() > SUBAGENTS_NAMED {
-        lines.push(format!("↳ and {} more subagents", subagents.len() - SUBAGENTS_NAMED));
-    }
-    if !session.on_disk {
-        lines.push("Its transcript is gone; `wakelog restore` writes it back.".to_owned());
-    }
-    lines.iter().try_for_each(|line| writeln!(out, "{}", out.paint(DIM, clean_line(line))))?;
-    Ok(())
-}
 
 pub(super) struct Renderer<'a> {
     view: &'a View,
     full: bool,
+    shows_inherited: bool,
     /// The position given with --around, whose step is shown whole.
     focus: Option<u64>,
     margin: usize,
@@ -65,10 +30,11 @@ pub(super) struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(view: &'a View, full: bool, focus: Option<u64>, last_position: u64) -> Self {
+    pub fn new(view: &'a View, full: bool, shows_inherited: bool, focus: Option<u64>, last_position: u64) -> Self {
         Self {
             view,
             full,
+            shows_inherited,
             focus,
             margin: last_position.to_string().len().max(3),
             turn: None,
@@ -78,7 +44,7 @@ impl<'a> Renderer<'a> {
     }
 
     pub fn step(&mut self, step: &Step, out: &mut Out) -> io::Result<()> {
-        if step.inherited && !self.full && self.focus.is_none() {
+        if step.inherited && !self.shows_inherited {
             self.inherited += 1;
             return Ok(());
         }
@@ -166,8 +132,7 @@ impl<'a> Renderer<'a> {
             }
             return self.indented(result, DIM, out);
         }
-        let lines = result.lines().filter(|line| style == BAD && !line.trim().is_empty()).collect::<Vec<_>>();
-        lines[lines.len().saturating_sub(FAILURE_LINES)..]
+        error_lines(if style == BAD { result } else { "" }, FAILURE_LINES)
             .iter()
             .try_for_each(|line| self.indented(&clip(&clean(line).replace('\t', " "), self.room(out)), DIM, out))
     }

@@ -1,6 +1,7 @@
 //! Output for people and for scripts. Transcript text must always pass through `clean` or `Out::json`.
 
 mod out;
+mod pager;
 mod progress;
 mod table;
 

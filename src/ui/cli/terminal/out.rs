@@ -1,10 +1,14 @@
 //! Standard output: buffered, and coloured only for a terminal that wants it.
 
 use std::fmt::{self, Display};
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
+
+use super::pager::Pager;
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -14,7 +18,8 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NOTE: Style = AnsiColor::Yellow.on_default();
 
 pub struct Out {
-    writer: BufWriter<Stdout>,
+    writer: BufWriter<Box<dyn Write>>,
+    pager: Option<Pager>,
     coloured: bool,
     width: Option<usize>,
 }
@@ -24,7 +29,28 @@ impl Out {
         let stdout = io::stdout();
         let coloured = anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never;
         let width = terminal_size::terminal_size_of(&stdout).map(|(width, _)| usize::from(width.0));
-        Self { writer: BufWriter::with_capacity(64 << 10, stdout), coloured, width }
+        Self { writer: BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout)), pager: None, coloured, width }
+    }
+
+    /// On a terminal, sends later output to the pager until [`finish`](Self::finish).
+    pub fn page(&mut self) -> io::Result<()> {
+        if io::stdout().is_terminal()
+            && let Some((pager, input)) = Pager::start()?
+        {
+            self.pager = Some(pager);
+            self.replace_writer(BUFFER_BYTES, input)?;
+        }
+        Ok(())
+    }
+
+    /// Flushes, and waits for the pager if there is one.
+    pub fn finish(&mut self) -> io::Result<()> {
+        let flushed = self.replace_writer(BUFFER_BYTES, io::stdout());
+        self.pager.take().map_or(Ok(()), Pager::wait).and(flushed)
+    }
+
+    fn replace_writer(&mut self, capacity: usize, writer: impl Write + 'static) -> io::Result<()> {
+        std::mem::replace(&mut self.writer, BufWriter::with_capacity(capacity, Box::new(writer))).flush()
     }
 
     /// The terminal's width. Output to a pipe has none, and is never wrapped or cut.
@@ -34,7 +60,7 @@ impl Out {
 
     /// Flushes, then buffers up to `bytes` of later output.
     pub fn set_buffer_size(&mut self, bytes: usize) -> io::Result<()> {
-        std::mem::replace(&mut self.writer, BufWriter::with_capacity(bytes, io::stdout())).flush()
+        self.replace_writer(bytes, io::stdout())
     }
 
     pub fn paint<T: Display>(&self, style: Style, text: T) -> impl Display + use<T> {

@@ -1,0 +1,59 @@
+//! Picks the lines of a failed call's result that say what went wrong.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::output;
+
+/// Bytes of each line that are examined.
+const MAX_LINE_BYTES: usize = 400;
+
+const ERROR_WORDS: [&str; 12] =
+    ["error", "fail", "fatal", "panic", "exception", "denied", "not found", "no such", "cannot", "not ok", "✕", "●"];
+
+/// A diagnostic such as `cart.go:12:3: undefined: total`, or the line under one that gives its place.
+static DIAGNOSTIC: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?-u)^(\[[!-~]+\] )?(--> |E  |[!-~]+\.[a-z]+(:\d+(:\d+)?|\(\d+,\d+\))(:| -) )").ok());
+
+/// Lines that sum up a run, and say nothing of the cause.
+static SUMMARY: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(?-u)^(FAIL($|\s)|FAILED$|make(\[\d+\])?: \*\*\*|error: (could not compile|test failed))").ok()
+});
+
+/// Up to `count` lines, in their order. A result with no line that looks like an error gives its last lines.
+pub(crate) fn error_lines(result: &str, count: usize) -> Vec<&str> {
+    // Claude Code follows its own error with a copy of the input.
+    if let Some(error) = result.strip_prefix("<tool_use_error>") {
+        return error.trim_end_matches("</tool_use_error>").lines().take(count.min(1)).collect();
+    }
+    let matches = |pattern: &Option<Regex>, line| pattern.as_ref().is_some_and(|pattern| pattern.is_match(line));
+    let lines: Vec<&str> =
+        output::lines(result).map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)]).collect();
+    let mut seen = HashSet::new();
+    let mut errors: Vec<&str> = lines
+        .iter()
+        .copied()
+        .filter(|line| (matches(&DIAGNOSTIC, line) || is_error(line)) && seen.insert(*line))
+        .collect();
+    if errors.iter().all(|line| matches(&SUMMARY, line)) {
+        return lines[lines.len().saturating_sub(count)..].to_vec();
+    }
+    errors.retain(|line| !matches(&SUMMARY, line));
+    // A compiler gives the cause first, and a traceback gives it last.
+    if errors.len() > count {
+        errors.drain(count.saturating_sub(1).max(1).min(count)..errors.len() - usize::from(count > 1));
+    }
+    errors
+}
+
+pub(super) fn is_error(line: &str) -> bool {
+    let line = line.to_lowercase();
+    let is_heading = line.starts_with("===") || matches!(line.as_str(), "failures:" | "script error:");
+    let is_progress =
+        ["warn", "compiling ", "checking ", "ok", "pass", "✓", "> ", "raise "].iter().any(|it| line.starts_with(it))
+            || line.ends_with(" ok")
+            || line.contains(" passed ");
+    !is_heading && !is_progress && ERROR_WORDS.iter().any(|word| line.contains(word))
+}

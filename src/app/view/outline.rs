@@ -1,0 +1,116 @@
+//! A session at a glance: its totals, its turns, and a handover.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::transcript::Transcript;
+use crate::app::InvalidInput;
+use crate::app::resume::has_resume_command;
+use crate::export::markdown::handover::{Handover, MIN_TOKENS};
+use crate::model::text::one_line;
+use crate::query::ActiveTime;
+use crate::query::outline::{Turn, turns};
+
+/// Some of a session's turns.
+#[derive(Clone, Copy)]
+pub(crate) enum Turns {
+    All,
+    /// From the first number to the second, or to the end.
+    Numbered(u64, Option<u64>),
+    Last(u64),
+}
+
+impl FromStr for Turns {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORMS: &str = "expected a turn such as 3, or a range such as 3..5 or 3..; turns count from 1";
+        let number = |text: &str| text.trim().parse().ok().filter(|&number| number > 0).ok_or(FORMS);
+        match text.split_once("..").or_else(|| text.split_once('-').filter(|(first, _)| !first.is_empty())) {
+            None => Ok(Self::Numbered(number(text)?, Some(number(text)?))),
+            Some((first, "")) => Ok(Self::Numbered(number(first)?, None)),
+            Some(("", last)) => Ok(Self::Numbered(1, Some(number(last)?))),
+            Some((first, last)) if number(first)? > number(last)? => Err("the range ends before it begins"),
+            Some((first, last)) => Ok(Self::Numbered(number(first)?, Some(number(last)?))),
+        }
+    }
+}
+
+/// What a header says of a session, apart from its own fields.
+pub(crate) struct Overview {
+    pub turns: u64,
+    /// The times of its first and last own record.
+    pub period: Option<(Timestamp, Timestamp)>,
+    pub active: Option<SignedDuration>,
+    /// Whether its own agent can resume it.
+    pub is_resumable: bool,
+}
+
+impl Transcript<'_> {
+    pub fn overview(&self) -> Result<Overview> {
+        let (store, row) = (&self.view.store, self.session.row);
+        let time = ActiveTime::of(store.activity_times(row)?);
+        Ok(Overview {
+            turns: store.last_turn(row)?,
+            period: time.bounds(),
+            active: time.duration(),
+            is_resumable: has_resume_command(&self.session),
+        })
+    }
+
+    /// The positions that these turns cover.
+    pub fn positions_of(&self, turns: Turns) -> Result<RangeInclusive<u64>> {
+        let (store, row) = (&self.view.store, self.session.row);
+        let count = store.last_turn(row)?;
+        let (first, last) = match turns {
+            Turns::Numbered(first, _) if first > count => {
+                let has = if count == 0 { "has no turns".to_owned() } else { format!("ends with turn {count}") };
+                return Err(InvalidInput(format!("there is no turn {first}: this session {has}")).into());
+            }
+            Turns::Numbered(first, last) => (first, last.filter(|&last| last < count)),
+            Turns::Last(wanted) if wanted <= count => (count - wanted + 1, None),
+            Turns::Last(_) | Turns::All => return Ok(1..=self.last_position),
+        };
+        let after = last.map(|last| store.turn_start(row, last + 1)).transpose()?.flatten();
+        let end = self.last_position + 1;
+        Ok(store.turn_start(row, first)?.unwrap_or(end)..=after.unwrap_or(end) - 1)
+    }
+
+    pub fn outline(&self, selected: Turns) -> Result<Vec<Turn>> {
+        Ok(self.view.masked(turns(&self.view.store, self.session.row, self.positions_of(selected)?)?))
+    }
+
+    /// Markdown of at most about `tokens`, from which another agent or person can carry on.
+    pub fn handover(&self, tokens: usize) -> Result<String> {
+        if tokens < MIN_TOKENS {
+            return Err(InvalidInput(format!("a handover needs a budget of at least {MIN_TOKENS} tokens")).into());
+        }
+        let (session, turns) = (self.session(), self.outline(Turns::All)?);
+        let steps = |positions| self.steps(positions).collect();
+        Handover { session: &session, short_id: self.view.short_id(&session.id)?, turns: &turns, steps: &steps }
+            .write(tokens)
+    }
+
+    /// The handover as an agent's first prompt.
+    pub(in crate::app) fn handover_prompt(&self, tokens: usize) -> Result<String> {
+        // The opening must be plain words: agents give a meaning to a prompt that begins with `#`, `/`, `!` or `-`.
+        let title = one_line(self.session().title.as_deref().unwrap_or("an earlier session"), 100);
+        let prompt = format!(
+            "Carry on with this work: {title}\n\nThe handover below was made from the transcript of an earlier session. \
+             Check the state of the files, then finish the last request. If it is finished, say so and wait.\n\n{}",
+            self.handover(tokens)?
+        );
+        // Agents attach the file that `@path` names, and a transcript could name any.
+        let mut escaped = String::with_capacity(prompt.len());
+        for character in prompt.chars() {
+            if character == '@' && !escaped.ends_with(|before: char| before.is_ascii_alphanumeric()) {
+                escaped.push('\\');
+            }
+            escaped.push(character);
+        }
+        Ok(escaped)
+    }
+}

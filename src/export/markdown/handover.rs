@@ -1,0 +1,289 @@
+//! A handover: what someone needs to carry on with a session, as Markdown that fits in a number of tokens.
+//!
+//! Each section has a share of the budget. The latest turns get what the others leave.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::budget::{Budget, tokens};
+use super::escape::{code, plain, quotation, reply};
+use crate::analysis::error_lines;
+use crate::model::text::{local_time, one_line, outcome};
+use crate::model::{CallKind, CallStatus, Role, counted};
+use crate::query::outline::Turn;
+use crate::store::{Body, Session, Step, ToolCall};
+
+/// Room for the heading and a few lines.
+pub(crate) const MIN_TOKENS: usize = 300;
+
+const GOAL_PERCENT: usize = 20;
+const DECISIONS_PERCENT: usize = 25;
+const FAILURES_PERCENT: usize = 10;
+
+/// How many steps are read at a time, going backwards.
+const PAGE: u64 = 64;
+
+/// Words with which a person sets a rule or corrects the work.
+const RULE_WORDS: [&str; 18] = [
+    "don't",
+    "dont",
+    "never",
+    "always",
+    "instead",
+    "must",
+    "should",
+    "shouldn't",
+    "prefer",
+    "rather",
+    "keep",
+    "avoid",
+    "only",
+    "no",
+    "stop",
+    "undo",
+    "revert",
+    "let's",
+];
+
+pub(crate) struct Handover<'a> {
+    pub session: &'a Session,
+    pub short_id: &'a str,
+    pub turns: &'a [Turn],
+    pub steps: &'a dyn Fn(RangeInclusive<u64>) -> Result<Vec<Step>>,
+}
+
+/// A line of a list, which is printed in the order of positions.
+struct Item {
+    position: u64,
+    line: String,
+}
+
+impl Handover<'_> {
+    pub fn write(&self, limit: usize) -> Result<String> {
+        let (mut budget, share) = (Budget(limit), |percent: usize| limit / 100 * percent);
+        let turns: Vec<&Turn> = self.turns.iter().filter(|turn| !turn.withdrawn).collect();
+        let heading = self.heading(&mut budget);
+        let first = turns.iter().position(|turn| turn.request().is_some());
+        let goal = first.and_then(|first| {
+            let render = |text: &str| format!("\n## Goal\n\n{}\n", quotation(text));
+            budget.take_shortened(turns[first].request()?, share(GOAL_PERCENT), render)
+        });
+        let goal_position = first.filter(|_| goal.is_some()).map(|first| turns[first].position);
+        let failures = list("What failed", self.failures(&turns)?, share(FAILURES_PERCENT), &mut budget);
+
+        let mut decisions = self.decisions(&turns, goal_position)?;
+        let needed: usize = decisions.iter().map(|item| tokens(&item.line)).sum();
+        let reserved = (needed * 5 / 4).min(share(DECISIONS_PERCENT)).min(budget.0 / 2);
+        budget.0 -= reserved;
+        let (latest, whole_from) = self.latest_turns(&turns, goal_position, &mut budget)?;
+        budget.0 += reserved;
+        decisions.retain(|item| item.position < whole_from);
+        let decisions = list("What the person decided", decisions, budget.0, &mut budget);
+        Ok([heading, goal.unwrap_or_default(), decisions, failures, latest].concat())
+    }
+
+    fn heading(&self, budget: &mut Budget) -> String {
+        let (session, id) = (self.session, one_line(self.short_id, 80));
+        let turns = counted(self.turns.last().and_then(|turn| turn.number).unwrap_or(0), "turn");
+        let until = session.updated_at.map(|at| format!(" until {}", local_time(at))).unwrap_or_default();
+        let fact = |label: &str, value: &Option<String>| {
+            Some(format!("- **{label}:** {}\n", code(&one_line(value.as_deref()?, 200))))
+        };
+        let lines = [
+            Some(format!("# Handover: {}\n\n", plain(&one_line(session.title.as_deref().unwrap_or("Untitled"), 80)))),
+            Some(format!("- **Session:** {}, {turns}{until}\n", plain(&session.agent))),
+            fact("Directory", &session.cwd),
+            fact("Branch", &session.git_branch),
+            Some(format!("- **More:** {}\n", code(&format!("wakelog show {id} --turn N")))),
+        ];
+        lines.into_iter().flatten().filter(|line| budget.take(line)).collect()
+    }
+
+    /// The person's prompts and answers after the goal, the weightiest first, and then the latest.
+    fn decisions(&self, turns: &[&Turn], goal: Option<u64>) -> Result<Vec<Item>> {
+        let mut weighed = Vec::new();
+        for (index, turn) in turns.iter().enumerate() {
+            let mut add = |weight: u8, position, context: String, text: &str| {
+                let line = format!("- {}{context}: “{}”\n", label(turn), plain(&one_line(text, 280)));
+                weighed.push((weight, Item { position, line }));
+            };
+            for answer in &turn.answers {
+                add(3, answer.position, self.answered_call(turn, answer.position)?, &answer.text);
+            }
+            let is_later = goal.is_none_or(|goal| turn.position > goal);
+            let Some(prompt) = turn.prompt.as_deref().filter(|_| is_later && turn.role != Some(Role::Command)) else {
+                continue;
+            };
+            let is_brief = prompt.split_whitespace().nth(4).is_none();
+            let question = index.checked_sub(1).and_then(|before| closing_question(turns[before].reply.as_deref()?));
+            let context = question.filter(|_| is_brief).map(asked).unwrap_or_default();
+            if turn.request().is_some() || !context.is_empty() {
+                add(if sets_rule(prompt) { 2 } else { 1 }, turn.position, context, prompt);
+            }
+        }
+        weighed.sort_by_key(|(weight, item)| Reverse((*weight, item.position)));
+        Ok(weighed.into_iter().map(|(_, item)| item).collect())
+    }
+
+    /// What an answer replies to: the question of the call before it, or the call that it refuses.
+    fn answered_call(&self, turn: &Turn, position: u64) -> Result<String> {
+        let before = (self.steps)(position.saturating_sub(8).max(turn.position)..=position)?;
+        let context = before.iter().rev().find_map(|step| match &step.body {
+            Body::ToolCall(call) if call.status == CallStatus::Denied => Some(format!(", refusing {}", describe(call))),
+            Body::ToolCall(call) => question_in(call).map(|question| asked(&question)),
+            Body::Message(_) => None,
+        });
+        Ok(context.unwrap_or_default())
+    }
+
+    /// Each thing that failed, once: commands before other calls, those never seen to succeed first, then the latest.
+    fn failures(&self, turns: &[&Turn]) -> Result<Vec<Item>> {
+        const MOST: usize = 60;
+        let failures = turns.iter().flat_map(|turn| turn.failures.iter().map(move |failure| (turn, failure)));
+        // A read or an edit that worked at a later try says nothing about the work.
+        let mut failures: Vec<_> = failures
+            .filter(|(_, failure)| failure.tool_kind == CallKind::Shell || failure.succeeded_at.is_none())
+            .collect();
+        failures
+            .sort_by_key(|(_, it)| (it.tool_kind != CallKind::Shell, it.succeeded_at.is_some(), Reverse(it.position)));
+        let (mut items, mut seen) = (Vec::new(), HashSet::new());
+        for (turn, failure) in failures.into_iter().take(MOST) {
+            let step = (self.steps)(failure.position..=failure.position)?.pop();
+            let Some(Body::ToolCall(call)) = step.map(|step| step.body) else { continue };
+            let described = describe(&call);
+            if seen.insert(described.clone()) {
+                let later = if failure.succeeded_at.is_some() { " (passed later)" } else { "" };
+                let line = format!("- {}: {described}{later}{}\n", label(turn), errors_of(&call, 1));
+                items.push(Item { position: failure.position, line });
+            }
+        }
+        Ok(items)
+    }
+
+    /// As many of the last steps as fit, and the position from which none is left out.
+    fn latest_turns(&self, turns: &[&Turn], goal: Option<u64>, budget: &mut Budget) -> Result<(String, u64)> {
+        const HEADING: &str = "\n## Latest turns\n";
+        const OMISSION: &str = "\n(Its earlier steps are left out.)\n";
+        let (mut blocks, mut whole_from) = (Vec::new(), u64::MAX);
+        if !budget.take(&[HEADING, OMISSION].concat()) {
+            return Ok((String::new(), whole_from));
+        }
+        for turn in turns.iter().rev() {
+            let state = turn.interruption().map(|state| format!(" ({state})")).unwrap_or_default();
+            let opening = |prompt: &str| format!("\n### {}{state}\n\n{}\n", label(turn), quotation(prompt));
+            let prompt =
+                if goal == Some(turn.position) { "(The goal above.)" } else { turn.prompt.as_deref().unwrap_or("…") };
+            let Some(opening) = budget.take_shortened(prompt, budget.0 / 2, opening) else { break };
+            let is_whole = self.add_work(turn, &mut blocks, budget)?;
+            blocks.extend((!is_whole).then(|| OMISSION.to_owned()));
+            blocks.push(opening);
+            if !is_whole {
+                break;
+            }
+            whole_from = turn.position;
+        }
+        blocks.extend((!blocks.is_empty()).then(|| HEADING.to_owned()));
+        let mut text = String::new();
+        for block in blocks.iter().rev() {
+            // A list starts after a blank line, and its items need none between them.
+            let is_in_list = text.trim_end().rsplit('\n').next().is_some_and(|line| line.starts_with("- "));
+            text.push_str(
+                block.strip_prefix('\n').filter(|item| is_in_list && item.starts_with("- ")).unwrap_or(block),
+            );
+        }
+        Ok((text, whole_from))
+    }
+
+    /// Adds the steps after a turn's prompt, the last first. Returns whether all of them fit.
+    fn add_work(&self, turn: &Turn, blocks: &mut Vec<String>, budget: &mut Budget) -> Result<bool> {
+        let (first, mut last) = (turn.position + u64::from(turn.prompt.is_some()), turn.last_position);
+        while last >= first {
+            let start = last.saturating_sub(PAGE - 1).max(first);
+            for step in (self.steps)(start..=last)?.iter().rev().filter(|step| !step.withdrawn) {
+                let block = match &step.body {
+                    Body::Message(message) if matches!(message.role, Role::Thinking | Role::System) => continue,
+                    Body::Message(message) => {
+                        let render = if message.role == Role::Assistant { reply } else { quotation };
+                        budget.take_shortened(&message.text, budget.0, |text| format!("\n{}\n", render(text)))
+                    }
+                    Body::ToolCall(call) => {
+                        let outcome = outcome(call.status, call.exit_code);
+                        Some(format!("\n- {}{outcome}{}\n", describe(call), errors_of(call, 3)))
+                            .filter(|line| budget.take(line))
+                    }
+                };
+                let Some(block) = block else { return Ok(false) };
+                blocks.push(block);
+            }
+            last = start - 1;
+        }
+        Ok(true)
+    }
+}
+
+/// A section with as many of `items` as fit in `limit`. They are given in order of importance.
+fn list(heading: &str, items: Vec<Item>, limit: usize, budget: &mut Budget) -> String {
+    let (heading, count) = (format!("\n## {heading}\n\n"), items.len());
+    let more = |left_out: usize| format!("- and {left_out} more\n");
+    let mut room = Budget(limit.min(budget.0));
+    if !room.take(&(heading.clone() + &more(count))) {
+        return String::new();
+    }
+    let mut kept: Vec<Item> = items.into_iter().filter(|item| room.take(&item.line)).collect();
+    if kept.is_empty() {
+        return String::new();
+    }
+    budget.0 -= limit.min(budget.0) - room.0;
+    kept.sort_by_key(|item| item.position);
+    let more = (kept.len() < count).then(|| more(count - kept.len()));
+    [heading].into_iter().chain(kept.into_iter().map(|item| item.line)).chain(more).collect()
+}
+
+fn label(turn: &Turn) -> String {
+    turn.number.map_or_else(|| "At the start".to_owned(), |number| format!("Turn {number}"))
+}
+
+fn describe(call: &ToolCall) -> String {
+    let target = call.target.as_deref().map(|target| format!(" {}", code(&one_line(target, 120))));
+    plain(&one_line(&call.name, 60)) + &target.unwrap_or_default()
+}
+
+fn errors_of(call: &ToolCall, count: usize) -> String {
+    let result = call.result.as_deref().filter(|_| call.status == CallStatus::Error).unwrap_or_default();
+    let lines: Vec<_> = error_lines(result, count).into_iter().map(|line| code(&one_line(line, 160))).collect();
+    if lines.is_empty() { String::new() } else { format!(" → {}", lines.join(" ")) }
+}
+
+fn asked(question: &str) -> String {
+    format!(", asked “{}”", plain(&one_line(question, 160)))
+}
+
+/// The question with which a reply ends. It gives a meaning to a prompt such as "yes".
+fn closing_question(reply: &str) -> Option<&str> {
+    let line = reply.trim_end().lines().next_back()?;
+    line.ends_with('?').then(|| line.rsplit(". ").next())?
+}
+
+/// The questions of a tool that asks the person, in the shape that agents share.
+fn question_in(call: &ToolCall) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Input {
+        question: Option<String>,
+        #[serde(default)]
+        questions: Vec<Input>,
+    }
+    let Input { question, questions } = serde_json::from_str(call.input()).ok()?;
+    question.into_iter().chain(questions.into_iter().filter_map(|it| it.question)).reduce(|all, next| all + " " + &next)
+}
+
+/// Only the start is looked at, since the rest of a long prompt is usually pasted.
+fn sets_rule(prompt: &str) -> bool {
+    let start = prompt[..prompt.floor_char_boundary(280)].to_lowercase().replace('’', "'");
+    start
+        .split(|character: char| !character.is_alphabetic() && character != '\'')
+        .any(|word| RULE_WORDS.contains(&word))
+}

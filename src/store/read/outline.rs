@@ -1,0 +1,83 @@
+//! Reads the shape of a session: its turns, and its steps without the bulky parts.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use rusqlite::params;
+
+use crate::model::{CallKind, CallStatus, Ending, Role};
+use crate::store::columns::time_in;
+use crate::store::{Cached, Result, SessionId, Store};
+
+/// A step that is neither thinking nor injected text, without a call's input and result.
+pub(crate) struct BriefStep {
+    pub position: u64,
+    pub turn: Option<u64>,
+    pub at: Option<Timestamp>,
+    pub inherited: bool,
+    pub withdrawn: bool,
+    pub body: BriefBody,
+}
+
+pub(crate) enum BriefBody {
+    Message { role: Role, text: String },
+    Call { kind: CallKind, status: CallStatus, target: Option<String> },
+}
+
+impl Store {
+    pub fn brief_steps(&self, session: SessionId, positions: RangeInclusive<u64>) -> Result<Vec<BriefStep>> {
+        let sql = "SELECT position, turn, at, inherited, withdrawn, role, iif(role ISNULL, target, text), kind, status FROM steps
+                   WHERE session = ? AND position BETWEEN ? AND ? AND (kind NOTNULL OR role NOT IN ('thinking', 'system'))
+                   ORDER BY position";
+        self.run(|db| {
+            db.all(sql, params![session, positions.start(), positions.end()], |row| {
+                let body = match row.get(5)? {
+                    Some(role) => BriefBody::Message { role, text: row.get(6)? },
+                    None => BriefBody::Call {
+                        kind: row.get(7)?,
+                        status: row.get::<_, Option<_>>(8)?.unwrap_or(CallStatus::Pending),
+                        target: row.get(6)?,
+                    },
+                };
+                let (inherited, withdrawn) = (row.get(3)?, row.get(4)?);
+                Ok(BriefStep {
+                    position: row.get(0)?,
+                    turn: row.get(1)?,
+                    at: time_in(row, 2)?,
+                    inherited,
+                    withdrawn,
+                    body,
+                })
+            })
+        })
+    }
+
+    /// How each finished turn ended, by its number.
+    pub fn turn_endings(&self, session: SessionId) -> Result<HashMap<u64, Ending>> {
+        let sql = "SELECT number, ending FROM turns WHERE session = ? AND ending NOTNULL";
+        Ok(self.run(|db| db.all(sql, [session], |row| row.try_into()))?.into_iter().collect())
+    }
+
+    pub fn last_turn(&self, session: SessionId) -> Result<u64> {
+        self.run(|db| {
+            db.one("SELECT coalesce(max(number), 0) FROM turns WHERE session = ?", [session], |row| row.get(0))
+        })
+    }
+
+    /// The position of the prompt that opens a turn.
+    pub fn turn_start(&self, session: SessionId, turn: u64) -> Result<Option<u64>> {
+        let sql = "SELECT m.position FROM turns t JOIN steps m ON m.id = t.id WHERE t.session = ? AND t.number = ?";
+        self.run(|db| db.first(sql, params![session, turn], |row| row.get(0)))
+    }
+
+    /// When a session and its subagents wrote each step and received each result, in order.
+    pub fn activity_times(&self, session: SessionId) -> Result<Vec<Timestamp>> {
+        let sql = "WITH RECURSIVE tree (id) AS (SELECT ? UNION SELECT s.id FROM tree JOIN session_rows s ON s.parent = tree.id)
+                   SELECT m.at, m.result_at FROM tree JOIN steps m ON m.session = tree.id WHERE NOT m.inherited";
+        let pairs = self.run(|db| db.all(sql, [session], |row| Ok([time_in(row, 0)?, time_in(row, 1)?])))?;
+        let mut times: Vec<_> = pairs.into_iter().flatten().flatten().collect();
+        times.sort_unstable();
+        Ok(times)
+    }
+}
