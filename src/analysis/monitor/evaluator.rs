@@ -107,12 +107,14 @@ impl<'r> Evaluator<'r> {
 
     /// The alerts whose conditions are met now and that are not yet marked as raised.
     pub fn alerts(&self) -> Vec<Alert> {
-        if self.score.step_count < self.limits.min_steps {
-            return Vec::new();
-        }
-        let unexplained = self.score.unexplained.iter().map(|failure| self.unexplained(failure));
-        let active = self.high_rate().into_iter().chain(self.rising()).chain(unexplained);
-        active.filter(|alert| self.raised.get(&alert.episode.topic).is_none_or(|&at| at < alert.episode.from)).collect()
+        let mut active = if self.score.step_count < self.limits.min_steps {
+            Vec::from_iter(self.stuck())
+        } else {
+            let unexplained = self.score.unexplained.iter().map(|failure| self.unexplained(failure));
+            self.high_rate().into_iter().chain(self.rising()).chain(unexplained).collect()
+        };
+        active.retain(|alert| self.raised.get(&alert.episode.topic).is_none_or(|&at| at < alert.episode.from));
+        active
     }
 
     pub fn mark_raised(&mut self, alert: &Alert) {
@@ -141,6 +143,20 @@ impl<'r> Evaluator<'r> {
         let newest = score.patterns.iter().filter(|it| it.charged).max_by_key(|it| it.steps.last())?;
         let message = format!("{rate} of {steps} were wasted: {}", evidence(newest));
         Some(self.alert(Reason::HighRate, Digest::default(), from, message, newest.advice.clone()))
+    }
+
+    fn stuck(&self) -> Option<Alert> {
+        let failure =
+            self.score.stuck_on.as_ref().filter(|it| (1..=it.steps.len()).contains(&self.limits.stuck_failures))?;
+        let charges = |it: &&PatternScore| it.charged && failure.steps.iter().any(|step| it.steps.contains(step));
+        let advice = self.score.patterns.iter().find(charges)?.advice.clone();
+        let message =
+            format!("the agent is stuck: the same error came {} times: {}", failure.steps.len(), failure.error);
+        Some(Alert {
+            cause: failure.steps.last().copied().unwrap_or_default(),
+            failure: Some(failure.clone()),
+            ..self.alert(Reason::Stuck, failure.signature, 0, message, advice)
+        })
     }
 
     fn rising(&self) -> Option<Alert> {

@@ -61,6 +61,7 @@ pub(crate) enum Reason {
     HighRate,
     Rising,
     UnexplainedFailure,
+    Stuck,
 }
 
 /// One pattern's contribution to the rate.

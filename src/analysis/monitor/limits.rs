@@ -14,8 +14,10 @@ pub(crate) struct Limits {
     pub alert_rate: Rate,
     /// The threshold for the recent rate. A long session's overall rate moves too slowly to show a new problem.
     pub recent_alert_rate: Rate,
-    /// Shorter sessions raise no alerts, since a single finding would swing their rate.
+    /// The rate of a shorter session is not judged, since a single finding would swing it.
     pub min_steps: usize,
+    /// How often one error must occur for such a session to count as stuck. 0 means never.
+    pub stuck_failures: usize,
     pub rising_checks: u32,
     pub clean_checks: u32,
     pub closed_after: Duration,

@@ -43,6 +43,9 @@ pub(crate) struct Score {
     /// The patterns with findings: charged ones first, then by number of steps, descending.
     pub patterns: Vec<PatternScore>,
     pub unexplained: Vec<Unexplained>,
+    /// The error that the agent keeps meeting, if a pattern charges it and it is not resolved.
+    #[serde(skip)]
+    pub stuck_on: Option<Unexplained>,
     /// The agent has ended its last turn.
     #[serde(skip)]
     pub has_concluded: bool,

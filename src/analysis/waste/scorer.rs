@@ -72,8 +72,9 @@ impl<'r> Scorer<'r> {
         }
         let is_explained = |index| found.range((index, 0)..(index + 1, 0)).next().is_some();
         let unexplained = self.failures.unexplained(is_explained, |index| self.positions[index]);
+        let stuck_on = self.failures.stuck_on(|it| charged.binary_search(&it).is_ok(), |index| self.positions[index]);
         let mut score = Score::new(self.positions.clone(), charged, patterns, unexplained);
-        score.has_concluded = concluded;
+        (score.has_concluded, score.stuck_on) = (concluded, stuck_on);
         score
     }
 }

@@ -119,6 +119,32 @@ fn a_loop_late_in_a_long_session_alerts_by_the_recent_rate() {
 }
 
 #[test]
+fn a_short_session_that_keeps_failing_the_same_way_alerts_once() {
+    let fixture = Fixture::new();
+    let build = |times, fails| {
+        let output = if fails { "error[E0425]: cannot find value `cart`" } else { "Finished" };
+        (0..times).for_each(|_| fixture.add_result(fixture.add_call("cargo build"), output, fails));
+    };
+    build(7, true);
+    let watch = &mut fixture.watch();
+    assert_eq!(fixture.alerts_at(0, watch), []);
+    build(1, true);
+    let [Event::Alert(alert)] = &fixture.tick_at(5, watch).0[..] else { panic!() };
+    assert_eq!(alert.reason, Reason::Stuck);
+    assert!(alert.message.contains("8 times: error[E0425]") && alert.advice.starts_with("Stop"), "{alert:?}");
+    build(4, true);
+    assert_eq!(fixture.alerts_at(10, watch), []);
+}
+
+#[test]
+fn failures_that_have_been_resolved_are_not_stuck() {
+    let fixture = Fixture::new();
+    fixture.add_steps(12, 11);
+    fixture.add_result(fixture.add_call("./deploy"), "done", false);
+    assert_eq!(fixture.alerts_at(0, &mut fixture.watch()), []);
+}
+
+#[test]
 fn three_rises_alert_once_with_advice_even_across_an_idle_check() {
     let fixture = Fixture::new();
     fixture.add_steps(40, 0);
