@@ -69,7 +69,12 @@ pub(crate) use crate::query::grep::{Found, Line, Pattern, Syntax};
 pub(crate) use crate::query::outline::Turn;
 pub(crate) use crate::query::search::Hit;
 pub(crate) use crate::query::secrets::FoundSecret;
-pub(crate) use crate::query::usage::{By, ModelTokens, Report as UsageReport, Row as UsageRow, Totals};
+pub(crate) use crate::query::usage::{
+    By, CurrentBlock, Explanation as CostExplanation, ModelTokens, RebuildCause, Totals,
+};
+pub(crate) use crate::query::usage::{
+    Key as UsageKey, Report as UsageReport, Request as UsageRequest, Row as UsageRow,
+};
 pub(crate) use crate::query::{Excerpt, Location, Place, When, time_zone};
 use crate::store::Store;
 pub(crate) use crate::store::{

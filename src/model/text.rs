@@ -78,6 +78,14 @@ pub fn short_count(count: u64) -> String {
     }
 }
 
+/// An amount to the cent: "$1,204.50", "<$0.01".
+pub fn dollars(amount: f64) -> String {
+    match (amount * 100.0).round() as u64 {
+        0 if amount > 0.0 => "<$0.01".to_owned(),
+        cents => format!("${}.{:02}", super::with_commas(cents / 100), cents % 100),
+    }
+}
+
 /// A duration in its two largest units: "0.4s", "12s", "3m 20s", "2d 5h".
 pub fn duration(span: SignedDuration) -> String {
     match span.as_secs() {

@@ -9,7 +9,10 @@ use serde_json::value::RawValue;
 use crate::model::secrets::Secrets;
 use crate::query::Location;
 use crate::query::outline::{Answer, Turn};
-use crate::query::usage::{ModelTokens, Report, Row, SessionRow};
+use crate::query::usage::{
+    Explanation, KeptResult, Key, ModelCost, ModelTokens, Report, Row, SessionCost, SessionRow, SubagentCost, TurnCost,
+    TurnRow,
+};
 use crate::store::{Body, Listed, Message, Session, Step, ToolCall};
 
 pub(super) trait Mask {
@@ -103,10 +106,27 @@ mask_fields! {
     Location: title; names session_id, tool, project;
         except position, at, place, role, withdrawn, agent;
     Report: rows, unpriced_models, recorded_cost_models, underpriced_models; names;
-        except by, timezone, omitted_rows, total, prices_updated_at;
-    Row: session; names key;
+        except by, timezone, is_chronological, omitted_rows, total, cache_rebuilds, current_block, future_responses,
+            prices_updated_at;
+    Row: keys, session, turn; names key;
         except totals;
-    SessionRow: title; names project;
+    Key: ; names value;
+        except by;
+    TurnRow: prompt; names;
+        except turn, context_tokens;
+    SessionCost: models, turns; names;
+        except total;
+    TurnCost: models; names;
+        except turn, totals;
+    ModelCost: ; names model;
+        except totals;
+    Explanation: session, report, models, subagents, tool_results; names;
+        except context;
+    SubagentCost: title; names session_id;
+        except turn, totals;
+    KeptResult: target; names name;
+        except position, turn, tokens, responses, cost_usd;
+    SessionRow: title; names session_id, project;
         except agent, subagents;
     ModelTokens: ; names model;
         except tokens;

@@ -5,6 +5,7 @@ mod mask;
 mod outline;
 mod page;
 mod transcript;
+mod usage;
 
 use std::sync::Arc;
 
@@ -18,7 +19,6 @@ pub(crate) use self::page::{Page, Paging};
 pub(crate) use self::transcript::{Results, Transcript};
 use super::{AgentName, Config, InvalidInput, Warning};
 use crate::model::secrets::Secrets;
-use crate::query::usage::{By, Report, report};
 use crate::query::{When, bounds};
 use crate::store::{Filter, Listed, Store};
 
@@ -58,12 +58,6 @@ impl View {
     /// The shortest prefix of `id` that names its session alone.
     pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
         Ok(self.store.short_id(id)?)
-    }
-
-    /// Adds up tokens and cost. The filter's limit keeps the latest or most costly rows.
-    pub fn usage(&self, filter: &Filter, by: By, zone: &TimeZone) -> Result<Report> {
-        let (settings, prices) = (self.config.usage_settings(), &self.config.downloaded_prices);
-        Ok(self.masked(report(&self.store, filter, by, zone, &settings, prices)?))
     }
 
     fn masked<T: Mask>(&self, mut value: T) -> T {

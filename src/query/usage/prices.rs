@@ -7,14 +7,14 @@ use jiff::Timestamp;
 
 use super::cache::{ModelIndex, RateCache};
 use super::names::spellings;
-use super::rates::Rates;
+use super::rates::{Amounts, Rates};
 use super::settings::UsageSettings;
 use super::table::{BadPriceTable, Model, Table};
 use super::tiers::is_premium;
 use crate::store::Response;
 
 pub(super) struct Prices<'a> {
-    settings: &'a UsageSettings,
+    settings: UsageSettings,
     archive: &'a Path,
     /// The time used for a response that has no timestamp.
     now: Timestamp,
@@ -41,6 +41,8 @@ enum PriceSource {
 pub(super) struct Cost {
     pub usd: f64,
     pub basis: Basis,
+    /// `None` for a cost that the agent recorded.
+    pub by_class: Option<Amounts>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,17 +54,21 @@ pub(super) enum Basis {
 }
 
 impl<'a> Prices<'a> {
-    pub fn new(settings: &'a UsageSettings, table: Table, archive: &'a Path, now: Timestamp) -> Self {
+    pub fn new(settings: UsageSettings, table: Table, archive: &'a Path, now: Timestamp) -> Self {
         Self { settings, archive, now, cache: RateCache::load(archive, &table), table, known: Vec::new() }
     }
 
     /// `None` for a response that has neither a price nor a recorded cost.
     pub fn cost(&mut self, response: &Response, agent: &str) -> Option<Cost> {
-        self.cost_at_rates(response, agent).or(response.cost_usd.map(|usd| Cost { usd, basis: Basis::Recorded }))
+        self.cost_at_rates(response, agent).or(response.cost_usd.map(|usd| Cost {
+            usd,
+            basis: Basis::Recorded,
+            by_class: None,
+        }))
     }
 
     fn cost_at_rates(&mut self, response: &Response, agent: &str) -> Option<Cost> {
-        let (name, tier) = (response.model?, response.tier);
+        let (name, tier) = (response.model.as_deref()?, response.tier.as_deref());
         let matches = |KnownModel { model, .. }: &KnownModel| {
             (&*model.name, model.tier.as_deref(), &*model.agent) == (name, tier, agent)
         };
@@ -75,11 +81,12 @@ impl<'a> Prices<'a> {
             PriceSource::Table(entry) => self.cache.rates(*entry, response.at.unwrap_or(self.now), &self.table)?,
         };
         let basis = if rates.is_lower_bound { Basis::LowerBound } else { Basis::Rates };
-        Some(Cost { usd: rates.cost(&response.tokens) * multiplier, basis })
+        let by_class = Some(rates.cost_by_class(&response.tokens).map(|usd| usd * multiplier));
+        Some(Cost { usd: rates.cost(&response.tokens) * multiplier, basis, by_class })
     }
 
     fn add(&mut self, model: Model) -> usize {
-        let UsageSettings { aliases, prices, tiers, .. } = self.settings;
+        let UsageSettings { aliases, prices, tiers, .. } = &self.settings;
         let listed_as = setting(aliases, &[&model.name]).unwrap_or(&model.name);
         let names = [model.name.as_str(), listed_as];
         let multiplier = model.tier.as_ref().and_then(|tier| setting(tiers, &names)?.get(tier));

@@ -68,15 +68,23 @@ impl Rates {
     }
 
     pub fn cost(&self, tokens: &Tokens) -> f64 {
-        let Tokens { input, output, cache_read, cache_write, cache_write_1h } = *tokens;
-        let hour = cache_write_1h.min(cache_write).unwrap_or(0);
-        let short = cache_write.map(|all| all - hour);
-        self.cost_of([input, cache_read, short, Some(hour), output].map(|count| count.map_or(0.0, f64::from)))
+        self.cost_of(amounts(tokens))
+    }
+
+    /// What each class of a response's tokens costs, in dollars.
+    pub fn cost_by_class(&self, tokens: &Tokens) -> Amounts {
+        let amounts = amounts(tokens);
+        let rates = self.step_for(amounts).map_or([0.0; 5], |step| step.per_million);
+        std::array::from_fn(|class| amounts[class] * rates[class] / MILLION)
+    }
+
+    fn step_for(&self, amounts: Amounts) -> Option<&Step> {
+        let context = amounts[..4].iter().sum::<f64>().max(1.0);
+        self.steps.iter().rfind(|step| f64::from(step.from) <= context)
     }
 
     fn cost_of(&self, amounts: Amounts) -> f64 {
-        let context = amounts[..4].iter().sum::<f64>().max(1.0);
-        self.steps.iter().rfind(|step| f64::from(step.from) <= context).map_or(0.0, |step| {
+        self.step_for(amounts).map_or(0.0, |step| {
             let tokens = amounts.iter().zip(step.per_million).map(|(amount, rate)| amount * rate);
             step.per_response + tokens.sum::<f64>() / MILLION
         })
@@ -98,6 +106,13 @@ impl Step {
     fn has_same_rates(&self, other: &Self) -> bool {
         self.per_million.into_iter().zip(other.per_million).all(|(one, other)| is_close(one, other))
     }
+}
+
+fn amounts(tokens: &Tokens) -> Amounts {
+    let Tokens { input, output, cache_read, cache_write, cache_write_1h } = *tokens;
+    let hour = cache_write_1h.min(cache_write).unwrap_or(0);
+    let short = cache_write.map(|all| all - hour);
+    [input, cache_read, short, Some(hour), output].map(|count| count.map_or(0.0, f64::from))
 }
 
 fn is_close(one: f64, other: f64) -> bool {

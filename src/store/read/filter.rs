@@ -62,6 +62,12 @@ impl Filter {
         Self { limit: Some(limit), ..self }
     }
 
+    /// Whether a time lies in the period. An unknown time lies only in one without bounds.
+    pub(crate) fn covers(&self, at: Option<Timestamp>) -> bool {
+        self.since.is_none_or(|since| at >= Some(since))
+            && self.until.is_none_or(|until| at.is_some_and(|at| at < until))
+    }
+
     /// The SQL condition on `session_rows s` and the expression `time`. The caller applies the limit.
     pub(in crate::store) fn condition(&self, time: &str) -> Condition {
         let (mut terms, mut values) = (vec!["s.visible".to_owned()], Vec::new());

@@ -17,7 +17,7 @@ pub use filter::Filter;
 pub(crate) use health::Health;
 pub(crate) use outline::{BriefBody, BriefStep};
 pub(crate) use passages::{KeptFile, Ownership, Passage, SessionLength};
-pub(crate) use responses::{Response, SessionLabels};
+pub(crate) use responses::{Response, SessionLabels, TurnStart};
 pub(crate) use restorable::SessionFile;
 pub(crate) use sessions::Listed;
 pub use sessions::Session;

@@ -108,8 +108,8 @@ impl Tools {
         let zone =
             time_zone(given(&request.timezone).unwrap_or("local")).map_err(|forms| anyhow!("timezone: {forms}"))?;
         let (filter, paging) = (request.list.filter(zone.clone())?, request.list.paging);
-        let mut report = self.view.usage(&filter, request.by, &zone)?;
-        if request.by.is_time() {
+        let mut report = self.view.usage(&app::UsageRequest { filter, by: vec![request.by], zone }, None)?;
+        if report.is_chronological {
             report.rows.reverse();
         }
         report.unpriced_models.truncate(MODELS_NAMED);

@@ -1,5 +1,7 @@
 //! `wakelog usage`
 
+mod explanation;
+mod notes;
 mod render;
 mod spreadsheet;
 
@@ -8,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::filters::FilterArgs;
 use super::terminal::{Out, eprint_line};
 use super::{Context, Exit};
-use crate::app::{By, InvalidInput, time_zone};
+use crate::app::{By, InvalidInput, UsageRequest, time_zone};
 use crate::model::counted;
 
 /// How many rows a terminal shows unless `--limit` says otherwise.
@@ -21,11 +23,16 @@ const TERMINAL_ROWS: usize = 31;
 
 Examples:
   wakelog usage --since 2w
-  wakelog usage --by project --since 2026-01-01 --csv")]
+  wakelog usage --session last
+  wakelog usage --by block --since today
+  wakelog usage --by month,project --csv")]
 pub(super) struct Args {
-    /// What a row stands for; a session includes its subagents
-    #[arg(long, value_name = "WHAT", default_value_t)]
-    by: By,
+    /// What a row stands for; several keys split it further. A block is Claude's five hours [default: day]
+    #[arg(long, value_name = "KEY,...", value_delimiter = ',')]
+    by: Vec<By>,
+    /// Explain one session's cost; with --by or a filter, only keep to that session and its subagents
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
     /// The zone in which days begin, such as UTC or Asia/Tokyo [default: the local one]
     #[arg(long, value_name = "ZONE", value_parser = time_zone)]
     timezone: Option<TimeZone>,
@@ -46,23 +53,40 @@ impl Args {
         }
         let zone = self.timezone.unwrap_or_else(TimeZone::system);
         let mut filter = self.filters.resolve_in(zone.clone())?;
-        if out.width().is_some() && !context.json() && !self.csv && filter.since.is_none() {
-            filter.limit = filter.limit.or(Some(TERMINAL_ROWS));
-        }
         if self.update_prices {
             let models = context.app.update_prices()?;
             eprint_line(format_args!("Downloaded the prices of {}.", counted(models as u64, "model")));
         }
-        let view = context.read()?;
-        let report = view.usage(&filter, self.by, &zone)?;
+        let (view, session) = (context.read()?, self.session.as_deref());
+        if let Some(id) = session.filter(|_| self.by.is_empty() && self.filters.is_empty() && !self.csv) {
+            let explanation = view.explain_cost(id, filter.limit)?;
+            if context.json() {
+                out.json(&explanation)?;
+            } else {
+                explanation::write(&explanation, &zone, &view, context, out)?;
+            }
+            return Ok(Exit::Success);
+        }
+
+        let by = if self.by.is_empty() { vec![session.map_or(By::Day, |_| By::Turn)] } else { self.by };
+        // A period bounds the rows, unless they are turns.
+        let is_bounded = session.is_some() || filter.since.is_some() && !by.contains(&By::Turn);
+        if out.width().is_some() && !context.json() && !self.csv && !is_bounded {
+            filter.limit = filter.limit.or(Some(TERMINAL_ROWS));
+        }
+        let request = UsageRequest { filter, by, zone };
+        let report = view.usage(&request, session)?;
         if context.json() {
             out.json(&report)?;
         } else if self.csv {
             spreadsheet::write(&report, out)?;
         } else if report.total.responses == 0 {
-            eprint_line(if self.filters.is_empty() { "No usage is recorded yet." } else { "No usage matches." });
+            let is_narrowed = !self.filters.is_empty() || session.is_some() || request.by.contains(&By::Block);
+            eprint_line(if is_narrowed { "No usage matches." } else { "No usage is recorded yet." });
+            notes::future(&report).into_iter().for_each(eprint_line);
         } else {
-            render::write(&report, &view, context, out)?;
+            render::table(&report, session.is_some(), &request.zone, &view, out)?;
+            notes::write(&report, &request.zone, context, out)?;
         }
         Ok(Exit::Success)
     }

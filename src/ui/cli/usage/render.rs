@@ -1,39 +1,51 @@
-//! A usage report as a table with a bar for each row, and notes on what its figures leave out.
-
-use std::io::Write;
+//! A usage report as a table with a bar for each row.
 
 use anstyle::AnsiColor;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
-use crate::app::{By, ModelTokens, Totals, UsageReport, View};
-use crate::model::{counted, with_commas};
-use crate::ui::cli::Context;
-use crate::ui::cli::terminal::{BOLD, Column, DIM, NOTE, Out, Table, one_line, short_count};
+use crate::app::{By, Totals, UsageKey, UsageReport, UsageRow, View};
+use crate::model::text::dollars;
+use crate::ui::cli::terminal::{BOLD, Column, NOTE, Out, Table, one_line, short_count};
 
-const MODELS_NAMED: usize = 4;
+const PROMPT_WIDTH: usize = 70;
 
-pub(super) fn write(report: &UsageReport, view: &View, context: &Context, out: &mut Out) -> anyhow::Result<()> {
-    let by_session = report.by == By::Session;
-    let key = Column::text(&report.by.to_string().to_uppercase());
-    let mut columns = vec![
-        match report.by {
-            By::Session => key.styled(NOTE),
-            By::Model | By::Project => key.shrinks_to(26.min(out.width().unwrap_or(usize::MAX) / 2)),
-            _ => key,
-        },
-        Column::number("INPUT").drop_order(5),
-        Column::number("OUTPUT").drop_order(4),
-        Column::number("CACHE READ").drop_order(6),
-        Column::number("CACHE WRITE").drop_order(7),
-        Column::number("TOKENS"),
+/// `of_one_session` leaves out the columns that would only repeat that session.
+pub(super) fn table(
+    report: &UsageReport,
+    of_one_session: bool,
+    zone: &TimeZone,
+    view: &View,
+    out: &mut Out,
+) -> anyhow::Result<()> {
+    let (by_turn, by_session) = (report.by.contains(&By::Turn), report.by.contains(&By::Session));
+    let names_session = by_turn && !by_session && !of_one_session;
+    let has_rebuilds = report.total.cache_rebuild_tokens > 0;
+    let has_subagents = report.rows.iter().any(|row| subagent_cost(row).is_some());
+    let keys = names_session.then_some(By::Session).into_iter().chain(report.by.iter().copied());
+    let mut columns = Vec::from_iter(keys.map(|by| key_column(by, out)));
+    let key_count = columns.len();
+    if !by_turn {
+        columns.extend([
+            Column::number("INPUT").drop_order(6),
+            Column::number("OUTPUT").drop_order(5),
+            Column::number("CACHE READ").drop_order(7),
+            Column::number("CACHE WRITE").drop_order(8),
+        ]);
+    }
+    columns.extend(by_turn.then(|| Column::number("CONTEXT")));
+    columns.extend([
+        Column::number("TOKENS").drop_order(if by_turn { 5 } else { 0 }),
         Column::number("COST").styled(BOLD),
         Column::text("").styled(AnsiColor::Cyan.on_default()).drop_order(2),
-    ];
-    if by_session {
-        columns.extend([
-            Column::number("SUBAGENTS").drop_order(1),
-            Column::text("PROJECT").shrinks_to(10).drop_order(3),
-            Column::text("TITLE").shrinks_to(20),
-        ]);
+    ]);
+    columns.extend(has_rebuilds.then(|| Column::number("REBUILDS").drop_order(4)));
+    let shows_subagents = has_subagents || by_session;
+    columns.extend(shows_subagents.then(|| Column::number("SUBAGENTS").drop_order(1)));
+    if by_turn {
+        columns.push(Column::text("PROMPT").shrinks_to(20));
+    } else if by_session {
+        columns.extend([Column::text("PROJECT").shrinks_to(10).drop_order(3), Column::text("TITLE").shrinks_to(20)]);
     }
 
     // Bars show cost, or tokens if nothing has a price.
@@ -42,112 +54,83 @@ pub(super) fn write(report: &UsageReport, view: &View, context: &Context, out: &
         _ => totals.total_tokens as f64,
     };
     let largest = report.rows.iter().map(|row| size(&row.totals)).fold(f64::MIN_POSITIVE, f64::max);
-    let bar_width = if by_session { 8 } else { (out.width().unwrap_or(100) / 6).clamp(6, 20) };
+    let bar_width = if by_session || by_turn { 8 } else { (out.width().unwrap_or(100) / 6).clamp(6, 20) };
+    let figures = |totals: &Totals, context: String, bar: String| {
+        let mut cells = if by_turn { vec![context] } else { tokens_by_class(totals).to_vec() };
+        cells.extend([short_count(totals.total_tokens), totals.cost_text(), bar]);
+        cells.extend(has_rebuilds.then(|| rebuild_cost(totals)));
+        cells
+    };
     let mut table = Table::new(columns);
     for row in &report.rows {
-        let key = row.key.as_deref().unwrap_or("(unknown)");
-        let mut cells = figures(if by_session { view.short_id(key)? } else { key }, &row.totals);
-        cells.push(bar(size(&row.totals) / largest, bar_width));
-        cells.extend(row.session.iter().flat_map(|session| {
-            let share = session.subagents.as_ref().map(cost);
-            [share, session.project.clone(), session.title.clone()].map(Option::unwrap_or_default)
-        }));
+        let mut cells = Vec::new();
+        if names_session {
+            cells.push(view.short_id(row.session.as_ref().map_or("", |session| &session.session_id))?.to_owned());
+        }
+        for key in &row.keys {
+            cells.push(key_cell(key, zone, view)?);
+        }
+        let context = count(row.turn.as_ref().and_then(|turn| turn.context_tokens));
+        cells.extend(figures(&row.totals, context, bar(size(&row.totals) / largest, bar_width)));
+        cells.extend(shows_subagents.then(|| subagent_cost(row).unwrap_or_default()));
+        if let Some(turn) = &row.turn {
+            cells.push(one_line(turn.prompt.as_deref().unwrap_or_default(), PROMPT_WIDTH));
+        } else if let Some(session) = &row.session {
+            cells.extend([&session.project, &session.title].map(|text| text.clone().unwrap_or_default()));
+        }
         table.add(cells);
     }
     table.add([""]);
-    table.add(figures("Total", &report.total));
-    table.write(out)?;
+    let label = (0..key_count).map(|index| if index == 0 { "Total" } else { "" }.to_owned());
+    table.add(label.chain(figures(&report.total, String::new(), String::new())));
+    Ok(table.write(out)?)
+}
 
-    writeln!(out)?;
-    for note in notes(report, context) {
-        let lines = textwrap::wrap(&note, out.width().map_or(usize::MAX, |width| width.min(100)));
-        lines.iter().try_for_each(|line| writeln!(out, "{}", out.paint(DIM, line)))?;
+fn key_column(by: By, out: &Out) -> Column {
+    let column = Column::text(&by.to_string().to_uppercase());
+    match by {
+        By::Session => column.styled(NOTE),
+        By::Model | By::Project => column.shrinks_to(26.min(out.width().unwrap_or(usize::MAX) / 2)),
+        _ => column,
     }
-    Ok(())
 }
 
-fn figures(key: &str, totals: &Totals) -> Vec<String> {
-    let counts = [
-        totals.input_tokens,
-        totals.output_tokens,
-        totals.cache_read_tokens,
-        totals.cache_write_tokens,
-        Some(totals.total_tokens),
-    ];
-    let counts = counts.map(|count| count.map_or_else(|| "-".to_owned(), short_count));
-    [key.to_owned()].into_iter().chain(counts).chain([cost(totals)]).collect()
+fn key_cell(UsageKey { by, value }: &UsageKey, zone: &TimeZone, view: &View) -> anyhow::Result<String> {
+    Ok(match (by, value) {
+        (By::Turn, None) => "-".to_owned(),
+        (_, None) => "(unknown)".to_owned(),
+        (By::Session, Some(id)) => view.short_id(id)?.to_owned(),
+        (By::Hour, Some(hour)) => hour.replace('T', " "),
+        (By::Block, Some(start)) => minute(start.parse()?, zone),
+        (_, Some(value)) => value.clone(),
+    })
 }
 
-fn cost(totals: &Totals) -> String {
-    let Some(dollars) = totals.cost_usd else {
-        return if totals.unpriced_tokens > 0 { "unpriced" } else { "-" }.to_owned();
-    };
-    let is_lower_bound = totals.unpriced_tokens > 0 || totals.underpriced_responses > 0;
-    if is_lower_bound { format!("≥{}", in_cents(dollars)) } else { amount(dollars) }
+pub(super) fn minute(at: Timestamp, zone: &TimeZone) -> String {
+    zone.to_datetime(at).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-fn amount(dollars: f64) -> String {
-    if dollars > 0.0 && dollars < 0.005 { "<$0.01".to_owned() } else { in_cents(dollars) }
+pub(super) fn tokens_by_class(totals: &Totals) -> [String; 4] {
+    [totals.input_tokens, totals.output_tokens, totals.cache_read_tokens, totals.cache_write_tokens].map(count)
 }
 
-fn in_cents(dollars: f64) -> String {
-    let cents = (dollars * 100.0).round() as u64;
-    format!("${}.{:02}", with_commas(cents / 100), cents % 100)
+fn count(tokens: Option<u64>) -> String {
+    tokens.map_or_else(|| "-".to_owned(), short_count)
+}
+
+fn subagent_cost(row: &UsageRow) -> Option<String> {
+    Some(row.session.as_ref()?.subagents?.cost_text())
+}
+
+fn rebuild_cost(totals: &Totals) -> String {
+    match totals.cache_rebuild_usd {
+        _ if totals.cache_rebuild_tokens == 0 => String::new(),
+        Some(usd) if usd > 0.0 => dollars(usd),
+        _ => short_count(totals.cache_rebuild_tokens),
+    }
 }
 
 fn bar(share: f64, width: usize) -> String {
     let eighths = (share * 8.0 * width as f64).ceil() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
-}
-
-fn notes(report: &UsageReport, context: &Context) -> Vec<String> {
-    let UsageReport { by, total, unpriced_models: unpriced, .. } = report;
-    let mut basis = "Costs are estimates at API list prices; a subscription is billed otherwise.".to_owned();
-    if let Some(zone) = report.timezone.as_ref().filter(|_| by.is_time()) {
-        basis += &format!(" Days are in {zone}.");
-    }
-    if let Some(updated) = report.prices_updated_at {
-        basis += &format!(" Prices were downloaded on {}.", updated.strftime("%Y-%m-%d"));
-    }
-    let mut notes = vec![basis];
-    if report.omitted_rows > 0 {
-        let more =
-            counted(report.omitted_rows as u64, &format!("{} {by}", if by.is_time() { "earlier" } else { "more" }));
-        notes.push(format!("The total includes {more}; --limit shows more."));
-    }
-    if !unpriced.is_empty() {
-        notes.push(format!(
-            "The cost leaves out {} tokens that have no price: {}. Run `wakelog usage --update-prices`, or add prices or aliases under [usage] in {}.",
-            short_count(total.unpriced_tokens),
-            names(unpriced),
-            context.settings_file(),
-        ));
-    }
-    if let Some(recorded) = total.recorded_cost_usd {
-        notes.push(format!(
-            "The cost includes {} that the agents recorded themselves, for models that have no list price: {}.",
-            amount(recorded),
-            names(&report.recorded_cost_models),
-        ));
-    }
-    if total.underpriced_responses > 0 {
-        notes.push(format!(
-            "The cost is a lower bound for {} with fast or priority service, whose rates are unknown: {}. Add tiers under [usage] in {}.",
-            counted(total.underpriced_responses, "response"),
-            names(&report.underpriced_models),
-            context.settings_file(),
-        ));
-    }
-    if total.partial_responses > 0 {
-        let responses = counted(total.partial_responses, "response");
-        notes.push(format!("Output is a lower bound for {responses} whose final count the agent never wrote."));
-    }
-    notes
-}
-
-fn names(models: &[ModelTokens]) -> String {
-    let names =
-        models.iter().take(MODELS_NAMED).map(|it| one_line(it.model.as_deref().unwrap_or("an unnamed model"), 40));
-    let rest = (models.len() > MODELS_NAMED).then(|| format!("and {} more", models.len() - MODELS_NAMED));
-    names.chain(rest).collect::<Vec<_>>().join(", ")
 }

@@ -1,0 +1,39 @@
+//! Tokens and cost, of a period or of one session.
+
+use anyhow::{Result, ensure};
+
+use super::View;
+use crate::app::InvalidInput;
+use crate::query::usage::{Explanation, Ledger, Report, Request, SessionCost, explain, report, session_cost};
+
+impl View {
+    /// Adds up tokens and cost. `session` keeps to that session and its subagents.
+    pub fn usage(&self, request: &Request, session: Option<&str>) -> Result<Report> {
+        for (index, by) in request.by.iter().enumerate() {
+            ensure!(!request.by[..index].contains(by), InvalidInput(format!("`by` names {by} twice")));
+        }
+        let session = session.map(|id| self.store.find_session(id)).transpose()?.map(|session| session.row);
+        Ok(self.masked(self.with_ledger(|ledger| Ok(report(ledger, request, session)?))?))
+    }
+
+    /// A session's tokens, cost and models, in total and by turn.
+    #[allow(dead_code, reason = "for the header and outline of `show`")]
+    pub fn session_cost(&self, id: &str) -> Result<SessionCost> {
+        let session = self.store.find_session(id)?;
+        Ok(self.masked(self.with_ledger(|ledger| Ok(session_cost(ledger, session.row)?))?))
+    }
+
+    /// Says where a session's cost came from. `limit` keeps the latest turns.
+    pub fn explain_cost(&self, id: &str, limit: Option<usize>) -> Result<Explanation> {
+        let session = self.store.find_session(id)?;
+        Ok(self.masked(self.with_ledger(|ledger| Ok(explain(ledger, session, limit)?))?))
+    }
+
+    /// Reads costs from one state of the archive.
+    pub(in crate::app) fn with_ledger<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
+        let mut ledger = Ledger::open(&self.store, self.config.usage_settings(), &self.config.downloaded_prices)?;
+        let answer = self.store.snapshot(|| read(&mut ledger))?;
+        ledger.finish()?;
+        Ok(answer)
+    }
+}
