@@ -297,7 +297,7 @@ fn a_model_without_a_price_counts_at_the_cost_that_its_agent_recorded() {
     let report = home.json(&["usage"]);
     let dollars = report["total"]["cost_usd"].as_f64().unwrap();
     assert!(home.output(&["usage"]).contains(&format!("includes ${dollars:.2} that the agents recorded")));
-    assert!(home.output(&["usage", "--by", "agent", "--csv"]).ends_with(&format!(",{dollars:.6},0\n")));
+    assert!(home.output(&["usage", "--by", "agent", "--csv"]).ends_with(&format!(",{dollars:.6},0,0,0.000000\n")));
 
     let model = report["recorded_cost_models"][0]["model"].as_str().unwrap();
     home.settings(&format!("[usage]\nprice_table = 'mine.json'\naliases.'{model}' = 'acme-1'"));

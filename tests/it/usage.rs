@@ -1,5 +1,7 @@
 //! `wakelog usage`
 
+mod explained;
+
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
@@ -170,5 +172,5 @@ fn a_project_name_stays_text_in_a_spreadsheet() {
     claude.say(&home, "@risky");
     let csv = home.output(&["usage", "--by", "project", "--csv"]);
     assert!(csv.starts_with("project,responses,") && csv.contains("\n\"'=SUM(1,\"\"2\"\")\",2,20,10,,,30,"), "{csv}");
-    assert!(home.output(&["usage", "--by", "session", "--csv"]).ends_with(",'@risky,,0\n"));
+    assert!(home.output(&["usage", "--by", "session", "--csv"]).ends_with(",'@risky,,0,0,0.000000\n"));
 }
