@@ -127,6 +127,7 @@ impl<'s> Live<'s> {
             }
             // Another timer usually wakes the loop first, so the check for profiles costs no wake-up of its own.
             let next_check = next_check.min((2 * profile_interval).saturating_sub(self.profiles_checked_at.elapsed()));
+            let next_check = next_check.min(self.syncer.queue_rechecks(now.monotonic).unwrap_or(Duration::MAX));
             // A root may have stalled and recovered since the last check.
             if !self.syncer.take_skipped_roots().is_subset(&self.watcher.unresponsive) {
                 self.rescan();

@@ -29,6 +29,21 @@ pub(crate) trait Snapshot {
 
     /// Exports one session. The same data must always give the same bytes.
     fn export(&self, part: &Part) -> io::Result<Vec<u8>>;
+
+    /// Exports the session's last records again, given the last bytes of its stored export. `None` if those have
+    /// too few records, or if something has changed that affects how earlier ones are read.
+    fn export_end(&self, _: &Part, _stored: &[u8]) -> io::Result<Option<ExportEnd>> {
+        Ok(None)
+    }
+}
+
+/// The end of a session's export, from the start of a record.
+pub(crate) struct ExportEnd {
+    /// Where that record starts in the stored bytes.
+    pub start: usize,
+    /// What makes a document of an end, when it is put before it.
+    pub head: &'static [u8],
+    pub bytes: Vec<u8>,
 }
 
 /// One session in a container.

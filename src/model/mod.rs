@@ -16,7 +16,7 @@ pub(crate) mod secrets;
 mod source;
 pub(crate) mod text;
 
-pub(crate) use container::{Container, Part, Snapshot};
+pub(crate) use container::{Container, ExportEnd, Part, Snapshot};
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use json_repair::{within_limits, without_lone_surrogates};
 pub(crate) use json_text::{Json, JsonRef, strings_in};

@@ -106,6 +106,14 @@ impl Writer<'_> {
 
     /// Starts to rewrite a document in place. Returns the new original that describes its previous version.
     pub fn begin_rewrite(&mut self, original: OriginalId, version: &NewVersion) -> Result<OriginalId> {
+        let previous = self.begin_rewrite_of_end(original, version)?;
+        self.change("UPDATE problems SET original = ?2 WHERE original = ?1", [original, previous])?;
+        self.change("DELETE FROM occurrences WHERE original = ?", [original])?;
+        self.change("UPDATE originals SET damaged = 0, unknown = 0 WHERE id = ?", [original]).map(|()| previous)
+    }
+
+    /// Like `begin_rewrite`, but what was found in the document's earlier bytes stays valid.
+    pub fn begin_rewrite_of_end(&mut self, original: OriginalId, version: &NewVersion) -> Result<OriginalId> {
         const COLUMNS: &str =
             "agent, name, relative, rank, kept, session, version, parser, newest_parser, broken, size, head, tail,
                                parsed, lines, damaged, unknown, written_at, state, version_at, version_hash, pinned, lost_bytes";
@@ -119,12 +127,10 @@ impl Writer<'_> {
             // Copies at other paths still have the previous content.
             let sql = "UPDATE file_states SET original = ?2 WHERE original = ?1 AND id IS NOT ?3";
             db.change(sql, params![original, previous, file])?;
-            db.change("UPDATE problems SET original = ?2 WHERE original = ?1", [original, previous])?;
-            db.change("DELETE FROM occurrences WHERE original = ?", [original])?;
 
             let (rank, at, hash) = version.precedence(db)?;
             let sql = "UPDATE originals SET relative = ?, rank = ?, version_at = ?, version_hash = ?, session = NULL,
-                       damaged = 0, unknown = 0, loose = 0, pinned = 0, lost_bytes = 0 WHERE id = ?";
+                       loose = 0, pinned = 0, lost_bytes = 0 WHERE id = ?";
             db.change(sql, params![bytes(version.relative), rank, at, hash, original])?;
             Ok(previous)
         })
@@ -150,13 +156,29 @@ impl Writer<'_> {
                     db.change("UPDATE responses SET original = ? WHERE id = ?", params![previous, id])?;
                 }
             }
-            // Rows that lost content have pinned the id that they still point at, which now means the new version.
-            if db.change("UPDATE originals SET pinned = 0 WHERE id = ? AND pinned", [original])? > 0 {
-                pin(db, previous)?;
-            }
-            Ok(())
+            move_pin(db, original, previous)
         })?;
         self.supersede(original)?;
+        self.store_rewrite(original, previous, chunks)
+    }
+
+    /// Like `finish_rewrite`, for a new version that is known to lack no row. It does not visit the session's rows.
+    pub fn finish_rewrite_of_end(
+        &mut self,
+        original: OriginalId,
+        previous: OriginalId,
+        chunks: &[Chunk],
+    ) -> Result<()> {
+        self.store.run(|db| {
+            move_pin(db, original, previous)?;
+            let is_replaced = replaced_versions(db, original)?.iter().any(|(id, _)| *id == previous);
+            remove_originals(db, is_replaced.then_some(previous).as_slice())
+        })?;
+        self.store_rewrite(original, previous, chunks)
+    }
+
+    /// `previous` gets the old pieces, unless it has been removed.
+    fn store_rewrite(&mut self, original: OriginalId, previous: OriginalId, chunks: &[Chunk]) -> Result<()> {
         self.change(
             "INSERT INTO pieces (original, start, size, hash, chunk)
              SELECT o.id, p.start, p.size, p.hash, p.chunk FROM originals o, pieces p WHERE o.id = ? AND p.original = ?",
@@ -169,22 +191,8 @@ impl Writer<'_> {
     /// still matches it, if a row comes from it, or if it has an unparsed line that `newest` lacks.
     pub fn supersede(&mut self, newest: OriginalId) -> Result<()> {
         self.store.run(|db| {
-            // A file that was overwritten with garbage names no session, so it takes the previous version's.
-            let sql = "UPDATE originals AS o SET session = (SELECT session FROM originals WHERE (agent, name) = (o.agent, o.name)
-                       AND session IS NOT NULL ORDER BY version_at DESC) WHERE id = ? AND session IS NULL";
-            db.change(sql, [newest])?;
-            // Much of a file yields no rows, so only its size shows that it has lost some. A few bytes come and go
-            // with each time stamp or status.
-            let sql = "UPDATE originals AS o SET pinned = 1 FROM originals new WHERE new.id = ? AND (o.agent, o.name) = (new.agent, new.name)
-                       AND o.kept AND NOT o.pinned AND o.size - new.size > min(o.size / 10, 64)";
-            db.change(sql, [newest])?;
-            let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1 AND NOT o.pinned
-                       AND o.pending_import IS NULL
-                       AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)
-                       AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
-                           SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";
             let (mut in_use, mut unused) = (HashMap::<SessionId, HashSet<OriginalId>>::new(), Vec::new());
-            for (original, session) in db.all(sql, [newest], |row| <(OriginalId, Option<SessionId>)>::try_from(row))? {
+            for (original, session) in replaced_versions(db, newest)? {
                 if let Some(session) = session.filter(|session| !in_use.contains_key(session)) {
                     in_use.insert(session, originals_of_rows(db, session)?);
                 }
@@ -195,6 +203,32 @@ impl Writer<'_> {
             remove_originals(db, &unused)
         })
     }
+}
+
+/// The versions of `newest`'s file that only a row could still need, each with its session.
+fn replaced_versions(db: &Connection, newest: OriginalId) -> rusqlite::Result<Vec<(OriginalId, Option<SessionId>)>> {
+    // A file that was overwritten with garbage names no session, so it takes the previous version's.
+    let sql =
+        "UPDATE originals AS o SET session = (SELECT session FROM originals WHERE (agent, name) = (o.agent, o.name)
+               AND session IS NOT NULL ORDER BY version_at DESC) WHERE id = ? AND session IS NULL";
+    db.change(sql, [newest])?;
+    // Much of a file yields no rows, so only its size shows that it has lost some. A few bytes come and go
+    // with each time stamp or status.
+    let sql = "UPDATE originals AS o SET pinned = 1 FROM originals new WHERE new.id = ? AND (o.agent, o.name) = (new.agent, new.name)
+               AND o.kept AND NOT o.pinned AND o.size - new.size > min(o.size / 10, 64)";
+    db.change(sql, [newest])?;
+    let sql = "SELECT o.id, o.session FROM originals new JOIN originals o USING (agent, name) WHERE new.id = ?1 AND NOT o.pinned
+               AND o.pending_import IS NULL
+               AND NOT EXISTS (SELECT 1 FROM file_states WHERE original = o.id)
+               AND NOT (o.kept AND (o.damaged + o.unknown > new.damaged + new.unknown OR EXISTS (
+                   SELECT digest FROM problems WHERE original = o.id EXCEPT SELECT digest FROM problems WHERE original = ?1)))";
+    db.all(sql, [newest], |row| row.try_into())
+}
+
+/// Rows that lost content in a rewrite have pinned the id that they still point at, which now means the new version.
+fn move_pin(db: &Connection, original: OriginalId, previous: OriginalId) -> rusqlite::Result<()> {
+    let was_pinned = db.change("UPDATE originals SET pinned = 0 WHERE id = ? AND pinned", [original])? > 0;
+    if was_pinned { pin(db, previous) } else { Ok(()) }
 }
 
 /// Keeps a version for good.

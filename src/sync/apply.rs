@@ -73,9 +73,9 @@ impl ActiveJob {
                     batch.writer()?.backdate_last_write(original, at)?;
                 }
             }
-            (Outcome::Parts { changed, gone, stamp }, _) => {
+            (Outcome::Parts { changed, gone, listing }, _) => {
                 gone.into_iter().try_for_each(|part| batch.mark_gone(&FileId { part, ..file.clone() }))?;
-                return Ok(Applied::Then(self.task.for_parts(changed, stamp)));
+                return Ok(Applied::Then(self.task.for_parts(changed, &listing)));
             }
             (Outcome::Read { slice, context }, _) => {
                 return self.apply_slice(*slice, context, batch, excluded);
@@ -96,7 +96,8 @@ impl ActiveJob {
         tracing::debug!("{}: read {} bytes, up to {}", file.path.display(), slice.bytes, slice.progress.parsed);
         self.task.bytes = self.task.bytes.saturating_sub(slice.bytes);
         batch.report.bytes_read += slice.bytes;
-        batch.rewritten_bytes += if matches!(context.target, Target::Rewrite(_)) { slice.bytes } else { 0 };
+        batch.rewritten_bytes +=
+            if matches!(context.target, Target::Rewrite(_) | Target::RewriteEnd(_)) { slice.bytes } else { 0 };
 
         let is_transcript = source.shape.is_kept() && !source.companion;
         if is_transcript && !slice.problems.located.is_empty() && !slice.rows.iter().any(Rows::has_records) {
@@ -104,7 +105,7 @@ impl ActiveJob {
         }
         let original = match context.target {
             Target::Append(original) | Target::Reparse(original) | Target::Import(original) => Some(original),
-            Target::New { .. } | Target::Rewrite(_) => self.original,
+            Target::New { .. } | Target::Rewrite(_) | Target::RewriteEnd(_) => self.original,
         };
         let writer = batch.writer()?;
         let unnamed = original.map(|id| Ok((!writer.has_session(id)?).then_some(id))).transpose()?.flatten();
@@ -143,6 +144,10 @@ impl ActiveJob {
                 previous = Some(writer.begin_rewrite(original, &version)?);
                 original
             }
+            (None, Target::RewriteEnd(original)) => {
+                previous = Some(writer.begin_rewrite_of_end(original, &version)?);
+                original
+            }
             (None, Target::New { is_shorter_copy }) => {
                 writer.add_original(&NewVersion { is_secondary_copy: is_shorter_copy, ..version })?
             }
@@ -151,7 +156,7 @@ impl ActiveJob {
         writer.note_origin(original)?;
         let pass = match context.target {
             Target::New { .. } | Target::Append(_) | Target::Import(_) => Pass::Append,
-            Target::Rewrite(_) => Pass::Rewrite,
+            Target::Rewrite(_) | Target::RewriteEnd(_) => Pass::Rewrite,
             Target::Reparse(_) => Pass::Reparse,
         };
         // A partly read file counts as written now, so that its turn does not hit the idle timeout.
@@ -187,12 +192,15 @@ impl ActiveJob {
             is_last: slice.is_last,
             written_at,
             modified_at: context.stat.written_at,
-            is_growth: matches!(context.target, Target::Append(_) | Target::Rewrite(_)),
+            is_growth: matches!(context.target, Target::Append(_) | Target::Rewrite(_) | Target::RewriteEnd(_)),
         };
         slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows, &mut self.yielded))?;
 
         match (context.target, previous) {
             _ if !slice.is_last => {}
+            (Target::RewriteEnd(_), Some(previous)) => {
+                writer.finish_rewrite_of_end(original, previous, &slice.chunks)?
+            }
             (_, Some(previous)) => writer.finish_rewrite(original, previous, &slice.chunks, &self.yielded)?,
             (Target::Import(_), _) => writer.mark_parsed(original, parser)?,
             (Target::Reparse(_), _) => {

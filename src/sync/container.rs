@@ -2,31 +2,56 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::input::stamp_of;
+use super::input::{provisional, stamp_of};
 use super::outcome::{FileStat, Outcome};
 use super::roots::Transcript;
-use crate::model::{Digest, Part, Snapshot};
+use crate::model::{Digest, ExportEnd, Part, Snapshot};
 use crate::store::FileId;
 use crate::sys::sidecar::beside;
 use crate::sys::stall;
 use crate::watch::is_absence;
 
+/// How long a commit may take to become visible. SQLite writes it to the WAL, waits for the disk, and only then
+/// publishes it in shared memory, which changes no file's time and raises no event.
+const LONGEST_COMMIT: Duration = Duration::from_secs(60);
+
 /// A container whose changed sessions are being read. Their tasks share it.
 pub(super) struct Listing {
     pub container: Transcript,
     /// The container's stamp from before its sessions were listed.
-    pub stamp: Digest,
+    stamp: Digest,
+    /// The watcher reported the change, so a long session is assumed to have changed only at its end.
+    pub is_live: bool,
+    /// The age of the last write to the WAL, if the listing may have missed its commit.
+    pub recent_write_age: Option<Duration>,
     has_skipped_parts: AtomicBool,
 }
 
 impl Listing {
-    pub fn new(container: Transcript, stamp: Digest) -> Self {
-        Self { container, stamp, has_skipped_parts: AtomicBool::new(false) }
+    pub fn new(container: Transcript, stamp: Digest, is_live: bool, recent_write_age: Option<Duration>) -> Self {
+        Self { container, stamp, is_live, recent_write_age, has_skipped_parts: AtomicBool::new(false) }
+    }
+
+    /// Whether the container must be listed again even if it does not change.
+    pub fn is_provisional(&self) -> bool {
+        self.is_live || self.recent_write_age.is_some()
+    }
+
+    pub fn stamp_to_save(&self) -> Digest {
+        if self.is_provisional() { provisional(self.stamp) } else { self.stamp }
+    }
+
+    pub fn stat_of(&self, part: &Part) -> FileStat {
+        let path = &self.container.file.path;
+        let written_at = stall::access(|| modified_at(&beside(path, "-wal")).or_else(|| modified_at(path)));
+        FileStat { stamp: Some(part_stamp(&self.container, part)), inode: None, written_at }
     }
 
     /// The virtual file that holds the export of one session.
@@ -63,6 +88,7 @@ impl ContainerReader {
         container: &Transcript,
         last_stamp: Option<Digest>,
         mut unseen: HashMap<String, Option<Digest>>,
+        is_live: bool,
     ) -> io::Result<Outcome> {
         stall::access(|| {
             let stamp = match container.file.path.metadata() {
@@ -74,6 +100,9 @@ impl ContainerReader {
                 return Ok(Outcome::Unchanged);
             }
             let Transcript { file, source, .. } = container;
+            // The clock of a network mount may be ahead.
+            let write_age =
+                modified_at(&beside(&file.path, "-wal")).map(|at| Timestamp::now().duration_since(at).unsigned_abs());
             let is_agents_own = !source.companion && source.name.starts_with(file.agent);
             let mut changed = match self.read(container, stamp, |snapshot| snapshot.parts())? {
                 Some(parts) => parts,
@@ -85,20 +114,22 @@ impl ContainerReader {
                     return Ok(Outcome::Failed { reason, stamp: Some(stamp) });
                 }
             };
-            changed.retain(|part| unseen.remove(&part.file_name).flatten() != Some(part_stamp(container, part)));
-            Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), stamp })
+            changed.retain(|part| {
+                let (stored, current) = (unseen.remove(&part.file_name).flatten(), part_stamp(container, part));
+                !(stored == Some(current) || is_live && stored == Some(provisional(current)))
+            });
+            let listing =
+                Listing::new(container.clone(), stamp, is_live, write_age.filter(|age| *age < LONGEST_COMMIT));
+            Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), listing: Arc::new(listing) })
         })
     }
 
-    pub fn export(&mut self, listing: &Listing, part: &Part) -> io::Result<(Vec<u8>, FileStat)> {
-        stall::access(|| {
-            let export = self.read(&listing.container, listing.stamp, |snapshot| snapshot.export(part))?;
-            let path = &listing.container.file.path;
-            let written_at = [beside(path, "-wal"), path.clone()]
-                .iter()
-                .find_map(|file| Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok());
-            Ok((export, FileStat { stamp: Some(part_stamp(&listing.container, part)), inode: None, written_at }))
-        })
+    pub fn export(&mut self, listing: &Listing, part: &Part) -> io::Result<Vec<u8>> {
+        stall::access(|| self.read(&listing.container, listing.stamp, |snapshot| snapshot.export(part)))
+    }
+
+    pub fn export_end(&mut self, listing: &Listing, part: &Part, stored: &[u8]) -> io::Result<Option<ExportEnd>> {
+        stall::access(|| self.read(&listing.container, listing.stamp, |snapshot| snapshot.export_end(part, stored)))
     }
 
     pub fn is_open(&self) -> bool {
@@ -135,4 +166,8 @@ impl ContainerReader {
 
 fn part_stamp(container: &Transcript, part: &Part) -> Digest {
     part.version.and_number(i64::from(container.agent.parser_version()))
+}
+
+fn modified_at(file: &Path) -> Option<Timestamp> {
+    Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok()
 }

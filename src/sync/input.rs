@@ -119,6 +119,11 @@ pub(super) fn stamp_of(transcript: &Transcript, file: &Metadata) -> Digest {
     transcript.source.shape.container().map_or(stamp, |container| container.extend_stamp(&transcript.file.path, stamp))
 }
 
+/// What is saved in place of `stamp` if the read may have missed something. The next scan then reads again.
+pub(super) fn provisional(stamp: Digest) -> Digest {
+    stamp.and("provisional")
+}
+
 /// The device number is left out, since it can change at each boot.
 pub(super) fn inode_of(file: &Metadata) -> Digest {
     Digest(file.ino())

@@ -6,13 +6,15 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::compare::{Comparison, Edges, compare};
-use super::container::ContainerReader;
-use super::input::{Input, inode_of, stamp_of};
+use super::container::{ContainerReader, Listing};
+use super::export_end::{long_export, read_end};
+use super::input::{Input, inode_of, provisional, stamp_of};
 use super::outcome::{FileStat, Outcome, ReadContext, Target};
 use super::plan::{KnownFile, Plan};
 use super::repository::find_repository;
 use super::roots::Transcript;
-use super::slice_reader::SliceReader;
+use super::slice_reader::{Slice, SliceReader};
+use crate::model::Part;
 use crate::store::{Original, OriginalReader, Packer, Piece, Progress, Store};
 
 /// A job that has more slices to read.
@@ -41,10 +43,12 @@ pub(super) fn begin(
     }
     let start = match plan {
         Plan::File(known) => start_file(transcript, known, archive),
-        Plan::Part { known, listing, part } => containers.export(&listing, &part).and_then(|(export, stat)| {
-            reconcile(transcript, &Input::in_memory(export, &known.scrubber), &known, stat, archive)
-        }),
-        Plan::Container { stamp, parts } => containers.list(transcript, stamp, parts).map(Start::Done),
+        Plan::Part { known, listing, part } => {
+            start_part(transcript, &known, (&listing, &part), archive, packer, containers)
+        }
+        Plan::Container { stamp, parts, is_live } => {
+            containers.list(transcript, stamp, parts, is_live).map(Start::Done)
+        }
         Plan::Reparse(original) => start_reparse(transcript, original, archive),
     };
     match start {
@@ -56,12 +60,9 @@ pub(super) fn begin(
 
 pub(super) fn continue_job(mut started: Box<StartedJob>, packer: &mut Packer) -> JobStep {
     match started.slice_reader.next_slice(packer) {
-        Ok(mut slice) => {
-            let (context, is_last) = (started.context, slice.is_last);
-            if !matches!(context.target, Target::Reparse(_)) {
-                slice.rows.iter_mut().for_each(|rows| rows.look_up_repositories(find_repository));
-            }
-            (Outcome::Read { slice: Box::new(slice), context }, (!is_last).then_some(started))
+        Ok(slice) => {
+            let is_last = slice.is_last;
+            (outcome_of(slice, started.context), (!is_last).then_some(started))
         }
         Err(error) => {
             let is_bad_content = error.raw_os_error().is_none();
@@ -74,6 +75,43 @@ pub(super) fn continue_job(mut started: Box<StartedJob>, packer: &mut Packer) ->
             )
         }
     }
+}
+
+fn outcome_of(mut slice: Slice, context: ReadContext) -> Outcome {
+    if !matches!(context.target, Target::Reparse(_)) {
+        slice.rows.iter_mut().for_each(|rows| rows.look_up_repositories(find_repository));
+    }
+    Outcome::Read { slice: Box::new(slice), context }
+}
+
+/// Reads only the end of a long session if it can. The earlier bytes are compared too, unless the listing is live.
+fn start_part(
+    transcript: &Transcript,
+    known: &KnownFile,
+    (listing, part): (&Listing, &Part),
+    archive: &Path,
+    packer: &mut Packer,
+    containers: &mut ContainerReader,
+) -> io::Result<Start> {
+    let (stat, mut end) = (listing.stat_of(part), None);
+    if let Some(original) = long_export(known) {
+        let store = Store::open(archive).map_err(io::Error::other)?;
+        let export_end = |stored: &[u8]| containers.export_end(listing, part, stored);
+        end = read_end(transcript, (original, known), &store, packer, export_end)?
+            .map(|slice| (slice, Target::RewriteEnd(original.id), store));
+    }
+    let done = |slice, target, stat| Ok(Start::Done(outcome_of(slice, ReadContext { target, stat })));
+    if let Some((slice, target, _)) = end.take_if(|_| listing.is_live) {
+        return done(slice, target, FileStat { stamp: stat.stamp.map(provisional), ..stat });
+    }
+    let input = Input::in_memory(containers.export(listing, part)?, &known.scrubber);
+    if let Some((slice, target, store)) = end {
+        let pieces: Vec<_> = slice.chunks.iter().map(|chunk| chunk.piece).collect();
+        if compare(&input, &pieces, &store)? == Comparison::Same {
+            return done(slice, target, stat);
+        }
+    }
+    reconcile(transcript, &input, known, stat, archive)
 }
 
 fn start_file(transcript: &Transcript, known: KnownFile, archive: &Path) -> io::Result<Start> {

@@ -1,7 +1,10 @@
 //! The results that workers send to the writer.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
+use super::container::Listing;
 use super::slice_reader::Slice;
 use crate::model::{Digest, Part};
 use crate::store::{FileState, OriginalId};
@@ -46,7 +49,7 @@ pub(super) enum Outcome {
     Parts {
         changed: Vec<Part>,
         gone: Vec<String>,
-        stamp: Digest,
+        listing: Arc<Listing>,
     },
 }
 
@@ -68,6 +71,8 @@ pub(super) enum Target {
     Append(OriginalId),
     /// A document that has changed.
     Rewrite(OriginalId),
+    /// An export that has changed only at its end, and lost no record.
+    RewriteEnd(OriginalId),
     Reparse(OriginalId),
     /// Stored bytes that came from another archive, and have not been parsed.
     Import(OriginalId),

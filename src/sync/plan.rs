@@ -24,6 +24,7 @@ pub(super) enum Plan {
     Container {
         stamp: Option<Digest>,
         parts: HashMap<String, Option<Digest>>,
+        is_live: bool,
     },
     /// Parse a stored original again.
     Reparse(Original),
@@ -74,12 +75,15 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
             let all_read = !listing.has_skipped_parts() && store.part_stamps(file)?.values().all(Option::is_some);
             return Ok(Next::StateChange(StateChange::ContainerRead(
                 Box::new(transcript.clone()),
-                all_read.then_some(listing.stamp),
+                all_read.then(|| listing.stamp_to_save()),
             )));
         }
         TaskKind::Check if transcript.source.shape.container().is_some() => {
             let stamp = store.file_state(file)?.and_then(|state| state.stamp);
-            return work(transcript.clone(), Plan::Container { stamp, parts: store.part_stamps(file)? });
+            return work(
+                transcript.clone(),
+                Plan::Container { stamp, parts: store.part_stamps(file)?, is_live: task.is_live },
+            );
         }
         TaskKind::Check | TaskKind::Part(..) => {}
     }

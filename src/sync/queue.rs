@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::container::Listing;
 use super::roots::Transcript;
-use crate::model::{Digest, Part};
+use crate::model::Part;
 use crate::store::OriginalId;
 
 /// If more of a container's sessions than this have changed, they are an import and join the backlog.
@@ -67,15 +67,14 @@ impl Task {
     }
 
     /// The tasks that read the changed sessions of this task's container.
-    pub fn for_parts(&self, changed: Vec<Part>, stamp: Digest) -> Vec<Self> {
-        let listing = Arc::new(Listing::new(self.transcript.clone(), stamp));
+    pub fn for_parts(&self, changed: Vec<Part>, listing: &Arc<Listing>) -> Vec<Self> {
         let is_live = self.is_live && changed.len() <= MAX_LIVE_PARTS;
         let bytes = self.bytes / changed.len().max(1) as u64;
         let parts = changed.into_iter().filter_map(|part| {
             let transcript = listing.transcript_of(&part)?;
-            Some(Self { transcript, kind: TaskKind::Part(part, Arc::clone(&listing)), is_live, bytes })
+            Some(Self { transcript, kind: TaskKind::Part(part, Arc::clone(listing)), is_live, bytes })
         });
-        parts.chain([self.then(TaskKind::FinishContainer(Arc::clone(&listing)))]).collect()
+        parts.chain([self.then(TaskKind::FinishContainer(Arc::clone(listing)))]).collect()
     }
 }
 
@@ -130,6 +129,7 @@ impl Queue {
             let is_duplicate = |other: &Task| {
                 matches!((&other.kind, &task.kind), (TaskKind::Check, TaskKind::Check))
                     && other.transcript.file == task.transcript.file
+                    && other.is_live == task.is_live
             };
             if waiting.iter().any(is_duplicate) {
                 self.bytes -= task.bytes;

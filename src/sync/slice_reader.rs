@@ -150,7 +150,11 @@ impl SliceReader {
         (self.progress.head, self.progress.tail) = edges.digests();
         if self.source.shape.is_whole() {
             self.progress.size = bytes.len() as u64;
-            return if self.source.shape.is_kept() { cut_by_content(bytes, &self.earlier, packer) } else { Ok(chunks) };
+            return if self.source.shape.is_kept() {
+                cut_by_content(bytes, 0, self.earlier.make_contiguous(), packer)
+            } else {
+                Ok(chunks)
+            };
         }
 
         while !bytes.is_empty() {
@@ -179,11 +183,17 @@ impl SliceReader {
 }
 
 /// Cuts a document where its content says, so that most chunks survive an edit that shifts the bytes after it.
-fn cut_by_content(document: &[u8], earlier: &VecDeque<Piece>, packer: &mut Packer) -> io::Result<Vec<Chunk>> {
+/// `document` is its bytes from `offset` on.
+pub(super) fn cut_by_content(
+    document: &[u8],
+    offset: u64,
+    earlier: &[Piece],
+    packer: &mut Packer,
+) -> io::Result<Vec<Chunk>> {
     let by_hash: HashMap<_, _> = earlier.iter().map(|piece| (piece.hash, *piece)).collect();
     let (least, usual, greatest) = DOCUMENT_CHUNKS;
     let chunks = FastCDC::new(document, least, usual, greatest).map(|cut| {
-        let (start, bytes) = (cut.offset as u64, &document[cut.offset..][..cut.length]);
+        let (start, bytes) = (offset + cut.offset as u64, &document[cut.offset..][..cut.length]);
         match (!by_hash.is_empty()).then(|| by_hash.get(&ChunkHash::of(bytes))).flatten() {
             Some(&piece) => Ok(Chunk::shared(start, piece)),
             None => packer.pack(start, bytes),

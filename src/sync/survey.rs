@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
-use super::input::stamp_of;
+use super::input::{provisional, stamp_of};
 use super::roots::{AgentRoot, Transcript};
 use crate::model::Digest;
 use crate::store::{self, Store};
@@ -17,6 +17,8 @@ pub(crate) struct Survey {
     pub files: usize,
     /// The files that are new or have changed, with their sizes.
     pub changed: Vec<(Transcript, u64)>,
+    /// The containers that have not changed, but whose last listing was provisional.
+    pub provisional: Vec<Transcript>,
     /// Paths that are recorded as on disk and no longer exist.
     pub gone: Vec<PathBuf>,
     pub unreadable: Vec<(PathBuf, io::Error)>,
@@ -46,8 +48,11 @@ fn walk(root: &AgentRoot, exclusions: &Exclusions, mut unseen: HashMap<PathBuf, 
             };
             stall::progress();
             survey.files += 1;
-            if unseen.remove(&path).flatten() != Some(stamp_of(&transcript, &metadata)) {
-                survey.changed.push((transcript, metadata.len()));
+            let stamp = stamp_of(&transcript, &metadata);
+            match unseen.remove(&path).flatten() {
+                Some(stored) if stored == stamp => {}
+                Some(stored) if stored == provisional(stamp) => survey.provisional.push(transcript),
+                _ => survey.changed.push((transcript, metadata.len())),
             }
         }
         Found::Unreadable(path, error) => {

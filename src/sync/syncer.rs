@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -12,6 +12,7 @@ use super::former_roots::files_gone;
 use super::plan::{Next, plan, reparse_task};
 use super::pool::{JobHandle, Pool};
 use super::queue::{Queue, Task, TaskKind};
+use super::rechecks::Rechecks;
 use super::report::Report;
 use super::repository::find_repository;
 use super::roots::{AgentRoot, Sources};
@@ -51,6 +52,7 @@ pub(crate) struct Syncer<'s> {
     /// Changes that need no reading, for the next transaction.
     state_changes: Vec<StateChange>,
     import: Option<Import<'s>>,
+    rechecks: Rechecks,
     /// The roots in which work was skipped because they did not respond.
     skipped_roots: BTreeSet<PathBuf>,
 }
@@ -67,6 +69,7 @@ impl<'s> Syncer<'s> {
             last_job_id: 0,
             state_changes: Vec::new(),
             import: None,
+            rechecks: Rechecks::default(),
             skipped_roots: BTreeSet::new(),
         }
     }
@@ -99,7 +102,9 @@ impl<'s> Syncer<'s> {
             tracing::debug!("{}: {} files, {} new or changed", root.path.display(), survey.files, survey.changed.len());
             files += survey.files;
             self.skipped_roots.extend(survey.is_unresponsive.then(|| root.path.clone()));
-            for (transcript, bytes) in survey.changed {
+            for (transcript, bytes) in
+                survey.changed.into_iter().chain(survey.provisional.into_iter().map(|container| (container, 0)))
+            {
                 self.queue.push(Task { transcript, kind: TaskKind::Check, is_live: false, bytes });
             }
             self.state_changes.extend(survey.gone.into_iter().map(|path| StateChange::Gone(root.file(path))));
@@ -142,6 +147,12 @@ impl<'s> Syncer<'s> {
         for transcript in transcripts.filter(|transcript| !exclusions.excludes_file(&transcript.relative)) {
             self.queue.push(Task { transcript, kind: TaskKind::Check, is_live: true, bytes: 0 });
         }
+    }
+
+    /// Queues the containers that are due for another look, and returns how long it is until the next one is.
+    pub fn queue_rechecks(&mut self, now: Instant) -> Option<Duration> {
+        self.rechecks.take_due(now).into_iter().for_each(|task| self.queue.push(task));
+        self.rechecks.next_due().map(|due| due.saturating_duration_since(now))
     }
 
     pub fn is_idle(&self) -> bool {
@@ -246,6 +257,9 @@ impl<'s> Syncer<'s> {
             if stall::is_stalled(&task.transcript.file.path) {
                 self.skip(task, finished);
                 continue;
+            }
+            if let TaskKind::FinishContainer(listing) = &task.kind {
+                self.rechecks.schedule(listing, Instant::now());
             }
             let next = self.store.snapshot(|| plan(&task, self.store));
             match next.inspect_err(|_| finished.push(task.clone()))? {

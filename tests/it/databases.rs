@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -74,5 +75,32 @@ fn a_write_ahead_log_without_an_owner_is_read_and_left_as_it_is() {
         home.sync();
         assert_eq!(home.value(ADDED), "3", "{suffixes:?}");
         assert_eq!(files_in(&folder), before);
+    }
+}
+
+/// SQLite publishes a commit in the header of the `-shm` file, some time after it has written it to the `-wal`.
+#[test]
+fn a_commit_that_becomes_visible_after_its_write_was_seen_is_read() {
+    for has_daemon in [false, true] {
+        let home = fixtures::installed("opencode");
+        let database = add_sessions(&home, 3);
+        let shm = fs::File::options().read(true).write(true).open(home.join(FOLDER).join("opencode.db-shm")).unwrap();
+        let (mut before, mut after) = ([0; 96], [0; 96]);
+        shm.read_exact_at(&mut before, 0).unwrap();
+        database.execute("UPDATE part SET data = replace(data, 'Q3', 'Late') WHERE id = 'new_3'", []).unwrap();
+        shm.read_exact_at(&mut after, 0).unwrap();
+        shm.write_all_at(&before, 0).unwrap();
+
+        let daemon = has_daemon.then(|| home.watch(&[]));
+        if daemon.is_none() {
+            home.sync();
+        }
+        home.wait_for_rows(ADDED, &["3"]);
+        wait_until("the database counts as read", || home.json(&["status"])["files_behind"] == 0);
+        shm.write_all_at(&after, 0).unwrap();
+        if daemon.is_none() {
+            home.sync();
+        }
+        home.wait_for_rows(ADDED, &["2"]);
     }
 }

@@ -36,6 +36,7 @@ mod library;
 mod little_room;
 mod live;
 mod long_results;
+mod long_sessions;
 mod machines;
 mod mcp;
 mod migration;

@@ -17,6 +17,7 @@ pub(super) static SUMMARIES: Database = Database {
     is_known: |database| has_column(database, "conversation_summaries", "conversation_id"),
     parts: list_summaries,
     export: export_summary,
+    export_end: None,
 };
 
 #[derive(Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use crate::model::{Digest, Key, Part, Tokens, Usage};
 
 pub(super) const EXTENSION: &str = "usage.json";
 pub(super) static DATABASE: Database =
-    Database { is_known: |database| has_column(database, "gen_metadata", "data"), parts, export };
+    Database { is_known: |database| has_column(database, "gen_metadata", "data"), parts, export, export_end: None };
 
 /// The log and the database give the same key, so a response that is in both counts once. The step
 /// index is the only value that they share. An index that is reused after an undo becomes a further

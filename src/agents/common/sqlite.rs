@@ -8,7 +8,7 @@ use std::time::Duration;
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
-use crate::model::{Container, Digest, Part, Snapshot};
+use crate::model::{Container, Digest, ExportEnd, Part, Snapshot};
 use crate::sys::sidecar::beside;
 use crate::sys::sqlite::{open_immutable, open_read_only};
 use crate::sys::stall;
@@ -23,13 +23,17 @@ const PROGRESS_INSTRUCTIONS: i32 = 200;
 /// One kind of database, defined by the queries that read it.
 #[derive(Clone, Copy)]
 pub(crate) struct Database {
-    /// Whether it has the tables that the other two read.
+    /// Whether it has the tables that the others read.
     pub is_known: fn(&Connection) -> rusqlite::Result<bool>,
     /// See `Snapshot::parts`. The path is that of the database.
     pub parts: fn(&Path, &Connection) -> rusqlite::Result<Vec<Part>>,
     /// See `Snapshot::export`.
     pub export: fn(&Part, &Connection) -> rusqlite::Result<Vec<u8>>,
+    /// See `Snapshot::export_end`. It is needed wherever an export can reach megabytes.
+    pub export_end: Option<ExportEndQuery>,
 }
+
+type ExportEndQuery = fn(&Part, &[u8], &Connection) -> rusqlite::Result<Option<ExportEnd>>;
 
 impl Container for Database {
     fn has_wal(&self) -> bool {
@@ -92,6 +96,10 @@ impl Snapshot for OpenDatabase {
     fn export(&self, part: &Part) -> io::Result<Vec<u8>> {
         self.read(|database| (self.queries.export)(part, database))
     }
+
+    fn export_end(&self, part: &Part, stored: &[u8]) -> io::Result<Option<ExportEnd>> {
+        self.queries.export_end.map_or(Ok(None), |query| self.read(|database| query(part, stored, database)))
+    }
 }
 
 /// In exclusive mode SQLite keeps the index of the WAL in memory. The `unix-none` VFS only pretends to
@@ -139,7 +147,12 @@ mod tests {
         let file = folder.path().join("agent.db");
         let execute = |sql| Connection::open(&file).unwrap().execute_batch(sql).unwrap();
         execute("CREATE TABLE one (x)");
-        let database = Database { is_known: |_| Ok(true), parts: |_, _| Ok(Vec::new()), export: |_, _| Ok(Vec::new()) };
+        let database = Database {
+            is_known: |_| Ok(true),
+            parts: |_, _| Ok(Vec::new()),
+            export: |_, _| Ok(Vec::new()),
+            export_end: None,
+        };
 
         let snapshot = database.open(&file).unwrap();
         assert!(snapshot.parts().is_ok());

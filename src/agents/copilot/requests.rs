@@ -16,8 +16,12 @@ use crate::model::{Digest, Part, SessionRef, Tokens, Usage};
 
 pub(super) const FILE_NAME: &str = "session-store.db";
 pub(super) const EXTENSION: &str = ".usage.json";
-pub(super) static DATABASE: Database =
-    Database { is_known: |database| has_column(database, "assistant_usage_events", "session_id"), parts, export };
+pub(super) static DATABASE: Database = Database {
+    is_known: |database| has_column(database, "assistant_usage_events", "session_id"),
+    parts,
+    export,
+    export_end: None,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {

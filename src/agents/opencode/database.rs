@@ -5,20 +5,27 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OptionalExtension, Row};
+use rusqlite::{Connection, OptionalExtension, Row, params_from_iter};
 use serde::ser::{Error, SerializeMap};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::EXPORT_EXTENSION;
+use super::rows::Session;
 use crate::agents::common::{Database, has_column, is_plain_name, text_column, write_json};
-use crate::model::{Digest, Part};
+use crate::model::{Digest, ExportEnd, Part};
 
-pub(super) static DATABASE: Database = Database { is_known, parts, export };
+pub(super) static DATABASE: Database = Database { is_known, parts, export, export_end: Some(export_end) };
 
 /// How many rows one check may scan for in-place changes, most recently used sessions first. The
 /// remaining sessions are checked through indexes and OpenCode's change counter.
 const ROW_BUDGET: i64 = 5_000;
+
+const EXPORT_HEAD: &[u8] = br#"{"messages":["#;
+const MESSAGE_START: &[u8] = b"\n{\"row\":";
+
+/// The fewest messages in the end of an export. A reply still changes after prompts were queued behind it.
+const MIN_END_MESSAGES: usize = 8;
 
 /// The tables of one major version.
 struct Schema {
@@ -39,8 +46,9 @@ impl Schema {
         Ok(has_column(database, self.sessions, "time_updated")? && has_column(database, self.messages, "session_id")?)
     }
 
-    fn tables(&self) -> impl Iterator<Item = &'static str> {
-        [self.messages].into_iter().chain(self.parts)
+    /// Each table, with the columns by which its index orders a session's rows.
+    fn tables(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        [(self.messages, self.message_order)].into_iter().chain(self.parts.map(|parts| (parts, "rowid")))
     }
 }
 
@@ -83,18 +91,21 @@ fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
     Ok(parts)
 }
 
-/// Returns how many of a session's rows were scanned, and a digest of them. Without `is_thorough` it
+/// Returns how many of a session's last rows were scanned, and a digest of them. Without `is_thorough` it
 /// costs one seek, and detects only new rows and changes to the last one.
 fn fingerprint(
-    table: &str,
+    (table, order): (&str, &str),
     session: &str,
     is_thorough: bool,
     database: &Connection,
 ) -> rusqlite::Result<(i64, Digest)> {
     let query = if is_thorough {
+        let last_first = order.replace(',', " DESC,");
         format!(
-            "SELECT count(*), sum(time_updated & 0xffffffff), sum(octet_length(data))
-             FROM {table} WHERE session_id = ?1"
+            "SELECT count(*), sum(time_updated & 0xffffffff), sum(length) FROM (
+                 SELECT time_updated, octet_length(data) AS length FROM {table} WHERE session_id = ?1
+                 ORDER BY {last_first} DESC LIMIT {ROW_BUDGET}
+             )"
         )
     } else {
         format!(
@@ -112,15 +123,56 @@ fn fingerprint(
 /// Exports every column of the session's rows, as `{"messages": [{"row": {…}, "parts": [{…}]}],
 /// "table": "session", "session": {…}}`. The data that changes most often comes last, so that versions
 /// share a prefix.
-fn export(Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+fn export(part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
+    export_from(None, part, database)
+}
+
+fn export_end(part: &Part, stored: &[u8], database: &Connection) -> rusqlite::Result<Option<ExportEnd>> {
+    let Some(start) = memchr::memmem::find(stored, MESSAGE_START) else { return Ok(None) };
+    let old = [EXPORT_HEAD, &stored[start..]].concat();
+    let Some(old) = Outline::of(&old).filter(|old| old.messages.len() >= MIN_END_MESSAGES) else { return Ok(None) };
+    let first = &old.messages[0];
+    let mut new = export_from(Some(&first.row.id), part, database)?;
+    let is_continued = Outline::of(&new)
+        .is_some_and(|new| (new.table, &new.session, new.messages.first()) == (old.table, &old.session, Some(first)));
+    Ok(is_continued.then(|| ExportEnd { start, head: EXPORT_HEAD, bytes: new.split_off(EXPORT_HEAD.len()) }))
+}
+
+/// The messages of an export, and all that affects how they are read.
+#[derive(Deserialize)]
+struct Outline<'a> {
+    table: &'a str,
+    #[serde(borrow)]
+    session: Session<'a>,
+    messages: Vec<MessageOutline>,
+}
+
+#[derive(Deserialize, PartialEq)]
+struct MessageOutline {
+    row: RowId,
+}
+
+#[derive(Deserialize, PartialEq)]
+struct RowId {
+    id: String,
+}
+
+impl<'a> Outline<'a> {
+    fn of(export: &'a [u8]) -> Option<Self> {
+        serde_json::from_slice(export).ok()
+    }
+}
+
+/// An export without the messages before the one whose id is `first`.
+fn export_from(first: Option<&str>, Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
     for schema in &SCHEMAS {
         if !schema.is_in(database)? {
             continue;
         }
         let query = format!("SELECT * FROM {} WHERE id = ?1", schema.sessions);
         let export = database.prepare_cached(&query)?.query_row([id], |session| {
-            let mut export = b"{\"messages\":[".to_vec();
-            write_messages(&mut export, schema, id, database)?;
+            let mut export = EXPORT_HEAD.to_vec();
+            write_messages(&mut export, schema, id, first, database)?;
             export.extend(format!("\n],\"table\":\"{}\",\"session\":", schema.sessions).bytes());
             write_json(&mut export, &Columns(session))?;
             export.extend(b"}\n");
@@ -133,13 +185,22 @@ fn export(Part { id, .. }: &Part, database: &Connection) -> rusqlite::Result<Vec
     Err(rusqlite::Error::QueryReturnedNoRows)
 }
 
-fn write_messages(export: &mut Vec<u8>, schema: &Schema, session: &str, database: &Connection) -> rusqlite::Result<()> {
+fn write_messages(
+    export: &mut Vec<u8>,
+    schema: &Schema,
+    session: &str,
+    first: Option<&str>,
+    database: &Connection,
+) -> rusqlite::Result<()> {
     let Schema { messages, message_order, parts, .. } = schema;
-    let query = format!("SELECT * FROM {messages} WHERE session_id = ?1 ORDER BY {message_order}");
+    let from =
+        first.map(|_| format!("AND ({message_order}) >= (SELECT {message_order} FROM {messages} WHERE id = ?2)"));
+    let from = from.unwrap_or_default();
+    let query = format!("SELECT * FROM {messages} WHERE session_id = ?1 {from} ORDER BY {message_order}");
     let mut messages = database.prepare_cached(&query)?;
     let query = parts.map(|parts| format!("SELECT * FROM {parts} WHERE message_id = ?1 ORDER BY id"));
     let mut parts = query.map(|query| database.prepare_cached(&query)).transpose()?;
-    let mut rows = messages.query([session])?;
+    let mut rows = messages.query(params_from_iter([session].into_iter().chain(first)))?;
     while let Some(message) = rows.next()? {
         begin_element(export);
         export.extend(b"{\"row\":");

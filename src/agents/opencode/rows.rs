@@ -13,7 +13,7 @@ pub(super) struct Document<'a> {
     pub messages: Vec<Entry<'a>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 pub(super) struct Session<'a> {
     #[serde(borrow)]
     pub id: Str<'a>,
@@ -38,7 +38,7 @@ impl Session<'_> {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 pub(super) struct Revert<'a> {
     #[serde(borrow, rename = "messageID")]
     pub message: Lenient<Str<'a>>,
