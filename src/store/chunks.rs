@@ -107,7 +107,8 @@ impl Writer<'_> {
                 }
                 None => piece.chunk,
             };
-            let sql = "INSERT INTO pieces (original, start, size, hash, chunk) VALUES (?, ?, ?, ?, ?)";
+            let sql = "INSERT INTO pieces (original, start, size, hash, chunk, added_after)
+                       VALUES (?, ?, ?, ?, ?, coalesce((SELECT max(id) FROM chunks), 0))";
             db.change(sql, params![original, piece.start, piece.size, piece.hash.0, chunk]).map(drop)
         })
     }

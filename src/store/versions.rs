@@ -180,8 +180,9 @@ impl Writer<'_> {
     /// `previous` gets the old pieces, unless it has been removed.
     fn store_rewrite(&mut self, original: OriginalId, previous: OriginalId, chunks: &[Chunk]) -> Result<()> {
         self.change(
-            "INSERT INTO pieces (original, start, size, hash, chunk)
-             SELECT o.id, p.start, p.size, p.hash, p.chunk FROM originals o, pieces p WHERE o.id = ? AND p.original = ?",
+            "INSERT INTO pieces (original, start, size, hash, chunk, added_after)
+             SELECT o.id, p.start, p.size, p.hash, p.chunk, coalesce((SELECT max(id) FROM chunks), 0)
+             FROM originals o, pieces p WHERE o.id = ? AND p.original = ?",
             [previous, original],
         )?;
         self.replace_pieces(original, chunks)

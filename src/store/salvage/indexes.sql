@@ -1,8 +1,8 @@
 -- Tables with the columns of the indexes that repeat what `repair` needs. An index ends with its table's key.
 
 CREATE TABLE indexed_pieces (
-    chunk INTEGER, size INTEGER, hash BLOB, original INTEGER, start INTEGER,
-    PRIMARY KEY (chunk, size, hash, original, start)
+    added_after INTEGER, hash BLOB, chunk INTEGER, size INTEGER, original INTEGER, start INTEGER,
+    PRIMARY KEY (added_after, hash, chunk, size, original, start)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE indexed_originals (

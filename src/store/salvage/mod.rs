@@ -28,7 +28,7 @@ const TABLES: &[(&str, usize)] = &[
     ("consumers", 8),
     ("scrub_rules", 6),
     ("indexed_scrub_rules", 5),
-    ("indexed_pieces", 5),
+    ("indexed_pieces", 6),
     ("indexed_originals", 8),
     ("indexed_file_states", 9),
     ("indexed_tombstones", 3),

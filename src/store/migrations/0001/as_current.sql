@@ -30,6 +30,8 @@ CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd FROM ma
 
 CREATE TEMP VIEW steps AS SELECT *, NULL AS alias, 0 AS is_compaction FROM main.steps;
 
+CREATE TEMP VIEW pieces AS SELECT *, 0 AS added_after FROM main.pieces;
+
 CREATE TEMP VIEW scrub_rules AS SELECT 0 AS id, x'' AS salt, 0 AS length, 0 AS filter, x'' AS hash, 0 AS pending WHERE 0;
 
 CREATE TEMP VIEW unwiped_segments AS SELECT 0 AS id WHERE 0;

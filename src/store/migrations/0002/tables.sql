@@ -117,9 +117,12 @@ ALTER TABLE session_rows ADD COLUMN first_read_at INTEGER;
 -- The change came from another archive, so it sets off no hook or alert.
 ALTER TABLE journal ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
 
+-- The highest chunk id when the piece was added. It keeps the pieces of one write together in `pieces_for_repair`.
+ALTER TABLE pieces ADD COLUMN added_after INTEGER NOT NULL DEFAULT 0;
+
 -- No query uses these indexes. They name each chunk's file, offset and hash a second time, on other pages, so that
--- `repair` can replace a lost page of their tables. An append changes only the last page of the first one.
-CREATE INDEX pieces_by_chunk ON pieces (chunk, size, hash);
+-- `repair` can replace a lost page of their tables. New pieces change only the last pages of the first one.
+CREATE INDEX pieces_for_repair ON pieces (added_after, hash, chunk, size);
 CREATE INDEX scrub_rules_for_repair ON scrub_rules (salt, length, filter, hash);
 CREATE INDEX originals_for_repair ON originals (version_hash, version_at, rank, kept, agent, name, relative);
 CREATE INDEX file_states_for_repair ON file_states (compressed, companion, rank, machine, original, agent, path, part);
