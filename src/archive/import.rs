@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 
 use crate::store::{self, Catalog, OtherArchive, Store, Trust};
-use crate::sync::{Roots, Sources, Transfer, Transferred, damaged_pieces, first_damaged, sync_once};
+use crate::sync::{Roots, Sources, Transfer, Transferred, damaged_pieces, first_damaged, sync_for_transfer};
 use crate::sys::scratch::Scratch;
 
 /// Where a home folder usually has its own archive.
@@ -49,7 +49,7 @@ pub(crate) fn import_home(
     let scratch = Scratch::beside(archive)?;
     let file = scratch.file()?;
     let in_home = Sources { roots: Roots::in_home(home).to_vec(), ..sources.clone() };
-    let synced = sync_once(&Store::create(&file)?, in_home, &mut *progress)?;
+    let synced = sync_for_transfer(&Store::create(&file)?, in_home, &mut *progress)?;
     ensure!(
         synced.files > 0 || has_archive,
         "{}: no agent has transcripts here; name a copy of a home folder, or use `wakelog sync --root AGENT=DIR`",

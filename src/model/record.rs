@@ -80,7 +80,8 @@ pub(crate) enum Fact {
 }
 
 /// Sources of a title, weakest first. With none, the store uses the first prompt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
+#[repr(u8)]
 pub(crate) enum TitleRank {
     Summary = 1,
     Generated = 2,

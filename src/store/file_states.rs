@@ -1,6 +1,6 @@
 //! The `file_states` table: the last known state of each path, and the original that it matches.
 //!
-//! Everything here concerns the paths of machine 1, which is this one. No other path is ever `on_disk`.
+//! Everything here concerns the paths of this machine. No other path is ever `on_disk`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::columns::{EventKind, bytes, millis, path_in};
+use super::machines::LOCAL_MACHINE;
 use super::{Cached, OriginalId, Result, SessionId, Store, Writer};
 use crate::model::{Digest, Source};
 
@@ -40,9 +41,9 @@ pub(crate) struct FileState {
 
 impl Store {
     pub fn file_state(&self, file: &FileId) -> Result<Option<FileState>> {
-        let sql = "SELECT original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure FROM file_states WHERE agent = ? AND path = ? AND part = ? AND machine = 1";
+        let sql = "SELECT original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure FROM file_states WHERE agent = ? AND path = ? AND part = ? AND machine = ?";
         self.run(|db| {
-            db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| {
+            db.first(sql, params![file.agent, bytes(&file.path), file.part, LOCAL_MACHINE], |row| {
                 let (original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure) = row.try_into()?;
                 Ok(FileState { original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure })
             })
@@ -50,8 +51,8 @@ impl Store {
     }
 
     pub(super) fn file_row(&self, file: &FileId) -> Result<Option<i64>> {
-        let sql = "SELECT id FROM file_states WHERE agent = ? AND path = ? AND part = ? AND machine = 1";
-        self.run(|db| db.first(sql, params![file.agent, bytes(&file.path), file.part], |row| row.get(0)))
+        let sql = "SELECT id FROM file_states WHERE agent = ? AND path = ? AND part = ? AND machine = ?";
+        self.run(|db| db.first(sql, params![file.agent, bytes(&file.path), file.part, LOCAL_MACHINE], |row| row.get(0)))
     }
 
     /// The stamp of each file of an agent that was on disk at or below `root`.
@@ -103,10 +104,22 @@ impl Writer<'_> {
         let FileState { original, on_disk, inode, stamp, matched_bytes, grew_to, refused, failure } = now;
         let (agent, path, part, seen_at) = (file.agent, bytes(&file.path), &file.part, millis(self.now));
         if before.is_some_and(|before| (before.original, before.on_disk) == (*original, *on_disk)) {
-            let sql = "UPDATE file_states SET inode = ?, stamp = ?, matched_bytes = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ? AND machine = 1";
+            let sql = "UPDATE file_states SET inode = ?, stamp = ?, matched_bytes = ?, grew_to = ?, refused = ?, failure = ?, seen_at = ? WHERE agent = ? AND path = ? AND part = ? AND machine = ?";
             return self.change(
                 sql,
-                params![inode, stamp, matched_bytes, grew_to, refused, failure, seen_at, agent, path, part],
+                params![
+                    inode,
+                    stamp,
+                    matched_bytes,
+                    grew_to,
+                    refused,
+                    failure,
+                    seen_at,
+                    agent,
+                    path,
+                    part,
+                    LOCAL_MACHINE
+                ],
             );
         }
         let (rank, companion, compressed) =

@@ -61,7 +61,7 @@ impl Import<'_> {
     }
 
     /// Checkpoints on another thread, so that the writer does not wait for the disk twice.
-    fn checkpoint_in_background(&mut self) {
+    pub fn checkpoint_in_background(&mut self) {
         if self.checkpoint.as_ref().is_none_or(JoinHandle::is_finished) {
             let path = self.store.path.clone();
             self.checkpoint = Some(std::thread::spawn(move || {

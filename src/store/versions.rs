@@ -51,6 +51,8 @@ pub(crate) struct Yielded {
     pub(super) steps: HashSet<StepId>,
     pub(super) results: HashSet<StepId>,
     pub(super) responses: HashSet<i64>,
+    /// The steps in the file's order, if a newer version of it was parsed first.
+    pub(super) sequence: Vec<StepId>,
 }
 
 /// The rows of one session that come from an original, but that a pass over it did not yield.

@@ -120,6 +120,9 @@ impl ActiveJob {
                 return Ok(Applied::Done);
             }
         }
+        if !batch.stores_records {
+            slice.rows.iter_mut().for_each(Rows::drop_records);
+        }
         batch.report.damaged_lines += slice.problems.damaged;
         batch.report.unknown_lines += slice.problems.unknown;
 

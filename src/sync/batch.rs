@@ -18,11 +18,20 @@ pub(super) struct Batch<'s> {
     pub rewritten_bytes: u64,
     /// A reparse has made other originals stale, so they must be queued.
     pub has_new_stale_originals: bool,
+    pub stores_records: bool,
 }
 
 impl<'s> Batch<'s> {
-    pub fn new(store: &'s Store, now: Timestamp) -> Self {
-        Self { store, now, writer: None, report: Report::default(), rewritten_bytes: 0, has_new_stale_originals: false }
+    pub fn new(store: &'s Store, now: Timestamp, stores_records: bool) -> Self {
+        Self {
+            store,
+            now,
+            writer: None,
+            report: Report::default(),
+            rewritten_bytes: 0,
+            has_new_stale_originals: false,
+            stores_records,
+        }
     }
 
     pub fn commit(self) -> Result<Report> {

@@ -30,7 +30,7 @@ mod transfer;
 
 pub(crate) use compare::{Comparison, compare_file};
 pub use named_roots::{Roots, UnknownAgent};
-pub(crate) use once::{Synced, sync_once};
+pub(crate) use once::{Synced, sync_for_transfer, sync_once};
 pub(crate) use profiles::Profiles;
 pub(crate) use report::Report;
 pub(crate) use repository::without_links;

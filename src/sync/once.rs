@@ -17,8 +17,16 @@ pub(crate) struct Synced {
 }
 
 /// `progress` gets the number of bytes left, before each transaction.
-pub(crate) fn sync_once(store: &Store, sources: Sources, mut progress: impl FnMut(u64)) -> Result<Synced> {
-    let mut syncer = Syncer::new(store, sources);
+pub(crate) fn sync_once(store: &Store, sources: Sources, progress: impl FnMut(u64)) -> Result<Synced> {
+    run(Syncer::new(store, sources), progress)
+}
+
+/// Stores only files and their sessions. That is all that a transfer takes from an archive, and far less to write.
+pub(crate) fn sync_for_transfer(store: &Store, sources: Sources, progress: impl FnMut(u64)) -> Result<Synced> {
+    run(Syncer::new(store, sources).without_records(), progress)
+}
+
+fn run(mut syncer: Syncer, mut progress: impl FnMut(u64)) -> Result<Synced> {
     let (files, mut report) = (syncer.scan(Timestamp::now())?, Report::default());
     while !syncer.is_idle() {
         report += while_busy(LOCK_TIMEOUT, || {

@@ -53,6 +53,7 @@ pub(crate) struct Syncer<'s> {
     state_changes: Vec<StateChange>,
     import: Option<Import<'s>>,
     rechecks: Rechecks,
+    stores_records: bool,
     /// The roots in which work was skipped because they did not respond.
     skipped_roots: BTreeSet<PathBuf>,
 }
@@ -70,8 +71,13 @@ impl<'s> Syncer<'s> {
             state_changes: Vec::new(),
             import: None,
             rechecks: Rechecks::default(),
+            stores_records: true,
             skipped_roots: BTreeSet::new(),
         }
+    }
+
+    pub(super) fn without_records(self) -> Self {
+        Self { stores_records: false, ..self }
     }
 
     /// Tries again to resolve the roots that did not respond when they were named.
@@ -200,7 +206,7 @@ impl<'s> Syncer<'s> {
     /// Tasks in `finished` keep their names locked until the commit, so that the next job for a file
     /// sees the earlier job's writes.
     fn transact(&mut self, now: Timestamp, finished: &mut Vec<Task>) -> Result<Report> {
-        let mut batch = Batch::new(self.store, now);
+        let mut batch = Batch::new(self.store, now, self.stores_records);
         self.cancel_stalled_jobs(finished);
         self.dispatch(finished)?;
         let mut wait = FIRST_WAIT;

@@ -64,6 +64,31 @@ fn archives_merge_alike_in_any_order_and_again() {
     assert_eq!(restored(&merged[0], "s1"), fs::read(shared.path(&laptop)).unwrap());
 }
 
+/// Three machines go on from one start. No time tells their records apart, and the newest has dropped the first.
+#[test]
+fn branches_are_in_the_order_of_their_versions_whatever_the_order_of_import() {
+    let branches = [&["start", "both", "a1", "a2"][..], &["start", "both", "b1", "b2"], &["both", "c1", "c2"]];
+    let files = branches.map(|prompts| {
+        let home = Home::new();
+        let line = |text: &&str| {
+            let (message, at) = (json!({"role": "user", "content": text}), "2026-03-02T09:00:00Z");
+            format!(
+                "{}\n",
+                json!({"type": "user", "uuid": text, "sessionId": "s1", "timestamp": at, "message": message})
+            )
+        };
+        append(&Claude::new("s1").path(&home), prompts.iter().map(line).collect::<String>());
+        chat(&home, prompts);
+        (backup(&home, "copy.db", &[]), home)
+    });
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let home = Home::new();
+        order.iter().for_each(|&index| drop(import(&home, &files[index].0)));
+        let sql = "SELECT group_concat(turn || text, ' ' ORDER BY position) FROM messages GROUP BY session_id";
+        assert_eq!(home.rows(sql), ["1start 2both 3a1 4a2 5b1 6b2 7c1 8c2"; 2], "{order:?}");
+    }
+}
+
 #[test]
 fn a_log_that_grew_elsewhere_costs_only_its_new_bytes_and_may_go_on_here() {
     let (desk, laptop, mut claude) = (Home::new(), Home::new(), Claude::new("s1"));

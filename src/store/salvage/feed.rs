@@ -45,7 +45,7 @@ impl Store {
         let id = sources.iter().find_map(|source| source.store.id().ok());
         if let Some(id) = &id {
             writer.change("UPDATE archive SET id = ?", [id])?;
-            writer.change("UPDATE machines SET archive = ? WHERE id = 1", [id])?;
+            writer.set_local_machine(id)?;
         }
         // A backup would bring back consumers that were removed since.
         let has_all_consumers = damaged.is_some_and(|damaged| damaged.is_table_sound("consumers"));

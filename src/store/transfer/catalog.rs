@@ -9,6 +9,8 @@ use rusqlite::Row;
 use super::OtherArchive;
 use crate::model::{Fact, ScrubRule, Scrubber, SessionRef, TitleRank};
 use crate::store::columns::path_in;
+use crate::store::machines::LOCAL_MACHINE;
+use crate::store::write::{PlaceRank, REPOSITORY_ON_DISK};
 use crate::store::{OriginalId, Piece, Result, Session, SessionId};
 
 /// The lengths that a spelling of a secret can have. A shorter rule would overwrite ordinary text.
@@ -81,7 +83,7 @@ pub(super) struct Machine {
 impl IncomingPath {
     /// Whether the path is on the machine that its archive was on.
     pub fn is_local(&self) -> bool {
-        self.machine == 1
+        self.machine == LOCAL_MACHINE
     }
 }
 
@@ -103,12 +105,12 @@ impl Catalog {
 
     /// Whether the archive was on the machine that has the archive with this id.
     pub fn is_from_machine(&self, archive: &str) -> bool {
-        self.machines.get(&1).is_some_and(|machine| machine.archive == archive)
+        self.machines.get(&LOCAL_MACHINE).is_some_and(|machine| machine.archive == archive)
     }
 
     /// The name of the machine that the archive was on.
     pub fn machine_name(&self) -> Option<&str> {
-        self.machines.get(&1)?.name.as_deref()
+        self.machines.get(&LOCAL_MACHINE)?.name.as_deref()
     }
 
     /// Attributes the archive's own paths, and the sessions that were first read there, to another machine.
@@ -117,7 +119,7 @@ impl Catalog {
         for session in self.sessions.values_mut().filter(|session| session.machine_name == before) {
             session.machine_name = Some(name.to_owned());
         }
-        if let Some(machine) = self.machines.get_mut(&1) {
+        if let Some(machine) = self.machines.get_mut(&LOCAL_MACHINE) {
             machine.name = Some(name.to_owned());
             machine.archive = archive.unwrap_or_else(|| machine.archive.clone());
         }
@@ -152,9 +154,11 @@ impl OtherArchive {
             originals.entry(row.get(4)?).and_modify(|original| original.pieces.push(piece));
             Ok(())
         })?;
-        let sql = "SELECT path, part, compressed, machine, rank, companion, matched_bytes, grew_to, seen_at, original
-                   FROM file_states WHERE original NOTNULL ORDER BY machine <> 1, grew_to DESC, id";
-        self.rows::<_, ()>(sql, |row| {
+        let sql = format!(
+            "SELECT path, part, compressed, machine, rank, companion, matched_bytes, grew_to, seen_at, original
+                   FROM file_states WHERE original NOTNULL ORDER BY machine <> {LOCAL_MACHINE}, grew_to DESC, id"
+        );
+        self.rows::<_, ()>(&sql, |row| {
             let path = IncomingPath {
                 path: path_in(row, 0)?,
                 part: row.get(1)?,
@@ -211,20 +215,19 @@ impl OtherArchive {
                        s.title, iif(t.kept, NULL, sources ->> '$.title.rank'),
                        max(0, coalesce(t.written_at, sources ->> '$.title.start', 0)),
                        s.cwd, coalesce(s.folder_name, s.project), sources ->> '$.place.rank', coalesce(p.kept, 0), s.parent,
-                       s.repository, s.repository_rank IS 2
+                       s.repository, s.repository_rank
                    FROM s LEFT JOIN originals t ON t.id = sources ->> '$.title.original'
                    LEFT JOIN originals p ON p.id = sources ->> '$.place.original'";
         self.rows(sql, |row| {
-            let title = match (row.get(9)?, row.get(10)?) {
-                (Some(title), Some(1)) => Some((row.get(11)?, TitleRank::Summary, title)),
-                (Some(title), Some(2)) => Some((row.get(11)?, TitleRank::Generated, title)),
-                (Some(title), Some(3)) => Some((row.get(11)?, TitleRank::Chosen, title)),
+            let title = match (row.get(9)?, row.get::<_, Option<u8>>(10)?.and_then(TitleRank::from_repr)) {
+                (Some(title), Some(rank)) => Some((row.get(11)?, rank, title)),
                 _ => None,
             };
-            let place: Option<(PlaceKind, _)> = match (row.get(12)?, row.get(13)?, row.get(14)?, row.get(15)?) {
-                (Some(cwd), _, Some(4), false) => Some((Fact::Cwd, cwd)),
+            let place_rank = row.get::<_, Option<u8>>(14)?.and_then(PlaceRank::from_repr);
+            let place: Option<(PlaceKind, _)> = match (row.get(12)?, row.get(13)?, place_rank, row.get(15)?) {
+                (Some(cwd), _, Some(PlaceRank::Cwd), false) => Some((Fact::Cwd, cwd)),
                 (Some(cwd), ..) => Some((Fact::LikelyCwd, cwd)),
-                (None, Some(project), Some(1), _) => Some((Fact::Project, project)),
+                (None, Some(project), Some(PlaceRank::Project), _) => Some((Fact::Project, project)),
                 _ => None,
             };
             let session = IncomingSession {
@@ -238,7 +241,7 @@ impl OtherArchive {
                 first_read_at: row.get(8)?,
                 title,
                 place,
-                repository: row.get::<_, Option<String>>(17)?.zip(Some(row.get(18)?)),
+                repository: row.get::<_, Option<String>>(17)?.zip(Some(row.get::<_, u8>(18)? == REPOSITORY_ON_DISK)),
             };
             Ok((row.get(0)?, session))
         })

@@ -38,7 +38,7 @@ impl OtherArchive {
         &self.store
     }
 
-    /// The first fault in the pages of any table, or in the kind of a table that is read.
+    /// The first fault in the pages of the tables, or in the kind of a table that is read.
     pub fn first_fault(&self) -> Result<Option<String>> {
         self.store.run(|db| {
             // A view in the place of a table could run for ever.
@@ -49,7 +49,8 @@ impl OtherArchive {
                 return Ok(Some(format!("{name} is not a table")));
             }
             // Checking the whole database would also read every word of the search index, which is not carried.
-            let sql = "SELECT name FROM main.sqlite_schema WHERE type = 'table' AND rootpage > 0";
+            // Chunks are left to the check of their hashes.
+            let sql = "SELECT name FROM main.sqlite_schema WHERE type = 'table' AND rootpage > 0 AND name <> 'chunks'";
             for table in db.all(sql, [], |row| row.get::<_, String>(0))? {
                 if !self.store.is_table_sound(&table) {
                     return Ok(Some(format!("a page of the table {table} is damaged")));

@@ -8,6 +8,7 @@ use super::catalog::{IncomingPath, IncomingSession};
 use super::{Catalog, Incoming, Trust};
 use crate::model::{Fact, ProjectSet, Repeats, Scrubber};
 use crate::store::columns::bytes;
+use crate::store::machines::LOCAL_MACHINE;
 use crate::store::write::find_or_create_session;
 use crate::store::{Cached, Origin, OriginalId, Pass, Result, Rows, SessionId, Writer, Yielded};
 
@@ -166,8 +167,15 @@ impl Writer<'_> {
 
     /// Makes this archive stand for the same machine as the catalog's.
     pub fn adopt_machine(&mut self, catalog: &Catalog) -> Result<()> {
-        let Some(machine) = catalog.machines.get(&1) else { return Ok(()) };
-        self.change("UPDATE machines SET archive = ? WHERE id = 1", [&machine.archive])
+        catalog.machines.get(&LOCAL_MACHINE).map_or(Ok(()), |machine| self.set_local_machine(&machine.archive))
+    }
+}
+
+impl Rows {
+    /// Keeps only what a transfer carries: the session and the facts about it.
+    pub fn drop_records(&mut self) {
+        self.facts.extend(self.has_records().then_some((0, Fact::Exists)));
+        self.items.clear();
     }
 }
 
@@ -236,10 +244,11 @@ fn receive_path(
         Some(machine) => (machine.archive.clone(), machine.name.as_ref()),
         None => (format!("unknown {}", path.machine), None),
     };
-    let is_this_machine = db.any("SELECT 1 FROM machines WHERE id = 1 AND archive = ?", [&archive])?;
+    let is_this_machine =
+        db.any("SELECT 1 FROM machines WHERE id = ? AND archive = ?", params![LOCAL_MACHINE, archive])?;
     let machine = if trust == Trust::Own && path.is_local() {
-        1
-    } else if is_this_machine && is_known(1)? {
+        LOCAL_MACHINE
+    } else if is_this_machine && is_known(LOCAL_MACHINE)? {
         return Ok(false);
     } else {
         if is_this_machine {

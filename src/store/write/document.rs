@@ -1,13 +1,18 @@
 //! What a pass over a document remembers. A document's records have no offsets, so only the pass knows their order.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::model::{Digest, Ending};
+use super::turns::continues_turn;
+use crate::model::{Digest, Ending, Role};
 use crate::store::StepId;
 
 pub(super) struct Document {
     /// The steps that come from this document, and its end markers, in the document's order.
     pub entries: Vec<DocumentItem>,
+    /// For each turn, the first end marker after its last step.
+    pub endings: BTreeMap<i64, Ending>,
+    /// The turn of the previous step, unless another file overrides that step.
+    turn: Option<i64>,
     /// Steps above this position were added by this pass.
     last_old_position: i64,
     previous_position: i64,
@@ -25,6 +30,8 @@ impl Document {
     pub fn new(last_old_position: i64) -> Self {
         Self {
             entries: Vec::new(),
+            endings: BTreeMap::new(),
+            turn: None,
             last_old_position,
             previous_position: 0,
             is_reordered: false,
@@ -42,7 +49,18 @@ impl Document {
         self.entries.push(DocumentItem::Step(id));
     }
 
+    /// Call for each step of the document.
+    pub fn enter_turn(&mut self, turn: Option<i64>, role: Option<Role>) {
+        if let Some(turn) = turn.filter(|_| continues_turn(role)) {
+            self.endings.remove(&turn);
+        }
+        self.turn = turn;
+    }
+
     pub fn add_ending(&mut self, ending: Ending) {
+        if let Some(turn) = self.turn {
+            self.endings.entry(turn).or_insert(ending);
+        }
         self.entries.push(DocumentItem::Ending(ending));
     }
 

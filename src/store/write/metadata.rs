@@ -16,8 +16,17 @@ use crate::store::{Cached, OriginalId, Rows, SessionId};
 
 const TITLE_CHARACTERS: usize = 200;
 const PROMPT_TITLE_CHARACTERS: usize = 100;
-/// The rank of a directory taken from another session: above a guess, and below one that the session records.
-const INHERITED_CWD_RANK: u8 = 3;
+
+/// Sources of a session's place, weakest first. The numbers are stored.
+#[derive(Clone, Copy, strum::FromRepr)]
+#[repr(u8)]
+pub(in crate::store) enum PlaceRank {
+    Project = 1,
+    LikelyCwd = 2,
+    /// The directory of another session.
+    InheritedCwd = 3,
+    Cwd = 4,
+}
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Metadata {
@@ -145,10 +154,10 @@ impl Metadata {
 
     fn set_inherited_cwd(&mut self, from: &Self, original: OriginalId) {
         if let Some(cwd) = &from.public.cwd
-            && self.sources.place.is_none_or(|current| current.rank <= INHERITED_CWD_RANK)
+            && self.sources.place.is_none_or(|current| current.rank <= PlaceRank::InheritedCwd as u8)
         {
             self.sources.place =
-                Some(Provenance { rank: INHERITED_CWD_RANK, file: Digest::default(), original, start: 0 });
+                Some(Provenance { rank: PlaceRank::InheritedCwd as u8, file: Digest::default(), original, start: 0 });
             self.set_cwd(cwd);
             // The repository is shared by directory, so the other session's lookup counts for this one.
             self.repository.needs_lookup &= from.repository.needs_lookup;
@@ -173,7 +182,8 @@ impl SessionWriter<'_, '_> {
         for &(start, ref fact) in &rows.facts {
             let source = |rank| Provenance { rank, file, original, start };
             let Metadata { public, sources, .. } = metadata;
-            let mut wins_place = |rank, text: &str| {
+            let mut wins_place = |rank: PlaceRank, text: &str| {
+                let rank = rank as u8;
                 let wins = !text.is_empty()
                     && rank > place_rank
                     && source(rank).replace_if_first(&mut sources.place, self.db)?;
@@ -183,9 +193,11 @@ impl SessionWriter<'_, '_> {
                 Ok::<_, rusqlite::Error>(wins)
             };
             match fact {
-                Fact::Project(name) if wins_place(1, name)? => metadata.folder_name = Some(name.clone()),
-                Fact::LikelyCwd(cwd) if wins_place(2, cwd)? => metadata.set_cwd(cwd),
-                Fact::Cwd(cwd) if wins_place(INHERITED_CWD_RANK + 1, cwd)? => metadata.set_cwd(cwd),
+                Fact::Project(name) if wins_place(PlaceRank::Project, name)? => {
+                    metadata.folder_name = Some(name.clone())
+                }
+                Fact::LikelyCwd(cwd) if wins_place(PlaceRank::LikelyCwd, cwd)? => metadata.set_cwd(cwd),
+                Fact::Cwd(cwd) if wins_place(PlaceRank::Cwd, cwd)? => metadata.set_cwd(cwd),
                 Fact::CwdOf(cwd_session) => self.inherit_cwd(metadata, &cwd_session.id)?,
                 Fact::Branch(branch) => {
                     if !branch.is_empty() && !has_branch && source(0).replace_if_first(&mut sources.branch, self.db)? {

@@ -6,6 +6,7 @@ mod exclusions;
 mod finished_turns;
 mod forks;
 mod metadata;
+mod older_version;
 mod order;
 mod ownership;
 mod projects;
@@ -27,6 +28,8 @@ use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
 pub(super) use activity::CLOCK_TOLERANCE_MS;
+pub(super) use metadata::PlaceRank;
+pub(super) use repository::ON_DISK as REPOSITORY_ON_DISK;
 pub(super) use session::find_or_create_session;
 pub(crate) use session::{Origin, Pass};
 pub(crate) use turns::IDLE_TIMEOUT;

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rusqlite::params;
 
 use super::document::DocumentItem;
+use super::older_version;
 use super::session::{Pass, SessionWriter};
 use super::steps::{Withdrawal, kind_of};
 use super::turns::{CurrentTurn, continues_turn, opens_turn};
@@ -86,9 +87,10 @@ impl SessionWriter<'_, '_> {
         })?;
 
         let positions: Vec<_> = steps.iter().map(|step| (step.id, step.position)).collect();
-        let order = match self.document.as_ref().filter(|document| document.is_reordered()) {
-            Some(document) => document.arrange(&positions),
-            None => positions.into_iter().map(|(id, _)| id).collect(),
+        let order = match (&self.sequence, &self.document) {
+            (Some(sequence), _) => older_version::arrange(self.db, self.id, self.origin.original, sequence)?,
+            (_, Some(document)) if document.is_reordered() => document.arrange(&positions),
+            _ => positions.into_iter().map(|(id, _)| id).collect(),
         };
         let index_of: HashMap<StepId, usize> = order.into_iter().zip(0..).collect();
         steps.sort_by_cached_key(|step| (step.file, step.start, index_of[&step.id]));

@@ -9,7 +9,7 @@ use crate::store::{Cached, Rows, SessionId};
 
 /// The values of `session_rows.repository_rank`. Other sessions, or nothing, rank 0.
 const RECORDED: u8 = 1;
-const ON_DISK: u8 = 2;
+pub(in crate::store) const ON_DISK: u8 = 2;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Repository {

@@ -5,6 +5,7 @@ use rusqlite::{Connection, params};
 
 use super::document::Document;
 use super::metadata::Metadata;
+use super::older_version::is_older_version;
 use super::turns::CurrentTurn;
 use super::{EventRef, Writer};
 use crate::model::{Digest, Key, Repeats, SessionRef, StoredKey};
@@ -12,7 +13,7 @@ use crate::store::columns::{EventKind, millis};
 use crate::store::machines::update_local_name;
 use crate::store::rows::Item;
 use crate::store::versions::Precedence;
-use crate::store::{Cached, OriginalId, Result, Rows, SessionId, Yielded};
+use crate::store::{Cached, OriginalId, Result, Rows, SessionId, StepId, Yielded};
 
 /// Where rows come from.
 #[derive(Clone, Copy)]
@@ -81,6 +82,8 @@ pub(super) struct SessionWriter<'w, 'a> {
     pub document: Option<Document>,
     /// `None` for an append, which cannot tell what the file lacks.
     pub yielded: Option<&'w mut Yielded>,
+    /// See [`Yielded::sequence`].
+    pub sequence: Option<&'w mut Vec<StepId>>,
 }
 
 impl Writer<'_> {
@@ -90,6 +93,8 @@ impl Writer<'_> {
             let sql = "SELECT family, started_at, updated_at, written_at, active_at, last_position, last_original, disordered FROM session_rows WHERE id = ?";
             let (family, started_at, updated_at, written_at, active_at, last_position, last_original, disordered) = db.one(sql, [id], |row| row.try_into())?;
             yielded.sessions.insert(id);
+            let is_older_version = writer.is_importing && origin.kept && is_older_version(db, origin.original)?;
+            let mut sequence = std::mem::take(&mut yielded.sequence);
             let session_writer = SessionWriter {
                 writer,
                 db,
@@ -103,9 +108,10 @@ impl Writer<'_> {
                 prompts_changed: false,
                 owns_last_run: false,
                 document: origin.whole.then(|| Document::new(last_position)),
-                yielded: (origin.pass != Pass::Append).then_some(yielded),
+                yielded: (origin.pass != Pass::Append).then_some(&mut *yielded),
+                sequence: is_older_version.then_some(&mut sequence),
             };
-            session_writer.write(rows)
+            session_writer.write(rows).map(|()| yielded.sequence = sequence)
         })
     }
 }
@@ -143,7 +149,8 @@ impl SessionWriter<'_, '_> {
                 Item::Undo(undo, end) => self.withdraw(undo, end),
             }?;
         }
-        self.bounds.disordered |= self.document.as_ref().is_some_and(Document::is_reordered);
+        self.end_overtaken_turns()?;
+        self.bounds.disordered |= self.document.as_ref().is_some_and(Document::is_reordered) || self.sequence.is_some();
         if self.origin.is_last && std::mem::take(&mut self.bounds.disordered) {
             self.sort_steps()?;
         }

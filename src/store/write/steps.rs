@@ -197,7 +197,9 @@ impl SessionWriter<'_, '_> {
 
     fn after_append(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
         self.document.iter_mut().for_each(|document| document.add_step(id, self.bounds.last_position));
+        self.sequence.iter_mut().for_each(|sequence| sequence.push(id));
         self.add_to_turn(id, step.role)?;
+        self.document.iter_mut().for_each(|document| document.enter_turn(self.turn.map(|it| it.number), step.role));
         self.index(id, step);
         Ok(())
     }
@@ -211,10 +213,13 @@ impl SessionWriter<'_, '_> {
     ) -> rusqlite::Result<bool> {
         let is_last = placement.position == self.bounds.last_position;
         self.at_end |= is_last;
+        self.sequence.iter_mut().for_each(|sequence| sequence.push(existing.id));
         let written = step.revised_start.unwrap_or(step.start);
         let last_written = placement.revised_start.unwrap_or(placement.start);
         let is_retracted = placement.withdrawal == Withdrawal::Retracted;
-        if !is_retracted && !self.outranks(written, placement.original, last_written)? {
+        let wins = is_retracted || self.outranks(written, placement.original, last_written)?;
+        self.document.iter_mut().for_each(|document| document.enter_turn(placement.turn.filter(|_| wins), step.role));
+        if !wins {
             return Ok(false);
         }
         self.document.iter_mut().for_each(|document| document.add_step(existing.id, placement.position));

@@ -74,6 +74,18 @@ impl SessionWriter<'_, '_> {
         Ok(())
     }
 
+    /// Applies a document's end markers to earlier turns. A reply can finish after the next prompt was queued.
+    pub fn end_overtaken_turns(&mut self) -> rusqlite::Result<()> {
+        let sql = "UPDATE turns SET ending = ? WHERE session = ? AND number = ? AND ending = ? RETURNING id";
+        for (number, ending) in self.document.iter().flat_map(|document| &document.endings) {
+            let ended = self
+                .db
+                .first(sql, params![ending, self.id, number, Ending::NextPrompt], |row| row.get::<_, StepId>(0))?;
+            self.writer.ended_turns.extend(ended);
+        }
+        Ok(())
+    }
+
     /// Schedules a new event for a finished turn after one of its steps was revised.
     pub fn turn_changed(&mut self, number: Option<i64>) -> rusqlite::Result<()> {
         let id = self.db.first(

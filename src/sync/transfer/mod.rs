@@ -92,6 +92,7 @@ impl Transfer<'_> {
 
         let mut with_versions = HashSet::new();
         let mut originals = std::mem::take(&mut self.catalog.originals).into_iter().peekable();
+        let mut import = into.begin_import()?;
         while originals.peek().is_some() {
             let (mut writer, mut bytes) = (while_busy(LOCK_TIMEOUT, || into.write(Timestamp::now()))?, 0);
             let scrubber = into.scrubber()?;
@@ -121,7 +122,9 @@ impl Transfer<'_> {
                 }
             }
             done.report.stored += writer.commit()?;
+            import.checkpoint_in_background();
         }
+        import.end();
 
         done.report += sync_once(into, Sources { roots: Vec::new(), ..sources.clone() }, progress)?.report;
         // Tombstones come last, or parsing would refuse a stored session that takes its folder from a forgotten one.
