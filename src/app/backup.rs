@@ -19,7 +19,7 @@ use crate::daemon::BackgroundTask;
 use crate::model::serialize_path;
 use crate::store::{CommitWaiter, Filter, Store, Wake};
 use crate::sys::lock::Lock;
-use crate::sys::scratch::{Scratch, install};
+use crate::sys::scratch::{Scratch, install, while_flushing};
 use crate::sys::sidecar::beside;
 
 /// How often the daemon checks whether today's backup exists.
@@ -52,7 +52,7 @@ impl App {
 
         let scratch = Scratch::beside(&path)?;
         let copy = scratch.file()?;
-        let sessions = back_up(archive, &copy, filter, &self.config.sources(&[])?, progress)?;
+        let sessions = while_flushing(&copy, || back_up(archive, &copy, filter, &self.config.sources(&[])?, progress))?;
         if path.exists() {
             // A whole copy has any damage that the archive has, and the file that it would replace may be sound.
             check_backup(&copy).with_context(|| format!("{shown}: not replaced"))?;

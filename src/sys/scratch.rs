@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::Context;
 use nix::errno::Errno;
@@ -13,6 +15,8 @@ use nix::unistd::{Pid, gethostname};
 use tempfile::{TempDir, TempPath};
 
 use super::signals::{STOP, on_signals};
+
+const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 
 static IN_USE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -64,6 +68,24 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         in_use().retain(|folder| folder != self.0.path());
     }
+}
+
+/// Runs `fill` while another thread flushes `file` to disk, so that [`install`] has little left to wait for.
+pub(crate) fn while_flushing<T>(file: &Path, fill: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let (handle, (filling, filled)) = (&File::open(file)?, mpsc::channel::<()>());
+    std::thread::scope(|scope| {
+        let flusher = scope.spawn(move || {
+            while filled.recv_timeout(FLUSH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                handle.sync_data()?;
+            }
+            io::Result::Ok(())
+        });
+        let value = fill();
+        drop(filling);
+        // The kernel reports a failed write only once, so `install` would not see it.
+        let flushed = flusher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        value.and_then(|value| flushed.map(|()| value).with_context(|| format!("{}: cannot write it", file.display())))
+    })
 }
 
 /// Moves a finished file into place, atomically and durably.
