@@ -12,6 +12,7 @@ use crate::model::secrets::Secrets;
 use crate::store::{Session, Store};
 use crate::sys::Environment;
 use crate::sys::launch::Launch;
+use crate::sys::stall;
 
 /// The size of the handover that another agent starts with. It is one argument, which Linux limits to 128 kB.
 const HANDOVER_TOKENS: usize = 8_000;
@@ -197,7 +198,9 @@ fn folder_of(session: &Session) -> Option<String> {
 
 fn looks_at(agent: &dyn Agent, environment: &Environment, transcript: &Path) -> bool {
     let Some(root) = agent.roots(environment).into_iter().next() else { return false };
-    transcript.starts_with(&root) || root.canonicalize().is_ok_and(|root| transcript.starts_with(root))
+    let copy = root.clone();
+    let real_root = || stall::call(&root, move || copy.canonicalize().ok())?;
+    transcript.starts_with(&root) || real_root().is_some_and(|root| transcript.starts_with(root))
 }
 
 /// The variable that points the agent at a second profile such as `~/.claude-work`, if the transcript is in one.

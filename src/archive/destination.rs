@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::agents::{self, Agent};
 use crate::store::SessionFile;
 use crate::sync::AgentRoot;
+use crate::sys::stall;
 
 pub(crate) enum Destination {
     /// The stored paths, below this folder.
@@ -31,7 +32,27 @@ impl Destination {
             }
         });
         let path = path.ok_or_else(|| io::Error::other("this is not the path of a transcript"))?;
+        self.check_responds(&path)?;
         Ok(SessionFile { path, ..file.clone() })
+    }
+
+    /// Refuses a path on a mount that hangs. Only the first path in each root waits for that.
+    fn check_responds(&self, path: &Path) -> io::Result<()> {
+        let folder = match self {
+            Self::Below(folder) => folder,
+            Self::Agents { usual, in_use } => {
+                let mut folders = usual.iter().chain(in_use).map(|root| root.path.as_path());
+                folders.find(|folder| path.starts_with(folder)).unwrap_or(path)
+            }
+        };
+        let path = path.to_owned();
+        let hangs = || {
+            io::Error::other(format!(
+                "{} does not respond; check its mount, or restore elsewhere with --to",
+                folder.display()
+            ))
+        };
+        stall::call(folder, move || drop(path.symlink_metadata())).ok_or_else(hangs)
     }
 
     /// Refuses a link below the chosen folder. Links in an agent's folders are the user's own, and sync follows them.

@@ -1,5 +1,6 @@
 //! Checks the archive against itself and against the files on disk.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -58,16 +59,20 @@ impl Verdict {
                 });
             }
         }
-        let mut behind = std::collections::HashSet::new();
+        let (mut behind, mut unresponsive) = (HashSet::new(), Vec::new());
         for root in &sources.roots {
-            behind.extend(
-                survey(store, root, &sources.exclusions)?
-                    .changed
-                    .into_iter()
-                    .map(|(transcript, _)| transcript.file.path),
-            );
+            let survey = survey(store, root, &sources.exclusions)?;
+            if survey.is_unresponsive {
+                let detail = "it does not respond, so its files were not compared".to_owned();
+                self.problems.push(Fault { path: root.path.clone(), detail, remedy: "check its mount" });
+                unresponsive.push(root);
+            }
+            behind.extend(survey.changed.into_iter().map(|(transcript, _)| transcript.file.path));
         }
         for (path, compressed, original) in store.files_on_disk()? {
+            if unresponsive.iter().any(|root| root.transcript(&path).is_some()) {
+                continue;
+            }
             self.files_compared += 1;
             let (detail, remedy) = match compare_file(&path, compressed, original, store) {
                 Ok(Some(Comparison::Different)) if has_daemon && behind.contains(&path) => continue,

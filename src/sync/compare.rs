@@ -3,9 +3,11 @@
 use std::io;
 use std::path::Path;
 
+use super::AgentRoot;
 use super::input::{Input, read_up_to};
 use crate::model::Digest;
 use crate::store::{ChunkHash, ChunkReader, OriginalId, Piece, Progress, Store};
+use crate::sys::stall;
 
 const EDGE_BYTES: usize = 4096;
 
@@ -53,28 +55,11 @@ impl Edges {
     }
 }
 
-/// Hashes the whole file, piece by piece.
 pub(super) fn compare(input: &Input, pieces: &[Piece], store: &Store) -> io::Result<Comparison> {
-    let (mut stream, mut bytes) = (input.stream_from(0)?, Vec::new());
-    for piece in pieces {
-        bytes.clear();
-        if !read_up_to(&mut stream, piece.size, &mut bytes)? {
-            let is_prefix =
-                ChunkReader::verifying().read_piece(store, piece).is_ok_and(|stored| stored.starts_with(&bytes));
-            return Ok(if is_prefix {
-                Comparison::Shorter(piece.start + bytes.len() as u64)
-            } else {
-                Comparison::Different
-            });
-        }
-        if ChunkHash::of(&bytes) != piece.hash {
-            return Ok(Comparison::Different);
-        }
-    }
-    Ok(if read_up_to(&mut stream, 1, &mut bytes)? { Comparison::Longer } else { Comparison::Same })
+    Ok(hash_pieces(input, pieces)?.finish(store))
 }
 
-/// `None` if there is no regular file at the path.
+/// `None` if there is no regular file at the path. It does not wait for a mount that hangs.
 pub(crate) fn compare_file(
     path: &Path,
     compressed: bool,
@@ -82,6 +67,43 @@ pub(crate) fn compare_file(
     store: &Store,
 ) -> io::Result<Option<Comparison>> {
     let pieces = store.pieces(original).map_err(io::Error::other)?;
-    let scrubber = store.scrubber().map_err(io::Error::other)?;
-    Input::open(path, compressed, &scrubber)?.map(|(input, _)| compare(&input, &pieces, store)).transpose()
+    let (file, scrubber) = (path.to_owned(), store.scrubber().map_err(io::Error::other)?);
+    let hash =
+        move || Input::open(&file, compressed, &scrubber)?.map(|(input, _)| hash_pieces(&input, &pieces)).transpose();
+    let hashed = stall::call(path.parent().unwrap_or(path), hash);
+    let hashed = hashed.ok_or_else(|| io::Error::new(io::ErrorKind::TimedOut, AgentRoot::UNRESPONSIVE))??;
+    Ok(hashed.map(|hashed| hashed.finish(store)))
+}
+
+/// What the hashes of the pieces say of a file.
+enum Hashed {
+    Decided(Comparison),
+    /// The file ends within this piece, after these bytes of it.
+    EndsIn(Piece, Vec<u8>),
+}
+
+fn hash_pieces(input: &Input, pieces: &[Piece]) -> io::Result<Hashed> {
+    let (mut stream, mut bytes) = (input.stream_from(0)?, Vec::new());
+    for piece in pieces {
+        bytes.clear();
+        if !read_up_to(&mut stream, piece.size, &mut bytes)? {
+            return Ok(Hashed::EndsIn(*piece, bytes));
+        }
+        if ChunkHash::of(&bytes) != piece.hash {
+            return Ok(Hashed::Decided(Comparison::Different));
+        }
+    }
+    Ok(Hashed::Decided(if read_up_to(&mut stream, 1, &mut bytes)? { Comparison::Longer } else { Comparison::Same }))
+}
+
+impl Hashed {
+    fn finish(self, store: &Store) -> Comparison {
+        match self {
+            Self::Decided(comparison) => comparison,
+            Self::EndsIn(piece, bytes) => match ChunkReader::verifying().read_piece(store, &piece) {
+                Ok(stored) if stored.starts_with(&bytes) => Comparison::Shorter(piece.start + bytes.len() as u64),
+                _ => Comparison::Different,
+            },
+        }
+    }
 }

@@ -94,8 +94,7 @@ impl AgentRoot {
 
     /// Whether the folder is known to be absent. One that does not respond is not.
     pub fn is_missing(&self) -> bool {
-        let path = self.path.clone();
-        stall::call(&self.path, move || path.is_dir()) == Some(false)
+        stall::is_dir(&self.path) == Some(false)
     }
 
     /// The watcher's roots for this folder, filtered to the folders and files that are read.

@@ -7,6 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::stall;
+
 pub(crate) struct Launch {
     /// Where the commands run. `None` is the current folder.
     pub folder: Option<String>,
@@ -21,7 +23,9 @@ impl Launch {
     /// The same as one line of shell, which first makes the folder if it is gone. `None` if a word holds a NUL.
     pub fn shell_line(&self) -> Option<String> {
         let folder = self.folder.as_deref();
-        let make = folder.filter(|folder| !Path::new(folder).is_dir()).map(|folder| vec!["mkdir", "-p", folder]);
+        let make = folder
+            .filter(|folder| stall::is_dir(Path::new(folder)) == Some(false))
+            .map(|folder| vec!["mkdir", "-p", folder]);
         let moves = make.into_iter().chain(folder.map(|folder| vec!["cd", folder])).map(shlex::try_join);
         let assignment = match &self.variable {
             Some((name, value)) => format!("{name}={} ", shlex::try_quote(value).ok()?),

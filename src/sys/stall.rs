@@ -119,6 +119,12 @@ pub(crate) fn call<T: Send + 'static>(folder: &Path, work: impl FnOnce() -> T + 
     Some(result.unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
+/// `None` if the folder does not respond.
+pub(crate) fn is_dir(folder: &Path) -> Option<bool> {
+    let path = folder.to_owned();
+    call(folder, move || path.is_dir())
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Idle,

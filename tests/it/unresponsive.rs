@@ -90,6 +90,42 @@ fn sync_and_status_name_a_mount_that_hangs_and_read_the_other_roots() {
 }
 
 #[test]
+fn verify_and_restore_name_a_mount_that_hangs_and_do_the_rest() {
+    let Some(namespace) = Namespace::new() else { return };
+    let home = Home::new();
+    Claude::new("mounted").say(&home, "before");
+    say_in_codex(&home, 1, "local");
+    home.sync();
+    let root = home.join(".claude/projects");
+    let _server = namespace.hang(&root);
+
+    let start = |args: &[&str]| namespace.enter(|words| Process::spawn(&mut home.command_under(words, args)));
+    let (verify, restore) = (start(&["verify", "--json"]), start(&["restore", "--since", "2020-01-01", "--json"]));
+    let verdict: Value = serde_json::from_str(&verify.finish().stdout).unwrap();
+    assert_eq!((&verdict["ok"], &verdict["files_compared"]), (&false.into(), &1.into()));
+    assert_eq!(verdict["problems"][0]["path"], root.to_str().unwrap());
+    let restore = restore.finish();
+    assert!(restore.stdout.contains("projects does not respond") && restore.stdout.contains("present"), "{restore:?}");
+    restore.fails(1);
+}
+
+#[test]
+fn status_warns_of_an_archive_on_a_fuse_mount() {
+    let Some(namespace) = Namespace::new() else { return };
+    if !has_prerequisite("bindfs", Command::new("bindfs").arg("--version").output().is_ok()) {
+        return;
+    }
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    home.sync();
+    let has_warning = || namespace.run(&home, &["status", "--json"]).ok().contains(r#""kind":"network_mount""#);
+    assert!(!has_warning());
+    let _server = namespace.shell(r#"exec bindfs -f --no-allow-other "$0" "$0""#, &home.join(".local/share"));
+    wait_until("status warns of the mount", has_warning);
+    assert!(namespace.run(&home, &["status"]).ok().contains("move it to a local disk"));
+}
+
+#[test]
 fn the_daemon_leaves_out_a_mount_while_it_hangs() {
     let Some(namespace) = Namespace::new() else { return };
     let (home, mut claude) = (Home::new(), Claude::new("mounted"));
