@@ -172,6 +172,19 @@ fn the_daemon_reads_only_the_end_of_a_long_session() {
 }
 
 #[test]
+fn an_import_sets_off_no_alert_however_recent_its_waste() {
+    let (desk, laptop) = (Home::new(), Home::new());
+    let _daemon = desk.watch(&[]);
+    add_blind_retries(&laptop, &mut live_session(&laptop, "in-archive"));
+    laptop.sync();
+    add_blind_retries(&laptop, &mut live_session(&laptop, "in-folder"));
+    desk.output(&["import", laptop.path().to_str().unwrap()]);
+    assert_eq!(desk.value("SELECT count(*) FROM sessions"), "2");
+    add_blind_retries(&desk, &mut live_session(&desk, "local"));
+    desk.wait_for_rows(ALERTS, &["local"]);
+}
+
+#[test]
 fn an_alert_runs_a_hook() {
     let home = Home::new();
     home.settings("[hooks.waste]\nkinds = ['alert']\ncommand = ['sh', '-c', 'cat > ~/part && mv ~/part ~/heard']");

@@ -97,6 +97,21 @@ fn two_live_copies_of_one_archive_do_not_resend_each_others_rows() {
 }
 
 #[test]
+fn a_repaired_archive_is_the_same_machine_and_its_rows_replace_the_servers() {
+    let (server, (home, mut session)) = (server!(), home_with("a", "one"));
+    Claude::new("forgotten").say(&home, "private");
+    server.push(&home);
+    home.output(&["forget", "forgotten", "--yes"]);
+    home.output(&["repair"]);
+    session.say(&home, "two");
+    server.push(&home);
+    server.assert_mirrors(&home);
+    assert_eq!(server.prompts(), ["one", "two"]);
+    assert_eq!(server.rows("SELECT id FROM machines"), [archive_id(&home)]);
+    assert_eq!(counts(&server.push(&home)), [0; 4]);
+}
+
+#[test]
 fn a_newer_schema_is_refused_and_unchanged() {
     let (server, (home, mut session)) = (server!(), home_with("a", "one"));
     home.settings(&format!("[push]\nurl = '{}'", server.url()));
