@@ -50,7 +50,7 @@ pub(crate) use self::settings::{AgentName, ConsumerName, ExcludeGlob, Millisecon
 pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
 pub(crate) use self::sync::Refresh;
 pub(crate) use self::view::{Overview, Transcript, Turns};
-pub(crate) use self::view::{Page, Paging, Results, Search, View, Within, filter};
+pub(crate) use self::view::{Page, Paging, Results, Search, SessionQuery, View, Within, filter};
 pub(crate) use self::warning::Warning;
 // The types of lower layers that these methods take and return. `ui` may name no others.
 pub(crate) use crate::analysis::error_lines;
@@ -69,6 +69,7 @@ pub(crate) use crate::query::grep::{Found, Line, Pattern, Syntax};
 pub(crate) use crate::query::outline::Turn;
 pub(crate) use crate::query::search::Hit;
 pub(crate) use crate::query::secrets::FoundSecret;
+pub(crate) use crate::query::sessions::{SortKey, TopSession};
 pub(crate) use crate::query::usage::{
     By, CurrentBlock, Explanation as CostExplanation, ModelTokens, RebuildCause, Totals,
 };

@@ -42,7 +42,8 @@ fn named(id: &str, store: &Store) -> Result<Vec<Session>> {
 /// A filter selects a session only together with all its subagents, so that no session loses a part.
 fn matching(filter: &Filter, store: &Store) -> Result<Vec<Session>> {
     let mut chosen = Vec::new();
-    for session in store.sessions(&Filter { limit: None, ..filter.clone() })? {
+    // What cannot be undone takes a project's name exactly.
+    for session in store.sessions(&Filter { limit: None, any_case: false, ..filter.clone() })? {
         if store.has_stored_parent(&session)? || store.host_of(&session)?.is_some() {
             continue;
         }

@@ -7,10 +7,12 @@ mod excerpt;
 pub(crate) mod grep;
 mod input;
 pub(crate) mod outline;
+mod phrase;
 mod results;
 mod scope;
 pub(crate) mod search;
 pub(crate) mod secrets;
+pub(crate) mod sessions;
 pub(crate) mod usage;
 mod when;
 

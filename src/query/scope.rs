@@ -51,14 +51,14 @@ impl Scope {
     pub(super) fn includes(&self, place: Place) -> bool {
         self.places.is_empty() || self.places.contains(&place)
     }
+}
 
-    /// A step's prose, or its input decoded.
-    pub(super) fn text_of<'a>(&self, passage: &'a Passage) -> Cow<'a, str> {
-        let text = passage.text.as_deref().unwrap_or_default();
-        match passage.role {
-            Some(_) => self.secrets.text(text),
-            None => values_of(&self.secrets.json(text)).into(),
-        }
+/// A step's prose, or its input decoded.
+pub(super) fn searchable_text(passage: &Passage, secrets: Secrets) -> Cow<'_, str> {
+    let text = passage.text.as_deref().unwrap_or_default();
+    match passage.role {
+        Some(_) => secrets.text(text),
+        None => values_of(&secrets.json(text)).into(),
     }
 }
 

@@ -3,30 +3,34 @@
 use std::str::FromStr;
 
 use anyhow::{Context, ensure};
-use jiff::civil::{Date, DateTime};
+use jiff::civil::{Date, DateTime, Weekday};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
 
-const FORMS: &str = "expected a time such as 30m, 12h, 3d, 2w, 6mo, today, yesterday, 2026-01-05 or 2026-01-05T14:30";
+const FORMS: &str = "expected a time such as 30m, 12h, 3d, 2w, 6mo, today, yesterday, monday, week, month, 2026-01-05 or 2026-01-05T14:30";
 
 #[derive(Clone, Copy)]
 pub(crate) enum When {
     Ago(Span),
     DaysAgo(i8),
+    /// The latest day of that name, which may be today.
+    Weekday(Weekday),
+    ThisWeek,
+    ThisMonth,
     Day(Date),
     Local(DateTime),
     Instant(Timestamp),
 }
 
-/// Resolves a range to its inclusive start and exclusive end. A day at either end is included in full.
+/// Resolves a range to its inclusive start and exclusive end. A day, week or month at either end is included in full.
 pub(crate) fn bounds(
     since: Option<When>,
     until: Option<When>,
     zone: TimeZone,
 ) -> anyhow::Result<(Option<Timestamp>, Option<Timestamp>)> {
     let now = Timestamp::now().to_zoned_datetime(zone);
-    let resolve = |when: Option<When>, days_later| {
-        when.map(|when| when.resolve(&now, days_later)).transpose().context("that time is out of range")
+    let resolve = |when: Option<When>, later| {
+        when.map(|when| when.resolve(&now, later)).transpose().context("that time is out of range")
     };
     let (since, until) = (resolve(since, 0)?, resolve(until, 1)?);
     ensure!(
@@ -45,13 +49,17 @@ pub(crate) fn time_zone(name: &str) -> Result<TimeZone, &'static str> {
 }
 
 impl When {
-    /// A day resolves to its start, plus `days_later` days.
-    fn resolve(self, now: &ZonedDateTime, days_later: i8) -> Result<Timestamp, jiff::Error> {
+    /// A day, week or month resolves to its start, or to the start of the one that is `later` after it.
+    fn resolve(self, now: &ZonedDateTime, later: i8) -> Result<Timestamp, jiff::Error> {
         let zone = now.time_zone().clone();
+        let latest = |weekday| now.date().checked_sub(now.weekday().since(weekday).days());
         let zoned = match self {
             Self::Ago(span) => now.checked_sub(span),
-            Self::DaysAgo(days) => now.date().checked_add((days_later - days).days())?.to_zoned_datetime(zone),
-            Self::Day(date) => date.checked_add(days_later.days())?.to_zoned_datetime(zone),
+            Self::DaysAgo(days) => now.date().checked_add((later - days).days())?.to_zoned_datetime(zone),
+            Self::Weekday(weekday) => latest(weekday)?.checked_add(later.days())?.to_zoned_datetime(zone),
+            Self::ThisWeek => latest(Weekday::Monday)?.checked_add(later.weeks())?.to_zoned_datetime(zone),
+            Self::ThisMonth => now.date().first_of_month().checked_add(later.months())?.to_zoned_datetime(zone),
+            Self::Day(date) => date.checked_add(later.days())?.to_zoned_datetime(zone),
             Self::Local(time) => time.to_zoned_datetime(zone),
             Self::Instant(at) => return Ok(at),
         };
@@ -68,6 +76,9 @@ impl FromStr for When {
             "now" => Some(Self::Ago(Span::new())),
             "today" => Some(Self::DaysAgo(0)),
             "yesterday" => Some(Self::DaysAgo(1)),
+            "week" => Some(Self::ThisWeek),
+            "month" => Some(Self::ThisMonth),
+            name if let Some(weekday) = weekday(name) => Some(Self::Weekday(weekday)),
             _ if text.contains(':') => text.parse().map(Self::Instant).or_else(|_| text.parse().map(Self::Local)).ok(),
             // `M` is refused because it means months in some programs and minutes in others.
             _ if text.ends_with('M') => None,
@@ -77,4 +88,11 @@ impl FromStr for When {
         };
         when.ok_or(FORMS)
     }
+}
+
+/// The day with this name, or with a name that begins with these three or more letters.
+fn weekday(name: &str) -> Option<Weekday> {
+    let names = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+    let mut days = names.into_iter().zip(Weekday::Monday.cycle_forward());
+    days.find(|(whole, _)| name.len() >= 3 && whole.starts_with(name)).map(|(_, day)| day)
 }

@@ -52,6 +52,7 @@ pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
+pub(crate) use read::{Activity, IndexQuery, SessionNode, StepFilter, Vocabulary};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{BriefBody, BriefStep};
 pub(crate) use read::{CallTiming, TimedStep};

@@ -51,8 +51,7 @@ impl View {
     /// Returns the best hits first, each with a snippet of at most `columns`.
     pub fn search<'a>(&'a self, request: &'a Search, columns: usize, paging: Paging) -> Result<Page<'a, Hit>> {
         let hits = search(&self.store, &request.terms, self.scope(&request.within)?, columns)?.skip(paging.offset);
-        let masked = |Hit { location, snippet }| Hit { location: self.masked(location), snippet };
-        Ok(Page::new(hits.map(move |hit| Ok(masked(hit?))), paging))
+        Ok(Page::new(hits.map(move |hit| Ok(self.masked(hit?))), paging))
     }
 
     /// Passes matches to `take` as they are found, the latest session first. `paging` counts matching lines.

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 use crate::model::secrets::Secrets;
 use crate::query::Location;
 use crate::query::outline::{Answer, Turn};
+use crate::query::search::Hit;
+use crate::query::sessions::{BestPassage, Match, TopSession};
 use crate::query::usage::{
     Explanation, KeptResult, Key, ModelCost, ModelTokens, Report, Row, SessionCost, SessionRow, SubagentCost, TurnCost,
     TurnRow,
@@ -93,6 +95,15 @@ mask_fields! {
         except row, agent, started_at, updated_at, on_disk;
     Listed: session; names;
         except prompts, tool_calls, total_tokens, activity;
+    TopSession: listed, found; names;
+        except subagents, usage;
+    // A snippet and a correction come from text that was masked before it was matched.
+    Match: passage; names;
+        except missing_words, corrections;
+    BestPassage: hit; names;
+        except turn;
+    Hit: location; names;
+        except snippet;
     Step: body; names;
         except position, turn, at, inherited, withdrawn;
     Message: text; names model;

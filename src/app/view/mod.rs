@@ -4,6 +4,7 @@ mod find;
 mod mask;
 mod outline;
 mod page;
+mod sessions;
 mod transcript;
 mod usage;
 
@@ -16,11 +17,12 @@ pub(crate) use self::find::{Search, Within};
 use self::mask::Mask;
 pub(crate) use self::outline::{Overview, Turns};
 pub(crate) use self::page::{Page, Paging};
+pub(crate) use self::sessions::SessionQuery;
 pub(crate) use self::transcript::{Results, Transcript};
 use super::{AgentName, Config, InvalidInput, Warning};
 use crate::model::secrets::Secrets;
 use crate::query::{When, bounds};
-use crate::store::{Filter, Listed, Store};
+use crate::store::{Filter, Store};
 
 /// An open archive, with methods that only read.
 pub(crate) struct View {
@@ -39,20 +41,13 @@ pub(crate) fn filter(
     zone: TimeZone,
 ) -> Result<Filter> {
     let (since, until) = bounds(since, until, zone).map_err(InvalidInput::from)?;
-    Ok(Filter { agents: agents.iter().map(|agent| agent.0.to_owned()).collect(), project, since, until, limit: None })
+    let agents = agents.iter().map(|agent| agent.0.to_owned()).collect();
+    Ok(Filter { agents, project, any_case: true, since, until, limit: None })
 }
 
 impl View {
     pub(super) fn new(store: Store, config: Arc<Config>, secrets: Secrets, warnings: Vec<Warning>) -> Self {
         Self { store, config, secrets, warnings }
-    }
-
-    /// Lists sessions, the most recently active first.
-    pub fn sessions(&self, filter: &Filter, only_active: bool, paging: Paging) -> Result<Page<'_, Listed>> {
-        let filter = Filter { limit: paging.items_needed(), ..filter.clone() };
-        let sessions = self.store.sessions_with_activity(&filter, only_active)?.into_iter().skip(paging.offset);
-        let listed = sessions.map(|(session, activity)| Ok(self.masked(self.store.with_totals(session, activity)?)));
-        Ok(Page::new(listed, paging))
     }
 
     /// The shortest prefix of `id` that names its session alone.

@@ -159,7 +159,7 @@ fn scan(
     })
 }
 
-fn step_ranges(SessionLength { session, last_position }: SessionLength) -> impl Iterator<Item = StepRange> {
+fn step_ranges(SessionLength { session, last_position, .. }: SessionLength) -> impl Iterator<Item = StepRange> {
     (0..=last_position).step_by(STEPS_PER_JOB as usize).map(move |start| {
         let end = (start + STEPS_PER_JOB).min(last_position + 1);
         StepRange { session, positions: start..end, is_last: end > last_position }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Found, Line, Pattern, StepRange, attachments};
 use crate::query::FullResults;
+use crate::query::scope::searchable_text;
 use crate::query::{Location, Place, Scope};
 use crate::store::{Ownership, Passage, Result, Store};
 
@@ -78,7 +79,7 @@ impl<'a> Scanner<'a> {
             None => self.pattern.may_be_in(text.as_bytes()),
         };
         if self.scope.includes(Place::of(passage.role)) && passage.text.as_ref().is_some_and(may_match) {
-            self.pattern.lines(&self.scope.text_of(passage), 1)
+            self.pattern.lines(&searchable_text(passage, self.scope.secrets), 1)
         } else {
             Vec::new()
         }

@@ -1,21 +1,25 @@
 //! Ranked search by words. The index yields candidate steps, and each is then checked against its text.
 
+mod candidates;
+mod copies;
 mod terms;
-
-use std::rc::Rc;
 
 use serde::Serialize;
 
+use self::candidates::Batch;
+use self::copies::Copies;
 pub(crate) use self::terms::Terms;
+use super::scope::searchable_text;
 use super::{Excerpt, Location, Place, Scope};
-use crate::store::{Ownership, Passage, Result, StepId, Store};
+use crate::model::Role;
+use crate::store::{Ownership, Passage, Result, StepFilter, Store};
 
 /// The places that the index covers.
 const PLACES: [Place; 3] = [Place::Prompt, Place::Reply, Place::Input];
 
-/// Candidates are read and reranked this many at a time. The size is independent of the limit, so that raising
-/// the limit only appends hits.
-const BATCH: usize = 128;
+/// The roles of those places. A call has none.
+const ROLES: [Option<Role>; 6] =
+    [Some(Role::User), Some(Role::Command), Some(Role::Task), Some(Role::Answer), Some(Role::Assistant), None];
 
 #[derive(Serialize)]
 pub(crate) struct Hit {
@@ -40,42 +44,38 @@ pub(crate) fn search<'a>(
     scope: Scope,
     columns: usize,
 ) -> Result<impl Iterator<Item = Result<Hit>> + 'a> {
-    let candidates = match terms.indexed().as_slice() {
-        [] => store.steps_by_recency()?.into_iter().map(|step| (step, 0.0)).collect(),
-        phrases => store.steps_with_words(phrases)?,
-    };
-    let scope = Rc::new(scope);
-    let ranking_scope = Rc::clone(&scope);
-    let passages = (0..candidates.len()).step_by(BATCH).flat_map(move |start| {
-        match ranked(store, &candidates[start..candidates.len().min(start + BATCH)], &ranking_scope) {
+    let roles = ROLES.into_iter().filter(|&role| scope.includes(Place::of(role))).collect();
+    let filter = StepFilter { filter: scope.filter.clone(), session: scope.session, roles, texts: terms.punctuation() };
+    let passages = candidates::batches(store, terms, filter)?.flat_map(move |batch| {
+        match batch.and_then(|batch| reranked(store, batch)) {
             Ok(passages) => passages.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         }
     });
-    let hit = move |passage: Passage| {
-        let Some(snippet) = terms.snippet(&scope.text_of(&passage), columns) else {
+    let mut copies = Copies::default();
+    let mut hit = move |passage: Passage| {
+        if scope.session.is_none() && copies.is_repeat(store, &passage)? {
+            return Ok(None);
+        }
+        let Some(snippet) = terms.snippet(&searchable_text(&passage, scope.secrets), columns) else {
             return Ok(None);
         };
         let location = |session| Location::within(session, Place::of(passage.role)).at(&passage);
         Ok(store.session(passage.session)?.map(|session| Hit { location: location(session), snippet }))
     };
-    Ok(passages.filter_map(move |passage| passage.and_then(&hit).transpose()))
+    Ok(passages.filter_map(move |passage| passage.and_then(&mut hit).transpose()))
 }
 
-fn ranked(store: &Store, candidates: &[(StepId, f64)], scope: &Scope) -> Result<Vec<Passage>> {
-    let (steps, relevances): (Vec<_>, Vec<f64>) = candidates.iter().copied().unzip();
-    let scored = |(passage, relevance): (Option<Passage>, f64)| {
-        let passage = passage?;
-        let place = Place::of(passage.role);
-        let is_wanted = match scope.session {
-            Some(session) => passage.session == session,
-            None => passage.ownership == Ownership::Own,
-        };
-        (is_wanted && PLACES.contains(&place) && scope.includes(place)).then_some((relevance * weight(place), passage))
-    };
-    let passages = store.passages(&steps, &scope.filter)?;
-    let mut passages: Vec<_> = passages.into_iter().zip(relevances).filter_map(scored).collect();
-    passages.sort_by(|one, other| other.0.total_cmp(&one.0).then(other.1.at.cmp(&one.1.at)));
+fn reranked(store: &Store, batch: Batch) -> Result<Vec<Passage>> {
+    let mut passages = Vec::new();
+    store.snapshot(|| {
+        for (step, relevance) in batch {
+            passages.extend(store.passage(step)?.map(|it| (relevance * weight(Place::of(it.role)), it)));
+        }
+        Result::Ok(())
+    })?;
+    let tie = |passage: &Passage| (passage.ownership == Ownership::Own, passage.at);
+    passages.sort_by(|one, other| other.0.total_cmp(&one.0).then(tie(&other.1).cmp(&tie(&one.1))));
     Ok(passages.into_iter().map(|(_, passage)| passage).collect())
 }
 

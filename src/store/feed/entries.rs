@@ -20,14 +20,15 @@ pub(crate) struct Selection {
     pub kinds: Vec<EventKind>,
     pub agents: Vec<String>,
     pub project: Option<String>,
+    pub any_case: bool,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
 }
 
 impl Selection {
     pub fn new(kinds: Vec<EventKind>, filter: Filter) -> Self {
-        let Filter { agents, project, since, until, .. } = filter;
-        Self { kinds, agents, project, since, until }
+        let Filter { agents, project, any_case, since, until, .. } = filter;
+        Self { kinds, agents, project, any_case, since, until }
     }
 }
 
@@ -121,7 +122,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<JournalEntry>> {
         let (mut terms, mut values) = (vec!["s.seq > ?".to_owned()], vec![Value::from(after)]);
-        let Selection { kinds, agents, project, since, until } = selection.clone();
+        let Selection { kinds, agents, project, any_case, since, until } = selection.clone();
         if !kinds.is_empty() {
             terms.push(format!("s.kind IN ({})", vec!["?"; kinds.len()].join(", ")));
             values.extend(kinds.iter().map(|kind| kind.to_string().into()));
@@ -133,7 +134,7 @@ impl Store {
         }
         let general = Filter { agents, since, until, ..Filter::default() }.condition(HAPPENED_AT);
         // `forgotten` events pass any project filter, because the session's project was deleted with it.
-        let project = Filter { project, ..Filter::default() }.condition(HAPPENED_AT);
+        let project = Filter { project, any_case, ..Filter::default() }.condition(HAPPENED_AT);
         terms.extend([general.sql, format!("(s.kind = 'forgotten' OR {})", project.sql)]);
         values.extend(general.values.into_iter().chain(project.values));
         if let Some(consumer) = consumer {

@@ -41,7 +41,7 @@ impl Store {
 fn drop_temporary_views(db: &Connection) -> rusqlite::Result<()> {
     let query_only: bool = db.query_row("PRAGMA query_only", [], |row| row.get(0))?;
     db.pragma_update(None, "query_only", false)?;
-    for view in db.all("SELECT name FROM sqlite_temp_schema", [], |row| row.get::<_, String>(0))? {
+    for view in db.all("SELECT name FROM sqlite_temp_schema WHERE type = 'view'", [], |row| row.get::<_, String>(0))? {
         db.execute_batch(&format!("DROP VIEW temp.{view}"))?;
     }
     db.pragma_update(None, "query_only", query_only)

@@ -5,7 +5,7 @@ use rusqlite::params_from_iter;
 use serde::Serialize;
 use strum::Display;
 
-use super::sessions::{LAST_ACTIVE, is_in_future};
+use super::sessions::{LAST_ACTIVE, active_in_period, is_in_future};
 use super::{Filter, Session};
 use crate::store::{Cached, IDLE_TIMEOUT, Result, SessionId, Store};
 
@@ -14,7 +14,7 @@ use crate::store::{Cached, IDLE_TIMEOUT, Result, SessionId, Store};
 /// copied.
 const MAX_TURN_MS: i64 = 24 * 60 * 60 * 1000;
 
-#[derive(Clone, Copy, Display, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Activity {
@@ -25,18 +25,25 @@ pub(crate) enum Activity {
 }
 
 impl Store {
-    /// Like `sessions`. With `only_active`, returns only the running sessions, each with its activity. No agent
-    /// records its exit, so a session counts as running if it wrote recently.
+    /// The sessions that were active in the filter's period. With `only_active`, only the running ones, each with its
+    /// activity.
     pub fn sessions_with_activity(
         &self,
         filter: &Filter,
         only_active: bool,
     ) -> Result<Vec<(Session, Option<Activity>)>> {
-        if !only_active {
-            return Ok(self.sessions(filter)?.into_iter().map(|session| (session, None)).collect());
+        if only_active {
+            let running = self.running_sessions(filter)?.into_iter().take(filter.limit.unwrap_or(usize::MAX));
+            return Ok(running.map(|(session, activity)| (session, Some(activity))).collect());
         }
+        let sessions = self.sessions_where(active_in_period(filter), filter.sql_limit())?;
+        Ok(sessions.into_iter().map(|session| (session, None)).collect())
+    }
+
+    /// No agent records its exit, so a session counts as running if it wrote recently. The limit is ignored.
+    pub fn running_sessions(&self, filter: &Filter) -> Result<Vec<(Session, Activity)>> {
         let (time, idle_cutoff) = (LAST_ACTIVE, (Timestamp::now() - IDLE_TIMEOUT).as_millisecond());
-        let condition = filter.condition(time);
+        let condition = active_in_period(filter);
         let sql = format!(
             "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM session_rows s
              WHERE {} AND NOT {} AND ({time} > {idle_cutoff} OR (working AND s.written_at > {idle_cutoff} AND {time} > {idle_cutoff} - {MAX_TURN_MS})) ORDER BY {time} DESC, s.public_id",
@@ -49,9 +56,8 @@ impl Store {
         for (row, is_working) in rows {
             let activity = if is_working { Activity::Working } else { Activity::Waiting };
             let session = self.session(row)?.filter(|session| session.on_disk);
-            active.extend(session.map(|session| (session, Some(activity))));
+            active.extend(session.map(|session| (session, activity)));
         }
-        active.truncate(filter.limit.unwrap_or(usize::MAX));
         Ok(active)
     }
 }

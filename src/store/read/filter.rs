@@ -15,6 +15,8 @@ use rusqlite::types::Value;
 pub struct Filter {
     pub(crate) agents: Vec<String>,
     pub(crate) project: Option<String>,
+    /// A project's name matches in upper or lower case.
+    pub(crate) any_case: bool,
     pub(crate) since: Option<Timestamp>,
     pub(crate) until: Option<Timestamp>,
     pub(crate) limit: Option<usize>,
@@ -77,11 +79,12 @@ impl Filter {
         }
         if let Some(project) = &self.project {
             let path = project.replace('\\', "/");
+            let collation = if self.any_case { "COLLATE NOCASE" } else { "" };
             let (term, value) = match path.contains('/') {
-                true => (IN_FOLDER, format!("{}/", path.trim_end_matches('/'))),
-                false => (HAS_NAME, format!("/{path}/")),
+                true => (IN_FOLDER.to_owned(), format!("{}/", path.trim_end_matches('/'))),
+                false => (format!("{HAS_NAME} {collation}"), format!("/{path}/")),
             };
-            terms.push(format!("(? IN (s.project, s.folder_name) OR {term})"));
+            terms.push(format!("(? {collation} IN (s.project, s.folder_name) OR {term})"));
             values.push(project.clone().into());
             values.extend([value.clone().into(), value.into()]);
         }

@@ -8,11 +8,12 @@ use rusqlite::types::Value;
 use rusqlite::{Row, params_from_iter};
 
 use super::Filter;
+use super::filter::Condition;
 use super::sessions::LAST_ACTIVE;
 use super::steps::ResultPlace;
-use crate::model::Role;
+use crate::model::{Digest, Role};
 use crate::store::columns::{StepId, path_in, time_in};
-use crate::store::{Cached, OriginalId, Result, SessionId, Store, words};
+use crate::store::{Cached, OriginalId, Result, SessionId, Store};
 
 /// The searchable text of a step, and its location.
 #[derive(Clone)]
@@ -20,6 +21,7 @@ pub(crate) struct Passage {
     pub session: SessionId,
     /// `None` for a result whose call has not been read.
     pub position: Option<u64>,
+    pub turn: Option<u64>,
     pub at: Option<Timestamp>,
     pub role: Option<Role>,
     pub tool: Option<String>,
@@ -41,11 +43,42 @@ pub(crate) enum Ownership {
     DeclaredCopy,
 }
 
+/// Which steps a search may report.
+pub(crate) struct StepFilter {
+    pub filter: Filter,
+    /// Only this session, with the steps that it shares with their owners.
+    pub session: Option<SessionId>,
+    /// A call has no role.
+    pub roles: Vec<Option<Role>>,
+    /// A step must contain each of these exactly.
+    pub texts: Vec<String>,
+}
+
+impl StepFilter {
+    /// The SQL condition on `steps m` and `session_rows s`. It does not check which session that is.
+    pub(super) fn condition(&self) -> Condition {
+        let Condition { mut sql, mut values } = self.filter.condition(STEP_TIME);
+        sql += &format!(" AND m.position > 0 AND coalesce(m.role, '') IN ({})", vec!["?"; self.roles.len()].join(", "));
+        values.extend(self.roles.iter().map(|role| Value::from(role.map_or("", <&str>::from).to_owned())));
+        if self.session.is_none() {
+            sql += " AND (NOT m.inherited OR m.declared_copy)";
+        }
+        for text in &self.texts {
+            let json = serde_json::Value::from(text.as_str()).to_string();
+            sql += " AND instr(m.text, iif(m.role IS NULL, ?, ?))";
+            values.extend([json[1..json.len() - 1].to_owned(), text.clone()].map(Value::from));
+        }
+        Condition { sql, values }
+    }
+}
+
 /// A session and the position of its last step.
 #[derive(Clone, Copy)]
 pub(crate) struct SessionLength {
     pub session: SessionId,
     pub last_position: u64,
+    /// No step of it is later.
+    pub updated_at: Option<Timestamp>,
 }
 
 /// The latest version of one of a session's files.
@@ -65,7 +98,7 @@ const STEP_TIME: &str = "coalesce(m.at, m.result_at, s.active_at, s.written_at, 
 impl Passage {
     const SELECT: &str =
         "SELECT m.session, m.position, coalesce(m.at, m.result_at), m.role, m.name, m.inherited, m.withdrawn, m.text,
-        m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest, m.declared_copy
+        m.result, m.result_bytes, m.result_original, m.result_start, m.result_digest, m.declared_copy, m.turn
         FROM steps m CROSS JOIN session_rows s ON s.id = m.session";
 
     /// Splits positions into pages for [`Store::passages_at`].
@@ -83,6 +116,7 @@ impl Passage {
         Ok(Self {
             session: row.get(0)?,
             position: row.get(1)?,
+            turn: row.get(14)?,
             at: time_in(row, 2)?,
             role: row.get(3)?,
             tool: row.get(4)?,
@@ -100,39 +134,27 @@ impl Passage {
 }
 
 impl Store {
-    /// The steps that contain the words of every phrase, with their relevance, best first. A step ranks higher
-    /// if the phrases are adjacent in it.
-    pub fn steps_with_words(&self, phrases: &[&str]) -> Result<Vec<(StepId, f64)>> {
-        let quoted = |phrase: &str| format!("\"{}\"", words::spaced(phrase).replace(['"', '\0'], " "));
-        let mut query = phrases.iter().map(|phrase| quoted(phrase)).collect::<Vec<_>>().join(" AND ");
-        if phrases.len() > 1 {
-            query = format!("({query}) OR {}", quoted(&phrases.join(" ")));
-        }
-        let sql = "SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?";
-        let mut steps: Vec<(StepId, f64)> = self.run(|db| db.all(sql, [query], |row| row.try_into()))?;
-        steps.sort_unstable_by(|one, other| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0)));
-        Ok(steps)
+    pub fn passage(&self, step: StepId) -> Result<Option<Passage>> {
+        self.run(|db| db.first(&format!("{} WHERE m.id = ?", Passage::SELECT), [step], Passage::from_row))
     }
 
-    /// Every step, latest first. Used for queries that the index cannot answer.
-    pub fn steps_by_recency(&self) -> Result<Vec<StepId>> {
-        let sql = "SELECT id FROM steps WHERE position > 0 ORDER BY at DESC, id DESC";
-        self.run(|db| db.all(sql, [], |row| row.get(0)))
+    /// A session's steps that pass the filter, each after its time.
+    pub fn step_times(&self, session: SessionId, filter: &StepFilter) -> Result<Vec<(Option<Timestamp>, StepId)>> {
+        let condition = filter.condition();
+        let sql = format!(
+            "SELECT m.at, m.id FROM session_rows s CROSS JOIN steps m ON m.session = s.id WHERE {} AND s.id = ?",
+            condition.sql
+        );
+        let values = condition.values.into_iter().chain([session.0.into()]);
+        self.run(|db| db.all(&sql, params_from_iter(values), |row| Ok((time_in(row, 0)?, row.get(1)?))))
     }
 
-    /// The passage of each step, in the same order, or `None` where the filter rejects it.
-    pub fn passages(&self, steps: &[StepId], filter: &Filter) -> Result<Vec<Option<Passage>>> {
-        let condition = filter.condition(STEP_TIME);
-        let sql = format!("{} WHERE {} AND m.id = ?", Passage::SELECT, condition.sql);
-        self.snapshot(|| {
-            self.run(|db| {
-                let passage = |step: &StepId| {
-                    let values = condition.values.iter().cloned().chain([step.0.into()]);
-                    db.first(&sql, params_from_iter(values), Passage::from_row)
-                };
-                steps.iter().map(passage).collect()
-            })
-        })
+    /// A hash of each text of the session that a fork names as its source.
+    pub fn texts_of_source(&self, fork: SessionId) -> Result<Vec<Digest>> {
+        let sql =
+            "SELECT m.text FROM session_rows f JOIN session_rows s ON s.agent = f.agent AND s.name = f.forked_from
+                   JOIN steps m ON m.session = s.id WHERE f.id = ? AND s.id <> f.id AND m.position > 0";
+        self.run(|db| db.all(sql, [fork], |row| Ok(Digest::of(row.get_ref(0)?.as_str()?))))
     }
 
     /// A session's steps at these positions, in order. Position 0 has the results that lack a call.
@@ -155,14 +177,18 @@ impl Store {
 
     /// The sessions that may have steps that pass the filter, the most recently active first.
     pub fn session_lengths(&self, filter: &Filter) -> Result<Vec<SessionLength>> {
-        let condition = Filter { until: None, ..filter.clone() }.condition(LAST_ACTIVE);
+        let mut condition = Filter { until: None, ..filter.clone() }.condition(LAST_ACTIVE);
+        if let Some(until) = filter.until {
+            condition.sql += &format!(" AND (s.started_at < ? OR {LAST_ACTIVE} < ?)");
+            condition.values.extend([until, until].map(|until| Value::from(until.as_millisecond())));
+        }
         let sql = format!(
-            "SELECT s.id, s.last_position FROM session_rows s WHERE {} ORDER BY {LAST_ACTIVE} DESC, s.public_id",
+            "SELECT s.id, s.last_position, s.updated_at FROM session_rows s WHERE {} ORDER BY {LAST_ACTIVE} DESC, s.public_id",
             condition.sql
         );
         self.run(|db| {
             db.all(&sql, params_from_iter(condition.values), |row| {
-                Ok(SessionLength { session: row.get(0)?, last_position: row.get(1)? })
+                Ok(SessionLength { session: row.get(0)?, last_position: row.get(1)?, updated_at: time_in(row, 2)? })
             })
         })
     }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params_from_iter};
 use serde::Serialize;
 
+use super::filter::Condition;
 use super::{Activity, Filter};
 use crate::model::{ProjectSet, serialize_time};
 use crate::store::columns::{place_in, time_in};
@@ -72,11 +73,25 @@ pub(super) fn is_in_future() -> String {
 ///
 /// A file's time is in doubt if a transcript that was over a day old was written within about a minute of it.
 /// Both were then copied.
-fn most_recent_first() -> String {
+pub(super) fn most_recent_first() -> String {
     let copy_minutes = "SELECT c.written_at / 60000 + near.column1 FROM session_rows c, (VALUES (-1), (0), (1)) near
                         WHERE c.written_at > c.active_at + 86400000";
     let is_copy = format!("s.active_at IS NULL AND s.written_at / 60000 IN ({copy_minutes})");
     format!("CASE WHEN {} THEN 2 WHEN {is_copy} THEN 1 ELSE 0 END, {LAST_ACTIVE} DESC", is_in_future())
+}
+
+/// The filter's condition, for sessions that were active at any time in its period.
+pub(super) fn active_in_period(filter: &Filter) -> Condition {
+    let mut condition = Filter { until: None, ..filter.clone() }.condition(LAST_ACTIVE);
+    if let Some(until) = filter.until.map(|until| until.as_millisecond()) {
+        condition.sql += &format!(
+            " AND ({LAST_ACTIVE} < ? OR s.started_at < ? AND EXISTS (
+                SELECT 1 FROM steps m WHERE m.session = s.id AND NOT m.inherited AND m.at >= ? AND m.at < ?))"
+        );
+        let since = filter.since.map_or(i64::MIN, |since| since.as_millisecond());
+        condition.values.extend([until, until, since, until].map(Into::into));
+    }
+    condition
 }
 
 const SELECT: &str = "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title,
@@ -113,14 +128,16 @@ impl Session {
 }
 
 impl Store {
-    /// The sessions that pass the filter, most recently active first.
+    /// The sessions whose last activity passes the filter, most recently active first.
     pub fn sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
-        let condition = filter.condition(LAST_ACTIVE);
+        self.sessions_where(filter.condition(LAST_ACTIVE), filter.sql_limit())
+    }
+
+    pub(super) fn sessions_where(&self, condition: Condition, limit: i64) -> Result<Vec<Session>> {
         let order = format!("ORDER BY {}, s.public_id", most_recent_first());
         let sql = format!(
-            "{SELECT} WHERE s.id IN (SELECT id FROM session_rows s WHERE {} {order} LIMIT {}) {order}",
-            condition.sql,
-            filter.sql_limit()
+            "{SELECT} WHERE s.id IN (SELECT id FROM session_rows s WHERE {} {order} LIMIT {limit}) {order}",
+            condition.sql
         );
         self.run(|db| db.all(&sql, params_from_iter(condition.values), Session::from_row))
     }
@@ -250,11 +267,16 @@ impl Store {
     }
 
     pub fn with_totals(&self, session: Session, activity: Option<Activity>) -> Result<Listed> {
-        let sql = "SELECT count(*) FILTER (WHERE role = 'user'), count(kind),
-                   (SELECT CAST(total(input) + total(output) + total(cache_read) + total(cache_write) AS INTEGER)
-                    FROM responses WHERE session = ?1 AND NOT inherited HAVING count(*))
-                   FROM steps WHERE session = ?1 AND NOT inherited AND NOT withdrawn";
-        let (prompts, tool_calls, total_tokens) = self.run(|db| db.one(sql, [session.row], |row| row.try_into()))?;
+        let sql = "SELECT CAST(total(input) + total(output) + total(cache_read) + total(cache_write) AS INTEGER)
+                   FROM responses WHERE session = ? AND NOT inherited HAVING count(*)";
+        let total_tokens = self.run(|db| db.first(sql, [session.row], |row| row.get(0)))?;
+        let (prompts, tool_calls) = self.prompts_and_calls(session.row)?;
         Ok(Listed { session, prompts, tool_calls, total_tokens, activity })
+    }
+
+    pub fn prompts_and_calls(&self, session: SessionId) -> Result<(u64, u64)> {
+        let sql = "SELECT count(*) FILTER (WHERE role = 'user'), count(kind)
+                   FROM steps WHERE session = ? AND NOT inherited AND NOT withdrawn";
+        self.run(|db| db.one(sql, [session], |row| row.try_into()))
     }
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use strum::VariantArray;
 
-use crate::app::{By, Manager, Place};
+use crate::app::{By, Manager, Place, SortKey};
 
 macro_rules! choices {
     ($type:ty, $aliases:expr) => {
@@ -23,6 +23,11 @@ macro_rules! choices {
 
 choices!(By, |_| &[]);
 choices!(Manager, |_| &[]);
+choices!(SortKey, |key| match key {
+    SortKey::Updated => &["recent", "date", "time"],
+    SortKey::Prompts => &["turns"],
+    SortKey::Started | SortKey::Cost | SortKey::Tokens | SortKey::Calls => &[],
+});
 choices!(Place, |place| match place {
     Place::Prompt => &["prompts", "user"],
     Place::Reply => &["replies", "assistant"],

@@ -2,7 +2,8 @@
 
 use jiff::tz::TimeZone;
 
-use crate::app::{self, AgentName, Filter, InvalidInput, When};
+use super::terminal::{clean_line, eprint_line};
+use crate::app::{self, AgentName, Filter, InvalidInput, View, When};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -13,7 +14,7 @@ pub(super) struct FilterArgs {
     /// Only this project: its name, or a folder such as `.`
     #[arg(long, value_name = "NAME")]
     pub project: Option<String>,
-    /// From this time on: 12h, 3d, 2w, today, yesterday, 2026-01-05 or 2026-01-05T14:30
+    /// From this time on: 12h, 3d, 2w, today, yesterday, monday, week, month, 2026-01-05 or 2026-01-05T14:30
     #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
     pub since: Option<When>,
     /// Up to this time; a day counts whole
@@ -39,6 +40,17 @@ impl FilterArgs {
         let project = self.project.as_deref().map(project).transpose()?;
         Ok(Filter { limit: self.limit, ..app::filter(&self.agent, project, (self.since, self.until), zone)? })
     }
+}
+
+/// Says so if the filter names a project that has no session, and suggests others. Returns whether it did.
+pub(super) fn explain_unknown_project(view: &View, filter: &Filter) -> anyhow::Result<bool> {
+    let Some((typed, similar)) = filter.project.as_ref().zip(view.projects_meant(filter)?) else { return Ok(false) };
+    let advice = match similar.as_slice() {
+        [] => "`wakelog usage --by project` lists the projects.".to_owned(),
+        names => format!("Did you mean `{}`?", names.join("` or `")),
+    };
+    eprint_line(clean_line(&format!("No session is in the project `{typed}`. {advice}")));
+    Ok(true)
 }
 
 /// Leaves a project's name alone, and makes a folder absolute, as an agent records it.

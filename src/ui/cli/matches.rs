@@ -1,15 +1,68 @@
-//! How `search` and `grep` show a match.
+//! How `search`, `grep` and `sessions` show a match.
+
+use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::{Out, PLAIN, clean_line, local_time, one_line};
-use crate::app::{Excerpt, Location, Place, View};
+use super::terminal::{BOLD, DIM, NOTE, Out, PLAIN, clean_line, local_time, one_line};
+use crate::app::{Excerpt, Location, Place, TopSession, View};
 
 const MARKED: Style = AnsiColor::Red.on_default().bold();
 
 /// A field is left out rather than cut below this width, which fits a whole time.
 const MIN_FIELD_WIDTH: usize = 16;
+
+const MAX_WIDTH: usize = 110;
+const INDENT: &str = "    ";
+
+/// How wide a list of matches is on a terminal of this width, or in a pipe.
+pub(super) fn width(terminal: Option<usize>) -> usize {
+    terminal.map_or(MAX_WIDTH, |width| width.clamp(20, MAX_WIDTH))
+}
+
+/// A snippet fills two lines. Wrapping at words leaves about 12 columns unused.
+pub(super) fn snippet_columns(width: usize) -> usize {
+    2 * (width - INDENT.len()) - 12
+}
+
+pub(super) fn write_snippet(snippet: &Excerpt, width: usize, out: &mut Out) -> std::io::Result<()> {
+    let snippet = highlighted(snippet, out);
+    let lines = if out.width().is_some() {
+        textwrap::wrap(&snippet, width - INDENT.len())
+    } else {
+        vec![snippet.as_str().into()]
+    };
+    lines.iter().try_for_each(|line| writeln!(out, "{INDENT}{line}"))
+}
+
+/// Writes a session that words found: its title, its facts, the passage, and how it differs from the words.
+pub(super) fn write_match(top: &TopSession, view: &View, width: usize, out: &mut Out) -> anyhow::Result<()> {
+    let (session, Some(found)) = (&top.listed.session, &top.found) else { return Ok(()) };
+    let id = clean_line(view.short_id(&session.id)?);
+    let title = one_line(session.title.as_deref().unwrap_or_default(), width.saturating_sub(id.width() + 2));
+    writeln!(out, "{}  {}", out.paint(NOTE, id), out.paint(BOLD, title))?;
+
+    let place = found.passage.as_ref().map(|passage| match (&passage.hit.location, passage.turn) {
+        (location, _) if location.session_id != session.id => format!("{} in a subagent", label(location)),
+        (location, Some(turn)) => format!("{} in turn {turn}", label(location)),
+        (location, None) => label(location),
+    });
+    let cost = top.usage.cost_usd.map(|_| top.usage.cost_text());
+    let facts = [session.project.clone(), session.updated_at.map(local_time), Some(session.agent.clone()), cost, place];
+    writeln!(out, "{INDENT}{}", out.paint(DIM, fitted(facts, width - INDENT.len())))?;
+    if let Some(passage) = &found.passage {
+        write_snippet(&passage.hit.snippet, width, out)?;
+    }
+    let corrections = found.corrections.iter().map(|it| format!("{} for {}", it.found, it.typed));
+    let missing = (!found.missing_words.is_empty()).then(|| format!("without {}", found.missing_words.join(", ")));
+    let remarks = Vec::from_iter(corrections.chain(missing));
+    if !remarks.is_empty() {
+        let remarks = one_line(&format!("({})", remarks.join("; ")), width - INDENT.len());
+        writeln!(out, "{INDENT}{}", out.paint(DIM, remarks))?;
+    }
+    Ok(writeln!(out)?)
+}
 
 /// Makes an excerpt safe to print, with the matches in colour.
 pub(super) fn highlighted(excerpt: &Excerpt, out: &Out) -> String {
@@ -29,6 +82,11 @@ fn clean_line_but_tabs(text: &str, tab: &str) -> String {
 pub(super) fn context_line(location: &Location, room: usize) -> String {
     let fields =
         [location.project.clone(), location.at.map(local_time), Some(location.agent.clone()), location.title.clone()];
+    fitted(fields, room)
+}
+
+/// Joins as many fields as fit in `room` columns.
+fn fitted(fields: impl IntoIterator<Item = Option<String>>, room: usize) -> String {
     let mut line = String::new();
     for field in fields.into_iter().flatten() {
         let separator = if line.is_empty() { "" } else { " · " };

@@ -2,15 +2,16 @@
 
 use std::io::Write;
 
-use super::filters::FilterArgs;
-use super::matches::{context_line, highlighted, label, show_command};
+use super::filters::{FilterArgs, explain_unknown_project};
+use super::matches::{self, context_line, label, show_command, write_snippet};
 use super::terminal::{BOLD, DIM, NOTE, Out, clean_line, eprint_line, one_line};
 use super::{Context, Exit};
-use crate::app::{Hit, Paging, Place, Search, View, Within};
+use crate::app::{Filter, Hit, Paging, Place, Search, SessionQuery, View, Within};
 
 const DEFAULT_LIMIT: usize = 20;
-const MAX_WIDTH: usize = 110;
-const INDENT: &str = "    ";
+
+/// How many sessions are offered when nothing is found.
+const CLOSEST: usize = 3;
 
 /// Find words in prompts, replies and tool inputs, the best match first
 #[derive(clap::Args)]
@@ -37,24 +38,25 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let query = self.words.join(" ");
-        let within = Within { filter: self.filters.resolve()?, session: self.session, places: self.places };
+        let (filter, is_one_session) = (self.filters.resolve()?, self.session.is_some());
+        let within = Within { filter: filter.clone(), session: self.session, places: self.places };
         let request = Search::new(&query, within)?;
         let view = context.read()?;
 
-        let width = out.width().filter(|_| !context.json()).map_or(MAX_WIDTH, |width| width.clamp(20, MAX_WIDTH));
-        // A snippet fills two lines. Wrapping at words leaves about 12 columns unused.
-        let columns = 2 * (width - INDENT.len()) - 12;
-        let mut hits = view.search(&request, columns, Paging::first(self.filters.limit.or(Some(DEFAULT_LIMIT))))?;
+        let width = matches::width(out.width().filter(|_| !context.json()));
+        let paging = Paging::first(self.filters.limit.or(Some(DEFAULT_LIMIT)));
+        let mut hits = view.search(&request, matches::snippet_columns(width), paging)?;
         let best = match hits.peek() {
             Some(Ok(hit)) => show_command(&view, &hit.location)?,
             Some(Err(_)) => None,
             None => {
-                eprint_line("Nothing found in prompts, replies or tool inputs.");
-                eprint_line("`grep` also looks in tool output and thinking, and inside words:");
-                let text = query.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-                let text = clean_line(text.unwrap_or(query.trim()));
-                let end_of_flags = if text.starts_with('-') { "-- " } else { "" };
-                eprint_line(format_args!("  wakelog grep -iF {end_of_flags}{}", shlex::try_quote(&text)?));
+                if !explain_unknown_project(&view, &filter)? {
+                    eprint_line("Nothing found in prompts, replies or tool inputs.");
+                    if !is_one_session {
+                        offer_sessions(&view, &query, filter)?;
+                    }
+                    offer_grep(&query)?;
+                }
                 return Ok(Exit::NothingFound);
             }
         };
@@ -72,6 +74,38 @@ impl Args {
     }
 }
 
+fn offer_sessions(view: &View, query: &str, filter: Filter) -> anyhow::Result<()> {
+    // Quotes would keep the words exact, and those have just failed.
+    let words = query.replace(['"', '“', '”'], " ");
+    let request = SessionQuery::new(&words, filter)?;
+    if !request.has_words() {
+        return Ok(());
+    }
+    let mut closest = view.top_sessions(&request, 0, Paging::first(Some(CLOSEST)))?;
+    if closest.peek().is_some() {
+        eprint_line(format_args!("These are the closest, from `wakelog sessions {}`:", argument(&words)?));
+    }
+    for top in closest {
+        let session = top?.listed.session;
+        let id = clean_line(view.short_id(&session.id)?);
+        eprint_line(format_args!("  {id}  {}", one_line(session.title.as_deref().unwrap_or_default(), 66)));
+    }
+    Ok(())
+}
+
+fn offer_grep(query: &str) -> anyhow::Result<()> {
+    let phrase = query.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    eprint_line("`grep` also looks in tool output and thinking, and inside words:");
+    eprint_line(format_args!("  wakelog grep -iF {}", argument(phrase.unwrap_or(query))?));
+    Ok(())
+}
+
+/// The text as the last argument of a command.
+fn argument(text: &str) -> anyhow::Result<String> {
+    let text = clean_line(text.trim());
+    Ok(format!("{}{}", if text.starts_with('-') { "-- " } else { "" }, shlex::try_quote(&text)?))
+}
+
 fn write_hit(Hit { location, snippet }: &Hit, view: &View, width: usize, out: &mut Out) -> anyhow::Result<()> {
     let id = clean_line(view.short_id(&location.session_id)?);
     let place = format!("{id} {}", location.position.unwrap_or_default());
@@ -79,12 +113,6 @@ fn write_hit(Hit { location, snippet }: &Hit, view: &View, width: usize, out: &m
     let room = width.saturating_sub(place.chars().count() + label.chars().count() + 4);
     let facts = context_line(location, room);
     writeln!(out, "{}  {}  {}", out.paint(NOTE, place), out.paint(BOLD, label), out.paint(DIM, facts))?;
-    let snippet = highlighted(snippet, out);
-    let lines = if out.width().is_some() {
-        textwrap::wrap(&snippet, width - INDENT.len())
-    } else {
-        vec![snippet.as_str().into()]
-    };
-    lines.iter().try_for_each(|line| writeln!(out, "{INDENT}{line}"))?;
+    write_snippet(snippet, width, out)?;
     Ok(writeln!(out)?)
 }

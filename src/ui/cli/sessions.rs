@@ -1,84 +1,166 @@
 //! `wakelog sessions`
 
-use super::filters::FilterArgs;
+use std::io::Write;
+
+use super::filters::{FilterArgs, explain_unknown_project};
+use super::matches::{self, show_command, write_match};
 use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, local_time, short_count};
 use super::{Context, Exit};
-use crate::app::{Listed, Paging, View};
+use crate::app::{Listed, Paging, SessionQuery, SortKey, TopSession, View};
 
 /// How many sessions a terminal shows unless `--limit` says otherwise.
 const TERMINAL_ROWS: usize = 30;
 
-/// List sessions, the most recently active first
+/// How many sessions words find unless `--limit` says otherwise.
+const MATCHES: usize = 10;
+
+/// List sessions, or find one from what you remember of it
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wakelog sessions --project shop --since 2w\n  wakelog sessions --active")]
+#[command(after_help = "\
+Examples:
+  wakelog sessions --project shop --since monday
+  wakelog sessions why did the checkout test keep failing
+  wakelog sessions --since month --sort cost
+  wakelog sessions --active")]
 pub(super) struct Args {
+    /// Rank sessions by these words, in any form and with typos; double quotes make an exact phrase
+    words: Vec<String>,
     /// Only those running now: in the middle of a turn, or active in the last ten minutes
     #[arg(long)]
     active: bool,
+    /// List top-level sessions in this order, the latest or greatest first
+    #[arg(long, value_name = "KEY")]
+    sort: Option<SortKey>,
+    /// Fold subagents into their parents, as on a terminal
+    #[arg(long)]
+    no_subagents: bool,
     #[command(flatten)]
     filters: FilterArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let (filter, view) = (self.filters.resolve()?, context.read()?);
-        let fits_screen = filter.limit.is_none() && out.width().is_some() && !context.json();
-        let paging = Paging::first(if fits_screen { Some(TERMINAL_ROWS) } else { filter.limit });
-        let mut page = view.sessions(&filter, self.active, paging)?;
-        if context.json() {
-            page.try_for_each(|listed| anyhow::Ok(out.json(&listed?)?))?;
-            return Ok(Exit::Success);
+        let mut query = SessionQuery::new(&self.words.join(" "), self.filters.resolve()?)?;
+        (query.only_active, query.sort) = (self.active, self.sort);
+        let view = context.read()?;
+        let is_terminal = out.width().is_some() && !context.json();
+        let (shown, has_more) = if is_terminal || self.no_subagents || self.sort.is_some() || query.has_words() {
+            write_top_level(&view, &query, context, out)?
+        } else {
+            (write_all(&view, &query, context, out)?, false)
+        };
+        out.flush()?;
+        if has_more && self.filters.limit.is_none() && !query.has_words() {
+            eprint_line("There are more; use --limit, or a filter.");
         }
-        let sessions: Vec<Listed> = page.by_ref().collect::<anyhow::Result<_>>()?;
-        if sessions.is_empty() {
+        if shown == 0 && !explain_unknown_project(&view, &query.filter)? && !context.json() {
             eprint_line(if self.active {
                 "No session is running."
-            } else if self.filters.is_empty() && self.filters.limit != Some(0) {
+            } else if self.filters.is_empty() && self.filters.limit != Some(0) && !query.has_words() {
                 "There are no sessions yet."
             } else {
                 "No session matches."
             });
-        } else {
-            table(&view, sessions)?.write(out)?;
-            if fits_screen && page.next_offset().is_some() {
-                std::io::Write::flush(out)?;
-                eprint_line("There are more; use --limit, or a filter.");
-            }
         }
         Ok(Exit::Success)
     }
 }
 
-fn table(view: &View, sessions: Vec<Listed>) -> anyhow::Result<Table> {
-    let has_activity = sessions.iter().any(|listed| listed.activity.is_some());
-    let mut columns = vec![
-        Column::text("ID").styled(NOTE),
-        Column::text("AGENT").drop_order(2),
-        Column::text("UPDATED").styled(DIM).drop_order(1),
-        Column::text("PROJECT").shrinks_to(10).drop_order(3),
-        Column::number("PROMPTS").drop_order(5),
-        Column::number("CALLS").drop_order(6),
-        Column::number("TOKENS").drop_order(4),
-        Column::text("TITLE").shrinks_to(28),
+/// Lists subagents as sessions of their own. Returns how many rows there were.
+fn write_all(view: &View, query: &SessionQuery, context: &Context, out: &mut Out) -> anyhow::Result<usize> {
+    let (mut table, mut shown) = (Table::new(columns(query, false)), 0);
+    for listed in view.sessions(&query.filter, query.only_active, Paging::first(query.filter.limit))? {
+        if context.json() {
+            out.json(&listed?)?
+        } else {
+            table.add(cells(view, query, &listed?, None)?)
+        }
+        shown += 1;
+    }
+    if shown > 0 && !context.json() {
+        table.write(out)?;
+    }
+    Ok(shown)
+}
+
+/// Returns how many sessions it wrote, and whether there are more.
+fn write_top_level(
+    view: &View,
+    query: &SessionQuery,
+    context: &Context,
+    out: &mut Out,
+) -> anyhow::Result<(usize, bool)> {
+    let terminal = out.width().filter(|_| !context.json());
+    let default_limit = if query.has_words() { Some(MATCHES) } else { terminal.map(|_| TERMINAL_ROWS) };
+    let width = matches::width(terminal);
+    let paging = Paging::first(query.filter.limit.or(default_limit));
+    let mut page = view.top_sessions(query, matches::snippet_columns(width), paging)?;
+    let sessions: Vec<TopSession> = page.by_ref().collect::<anyhow::Result<_>>()?;
+    if context.json() {
+        sessions.iter().try_for_each(|session| out.json(session))?;
+    } else if query.has_words() {
+        sessions.iter().try_for_each(|session| write_match(session, view, width, out))?;
+        let passage = sessions.first().and_then(|first| first.found.as_ref()?.passage.as_ref());
+        if let Some(passage) = passage.filter(|_| terminal.is_some())
+            && let Some(command) = show_command(view, &passage.hit.location)?
+        {
+            out.flush()?;
+            eprint_line(format_args!("To read the first: {command}"));
+        }
+    } else if !sessions.is_empty() {
+        let mut table = Table::new(columns(query, true));
+        for session in &sessions {
+            table.add(cells(view, query, &session.listed, Some(session))?);
+        }
+        table.write(out)?;
+    }
+    Ok((sessions.len(), page.next_offset().is_some()))
+}
+
+fn columns(query: &SessionQuery, is_folded: bool) -> impl Iterator<Item = Column> {
+    // The column that the list is sorted by is never dropped.
+    let droppable = |column: Column, key, order| column.drop_order(if query.sort == Some(key) { 0 } else { order });
+    let time = if query.sort == Some(SortKey::Started) { "STARTED" } else { "UPDATED" };
+    let columns = [
+        Some(Column::text("ID").styled(NOTE)),
+        query.only_active.then(|| Column::text("ACTIVITY").styled(GOOD)),
+        Some(Column::text("AGENT").drop_order(4)),
+        Some(droppable(Column::text(time).styled(DIM), SortKey::Started, 1)),
+        Some(Column::text("PROJECT").shrinks_to(10).drop_order(3)),
+        Some(droppable(Column::number("PROMPTS"), SortKey::Prompts, 5)),
+        Some(droppable(Column::number("CALLS"), SortKey::Calls, 7)),
+        Some(droppable(Column::number("TOKENS"), SortKey::Tokens, 6)),
+        is_folded.then(|| droppable(Column::number("COST"), SortKey::Cost, 2)),
+        Some(Column::text("TITLE").shrinks_to(if is_folded { 36 } else { 28 })),
     ];
-    if has_activity {
-        columns.insert(1, Column::text("ACTIVITY").styled(GOOD));
-    }
-    let mut table = Table::new(columns);
-    for Listed { session, prompts, tool_calls, total_tokens, activity } in sessions {
-        let marks = [(session.parent_id.is_some(), "↳ "), (!session.on_disk, "(archived) ")];
-        let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-        let id = view.short_id(&session.id)?.to_owned();
-        let first = [id].into_iter().chain(activity.map(|activity| activity.to_string()));
-        table.add(first.chain([
-            session.agent,
-            session.updated_at.map(local_time).unwrap_or_default(),
-            session.project.unwrap_or_default(),
-            prompts.to_string(),
-            tool_calls.to_string(),
-            total_tokens.map_or_else(|| "-".to_owned(), short_count),
-            marks + session.title.as_deref().unwrap_or_default(),
-        ]));
-    }
-    Ok(table)
+    columns.into_iter().flatten()
+}
+
+fn cells(
+    view: &View,
+    query: &SessionQuery,
+    listed: &Listed,
+    folded: Option<&TopSession>,
+) -> anyhow::Result<Vec<String>> {
+    let Listed { session, prompts, tool_calls, total_tokens, activity } = listed;
+    let time = if query.sort == Some(SortKey::Started) { session.started_at } else { session.updated_at };
+    let title = [
+        session.parent_id.is_some().then(|| "↳".to_owned()),
+        (!session.on_disk).then(|| "(archived)".to_owned()),
+        folded.filter(|top| top.subagents > 0).map(|top| format!("(+{})", top.subagents)),
+        session.title.clone(),
+    ];
+    let cells = [
+        Some(view.short_id(&session.id)?.to_owned()),
+        activity.map(|activity| activity.to_string()),
+        Some(session.agent.clone()),
+        Some(time.map(local_time).unwrap_or_default()),
+        Some(session.project.clone().unwrap_or_default()),
+        Some(prompts.to_string()),
+        Some(tool_calls.to_string()),
+        Some(total_tokens.map_or_else(|| "-".to_owned(), short_count)),
+        folded.map(|top| top.usage.cost_text()),
+        Some(title.into_iter().flatten().collect::<Vec<_>>().join(" ")),
+    ];
+    Ok(cells.into_iter().flatten().collect())
 }

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::ops::ControlFlow;
 
 use self::render::Renderer;
-use super::filters::FilterArgs;
+use super::filters::{FilterArgs, explain_unknown_project};
 use super::terminal::{NOTE, Out, clean_line, eprint_line};
 use super::{Context, Exit};
 use crate::app::{InvalidInput, Paging, Pattern, Place, Syntax, Within};
@@ -103,7 +103,7 @@ impl Args {
             })?;
             renderer.finish(out)?;
         }
-        if !has_found && !context.json() {
+        if !has_found && !explain_unknown_project(&view, &within.filter)? && !context.json() {
             eprint_line("Nothing found.");
         }
         Ok(if has_found { Exit::Success } else { Exit::NothingFound })

@@ -7,7 +7,7 @@ mod spreadsheet;
 
 use jiff::tz::TimeZone;
 
-use super::filters::FilterArgs;
+use super::filters::{FilterArgs, explain_unknown_project};
 use super::terminal::{Out, eprint_line};
 use super::{Context, Exit};
 use crate::app::{By, InvalidInput, UsageRequest, time_zone};
@@ -81,6 +81,7 @@ impl Args {
         } else if self.csv {
             spreadsheet::write(&report, out)?;
         } else if report.total.responses == 0 {
+            explain_unknown_project(&view, &request.filter)?;
             let is_narrowed = !self.filters.is_empty() || session.is_some() || request.by.contains(&By::Block);
             eprint_line(if is_narrowed { "No usage matches." } else { "No usage is recorded yet." });
             notes::future(&report).into_iter().for_each(eprint_line);

@@ -1,0 +1,82 @@
+//! Lists of sessions: all of them, or the top-level ones, which words can rank.
+
+use anyhow::Result;
+
+use super::{Page, Paging, View};
+use crate::app::InvalidInput;
+use crate::query::search::Terms;
+use crate::query::sessions::{Ranker, SortKey, TopSession, similar_names, sort, trees};
+use crate::store::{Filter, Listed};
+
+/// Which top-level sessions to list, and in what order.
+#[derive(Default)]
+pub(crate) struct SessionQuery {
+    words: Option<Terms>,
+    /// Its limit is ignored, in favour of the paging.
+    pub filter: Filter,
+    pub only_active: bool,
+    /// Without it, the best match comes first, or else the most recently active. With words, it sorts the sessions
+    /// that have the most of them.
+    pub sort: Option<SortKey>,
+}
+
+impl SessionQuery {
+    /// `words` may be blank.
+    pub fn new(words: &str, filter: Filter) -> Result<Self, InvalidInput> {
+        let words = (!words.trim().is_empty()).then(|| Terms::parse(words)).transpose()?;
+        Ok(Self { words, filter, ..Self::default() })
+    }
+
+    pub fn has_words(&self) -> bool {
+        self.words.is_some()
+    }
+}
+
+impl View {
+    /// Lists sessions and subagents alike, the most recently active first.
+    pub fn sessions(&self, filter: &Filter, only_active: bool, paging: Paging) -> Result<Page<'_, Listed>> {
+        let filter = Filter { limit: paging.items_needed(), ..filter.clone() };
+        let sessions = self.store.sessions_with_activity(&filter, only_active)?.into_iter().skip(paging.offset);
+        let listed = sessions.map(|(session, activity)| Ok(self.masked(self.store.with_totals(session, activity)?)));
+        Ok(Page::new(listed, paging))
+    }
+
+    /// Lists top-level sessions with their cost. With words, each has a snippet of at most `columns`.
+    ///
+    /// The whole page is read at once, so a caller in a hurry should give a limit.
+    pub fn top_sessions(&self, query: &SessionQuery, columns: usize, paging: Paging) -> Result<Page<'_, TopSession>> {
+        let store = &self.store;
+        let words = query.words.as_ref().map(|terms| store.vocabulary().map(|all| (terms, all))).transpose()?;
+        let sessions = self.with_ledger(|ledger| {
+            let trees = trees(store, &query.filter, query.only_active)?;
+            let ranker = words.map(|(terms, all)| Ranker::new(store, &all, &trees, terms, self.secrets)).transpose()?;
+            let mut chosen = match &ranker {
+                Some(ranker) => ranker.ranked()?,
+                None => trees.iter().filter(|tree| tree.is_wanted).map(|tree| (tree, 0)).collect(),
+            };
+            if let Some(key) = query.sort {
+                let fewest_missing = chosen.iter().map(|&(_, missing)| missing).min();
+                chosen.retain(|&(_, missing)| Some(missing) == fewest_missing);
+                sort(&mut chosen, key, store, ledger)?;
+            }
+            let mut sessions = Vec::new();
+            for (tree, _) in chosen.into_iter().take(paging.items_needed().unwrap_or(usize::MAX)).skip(paging.offset) {
+                let found = ranker.as_ref().map(|ranker| ranker.explain(tree, columns)).transpose()?;
+                sessions.extend(TopSession::read(store, ledger, tree, found)?);
+            }
+            Ok(sessions)
+        })?;
+        Ok(Page::new(sessions.into_iter().map(|session| Ok(self.masked(session))), paging))
+    }
+
+    /// If no session is in the filter's project, the projects with the most similar names. There may be none.
+    pub fn projects_meant(&self, filter: &Filter) -> Result<Option<Vec<String>>> {
+        let Some(typed) = &filter.project else { return Ok(None) };
+        let only_project = Filter { project: Some(typed.clone()), any_case: filter.any_case, ..Filter::default() };
+        if !self.store.sessions(&only_project.limit(1))?.is_empty() {
+            return Ok(None);
+        }
+        let names = self.store.project_names()?.into_iter().map(|name| self.secrets.name(&name).into_owned());
+        Ok(Some(similar_names(typed, names)))
+    }
+}
