@@ -55,5 +55,14 @@ pub(super) fn is_error(line: &str) -> bool {
         ["warn", "compiling ", "checking ", "ok", "pass", "✓", "> ", "raise "].iter().any(|it| line.starts_with(it))
             || line.ends_with(" ok")
             || line.contains(" passed ");
-    !is_heading && !is_progress && ERROR_WORDS.iter().any(|word| line.contains(word))
+    !is_heading && !is_progress && (ERROR_WORDS.iter().any(|word| line.contains(word)) || is_diagnostic(&line))
+}
+
+/// Whether a line has the form `file.go:12:3: message`, in which some compilers and linters give an error.
+pub(super) fn is_diagnostic(line: &str) -> bool {
+    let Some((place, message)) = line.split_once(": ") else { return false };
+    let mut parts = place.rsplit(':');
+    parts.by_ref().take(2).all(|number| number.parse::<u32>().is_ok())
+        && parts.next().is_some_and(|file| file.contains('.'))
+        && !["warn", "note", "info"].iter().any(|it| message.starts_with(it))
 }

@@ -58,3 +58,8 @@ pub(super) fn found_nothing(result: &str) -> bool {
 pub(super) fn is_unfinished(result: &str) -> bool {
     result.lines().take(6).any(|line| STILL_RUNNING.iter().any(|prefix| line.starts_with(prefix)))
 }
+
+/// The number by which the agent asks for the rest of an unfinished command's output.
+pub(super) fn running_session(result: &str) -> Option<u64> {
+    result.lines().take(6).find_map(|line| line.strip_prefix("Process running with session ID ")?.trim().parse().ok())
+}

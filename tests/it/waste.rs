@@ -14,6 +14,11 @@ enum Action {
     Edit(&'static str, &'static str, &'static str),
     FailedEdit(&'static str, &'static str),
     Prompt,
+    Say(&'static str),
+    Remark(&'static str),
+    Deny(&'static str),
+    /// A path, and the numbers of the first and last line.
+    ReadLines(&'static str, u32, u32),
     Reply,
     Compact,
     Reminder,
@@ -28,6 +33,10 @@ const TWEAK: Action = Edit("src/cart.py", "c", "d");
 const NEW_TEST: Action = Edit("tests/test_cart.py", "", "def test_total():\n    assert total()");
 const FAILING_TEST: Action = Fail("pytest", "FAILED tests/test_cart.py::test_total\n1 failed in 0.2s");
 const PASSING_TEST: Action = Run("pytest", "4 passed in 0.2s");
+const RETRIES: &str =
+    "for attempt in range(3):\n    try: return fetch(url, timeout)\n    except IOError: sleep(2 ** attempt)";
+const ADD_RETRIES: Action = Edit("/shop/src/api.py", "return fetch(url)", RETRIES);
+const REPLACE_RETRIES: Action = Edit("/shop/src/api.py", RETRIES, "return session.get(url)");
 const PARSE: Action = Run("python -m py_compile src/cart.py", "");
 
 fn write_session(home: &Home, actions: &[Action]) {
@@ -42,6 +51,13 @@ fn write_session(home: &Home, actions: &[Action]) {
             Edit(path, old, new) => agent.call("Edit", edit(path, old, new), "updated", true),
             FailedEdit(path, old) => agent.call("Edit", edit(path, old, "x"), "String not found", false),
             Prompt => agent.prompt("Again"),
+            Say(text) => agent.prompt(text),
+            Remark(text) => agent.remark(text),
+            Deny(command) => agent.shell(command, "The user doesn't want to proceed", false),
+            ReadLines(path, first, last) => {
+                let text: String = (first..=last).map(|it| format!("{it:6}→let item_{it} = {it};\n")).collect();
+                agent.call("Read", json!({"file_path": path, "offset": first, "limit": last - first + 1}), &text, true)
+            }
             Reply => agent.reply("Done."),
             Compact => agent.prompt("Summary").replacen('{', r#"{"isCompactSummary":true,"#, 1),
             Reminder => agent.prompt("<system-reminder>Keep a list.</system-reminder>"),
@@ -54,9 +70,16 @@ fn write_session(home: &Home, actions: &[Action]) {
     append(&agent.path(home), lines);
 }
 
-/// Each pattern with its positions. The prompt is at 1, so the first action is at 2.
+/// The patterns that are single slips, which add to the cost and not to the rate.
+const SLIPS: [&str; 3] = ["INVALID_CALL", "DISCARDED_EDIT", "FIX_LOOP"];
+
+/// Each pattern with its positions, apart from `SLIPS`. The prompt is at 1, so the first action is at 2.
 fn found(report: &Value) -> String {
-    let patterns = report["patterns"].as_array().unwrap().iter();
+    describe(report, |name| !SLIPS.contains(&name))
+}
+
+fn describe(report: &Value, is_wanted: impl Fn(&str) -> bool) -> String {
+    let patterns = report["patterns"].as_array().unwrap().iter().filter(|it| is_wanted(it["name"].as_str().unwrap()));
     patterns.map(|it| format!("{} {}", it["name"].as_str().unwrap(), it["steps"])).collect::<Vec<_>>().join(", ")
 }
 
@@ -65,6 +88,13 @@ fn finds(expected: &str, actions: &[Action]) {
     let home = Home::new();
     write_session(&home, actions);
     assert_eq!(found(&home.json(&["waste", "last"])), expected);
+}
+
+#[track_caller]
+fn finds_slips(expected: &str, actions: &[Action]) {
+    let home = Home::new();
+    write_session(&home, actions);
+    assert_eq!(describe(&home.json(&["waste", "last"]), |name| SLIPS.contains(&name)), expected);
 }
 
 #[test]
@@ -192,6 +222,112 @@ fn unresolved_failure() {
     finds("", &[FAILING_TEST, Reply]);
     finds("", &[FIX, FAILING_TEST, TWEAK, PASSING_TEST, Reply]);
     finds("", &[FIX, PASSING_TEST, Fail("pytest docs", "FAILED docs/test_links.py"), Reply]);
+}
+
+#[test]
+fn corrected_work() {
+    finds("CORRECTED_WORK [2,4]", &[ADD_RETRIES, Say("Isn't there a library for this?"), REPLACE_RETRIES]);
+    finds("CORRECTED_WORK [2,4]", &[ADD_RETRIES, Prompt, Run("git checkout -- src/api.py", "")]);
+    finds("CORRECTED_WORK [2,3]", &[ADD_RETRIES, FIX, Say("I reverted your changes. Start over")]);
+    finds("CORRECTED_WORK [2]", &[FIX, Say("No, that's wrong"), UNDO]);
+    finds("CORRECTED_WORK [2]", &[FIX, Say("Is b safe?"), Remark("You're right, it is not."), UNDO]);
+    finds("", &[ADD_RETRIES, Say("No, the cart"), FIX]);
+    finds("", &[ADD_RETRIES, Prompt, Edit("/shop/src/api.py", "range(3)", "range(5)")]);
+    finds("", &[ADD_RETRIES, Prompt, Prompt, REPLACE_RETRIES]);
+    finds("", &[ADD_RETRIES, Run("git commit -am retry", ""), Prompt, Run("git reset --hard", "")]);
+    finds("", &[ADD_RETRIES, Say("Split this into two commits"), REPLACE_RETRIES, ADD_RETRIES]);
+}
+
+#[test]
+fn discarded_edit() {
+    finds_slips("DISCARDED_EDIT [2,3]", &[ADD_RETRIES, REPLACE_RETRIES]);
+    finds_slips("DISCARDED_EDIT [2]", &[FIX, UNDO]);
+    finds_slips("", &[PASSING_TEST, ADD_RETRIES, FAILING_TEST, Run("git restore .", "")]);
+    finds_slips("", &[ADD_RETRIES, Run("git restore --staged src/api.py", "")]);
+}
+
+#[test]
+fn scripted_edit_loop() {
+    let check = |errors| Run("npm run check | grep TS", errors);
+    let [first, second] =
+        [check("src/cart.ts(3,1): error TS2345: no theme"), check("src/cart.ts(9,4): error TS2322: no color")];
+    let sed = Run("sed -i 's/a/b/' src/cart.ts", "");
+    let python = Run("cat > /tmp/fix.py <<EOF\nopen('src/cart.ts', 'w').write(x)\nEOF\npython3 /tmp/fix.py", "");
+    finds("SCRIPTED_EDIT_LOOP [2,3,5,6]", &[sed, first, Read("notes"), python, second]);
+    finds("", &[sed, first, python, check("src/shop.ts(1,1): error TS2304: no cart")]);
+    finds("", &[sed, first, Edit("src/cart.ts", "a", "b"), second]);
+}
+
+#[test]
+fn reads_are_compared_by_their_lines() {
+    let (whole, part) = (ReadLines("a.rs", 1, 100), ReadLines("a.rs", 20, 40));
+    finds("REREAD_AFTER_COMPACTION [4]", &[whole, Compact, part, ReadLines("a.rs", 101, 140), ReadLines("b.rs", 1, 9)]);
+    finds("REREAD_IN_CONTEXT [3]", &[whole, part, ReadLines("a.rs", 80, 140)]);
+    finds("REREAD_IN_CONTEXT [5]", &[whole, Prompt, part, whole]);
+    finds("", &[whole, Edit("a.rs", "a", "b"), whole]);
+}
+
+#[test]
+fn missed_search() {
+    let miss = Fail("rg 'class Invoice' src", "");
+    finds("MISSED_SEARCH [2]", &[miss, Run("rg Invoice", "lib/a.py: Invoice = Bill")]);
+    finds("", &[miss, Run("rg Receipt", "lib/a.py: Receipt"), FIX, Run("rg Invoice", "src/cart.py: Invoice")]);
+}
+
+#[test]
+fn repeated_check() {
+    let [tail, grep] =
+        ["mise run lint | tail -3", "mise run lint | grep -B2 cart"].map(|it| Run(it, "a.go:3:1: unused"));
+    finds("REPEATED_CHECK [3]", &[tail, grep]);
+    finds("", &[tail, FIX, grep]);
+}
+
+#[test]
+fn fix_loop() {
+    let [a, b, c] =
+        ["cart.py:1:1: no a", "cart.py:2:1: no b", "cart.py:3:1: no c"].map(|it| Run("ruff check | head", it));
+    finds_slips("FIX_LOOP [5,6,7]", &[a, FIX, b, Read("notes"), TWEAK, c]);
+    finds_slips("", &[a, FIX, b, TWEAK, Run("ruff check", "")]);
+    finds_slips("", &[a, FIX, b, TWEAK, Run("ruff check | head", "shop.py:1:1: no d")]);
+}
+
+#[test]
+fn slips_and_refusals_are_reported_and_leave_the_rate_alone() {
+    let home = Home::new();
+    let guesses = [FailedEdit("a.py", "x"), Fail("cat b", "cat: b: No such file or directory")];
+    write_session(&home, &[guesses[0], guesses[1], Deny("git push"), Fail("ls c", "No such file or directory")]);
+    let report = home.json(&["waste", "s1"]);
+    assert_eq!(describe(&report, |_| true), "INVALID_CALL [2,3], REJECTED_CALL [4]");
+    assert_eq!((&report["step_count"], &report["wasted_steps"]), (&json!(3), &json!(0)));
+}
+
+#[test]
+fn a_test_whose_output_is_collected_later_counts_as_that_test() {
+    let (home, mut agent) = (Home::new(), Codex::new(1));
+    let mut lines = agent.header();
+    for round in 0..3 {
+        let test = json!({"cmd": "go test ./...", "workdir": "/shop"});
+        let calls = [
+            ("exec_command", json!({"cmd": format!("sed -i s/a/{round}/ a.txt")}), "Process exited with code 0".into()),
+            ("exec_command", test, format!("Process running with session ID {round}")),
+            (
+                "write_stdin",
+                json!({"session_id": round}),
+                "Process exited with code 1\nOutput:\n--- FAIL: TestA".into(),
+            ),
+        ];
+        for (number, (name, arguments, output)) in calls.into_iter().enumerate() {
+            let id = format!("{round}-{number}");
+            for payload in [
+                json!({"type": "function_call", "name": name, "call_id": id, "arguments": arguments.to_string()}),
+                json!({"type": "function_call_output", "call_id": id, "output": format!("Chunk ID: 1\nWall time: 1 seconds\n{output}")}),
+            ] {
+                lines += &format!("{}\n", json!({"type": "response_item", "payload": payload}));
+            }
+        }
+    }
+    append(&agent.path(&home), lines);
+    assert_eq!(found(&home.json(&["waste", "last"])), "REWORK_LOOP [7,9]");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::output;
 use super::words::{file_name, in_list};
-use crate::analysis::error_lines::is_error;
+use crate::analysis::error_lines::{is_diagnostic, is_error};
 use crate::model::Digest;
 
 /// Bytes of each line that are examined.
@@ -58,7 +58,10 @@ impl Failure {
         let last_lines = &lines[lines.len().saturating_sub(SUMMARY_LINES)..];
         let stated = last_lines.iter().copied().rev().find_map(stated_count);
         // The first error line is often the same for every test of a file.
-        let location = lines.iter().skip_while(|it| Some(**it) != line).find_map(|it| location(it));
+        let mut rest = lines.iter().copied().skip_while(|it| Some(*it) != line);
+        // Go names the test first, and gives its error on the next line.
+        let location =
+            if line.is_some_and(|it| it.starts_with("--- FAIL")) { rest.nth(1) } else { rest.find_map(location) };
         let signature = line.map_or_else(|| Digest::default().and_number(exit_code), normalized_digest);
         Self {
             signature: location.map_or(signature, |it| signature.and_digest(normalized_digest(it))),
@@ -72,7 +75,8 @@ impl Failure {
     }
 
     pub fn describe(&self) -> &str {
-        self.line.as_deref().unwrap_or("no output")
+        let line = self.line.as_deref().unwrap_or("no output");
+        line.trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>")
     }
 }
 
@@ -94,8 +98,9 @@ fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
 /// Whether the output of a test or build reports failure. Used when the exit code is hidden.
 pub(super) fn reports_failure(result: &str) -> bool {
     let may_have_failed = !reports_success(result);
-    let is_error_message =
-        |line: &str| line.contains(": error") || ERROR_PREFIXES.iter().any(|it| line.starts_with(it));
+    let is_error_message = |line: &str| {
+        line.contains(": error") || is_diagnostic(line) || ERROR_PREFIXES.iter().any(|it| line.starts_with(it))
+    };
     lines(result).any(|line| {
         stated_count(line).is_some_and(|count| count > 0)
             || FAILURE_PREFIXES.iter().any(|prefix| line.starts_with(prefix))

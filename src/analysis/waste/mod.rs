@@ -4,10 +4,13 @@
 //!
 //! Scoring only reads the store. It calls no model, reads no clock and has no code for a particular agent.
 
+mod authorship;
 mod edits;
 mod failure;
 mod outcome;
 mod patterns;
+mod reaction;
+mod reads;
 mod score;
 mod scorer;
 mod shell;
@@ -21,6 +24,7 @@ use super::output;
 
 pub(crate) use outcome::TestRun;
 pub(crate) use patterns::{CustomPattern, Rules};
+pub(crate) use reaction::{Reaction, opening, phrases};
 pub(crate) use score::{PatternScore, RECENT_STEPS, Rate, Score};
 pub(crate) use tracker::{Tracker, score};
 pub(crate) use unexplained::Unexplained;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Unexplained;
-use super::patterns::Rule;
+use super::patterns::{Rule, Weight};
 use super::step::Index;
 
 /// How many steps the recent rate covers.
@@ -61,9 +61,13 @@ pub(crate) struct PatternScore {
     pub name: String,
     /// Whether its steps count toward the rate.
     pub charged: bool,
+    #[serde(skip)]
+    pub weight: Weight,
     /// Positions in the session, as `show` numbers them.
     pub steps: Vec<u64>,
     pub advice: String,
+    /// A standing rule that would prevent it.
+    pub instruction: String,
     pub findings: Vec<Evidence>,
 }
 
@@ -77,7 +81,9 @@ impl PatternScore {
     pub(super) fn new(rule: &Rule) -> Self {
         Self {
             name: rule.name.clone(),
-            charged: rule.charged,
+            charged: rule.weight == Weight::Rate,
+            weight: rule.weight,
+            instruction: rule.instruction.clone(),
             steps: Vec::new(),
             advice: rule.advice.clone(),
             findings: Vec::new(),
@@ -93,7 +99,7 @@ impl Score {
         unexplained: Vec<Unexplained>,
     ) -> Self {
         patterns.retain(|pattern| !pattern.steps.is_empty());
-        patterns.sort_by_key(|pattern| Reverse((pattern.charged, pattern.steps.len())));
+        patterns.sort_by_key(|pattern| Reverse((pattern.weight, pattern.steps.len())));
         let mut score = Self {
             step_count: positions.len(),
             wasted_steps: charged.len(),

@@ -2,14 +2,16 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::authorship::Removal;
 use super::edits::Edit;
 use super::failure::Failure;
 use super::outcome::Outcome;
+use super::output;
+use super::reads::Sightings;
 use super::shell::Action;
+use super::words::quoted;
 use crate::model::{CallKind, Digest};
 
-/// How much of a command or path is quoted in a finding.
-const MAX_QUOTED_BYTES: usize = 120;
 /// A repeat after a pause this long counts as waiting, not as busy polling.
 const LONG_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 
@@ -18,6 +20,7 @@ pub(super) type Index = usize;
 
 pub(super) struct Step {
     pub index: Index,
+    pub position: u64,
     pub at: Option<Timestamp>,
     /// Shared by the calls of one model response. None of those could see another's result.
     pub batch: Index,
@@ -28,6 +31,19 @@ pub(super) struct Step {
     /// The result, or the start and end of a long one.
     pub result: Option<String>,
     pub edits: Vec<Edit>,
+    /// What it took out of earlier edits.
+    pub removals: Vec<Removal>,
+    /// The paths whose uncommitted changes it throws away.
+    pub restored: Vec<String>,
+    /// The names of the files that it rewrites with a script.
+    pub scripted: Vec<String>,
+    /// The name of the file, if it only reads one.
+    pub read: Option<String>,
+    pub sightings: Sightings,
+    /// What it looks for, if it is a single search.
+    pub query: Option<String>,
+    /// A pipe passes on only part of a check's output.
+    pub is_filtered: bool,
     /// Identifies the tests or build that it runs.
     pub check_id: Digest,
     /// Equal for calls that make the same request.
@@ -65,6 +81,11 @@ impl Step {
         }
     }
 
+    /// Whether the call returned before its command had ended.
+    pub fn is_unfinished(&self) -> bool {
+        self.failure().is_none() && self.result.as_deref().is_some_and(output::is_unfinished)
+    }
+
     pub fn is_long_after(&self, then: Option<Timestamp>) -> bool {
         then.zip(self.at).is_some_and(|(then, now)| now.duration_since(then) >= LONG_PAUSE)
     }
@@ -76,9 +97,7 @@ impl Step {
 
     /// The step's target in backticks, shortened to fit in a sentence.
     pub fn quoted(&self) -> String {
-        let line = self.target.trim().lines().next().unwrap_or(&self.tool);
-        let kept = &line[..line.floor_char_boundary(MAX_QUOTED_BYTES)];
-        format!("`{kept}{}`", if kept.len() < self.target.trim().len() { "…" } else { "" })
+        quoted(if self.target.trim().is_empty() { &self.tool } else { &self.target })
     }
 
     pub fn may_change_state(&self) -> bool {

@@ -1,13 +1,15 @@
 //! Builds a `Step` from each tool call, and detects repeated calls.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
+use super::authorship::Authorship;
 use super::outcome::Outcome;
+use super::reads::{Reads, Sightings};
 use super::shell::{Action, Script};
 use super::step::{EarlierCall, Index, Step};
-use super::words::{first_text_field, in_list};
+use super::words::{file_name, first_text_field, in_list};
 use super::{edits, output};
 use crate::model::{CallKind, CallStatus, Digest};
 use crate::query::FullResults;
@@ -24,6 +26,9 @@ const FOLDER_FIELDS: &str = "workdir cwd Cwd dir_path directory";
 const NOTE_TOOLS: [&str; 5] = ["todo", "plan", "topic", "task", "think"];
 const WAIT_TOOLS: [&str; 7] = ["wait", "sleep", "output", "status", "wakeup", "read_bash", "read_agent"];
 
+/// A script, and the folder that it runs in.
+type Command = (String, String);
+
 /// Must receive a session's calls in order.
 #[derive(Default)]
 pub(super) struct StepBuilder {
@@ -31,6 +36,11 @@ pub(super) struct StepBuilder {
     last: Option<(CallTiming, Index)>,
     /// The distinct calls since the last change, each with the latest step that made it.
     history: VecDeque<(Digest, Index, Option<ToolCall>)>,
+    /// The commands that have not ended, by the number that the agent collects their output with.
+    running: HashMap<u64, Command>,
+    reads: Reads,
+    authorship: Authorship,
+    last_commit: Option<Index>,
 }
 
 impl StepBuilder {
@@ -39,11 +49,17 @@ impl StepBuilder {
         self.history.clear();
     }
 
-    pub fn next(&mut self, mut call: ToolCall, timing: CallTiming, results: &mut FullResults) -> Result<Step> {
+    pub fn next(
+        &mut self,
+        mut call: ToolCall,
+        position: u64,
+        timing: CallTiming,
+        results: &mut FullResults,
+    ) -> Result<Step> {
         let input: Value = serde_json::from_str(call.input()).unwrap_or_default();
-        let command = (call.kind == CallKind::Shell).then(|| command(&call, &input)).flatten();
+        let (command, folder) = (call.kind == CallKind::Shell).then(|| self.command(&call, &input)).flatten().unzip();
         let script = command.as_deref().map_or_else(|| script_of_tool(&call, &input), Script::parse);
-        let folder = first_text_field(&input, FOLDER_FIELDS).unwrap_or_default().to_owned();
+        let folder = folder.unwrap_or_default();
         let identity = match &command {
             Some(command) => Digest::of(command.trim()).and(&folder),
             None => Digest::of(&call.name).and(without_ignored_fields(input).to_string()),
@@ -57,6 +73,7 @@ impl StepBuilder {
         (self.count, self.last) = (index + 1, Some((timing, batch)));
         let mut step = Step {
             index,
+            position,
             at: timing.at,
             batch,
             kind: call.kind,
@@ -64,7 +81,14 @@ impl StepBuilder {
             target: command.or(call.target.take()).unwrap_or_else(|| call.input().to_owned()),
             outcome: Outcome::of(&call, &script),
             check_id: script.check_id.and(folder),
+            read: only(script.reads).filter(|_| script.actions == [Action::Read]).map(|it| file_name(&it).to_owned()),
+            query: only(script.queries).filter(|_| script.actions == [Action::Search]),
             edits: script.edits,
+            restored: script.restored,
+            scripted: script.scripted,
+            is_filtered: script.is_filtered,
+            removals: Vec::new(),
+            sightings: Sightings::default(),
             actions: script.actions,
             result,
             identity,
@@ -72,8 +96,28 @@ impl StepBuilder {
         };
         // Keep only the start and end of the result in memory.
         call.result.clone_from(&step.result);
+        if let Some(name) = step.read.as_ref().filter(|_| step.failure().is_none()) {
+            step.sightings = self.reads.add(name, index, call.clone(), results)?;
+        }
+        step.removals = self.authorship.add(&step, self.last_commit);
+        if step.does(Action::Commit) && step.failure().is_none() {
+            self.last_commit = Some(index);
+        }
         self.remember(&mut step, call, results)?;
         Ok(step)
+    }
+
+    /// The call that collects the last output of a test or build stands for that command, since it has the outcome.
+    fn command(&mut self, call: &ToolCall, input: &Value) -> Option<Command> {
+        let running = call.result.as_deref().and_then(output::running_session);
+        let Some(text) = command(call, input) else {
+            return self.running.remove(&input.get("session_id").filter(|_| running.is_none())?.as_u64()?);
+        };
+        let command = (text, first_text_field(input, FOLDER_FIELDS).unwrap_or_default().to_owned());
+        if let Some(number) = running.filter(|_| Script::parse(&command.0).only_checks()) {
+            self.running.insert(number, command.clone());
+        }
+        Some(command)
     }
 
     fn remember(&mut self, step: &mut Step, call: ToolCall, results: &mut FullResults) -> Result<()> {
@@ -97,7 +141,11 @@ impl StepBuilder {
     }
 }
 
-fn were_issued_together(earlier: &CallTiming, later: &CallTiming) -> bool {
+fn only(items: Vec<String>) -> Option<String> {
+    <[String; 1]>::try_from(items).ok().map(|[item]| item)
+}
+
+pub(super) fn were_issued_together(earlier: &CallTiming, later: &CallTiming) -> bool {
     match (earlier.response, later.response) {
         (Some(earlier), Some(later)) => earlier == later,
         _ => later.at.zip(earlier.answered_at).is_some_and(|(asked, answered)| asked < answered),
@@ -137,8 +185,14 @@ fn script_of_tool(call: &ToolCall, input: &Value) -> Script {
     let is_built_in = |names: &[&str]| !name.contains("mcp") && names.iter().any(|it| name.contains(it));
     let mut script = Script::default();
     script.actions.push(match call.kind {
-        CallKind::Read => Action::Read,
-        CallKind::Search => Action::Search,
+        CallKind::Read => {
+            script.reads.extend(call.target.clone());
+            Action::Read
+        }
+        CallKind::Search => {
+            script.queries.extend(call.target.clone());
+            Action::Search
+        }
         CallKind::Web => Action::Inspect,
         CallKind::Edit => {
             script.edits = edits::in_input(call.target.as_deref().unwrap_or_default(), input);

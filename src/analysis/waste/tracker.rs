@@ -1,5 +1,6 @@
 //! Keeps a session's score up to date, by reading only the rows that are new.
 
+use super::patterns::Event;
 use super::scorer::Scorer;
 use super::steps::StepBuilder;
 use super::{Rules, Score};
@@ -116,7 +117,7 @@ impl<'r> Tracker<'r> {
             }
             for row in page {
                 let cursor = (row.step.position, row.key);
-                if !row.step.inherited && !row.step.withdrawn {
+                if !row.step.inherited {
                     self.read(row, store, &mut results)?;
                 }
                 self.cursor = Some(cursor);
@@ -131,10 +132,19 @@ impl<'r> Tracker<'r> {
         store: &Store,
         results: &mut FullResults,
     ) -> Result<()> {
+        if step.withdrawn {
+            if matches!(step.body, Body::ToolCall(_)) {
+                self.scorer.event(&Event::Undone(step.position));
+            }
+            return Ok(());
+        }
         if step.turn != self.turn {
             self.scorer.begin_turn(self.has_concluded(store)?);
             self.steps.clear_history();
             (self.turn, self.has_replied) = (step.turn, false);
+            if let Body::Message(prompt) = &step.body {
+                self.scorer.event(&Event::Prompt(&prompt.text));
+            }
         }
         match step.body {
             // A compaction summary, a subagent's result or a hook's output may change what the agent knows. A
@@ -143,11 +153,22 @@ impl<'r> Tracker<'r> {
                 if !message.text.trim_start().starts_with(REMINDER) {
                     self.steps.clear_history();
                 }
+                if message.is_compaction {
+                    self.scorer.event(&Event::Compaction);
+                }
             }
-            Body::Message(message) => self.has_replied = message.role == Role::Assistant,
+            Body::Message(message) => {
+                self.has_replied = message.role == Role::Assistant;
+                if self.has_replied {
+                    self.scorer.event(&Event::Reply(&message.text));
+                }
+            }
             Body::ToolCall(call) => {
-                if matches!(call.status, CallStatus::Ok | CallStatus::Error | CallStatus::Unknown) {
-                    self.scorer.step(&self.steps.next(call, timing, results)?, step.position);
+                match call.status {
+                    CallStatus::Denied => self.scorer.event(&Event::Denied(step.position, &call)),
+                    CallStatus::Cancelled => self.scorer.event(&Event::Cancelled(step.position)),
+                    CallStatus::Pending => {}
+                    _ => self.scorer.step(&self.steps.next(call, step.position, timing, results)?),
                 }
                 self.has_replied = false;
             }

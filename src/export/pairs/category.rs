@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
-use super::score::patterns;
+use crate::analysis::waste::phrases;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +19,7 @@ pub(super) enum Category {
     General,
 }
 
-patterns! {
+phrases! {
     ERROR_FIX = r"(?i-u)\b(fix|debug|bugs?|errors?|crash(es)?|fails?|failing|broken|traceback)\b";
     CODE_REVIEW = r"(?i-u)\b(review|audit|critique|look over)\b";
     REFACTOR = r"(?i-u)\b(refactor|rename|simplify|restructure|clean up|tidy|optimi[sz]e)\b";

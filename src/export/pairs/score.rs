@@ -5,27 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::exchange::Exchange;
-use crate::analysis::waste::TestRun;
+use crate::analysis::waste::{Reaction, TestRun, opening, phrases};
 use crate::model::{CallKind, CallStatus, Ending};
 use crate::store::ToolCall;
 
 /// Points are hundredths, so that a score equal to the threshold is never lost to rounding.
 const BASE_POINTS: i32 = 50;
 
-macro_rules! patterns {
-    ($($name:ident = $pattern:literal;)*) => {$(
-        static $name: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
-    )*};
-}
-pub(super) use patterns;
-
-patterns! {
-    CORRECTION = r"(?xi-u) ^[[:punct:]\s]*(no|nope|wrong|incorrect)\s*([,.!:;-]|$) | ^[[:punct:]\s]*(undo|revert)\s+(that|this|it)\b
-        | \b( that('|\x20i)?s\s+(wrong|incorrect|not\s+(right|correct|what|it)) | not\s+what\s+i\s+(asked|meant|wanted|said)
-            | (still|now)\s+(fails?|failing|broken|crashes|wrong|does\s*n[o']?t|not\s+working)
-            | (it|that|this)\s+(did|does)\s*n[o']?t\s+(work|help|fix) | you\s+(broke|forgot|missed|ignored|misunderstood) )\b";
-    APPROVAL = r"(?i-u)^[[:punct:]\s]*(thanks|thank you|perfect|great|nice|excellent|lgtm|looks good|(that|it) work(s|ed))\b";
+phrases! {
     CONTINUATION = r"(?i-u)^[[:punct:]\s]*(y|yes|yep|no|ok|okay|sure|go|go on|go ahead|continue|proceed|do it|retry|try again|thanks|\d{1,2})( please)?[[:punct:]\s]*$";
     REFUSAL = r"(?i-u)^[[:punct:]\s]*((sorry|unfortunately|i'm sorry|i apologize),? (but )?)?i ?(can ?not|can't|could ?n[o']t|(was|am|'m) (unable|not able))\b";
 }
@@ -81,15 +68,15 @@ impl Score {
     }
 
     fn score_text(&mut self, Exchange { prompt, answer, next_prompt, .. }: &Exchange) {
-        match next_prompt.as_deref().map(first_chars) {
-            Some(next) if CORRECTION.is_match(&next) => self.add(-45, "the next prompt corrects it"),
-            Some(next) if APPROVAL.is_match(&next) => self.add(10, "the next prompt approves"),
+        match next_prompt.as_deref().map(Reaction::of) {
+            Some(next) if next.objects() => self.add(-45, "the next prompt corrects it"),
+            Some(Reaction::Approves) => self.add(10, "the next prompt approves"),
             _ => {}
         }
         if prompt.len() < 40 && CONTINUATION.is_match(prompt) {
             self.add(-25, "the prompt means nothing without the turn before");
         }
-        if REFUSAL.is_match(&first_chars(answer)) {
+        if REFUSAL.is_match(&opening(answer)) {
             self.add(-25, "the answer gives up");
         }
         if answer.trim().chars().nth(19).is_none() {
@@ -98,26 +85,6 @@ impl Score {
     }
 }
 
-/// The start of a text. Approval or correction comes first, and later text may be quotations or logs.
-fn first_chars(text: &str) -> String {
-    text.chars().take(200).map(|it| if it == '’' { '\'' } else { it }).collect()
-}
-
 fn has_failed(call: &ToolCall) -> bool {
     matches!(call.status, CallStatus::Error | CallStatus::Denied | CallStatus::Cancelled)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn corrections_are_told_from_other_prompts_that_start_with_no() {
-        for prompt in ["No, use UTC", "That’s not what I meant", "it still fails", "revert that"] {
-            assert!(CORRECTION.is_match(&first_chars(prompt)), "{prompt}");
-        }
-        for prompt in ["Now add tests", "No rush, add docs", "What is wrong with the cart?"] {
-            assert!(!CORRECTION.is_match(&first_chars(prompt)), "{prompt}");
-        }
-    }
 }

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use super::{Definition, Finding, Index, Pattern, Step, start};
+use super::{Definition, Finding, Index, Pattern, Step, Weight, start};
 use crate::analysis::waste::shell::Action;
 use crate::model::Digest;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "BLIND_RETRY",
     advice: "Stop repeating this call. Read the error, and change something before you try again.",
-    charged: true,
+    instruction: "Never repeat a failed command unchanged. Read the error, and change something first.",
+    weight: Weight::Rate,
     start: start::<BlindRetry>,
 };
 

@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::{Definition, Finding, Pattern, Step, start};
+use super::{Definition, Finding, Pattern, Step, Weight, start};
 use crate::analysis::waste::shell::Action;
 use crate::model::{CallKind, Digest};
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "BUSY_POLL",
     advice: "Wait with one blocking command or a long sleep, instead of asking again and again.",
-    charged: true,
+    instruction: "Wait for a job with one blocking command, such as `gh run watch`, and do not poll it.",
+    weight: Weight::Rate,
     start: start::<BusyPoll>,
 };
 

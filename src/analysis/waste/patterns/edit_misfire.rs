@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::{Definition, Finding, Index, Pattern, Step, start};
+use super::{Definition, Finding, Index, Pattern, Step, Weight, start};
 use crate::analysis::waste::shell::Action;
 use crate::analysis::waste::words::file_name;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "EDIT_MISFIRE",
     advice: "Read the file as it is now before you edit it again.",
-    charged: true,
+    instruction: "After an edit fails, read that part of the file before you try again.",
+    weight: Weight::Rate,
     start: start::<EditMisfire>,
 };
 

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::{Definition, Finding, Index, Pattern, Step, start};
+use super::{Definition, Finding, Index, Pattern, Step, Weight, start};
 use crate::analysis::waste::shell::Action;
 use crate::analysis::waste::words::file_name;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "ENV_BLINDNESS",
     advice: "This is not installed here. Activate the project's environment, install it, or use what exists.",
-    charged: true,
+    instruction: "Activate the project's environment first. If a command is missing, install it or use another.",
+    weight: Weight::Rate,
     start: start::<EnvBlindness>,
 };
 

@@ -1,11 +1,12 @@
 //! One call after another fails.
 
-use super::{Definition, Finding, Index, Pattern, Step, start};
+use super::{Definition, Finding, Index, Pattern, Step, Weight, start};
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "FAILURE_STREAK",
     advice: "Nothing that you try is working. Check your assumptions about the environment, or ask for help.",
-    charged: true,
+    instruction: "After three failed calls in a row, stop and check your assumptions, or ask.",
+    weight: Weight::Rate,
     start: start::<FailureStreak>,
 };
 

@@ -1,13 +1,14 @@
 //! A new test is added together with the change that it covers, and is never seen to fail.
 
-use super::{Definition, Finding, Pattern, Step, start};
+use super::{Definition, Finding, Pattern, Step, Weight, start};
 use crate::analysis::waste::outcome::Outcome;
 use crate::analysis::waste::shell::Action;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "RED_TEST_SKIPPED",
     advice: "Run the new test without the change, and see it fail, before you trust it.",
-    charged: false,
+    instruction: "Run each new test before the fix, and see it fail.",
+    weight: Weight::Advice,
     start: start::<RedTestSkipped>,
 };
 

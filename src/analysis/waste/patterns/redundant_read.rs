@@ -1,12 +1,13 @@
 //! The same part of a file is read again, and has not changed.
 
-use super::{Definition, Finding, Index, Pattern, Step, start};
+use super::{Definition, Finding, Index, Pattern, Step, Weight, start};
 use crate::analysis::waste::shell::Action;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "REDUNDANT_READ",
     advice: "You already have this file's content. Work from it instead of reading it again.",
-    charged: true,
+    instruction: "Do not read a file again unless it has changed.",
+    weight: Weight::Rate,
     start: start::<RedundantRead>,
 };
 

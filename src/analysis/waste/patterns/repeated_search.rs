@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Definition, Finding, Index, Pattern, Step, start};
+use super::{Definition, Finding, Index, Pattern, Step, Weight, start};
 use crate::analysis::waste::output::found_nothing;
 use crate::analysis::waste::shell::Action;
 use crate::model::Digest;
@@ -10,7 +10,8 @@ use crate::model::Digest;
 pub(super) const DEFINITION: Definition = Definition {
     name: "REPEATED_SEARCH",
     advice: "Use the results that you have. If searches find nothing, list the folder or open the likely file instead of guessing.",
-    charged: true,
+    instruction: "Do not repeat a search. If two find nothing, list the folder or open the likely file.",
+    weight: Weight::Rate,
     start: start::<RepeatedSearch>,
 };
 

@@ -1,13 +1,14 @@
 //! A turn ends with code that has been parsed and never run.
 
-use super::{Definition, Finding, Pattern, Step, start};
+use super::{Definition, Finding, Pattern, Step, Weight, start};
 use crate::analysis::waste::edits::Edit;
 use crate::analysis::waste::shell::Action;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "SYNTAX_ONLY_VERIFICATION",
     advice: "Parsing shows only that the file is well formed. Run the tests, or the code itself, before you call it done.",
-    charged: true,
+    instruction: "Run the tests or the code after your last edit. A syntax check is not enough.",
+    weight: Weight::Rate,
     start: start::<SyntaxOnly>,
 };
 
@@ -28,7 +29,7 @@ impl Pattern for SyntaxOnly {
             *self = Self::default();
         } else if self.has_unrun_edits && step.does(Action::SyntaxCheck) {
             let evidence = format!("the only check after the last edit was {}", step.quoted());
-            self.finding.get_or_insert(Finding { steps: Vec::new(), evidence }).steps.push(step.index);
+            self.finding.get_or_insert(Finding { steps: Vec::new(), evidence }).steps.push(step.position);
         }
         None
     }

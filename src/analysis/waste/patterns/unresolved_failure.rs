@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::{Definition, Finding, Pattern, Step, start};
+use super::{Definition, Finding, Pattern, Step, Weight, start};
 use crate::analysis::waste::shell::Action;
 use crate::analysis::waste::words::file_name;
 
 pub(super) const DEFINITION: Definition = Definition {
     name: "UNRESOLVED_FAILURE",
     advice: "The last test run failed. Fix it and run it again, or say plainly that it still fails and why.",
-    charged: false,
+    instruction: "Do not commit or finish while tests fail, unless you say so plainly.",
+    weight: Weight::Advice,
     start: start::<UnresolvedFailure>,
 };
 

@@ -1,6 +1,7 @@
 //! Classifies a shell script by what its commands do.
 
 mod lexer;
+mod operands;
 mod programs;
 
 use self::lexer::SimpleCommand;
@@ -40,6 +41,16 @@ pub(super) enum Action {
 pub(super) struct Script {
     pub actions: Vec<Action>,
     pub edits: Vec<Edit>,
+    /// The files that it prints.
+    pub reads: Vec<String>,
+    /// What it searches for.
+    pub queries: Vec<String>,
+    /// The paths whose uncommitted changes it throws away.
+    pub restored: Vec<String>,
+    /// The names of the files that it rewrites with `sed -i` or a script of its own.
+    pub scripted: Vec<String>,
+    /// A pipe passes on only part of the output of a test or build.
+    pub is_filtered: bool,
     /// Identifies the tests or build that it runs and their folder. Pipes and redirections do not affect it.
     pub check_id: Digest,
     /// Something after a test or build decides the exit code, as in `make | tail`.
@@ -59,6 +70,10 @@ impl Script {
 
     pub fn tests_or_builds(&self) -> bool {
         self.actions.iter().any(|action| matches!(action, Action::Test | Action::Build))
+    }
+
+    pub fn only_checks(&self) -> bool {
+        self.tests_or_builds() && self.edits.is_empty()
     }
 
     fn add_all(&mut self, text: &str, nesting: u8) {
@@ -91,6 +106,14 @@ impl Script {
         {
             // The output goes into a file, and is not a test log.
             action = Some(Action::Housekeeping);
+        }
+        self.is_filtered |= self.tests_or_builds() && command.is_piped && in_list("head tail grep rg", program);
+        match action {
+            Some(Action::Read) => self.reads.extend(operands::printed(program, arguments)),
+            Some(Action::Search) => self.queries.extend(operands::query(program, arguments)),
+            Some(Action::Edit | Action::Run) => self.scripted.extend(operands::scripted(program, arguments, command)),
+            _ if program == "git" => self.restored.extend(operands::restored(arguments)),
+            _ => {}
         }
         if program == "cd" || matches!(action, Some(Action::Test | Action::Build)) {
             self.check_id = arguments.iter().fold(self.check_id.and(program), Digest::and);

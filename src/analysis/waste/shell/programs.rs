@@ -43,6 +43,7 @@ pub(super) fn action(program: &str, arguments: &[String], input: &str, is_piped:
         "node" if has("--test") => Action::Test,
         _ if is_one_of(TEST_RUNNERS) || is_test_script(program) => Action::Test,
         _ if is_one_of(BUILDERS) => Action::Build,
+        "mise" if has("run") => task(program, arguments),
         _ if is_one_of(TASK_RUNNERS) => task(program, arguments),
         _ if is_one_of(ACTIVATORS) || program == "export" && sets_a_path() => Action::Install,
         _ if is_one_of(READERS) => Action::Read,
@@ -82,15 +83,20 @@ fn only_parses(program: &str, arguments: &[String], input: &str) -> bool {
     }
 }
 
-fn git_command(mut arguments: &[String]) -> &str {
+fn git_command(arguments: &[String]) -> &str {
+    git_arguments(arguments).first().map_or("", String::as_str)
+}
+
+/// The subcommand and its arguments, without git's own options.
+pub(super) fn git_arguments(mut arguments: &[String]) -> &[String] {
     while let [option, rest @ ..] = arguments {
         arguments = match option.as_str() {
             "-C" | "-c" => rest.get(1..).unwrap_or_default(),
             _ if option.starts_with('-') => rest,
-            command => return command,
+            _ => break,
         };
     }
-    ""
+    arguments
 }
 
 fn git(arguments: &[String]) -> Action {
