@@ -11,6 +11,7 @@ mod codex;
 mod common;
 mod copilot;
 mod cursor;
+pub(crate) mod edits;
 mod gemini;
 pub(crate) mod lines;
 #[cfg(test)]

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::answer;
 use super::calls::{PendingCall, PendingCalls};
+use super::{answer, edits};
 use crate::model::{
     Call, CallResult, Digest, Ending, Fact, Key, Message, Record, RecordAt, Role, SessionRef, TitleRank, Undo, Usage,
 };
@@ -157,7 +157,15 @@ impl Output {
         }
     }
 
-    pub fn call(&mut self, mut call: Call) {
+    pub fn call(&mut self, call: Call) {
+        self.call_in("", call);
+    }
+
+    /// For an agent whose shell keeps its directory from one call to the next.
+    pub fn call_in(&mut self, folder: &str, mut call: Call) {
+        let edits = edits::in_call(call.kind, &call.name, call.target.as_deref(), &call.input);
+        call.edits = edits.into_iter().map(|edit| edit.within(folder)).collect();
+        call.result.iter_mut().for_each(edits::note_wording);
         let pending = self.calls.add(self.session_digest(), &mut call);
         let answer = call.result.as_ref().and_then(|result| answer_in(result, call.key, Some(pending)));
         self.push(Record::Call(call));
@@ -167,6 +175,7 @@ impl Output {
     pub fn result(&mut self, mut result: CallResult) {
         let call = self.calls.finish(self.session_digest(), result.key);
         result.key = call.map_or(result.key, |call| call.key);
+        edits::note_wording(&mut result);
         let answer = answer_in(&result, result.key, call);
         self.push(Record::Result(result));
         answer.into_iter().for_each(|answer| self.message(answer));

@@ -1,5 +1,6 @@
 //! Scores sessions for wasted effort, and watches the scores of live ones.
 
+pub(crate) mod attribution;
 mod error_lines;
 pub(crate) mod monitor;
 mod output;

@@ -49,6 +49,7 @@ pub(crate) use self::scrub::ScrubReport;
 pub(crate) use self::settings::{AgentName, ConsumerName, ExcludeGlob, Milliseconds, Seconds};
 pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
 pub(crate) use self::sync::Refresh;
+pub(crate) use self::view::{Blame, BlamedLine, CommitSession, FileLines, Origin};
 pub(crate) use self::view::{Overview, Transcript, Turns};
 pub(crate) use self::view::{Page, Paging, Results, Search, SessionQuery, View, Within, filter};
 pub(crate) use self::warning::Warning;

@@ -1,6 +1,9 @@
 //! The records that readers produce and the store keeps, with their keys and text helpers.
 
 mod container;
+mod diff;
+mod edit;
+mod hunk;
 mod json;
 mod json_repair;
 mod json_text;
@@ -13,10 +16,14 @@ mod project_patterns;
 mod record;
 mod scrubber;
 pub(crate) mod secrets;
+pub(crate) mod shell;
 mod source;
 pub(crate) mod text;
 
 pub(crate) use container::{Container, ExportEnd, Part, Snapshot};
+pub(crate) use diff::{DiffPart, FileDiff};
+pub(crate) use edit::{Applied, Change, Edit, Operation, Replacement, resolve};
+pub(crate) use hunk::{DiffLine, Hunk, LineCounts, Sign};
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use json_repair::{within_limits, without_lone_surrogates};
 pub(crate) use json_text::{Json, JsonRef, strings_in};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
-use super::{Json, Key};
+use super::{Applied, Edit, Json, Key};
 
 /// A record, and the byte offset of the line that it came from.
 #[derive(Debug, PartialEq)]
@@ -191,6 +191,8 @@ pub(crate) struct Call {
     pub input: Json,
     /// The command, path, query or address that the call is about.
     pub target: Option<String>,
+    /// The files that it asks to change. `Output` fills them in from the input.
+    pub edits: Vec<Edit>,
     /// The model response that made the call, which parallel calls share.
     pub response: Option<Key>,
     /// The result, in formats that keep it with the call. The result's key is ignored.
@@ -211,6 +213,23 @@ pub(crate) struct CallResult {
     pub exit_code: Option<i64>,
     /// The full output, or `None` if the agent keeps none.
     pub text: Option<String>,
+    pub applied: Option<Box<Applied>>,
+}
+
+impl CallResult {
+    pub fn new(
+        key: Key,
+        at: Option<Timestamp>,
+        status: CallStatus,
+        exit_code: Option<i64>,
+        text: Option<String>,
+    ) -> Self {
+        Self { key, at, status, exit_code, text, applied: None }
+    }
+
+    pub fn with_applied(self, applied: Option<Applied>) -> Self {
+        Self { applied: applied.map(Box::new), ..self }
+    }
 }
 
 /// No response costs this much. The limit keeps a damaged figure from making every sum infinite.

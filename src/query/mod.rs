@@ -3,6 +3,9 @@
 
 mod active_time;
 mod attachments;
+mod commits;
+mod diff;
+mod edits;
 mod excerpt;
 pub(crate) mod grep;
 mod input;
@@ -18,6 +21,9 @@ mod when;
 
 pub(crate) use active_time::ActiveTime;
 pub(crate) use attachments::{Attachments, Outputs, blocks};
+pub(crate) use commits::{Commit, GitActivity, PullRequest, commits_in, git_activity};
+pub(crate) use diff::{diff_of, net_diffs};
+pub(crate) use edits::{EditReader, diffs_in, edits_in_diff};
 pub(crate) use excerpt::Excerpt;
 pub(crate) use input::readable_input;
 pub(crate) use results::FullResults;

@@ -6,11 +6,19 @@ use std::path::PathBuf;
 
 use crate::agents::lines::parse_alone;
 use crate::agents::{self, Agent};
-use crate::model::{Call, Digest, Record, without_base64};
+use crate::model::{Applied, Call, CallResult, Digest, Record, without_base64};
 use crate::store::{ChunkReader, OriginalId, Passage, Progress, Result, ResultPlace, Store, ToolCall, result_digest};
 
 /// Tests the raw bytes of a line or document, to decide whether to parse it.
 type IsCandidate<'a> = Box<dyn Fn(&[u8]) -> bool + 'a>;
+
+/// The results in one line or document.
+#[derive(Default)]
+struct Parsed {
+    texts: HashMap<Digest, String>,
+    /// Edits' results often have the same text, so one that is kept with its call also goes by the call's id.
+    applied: HashMap<(Digest, Option<String>), Box<Applied>>,
+}
 
 /// Reads results from the stored originals. It is fastest when they are requested in session order.
 pub(crate) struct FullResults<'a> {
@@ -20,7 +28,7 @@ pub(crate) struct FullResults<'a> {
     parser: Option<(OriginalId, Option<Parser>)>,
     /// The last line or document that was read. `results` has its results if it was a candidate.
     source: Option<(OriginalId, u64)>,
-    results: Option<HashMap<Digest, String>>,
+    results: Option<Parsed>,
 }
 
 impl<'a> FullResults<'a> {
@@ -57,21 +65,32 @@ impl<'a> FullResults<'a> {
         }
     }
 
+    /// What a call's result recorded of its edit.
+    pub fn applied(&mut self, call: &ToolCall) -> Result<Option<&Applied>> {
+        let Some(place) = call.result_place else { return Ok(None) };
+        let Some(Parsed { applied, .. }) = self.load(place)? else { return Ok(None) };
+        Ok([call.call_id.clone(), None].into_iter().find_map(|id| applied.get(&(place.digest, id))).map(Box::as_ref))
+    }
+
     /// `None` if the line is not a candidate. If the result is not found in it, warns and returns `ends`.
     fn whole(&mut self, ends: &str, place: ResultPlace) -> Result<Option<String>> {
-        let is_missing = self.results.as_ref().is_some_and(|results| !results.contains_key(&place.digest));
-        let is_cached = self.source == Some((place.original, place.start));
-        if !is_cached || is_missing && self.is_outdated(place.original)? {
-            self.results = self.store.snapshot(|| self.parse(place.original, place.start))?;
-            self.source = Some((place.original, place.start));
-        }
-        Ok(self.results.as_ref().map(|results| match results.get(&place.digest) {
+        Ok(self.load(place)?.map(|results| match results.texts.get(&place.digest) {
             Some(whole) => without_base64(whole.clone()),
             None => {
                 tracing::warn!("only the ends of a result were found; try `wakelog sync --full`");
                 ends.to_owned()
             }
         }))
+    }
+
+    fn load(&mut self, place: ResultPlace) -> Result<Option<&Parsed>> {
+        let is_missing = self.results.as_ref().is_some_and(|results| !results.texts.contains_key(&place.digest));
+        let is_cached = self.source == Some((place.original, place.start));
+        if !is_cached || is_missing && self.is_outdated(place.original)? {
+            self.results = self.store.snapshot(|| self.parse(place.original, place.start))?;
+            self.source = Some((place.original, place.start));
+        }
+        Ok(self.results.as_ref())
     }
 
     /// Whether a document has been rewritten in place since it was read. If so, what is cached of it is dropped.
@@ -84,11 +103,11 @@ impl<'a> FullResults<'a> {
         Ok(is_outdated)
     }
 
-    fn parse(&mut self, id: OriginalId, start: u64) -> Result<Option<HashMap<Digest, String>>> {
+    fn parse(&mut self, id: OriginalId, start: u64) -> Result<Option<Parsed>> {
         if self.parser.as_ref().is_none_or(|(parsed, _)| *parsed != id) {
             self.parser = Some((id, Parser::of(self.store, id)?));
         }
-        let Some((_, Some(parser))) = &self.parser else { return Ok(Some(HashMap::new())) };
+        let Some((_, Some(parser))) = &self.parser else { return Ok(Some(Parsed::default())) };
         // Most lines are within one piece, and are not copied.
         let mut gathered = Vec::new();
         let bytes = loop {
@@ -123,16 +142,21 @@ impl Parser {
         }))
     }
 
-    fn results_in(&self, bytes: &[u8]) -> HashMap<Digest, String> {
-        let Ok(mut reader) = self.agent.reader(&self.relative, None) else { return HashMap::new() };
+    fn results_in(&self, bytes: &[u8]) -> Parsed {
+        let Ok(mut reader) = self.agent.reader(&self.relative, None) else { return Parsed::default() };
         let entries =
             parse_alone(&mut *reader, bytes, self.is_document).into_iter().flat_map(|section| section.entries);
-        let results = entries.filter_map(|entry| match entry.record {
-            Record::Result(result) | Record::Call(Call { result: Some(result), .. }) => {
-                Some((result_digest(&result), result.text?))
-            }
-            _ => None,
-        });
-        results.collect()
+        let mut parsed = Parsed::default();
+        for entry in entries {
+            let (result, call_id) = match entry.record {
+                Record::Result(result) => (result, None),
+                Record::Call(Call { result: Some(result), call_id, .. }) => (result, call_id),
+                _ => continue,
+            };
+            let (digest, CallResult { text, applied, .. }) = (result_digest(&result), result);
+            parsed.texts.extend(text.map(|text| (digest, text)));
+            parsed.applied.extend(applied.map(|applied| ((digest, call_id), applied)));
+        }
+        parsed
     }
 }

@@ -10,7 +10,7 @@ use rusqlite::{Row, ToSql};
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CallKind, CallStatus, Digest, Ending, Place, ProblemKind, Role, StoredKey};
+use crate::model::{CallKind, CallStatus, Digest, Ending, Operation, Place, ProblemKind, Role, StoredKey};
 
 macro_rules! row_ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
@@ -66,7 +66,7 @@ macro_rules! stored_by_name {
     )*};
 }
 
-stored_by_name!(Role, CallKind, CallStatus, Ending, ProblemKind, EventKind);
+stored_by_name!(Role, CallKind, CallStatus, Ending, Operation, ProblemKind, EventKind);
 
 /// What a journal entry is about.
 #[derive(

@@ -57,6 +57,7 @@ pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{BriefBody, BriefStep};
 pub(crate) use read::{CallTiming, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
+pub(crate) use read::{FileEdit, PlacedCall, Workplace};
 pub(crate) use read::{KeptFile, Ownership, Passage, Response, SessionLabels, SessionLength, TurnStart};
 pub(crate) use replica::{Change, Changes, Mark, ResponseCopy, RowCopy, RowKind, RowRef, SessionState, StepCopy};
 pub(crate) use rows::{Rows, result_digest};

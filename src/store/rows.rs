@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::columns::millis;
 use super::versions::Missing;
 use super::words;
+use super::write::{AppliedRow, EditRow};
 use crate::model::{
     Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Message, Record, RecordAt, Repeats, Role,
     SessionRef, Undo, Usage, json_without_base64, without_base64,
@@ -68,6 +69,7 @@ pub(super) struct CallRow {
     pub call_id: Option<String>,
     pub name: String,
     pub target: Option<String>,
+    pub edits: Vec<EditRow>,
     pub response: Option<Key>,
 }
 
@@ -79,6 +81,7 @@ pub(super) struct ResultRow {
     pub bytes: Option<u64>,
     pub digest: Digest,
     pub ends: Option<String>,
+    pub applied: Option<AppliedRow>,
 }
 
 pub(super) struct UsageRow {
@@ -201,7 +204,7 @@ impl StepRow {
     }
 
     fn call(
-        Call { key, at, call_id, name, kind, input, target, response, result, inherited }: Call,
+        Call { key, at, call_id, name, kind, input, target, edits, response, result, inherited }: Call,
         start: u64,
     ) -> Self {
         let target = target.map(without_base64);
@@ -215,7 +218,8 @@ impl StepRow {
         ];
         let digest = parts.iter().fold(Digest::default().and_number(millis(at)), Digest::and);
         let words = Words::Other(words::of_input(&text));
-        let call = Some(CallRow { kind, call_id, name, target, response });
+        let edits = edits.into_iter().map(EditRow::from).collect();
+        let call = Some(CallRow { kind, call_id, name, target, edits, response });
         let result = result.map(|result| ResultRow::new(result, start));
         Self { call, result, words, ..Self::bare(key, start, at, inherited, digest, text) }
     }
@@ -243,7 +247,7 @@ impl StepRow {
 impl ResultRow {
     fn new(result: CallResult, start: u64) -> Self {
         let digest = result_digest(&result);
-        let CallResult { at, status, exit_code, text, .. } = result;
+        let CallResult { at, status, exit_code, text, applied, .. } = result;
         let bytes = text.as_ref().map(|text| text.len() as u64);
         let end = if status == CallStatus::Ok { RESULT_END_BYTES } else { FAILED_RESULT_END_BYTES };
         Self {
@@ -254,6 +258,7 @@ impl ResultRow {
             bytes,
             digest,
             ends: text.map(|text| truncate_middle(without_base64(text), end)),
+            applied: applied.map(|applied| AppliedRow::from(*applied)),
         }
     }
 }

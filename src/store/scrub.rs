@@ -25,7 +25,9 @@ const STEP_COLUMNS: [&str; 3] = ["text", "result", "target"];
 const SESSION_COLUMNS: [&str; 2] = ["title", "git_branch"];
 
 /// The other columns that can quote a transcript, each with its table and that table's key.
-const OTHER_COLUMNS: [(&str, &str, &str); 6] = [
+const OTHER_COLUMNS: [(&str, &str, &str); 8] = [
+    ("edit_rows", "path", "step || '/' || number"),
+    ("edit_rows", "moved_from", "step || '/' || number"),
     ("originals", "state", "id"),
     ("problems", "detail", "original || '/' || line"),
     ("file_states", "failure", "id"),

@@ -2,6 +2,7 @@
 
 pub(crate) mod disk;
 mod environment;
+pub(crate) mod git;
 pub(crate) mod launch;
 pub(crate) mod lock;
 pub(crate) mod mounts;

@@ -82,7 +82,7 @@ impl Outcome {
 
     fn into_result(self, key: Key) -> CallResult {
         let Self { at, status, exit_code, text, .. } = self;
-        CallResult { key, at, status, exit_code, text: Some(text) }
+        CallResult::new(key, at, status, exit_code, Some(text))
     }
 }
 

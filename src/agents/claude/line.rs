@@ -6,6 +6,7 @@
 
 use serde::Deserialize;
 
+use super::applied::ToolUseResult;
 use crate::agents::common::{Content, Lenient, Media, Prose, Str, Time};
 use crate::model::{Json, Tokens};
 
@@ -28,6 +29,7 @@ pub(super) struct Line<'a> {
     pub prompt_source: Lenient<Str<'a>>,
     pub origin: Lenient<Origin<'a>>,
     pub message: Lenient<Body<'a>>,
+    pub tool_use_result: Lenient<ToolUseResult<'a>>,
     pub attachment: Lenient<Attachment<'a>>,
     pub summary: Lenient<Str<'a>>,
     pub leaf_uuid: Lenient<Str<'a>>,

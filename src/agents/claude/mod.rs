@@ -1,5 +1,6 @@
 //! Claude Code: a log per session or subagent, in a folder per project.
 
+mod applied;
 mod line;
 mod prompt;
 mod response;

@@ -48,7 +48,7 @@ pub(super) fn result(block: Block, at: Option<Timestamp>) -> CallResult {
         let first_line = text.lines().next().unwrap_or_default();
         (CallStatus::Error, exit_code_on_line(first_line, "Exit code"))
     };
-    CallResult { key: key(block.tool_use_id.or_empty()), at, status, exit_code, text: Some(text) }
+    CallResult::new(key(block.tool_use_id.or_empty()), at, status, exit_code, Some(text))
 }
 
 /// The results of tools that the API ran itself. They are rare and vary in shape, so the line is
@@ -58,7 +58,7 @@ pub(super) fn server_results(line: &str, at: Option<Timestamp>) -> Vec<CallResul
         let key = key(block["tool_use_id"].as_str()?);
         let failed = block["is_error"] == true || block["content"]["error_code"].is_string();
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
-        Some(CallResult { key, at, status, exit_code: None, text: Some(join(text_fields(&block["content"]))) })
+        Some(CallResult::new(key, at, status, None, Some(join(text_fields(&block["content"])))))
     };
     let line: Value = embedded(line).unwrap_or_default();
     line["message"]["content"].as_array().into_iter().flatten().filter_map(result).collect()

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::applied::ToolUseResult;
 use super::line::{Block, Body, Counts, Line, blocks};
 use super::response::{CurrentResponse, Since};
 use super::{prompt, tools};
@@ -160,9 +161,13 @@ impl Transcript {
     fn user<'a>(&mut self, line: &Line, content: Content<'a, Block<'a>>, out: &mut Output) {
         self.response.note(Since::Result);
         let (mut texts, mut media) = (Vec::new(), Vec::new());
-        for block in blocks(content) {
+        let blocks = blocks(content);
+        // A line has one `toolUseResult`, and does not say which of several results it belongs to.
+        let is_alone = blocks.iter().filter(|block| block.tool_use_id.is_some()).count() == 1;
+        let mut applied = line.tool_use_result.as_ref().filter(|_| is_alone).and_then(ToolUseResult::applied);
+        for block in blocks {
             match block.kind.or_empty() {
-                "tool_result" => out.result(tools::result(block, line.timestamp.0)),
+                "tool_result" => out.result(tools::result(block, line.timestamp.0).with_applied(applied.take())),
                 kind @ ("image" | "document") => {
                     let placeholder = block.source.as_ref().and_then(Media::placeholder);
                     media.push(placeholder.unwrap_or_else(|| format!("[{kind}]")));
@@ -206,7 +211,7 @@ impl Transcript {
         for block in blocks(body.content) {
             let kind = block.kind.or_empty();
             if kind.ends_with("tool_use") {
-                out.call(tools::call(block, at, response.map(response_key)));
+                out.call_in(line.cwd.or_empty(), tools::call(block, at, response.map(response_key)));
             } else if block.tool_use_id.text().is_some() {
                 has_results = true;
             } else {

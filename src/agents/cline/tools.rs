@@ -62,7 +62,7 @@ pub(super) fn result(key: Key, item: &Item, block: &Block) -> CallResult {
     };
     let text = if text.is_empty() && raw.starts_with('{') { raw.to_owned() } else { text };
     let status = if has_failed { CallStatus::Error } else { CallStatus::Ok };
-    CallResult { key, at: item.at, status, exit_code, text: Some(text) }
+    CallResult::new(key, item.at, status, exit_code, Some(text))
 }
 
 fn operations(json: &str) -> Vec<Operation<'_>> {

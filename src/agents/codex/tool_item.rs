@@ -89,7 +89,7 @@ impl ToolItem {
             }
             _ => return Ok(None),
         };
-        let result = CallResult { key: call.key, at: at.0, status, exit_code: *item.exit_code, text: Some(text) };
+        let result = CallResult::new(call.key, at.0, status, *item.exit_code, Some(text));
         Ok(Some(Self { call, result }))
     }
 }

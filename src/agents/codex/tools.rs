@@ -46,7 +46,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
     let result = is_finished.then(|| {
         let failed = item.status.text() == Some("failed");
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
-        CallResult { key, at: at.0, status, exit_code: None, text: None }
+        CallResult::new(key, at.0, status, None, None)
     });
     let kind = kind(&name);
     Call {
@@ -57,6 +57,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
         kind,
         target: target(kind, &input),
         input,
+        edits: Vec::new(),
         response: None,
         result,
         inherited: false,
@@ -76,7 +77,7 @@ pub(super) fn result(item: Payload, at: Time) -> CallResult {
         }
         _ => (status, exit_code, text),
     };
-    CallResult { key: key(item.call_id.or_empty()), at: at.0, status, exit_code, text: Some(text) }
+    CallResult::new(key(item.call_id.or_empty()), at.0, status, exit_code, Some(text))
 }
 
 /// The JSON text in which older tools wrap their output.

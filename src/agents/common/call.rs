@@ -37,7 +37,19 @@ pub(crate) fn new_call(
     input: Json,
 ) -> Call {
     let (call_id, name, target) = (id.map(str::to_owned), name.to_owned(), target(kind, &input));
-    Call { key, at, call_id, name, kind, input, target, response: None, result: None, inherited: false }
+    Call {
+        key,
+        at,
+        call_id,
+        name,
+        kind,
+        input,
+        target,
+        edits: Vec::new(),
+        response: None,
+        result: None,
+        inherited: false,
+    }
 }
 
 /// The command, path, query or URL in a call's input, under any agent's field name for it.

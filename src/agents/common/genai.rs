@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{Content, Lenient, Media, Str, exit_code_on_line, join, status_of_exit};
-use crate::model::{CallKind, CallResult, CallStatus, Json, Key};
+use crate::agents::edits::unified_hunks;
+use crate::model::{Applied, CallKind, CallResult, CallStatus, Json, Key};
 
 pub(crate) type Parts<'a> = Content<'a, Part<'a>>;
 
@@ -64,6 +66,27 @@ impl Parts<'_> {
     }
 }
 
+/// What the terminal showed of a result. For an edit it has a diff and the file's earlier content.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ResultDisplay<'a> {
+    #[serde(borrow)]
+    file_diff: Lenient<Str<'a>>,
+    #[serde(borrow)]
+    original_content: Option<&'a RawValue>,
+    is_new_file: Lenient<bool>,
+}
+
+impl ResultDisplay<'_> {
+    pub fn applied(&self) -> Option<Applied> {
+        let hunks = Some(unified_hunks(self.file_diff.text()?)).filter(|hunks| !hunks.is_empty());
+        let was_empty =
+            || hunks.iter().flatten().all(|hunk| hunk.start == Some((0, 0)) && hunk.old_lines().next().is_none());
+        let is_new = self.is_new_file.unwrap_or_else(|| hunks.is_some() && was_empty());
+        Some(if is_new { Applied::new_file() } else { Applied::to_existing_file(hunks, self.original_content) })
+    }
+}
+
 pub(crate) fn kind(tool: &str) -> CallKind {
     match tool {
         "run_shell_command" => CallKind::Shell,
@@ -94,7 +117,7 @@ pub(crate) fn result(
         _ if status == "error" || error.is_some() => CallStatus::Error,
         _ => status_of_exit(exit_code),
     };
-    CallResult { key, at, status, exit_code, text: text.map(str::to_owned) }
+    CallResult::new(key, at, status, exit_code, text.map(str::to_owned))
 }
 
 fn is_refusal(error: &str) -> bool {

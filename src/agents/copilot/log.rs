@@ -243,7 +243,7 @@ fn result(item: &Item, data: &Data) -> CallResult {
         _ => status_of_exit(exit_code),
     };
     let key = call_key(data.tool_call_id.or_empty());
-    CallResult { key, at: item.at, status, exit_code, text: text.map(str::to_owned) }
+    CallResult::new(key, item.at, status, exit_code, text.map(str::to_owned))
 }
 
 /// Shell output ends with a note in angle brackets, whose wording varies.

@@ -84,7 +84,7 @@ impl Chat {
         let call = response.call(None, name, kind(name), input);
         self.look_for_cwd(&call.input, out);
         let key = Key::content(&["call", name, call.input.text()]);
-        let result = CallResult { key, at: None, status: CallStatus::Unknown, exit_code: None, text: output };
+        let result = CallResult::new(key, None, CallStatus::Unknown, None, output);
         out.call(Call { key, result: Some(result), ..call });
     }
 

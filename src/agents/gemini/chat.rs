@@ -305,12 +305,14 @@ fn inject(item: &Item, text: String, out: &mut Output) {
 }
 
 fn call(reply: &Item, tool_call: ToolCall) -> Call {
-    let ToolCall { id, name, args, status, timestamp, result } = tool_call;
+    let ToolCall { id, name, args, status, timestamp, result, display } = tool_call;
     let (id, name, status) = (id.text(), name.or_empty(), status.or_empty());
     let call = reply.call(id, name, genai::kind(name), args);
     // The result may also hold the responses to other calls of the same reply.
     let response = result.responses().find(|it| it.id.text().is_none_or(|own| Some(own) == id));
     let is_finished = response.is_some() || matches!(status, "success" | "error" | "cancelled");
-    let result = is_finished.then(|| genai::result(call.key, timestamp.0, name, status, response));
+    let applied = display.as_ref().and_then(genai::ResultDisplay::applied);
+    let result =
+        is_finished.then(|| genai::result(call.key, timestamp.0, name, status, response).with_applied(applied));
     Call { result, ..call }
 }

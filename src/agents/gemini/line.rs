@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::agents::common::genai::Parts;
+use crate::agents::common::genai::ResultDisplay;
 use crate::agents::common::{Lenient, Str, Time};
 use crate::model::{Json, Tokens};
 
@@ -55,6 +56,8 @@ pub(super) struct ToolCall<'a> {
     /// When the call ended.
     pub timestamp: Time,
     pub result: Parts<'a>,
+    #[serde(rename = "resultDisplay")]
+    pub display: Lenient<ResultDisplay<'a>>,
 }
 
 #[derive(Deserialize)]

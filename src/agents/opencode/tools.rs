@@ -35,8 +35,7 @@ pub(super) fn call(key: Key, mut piece: Piece, message_at: Time) -> Call {
         }
         _ => None,
     };
-    let result =
-        outcome.map(|(status, text)| CallResult { key, at: times.completed.0, status, exit_code, text: Some(text) });
+    let result = outcome.map(|(status, text)| CallResult::new(key, times.completed.0, status, exit_code, Some(text)));
     let (at, input) = (times.created.0.or(message_at.0), state.input.unwrap_or_default());
     Call { result, ..new_call(key, at, piece.call_id(), piece.tool(), kind(piece.tool()), input) }
 }

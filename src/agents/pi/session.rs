@@ -128,7 +128,7 @@ impl SessionReader {
             "Command aborted" | "Operation aborted" => (CallStatus::Cancelled, None),
             _ => (CallStatus::Error, exit_code_on_line(last_line, "Command exited with code")),
         };
-        CallResult { key, at, status, exit_code, text: Some(text) }
+        CallResult::new(key, at, status, exit_code, Some(text))
     }
 
     /// An entry's key is its time and content, which forks and migrations preserve. Its id is short

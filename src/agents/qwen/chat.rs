@@ -118,7 +118,9 @@ impl ChatReader {
             let has_status = outcome.call_id.text().is_none_or(|own| Some(own) == id);
             let status = if has_status { outcome.status.or_empty() } else { "" };
             let key = self.calls.close(id.unwrap_or(tool));
-            out.result(genai::result(key, line.timestamp.0, tool, status, Some(response)));
+            let applied =
+                outcome.result_display.as_ref().filter(|_| has_status).and_then(genai::ResultDisplay::applied);
+            out.result(genai::result(key, line.timestamp.0, tool, status, Some(response)).with_applied(applied));
         }
     }
 

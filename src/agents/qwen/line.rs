@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::agents::common::genai::Parts;
+use crate::agents::common::genai::ResultDisplay;
 use crate::agents::common::{Lenient, Str, Time};
 use crate::model::Tokens;
 
@@ -47,6 +48,7 @@ pub(super) struct Outcome<'a> {
     #[serde(borrow)]
     pub call_id: Lenient<Str<'a>>,
     pub status: Lenient<Str<'a>>,
+    pub result_display: Lenient<ResultDisplay<'a>>,
 }
 
 /// The fields of every subtype that is read.

@@ -83,7 +83,7 @@ fn result(key: Key, call: &Entry, kind: CallKind, found: Option<&str>, following
     };
     let text = join(found.into_iter().chain(outputs.map(|entry| entry.text.or_empty())));
     let (at, text) = (last_output.and_then(|it| it.ts.0), Some(text).filter(|it| !it.is_empty()));
-    Some(CallResult { key, at, status, exit_code, text })
+    Some(CallResult::new(key, at, status, exit_code, text))
 }
 
 /// The first line of a result. The extension writes it, and it holds any refusal or exit code.

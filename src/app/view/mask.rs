@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use serde_json::value::RawValue;
 
 use crate::model::secrets::Secrets;
-use crate::query::Location;
+use crate::model::{FileDiff, Hunk, Sign};
 use crate::query::outline::{Answer, Turn};
 use crate::query::search::Hit;
 use crate::query::sessions::{BestPassage, Match, TopSession};
@@ -15,7 +15,8 @@ use crate::query::usage::{
     Explanation, KeptResult, Key, ModelCost, ModelTokens, Report, Row, SessionCost, SessionRow, SubagentCost, TurnCost,
     TurnRow,
 };
-use crate::store::{Body, Listed, Message, Session, Step, ToolCall};
+use crate::query::{Commit, GitActivity, Location, PullRequest};
+use crate::store::{Body, FileEdit, Listed, Message, Session, Step, ToolCall};
 
 pub(super) trait Mask {
     fn mask(&mut self);
@@ -56,6 +57,27 @@ impl Mask for Body {
             Self::Message(message) => message.mask(),
             Self::ToolCall(call) => call.mask(),
         }
+    }
+}
+
+impl Mask for Hunk {
+    /// Each side is masked as the text that it is in the file, which the signs and the other side would break up.
+    fn mask(&mut self) {
+        for other_side in [Sign::Added, Sign::Removed] {
+            let side = self.lines.iter().filter(|line| line.sign != other_side);
+            let masked = Secrets::Masked.lines(&side.map(|line| line.text.trim_end_matches('\n')).collect::<Vec<_>>());
+            for (line, masked) in self.lines.iter_mut().filter(|line| line.sign != other_side).zip(masked) {
+                line.text.replace_range(..line.text.trim_end_matches('\n').len(), &masked);
+            }
+        }
+    }
+}
+
+impl Mask for GitActivity {
+    fn mask(&mut self) {
+        let Self { commits, pull_requests } = self;
+        commits.mask();
+        pull_requests.mask();
     }
 }
 
@@ -108,12 +130,20 @@ mask_fields! {
         except position, turn, at, inherited, withdrawn;
     Message: text; names model;
         except role, is_compaction;
-    ToolCall: target, input, result; names call_id, name;
+    ToolCall: target, input, result, diffs; names call_id, name;
         except kind, status, exit_code, result_bytes, result_place;
     Turn: prompt, answers, reply; names;
         except number, position, last_position, at, role, ending, tool_calls, failures, inherited, withdrawn;
     Answer: text; names;
         except position;
+    FileEdit: ; names path, moved_from;
+        except session, step, number, position, turn, at, operation, added, removed, is_new_file, has_result_text;
+    FileDiff: hunks; names path, moved_from;
+        except operation, lacks_old_text;
+    Commit: subject; names;
+        except position, turn, at, hash, amends;
+    PullRequest: title; names url;
+        except position, turn, at;
     Location: title; names session_id, tool, project;
         except position, at, place, role, withdrawn, agent;
     Report: rows, unpriced_models, recorded_cost_models, underpriced_models; names;

@@ -1,10 +1,13 @@
 //! Reads the archive on behalf of any interface. All text leaves here masked, if masking was asked for.
 
+mod blame;
+mod edits;
 mod find;
 mod mask;
 mod outline;
 mod page;
 mod sessions;
+mod touched;
 mod transcript;
 mod usage;
 
@@ -13,11 +16,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
+pub(crate) use self::blame::{Blame, BlamedLine, FileLines, Origin};
 pub(crate) use self::find::{Search, Within};
 use self::mask::Mask;
 pub(crate) use self::outline::{Overview, Turns};
 pub(crate) use self::page::{Page, Paging};
 pub(crate) use self::sessions::SessionQuery;
+pub(crate) use self::touched::CommitSession;
 pub(crate) use self::transcript::{Results, Transcript};
 use super::{AgentName, Config, InvalidInput, Warning};
 use crate::model::secrets::Secrets;
@@ -42,7 +47,7 @@ pub(crate) fn filter(
 ) -> Result<Filter> {
     let (since, until) = bounds(since, until, zone).map_err(InvalidInput::from)?;
     let agents = agents.iter().map(|agent| agent.0.to_owned()).collect();
-    Ok(Filter { agents, project, any_case: true, since, until, limit: None })
+    Ok(Filter { agents, project, any_case: true, since, until, ..Filter::default() })
 }
 
 impl View {

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 use super::{Page, Paging, View};
 use crate::export::markdown::Document;
 use crate::model::CallStatus;
-use crate::query::{FullResults, Outputs, readable_input};
+use crate::query::{FullResults, Outputs, diffs_in, readable_input};
 use crate::store::{Body, CommitWaiter, Listed, Session, Step, ToolCall, Wake};
 
 /// How much of each tool result to return.
@@ -35,6 +35,8 @@ pub(crate) struct Transcript<'v> {
     /// The last journal entry that `wait_for_changes` has covered.
     seen: i64,
     results: RefCell<ResultReader<'v>>,
+    /// Reads what results recorded of their edits, if calls are to have diffs.
+    applied: Option<RefCell<FullResults<'v>>>,
 }
 
 enum ResultReader<'v> {
@@ -73,7 +75,7 @@ impl View {
             Results::Failures => ResultReader::Failures(FullResults::new(store)),
             Results::Whole => ResultReader::Whole(Outputs::of(store, &session)?),
         };
-        Ok(Transcript { view: self, session, last_position, seen, results: RefCell::new(results) })
+        Ok(Transcript { view: self, session, last_position, seen, results: RefCell::new(results), applied: None })
     }
 
     /// A call's input with a line for each argument. The lines are masked again, since they put names beside values.
@@ -93,7 +95,8 @@ impl View {
 
     /// `brief` leaves out thinking, injected text, and the input and results of tools.
     pub fn export_markdown(&self, id: &str, brief: bool, out: &mut dyn Write) -> Result<()> {
-        let transcript = self.transcript(id, if brief { Results::Ends } else { Results::Whole })?;
+        let transcript =
+            if brief { self.transcript(id, Results::Ends)? } else { self.transcript(id, Results::Whole)?.with_diffs() };
         let mut document = Document::new(out, brief);
         document.heading(&transcript.session(), &transcript.subagents()?)?;
         transcript.steps(1..=u64::MAX).try_for_each(|step| Ok(document.step(&step?)?))
@@ -101,6 +104,11 @@ impl View {
 }
 
 impl Transcript<'_> {
+    /// Gives each call of an editing tool its diffs.
+    pub fn with_diffs(self) -> Self {
+        Self { applied: Some(RefCell::new(FullResults::new(&self.view.store))), ..self }
+    }
+
     pub fn session(&self) -> Session {
         self.view.masked(self.session.clone())
     }
@@ -152,6 +160,10 @@ impl Transcript<'_> {
                 results.fill(call).unwrap_or_else(|error| tracing::warn!("{error}"));
             }
             _ => {}
+        }
+        if let (Some(applied), Body::ToolCall(call)) = (&self.applied, &mut step.body) {
+            let diffs = diffs_in(call, &mut applied.borrow_mut())?.into_iter();
+            call.diffs = diffs.map(|diff| diff.relative_to(self.session.cwd.as_deref())).collect();
         }
         Ok(self.view.masked(step))
     }

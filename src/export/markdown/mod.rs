@@ -9,8 +9,8 @@ use std::io::{self, Write};
 use jiff::tz::TimeZone;
 
 use self::escape::{code, code_block, plain, quotation, reply};
-use crate::model::Role;
 use crate::model::text::{bytes, local_time, one_line, outcome};
+use crate::model::{FileDiff, Role};
 use crate::query::readable_input;
 use crate::store::{Body, Message, Session, Step, ToolCall};
 
@@ -105,13 +105,16 @@ impl<'a> Document<'a> {
         if self.is_brief {
             return Ok(());
         }
-        let input = code_block(&readable_input(call.input()), "");
+        let (name, input) = match &call.diffs[..] {
+            [] => ("Input", code_block(&readable_input(call.input()), "")),
+            diffs => ("Diff", code_block(&diffs.iter().map(FileDiff::unified).collect::<String>(), "diff")),
+        };
         match call.result.as_deref().filter(|result| !result.trim().is_empty()) {
             Some(result) => {
-                let summary = format!("Input and result ({})", bytes(result.len() as u64));
+                let summary = format!("{name} and result ({})", bytes(result.len() as u64));
                 self.folded(&summary, &[input, code_block(result, "")])
             }
-            None => self.folded("Input", &[input]),
+            None => self.folded(name, &[input]),
         }
     }
 

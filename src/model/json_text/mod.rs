@@ -125,6 +125,14 @@ impl<'a> JsonRef<'a> {
         if inside.contains('\\') { serde_json::from_str(self.0).ok().map(Cow::Owned) } else { Some(inside.into()) }
     }
 
+    pub fn is_null(self) -> bool {
+        self.0 == NULL
+    }
+
+    pub fn is_true(self) -> bool {
+        self.0 == "true"
+    }
+
     /// `None` unless this is an array.
     pub fn items(self) -> Option<impl Iterator<Item = Self>> {
         Some(members(self.0.strip_prefix('[')?.strip_suffix(']')?).map(Self))

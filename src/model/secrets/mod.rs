@@ -46,6 +46,22 @@ impl Secrets {
         if self == Self::Masked { hide(name, scan::find_by_rules(name)) } else { name.into() }
     }
 
+    /// Masks lines as one text, since a secret can span several. Each line that had any of it gets a mask.
+    pub fn lines(self, lines: &[&str]) -> Vec<String> {
+        let found = if self == Self::Masked { scan::find(&lines.join("\n")) } else { Vec::new() };
+        let (mut secrets, mut start) = (&found[..], 0);
+        let mask_line = |line: &&str| {
+            let end = start + line.len();
+            secrets = &secrets[secrets.partition_point(|secret| secret.end <= start)..];
+            let within = secrets.iter().take_while(|secret| secret.start < end);
+            let masked =
+                hide(line, within.map(|secret| secret.start.saturating_sub(start)..secret.end.min(end) - start));
+            start = end + 1;
+            masked.into_owned()
+        };
+        lines.iter().map(mask_line).collect()
+    }
+
     pub fn json(self, json: &str) -> Cow<'_, str> {
         if self == Self::Masked { mask_json(json) } else { json.into() }
     }

@@ -5,6 +5,8 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use rusqlite::types::Value;
 
+use crate::store::SessionId;
+
 /// Narrows a list. The default lets everything through.
 ///
 /// ```
@@ -20,6 +22,8 @@ pub struct Filter {
     pub(crate) since: Option<Timestamp>,
     pub(crate) until: Option<Timestamp>,
     pub(crate) limit: Option<usize>,
+    /// Only these sessions.
+    pub(crate) sessions: Option<Vec<SessionId>>,
 }
 
 /// SQL for a session that ran in or below a folder, or in a worktree of a repository there. Both values are `folder/`.
@@ -87,6 +91,11 @@ impl Filter {
             terms.push(format!("(? {collation} IN (s.project, s.folder_name) OR {term})"));
             values.push(project.clone().into());
             values.extend([value.clone().into(), value.into()]);
+        }
+        if let Some(sessions) = &self.sessions {
+            let rows: Vec<_> = sessions.iter().map(|session| session.0.to_string()).collect();
+            terms.push("s.id IN (SELECT value FROM json_each(?))".to_owned());
+            values.push(format!("[{}]", rows.join(",")).into());
         }
         for (bound, comparison) in [(self.since, ">="), (self.until, "<")] {
             if let Some(bound) = bound {

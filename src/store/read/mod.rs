@@ -1,6 +1,7 @@
 //! Queries. None keeps a read transaction open after it returns.
 
 mod active;
+mod edits;
 mod filter;
 mod health;
 mod index;
@@ -15,6 +16,7 @@ mod steps;
 mod timed;
 
 pub(crate) use active::Activity;
+pub(crate) use edits::{FileEdit, PlacedCall, Workplace};
 pub use filter::Filter;
 pub(crate) use health::Health;
 pub(crate) use index::{IndexQuery, Vocabulary};

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::Session;
-use crate::model::{CallKind, CallStatus, Digest, Role, serialize_time};
+use crate::model::{CallKind, CallStatus, Digest, FileDiff, Json, Role, serialize_time};
 use crate::store::columns::time_in;
 use crate::store::{Cached, OriginalId, Result, SessionId, Store};
 
@@ -83,12 +83,19 @@ pub struct ToolCall {
     pub result_bytes: Option<u64>,
     #[serde(skip)]
     pub(crate) result_place: Option<ResultPlace>,
+    /// What an editing tool's input says, if a reader has asked for that.
+    #[serde(skip)]
+    pub(crate) diffs: Vec<FileDiff>,
 }
 
 impl ToolCall {
     /// Its input as JSON. Free text is a JSON string.
     pub fn input(&self) -> &str {
         self.input.get()
+    }
+
+    pub(crate) fn parsed_input(&self) -> Json {
+        serde_json::from_str(self.input()).unwrap_or_default()
     }
 }
 
@@ -132,6 +139,7 @@ impl Step {
                 result: row.get(14)?,
                 result_bytes: row.get(15)?,
                 result_place: row.get::<_, Option<OriginalId>>(16)?.map(place).transpose()?,
+                diffs: Vec::new(),
             }),
         };
         Ok(Self {

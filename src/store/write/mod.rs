@@ -2,6 +2,7 @@
 
 mod activity;
 mod document;
+mod edits;
 mod exclusions;
 mod finished_turns;
 mod forks;
@@ -28,6 +29,7 @@ use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
 pub(super) use activity::CLOCK_TOLERANCE_MS;
+pub(super) use edits::{AppliedRow, EditRow};
 pub(super) use metadata::PlaceRank;
 pub(super) use repository::ON_DISK as REPOSITORY_ON_DISK;
 pub(super) use session::find_or_create_session;

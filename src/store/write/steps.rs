@@ -170,6 +170,10 @@ impl SessionWriter<'_, '_> {
         )?;
         let id = StepId(self.db.last_insert_rowid());
         self.add_to_run(id)?;
+        self.add_edits(id, call.map_or(&[], |call| &call.edits))?;
+        if let Some(applied) = result.and_then(|result| result.applied.as_ref()) {
+            self.set_applied(id, Some(applied))?;
+        }
         if step.is_compaction {
             self.set_compaction(id, true)?;
         }
@@ -251,6 +255,10 @@ impl SessionWriter<'_, '_> {
             self.set_compaction(existing.id, step.is_compaction)?;
         }
         if step.digest == placement.digest && step.inherited == existing.declared_copy {
+            // A newer parser may find other edits in the same input.
+            if let Some(call) = step.call.as_ref().filter(|_| self.origin.pass == Pass::Reparse) {
+                self.replace_edits(existing.id, &call.edits)?;
+            }
             return Ok(restored);
         }
 
@@ -305,18 +313,19 @@ impl SessionWriter<'_, '_> {
                 id,
             ],
         )?;
-        Ok(())
+        self.replace_edits(id, call.map_or(&[], |call| &call.edits))
     }
 
     /// Returns whether the outcome is new.
     fn set_result(&mut self, existing: &StoredStep, result: &ResultRow) -> rusqlite::Result<bool> {
         self.yielded.iter_mut().for_each(|yielded| yielded.results.extend([existing.id]));
-        let ResultRow { start, at, status, exit_code, bytes, digest, ends } = result;
+        let ResultRow { start, at, status, exit_code, bytes, digest, ends, applied } = result;
         let mut changed = true;
         if let Some(before) = &existing.result {
             changed = before.outcome != (*status, *exit_code, *digest);
             let moved = (before.original, before.start) != (self.origin.original, *start);
-            if !(changed || moved) || !self.outranks(*start, before.original, before.start)? {
+            let is_reparse = self.origin.pass == Pass::Reparse && applied.is_some();
+            if !(changed || moved || is_reparse) || !self.outranks(*start, before.original, before.start)? {
                 return Ok(false);
             }
             if before.outcome.2 != *digest && before.bytes >= *bytes {
@@ -328,6 +337,7 @@ impl SessionWriter<'_, '_> {
              result_digest = ?, result = ? WHERE id = ?",
             params![self.origin.original, start, millis(*at), status, exit_code, bytes, digest, ends, existing.id],
         )?;
+        self.set_applied(existing.id, applied.as_ref())?;
         Ok(changed)
     }
 

@@ -1,7 +1,9 @@
 //! The command line. Each command has a file, which parses its arguments and prints text or JSON.
 
 mod backup;
+mod blame;
 mod choices;
+mod commit;
 mod consumers;
 mod context;
 mod export;
@@ -79,6 +81,7 @@ enum Command {
     Show(show::Args),
     Resume(resume::Args),
     Search(search::Args),
+    Blame(blame::Args),
     Grep(grep::Args),
     Usage(usage::Args),
     Sql(sql::Args),
@@ -122,6 +125,7 @@ impl Command {
             Self::Sessions(args) => args.run(context, out),
             Self::Show(args) => args.run(context, out),
             Self::Resume(args) => args.run(context, out),
+            Self::Blame(args) => args.run(context, out),
             Self::Search(args) => args.run(context, out),
             Self::Grep(args) => args.run(context, out),
             Self::Usage(args) => args.run(context, out),

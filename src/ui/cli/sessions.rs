@@ -1,11 +1,12 @@
 //! `wakelog sessions`
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use super::filters::{FilterArgs, explain_unknown_project};
 use super::matches::{self, show_command, write_match};
 use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, local_time, short_count};
-use super::{Context, Exit};
+use super::{Context, Exit, commit};
 use crate::app::{Listed, Paging, SessionQuery, SortKey, TopSession, View};
 
 /// How many sessions a terminal shows unless `--limit` says otherwise.
@@ -21,10 +22,18 @@ Examples:
   wakelog sessions --project shop --since monday
   wakelog sessions why did the checkout test keep failing
   wakelog sessions --since month --sort cost
+  wakelog sessions --file src/cart.py
+  wakelog sessions --commit HEAD
   wakelog sessions --active")]
 pub(super) struct Args {
     /// Rank sessions by these words, in any form and with typos; double quotes make an exact phrase
     words: Vec<String>,
+    /// Only those that changed this file, or anything in this folder
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
+    /// The sessions behind a commit of this checkout, with the evidence, the best supported first
+    #[arg(long, value_name = "REV", conflicts_with_all = ["words", "active", "sort", "no_subagents"])]
+    commit: Option<String>,
     /// Only those running now: in the middle of a turn, or active in the last ten minutes
     #[arg(long)]
     active: bool,
@@ -43,6 +52,12 @@ impl Args {
         let mut query = SessionQuery::new(&self.words.join(" "), self.filters.resolve()?)?;
         (query.only_active, query.sort) = (self.active, self.sort);
         let view = context.read()?;
+        if let Some(path) = &self.file {
+            query.filter = view.having_changed(path, query.filter)?;
+        }
+        if let Some(revision) = &self.commit {
+            return commit::run(revision, &query.filter, &view, context, out);
+        }
         let is_terminal = out.width().is_some() && !context.json();
         let (shown, has_more) = if is_terminal || self.no_subagents || self.sort.is_some() || query.has_words() {
             write_top_level(&view, &query, context, out)?
@@ -56,7 +71,11 @@ impl Args {
         if shown == 0 && !explain_unknown_project(&view, &query.filter)? && !context.json() {
             eprint_line(if self.active {
                 "No session is running."
-            } else if self.filters.is_empty() && self.filters.limit != Some(0) && !query.has_words() {
+            } else if self.filters.is_empty()
+                && self.file.is_none()
+                && self.filters.limit != Some(0)
+                && !query.has_words()
+            {
                 "There are no sessions yet."
             } else {
                 "No session matches."

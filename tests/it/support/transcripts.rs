@@ -84,6 +84,15 @@ impl Claude {
         call + &self.line("user", json!({"role": "user", "content": [result]}))
     }
 
+    /// A successful edit, with what Claude Code records beside its result.
+    pub fn edit(&mut self, tool: &str, input: Value, recorded: Value) -> String {
+        let lines = self.call(tool, input, "done", true);
+        let (call, result) = split_last_line(&lines);
+        let mut result: Value = serde_json::from_str(result).unwrap();
+        result["toolUseResult"] = recorded;
+        format!("{call}{result}\n")
+    }
+
     pub fn line(&mut self, kind: &str, message: Value) -> String {
         self.count += 1;
         self.now += SignedDuration::from_secs(1);

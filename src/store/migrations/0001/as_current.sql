@@ -39,3 +39,8 @@ CREATE TEMP VIEW unwiped_segments AS SELECT 0 AS id WHERE 0;
 CREATE TEMP VIEW journal AS SELECT *, 0 AS imported FROM main.journal;
 
 CREATE TEMP VIEW step_runs AS SELECT id AS first_step, session FROM main.steps;
+
+CREATE TEMP VIEW edit_rows AS
+SELECT 0 AS step, 0 AS number, 0 AS session, '' AS path, NULL AS moved_from, '' AS operation, 0 AS added, 0 AS removed WHERE 0;
+
+CREATE TEMP VIEW edit_results AS SELECT 0 AS step, 0 AS is_new_file, 0 AS has_text, 0 AS added, 0 AS removed WHERE 0;

@@ -1,4 +1,4 @@
--- All views but the first two are public. They must work in SQLite 3.40.
+-- All views but the first three are public. They must work in SQLite 3.40.
 
 CREATE VIEW next_ids AS
 SELECT
@@ -14,6 +14,31 @@ SELECT o.id AS original, (
     ORDER BY machine <> 1, grew_to DESC, matched_bytes DESC, rank DESC, id DESC LIMIT 1
 ) AS file
 FROM originals o;
+
+-- The edits of calls that succeeded. Cursor records no outcome, so its calls count too. A write of a whole file is a
+-- change, of an unknown number of lines, if its result or an earlier edit shows that the file was there.
+CREATE VIEW successful_edits AS
+SELECT
+    *,
+    iif(is_overwrite, 'change', asked) AS operation,
+    coalesce(counted_removed, iif(asked = 'create' AND NOT is_overwrite, 0, NULL)) AS removed
+FROM (
+    SELECT
+        e.session, e.step, e.number, s.public_id, s.cwd, c.position, c.turn, c.at, c.inherited, c.withdrawn, e.path, e.moved_from,
+        e.operation AS asked,
+        coalesce(r.added, e.added) AS added,
+        coalesce(r.removed, e.removed) AS counted_removed,
+        r.is_new_file IS 1 AS is_new_file,
+        r.has_text IS 1 AS has_result_text,
+        e.operation = 'create' AND e.removed IS NULL AND coalesce(NOT r.is_new_file, (
+            SELECT p.operation <> 'delete' FROM edit_rows p CROSS JOIN steps b ON b.id = p.step
+            WHERE p.session = e.session AND p.path = e.path AND p.step < e.step AND b.status IN ('ok', 'unknown')
+            ORDER BY p.step DESC LIMIT 1
+        ), 0) AS is_overwrite
+    FROM edit_rows e JOIN session_rows s ON s.id = e.session CROSS JOIN steps c ON c.id = e.step
+    LEFT JOIN edit_results r ON r.step = e.step
+    WHERE c.position > 0 AND c.status IN ('ok', 'unknown')
+);
 
 CREATE VIEW sessions AS
 SELECT
@@ -78,6 +103,18 @@ FROM session_rows s JOIN steps c ON c.session = s.id WHERE c.kind IS NOT NULL AN
 CREATE VIEW tool_calls AS
 SELECT session_id, position, turn, at, call_id, name, kind, input, status, result, result_bytes, target, exit_code
 FROM all_tool_calls WHERE NOT inherited AND NOT withdrawn;
+
+CREATE VIEW edits AS
+SELECT
+    public_id AS session_id,
+    position,
+    strftime('%Y-%m-%dT%H:%M:%fZ', at / 1000.0, 'unixepoch') AS at,
+    iif(cwd IS NULL OR path GLOB '[/~]*' OR path GLOB '?:/*', path, rtrim(cwd, '/') || '/' || path) AS path,
+    operation,
+    added,
+    removed,
+    turn
+FROM successful_edits WHERE NOT inherited AND NOT withdrawn;
 
 CREATE VIEW usage AS
 SELECT

@@ -1,5 +1,6 @@
 //! `wakelog show`
 
+mod diff;
 mod header;
 mod outline;
 mod render;
@@ -9,6 +10,7 @@ use std::io::Write;
 
 use serde::Serialize;
 
+use self::diff::JsonDiff;
 use self::render::Renderer;
 use super::terminal::Out;
 use super::{Context, Exit};
@@ -18,7 +20,7 @@ use crate::model::{CallStatus, Digest};
 /// Read a session: prompts, replies, and tool calls with their outcome
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  wakelog show last --outline\n  wakelog show last --turn 3..5\n  wakelog show last --tail 1 --follow\n  wakelog show 4379d1bf --around 120 --full"
+    after_help = "Examples:\n  wakelog show last --outline\n  wakelog show last --turn 3..5\n  wakelog show last --tail 1 --diff\n  wakelog show last --tail 1 --follow\n  wakelog show 4379d1bf --around 120 --full"
 )]
 pub(super) struct Args {
     /// A session's id, the start of one, or `last`
@@ -29,6 +31,9 @@ pub(super) struct Args {
     /// Show a line or two for each turn: the prompt, what was done, failures and cost
     #[arg(long, conflicts_with_all = ["full", "around", "follow"])]
     outline: bool,
+    /// Show what the session changed, as unified diffs after a summary by file
+    #[arg(long, conflicts_with_all = ["full", "outline", "follow"])]
+    diff: bool,
     /// Show only this turn, or these turns
     #[arg(long, value_name = "N[..M]", conflicts_with_all = ["tail", "around", "follow"])]
     turn: Option<Turns>,
@@ -77,6 +82,9 @@ impl Args {
             (false, false) => Results::Failures,
         };
         let mut transcript = view.transcript(&self.id, results)?;
+        if !context.json() && (self.full || self.around.is_some()) {
+            transcript = transcript.with_diffs();
+        }
         let (session, last) = (transcript.session(), transcript.last_position);
         let turns = self.turn.or(self.tail.map(Turns::Last)).unwrap_or(Turns::All);
         let positions = match self.around {
@@ -90,7 +98,19 @@ impl Args {
             if !self.follow && !self.no_pager {
                 out.page()?;
             }
-            header::write(&transcript, &view, context, out)?;
+            if !self.diff {
+                header::write(&transcript, &view, context, out)?;
+            }
+        }
+        if self.diff {
+            let diffs = transcript.diffs(positions)?;
+            match context.json() {
+                true => diffs
+                    .iter()
+                    .try_for_each(|diff| out.json(&Line { session_id: &session.id, item: &JsonDiff::from(diff) }))?,
+                false => diff::write(&diffs, out)?,
+            }
+            return Ok(Exit::Success);
         }
         if self.outline {
             let turns = transcript.outline(turns)?;

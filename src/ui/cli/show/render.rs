@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use crate::app::{Body, Message, Step, ToolCall, View, error_lines};
 use crate::model::{CallStatus, Role, counted};
 use crate::ui::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clip, local_time, one_line, outcome,
+    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clip, local_time, one_line, outcome, write_diff,
 };
 
 pub(super) const PERSON: Style = AnsiColor::Cyan.on_default().bold();
@@ -126,7 +126,10 @@ impl<'a> Renderer<'a> {
 
         let result = call.result.as_deref().unwrap_or_default();
         if whole {
-            self.indented(&self.view.readable_input(call), PLAIN, out)?;
+            if call.diffs.is_empty() {
+                self.indented(&self.view.readable_input(call), PLAIN, out)?;
+            }
+            call.diffs.iter().try_for_each(|diff| write_diff(diff, &" ".repeat(self.margin + 3), out))?;
             if let Some(size) = call.result_bytes {
                 self.indented(&format!("→ {}, {}", call.status, bytes(size)), style, out)?;
             }

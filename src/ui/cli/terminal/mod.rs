@@ -1,5 +1,6 @@
 //! Output for people and for scripts. Transcript text must always pass through `clean` or `Out::json`.
 
+mod diff;
 mod out;
 mod pager;
 mod progress;
@@ -8,6 +9,7 @@ mod table;
 pub(super) use crate::model::text::{
     ago, bytes, clean, clean_line, clip, duration, local_time, one_line, outcome, short_count,
 };
+pub(super) use diff::write_diff;
 pub(super) use out::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, ask, eprint_line};
 pub(super) use progress::{upgrade_progress, with_named_bar, with_progress_bar};
 pub(super) use table::{Column, Table};

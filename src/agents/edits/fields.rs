@@ -1,0 +1,115 @@
+//! Reads the input of an editing tool, under any agent's names for its fields.
+
+use std::borrow::Cow;
+
+use super::patch;
+use crate::model::{Change, Edit, Hunk, Json, JsonRef, Operation, Replacement};
+
+const OLD_TEXT: &[&str] = &["old_string", "oldString", "oldText", "old_text", "old_str", "TargetContent", "Target"];
+const NEW_TEXT: &[&str] =
+    &["new_string", "newString", "newText", "new_text", "new_str", "ReplacementContent", "Replacement", "insert_text"];
+/// Lists of objects, each with an old and a new text.
+const REPLACEMENTS: &[&str] = &["edits", "ReplacementChunks"];
+const REPLACES_ALL: &[&str] = &["replace_all", "replaceAll", "allow_multiple", "AllowMultiple"];
+const PLACES: &[&str] = &["insert_line", "cell_idx", "StartLine", "ReplacementChunks"];
+const CONTENT: &[&str] = &["content", "contents", "Content", "CodeContent", "file_text"];
+const PATCH: &[&str] = &["patch", "patchText", "input", "diff"];
+
+const DELETING_TOOLS: &[&str] = &["Delete", "delete_file", "fileDeleted"];
+/// Tools that change a file which exists. Their `content` may be a patch.
+const CHANGING_TOOLS: &[&str] = &["editedExistingFile", "appliedDiff", "insertContent", "searchAndReplace"];
+/// Its `content` may be a diff from an empty file.
+const CREATING_TOOL: &str = "newFileCreated";
+
+pub(super) fn edits(tool: &str, path: Option<&str>, input: &Json) -> Vec<Edit> {
+    let input = input.root();
+    if let Some(files) = input.get("changes").fields() {
+        return files.map(|(path, change)| listed_change(&path, change)).collect();
+    }
+    if let Some(files) = input.get("batchDiffs").items() {
+        return files.filter_map(batched_change).collect();
+    }
+    let is_changing = CHANGING_TOOLS.contains(&tool);
+    let patch = input.as_str().or_else(|| text(input, PATCH));
+    let patch = patch.or_else(|| (is_changing || tool == CREATING_TOOL).then(|| text(input, CONTENT))?);
+    if let Some(edits) = patch.as_deref().map(patch::envelope).filter(|edits| !edits.is_empty()) {
+        return edits;
+    }
+    // Some editing tools can also show a file.
+    let path = path.map(Cow::from).or_else(|| input.get("target_notebook").as_str());
+    let Some(path) = path.as_deref().filter(|_| input.get("command").as_str().as_deref() != Some("view")) else {
+        return Vec::new();
+    };
+    if DELETING_TOOLS.contains(&tool) {
+        return vec![Edit::unknown(path, Operation::Delete)];
+    }
+    let edit = notebook_cell(path, input)
+        .or_else(|| replacements(path, input))
+        .or_else(|| patch::of_file(path, patch.as_deref()?))
+        .or_else(|| {
+            let operation = if is_changing { Operation::Change } else { Operation::Create };
+            Some(Edit { operation, ..Edit::write(path, &text(input, CONTENT)?) })
+        });
+    vec![edit.unwrap_or_else(|| Edit::unknown(path, Operation::Change))]
+}
+
+fn text<'a>(object: JsonRef<'a>, names: &[&str]) -> Option<Cow<'a, str>> {
+    object.fields()?.filter(|(name, _)| names.contains(&&**name)).find_map(|(_, value)| value.as_str())
+}
+
+fn replacements(path: &str, input: JsonRef) -> Option<Edit> {
+    let listed = REPLACEMENTS.iter().filter_map(|name| input.get(name).items()).flatten();
+    let parts = listed.chain([input]).filter_map(|part| {
+        let (new, old) = (text(part, NEW_TEXT)?.into(), text(part, OLD_TEXT).unwrap_or_default().into());
+        let is_everywhere = part.fields()?.any(|(name, value)| REPLACES_ALL.contains(&&*name) && value.is_true());
+        Some(Replacement { old, new, is_everywhere })
+    });
+    let parts: Vec<_> = parts.collect();
+    match &parts[..] {
+        [] => None,
+        // Replacing nothing, at no place, is how these tools create a file.
+        [only] if only.old.is_empty() && PLACES.iter().all(|name| input.get(name).is_null()) => {
+            Some(Edit::write(path, &only.new))
+        }
+        _ => Some(Edit::new(path, Operation::Change, Change::Replacements(parts))),
+    }
+}
+
+/// The call has a cell's new source, and never its old one.
+fn notebook_cell(path: &str, input: JsonRef) -> Option<Edit> {
+    let source = input.get("new_source").as_str()?;
+    let change = match input.get("edit_mode").as_str().as_deref() {
+        Some("delete") => Change::Unknown,
+        Some("insert") => Change::Hunks(vec![Hunk::between_fragments("", &source)]),
+        _ => Change::Cell(source.into()),
+    };
+    Some(Edit::new(path, Operation::Change, change))
+}
+
+/// One file in Codex's report of a patch.
+fn listed_change(path: &str, change: JsonRef) -> Edit {
+    let content = change.get("content").as_str();
+    let edit = match (change.get("type").as_str().as_deref(), content, change.get("unified_diff").as_str()) {
+        (Some("add"), Some(content), _) => Edit::write(path, &content),
+        (Some("add"), None, _) => Edit::unknown(path, Operation::Create),
+        (Some("delete"), Some(content), _) => {
+            Edit::patch(path, Operation::Delete, vec![Hunk::between_files(&content, "")])
+        }
+        (Some("delete"), None, _) => Edit::unknown(path, Operation::Delete),
+        (_, _, Some(diff)) => Edit::patch(path, Operation::Change, patch::unified_hunks(&diff)),
+        _ => Edit::unknown(path, Operation::Change),
+    };
+    match change.get("move_path").as_str() {
+        Some(path) => edit.moved_to(&path),
+        None => edit,
+    }
+}
+
+/// One file in Roo Code's edit of several.
+fn batched_change(file: JsonRef) -> Option<Edit> {
+    let path = file.get("path").as_str()?;
+    let parts = file.get("diffs").items().into_iter().flatten().filter_map(|part| text(part, CONTENT));
+    let edit = patch::of_file(&path, &parts.collect::<Vec<_>>().join("\n"));
+    let edit = edit.or_else(|| patch::of_file(&path, &text(file, CONTENT)?));
+    Some(edit.unwrap_or_else(|| Edit::unknown(&path, Operation::Change)))
+}

@@ -1,0 +1,250 @@
+//! Chooses the edit that wrote each line of a file.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::checkout::{Checkout, Relation, root_of};
+use super::matcher::{Match, Matcher, STRONG_MATCH, is_substantial};
+use crate::model::{Change, Operation};
+use crate::query::EditReader;
+use crate::store::{FileEdit, Result, SessionId, Store, Workplace};
+use crate::sys::git::{CommitTimes, History};
+
+/// Git's times are whole seconds, rounded down.
+const COMMIT_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
+
+/// A match of this many significant bytes shows that a checkout is a copy of this one, whatever its name.
+const PROOF_OF_COPY: usize = 200;
+
+/// Less is needed if no checkout that is known to be related has any of the file: a long match, or a whole hunk.
+const SIGN_OF_COPY: usize = 96;
+const WHOLE_SIGN_OF_COPY: usize = 20;
+
+/// How many moves of a file are followed.
+const MAX_PATHS: usize = 32;
+
+pub(crate) struct File<'a> {
+    /// Relative to the checkout.
+    pub path: &'a str,
+    pub lines: &'a [&'a str],
+    pub history: History,
+}
+
+pub(crate) struct Attributor<'a> {
+    store: &'a Store,
+    checkout: &'a Checkout,
+    reader: EditReader<'a>,
+    /// The edits that were looked up, by the name of their file.
+    edits: HashMap<String, Vec<Rc<FileEdit>>>,
+    workplaces: HashMap<SessionId, Rc<Workplace>>,
+}
+
+/// An edit of the file, in any checkout.
+pub(super) struct Candidate {
+    pub edit: Rc<FileEdit>,
+    pub relation: Relation,
+    /// The edit's time, or else the start of its session.
+    pub at: Option<Timestamp>,
+}
+
+/// What an edit's text has in common with the file.
+#[derive(Default)]
+struct Finding {
+    matches: Vec<Match>,
+    /// It replaced its old text everywhere, so it accounts for every place of a match.
+    is_everywhere: bool,
+    /// It wrote the whole file, and may have repeated lines that were there already.
+    may_repeat: bool,
+}
+
+/// Of two edits that could have written a line, the greater wins, and then the later.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Rank {
+    is_strong: bool,
+    is_related: bool,
+    precedes_first_commit: bool,
+}
+
+impl<'a> Attributor<'a> {
+    pub fn new(store: &'a Store, checkout: &'a Checkout) -> Self {
+        Self { store, checkout, reader: EditReader::new(store), edits: HashMap::new(), workplaces: HashMap::new() }
+    }
+
+    /// The edit that wrote each line, where one is known.
+    pub fn attribute(&mut self, file: &File) -> Result<Vec<Option<Rc<FileEdit>>>> {
+        let mut authors = self.place(file)?;
+        follow_neighbours(file.lines, &mut authors);
+        Ok(authors)
+    }
+
+    /// Places each line by its own text alone.
+    pub(super) fn place(&mut self, file: &File) -> Result<Vec<Option<Rc<FileEdit>>>> {
+        let (matcher, mut found) = (Matcher::new(file.lines), Vec::new());
+        for candidate in self.candidates(file)? {
+            let finding = self.compare(&matcher, &candidate.edit)?;
+            found.extend((!finding.matches.is_empty()).then_some((candidate, finding)));
+        }
+        keep_copies(&mut found);
+        let commit_of = |line: usize| file.history.lines.get(line).copied().flatten();
+        let mut commits: Vec<_> = file.history.lines.iter().flatten().map(|times| times.authored).collect();
+        commits.sort_unstable();
+
+        let mut authors: Vec<Option<(Rank, &Rc<FileEdit>)>> = vec![None; file.lines.len()];
+        for (candidate, finding) in &found {
+            let Candidate { edit, relation, at } = candidate;
+            let next_commit = at.and_then(|at| commits.get(commits.partition_point(|&time| !precedes(Some(at), time))));
+            for matched in &finding.matches {
+                let is_strong = matched.is_whole || matched.length >= STRONG_MATCH;
+                for &line in places(matched, finding.is_everywhere, *at, commit_of).into_iter().flatten() {
+                    let commit = commit_of(line);
+                    let is_too_late =
+                        commit.is_some_and(|commit| !precedes(*at, commit.committed.max(commit.authored)));
+                    // If the file was committed in between, a common line is more likely to be someone else's.
+                    let is_stale = next_commit.is_some_and(|&next| commit.is_none_or(|commit| next < commit.authored));
+                    if is_too_late || is_stale && !is_strong {
+                        continue;
+                    }
+                    let precedes_first_commit = commit.is_none_or(|commit| precedes(*at, commit.authored));
+                    let rank = Rank { is_related: *relation >= Relation::Namesake, is_strong, precedes_first_commit };
+                    let is_repeat = |earlier: &FileEdit| finding.may_repeat && earlier.path == edit.path;
+                    if authors[line].is_none_or(|(best, earlier)| rank > best || rank == best && !is_repeat(earlier)) {
+                        authors[line] = Some((rank, edit));
+                    }
+                }
+            }
+        }
+        Ok(authors.into_iter().map(|author| author.map(|(_, edit)| Rc::clone(edit))).collect())
+    }
+
+    /// Looks up the edits of all these files at once, since each lookup reads every edit's path.
+    pub(super) fn look_up<'p>(&mut self, paths: impl Iterator<Item = &'p str>) -> Result<()> {
+        let names: HashSet<_> = paths.map(file_name).filter(|name| !self.edits.contains_key(*name)).collect();
+        if !names.is_empty() {
+            self.edits.extend(names.iter().map(|&name| (name.to_owned(), Vec::new())));
+            for edit in self.store.edits_where(|path| names.contains(file_name(path)))? {
+                if let Some(edits) = self.edits.get_mut(file_name(&edit.path)) {
+                    edits.push(Rc::new(edit));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The edits of the file under each path that it has had, oldest first.
+    pub(super) fn candidates(&mut self, file: &File) -> Result<Vec<Candidate>> {
+        let mut paths = vec![file.path.to_owned()];
+        paths.extend(file.history.paths.iter().filter(|path| *path != file.path).cloned());
+        self.look_up(paths.iter().map(String::as_str))?;
+        let (mut candidates, mut done) = (Vec::new(), 0);
+        while let Some(path) = paths.get(done).filter(|_| done < MAX_PATHS).cloned() {
+            self.look_up([path.as_str()].into_iter())?;
+            for edit in self.edits.get(file_name(&path)).cloned().unwrap_or_default() {
+                let Some(root) = root_of(&edit.path, &path) else { continue };
+                let session = self.workplace(edit.session)?;
+                let Some(relation) = self.checkout.relation(root, &session) else { continue };
+                let earlier = edit.moved_from.as_deref().and_then(|from| from.strip_prefix(root));
+                let earlier = earlier.map(|path| path.trim_start_matches('/').to_owned());
+                paths.extend(earlier.filter(|path| !paths.contains(path)));
+                candidates.push(Candidate { at: edit.at.or(session.started_at), edit, relation });
+            }
+            done += 1;
+        }
+        candidates.sort_by_key(|it| (it.at, it.edit.session, it.edit.position));
+        Ok(candidates)
+    }
+
+    pub(super) fn workplace(&mut self, session: SessionId) -> Result<Rc<Workplace>> {
+        if let Some(known) = self.workplaces.get(&session) {
+            return Ok(Rc::clone(known));
+        }
+        let found = Rc::new(self.store.workplace(session)?);
+        self.workplaces.insert(session, Rc::clone(&found));
+        Ok(found)
+    }
+
+    /// Reads the result only where the input leaves a doubt, since that is much slower.
+    fn compare(&mut self, matcher: &Matcher, edit: &FileEdit) -> Result<Finding> {
+        let finding = Finding::of(matcher, self.reader.asked(edit)?, edit);
+        let is_in_doubt = |it: &Match| finding.may_repeat || it.has_partial_line || it.places.len() > 1;
+        if edit.has_result_text && finding.matches.iter().any(is_in_doubt) {
+            return Ok(Finding::of(matcher, self.reader.made(edit)?, edit));
+        }
+        Ok(finding)
+    }
+}
+
+impl Finding {
+    fn of(matcher: &Matcher, mut change: Change, edit: &FileEdit) -> Self {
+        let may_repeat = matches!(change, Change::Content(_)) && !edit.is_new_file;
+        let (mut is_fragment, mut is_everywhere) = (false, false);
+        if let Change::Replacements(parts) = &mut change {
+            parts.retain(|part| matcher.may_contain(&part.new));
+            (is_fragment, is_everywhere) = (true, parts.iter().all(|part| part.is_everywhere));
+        }
+        let hunks = if edit.operation == Operation::Delete { Vec::new() } else { change.into_hunks() };
+        let matches = hunks.iter().flat_map(|hunk| matcher.find(hunk, is_fragment)).collect();
+        Self { matches, is_everywhere, may_repeat }
+    }
+}
+
+/// Drops the edits of checkouts that only have a file of the same name.
+fn keep_copies(found: &mut Vec<(Candidate, Finding)>) {
+    let has_related = found.iter().any(|(candidate, _)| candidate.relation >= Relation::Namesake);
+    let is_copy = |(candidate, finding): &&(Candidate, Finding)| {
+        let is_sign = |it: &Match| it.length >= if it.is_whole { WHOLE_SIGN_OF_COPY } else { SIGN_OF_COPY };
+        candidate.relation >= Relation::Namesake
+            || finding.matches.iter().any(|it| it.length >= PROOF_OF_COPY)
+            || candidate.relation == Relation::Unknown && !has_related && finding.matches.iter().any(is_sign)
+    };
+    let copies: HashSet<_> = found.iter().filter(is_copy).map(|(candidate, _)| candidate.edit.path.clone()).collect();
+    found.retain(|(candidate, _)| copies.contains(&candidate.edit.path));
+}
+
+/// Where the file has an edit's text at several places, the edit made the one that was committed next, if only one was.
+fn places(
+    matched: &Match,
+    is_everywhere: bool,
+    at: Option<Timestamp>,
+    commit_of: impl Fn(usize) -> Option<CommitTimes>,
+) -> Vec<&Vec<usize>> {
+    if is_everywhere || matched.places.len() == 1 {
+        return matched.places.iter().collect();
+    }
+    let time = |lines: &[usize]| commit_of(lines[0]).map_or(Timestamp::MAX, |commit| commit.committed);
+    let later = matched.places.iter().filter(|lines| precedes(at, time(lines)));
+    let next = later.clone().map(|lines| time(lines)).min();
+    let chosen: Vec<_> = later.filter(|lines| Some(time(lines)) == next).collect();
+    if chosen.len() == 1 { chosen } else { Vec::new() }
+}
+
+/// Whether something done at `at` can be part of a commit. An unknown time rules nothing out.
+pub(super) fn precedes(at: Option<Timestamp>, commit: Timestamp) -> bool {
+    at.is_none_or(|at| at.duration_since(commit) < COMMIT_ROUNDING)
+}
+
+/// Gives each run of slight lines the author of the lines on both sides, if they agree. At an end of the file the
+/// run's own author stands in for the missing side.
+fn follow_neighbours(lines: &[&str], authors: &mut [Option<Rc<FileEdit>>]) {
+    let mut start = 0;
+    for run in lines.chunk_by(|one, next| is_substantial(one) == is_substantial(next)) {
+        let range = start..start + run.len();
+        start = range.end;
+        if is_substantial(run[0]) {
+            continue;
+        }
+        let own = authors[range.clone()].iter().flatten().next();
+        let above = range.start.checked_sub(1).map_or(own, |line| authors[line].as_ref());
+        let below = authors.get(range.end).map_or(own, Option::as_ref);
+        let agreed = above.zip(below).filter(|(above, below)| above.session == below.session);
+        // Within one session, the edit that has the line says best which prompt asked for it.
+        let author = agreed
+            .map(|(above, below)| Rc::clone(if own.is_some_and(|own| Rc::ptr_eq(own, below)) { below } else { above }));
+        authors[range].fill(author);
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
