@@ -95,7 +95,7 @@ impl Session {
         self.save(&text)
     }
 
-    fn save(&mut self, text: &str) -> io::Result<()> {
+    pub fn save(&mut self, text: &str) -> io::Result<()> {
         self.totals.bytes = text.len() as u64;
         self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(&self.path, text)?;
@@ -182,6 +182,16 @@ impl Session {
             json!({"type": "tool_result", "tool_use_id": id, "content": result, "is_error": failed && name == "Bash"});
         self.claude_response(blocks.into_iter().flatten().collect(), "tool_use")
             + &self.claude("user", json!({"role": "user", "content": [result]}), copy)
+    }
+
+    /// Claude Code's replacement of text in a file that held `before`.
+    pub fn edit(&mut self, file: &str, old: &str, new: &str, before: &str) -> String {
+        let input = json!({"file_path": format!("{}/{file}", self.cwd), "old_string": old, "new_string": new});
+        let id = uuid(&mut self.random);
+        let result =
+            json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": "Updated"}]});
+        self.claude_response(vec![json!({"type": "tool_use", "id": id, "name": "Edit", "input": input})], "tool_use")
+            + &self.claude("user", result, json!({"originalFile": before}))
     }
 
     /// A line for each block, each with the whole response's usage.

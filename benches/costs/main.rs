@@ -3,6 +3,7 @@
 //!
 //!     cargo bench -- --help
 
+mod blame;
 mod corpus;
 mod measure;
 mod product;
@@ -56,6 +57,8 @@ enum Part {
     Rewrites,
     /// A backup, an import and a repair, which the peer does not have
     Transfers,
+    /// Tracing a file and a commit to their sessions, which the peer does not do
+    Blame,
     /// Upgrading the archive that `--earlier` makes
     Upgrade,
 }
@@ -68,8 +71,8 @@ fn main() -> anyhow::Result<()> {
     if args.parts.is_empty() {
         args.parts = vec![Part::Batch, Part::Idle, Part::Live, Part::Shapes];
     }
-    let is_ours_only = args.parts.iter().any(|part| matches!(part, Part::Transfers | Part::Upgrade));
-    anyhow::ensure!(args.peer.is_none() || !is_ours_only, "run `transfers` and `upgrade` without a peer");
+    let is_ours_only = args.parts.iter().any(|part| matches!(part, Part::Transfers | Part::Blame | Part::Upgrade));
+    anyhow::ensure!(args.peer.is_none() || !is_ours_only, "run `transfers`, `blame` and `upgrade` without a peer");
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
     if args.parts.contains(&Part::ManyFiles) {
@@ -91,6 +94,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Shapes => shapes::measure(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
                 Part::Transfers => transfers::measure(product),
+                Part::Blame => blame::measure(product),
                 Part::Upgrade => upgrade::measure(product, args.earlier.as_deref()),
                 Part::Rewrites => rewrites::measure(product),
             }?);

@@ -171,7 +171,7 @@ fn median_ms(product: &Product, args: &[&str]) -> Result<f64> {
 }
 
 /// Leaves `values` sorted.
-fn median(values: &mut [f64]) -> f64 {
+pub fn median(values: &mut [f64]) -> f64 {
     values.sort_by(f64::total_cmp);
     values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
 }

@@ -133,9 +133,14 @@ impl Product {
             .map_or(Ok(()), fs::remove_dir_all)?)
     }
 
-    fn spawn(&self, args: &[&str]) -> Result<Child> {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(args).env_clear().env("HOME", &self.home).env("TZ", "UTC").envs(self.variables.iter().copied());
+        command
+    }
+
+    fn spawn(&self, args: &[&str]) -> Result<Child> {
+        let mut command = self.command(args);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command.spawn().with_context(|| format!("cannot run {}", self.binary.display()))
     }
