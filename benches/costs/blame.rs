@@ -55,7 +55,8 @@ fn write_history(home: &Path, checkout: &Path) -> Result<()> {
         // The corpus is dated in 2026, and an edit must come before its commit.
         git.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2027-01-01T00:00:00Z")));
         let status = git.args(["-c", "user.name=Bench", "-c", "user.email=bench@example.com"]).args(args).status()?;
-        Ok(ensure!(status.success(), "git {args:?} failed"))
+        ensure!(status.success(), "git {args:?} failed");
+        Ok(())
     };
     fs::create_dir_all(checkout.join("src"))?;
     git(&["init", "-q"])?;
