@@ -1,4 +1,4 @@
-//! Waste scores, the monitor and SQL queries. Their answers are not masked.
+//! The monitor and SQL queries. Their answers are not masked.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -7,18 +7,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::App;
-use crate::analysis::monitor::{self, Limits, Now, SessionMonitor, StopReason, TimelineEvent};
-use crate::analysis::waste::{self, Score};
+use crate::analysis::monitor::{self, Now, SessionMonitor, StopReason, TimelineEvent};
 use crate::model::Digest;
-use crate::store::{Cell, CommitWaiter, Session};
+use crate::store::{Cell, CommitWaiter};
 use crate::sys::lock::Lock;
-
-pub(crate) struct Waste {
-    pub session: Session,
-    pub score: Score,
-    /// The thresholds to judge the score by.
-    pub limits: Limits,
-}
 
 pub(crate) struct MonitorOptions {
     /// The time between checks, if not that of the settings.
@@ -40,13 +32,6 @@ pub(crate) struct MonitorSummary {
 }
 
 impl App {
-    pub fn waste(&self, id: &str) -> Result<Waste> {
-        let (store, settings) = (self.open()?, &self.config.settings);
-        let session = store.find_session(id)?;
-        let score = waste::score(&store, session.row, &settings.waste.0)?;
-        Ok(Waste { session, score, limits: settings.monitor.limits() })
-    }
-
     /// Watches one session until it is clean, closed or forgotten, or `commits` says to stop.
     pub fn monitor(
         &self,

@@ -35,7 +35,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
-pub(crate) use self::analysis::{MonitorOptions, MonitorUpdate, Waste};
+pub(crate) use self::analysis::{MonitorOptions, MonitorUpdate};
 pub(crate) use self::config::{Config, NamedRoot, Options};
 pub(crate) use self::daemon::{DaemonHost, DaemonStart, WatchOptions};
 pub(crate) use self::error::{ErrorKind, InvalidInput};
@@ -49,16 +49,16 @@ pub(crate) use self::scrub::ScrubReport;
 pub(crate) use self::settings::{AgentName, ConsumerName, ExcludeGlob, Milliseconds, Seconds};
 pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
 pub(crate) use self::sync::Refresh;
-pub(crate) use self::view::{Blame, BlamedLine, CommitSession, FileLines, Origin};
+pub(crate) use self::view::{Blame, BlamedLine, CommitSession, FileLines, Origin, Waste};
 pub(crate) use self::view::{Overview, Transcript, Turns};
 pub(crate) use self::view::{Page, Paging, Results, Search, SessionQuery, View, Within, filter};
 pub(crate) use self::warning::Warning;
 // The types of lower layers that these methods take and return. `ui` may name no others.
 pub(crate) use crate::analysis::error_lines;
-pub(crate) use crate::analysis::monitor::{
-    Alert, Check, Event as MonitorEvent, Level, Limits, StopReason, TimelineEvent,
+pub(crate) use crate::analysis::monitor::{Alert, Check, Event as MonitorEvent, Level, StopReason, TimelineEvent};
+pub(crate) use crate::analysis::waste::{
+    Cost as WasteCost, PatternScore, RECENT_STEPS, Ranking as WasteRanking, Rate, Score, Weight,
 };
-pub(crate) use crate::analysis::waste::{PatternScore, RECENT_STEPS, Rate, Score};
 pub(crate) use crate::archive::{Fault, ForgetSelection, Restoration, Restored};
 pub(crate) use crate::archive::{MAX_SECRET_BYTES, Secret};
 pub(crate) use crate::daemon::background::{detach, report_ready};

@@ -38,7 +38,9 @@ impl App {
         let store = if file.is_some() { self.open_for_writing() } else { self.open() };
         let (store, limit) = (&store?, filter.limit.unwrap_or(usize::MAX));
         let selection = Selection::new(vec![EventKind::Turn], filter);
-        let writer = PairWriter { store, selection, format, min_quality, explain, secrets, limit, processed_seq: 0 };
+        let rules = &self.config.settings.waste.0;
+        let writer =
+            PairWriter { store, rules, selection, format, min_quality, explain, secrets, limit, processed_seq: 0 };
         let rounds = Rounds { writer, commits, follow_interval };
         match file {
             Some(file) => rounds.append_to(&self.config.environment.expand(&file), sink),

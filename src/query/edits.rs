@@ -6,9 +6,11 @@ pub(crate) use crate::agents::edits::unified as edits_in_diff;
 use crate::model::{Applied, CallKind, CallStatus, Change, DiffLine, Edit, FileDiff, Hunk, LineCounts, Operation};
 use crate::store::{FileEdit, Result, StepId, Store, ToolCall};
 
-/// The edits that a call asks for, whatever came of it.
-pub(crate) fn edits_in(call: &ToolCall) -> Vec<Edit> {
-    agents::edits::in_call(call.kind, &call.name, call.target.as_deref(), &call.parsed_input())
+impl ToolCall {
+    /// The edits that the call asks for, whatever came of it.
+    pub(crate) fn edits(&self) -> Vec<Edit> {
+        agents::edits::in_call(self.kind, &self.name, self.target.as_deref(), &self.parsed_input())
+    }
 }
 
 pub(crate) struct EditReader<'a> {
@@ -27,7 +29,7 @@ impl<'a> EditReader<'a> {
     pub fn asked(&mut self, edit: &FileEdit) -> Result<Change> {
         if self.last.as_ref().is_none_or(|(step, ..)| *step != edit.step) {
             self.last = self.store.call(edit.step)?.map(|call| {
-                let edits = edits_in(&call);
+                let edits = call.edits();
                 (edit.step, call, edits)
             });
         }
@@ -45,7 +47,7 @@ impl<'a> EditReader<'a> {
 
 /// The diffs of one call of an editing tool, whatever came of it. None if they would not say all that its input does.
 pub(crate) fn diffs_in(call: &ToolCall, results: &mut FullResults) -> Result<Vec<FileDiff>> {
-    let edits = if call.kind == CallKind::Edit { edits_in(call) } else { Vec::new() };
+    let edits = if call.kind == CallKind::Edit { call.edits() } else { Vec::new() };
     if edits.iter().any(|edit| edit.change == Change::Unknown && edit.operation != Operation::Delete) {
         return Ok(Vec::new());
     }

@@ -55,7 +55,7 @@ pub(crate) use originals::{Generation, Original, Progress};
 pub(crate) use read::{Activity, IndexQuery, SessionNode, StepFilter, Vocabulary};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{BriefBody, BriefStep};
-pub(crate) use read::{CallTiming, TimedStep};
+pub(crate) use read::{CallTiming, StepTimes, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
 pub(crate) use read::{FileEdit, PlacedCall, Workplace};
 pub(crate) use read::{KeptFile, Ownership, Passage, Response, SessionLabels, SessionLength, TurnStart};

@@ -43,7 +43,7 @@ fn a_pair_has_the_final_answer_and_no_secret() {
     assert!(pair["extracted_at"].take().as_str().unwrap().ends_with('Z'));
     let id = &home.json(&["feed", "--kind", "turn"])["id"];
     let expected = json!({
-        "id": id, "instruction": "Fix the total with [REDACTED]", "input": "",
+        "id": id, "instruction": "Fix the total with [REDACTED]", "input": "## Tool calls\n\nCall: Bash {\"command\":\"deploy [REDACTED]\"}\nResult: used [REDACTED]",
         "output": "It works with [REDACTED] now.", "category": "error_fix", "quality_score": 0.6,
         "source": "claude", "source_file": session.path(&home), "extracted_at": null,
     });
@@ -51,7 +51,7 @@ fn a_pair_has_the_final_answer_and_no_secret() {
     for format in ["openai", "trl"] {
         assert_eq!(home.output(&["pairs", "--format", format]).matches("[REDACTED]").count(), 5);
     }
-    for (format, count) in FORMATS.into_iter().zip([2, 5, 5]) {
+    for (format, count) in FORMATS.into_iter().zip([4, 5, 5]) {
         let revealed = home.output(&["pairs", "--format", format, "--reveal"]);
         assert_eq!(revealed.matches(&key).count(), count, "{format}");
     }
@@ -159,6 +159,88 @@ fn a_test_that_is_only_mentioned_or_has_no_result_adds_no_points() {
     }
     let scores: Vec<_> = home.json_lines(&["pairs"]).iter().map(|pair| pair["quality_score"].clone()).collect();
     assert_eq!(scores, [0.6; 4]);
+}
+
+/// The reasons for the score of each turn's pair, apart from its being complete.
+fn reasons(home: &Home, format: &str) -> Vec<String> {
+    let pairs = home.json_lines(&["pairs", "--format", format, "--min-quality", "0", "--explain"]);
+    let text = |pair: &Value| {
+        let reasons = pair["quality_reasons"].as_array().unwrap().iter().skip(1);
+        reasons.map(|it| it.as_str().unwrap()).collect::<Vec<_>>().join(", ")
+    };
+    pairs.iter().map(text).collect()
+}
+
+#[test]
+fn a_follow_up_gets_the_turns_that_it_needs_in_each_format() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let key = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+    for (prompt, answer) in [
+        ("Explain tax classes", "There are three tax classes."),
+        (&*format!("Where is the total for {key} computed?"), "In `cart_total`, near the top."),
+        ("Is that cached?", "No, each call adds up the items."),
+    ] {
+        append(&session.path(&home), session.prompt(prompt) + &session.reply(answer));
+    }
+    let (prompt, answer) = ("Where is the total for [REDACTED] computed?", "In `cart_total`, near the top.");
+    let input = format!("## Earlier in the conversation\n\nUser: {prompt}\n\nAssistant: {answer}");
+    assert_eq!(texts(&home.json_lines(&["pairs"]), "input"), ["", "", &input]);
+    let mut messages = json!([
+        {"role": "user", "content": prompt},
+        {"role": "assistant", "content": answer},
+        {"role": "user", "content": "Is that cached?"},
+        {"role": "assistant", "content": "No, each call adds up the items."},
+    ]);
+    assert_eq!(home.json_lines(&["pairs", "--format", "trl"])[2]["messages"], messages);
+    messages[1]["weight"] = json!(0);
+    assert_eq!(home.json_lines(&["pairs", "--format", "openai"])[2]["messages"], messages);
+}
+
+#[test]
+fn toy_prompts_and_examples_with_gaps_are_scored_down() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let edit = json!({"file_path": "/shop/cart.py", "old_string": "a", "new_string": "b"});
+    let lines = session.prompt("Reply with exactly: the cart is full")
+        + &session.reply("the cart is full, really")
+        + &session.prompt("List the helpers")
+        + &session.reply("They are `add_item`, `drop_item` and `cart_total`.")
+        + &session.prompt("Read the log")
+        + &session.shell("cat log", &"a line of output\n".repeat(4000), true)
+        + &session.reply(ANSWER)
+        + &session.prompt("Add the tax")
+        + &session.call("Edit", edit, "updated", true)
+        + &session.reply(ANSWER);
+    append(&session.path(&home), lines);
+    let (toy, names) =
+        ("-0.45 the prompt only tries the agent out", "-0.45 3 of the 3 names in the answer are not in the example");
+    assert_eq!(reasons(&home, "alpaca"), [toy, names, "-0.45 the work is too long to include whole", ""]);
+    assert_eq!(reasons(&home, "trl"), [toy, names, "", "-0.45 it edits a file that it read in an earlier turn"]);
+}
+
+#[test]
+fn what_became_of_the_work_moves_its_score() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let code = "def total(cart):\n    return sum(item.price * item.count for item in cart.items) * (1 + TAX)";
+    let write = |path| json!({"file_path": path, "content": code});
+    let lines = session.prompt("Add a total")
+        + &session.call("Write", write("/shop/total.py"), "File created successfully", true)
+        + &session.reply(ANSWER)
+        + &session.prompt("A module is too much")
+        + &session.shell("git checkout -- total.py", "", true)
+        + &session.call("Write", write("/shop/cart.py"), "File created successfully", true)
+        + &session.reply(ANSWER)
+        + &session.prompt("Commit")
+        + &session.shell("git commit -am 'Add a total'", "[main 1a2b3c4] Add a total", true)
+        + &(0..2).map(|_| session.shell("cat notes", "text", true)).collect::<String>()
+        + &session.reply(ANSWER);
+    append(&session.path(&home), lines);
+    assert_eq!(
+        reasons(&home, "alpaca"),
+        ["-0.55 its edits were taken out again", "+0.10 its edits were committed", "-0.20 1 of 3 calls were wasted"]
+    );
+    let commit = home.json_lines(&["pairs", "--format", "openai"]).pop().unwrap();
+    let calls = commit["messages"].as_array().unwrap().iter().filter(|it| it["tool_calls"].is_array());
+    assert_eq!(json!(calls.map(|it| &it["weight"]).collect::<Vec<_>>()), json!([null, null, 0]));
 }
 
 #[test]

@@ -446,3 +446,75 @@ fn invalid_settings_are_explained() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+/// With these prices a response of the fixture costs $1 for its input and $1 for its output.
+const PRICES: &str =
+    "[usage.prices.'claude-sonnet-4-5']\ninput = 100000\noutput = 200000\ncache_read = 1\ncache_write = 10";
+
+#[test]
+fn a_finding_costs_the_round_trips_of_its_calls() {
+    let home = Home::new();
+    home.settings(PRICES);
+    write_session(&home, &[DEPLOY, DEPLOY, DEPLOY, FIX, NEW_TEST, PASSING_TEST, Deny("git push"), Reply]);
+    let report = home.json(&["waste", "s1"]);
+    let retries = &report["patterns"][0]["findings"][0];
+    assert_eq!((&retries["tokens"], &retries["cost_usd"]), (&json!(30), &json!(4.0)));
+    assert_eq!(report["wasted"], json!({"tokens": 45, "cost_usd": 6.0}), "advice is no waste, and a refusal is");
+    assert_eq!(report["spent"], json!({"tokens": 120, "cost_usd": 16.0}));
+    let text = home.output(&["waste", "s1"]);
+    assert!(text.contains("$6.00, 45 tokens; 38% of $16.00") && text.contains("(at 3, 4; $4.00, 30 tokens)"), "{text}");
+}
+
+#[test]
+fn a_rebuilt_cache_is_a_finding_and_is_not_also_the_cost_of_a_call() {
+    let (home, mut agent) = (Home::new(), Claude::new("s1"));
+    home.settings(PRICES);
+    let caching = |lines: String| {
+        lines.replace(
+            r#""input_tokens":10"#,
+            r#""input_tokens":10,"cache_read_input_tokens":0,"cache_creation_input_tokens":100000"#,
+        )
+    };
+    let mut lines =
+        agent.prompt("Ship it") + &caching(agent.shell("git push", "The user doesn't want to proceed", false));
+    agent.now += jiff::SignedDuration::from_mins(20);
+    lines += &caching(agent.reply("Stopped."));
+    append(&agent.path(&home), lines);
+    let report = home.json(&["waste", "s1"]);
+    assert_eq!(found(&report), "REJECTED_CALL [2], CACHE_REBUILD [3]");
+    assert_eq!([0, 1].map(|it| report["patterns"][it]["cost_usd"].clone()), [2.0, 1.0]);
+    assert!(report["patterns"][1]["findings"][0]["evidence"].as_str().unwrap().contains("a pause of 20m"));
+}
+
+#[test]
+fn without_an_id_patterns_and_sessions_are_ranked_by_cost() {
+    let home = Home::new();
+    home.settings(PRICES);
+    assert!(home.output(&["waste"]).starts_with("No waste"));
+    write_session(&home, &[DEPLOY, DEPLOY, Reply]);
+    let mut later = Claude { cwd: "/work/blog".to_owned(), ..Claude::new("s2") };
+    let mut lines = later.prompt("Publish");
+    for day in 0..3 {
+        lines +=
+            &(later.shell(&format!("git push {day}"), "The user doesn't want to proceed", false) + &later.reply("No."));
+        later.now += jiff::SignedDuration::from_hours(24);
+    }
+    append(&later.path(&home), lines);
+    Claude::new("clean").say(&home, "Build");
+
+    let ranked = |flags: &[&str]| {
+        let report = home.json(&[&["waste"], flags].concat());
+        let rows = |list: &str, key: &str| {
+            let rows = report[list].as_array().unwrap().iter();
+            rows.map(|it| format!("{} {}", it[key].as_str().unwrap(), it["cost_usd"])).collect::<Vec<_>>()
+        };
+        [rows("patterns", "name"), rows("sessions", "session_id")].concat().join(", ")
+    };
+    assert_eq!(ranked(&[]), "REJECTED_CALL 6.0, BLIND_RETRY 2.0, s2 6.0, s1 2.0");
+    assert_eq!(ranked(&["--limit", "1"]), "REJECTED_CALL 6.0, BLIND_RETRY 2.0, s2 6.0");
+    assert_eq!(ranked(&["--project", "shop"]), "BLIND_RETRY 2.0, s1 2.0");
+    assert_eq!(ranked(&["--since", "2026-03-03", "--until", "2026-03-03"]), "REJECTED_CALL 2.0, s2 2.0");
+    let text = home.output(&["waste"]);
+    assert!(text.starts_with("Waste in 3 sessions: $8.00") && text.contains("  Never repeat a failed"), "{text}");
+    home.run(&["waste", "s1", "--since", "2d"]).fails(2);
+}

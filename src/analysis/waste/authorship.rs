@@ -89,7 +89,7 @@ impl File {
     }
 
     fn apply(&mut self, edit: &Edit, step: &Step) -> Vec<Removal> {
-        let old = if step.tool.eq_ignore_ascii_case("write") { self.runs_where(|_| true) } else { runs(&edit.old) };
+        let old = if edit.is_whole { self.runs_where(|_| true) } else { runs(&edit.old) };
         let new = runs(&edit.new);
         let (removed, added) = (without(&old, &new), without(&new, &old));
         let only_removes = added.len() * 2 <= removed.len();

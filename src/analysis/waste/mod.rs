@@ -5,10 +5,12 @@
 //! Scoring only reads the store. It calls no model, reads no clock and has no code for a particular agent.
 
 mod authorship;
+mod cost;
 mod edits;
 mod failure;
 mod outcome;
 mod patterns;
+mod ranking;
 mod reaction;
 mod reads;
 mod score;
@@ -22,9 +24,11 @@ mod words;
 
 use super::output;
 
+pub(crate) use cost::{Cost, PricedScore};
 pub(crate) use outcome::TestRun;
-pub(crate) use patterns::{CustomPattern, Rules};
-pub(crate) use reaction::{Reaction, opening, phrases};
+pub(crate) use patterns::{CORRECTED_WORK, CustomPattern, Rules, Weight};
+pub(crate) use ranking::Ranking;
+pub(crate) use reaction::{Reaction, concedes, opening, phrases};
 pub(crate) use score::{PatternScore, RECENT_STEPS, Rate, Score};
-pub(crate) use tracker::{Tracker, score};
+pub(crate) use tracker::{Tracker, is_reminder, score};
 pub(crate) use unexplained::Unexplained;

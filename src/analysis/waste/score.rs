@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Unexplained;
 use super::patterns::{Rule, Weight};
 use super::step::Index;
+use super::{Cost, Unexplained};
 
 /// How many steps the recent rate covers.
 pub(crate) const RECENT_STEPS: usize = 50;
@@ -40,7 +41,7 @@ pub(crate) struct Score {
     /// The rate over the last [`RECENT_STEPS`] steps.
     pub recent_rate: Rate,
     pub top_pattern: Option<String>,
-    /// The patterns with findings: charged ones first, then by number of steps, descending.
+    /// The patterns with findings: the weightiest first, then by number of steps, descending.
     pub patterns: Vec<PatternScore>,
     pub unexplained: Vec<Unexplained>,
     /// The error that the agent keeps meeting, if a pattern charges it and it is not resolved.
@@ -68,6 +69,8 @@ pub(crate) struct PatternScore {
     pub advice: String,
     /// A standing rule that would prevent it.
     pub instruction: String,
+    #[serde(flatten)]
+    pub cost: Cost,
     pub findings: Vec<Evidence>,
 }
 
@@ -75,6 +78,17 @@ pub(crate) struct PatternScore {
 pub(crate) struct Evidence {
     pub evidence: String,
     pub steps: Vec<u64>,
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// The time of its first step. Like the cost, it is known once the score is priced.
+    #[serde(skip)]
+    pub at: Option<Timestamp>,
+}
+
+impl Evidence {
+    pub(super) fn new(evidence: String) -> Self {
+        Self { evidence, steps: Vec::new(), cost: Cost::default(), at: None }
+    }
 }
 
 impl PatternScore {
@@ -86,6 +100,7 @@ impl PatternScore {
             instruction: rule.instruction.clone(),
             steps: Vec::new(),
             advice: rule.advice.clone(),
+            cost: Cost::default(),
             findings: Vec::new(),
         }
     }

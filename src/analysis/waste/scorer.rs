@@ -72,7 +72,7 @@ impl<'r> Scorer<'r> {
             charged.extend(self.positions.binary_search(&position).ok().filter(|_| pattern.charged));
             pattern.steps.push(position);
             let place = *places.entry((rule, evidence)).or_insert_with(|| {
-                pattern.findings.push(Evidence { evidence: evidence.to_string(), steps: Vec::new() });
+                pattern.findings.push(Evidence::new(evidence.to_string()));
                 pattern.findings.len() - 1
             });
             pattern.findings[place].steps.push(position);

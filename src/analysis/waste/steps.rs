@@ -1,17 +1,18 @@
 //! Builds a `Step` from each tool call, and detects repeated calls.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
 use super::authorship::Authorship;
+use super::edits::{self, Edit};
 use super::outcome::Outcome;
+use super::output;
 use super::reads::{Reads, Sightings};
 use super::shell::{Action, Script};
 use super::step::{EarlierCall, Index, Step};
 use super::words::{file_name, first_text_field, in_list};
-use super::{edits, output};
-use crate::model::{CallKind, CallStatus, Digest};
+use crate::model::{CallKind, CallStatus, Digest, Operation};
 use crate::query::FullResults;
 use crate::store::{CallTiming, Result, ToolCall};
 
@@ -68,7 +69,7 @@ impl StepBuilder {
         if script.tests_or_builds() && (script.hides_exit || call.status != CallStatus::Ok) {
             results.fill(&mut call)?;
         }
-        let index = self.count;
+        let (index, edits) = (self.count, edits_of(&call, &script));
         let batch = self.last.filter(|(last, _)| were_issued_together(last, &timing)).map_or(index, |(_, it)| it);
         (self.count, self.last) = (index + 1, Some((timing, batch)));
         let mut step = Step {
@@ -83,7 +84,7 @@ impl StepBuilder {
             check_id: script.check_id.and(folder),
             read: only(script.reads).filter(|_| script.actions == [Action::Read]).map(|it| file_name(&it).to_owned()),
             query: only(script.queries).filter(|_| script.actions == [Action::Search]),
-            edits: script.edits,
+            edits,
             restored: script.restored,
             scripted: script.scripted,
             is_filtered: script.is_filtered,
@@ -141,11 +142,25 @@ impl StepBuilder {
     }
 }
 
+fn edits_of(call: &ToolCall, script: &Script) -> Vec<Edit> {
+    if !script.actions.contains(&Action::Edit) {
+        return Vec::new();
+    }
+    // In a script, `rm` and `mv` are housekeeping.
+    let changes_text =
+        |operation| call.kind == CallKind::Edit || matches!(operation, Operation::Create | Operation::Change);
+    let mut edits: Vec<_> =
+        call.edits().into_iter().filter(|it| changes_text(it.operation)).flat_map(edits::parts).collect();
+    let known: HashSet<String> = edits.iter().map(|edit| file_name(&edit.path).to_owned()).collect();
+    edits.extend(script.written.iter().filter(|path| !known.contains(file_name(path))).map(|path| Edit::of_file(path)));
+    edits
+}
+
 fn only(items: Vec<String>) -> Option<String> {
     <[String; 1]>::try_from(items).ok().map(|[item]| item)
 }
 
-pub(super) fn were_issued_together(earlier: &CallTiming, later: &CallTiming) -> bool {
+fn were_issued_together(earlier: &CallTiming, later: &CallTiming) -> bool {
     match (earlier.response, later.response) {
         (Some(earlier), Some(later)) => earlier == later,
         _ => later.at.zip(earlier.answered_at).is_some_and(|(asked, answered)| asked < answered),
@@ -195,7 +210,7 @@ fn script_of_tool(call: &ToolCall, input: &Value) -> Script {
         }
         CallKind::Web => Action::Inspect,
         CallKind::Edit => {
-            script.edits = edits::in_input(call.target.as_deref().unwrap_or_default(), input);
+            script.written.extend(call.target.clone());
             Action::Edit
         }
         // A shell call with no command and no input collects the output of a running command.

@@ -12,7 +12,11 @@ use crate::store::{Body, Result, SessionId, Store, TimedStep};
 const MAX_PARALLEL_CALLS: u64 = 16;
 /// The tracker starts again once it holds this many times its `look_back` limit.
 const RESTART_FACTOR: u64 = 4;
-const REMINDER: &str = "<system-reminder>";
+
+/// Whether injected text is only a reminder, which tells the agent nothing new.
+pub(crate) fn is_reminder(text: &str) -> bool {
+    text.trim_start().starts_with("<system-reminder>")
+}
 
 /// Scores all of a session's stored steps.
 pub(crate) fn score(store: &Store, session: SessionId, rules: &Rules) -> Result<Score> {
@@ -150,7 +154,7 @@ impl<'r> Tracker<'r> {
             // A compaction summary, a subagent's result or a hook's output may change what the agent knows. A
             // reminder does not.
             Body::Message(message) if message.role == Role::System => {
-                if !message.text.trim_start().starts_with(REMINDER) {
+                if !is_reminder(&message.text) {
                     self.steps.clear_history();
                 }
                 if message.is_compaction {

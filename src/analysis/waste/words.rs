@@ -38,7 +38,8 @@ pub(super) fn quoted(text: &str) -> String {
 
 /// Whether a file is no part of the work: a script in the temporary folder, or an agent's plan.
 pub(super) fn is_scratch(path: &str) -> bool {
-    path.strip_prefix("/tmp/").is_some_and(|name| !name.contains('/')) || path.contains("/plans/")
+    path.strip_prefix("/tmp/").is_some_and(|name| !name.contains('/'))
+        || path.contains("/plans/") && path.ends_with(".md")
 }
 
 /// Names a call briefly.

@@ -10,6 +10,7 @@ mod sessions;
 mod touched;
 mod transcript;
 mod usage;
+mod waste;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub(crate) use self::page::{Page, Paging};
 pub(crate) use self::sessions::SessionQuery;
 pub(crate) use self::touched::CommitSession;
 pub(crate) use self::transcript::{Results, Transcript};
+pub(crate) use self::waste::Waste;
 use super::{AgentName, Config, InvalidInput, Warning};
 use crate::model::secrets::Secrets;
 use crate::query::{When, bounds};

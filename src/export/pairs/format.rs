@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::aftermath::Aftermath;
 use super::category::Category;
+use super::context::Context;
 use super::exchange::Exchange;
 use super::score::Score;
 use super::trajectory::{Dialect, Trajectory};
@@ -68,23 +70,48 @@ struct Alpaca<'a> {
     output: &'a str,
 }
 
+/// Everything that a line is made from.
+#[derive(Clone, Copy)]
+pub(super) struct Example<'a> {
+    pub exchange: &'a Exchange,
+    pub context: &'a Context,
+    pub aftermath: &'a Aftermath,
+    pub secrets: Secrets,
+}
+
 impl Format {
-    pub(super) fn line(self, exchange: &Exchange, metadata: Metadata, secrets: Secrets) -> serde_json::Result<String> {
+    pub(super) fn line(self, example: Example, metadata: Metadata) -> serde_json::Result<String> {
         let (id, metadata) = (&metadata.id, &metadata);
         match self {
             Self::Alpaca => {
+                let Example { exchange, secrets, .. } = example;
                 let (instruction, output) = (&secrets.text(&exchange.prompt), &secrets.text(&exchange.answer));
-                let example = Alpaca { instruction, input: "", output };
+                let example = Alpaca { instruction, input: &alpaca_input(example), output };
                 serde_json::to_string(&WithMetadata { id, example, metadata })
             }
             // OpenAI's upload validation accepts no extra fields.
-            Self::OpenAi => serde_json::to_string(&Trajectory::of(exchange, Dialect::OpenAi, secrets)),
+            Self::OpenAi => serde_json::to_string(&Trajectory::of(example, Dialect::OpenAi)),
             Self::Trl => {
-                let example = Trajectory::of(exchange, Dialect::Trl, secrets);
+                let example = Trajectory::of(example, Dialect::Trl);
                 serde_json::to_string(&WithMetadata { id, example, metadata })
             }
         }
     }
+}
+
+/// The earlier turns and the calls, as text. The agent's remarks are left out, since they give the answer away.
+fn alpaca_input(Example { exchange, context, secrets, .. }: Example) -> String {
+    let turns = context
+        .earlier
+        .iter()
+        .map(|(prompt, answer)| format!("User: {}\n\nAssistant: {}", secrets.text(prompt), secrets.text(answer)));
+    let calls = exchange.calls().skip(context.omitted_calls).map(|call| {
+        let result = secrets.text(call.result.as_deref().unwrap_or_default());
+        format!("Call: {} {}\nResult: {result}", call.name, secrets.json(call.input()))
+    });
+    let sections = [("Earlier in the conversation", Vec::from_iter(turns)), ("Tool calls", calls.collect())];
+    let filled = sections.into_iter().filter(|(_, parts)| !parts.is_empty());
+    filled.map(|(heading, parts)| format!("## {heading}\n\n{}", parts.join("\n\n"))).collect::<Vec<_>>().join("\n\n")
 }
 
 pub(super) struct Recognised {

@@ -1,6 +1,8 @@
 //! Makes training examples from finished turns.
 
+mod aftermath;
 mod category;
+mod context;
 mod exchange;
 mod file;
 mod format;

@@ -4,16 +4,29 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::Format;
+use super::aftermath::Aftermath;
+use super::context::Context;
 use super::exchange::Exchange;
-use crate::analysis::waste::{Reaction, TestRun, opening, phrases};
+use crate::analysis::waste::{Reaction, TestRun, concedes, opening, phrases};
 use crate::model::{CallKind, CallStatus, Ending};
 use crate::store::ToolCall;
 
 /// Points are hundredths, so that a score equal to the threshold is never lost to rounding.
 const BASE_POINTS: i32 = 50;
+/// Enough to take a complete turn with passing tests under the default threshold.
+const GAP_POINTS: i32 = -45;
+
+/// One or two unknown names are usually suggestions.
+const MIN_MISSING_NAMES: usize = 3;
+const MAX_TOY_BYTES: usize = 600;
+const MIN_MAIN_ANSWER_BYTES: usize = 500;
 
 phrases! {
     CONTINUATION = r"(?i-u)^[[:punct:]\s]*(y|yes|yep|no|ok|okay|sure|go|go on|go ahead|continue|proceed|do it|retry|try again|thanks|\d{1,2})( please)?[[:punct:]\s]*$";
+    TOY = r"(?xi-u) \b(reply|respond|answer)\s+(with\s+)?(exactly|just\b|only\b|the\s+(single\s+)?word|[\x22'`])
+        | ^[[:punct:]\s]*(say|echo|sleep|count)\b | ^[[:punct:]\s]*(hi|hello|hey|test|ping|exit|quit|ls|pwd)[[:punct:]\s]*$ | ^[[:punct:]\s]*what\s+is\s+\d+ | ^/\w*$";
+    ATTACHMENT = r"(?i-u)\[image\b|\.(png|jpe?g|gif|webp)\b";
     REFUSAL = r"(?i-u)^[[:punct:]\s]*((sorry|unfortunately|i'm sorry|i apologize),? (but )?)?i ?(can ?not|can't|could ?n[o']t|(was|am|'m) (unable|not able))\b";
 }
 
@@ -23,7 +36,7 @@ pub(super) struct Score {
 }
 
 impl Score {
-    pub fn of(exchange: &Exchange) -> Self {
+    pub fn of(exchange: &Exchange, aftermath: &Aftermath) -> Self {
         let mut score = Self::default();
         match exchange.ending {
             Ending::Completed => score.add(10, "the agent marked the turn complete"),
@@ -32,8 +45,29 @@ impl Score {
             Ending::NextPrompt | Ending::Idle | Ending::Interrupted => {}
         }
         score.score_calls(&exchange.calls().collect::<Vec<_>>());
+        score.score_sequel(exchange, aftermath);
         score.score_text(exchange);
         score
+    }
+
+    /// Lowers the score for what the example lacks. It never raises it.
+    pub fn add_gaps(&mut self, exchange: &Exchange, context: &Context, format: Format) {
+        let Context { names, missing_names, .. } = *context;
+        if missing_names >= MIN_MISSING_NAMES && missing_names * 4 >= names {
+            self.add(GAP_POINTS, format!("{missing_names} of the {names} names in the answer are not in the example"));
+        }
+        let main_answer_bytes = MIN_MAIN_ANSWER_BYTES.max(2 * exchange.answer.len());
+        let has_earlier_answer = format == Format::Alpaca && exchange.remarks().any(|it| it.len() > main_answer_bytes);
+        let gaps = [
+            (context.omitted_calls > 0, "the work is too long to include whole"),
+            (context.lacks_earlier_turn, "the turn that the prompt refers to is too long to include"),
+            (context.edits_unseen_file, "it edits a file that it read in an earlier turn"),
+            (exchange.follows_unfinished_work, "the prompt came in the middle of other work"),
+            (exchange.answers_injected_text, "the answer follows injected text"),
+            (has_earlier_answer, "the main answer came in an earlier message"),
+            (ATTACHMENT.is_match(&opening(&exchange.prompt)), "the prompt refers to an image"),
+        ];
+        gaps.into_iter().filter(|(is_there, _)| *is_there).for_each(|(_, reason)| self.add(GAP_POINTS, reason));
     }
 
     pub fn value(&self) -> f64 {
@@ -67,11 +101,29 @@ impl Score {
         }
     }
 
-    fn score_text(&mut self, Exchange { prompt, answer, next_prompt, .. }: &Exchange) {
-        match next_prompt.as_deref().map(Reaction::of) {
+    fn score_sequel(&mut self, exchange: &Exchange, aftermath: &Aftermath) {
+        match exchange.next_prompt.as_deref().map(Reaction::of) {
+            _ if aftermath.was_undone(exchange) => self.add(-55, "its edits were taken out again"),
             Some(next) if next.objects() => self.add(-45, "the next prompt corrects it"),
+            _ if exchange.next_reply.as_deref().is_some_and(concedes) => {
+                self.add(-25, "the next answer admits a mistake")
+            }
             Some(Reaction::Approves) => self.add(10, "the next prompt approves"),
             _ => {}
+        }
+        if aftermath.was_committed(exchange) && !aftermath.was_undone(exchange) {
+            self.add(10, "its edits were committed");
+        }
+        let (wasted, calls) = (aftermath.charged_calls(exchange), exchange.calls().count());
+        if wasted > 0 {
+            let points = (60 * wasted).div_ceil(calls.max(wasted)) as i32;
+            self.add(-points, format!("{wasted} of {calls} calls were wasted"));
+        }
+    }
+
+    fn score_text(&mut self, Exchange { prompt, answer, .. }: &Exchange) {
+        if prompt.len() < MAX_TOY_BYTES && TOY.is_match(prompt) {
+            self.add(-45, "the prompt only tries the agent out");
         }
         if prompt.len() < 40 && CONTINUATION.is_match(prompt) {
             self.add(-25, "the prompt means nothing without the turn before");

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::exchange::{Exchange, WorkItem};
+use super::exchange::WorkItem;
+use super::format::Example;
 use crate::model::secrets::Secrets;
 use crate::store::ToolCall;
 
@@ -38,6 +39,9 @@ enum Message {
         content: Option<String>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<Call>,
+        /// 0 tells OpenAI not to train on the message.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        weight: Option<u8>,
     },
     Tool {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,18 +72,26 @@ struct Function {
 struct Tools(BTreeMap<String, BTreeMap<String, BTreeSet<&'static str>>>);
 
 impl Trajectory {
-    pub fn of(exchange: &Exchange, dialect: Dialect, secrets: Secrets) -> Self {
-        let mut messages = vec![Message::User { content: secrets.text(&exchange.prompt).into_owned() }];
+    pub fn of(Example { exchange, context, aftermath, secrets }: Example, dialect: Dialect) -> Self {
+        let untrained = (dialect == Dialect::OpenAi).then_some(0);
+        let user = |text| Message::User { content: secrets.text(text).into_owned() };
+        let mut messages = Vec::new();
+        for (prompt, answer) in &context.earlier {
+            let content = Some(secrets.text(answer).into_owned());
+            messages.extend([user(prompt), Message::Assistant { content, tool_calls: vec![], weight: untrained }]);
+        }
+        messages.push(user(&exchange.prompt));
         let (mut tools, mut texts, mut count) = (Tools::default(), Vec::new(), 0);
-        let same_response = |one: &WorkItem, next: &WorkItem| matches!((one, next), (WorkItem::Call(_, Some(one)), WorkItem::Call(_, Some(next))) if one == next);
+        let same_response = |one: &WorkItem, next: &WorkItem| matches!((one, next), (WorkItem::Call(one), WorkItem::Call(next)) if one.response.is_some() && one.response == next.response);
         for items in exchange.work.chunk_by(same_response) {
-            let (mut tool_calls, mut results) = (Vec::new(), Vec::new());
+            let (mut tool_calls, mut results, mut is_wasted) = (Vec::new(), Vec::new(), true);
             for next in items {
                 match next {
                     WorkItem::Text(text) => texts.push(secrets.text(text)),
-                    WorkItem::Call(call, _) => {
+                    WorkItem::Call(it) => {
+                        is_wasted &= aftermath.wasted.contains(&it.position);
                         count += 1;
-                        let (call, result) = translate(call, count, dialect, secrets, &mut tools);
+                        let (call, result) = translate(&it.call, count, dialect, secrets, &mut tools);
                         tool_calls.push(call);
                         results.push(result);
                     }
@@ -89,12 +101,12 @@ impl Trajectory {
                 // Chat templates expect a string, even an empty one.
                 let content = Some(std::mem::take(&mut texts).join("\n\n"))
                     .filter(|text| !text.is_empty() || dialect == Dialect::Trl);
-                messages.push(Message::Assistant { content, tool_calls });
+                messages.push(Message::Assistant { content, tool_calls, weight: untrained.filter(|_| is_wasted) });
                 messages.append(&mut results);
             }
         }
         texts.push(secrets.text(&exchange.answer));
-        messages.push(Message::Assistant { content: Some(texts.join("\n\n")), tool_calls: vec![] });
+        messages.push(Message::Assistant { content: Some(texts.join("\n\n")), tool_calls: vec![], weight: None });
         let tools = Some(tools.definitions()).filter(|it| !it.is_empty() || dialect == Dialect::Trl);
         Self { messages, tools }
     }

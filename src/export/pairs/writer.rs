@@ -5,10 +5,13 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
+use super::aftermath::Aftermath;
+use super::context::{Context, MAX_EARLIER_TURNS};
 use super::exchange::Exchange;
-use super::format::{self, Format, Metadata};
+use super::format::{self, Example, Format, Metadata};
 use super::score::Score;
 use super::{Destination, Pair};
+use crate::analysis::waste::Rules;
 use crate::model::secrets::Secrets;
 use crate::query::FullResults;
 use crate::store::{JournalEntry, Selection, Store};
@@ -31,6 +34,7 @@ impl AddAssign for PairCounts {
 
 pub(crate) struct PairWriter<'s> {
     pub store: &'s Store,
+    pub rules: &'s Rules,
     pub selection: Selection,
     pub format: Format,
     pub min_quality: f64,
@@ -59,13 +63,13 @@ impl PairWriter<'_> {
         let (mut batch, mut bytes, mut buffered) = (Vec::new(), 0, PairCounts::default());
         let (mut sessions, mut failure) = (by_session(entries).into_iter().peekable(), None);
         while let Some(turns) = sessions.next_if(|_| !stop()) {
-            let (mut results, mut is_counted) = (FullResults::new(store), false);
+            let (mut results, mut aftermath, mut is_counted) = (FullResults::new(store), None, false);
             for turn in &turns {
                 if batch.len() == self.limit || destination.written().has_turn(turn.id) {
                     continue;
                 }
                 // One damaged turn must not block the later ones.
-                let pair = match store.snapshot(|| self.make(turn, &mut results)) {
+                let pair = match store.snapshot(|| self.make(turn, &mut results, &mut aftermath)) {
                     Ok(Some(pair)) => pair,
                     Ok(None) => continue,
                     Err(error) => {
@@ -104,20 +108,35 @@ impl PairWriter<'_> {
         Ok(())
     }
 
-    fn make(&self, entry: &JournalEntry, results: &mut FullResults) -> anyhow::Result<Option<Pair>> {
+    /// `aftermath` is that of the turn's session, once an earlier turn has needed it.
+    fn make(
+        &self,
+        entry: &JournalEntry,
+        results: &mut FullResults,
+        aftermath: &mut Option<Aftermath>,
+    ) -> anyhow::Result<Option<Pair>> {
         let Some(turn) = self.store.finished_turn(entry.seq)? else { return Ok(None) };
         let (Some(session), Some(mut exchange)) = (self.store.session(turn.session)?, Exchange::of(turn)) else {
             return Ok(None);
         };
-        let score = Score::of(&exchange);
+        let aftermath = match aftermath {
+            Some(known) => known,
+            None => aftermath.insert(Aftermath::of(self.store, session.row, self.rules)?),
+        };
+        let mut score = Score::of(&exchange, aftermath);
         if score.value() < self.min_quality {
             return Ok(None);
         }
-        if self.format != Format::Alpaca {
-            exchange.calls_mut().try_for_each(|call| results.fill(call))?;
+        exchange.calls_mut().try_for_each(|call| results.fill(call))?;
+        let earlier = self.store.earlier_turns(session.row, exchange.turn, MAX_EARLIER_TURNS)?;
+        let context = Context::of(&exchange, earlier, self.format);
+        score.add_gaps(&exchange, &context, self.format);
+        if score.value() < self.min_quality {
+            return Ok(None);
         }
         let metadata = Metadata::new(entry.id, &exchange, score, self.explain, session);
-        let line = self.format.line(&exchange, metadata, self.secrets)?;
+        let example = Example { exchange: &exchange, context: &context, aftermath, secrets: self.secrets };
+        let line = self.format.line(example, metadata)?;
         let content = format::recognise(line.as_bytes()).map(|known| known.content);
         Ok(content.map(|content| Pair { turn: entry.id, content, line }))
     }

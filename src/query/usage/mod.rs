@@ -27,6 +27,5 @@ pub(crate) use self::report::{By, Key, ModelTokens, RebuildTotals, Report, Reque
 pub(crate) use self::session::{ModelCost, SessionCost, TurnCost, session_cost};
 pub(crate) use self::settings::UsageSettings;
 pub(crate) use self::table::BadPriceTable;
-pub(crate) use self::totals::Totals;
-pub(super) use self::totals::serialize_cost;
+pub(crate) use self::totals::{Totals, serialize_cost};
 pub(crate) use self::update::update_prices;

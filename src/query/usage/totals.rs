@@ -113,6 +113,6 @@ pub(super) fn add<T: Add<Output = T>>(sum: &mut Option<T>, more: Option<T>) {
 }
 
 /// Rounds to nine decimals, to hide floating-point error in sums.
-pub(in crate::query) fn serialize_cost<S: Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn serialize_cost<S: Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     cost.map(|cost| (cost * 1e9).round() / 1e9).serialize(serializer)
 }

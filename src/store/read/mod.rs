@@ -30,4 +30,4 @@ pub use sessions::Session;
 pub(crate) use sql::Cell;
 pub(crate) use steps::ResultPlace;
 pub use steps::{Body, Message, Step, ToolCall};
-pub(crate) use timed::{CallTiming, TimedStep};
+pub(crate) use timed::{CallTiming, StepTimes, TimedStep};

@@ -26,7 +26,27 @@ pub(crate) struct CallTiming {
     pub response: Option<Digest>,
 }
 
+/// When a step began and ended.
+pub(crate) struct StepTimes {
+    pub position: u64,
+    pub is_call: bool,
+    pub at: Option<Timestamp>,
+    pub answered_at: Option<Timestamp>,
+}
+
 impl Store {
+    /// The times of a session's own steps, in order.
+    pub fn own_step_times(&self, session: SessionId) -> Result<Vec<StepTimes>> {
+        let sql = "SELECT position, kind IS NOT NULL, at, result_at FROM steps
+                   WHERE session = ? AND position > 0 AND NOT inherited ORDER BY position";
+        self.run(|db| {
+            db.all(sql, [session], |row| {
+                let (at, answered_at) = (time_in(row, 2)?, time_in(row, 3)?);
+                Ok(StepTimes { position: row.get(0)?, is_call: row.get(1)?, at, answered_at })
+            })
+        })
+    }
+
     /// The first page of the steps at these positions.
     pub fn timed_steps(&self, session: SessionId, positions: RangeInclusive<u64>) -> Result<Vec<TimedStep>> {
         let sql = format!(

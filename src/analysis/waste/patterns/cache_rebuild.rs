@@ -3,10 +3,8 @@
 
 use super::{Definition, Pattern, Weight, start};
 
-pub(in crate::analysis::waste) const NAME: &str = "CACHE_REBUILD";
-
 pub(super) const DEFINITION: Definition = Definition {
-    name: NAME,
+    name: "CACHE_REBUILD",
     advice: "Before a long pause, write down the state of the work, so that a new session can go on from that.",
     instruction: "When a task is done, say so and suggest a new session: a long context is paid for again after each break.",
     weight: Weight::Cost,

@@ -34,7 +34,9 @@ impl Pattern for DiscardedEdit {
         if let Some((position, edit)) = self.reverts.undone_by(step) {
             return Some(Finding { steps: vec![position], evidence: evidence(&edit.path) });
         }
-        let first = removals.first().filter(|_| !step.applied_edits().iter().any(only_removes_logging))?;
+        // Logging and files that are deleted again were there to find something out.
+        let cleans_up = step.applied_edits().iter().any(|edit| only_removes_logging(edit) || edit.empties_file());
+        let first = removals.first().filter(|_| !cleans_up)?;
         Some(Finding::of_removals(step, &removals, evidence(&first.path)))
     }
 }

@@ -31,6 +31,9 @@ use super::authorship::Removal;
 use super::step::{Index, Step};
 use crate::store::ToolCall;
 
+pub(super) const CACHE_REBUILD: &str = cache_rebuild::DEFINITION.name;
+pub(crate) const CORRECTED_WORK: &str = corrected_work::DEFINITION.name;
+
 /// A step that matches several patterns is charged to the first of them.
 const BUILT_IN: [Definition; 23] = [
     blind_retry::DEFINITION,

@@ -1,13 +1,11 @@
 //! Classifies a shell script by what its commands do.
 
-mod lexer;
 mod operands;
 mod programs;
 
-use self::lexer::SimpleCommand;
-use super::edits::{self, Edit};
 use super::words::{file_name, in_list};
 use crate::model::Digest;
+use crate::model::shell::{SimpleCommand, split};
 
 /// How many levels of `sh -c` are parsed.
 const MAX_NESTING: u8 = 3;
@@ -40,7 +38,8 @@ pub(super) enum Action {
 #[derive(Default)]
 pub(super) struct Script {
     pub actions: Vec<Action>,
-    pub edits: Vec<Edit>,
+    /// The files that it changes, whether or not its text shows how.
+    pub written: Vec<String>,
     /// The files that it prints.
     pub reads: Vec<String>,
     /// What it searches for.
@@ -73,11 +72,11 @@ impl Script {
     }
 
     pub fn only_checks(&self) -> bool {
-        self.tests_or_builds() && self.edits.is_empty()
+        self.tests_or_builds() && self.written.is_empty()
     }
 
     fn add_all(&mut self, text: &str, nesting: u8) {
-        lexer::split(text).iter().for_each(|command| self.add(command, nesting));
+        split(text).iter().for_each(|command| self.add(command, nesting));
     }
 
     fn add(&mut self, command: &SimpleCommand, nesting: u8) {
@@ -92,13 +91,9 @@ impl Script {
 
         let mut action = programs::action(program, arguments, &command.input, command.is_piped);
         if action == Some(Action::Edit) {
-            let text = arguments.last().unwrap_or(&command.input);
-            match program {
-                "apply_patch" => self.edits.extend(edits::in_patch(text)),
-                _ => self.edits.extend(arguments.last().map(|path| Edit::of_file(path, ""))),
-            }
+            self.written.extend(arguments.last().filter(|_| program != "apply_patch").cloned());
         } else if let Some(path) = written_file(program, arguments, command) {
-            self.edits.push(Edit::of_file(path, &command.input));
+            self.written.push(path.clone());
             action = Some(Action::Edit);
         } else if matches!(action, None | Some(Action::Read | Action::Search | Action::Inspect))
             && (program == "tee" || !command.writes.is_empty())

@@ -1,8 +1,9 @@
 //! Finds what a command acts on.
 
 use super::programs::git_arguments;
-use super::{Edit, SimpleCommand};
+use crate::analysis::waste::edits::Edit;
 use crate::analysis::waste::words::{file_name, in_list, is_scratch};
+use crate::model::shell::SimpleCommand;
 
 /// What a script calls to write a file.
 const WRITING_CALLS: [&str; 4] = [".write(", ".write_text(", ".writelines(", "writeFileSync("];
@@ -47,6 +48,6 @@ pub(super) fn scripted(program: &str, arguments: &[String], command: &SimpleComm
     } else {
         Vec::new()
     };
-    names.retain(|path| Edit::of_file(path, "").is_code() && !path.contains(char::is_whitespace));
+    names.retain(|path| Edit::of_file(path).is_code() && !path.contains(char::is_whitespace));
     names.into_iter().map(|path| file_name(path).to_owned()).collect()
 }

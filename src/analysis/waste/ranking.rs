@@ -1,0 +1,103 @@
+//! Ranks the patterns and the sessions of a period by what their waste cost.
+
+use serde::Serialize;
+
+use super::{Cost, PricedScore, Rate, Rules};
+use crate::query::usage::Ledger;
+use crate::store::{Filter, Result, Session, Store};
+
+#[derive(Default, Serialize)]
+pub(crate) struct Ranking {
+    /// How many sessions were scored, with or without findings.
+    pub session_count: usize,
+    pub wasted: Cost,
+    pub spent: Cost,
+    /// Both lists have the most costly first.
+    pub patterns: Vec<RankedPattern>,
+    pub sessions: Vec<RankedSession>,
+    /// How many sessions the limit left out. The other figures include them.
+    pub omitted_sessions: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct RankedPattern {
+    pub name: String,
+    #[serde(flatten)]
+    pub cost: Cost,
+    pub finding_count: usize,
+    pub session_count: usize,
+    pub instruction: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct RankedSession {
+    pub session_id: String,
+    pub agent: String,
+    pub project: Option<String>,
+    pub title: Option<String>,
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// Of the whole session, even if part of it lies outside the period.
+    pub waste_rate: Rate,
+    pub costliest_pattern: String,
+    /// That pattern's.
+    pub instruction: String,
+}
+
+impl Ranking {
+    /// A finding belongs to the period in which it began.
+    pub fn of(store: &Store, ledger: &mut Ledger, filter: &Filter, rules: &Rules) -> Result<Self> {
+        let mut ranking = Self::default();
+        for session in store.sessions(&Filter { until: None, limit: None, ..filter.clone() })? {
+            if session.started_at.zip(filter.until).is_none_or(|(started, until)| started < until) {
+                let priced = PricedScore::of(store, ledger, &session, rules)?;
+                ranking.add(session, &priced, filter);
+            }
+        }
+        ranking
+            .patterns
+            .sort_by(|one, other| one.cost.rank(&other.cost).then(other.finding_count.cmp(&one.finding_count)));
+        ranking.sessions.sort_by(|one, other| one.cost.rank(&other.cost));
+        ranking.wasted = ranking.patterns.iter().map(|pattern| pattern.cost).chain([ranking.spent.zeroed()]).sum();
+        ranking.omitted_sessions = ranking.sessions.len().saturating_sub(filter.limit.unwrap_or(usize::MAX));
+        ranking.sessions.truncate(ranking.sessions.len() - ranking.omitted_sessions);
+        Ok(ranking)
+    }
+
+    fn add(&mut self, session: Session, priced: &PricedScore, filter: &Filter) {
+        self.session_count += 1;
+        self.spent = [self.spent, priced.spent(|at| filter.covers(at))].into_iter().sum();
+        let in_period = priced.waste().filter_map(|pattern| {
+            let costs: Vec<_> = pattern.findings.iter().filter(|it| filter.covers(it.at)).map(|it| it.cost).collect();
+            (!costs.is_empty()).then(|| RankedPattern {
+                name: pattern.name.clone(),
+                finding_count: costs.len(),
+                cost: costs.into_iter().sum(),
+                session_count: 1,
+                instruction: pattern.instruction.clone(),
+            })
+        });
+        let patterns: Vec<_> = in_period.collect();
+        let Some(costliest) = patterns.iter().min_by(|one, other| one.cost.rank(&other.cost)) else { return };
+        self.sessions.push(RankedSession {
+            session_id: session.id,
+            agent: session.agent,
+            project: session.project,
+            title: session.title,
+            cost: patterns.iter().map(|pattern| pattern.cost).sum(),
+            waste_rate: priced.score.waste_rate,
+            costliest_pattern: costliest.name.clone(),
+            instruction: costliest.instruction.clone(),
+        });
+        for pattern in patterns {
+            match self.patterns.iter_mut().find(|known| known.name == pattern.name) {
+                Some(known) => {
+                    known.cost = [known.cost, pattern.cost].into_iter().sum();
+                    known.finding_count += pattern.finding_count;
+                    known.session_count += 1;
+                }
+                None => self.patterns.push(pattern),
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Wasted effort, of one session or of a period.
+
+use anyhow::Result;
+
+use super::View;
+use super::mask::Mask;
+use crate::analysis::monitor::Limits;
+use crate::analysis::waste::{Cost, PricedScore, Ranking, Score};
+use crate::store::{Filter, Session};
+
+pub(crate) struct Waste {
+    pub session: Session,
+    pub score: Score,
+    pub wasted: Cost,
+    /// The cost of the whole session, without its subagents.
+    pub spent: Cost,
+    /// The thresholds to judge the score by.
+    pub limits: Limits,
+}
+
+impl View {
+    pub fn waste(&self, id: &str) -> Result<Waste> {
+        let (session, settings) = (self.store.find_session(id)?, &self.config.settings);
+        let priced =
+            self.with_ledger(|ledger| Ok(PricedScore::of(&self.store, ledger, &session, &settings.waste.0)?))?;
+        let (wasted, spent) = (priced.wasted(), priced.spent(|_| true));
+        let (session, score) = (self.masked(session), self.masked(priced.score));
+        Ok(Waste { session, score, wasted, spent, limits: settings.monitor.limits() })
+    }
+
+    /// The filter's limit keeps the most costly sessions.
+    pub fn waste_ranking(&self, filter: &Filter) -> Result<Ranking> {
+        let rules = &self.config.settings.waste.0;
+        Ok(self.masked(self.with_ledger(|ledger| Ok(Ranking::of(&self.store, ledger, filter, rules)?))?))
+    }
+}
+
+impl Mask for Score {
+    fn mask(&mut self) {
+        self.patterns.iter_mut().flat_map(|pattern| &mut pattern.findings).for_each(|finding| finding.evidence.mask());
+        self.unexplained.iter_mut().chain(&mut self.stuck_on).for_each(|failure| failure.error.mask());
+    }
+}
+
+impl Mask for Ranking {
+    fn mask(&mut self) {
+        self.sessions.iter_mut().for_each(|session| session.title.mask());
+    }
+}
