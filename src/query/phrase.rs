@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use memchr::memmem::Finder;
 use unicode_normalization::char::decompose_canonical;
 
 use super::Excerpt;
@@ -13,6 +14,7 @@ pub(super) struct Phrase {
     pub typed: String,
     /// In lower case and without accents. Never empty.
     words: Vec<String>,
+    first_word: Finder<'static>,
     /// The last word may go on.
     is_prefix: bool,
 }
@@ -21,7 +23,8 @@ impl Phrase {
     /// `None` if the text has no word.
     pub fn new(typed: &str) -> Option<Self> {
         let words: Vec<_> = fold(typed).0.split_whitespace().map(str::to_owned).collect();
-        (!words.is_empty()).then(|| Self { typed: typed.to_owned(), words, is_prefix: false })
+        let first_word = Finder::new(words.first()?).into_owned();
+        Some(Self { typed: typed.to_owned(), words, first_word, is_prefix: false })
     }
 
     pub fn prefix(typed: &str) -> Option<Self> {
@@ -37,7 +40,7 @@ impl Phrase {
         let mut from = 0;
         std::iter::from_fn(move || {
             loop {
-                let start = from + memchr::memmem::find(&folded.as_bytes()[from..], self.words[0].as_bytes())?;
+                let start = from + self.first_word.find(&folded.as_bytes()[from..])?;
                 let end = self.end_of_match(folded, start);
                 from = end.unwrap_or(start + 1);
                 if let Some(end) = end {
@@ -135,7 +138,9 @@ pub(super) fn fold(text: &str) -> (String, Option<Vec<usize>>) {
             'ς' => folded.push('σ'),
             _ => folded.extend(part.to_lowercase()),
         };
-        if is_unspaced(character) {
+        if character.is_ascii() {
+            folded.push(character.to_ascii_lowercase());
+        } else if is_unspaced(character) {
             add(character)
         } else {
             decompose_canonical(character, add)

@@ -34,6 +34,15 @@ impl Place {
             None => Self::Input,
         }
     }
+
+    /// Boosts prompts and replies in a ranking. It would otherwise favour short texts, which are mostly commands.
+    pub(super) fn weight(self) -> f64 {
+        match self {
+            Self::Prompt => 1.5,
+            Self::Reply => 1.25,
+            _ => 1.0,
+        }
+    }
 }
 
 pub(crate) struct Scope {

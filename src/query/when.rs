@@ -96,3 +96,24 @@ fn weekday(name: &str) -> Option<Weekday> {
     let mut days = names.into_iter().zip(Weekday::Monday.cycle_forward());
     days.find(|(whole, _)| name.len() >= 3 && whole.starts_with(name)).map(|(_, day)| day)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn named_periods_end_on_or_after_today() {
+        let wednesday = jiff::civil::date(2026, 4, 1).at(15, 0, 0, 0).to_zoned_datetime(TimeZone::UTC).unwrap();
+        let cases = [
+            ("monday", "03-30", "03-31"),
+            ("Wednesday", "04-01", "04-02"),
+            ("thu", "03-26", "03-27"),
+            ("week", "03-30", "04-06"),
+            ("month", "04-01", "05-01"),
+        ];
+        for (name, start, end) in cases {
+            let resolved = [0, 1].map(|later| name.parse::<When>().unwrap().resolve(&wednesday, later).unwrap());
+            assert_eq!(resolved.map(|at| at.to_string()), [start, end].map(|day| format!("2026-{day}T00:00:00Z")));
+        }
+    }
+}

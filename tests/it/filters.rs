@@ -63,3 +63,35 @@ fn a_project_is_matched_by_name_or_by_any_form_of_its_path() {
     }
     assert_eq!(ids(&home, &["--project=~/gone"]), ["gone"]);
 }
+
+#[test]
+fn a_session_is_listed_for_each_day_on_which_it_was_active_but_forgotten_only_by_its_last() {
+    let (home, mut claude) = (Home::new(), Claude::new("long"));
+    claude.say(&home, "on the second");
+    claude.now += SignedDuration::from_hours(48);
+    claude.say(&home, "on the fourth");
+    for (day, expected) in [("2026-03-01", 0), ("2026-03-02", 1), ("2026-03-03", 0), ("2026-03-04", 1)] {
+        for flags in [&[][..], &["--no-subagents"], &["fourth"]] {
+            assert_eq!(ids(&home, &[&["--since", day, "--until", day], flags].concat()).len(), expected, "{day}");
+        }
+    }
+    home.run(&["forget", "--until", "2026-03-02", "--yes"]);
+    assert_eq!(ids(&home, &[]), ["long"]);
+}
+
+#[test]
+fn a_project_matches_in_any_case_except_to_forget_and_a_typo_gets_a_suggestion() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "hello");
+    assert_eq!(ids(&home, &["--project", "SHOP"]), ["s1"]);
+    assert!(!home.json_lines(&["feed", "--project", "SHOP"]).is_empty());
+    home.run(&["forget", "--project", "SHOP", "--yes"]);
+    assert_eq!(ids(&home, &[]), ["s1"]);
+
+    for command in [&["sessions"][..], &["search", "hello"], &["grep", "hello"], &["usage"]] {
+        let said = home.run(&[command, &["--project", "shpo"]].concat()).stderr;
+        assert!(said.contains("Did you mean `shop`?"), "{command:?}: {said}");
+    }
+    assert!(home.run(&["sessions", "--project", "warehouse"]).stderr.contains("usage --by project"));
+    assert_eq!(home.run(&["sessions", "--project", "shop", "--agent", "codex"]).stderr, "No session matches.\n");
+}

@@ -94,7 +94,7 @@ fn the_chats_of_the_agent_server_are_separate_sessions() {
     let home = fixtures::synced("gemini");
     assert_eq!(
         home.rows("SELECT id, substr(title, 1, 16) FROM sessions WHERE native_id = 'a2a-server' ORDER BY id"),
-        ["a2a-server@2026-03-02T14:05:00Z|Name this colour", "a2a-server@2026-03-02T14:06:00Z|Name this shape "]
+        ["a2a-server@2026-03-02T14:05:00Z|Name this colour", "a2a-server@2026-03-02T14:06:00Z|Name this shape"]
     );
 }
 

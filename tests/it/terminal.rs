@@ -26,6 +26,7 @@ fn reports_fit_a_narrow_terminal() {
     Claude::new("s1").say(&home, &"The cart total is a cent short. ".repeat(9));
     for command in [
         &["sessions"][..],
+        &["sessions", "carts", "missing"],
         &["status"],
         &["show", "last"],
         &["search", "cart"],
@@ -45,4 +46,13 @@ fn a_query_with_too_many_columns_gets_a_line_for_each() {
     let query = ["sql", "SELECT agent, project, git_branch FROM sessions"];
     assert_eq!(run_in_terminal(&home, 27, &query), ["agent   project  git_branch", "claude  shop     main"]);
     assert_eq!(run_in_terminal(&home, 26, &query), ["agent       claude", "project     shop", "git_branch  main", ""]);
+}
+
+#[test]
+fn the_session_list_folds_subagents_and_shows_cost() {
+    let (home, mut parent) = (Home::new(), Claude::new("parent"));
+    parent.say(&home, "plan the move");
+    parent.delegate(&home, "count the boxes", 0);
+    let lines = run_in_terminal(&home, 80, &["sessions"]);
+    assert!(lines.len() == 2 && lines[1].ends_with("<$0.01  (+1) plan the move"), "{}", lines.join("\n"));
 }

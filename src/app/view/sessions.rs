@@ -49,6 +49,7 @@ impl View {
         let words = query.words.as_ref().map(|terms| store.vocabulary().map(|all| (terms, all))).transpose()?;
         let sessions = self.with_ledger(|ledger| {
             let trees = trees(store, &query.filter, query.only_active)?;
+            let words = words.filter(|_| trees.iter().any(|tree| tree.is_wanted));
             let ranker = words.map(|(terms, all)| Ranker::new(store, &all, &trees, terms, self.secrets)).transpose()?;
             let mut chosen = match &ranker {
                 Some(ranker) => ranker.ranked()?,

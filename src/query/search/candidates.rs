@@ -22,7 +22,7 @@ pub(super) fn batches<'a>(
 ) -> Result<Box<dyn Iterator<Item = Result<Batch>> + 'a>> {
     let mut sessions = store.session_lengths(&filter.filter)?;
     sessions.retain(|length| filter.session.is_none_or(|only| only == length.session));
-    let Some(all) = terms.all_in_index() else {
+    let Some(all) = terms.all_in_index().filter(|_| !sessions.is_empty()) else {
         return Ok(Box::new(by_recency(store, sessions, filter)));
     };
     let mut steps = latest_first(store, &store.matching_steps(&all)?, &sessions)?;

@@ -70,20 +70,11 @@ fn reranked(store: &Store, batch: Batch) -> Result<Vec<Passage>> {
     let mut passages = Vec::new();
     store.snapshot(|| {
         for (step, relevance) in batch {
-            passages.extend(store.passage(step)?.map(|it| (relevance * weight(Place::of(it.role)), it)));
+            passages.extend(store.passage(step)?.map(|it| (relevance * Place::of(it.role).weight(), it)));
         }
         Result::Ok(())
     })?;
     let tie = |passage: &Passage| (passage.ownership == Ownership::Own, passage.at);
     passages.sort_by(|one, other| other.0.total_cmp(&one.0).then(tie(&other.1).cmp(&tie(&one.1))));
     Ok(passages.into_iter().map(|(_, passage)| passage).collect())
-}
-
-/// Boosts prompts and replies. BM25 favours short texts, which are mostly commands.
-fn weight(place: Place) -> f64 {
-    match place {
-        Place::Prompt => 1.5,
-        Place::Reply => 1.25,
-        _ => 1.0,
-    }
 }

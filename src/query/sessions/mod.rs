@@ -1,5 +1,6 @@
 //! Lists top-level sessions with their subagents folded in, and ranks them by what a person remembers of them.
 
+mod evidence;
 mod passage;
 mod ranking;
 mod spelling;

@@ -1,20 +1,29 @@
-//! Chooses the passage of a session that best matches the words.
+//! Scores a step by how closely its text has the words.
 
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::ranking::Clue;
+use super::evidence::Clue;
 use super::words::Word;
 use crate::model::secrets::Secrets;
 use crate::query::phrase::{Haystack, Phrase, densest};
 use crate::query::scope::searchable_text;
 use crate::query::search::Hit;
 use crate::query::{Location, Place};
-use crate::store::{Ownership, Passage, Result, StepId, Store};
+use crate::store::{Ownership, Passage, Result, Store};
 
 /// Words count as one passage if they lie within this many bytes.
 const NEAR_BYTES: usize = 160;
+
+/// The share of its weight that a word keeps if it lies further off.
+const FAR_SHARE: f64 = 0.4;
+
+/// For a step that has every word just as it was typed.
+const EXACT_FACTOR: f64 = 1.5;
+
+/// For a step that a fork copied, so that its owner comes first.
+const COPY_FACTOR: f64 = 0.9;
 
 /// It may lie in a subagent, whose position and turn it then has.
 #[derive(Serialize)]
@@ -22,13 +31,6 @@ pub(crate) struct BestPassage {
     #[serde(flatten)]
     pub hit: Hit,
     pub turn: Option<u64>,
-}
-
-pub(super) struct Reader<'a> {
-    pub store: &'a Store,
-    pub secrets: Secrets,
-    pub words: &'a [Word],
-    pub clues: &'a [Clue],
 }
 
 pub(super) struct Scored {
@@ -39,51 +41,33 @@ pub(super) struct Scored {
     focus: Range<usize>,
 }
 
-impl Reader<'_> {
-    /// The best of these steps, or the first of equals.
-    pub fn best(&self, steps: impl Iterator<Item = StepId>) -> Result<Option<Scored>> {
-        let mut best: Option<Scored> = None;
-        for step in steps {
-            let scored = self.store.passage(step)?.and_then(|passage| self.score(passage));
-            if scored.as_ref().is_some_and(|scored| best.as_ref().is_none_or(|best| scored.score > best.score)) {
-                best = scored;
-            }
-        }
-        Ok(best)
-    }
-
-    fn score(&self, passage: Passage) -> Option<Scored> {
-        let text = Haystack::new(&searchable_text(&passage, self.secrets));
-        let first_reading_found = |clues: &[Clue]| {
-            clues.iter().find_map(|clue| {
-                let forms = &self.words[clue.word].readings[clue.reading].forms;
-                let mut found: Vec<_> = forms.iter().flat_map(|form| text.find(form)).collect();
-                found.sort_by_key(|found| found.start);
-                (!found.is_empty()).then_some((clue.weight, found))
-            })
-        };
-        let found: Vec<_> =
-            self.clues.chunk_by(|one, next| one.word == next.word).filter_map(first_reading_found).collect();
-        let (focus, near) = densest(&found, NEAR_BYTES)?;
-        let anywhere: f64 = found.iter().map(|(weight, _)| weight).sum();
-
-        let is_exact = |word: &Word| text.has_any(Phrase::new(&word.typed).as_slice());
-        let exactness = if self.words.iter().all(is_exact) { 1.3 } else { 1.0 };
-        let brevity = 1.0 / (1.0 + text.bytes() as f64 / 1000.0).powf(0.1);
-        let ownership = if passage.ownership == Ownership::Own { 1.0 } else { 0.9 };
-        let far = 0.4;
-        let place = match Place::of(passage.role) {
-            Place::Prompt => 1.0,
-            Place::Reply => 0.83,
-            _ => 0.67,
-        };
-        let score = (near + far * (anywhere - near)) * place * exactness * brevity * ownership;
-        let marks = found.into_iter().flat_map(|(_, marks)| marks).collect();
-        Some(Scored { score, passage, text, marks, focus })
-    }
-}
-
 impl Scored {
+    /// `None` if the step has no clue once it is masked.
+    pub fn of(passage: Passage, words: &[Word], clues: &[Clue], secrets: Secrets) -> Option<Self> {
+        let text = Haystack::new(&searchable_text(&passage, secrets));
+        let find = |clue: &Clue| {
+            let mut found: Vec<_> = clue.forms.iter().flat_map(|form| text.find(form)).collect();
+            found.sort_by_key(|found| found.start);
+            (!found.is_empty()).then_some((clue.weight, found))
+        };
+        let by_word = clues.chunk_by(|one, next| one.word == next.word);
+        let found: Vec<_> = by_word.filter_map(|clues| clues.iter().find_map(find)).collect();
+        let (focus, near) = densest(&found, NEAR_BYTES)?;
+        let far = found.iter().map(|(weight, _)| weight).sum::<f64>() - near;
+
+        let is_exact = words.iter().all(|word| text.has_any(Phrase::new(&word.typed).as_slice()));
+        let factors = [
+            Place::of(passage.role).weight() / Place::Prompt.weight(),
+            // A long text has more words by chance.
+            (1.0 + text.bytes() as f64 / 1000.0).powf(-0.1),
+            if is_exact { EXACT_FACTOR } else { 1.0 },
+            if passage.ownership == Ownership::Own { 1.0 } else { COPY_FACTOR },
+        ];
+        let score = (near + FAR_SHARE * far) * factors.into_iter().product::<f64>();
+        let marks = found.into_iter().flat_map(|(_, marks)| marks).collect();
+        Some(Self { score, passage, text, marks, focus })
+    }
+
     pub fn into_passage(self, store: &Store, columns: usize) -> Result<Option<BestPassage>> {
         let Self { passage, text, marks, focus, .. } = self;
         Ok(store.session(passage.session)?.map(|session| {

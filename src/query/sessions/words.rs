@@ -12,7 +12,7 @@ use crate::query::search::Terms;
 use crate::store::{IndexQuery, Result, StepId, Store, Vocabulary, is_unspaced};
 
 /// Words after this many are ignored, which bounds the work for a pasted paragraph.
-pub(super) const MAX_WORDS: usize = 16;
+const MAX_WORDS: usize = 16;
 
 /// A shorter stem begins too many other words to be used as a prefix.
 const MIN_PREFIX: usize = 4;
@@ -26,13 +26,16 @@ const MAX_GUESSES: usize = 3;
 /// The largest archive, in steps, whose whole vocabulary is read to find the middle of an identifier.
 const MAX_STEPS_TO_SCAN: usize = 100_000;
 
+/// The most steps that are read to check a word's punctuation. They are the last stored.
+const MAX_STEPS_TO_CHECK: usize = 2000;
+
 /// With masking, a word counts only if it is readable in one of this many of its steps.
 const MASKING_SAMPLE: usize = 8;
 
 /// Words that say nothing of a session's subject: English grammar, and the ways to ask for a session.
 const STOP_WORDS: &str = "a about after again all also am an and any are aren as at be because been before being but by \
     can could couldn d did didn do does doesn doing don for from get got had has have having he her here him his how i \
-    if in into is isn it its just ll m me my of on onto or our re s she should so some something such t than that the \
+    if in into is isn it its just ll m me my of on onto or our rather re s she should so some something such t than that the \
     their them then there these they thing this those to too us ve very was wasn we were weren what when where whether \
     which while who whom why will with won would you your ago remember";
 
@@ -80,6 +83,10 @@ impl Lookup<'_> {
                 words.push(Word { typed: typed.to_owned(), is_required: true, readings });
                 continue;
             }
+            if term.phrase.typed.ends_with(['+', '#']) {
+                words.push(self.name_with_symbol(&term.phrase)?);
+                continue;
+            }
             let word = self.word(typed, terms.len() == 1)?;
             let parts = parts(typed);
             if parts.len() < 2 || word.readings.iter().any(|reading| !reading.steps.is_empty()) {
@@ -111,8 +118,19 @@ impl Lookup<'_> {
         }
         let mut readings =
             if own.steps.len() <= RARE_STEPS { self.guesses(&folded, own.steps.len())? } else { Vec::new() };
+        readings.extend(self.without_er(&folded)?);
         readings.insert(0, own);
         Ok(Word { typed: typed.to_owned(), is_required: false, readings })
+    }
+
+    /// The index has only the letter of a name such as `C++`, so the text must decide.
+    fn name_with_symbol(&self, name: &Phrase) -> Result<Word> {
+        let Reading { forms, steps: candidates, correction } = self.reading(vec![name.clone()])?;
+        let mut steps = Vec::new();
+        for &step in &candidates[candidates.len().saturating_sub(MAX_STEPS_TO_CHECK)..] {
+            steps.extend(self.has_any(step, &forms)?.then_some(step));
+        }
+        Ok(Word { typed: name.typed.clone(), is_required: false, readings: vec![Reading { forms, steps, correction }] })
     }
 
     /// The commonest words that are spelled nearly so. Each must be far more common than the word itself.
@@ -130,6 +148,13 @@ impl Lookup<'_> {
         others.into_iter().take(MAX_GUESSES).map(guess).collect()
     }
 
+    /// Stemming keeps `linter` apart from `lint`, since `folder` is no form of `fold`. So this is only a guess.
+    fn without_er(&self, word: &str) -> Result<Option<Reading>> {
+        let Some(base) = stem(word).strip_suffix("er").filter(|base| base.len() >= MIN_PREFIX) else { return Ok(None) };
+        let reading = self.reading(with_endings(base))?;
+        Ok(Some(Reading { correction: Some(format!("{base}-")), ..reading }))
+    }
+
     fn reading(&self, forms: Vec<Phrase>) -> Result<Reading> {
         let queries: Vec<_> = forms.iter().filter_map(Phrase::index_query).collect();
         let mut steps =
@@ -144,12 +169,16 @@ impl Lookup<'_> {
     /// a correction.
     fn is_readable(&self, forms: &[Phrase], steps: &[StepId]) -> Result<bool> {
         for &step in steps.iter().step_by(steps.len().div_ceil(MASKING_SAMPLE).max(1)) {
-            let passage = self.store.passage(step)?;
-            if passage.is_some_and(|passage| Haystack::new(&searchable_text(&passage, self.secrets)).has_any(forms)) {
+            if self.has_any(step, forms)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    fn has_any(&self, step: StepId, forms: &[Phrase]) -> Result<bool> {
+        let passage = self.store.passage(step)?;
+        Ok(passage.is_some_and(|passage| Haystack::new(&searchable_text(&passage, self.secrets)).has_any(forms)))
     }
 }
 
@@ -171,7 +200,10 @@ fn forms(typed: &str) -> Vec<Phrase> {
     let (folded, parts) = (fold(typed).0, parts(typed));
     if parts.len() > 1 && !typed.contains(is_unspaced) {
         // `sort_key` may have been written as `sortKey`, and the other way round.
-        return [parts.join(" "), parts.concat()].iter().filter_map(|form| Phrase::prefix(form)).collect();
+        // A prefix of a letter or two would read much of the index.
+        let is_prefix = parts.last().is_some_and(|last| last.len() >= MIN_PREFIX - 1);
+        let spaced = if is_prefix { Phrase::prefix(&parts.join(" ")) } else { Phrase::new(&parts.join(" ")) };
+        return spaced.into_iter().chain(Phrase::prefix(&parts.concat())).collect();
     }
     if !folded.bytes().all(|byte| byte.is_ascii_alphabetic()) {
         let is_long = typed.chars().count() >= MIN_PREFIX && !typed.contains(is_unspaced);
@@ -183,13 +215,15 @@ fn forms(typed: &str) -> Vec<Phrase> {
             let without_e = stem.strip_suffix('e').and_then(|short| Phrase::new(&format!("{short}ing")));
             Phrase::prefix(stem).into_iter().chain(without_e).collect()
         }
-        stem if stem.len() == MIN_PREFIX - 1 => {
-            let doubled = ["ed", "ing"].map(|ending| format!("{stem}{}{ending}", &stem[stem.len() - 1..]));
-            let plain = ["", "s", "e", "es", "ed", "ing"].map(|ending| format!("{stem}{ending}"));
-            plain.iter().chain(&doubled).chain([&folded]).filter_map(|form| Phrase::new(form)).collect()
-        }
+        stem if stem.len() == MIN_PREFIX - 1 => with_endings(stem).into_iter().chain(Phrase::new(&folded)).collect(),
         _ => Vec::from_iter(Phrase::new(&folded)),
     }
+}
+
+fn with_endings(stem: &str) -> Vec<Phrase> {
+    let last = String::from_iter(stem.chars().last());
+    let endings = ["", "s", "e", "es", "ed", "ing", &format!("{last}ed"), &format!("{last}ing")];
+    endings.iter().filter_map(|ending| Phrase::new(&format!("{stem}{ending}"))).collect()
 }
 
 /// The parts of an identifier or a path. Text that is written without spaces is cut into overlapping pairs.

@@ -41,7 +41,7 @@ impl StepRuns {
         std::iter::from_fn(move || {
             let first = step(items.first()?);
             let next = self.0.partition_point(|&(start, _)| start <= first);
-            let length = self.0.get(next).map(|&(end, _)| items.partition_point(|item| step(item) < end));
+            let length = self.0.get(next).and_then(|&(end, _)| items.iter().position(|item| step(item) >= end));
             let stretch = items.split_off(..length.unwrap_or(items.len()))?;
             // A step before every run was forgotten after the index was read.
             Some(next.checked_sub(1).map(|run| (self.0[run].1, stretch)))

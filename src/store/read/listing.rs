@@ -14,7 +14,7 @@ pub(crate) struct SessionNode {
     pub agent: String,
     pub started_at: Option<Timestamp>,
     pub steps: usize,
-    /// Its title, project and branch, a line each.
+    /// Its title, project, branch and agent, a line each.
     pub labels: String,
     pub passes_filter: bool,
 }
@@ -25,7 +25,7 @@ impl Store {
         let condition = active_in_period(filter);
         let sql = format!(
             "SELECT s.id, s.parent, s.agent, s.started_at, s.last_position,
-                 concat_ws(char(10), s.title, s.project, s.git_branch), coalesce({}, 0)
+                 concat_ws(char(10), s.title, s.project, s.git_branch, s.agent), coalesce({}, 0)
              FROM session_rows s WHERE s.visible ORDER BY {}, s.public_id",
             condition.sql,
             most_recent_first()

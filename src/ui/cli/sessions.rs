@@ -150,7 +150,7 @@ fn columns(query: &SessionQuery, is_folded: bool) -> impl Iterator<Item = Column
         Some(droppable(Column::number("CALLS"), SortKey::Calls, 7)),
         Some(droppable(Column::number("TOKENS"), SortKey::Tokens, 6)),
         is_folded.then(|| droppable(Column::number("COST"), SortKey::Cost, 2)),
-        Some(Column::text("TITLE").shrinks_to(if is_folded { 36 } else { 28 })),
+        Some(Column::text("TITLE").shrinks_to(28)),
     ];
     columns.into_iter().flatten()
 }

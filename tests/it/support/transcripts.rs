@@ -54,6 +54,12 @@ impl Claude {
         self.path(home)
     }
 
+    /// Gives the session a subagent, which works `hours` later.
+    pub fn delegate(&self, home: &Home, task: &str, hours: i64) {
+        let mut subagent = Self { now: self.now + SignedDuration::from_hours(hours), ..self.fork("sub") };
+        append(&self.path(home).with_extension("").join("subagents/agent-a1.jsonl"), subagent.turn(task));
+    }
+
     /// A prompt, a call and a closing reply.
     pub fn turn(&mut self, prompt: &str) -> String {
         self.prompt(prompt) + &self.shell("make", "built", true) + &self.reply("Done.")

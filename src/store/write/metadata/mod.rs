@@ -1,5 +1,7 @@
 //! Merges a session's title, directory, branch and parent from its files, with the same result in any order.
 
+mod title;
+
 use std::cmp::Ordering;
 
 use rusqlite::types::Type;
@@ -7,15 +9,15 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::repository::Repository;
-use super::session::{SessionWriter, find_or_create_session};
+use super::session::{Pass, SessionWriter, find_or_create_session};
 use super::{EventRef, Writer, to_json};
 use crate::model::{Digest, Fact, Place, TitleRank, project_of};
 use crate::store::columns::{EventKind, millis};
 use crate::store::versions::Precedence;
 use crate::store::{Cached, OriginalId, Rows, SessionId};
 
-const TITLE_CHARACTERS: usize = 200;
-const PROMPT_TITLE_CHARACTERS: usize = 100;
+/// How many prompts may be tried for a title.
+const TITLE_PROMPTS: usize = 20;
 
 /// Sources of a session's place, weakest first. The numbers are stored.
 #[derive(Clone, Copy, strum::FromRepr)]
@@ -165,7 +167,7 @@ impl Metadata {
     }
 
     fn set_title(&mut self, source: Provenance, title: &str, db: &Connection) -> rusqlite::Result<()> {
-        if let Some(title) = one_line(title, TITLE_CHARACTERS)
+        if let Some(title) = title::of_agent(title)
             && source.replace_if_last(&mut self.sources.title, db)?
         {
             self.public.title = Some(title);
@@ -227,8 +229,13 @@ impl SessionWriter<'_, '_> {
         if let Some(cwd) = &metadata.public.cwd {
             metadata.repository.learn_from_rows(cwd, rows);
         }
-        if self.prompts_changed && metadata.sources.title.is_none() {
-            metadata.public.title = self.first_prompt()?;
+        let is_reparse = self.origin.pass == Pass::Reparse;
+        if is_reparse && metadata.public.title.as_deref().and_then(title::of_agent).is_none() {
+            // An earlier version took any title from the agent.
+            metadata.sources.title = None;
+        }
+        if (self.prompts_changed || has_branch || is_reparse) && metadata.sources.title.is_none() {
+            metadata.public.title = self.title_from_prompts(metadata.public.branch.as_deref())?;
         }
         Ok(())
     }
@@ -254,15 +261,12 @@ impl SessionWriter<'_, '_> {
         Ok(())
     }
 
-    fn first_prompt(&self) -> rusqlite::Result<Option<String>> {
-        let sql = "SELECT text FROM steps WHERE session = ? AND role IN (?, ?) AND NOT declared_copy AND withdrawn < 2 ORDER BY position LIMIT 1";
-        let first =
-            |roles: [&str; 2]| self.db.first(sql, params![self.id, roles[0], roles[1]], |row| row.get::<_, String>(0));
-        let text = match first(["user", "task"])? {
-            None => first(["command"; 2])?,
-            prompt => prompt,
-        };
-        Ok(text.and_then(|text| one_line(&text, PROMPT_TITLE_CHARACTERS)))
+    fn title_from_prompts(&self, branch: Option<&str>) -> rusqlite::Result<Option<String>> {
+        let mut prompts = self.db.prepare_cached(
+            "SELECT role, text FROM steps WHERE session = ? AND role IN ('user', 'task', 'command')
+             AND NOT declared_copy AND withdrawn < 2 ORDER BY position",
+        )?;
+        title::of_prompts(prompts.query_map([self.id], |row| row.try_into())?.take(TITLE_PROMPTS), branch)
     }
 
     pub fn save_metadata(&mut self, now: Metadata, before: &Metadata) -> rusqlite::Result<()> {
@@ -306,13 +310,4 @@ impl Writer<'_> {
         }
         self.db.all("SELECT id FROM session_rows WHERE parent = ?", [id], |row| row.get(0))
     }
-}
-
-fn one_line(text: &str, characters: usize) -> Option<String> {
-    // SQLite's text functions, and its shell, end a text at a NUL.
-    let words = text.split(|c: char| c.is_whitespace() || c == '\0').filter(|word| !word.is_empty());
-    let mut spaced = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let mut line: String = spaced.by_ref().take(characters).collect();
-    line.extend(spaced.next().map(|_| '…'));
-    Some(line).filter(|line| !line.is_empty())
 }

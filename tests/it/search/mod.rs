@@ -1,8 +1,10 @@
 //! `wakelog search`
 
+mod sessions;
+
 use serde_json::json;
 
-use crate::support::{Claude, Home, append, write};
+use crate::support::{Claude, Codex, Home, Views, append, write};
 
 fn home_with(prompts: &[&str]) -> Home {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
@@ -98,4 +100,54 @@ fn an_empty_result_suggests_grep() {
     assert!(home.run(&["search", "built"]).fails(4).contains("wakelog grep -iF built"));
     assert!(home.run(&["search", "built", "--in", "result"]).fails(2).contains("grep"));
     assert!(home.run(&["search", " "]).fails(2).contains("nothing to search for"));
+}
+
+#[test]
+fn an_empty_result_offers_the_closest_sessions_on_standard_error() {
+    let home = home_with(&["the theme crashed"]);
+    let run = home.run(&["search", "theme", "crashes"]);
+    assert!(run.stdout.is_empty() && run.fails(4).contains("s1  the theme crashed"));
+}
+
+#[test]
+fn a_forks_history_is_found_once_if_it_is_the_only_copy() {
+    let (home, mut source) = (Home::new(), Codex::new(1));
+    for mut fork in [Codex::new(2), Codex::new(3)] {
+        let header = fork.header().replacen("\"cwd\"", &format!("\"forked_from_id\":\"{}\",\"cwd\"", source.id), 1);
+        let history = fork.turn("needle => one") + &fork.turn("needle two");
+        write(&fork.path(&home), (header + &history).replace("09:00:", "09:00:00.0").replace(".000Z", "Z"));
+    }
+    assert_eq!(snippets(&home, &["needle"]).len(), 2);
+    assert_eq!(home.value("SELECT count(*) FROM messages WHERE text LIKE 'needle%'"), "0");
+
+    // The source is stored as it was before its second turn.
+    write(&source.path(&home), source.header() + &source.turn("needle => one"));
+    for query in ["one", "=>"] {
+        assert_eq!(home.json(&["search", query])["session_id"], source.id);
+    }
+    assert_eq!(snippets(&home, &["needle", "two"]), ["needle two"]);
+}
+
+#[test]
+fn among_thousands_of_matches_the_adjacent_and_the_recent_come_first_and_none_is_lost() {
+    let (home, mut old, mut recent) = (Home::new(), Claude::new("old"), Claude::new("recent"));
+    write(&old.path(&home), old.prompt("retry budget") + &old.remark("budget, retry"));
+    recent.now = "2026-04-01T00:00:00Z".parse().unwrap();
+    write(&recent.path(&home), (0..2100).map(|_| recent.remark("retry the whole budget")).collect::<String>());
+
+    let all = snippets(&home, &["retry", "budget", "--limit", "9999"]);
+    assert_eq!((all.len(), &*all[0], &*all[1]), (2102, "retry budget", "retry the whole budget"));
+    assert_eq!(snippets(&home, &["retry", "--in", "prompt"]), ["retry budget"]);
+    assert_eq!(snippets(&home, &["retry", "--until", "2026-03-31"]).len(), 2);
+}
+
+#[test]
+fn punctuation_is_found_latest_first_across_sessions_and_inside_inputs() {
+    let (home, mut long, mut short) = (Home::new(), Claude::new("long"), Claude::new("short"));
+    short.now = "2026-03-03T00:00:00Z".parse().unwrap();
+    let first = long.prompt(r#"first \""#);
+    long.now = "2026-03-04T00:00:00Z".parse().unwrap();
+    write(&long.path(&home), first + &long.shell(r#"third \""#, "", true));
+    write(&short.path(&home), short.prompt(r#"second \""#));
+    assert_eq!(snippets(&home, &[r#"\""#]), [r#"third \""#, r#"second \""#, r#"first \""#]);
 }
