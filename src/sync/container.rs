@@ -22,6 +22,14 @@ use crate::watch::is_absence;
 /// publishes it in shared memory, which changes no file's time and raises no event.
 const LONGEST_COMMIT: Duration = Duration::from_secs(60);
 
+/// What is stored of a container whose sessions are to be listed.
+pub(super) struct ListPlan {
+    pub stamp: Option<Digest>,
+    /// The stamp of each session, by file name.
+    pub parts: HashMap<String, Option<Digest>>,
+    pub is_live: bool,
+}
+
 /// A container whose changed sessions are being read. Their tasks share it.
 pub(super) struct Listing {
     pub container: Transcript,
@@ -82,21 +90,20 @@ struct OpenContainer {
 }
 
 impl ContainerReader {
-    /// Compares the sessions with `unseen`, their stored stamps by file name.
     pub fn list(
         &mut self,
         container: &Transcript,
-        last_stamp: Option<Digest>,
-        mut unseen: HashMap<String, Option<Digest>>,
-        is_live: bool,
+        ListPlan { stamp: last_stamp, parts: mut unseen, is_live }: ListPlan,
     ) -> io::Result<Outcome> {
+        // A live listing must accept a provisional stamp: opening a database as root raises an event of its own.
+        let is_current = |stored, stamp| stored == Some(stamp) || is_live && stored == Some(provisional(stamp));
         stall::access(|| {
             let stamp = match container.file.path.metadata() {
                 Ok(file) if file.is_file() => stamp_of(container, &file),
                 Err(error) if !is_absence(&error) => return Err(error),
                 _ => return Ok(Outcome::Gone),
             };
-            if Some(stamp) == last_stamp {
+            if is_current(last_stamp, stamp) {
                 return Ok(Outcome::Unchanged);
             }
             let Transcript { file, source, .. } = container;
@@ -114,10 +121,7 @@ impl ContainerReader {
                     return Ok(Outcome::Failed { reason, stamp: Some(stamp) });
                 }
             };
-            changed.retain(|part| {
-                let (stored, current) = (unseen.remove(&part.file_name).flatten(), part_stamp(container, part));
-                !(stored == Some(current) || is_live && stored == Some(provisional(current)))
-            });
+            changed.retain(|part| !is_current(unseen.remove(&part.file_name).flatten(), part_stamp(container, part)));
             let listing =
                 Listing::new(container.clone(), stamp, is_live, write_age.filter(|age| *age < LONGEST_COMMIT));
             Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), listing: Arc::new(listing) })

@@ -46,9 +46,7 @@ pub(super) fn begin(
         Plan::Part { known, listing, part } => {
             start_part(transcript, &known, (&listing, &part), archive, packer, containers)
         }
-        Plan::Container { stamp, parts, is_live } => {
-            containers.list(transcript, stamp, parts, is_live).map(Start::Done)
-        }
+        Plan::Container(plan) => containers.list(transcript, plan).map(Start::Done),
         Plan::Reparse(original) => start_reparse(transcript, original, archive),
     };
     match start {

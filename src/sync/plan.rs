@@ -1,14 +1,13 @@
 //! Looks up what the archive has of a file, so that the worker rarely needs to query it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::batch::StateChange;
-use super::container::Listing;
+use super::container::{ListPlan, Listing};
 use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
 use crate::agents::Agent;
-use crate::model::{Digest, Part, Scrubber};
+use crate::model::{Part, Scrubber};
 use crate::store::{FileId, FileState, Generation, Original, Result, Store};
 
 /// A worker's instructions, with the stored state that it needs.
@@ -20,12 +19,7 @@ pub(super) enum Plan {
         listing: Arc<Listing>,
         part: Part,
     },
-    /// List the sessions of a container.
-    Container {
-        stamp: Option<Digest>,
-        parts: HashMap<String, Option<Digest>>,
-        is_live: bool,
-    },
+    Container(ListPlan),
     /// Parse a stored original again.
     Reparse(Original),
 }
@@ -78,14 +72,13 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
                 all_read.then(|| listing.stamp_to_save()),
             )));
         }
-        TaskKind::Check if transcript.source.shape.container().is_some() => {
+        TaskKind::Check | TaskKind::Relist if transcript.source.shape.container().is_some() => {
             let stamp = store.file_state(file)?.and_then(|state| state.stamp);
-            return work(
-                transcript.clone(),
-                Plan::Container { stamp, parts: store.part_stamps(file)?, is_live: task.is_live },
-            );
+            let stamp = stamp.filter(|_| matches!(task.kind, TaskKind::Check));
+            let plan = ListPlan { stamp, parts: store.part_stamps(file)?, is_live: task.is_live };
+            return work(transcript.clone(), Plan::Container(plan));
         }
-        TaskKind::Check | TaskKind::Part(..) => {}
+        TaskKind::Check | TaskKind::Relist | TaskKind::Part(..) => {}
     }
 
     let state = store.file_state(file)?.unwrap_or_default();

@@ -24,6 +24,8 @@ pub(super) struct Task {
 #[derive(Clone)]
 pub(super) enum TaskKind {
     Check,
+    /// Lists a container again, although it has not changed.
+    Relist,
     Reparse(OriginalId),
     /// Reads one session of a container. The task's transcript is that session's export.
     Part(Part, Arc<Listing>),

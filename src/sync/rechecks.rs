@@ -42,7 +42,7 @@ impl Rechecks {
     }
 
     pub fn take_due(&mut self, now: Instant) -> Vec<Task> {
-        let task = |transcript, is_live| Task { transcript, kind: TaskKind::Check, is_live, bytes: 0 };
+        let task = |transcript, is_live| Task { transcript, kind: TaskKind::Relist, is_live, bytes: 0 };
         let thorough = self.0.extract_if(|_, recheck| recheck.thorough_at <= now);
         let mut due: Vec<_> = thorough.map(|(_, recheck)| task(recheck.container, false)).collect();
         for recheck in self.0.values_mut() {

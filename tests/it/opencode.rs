@@ -240,14 +240,14 @@ fn the_daemon_follows_the_write_ahead_log() {
 
     // Each turn takes one debounce window. If wakelog's own reads woke the daemon, it would check the
     // database again in each.
-    let checks = || daemon.log().matches("opencode.db: ").count();
+    let checks = || daemon.log().matches("opening ").count();
     let (checks_before, mut other) = (checks(), Claude::new("other"));
-    for turns in 1..=6 {
+    for turns in 1..=8 {
         other.say(&home, "Go on");
         home.wait_for_rows("SELECT max(turn) FROM messages WHERE session_id = 'other'", &[&turns.to_string()]);
     }
-    // The event and the poller may each still report the one write.
-    assert!(checks() <= checks_before + 2);
+    // The write is looked at again after 1, 8 and 64 seconds.
+    assert!(checks() <= checks_before + 3);
 }
 
 #[test]
