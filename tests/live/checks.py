@@ -49,7 +49,7 @@ class Checks:
 
     def in_order(self) -> list[Callable[[], str | None]]:
         using = [self.live, self.turn, self.calls, self.resume, self.fork, self.subagent, self.mcp, self.compact]
-        return [*using, self.restore_fork, self.restore, self.status]
+        return [*using, self.restore_fork, self.restore, self.scrub, self.status]
 
     def live(self) -> None:
         """The prompt and the finished calls are in the archive while the agent still waits for its last reply."""
@@ -150,16 +150,25 @@ class Checks:
         """Restoring a fork brings back all that it needs, though its source was deleted too."""
         if not self.forked:
             raise Skipped
-        self.lose_and_resume(self.forked)
+        self.lose_and_resume(self.forked, "fork")
 
     def restore(self) -> None:
         """With its own copy deleted, the agent resumes from what wakelog writes back."""
-        self.lose_and_resume(self.session)
+        self.lose_and_resume(self.session, "source")
 
-    def lose_and_resume(self, session: str) -> None:
+    def scrub(self) -> None:
+        """The agent resumes a session that was scrubbed and restored, and no longer sends the secret."""
+        secret = PASSING.split()[-1]
+        start = self.mark()
+        self.home.run("wakelog", "scrub", "--yes", stdin=secret)
+        self.lose_and_resume(self.session, "unscrubbed")
+        expect("the secret was sent", secret in self.sent(start), False)
+        expect("its asterisks were sent", PASSING.replace(secret, "*" * len(secret)) in self.sent(start), True)
+
+    def lose_and_resume(self, session: str, kept_as: str) -> None:
         prompt = "Where were we? play:chat"
         for path in self.agent.stored():
-            kept = self.home.path / "deleted" / session / path.relative_to(self.home.path)
+            kept = self.home.path / "deleted" / kept_as / path.relative_to(self.home.path)
             kept.parent.mkdir(parents=True, exist_ok=True)
             path.rename(kept)
         on_disk = f"SELECT on_disk FROM sessions WHERE id = '{session}'"

@@ -9,7 +9,7 @@ class OpenCode(Agent):
     name = "opencode"
     package, version = "opencode-ai", "1.19.5"
     program = f"opencode-linux-{CPU}/bin/opencode"
-    transcripts = (".local/share/opencode/opencode.db*",)
+    transcripts = (".local/share/opencode/opencode.db*", ".local/share/opencode/ses_*")
 
     def configure(self, url: str) -> None:
         self.home.environment |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
