@@ -48,7 +48,7 @@ pub(crate) use self::resume::Resume;
 pub(crate) use self::scrub::ScrubReport;
 pub(crate) use self::settings::{AgentName, ConsumerName, ExcludeGlob, Milliseconds, Seconds};
 pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
-pub(crate) use self::sync::Refresh;
+pub(crate) use self::sync::{PendingSync, Refresh};
 pub(crate) use self::view::{Blame, BlamedLine, CommitSession, FileLines, Origin, Waste};
 pub(crate) use self::view::{Overview, Transcript, Turns};
 pub(crate) use self::view::{Page, Paging, Results, Search, SessionQuery, View, Within, filter};
@@ -77,10 +77,11 @@ pub(crate) use crate::query::usage::{
 pub(crate) use crate::query::usage::{
     Key as UsageKey, Report as UsageReport, Request as UsageRequest, Row as UsageRow,
 };
+pub(crate) use crate::query::{Changes, short_target};
 pub(crate) use crate::query::{Excerpt, Location, Place, When, time_zone};
 use crate::store::Store;
 pub(crate) use crate::store::{
-    Body, Cell, CommitWaiter, Event, EventKind, Filter, Listed, Message, Step, ToolCall, commit_channel,
+    Body, Cell, CommitWaiter, Event, EventKind, Filter, Listed, Message, Session, Step, ToolCall, commit_channel,
 };
 pub(crate) use crate::sync::{Loss, Report as SyncReport};
 use crate::sys::lock::Lock;

@@ -120,9 +120,9 @@ impl Resume {
         &self.session.id
     }
 
-    /// A line of shell that does the same. `wakelog` is the words that run this program on this archive.
-    pub fn shell_line(&self, wakelog: &[&str]) -> Result<String> {
-        let restore = wakelog.iter().copied().chain(["restore", &self.session.id]);
+    /// A line of shell that does the same. `flags` make another run of wakelog use this archive.
+    pub fn shell_line(&self, flags: &[String]) -> Result<String> {
+        let restore = ["wakelog", "restore", &self.session.id].into_iter().chain(flags.iter().map(String::as_str));
         let restore = self.restore.as_ref().map(|_| shlex::try_join(restore).ok());
         let lines: Option<Vec<_>> = restore.into_iter().chain([self.resumption.launch.shell_line()]).collect();
         Ok(lines.context("the session's id or folder holds a NUL, so no command can name it")?.join(" && "))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use crossbeam_channel::{Sender, bounded, unbounded};
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{App, View, Warning, WatchOptions};
@@ -23,6 +23,8 @@ pub(crate) enum Refresh<'a> {
     Wait(Progress<'a>),
     /// The sync goes on in the background if it takes longer.
     WaitAtMost(Duration),
+    /// The caller syncs afterwards, if it needs to.
+    Later,
 }
 
 pub(crate) struct SyncSummary {
@@ -60,8 +62,9 @@ impl App {
             warnings.extend(match refresh {
                 Refresh::Wait(progress) => self.sync_unless_daemon(progress),
                 Refresh::WaitAtMost(limit) => {
-                    self.background_sync.get_or_init(|| BackgroundSync::start(self)).request(limit)
+                    self.request_sync().wait(limit).unwrap_or_else(|| vec![Warning::StillSyncing])
                 }
+                Refresh::Later => Vec::new(),
             });
         }
         let store = self.open()?;
@@ -69,6 +72,17 @@ impl App {
             warnings.extend(self.config.check_roots(&self.config.roots()));
         }
         Ok(View::new(store, self.config.clone(), secrets, warnings))
+    }
+
+    /// Starts the sync that a read would wait for. `None` if there is none to do.
+    pub fn sync_in_background(&self) -> Option<PendingSync> {
+        (self.config.may_sync() && !self.has_daemon()).then(|| self.request_sync())
+    }
+
+    fn request_sync(&self) -> PendingSync {
+        let (request, outcome) = bounded(1);
+        let _ = self.background_sync.get_or_init(|| BackgroundSync::start(self)).requests.send(request);
+        PendingSync(outcome)
     }
 
     /// Returns a waiter that wakes at each commit, until the notifier is dropped.
@@ -134,10 +148,13 @@ impl BackgroundSync {
         });
         Self { requests }
     }
+}
 
-    fn request(&self, limit: Duration) -> Vec<Warning> {
-        let (request, outcome) = bounded(1);
-        let _ = self.requests.send(request);
-        outcome.recv_timeout(limit).unwrap_or_else(|_| vec![Warning::StillSyncing])
+pub(crate) struct PendingSync(Receiver<Vec<Warning>>);
+
+impl PendingSync {
+    /// The sync's warnings, if it ends within `limit`.
+    pub fn wait(&self, limit: Duration) -> Option<Vec<Warning>> {
+        self.0.recv_timeout(limit).ok()
     }
 }

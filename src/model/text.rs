@@ -43,6 +43,19 @@ pub fn one_line(text: &str, width: usize) -> String {
     clip(&clean_line(&start.split_whitespace().collect::<Vec<_>>().join(" ")), width).into_owned()
 }
 
+/// Like [`one_line`], for Markdown. It leaves out the marks of headings, bold text and fences, and a heading of one word.
+pub fn prose_line(markdown: &str, width: usize) -> String {
+    let start = &markdown[..markdown.floor_char_boundary(width.saturating_mul(32))];
+    let lines =
+        start.lines().map(str::trim).filter(|line| !line.starts_with("```") && *line != "---").filter_map(|line| {
+            match line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#')) {
+                Some(heading) => heading.contains(' ').then(|| format!("{}:", heading.trim_end_matches(':'))),
+                None => Some(line.to_owned()),
+            }
+        });
+    one_line(&lines.collect::<Vec<_>>().join(" ").replace("**", ""), width)
+}
+
 /// Cuts a cleaned line to `width` columns. A line that was cut ends in an ellipsis.
 pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
     if line.width() <= width {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::{Serialize, Serializer};
 
 use crate::store::IDLE_TIMEOUT;
 
@@ -39,5 +40,18 @@ impl ActiveTime {
     /// The first and the last time.
     pub fn bounds(&self) -> Option<(Timestamp, Timestamp)> {
         self.0.iter().map(|span| span.start).min().zip(self.0.iter().map(|span| span.end).max())
+    }
+}
+
+impl<'a> FromIterator<&'a Self> for ActiveTime {
+    fn from_iter<I: IntoIterator<Item = &'a Self>>(sessions: I) -> Self {
+        Self(sessions.into_iter().flat_map(|session| session.0.iter().cloned()).collect())
+    }
+}
+
+/// As whole seconds.
+impl Serialize for ActiveTime {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.duration().map(|duration| duration.as_secs()).serialize(serializer)
     }
 }

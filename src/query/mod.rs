@@ -3,6 +3,7 @@
 
 mod active_time;
 mod attachments;
+mod changes;
 mod commits;
 mod diff;
 mod edits;
@@ -11,6 +12,7 @@ pub(crate) mod grep;
 mod input;
 pub(crate) mod outline;
 mod phrase;
+pub(crate) mod recap;
 mod results;
 mod scope;
 pub(crate) mod search;
@@ -21,7 +23,8 @@ mod when;
 
 pub(crate) use active_time::ActiveTime;
 pub(crate) use attachments::{Attachments, Outputs, blocks};
-pub(crate) use commits::{Commit, GitActivity, PullRequest, commits_in, git_activity};
+pub(crate) use changes::{ChangedFile, Changes, short_target};
+pub(crate) use commits::{Commit, PullRequest, commits_in, git_activity};
 pub(crate) use diff::{diff_of, net_diffs};
 pub(crate) use edits::{EditReader, diffs_in, edits_in_diff};
 pub(crate) use excerpt::Excerpt;

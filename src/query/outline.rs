@@ -6,6 +6,9 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Changes;
+use super::usage::Totals;
+use crate::model::text::one_line;
 use crate::model::{CallKind, CallStatus, Ending, Role, counted, serialize_time};
 use crate::store::{BriefBody, BriefStep, Result, SessionId, Store};
 
@@ -19,6 +22,8 @@ pub(crate) struct Turn {
     pub last_position: u64,
     #[serde(serialize_with = "serialize_time")]
     pub at: Option<Timestamp>,
+    #[serde(skip)]
+    pub last_at: Option<Timestamp>,
     /// The role of the prompt.
     pub role: Option<Role>,
     pub prompt: Option<String>,
@@ -30,6 +35,10 @@ pub(crate) struct Turn {
     pub ending: Option<Ending>,
     pub tool_calls: CallCounts,
     pub failures: Vec<Failure>,
+    /// These two include the work of its subagents. [`turns`] leaves them empty.
+    #[serde(flatten)]
+    pub changes: Changes,
+    pub usage: Option<Totals>,
     pub inherited: bool,
     pub withdrawn: bool,
 }
@@ -73,16 +82,47 @@ impl CallCounts {
         }
     }
 
-    /// A phrase for each kind that was used, such as "3 commands".
-    pub fn phrases(self) -> impl Iterator<Item = String> {
+    pub fn total(self) -> u64 {
         let Self { shell, read, edit, search, web, agent, other } = self;
-        let counts = [(edit, "edit"), (shell, "command"), (read + search, "read"), (web, "web request")];
-        let counts = counts.into_iter().chain([(agent, "subagent call"), (other, "other call")]);
-        counts.filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun))
+        shell + read + edit + search + web + agent + other
     }
 }
 
 impl Turn {
+    pub fn failures_phrase(&self) -> Option<String> {
+        (!self.failures.is_empty()).then(|| format!("{} failed", self.failures.len()))
+    }
+
+    /// Such as "changed cart.rs, tax.rs and 3 more".
+    pub fn files_phrase(&self) -> Option<String> {
+        const NAMED: usize = 2;
+        let files = &self.changes.files;
+        let names =
+            files.iter().take(NAMED).map(|file| one_line(file.path.rsplit(['/', '\\']).next().unwrap_or_default(), 40));
+        let more = if files.len() > NAMED { format!(" and {} more", files.len() - NAMED) } else { String::new() };
+        names.reduce(|first, second| first + ", " + &second).map(|names| format!("changed {names}{more}"))
+    }
+
+    pub fn commits_phrase(&self) -> Option<String> {
+        match self.changes.commits.as_slice() {
+            [] => None,
+            [only] => {
+                Some(only.hash.as_ref().map_or_else(|| "committed".to_owned(), |hash| format!("committed {hash:.10}")))
+            }
+            commits => Some(counted(commits.len() as u64, "commit")),
+        }
+    }
+
+    /// Such as "3 commands, 1 read". Edits are left to `files_phrase`, unless it has none.
+    pub fn calls_phrase(&self) -> Option<String> {
+        let CallCounts { shell, read, edit, search, web, agent, other } = self.tool_calls;
+        let edit = if self.changes.files.is_empty() { edit } else { 0 };
+        let counts = [(edit, "edit"), (shell, "command"), (read + search, "read"), (web, "web request")];
+        let counts = counts.into_iter().chain([(agent, "subagent call"), (other, "other call")]);
+        let phrases = counts.filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun));
+        phrases.reduce(|all, next| all + ", " + &next)
+    }
+
     /// The prompt, if it asks for something. A slash command or a word such as "continue" does not.
     pub fn request(&self) -> Option<&str> {
         self.prompt.as_deref().filter(|prompt| !self.withdrawn && prompt.split_whitespace().nth(2).is_some())
@@ -110,6 +150,7 @@ impl Turn {
             position: step.position,
             last_position: step.position,
             at: step.at,
+            last_at: step.at,
             role,
             prompt,
             answers: Vec::new(),
@@ -117,6 +158,8 @@ impl Turn {
             ending: step.turn.map_or(Some(Ending::NextPrompt), |turn| endings.get(&turn).copied()),
             tool_calls: CallCounts::default(),
             failures: Vec::new(),
+            changes: Changes::default(),
+            usage: None,
             inherited: step.inherited,
             withdrawn: step.withdrawn,
         }
@@ -136,7 +179,7 @@ pub(crate) fn turns(store: &Store, session: SessionId, positions: RangeInclusive
         }
         let (index, position) = (turns.len() - 1, step.position);
         let turn = &mut turns[index];
-        turn.last_position = position;
+        (turn.last_position, turn.last_at) = (position, turn.last_at.max(step.at));
         match step.body {
             _ if step.withdrawn && !turn.withdrawn => {}
             BriefBody::Message { role: Role::Assistant, text } => turn.reply = Some(text),
@@ -144,19 +187,49 @@ pub(crate) fn turns(store: &Store, session: SessionId, positions: RangeInclusive
             BriefBody::Message { .. } => {}
             BriefBody::Call { kind, status, target } => {
                 *turn.tool_calls.of(kind) += 1;
-                let subject = target.map(|target| (kind, target));
+                let Some(target) = target.or_else(|| (status == CallStatus::Error).then(String::new)) else { continue };
                 if status == CallStatus::Error {
-                    subject
-                        .into_iter()
-                        .for_each(|key| unresolved.entry(key).or_default().push((index, turn.failures.len())));
+                    unresolved.entry((kind, target)).or_default().push((index, turn.failures.len()));
                     turn.failures.push(Failure { position, tool_kind: kind, succeeded_at: None });
-                } else if status == CallStatus::Ok {
-                    for (turn, failure) in subject.and_then(|key| unresolved.remove(&key)).unwrap_or_default() {
-                        turns[turn].failures[failure].succeeded_at = Some(position);
+                } else if status == CallStatus::Ok && !unresolved.is_empty() {
+                    for retried in retried_by(&target) {
+                        for (turn, failure) in unresolved.remove(&(kind, retried)).unwrap_or_default() {
+                            turns[turn].failures[failure].succeeded_at = Some(position);
+                        }
                     }
                 }
             }
         }
     }
     Ok(turns)
+}
+
+/// The commands that are known to work once this one has: itself, and itself without its first steps other than a `cd`.
+fn retried_by(command: &str) -> impl Iterator<Item = String> {
+    const MOST_STEPS: usize = 8;
+    let start = command.find(" && ").filter(|_| command.starts_with("cd ")).map_or(0, |end| end + 4);
+    let (folder, steps) = command.split_at(start);
+    let later = steps.match_indices(" && ").map(|(at, _)| at + 4).take(MOST_STEPS);
+    [0].into_iter()
+        .chain(later)
+        .take_while(move |&at| !steps[..at].contains("cd "))
+        .map(move |at| [folder, &steps[at..]].concat())
+}
+
+/// Fills in what the turns changed. A subagent's change counts in the turn that was under way.
+pub(crate) fn add_changes(turns: &mut [Turn], store: &Store, session: SessionId) -> Result<()> {
+    let last = turns.last().and_then(|turn| turn.number);
+    let next_turn_at =
+        store.turn_starts(session)?.into_iter().find(|start| Some(start.number) > last).and_then(|start| start.at);
+    let index_of = |at: Option<Timestamp>, turn: Option<Option<u64>>| match turn {
+        Some(number) => turns.binary_search_by_key(&number, |turn| turn.number).ok(),
+        None => {
+            let index = turns.partition_point(|turn| turn.at <= at).checked_sub(1)?;
+            (index + 1 < turns.len() || next_turn_at.is_none_or(|next| at < Some(next))).then_some(index)
+        }
+    };
+    for (index, changes) in Changes::grouped(store, session, index_of)? {
+        turns[index].changes = changes;
+    }
+    Ok(())
 }

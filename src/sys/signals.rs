@@ -48,6 +48,10 @@ impl DeferredStop {
         }
         Ok(Self(flags))
     }
+
+    pub fn was_received(&self) -> bool {
+        self.0.was_received.load(Ordering::SeqCst)
+    }
 }
 
 impl Drop for DeferredStop {

@@ -2,3 +2,7 @@
 
 pub(crate) mod cli;
 mod mcp;
+mod outline;
+mod remarks;
+mod style;
+mod tui;

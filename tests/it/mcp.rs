@@ -39,7 +39,7 @@ impl Client {
         let mut reply = Value::Null;
         wait_until("the server has synced", || {
             let (failed, text) = self.try_call(tool, arguments);
-            assert!(text.len() < 25_000, "{} bytes", text.len());
+            assert!(text.len() <= 8_000, "{} bytes", text.len());
             reply = if failed { json!({"warning": text}) } else { serde_json::from_str(&text).unwrap() };
             assert!(!failed || text.contains("syncing"), "{text}");
             reply["warning"].is_null()
@@ -73,7 +73,7 @@ fn an_agent_finds_and_reads_earlier_work_as_it_is_written() {
     let tools = client.runtime.block_on(client.service().list_all_tools()).unwrap();
     let mut names: Vec<_> = tools.iter().map(|tool| tool.name.as_ref()).collect();
     names.sort_unstable();
-    assert_eq!(names, ["grep", "list_sessions", "read_session", "read_step", "search", "usage"]);
+    assert_eq!(names, ["grep", "handover", "list_sessions", "outline", "read_session", "read_step", "search", "usage"]);
     assert!(tools.iter().all(|tool| tool.annotations.as_ref().unwrap().read_only_hint == Some(true)));
     assert_eq!(client.call("list_sessions", &json!({}))["results"], json!([]));
 
@@ -118,6 +118,9 @@ fn secrets_can_be_neither_read_nor_guessed_unless_revealed() {
         ("search", json!({"query": "deploy"})),
         ("grep", json!({"pattern": "deploy"})),
         ("list_sessions", json!({})),
+        ("list_sessions", json!({"query": "deploying"})),
+        ("outline", json!({"session_id": "s1"})),
+        ("handover", json!({"session_id": "s1"})),
         ("read_session", json!({"session_id": "s1"})),
         ("read_step", json!({"session_id": "s1", "position": 2})),
         ("usage", json!({"by": "session"})),
@@ -150,6 +153,81 @@ fn an_invalid_argument_is_explained_and_the_server_keeps_running() {
     }
     assert_eq!(client.call("grep", &json!({"pattern": "hello"}))["results"][0]["in"], "prompt");
     assert_eq!(home.output(&["mcp"]), "");
+}
+
+#[test]
+fn a_long_session_is_found_by_a_question_and_understood_in_a_few_replies() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    Claude::new("s2").say(&home, "Round the invoice totals");
+    claude.say(&home, "The theme selector crashes on startup");
+    (2..=80)
+        .for_each(|turn| _ = claude.say(&home, &format!("Adjust colour {turn}. {}", "It is too bright. ".repeat(30))));
+    let client = Client::start(&home, &[]);
+    let found = &client.call("list_sessions", &json!({"query": "why was the theme crashing?"}))["results"];
+    assert_eq!([&found[0]["id"], &found[0]["passage"]["snippet"]], ["s1", "The theme selector crashes on startup"]);
+
+    let handover = client.call("handover", &json!({"session_id": "s1"}));
+    assert!(handover["next_offset"].is_null() && handover["results"][0].as_str().unwrap().contains("### Turn 80"));
+    let first = client.call("outline", &json!({"session_id": "s1"}));
+    let second = client.call("outline", &json!({"session_id": "s1", "offset": first["next_offset"]}));
+    let turns = [&first, &second].into_iter().flat_map(|page| page["results"].as_array().unwrap());
+    assert!(turns.map(|turn| &turn["turn"]).eq(1..=80));
+    assert_eq!(first["about"]["turns"], 80);
+
+    let (_, larger) =
+        Client::start(&home, &["--reply-size", "24000", "--no-sync"]).try_call("outline", &json!({"session_id": "s1"}));
+    assert!(larger.contains(r#""turn":80"#) && larger.contains(r#""reply":"Done.""#), "{larger}");
+}
+
+#[test]
+fn one_huge_result_is_cut_to_fit_a_reply() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let controls = format!("{}\n", "\u{1}".repeat(3000)).repeat(15);
+    write(&claude.path(&home), claude.shell(&controls, &format!("{controls}needle\n{controls}"), true));
+    let client = Client::start(&home, &[]);
+    assert_eq!(client.call("read_session", &json!({"session_id": "s1"}))["results"][0]["name"], "Bash");
+    assert_eq!(client.call("grep", &json!({"pattern": "needle", "context": 10}))["results"][0]["text"], "needle");
+}
+
+#[test]
+fn an_empty_reply_says_what_to_try() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "hello");
+    let client = Client::start(&home, &[]);
+    for (tool, arguments, advice) in [
+        ("search", json!({"query": "greetings"}), "list_sessions"),
+        ("grep", json!({"pattern": "HELLO"}), "ignore_case"),
+        ("list_sessions", json!({"query": "zzqx"}), "other words"),
+        ("list_sessions", json!({"project": "shpo"}), "Try shop"),
+        ("usage", json!({"agent": "codex"}), "fewer"),
+        ("outline", json!({"session_id": "s1", "offset": 5}), "past the end"),
+    ] {
+        let reply = client.call(tool, &arguments);
+        assert!(reply["results"] == json!([]) && reply["hint"].as_str().unwrap().contains(advice), "{tool}: {reply}");
+    }
+    assert!(client.call("search", &json!({"query": "hello"}))["hint"].is_null());
+}
+
+#[test]
+fn schemas_suit_strict_clients_and_loose_arguments_are_understood() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "hello");
+    let client = Client::start(&home, &[]);
+    for tool in client.runtime.block_on(client.service().list_all_tools()).unwrap() {
+        for (name, property) in tool.input_schema["properties"].as_object().unwrap() {
+            let is_plain =
+                |keyword: &String| ["type", "description", "enum", "minimum", "default"].contains(&keyword.as_str());
+            let has_only_plain =
+                property.as_object().unwrap().keys().all(is_plain) && !property.to_string().contains("null");
+            assert!(property["type"].is_string() && has_only_plain, "{}: {name}: {property}", tool.name);
+        }
+    }
+    for limit in [json!("1"), json!(1.0)] {
+        let arguments =
+            json!({"pattern": "E", "ignore_case": "true", "limit": limit, "in": "", "since": null, "context": ""});
+        assert_eq!(client.call("grep", &arguments)["next_offset"], 1);
+    }
+    assert!(client.try_call("grep", &json!({"pattern": "e", "limit": 1.5})).0);
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn show_gives_prose_and_outcomes_and_full_gives_whole_results() {
     let expected = "\
 Fix the cart
 claude · s1 · /work/shop · main
-2026-03-02 09:00 · 5.0s · 1 turn
+2026-03-02 09:00 · 5.0s · 1 turn · <$0.01 · claude-sonnet-4-5
 Resume with: wakelog resume s1
 
 ── turn 1 · 2026-03-02 09:00 ───────────────────────────────────────────

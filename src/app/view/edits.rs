@@ -1,26 +1,12 @@
-//! What sessions changed: files, commits and pull requests.
+//! What a session changed, as diffs.
 
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::{Transcript, View};
+use super::Transcript;
 use crate::model::FileDiff;
-use crate::query::{EditReader, GitActivity, git_activity, net_diffs};
-use crate::store::{FileEdit, Session};
-
-#[expect(dead_code, reason = "no interface lists a session's files or commits yet")]
-impl View {
-    /// Each file that each of the session's successful calls changed, in order. Its subagents' are not included.
-    pub fn edits(&self, session: &Session) -> Result<Vec<FileEdit>> {
-        Ok(self.masked(self.store.edits_of(session.row)?))
-    }
-
-    /// The commits and pull requests that the session made, in order.
-    pub fn git_activity(&self, session: &Session) -> Result<GitActivity> {
-        Ok(self.masked(git_activity(&self.store, session.row)?))
-    }
-}
+use crate::query::{EditReader, net_diffs};
 
 impl Transcript<'_> {
     /// What the calls at these positions changed, file by file.

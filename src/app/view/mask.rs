@@ -9,14 +9,16 @@ use serde_json::value::RawValue;
 use crate::model::secrets::Secrets;
 use crate::model::{FileDiff, Hunk, Sign};
 use crate::query::outline::{Answer, Turn};
+use crate::query::recap::{ProjectRecap, Recap, Request, SessionRecap};
 use crate::query::search::Hit;
 use crate::query::sessions::{BestPassage, Match, TopSession};
 use crate::query::usage::{
     Explanation, KeptResult, Key, ModelCost, ModelTokens, Report, Row, SessionCost, SessionRow, SubagentCost, TurnCost,
     TurnRow,
 };
-use crate::query::{Commit, GitActivity, Location, PullRequest};
-use crate::store::{Body, FileEdit, Listed, Message, Session, Step, ToolCall};
+use crate::query::{ChangedFile, Changes};
+use crate::query::{Commit, Location, PullRequest};
+use crate::store::{Body, Listed, Message, Session, Step, ToolCall};
 
 pub(super) trait Mask {
     fn mask(&mut self);
@@ -73,9 +75,10 @@ impl Mask for Hunk {
     }
 }
 
-impl Mask for GitActivity {
+impl Mask for Changes {
     fn mask(&mut self) {
-        let Self { commits, pull_requests } = self;
+        let Self { files, commits, pull_requests } = self;
+        files.mask();
         commits.mask();
         pull_requests.mask();
     }
@@ -132,12 +135,20 @@ mask_fields! {
         except role, is_compaction;
     ToolCall: target, input, result, diffs; names call_id, name;
         except kind, status, exit_code, result_bytes, result_place;
-    Turn: prompt, answers, reply; names;
-        except number, position, last_position, at, role, ending, tool_calls, failures, inherited, withdrawn;
+    Turn: prompt, answers, reply, changes; names;
+        except number, position, last_position, at, last_at, role, ending, tool_calls, failures, usage, inherited, withdrawn;
+    ChangedFile: ; names path;
+        except operation, edits, added, removed;
+    Recap: projects; names;
+        except since, until, sums, omitted_sessions;
+    ProjectRecap: sessions; names project;
+        except sums;
+    SessionRecap: session, requests, reply, changes; names short_id;
+        except turns, interruption, active, usage;
+    Request: prompt; names;
+        except turn, tool_calls;
     Answer: text; names;
         except position;
-    FileEdit: ; names path, moved_from;
-        except session, step, number, position, turn, at, operation, added, removed, is_new_file, has_result_text;
     FileDiff: hunks; names path, moved_from;
         except operation, lacks_old_text;
     Commit: subject; names;

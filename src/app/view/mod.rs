@@ -6,6 +6,7 @@ mod find;
 mod mask;
 mod outline;
 mod page;
+mod recap;
 mod sessions;
 mod touched;
 mod transcript;

@@ -11,8 +11,9 @@ use crate::app::InvalidInput;
 use crate::app::resume::has_resume_command;
 use crate::export::markdown::handover::{Handover, MIN_TOKENS};
 use crate::model::text::one_line;
-use crate::query::ActiveTime;
-use crate::query::outline::{Turn, turns};
+use crate::query::outline::{Turn, add_changes, turns};
+use crate::query::usage::SessionCost;
+use crate::query::{ActiveTime, Changes};
 
 /// Some of a session's turns.
 #[derive(Clone, Copy)]
@@ -45,6 +46,9 @@ pub(crate) struct Overview {
     /// The times of its first and last own record.
     pub period: Option<(Timestamp, Timestamp)>,
     pub active: Option<SignedDuration>,
+    /// These two include its subagents.
+    pub cost: Option<SessionCost>,
+    pub changes: Changes,
     /// Whether its own agent can resume it.
     pub is_resumable: bool,
 }
@@ -57,6 +61,8 @@ impl Transcript<'_> {
             turns: store.last_turn(row)?,
             period: time.bounds(),
             active: time.duration(),
+            cost: self.cost(),
+            changes: self.changes()?,
             is_resumable: has_resume_command(&self.session),
         })
     }
@@ -80,7 +86,24 @@ impl Transcript<'_> {
     }
 
     pub fn outline(&self, selected: Turns) -> Result<Vec<Turn>> {
-        Ok(self.view.masked(turns(&self.view.store, self.session.row, self.positions_of(selected)?)?))
+        let (store, row) = (&self.view.store, self.session.row);
+        let mut turns = turns(store, row, self.positions_of(selected)?)?;
+        add_changes(&mut turns, store, row)?;
+        for cost in self.cost().map(|cost| cost.turns).unwrap_or_default() {
+            if let Ok(index) = turns.binary_search_by_key(&cost.turn, |turn| turn.number) {
+                turns[index].usage = Some(cost.totals);
+            }
+        }
+        Ok(self.view.masked(turns))
+    }
+
+    /// A session can be read even if its prices cannot.
+    fn cost(&self) -> Option<SessionCost> {
+        self.view.session_cost(&self.session.id).inspect_err(|error| tracing::warn!("{error:#}")).ok()
+    }
+
+    fn changes(&self) -> Result<Changes> {
+        Ok(self.view.masked(Changes::of(&self.view.store, self.session.row, |_| true)?))
     }
 
     /// Markdown of at most about `tokens`, from which another agent or person can carry on.
@@ -88,10 +111,16 @@ impl Transcript<'_> {
         if tokens < MIN_TOKENS {
             return Err(InvalidInput(format!("a handover needs a budget of at least {MIN_TOKENS} tokens")).into());
         }
-        let (session, turns) = (self.session(), self.outline(Turns::All)?);
-        let steps = |positions| self.steps(positions).collect();
-        Handover { session: &session, short_id: self.view.short_id(&session.id)?, turns: &turns, steps: &steps }
-            .write(tokens)
+        let (store, session) = (&self.view.store, self.session());
+        let handover = Handover {
+            session: &session,
+            short_id: self.view.short_id(&session.id)?,
+            turns: &self.view.masked(turns(store, session.row, 1..=self.last_position)?),
+            changes: &self.changes()?,
+            last_compaction: store.last_compaction(session.row)?,
+            steps: &|positions| self.steps(positions).collect(),
+        };
+        handover.write(tokens)
     }
 
     /// The handover as an agent's first prompt.

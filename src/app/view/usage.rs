@@ -17,7 +17,6 @@ impl View {
     }
 
     /// A session's tokens, cost and models, in total and by turn.
-    #[allow(dead_code, reason = "for the header and outline of `show`")]
     pub fn session_cost(&self, id: &str) -> Result<SessionCost> {
         let session = self.store.find_session(id)?;
         Ok(self.masked(self.with_ledger(|ledger| Ok(session_cost(ledger, session.row)?))?))

@@ -11,24 +11,32 @@ use serde::Deserialize;
 
 use super::budget::{Budget, tokens};
 use super::escape::{code, plain, quotation, reply};
+use super::{commit_line, pull_request_line};
 use crate::analysis::error_lines;
 use crate::model::text::{local_time, one_line, outcome};
 use crate::model::{CallKind, CallStatus, Role, counted};
 use crate::query::outline::Turn;
+use crate::query::{ChangedFile, Changes, short_target};
 use crate::store::{Body, Session, Step, ToolCall};
 
 /// Room for the heading and a few lines.
 pub(crate) const MIN_TOKENS: usize = 300;
 
 const GOAL_PERCENT: usize = 20;
+const SUMMARY_PERCENT: usize = 15;
 const DECISIONS_PERCENT: usize = 25;
+const FILES_PERCENT: usize = 10;
+const COMMITS_PERCENT: usize = 5;
 const FAILURES_PERCENT: usize = 10;
+
+/// With less than this, an agent's summary would lose too much to be of use.
+const MIN_SUMMARY_TOKENS: usize = 500;
 
 /// How many steps are read at a time, going backwards.
 const PAGE: u64 = 64;
 
 /// Words with which a person sets a rule or corrects the work.
-const RULE_WORDS: [&str; 18] = [
+const RULE_WORDS: [&str; 17] = [
     "don't",
     "dont",
     "never",
@@ -46,19 +54,21 @@ const RULE_WORDS: [&str; 18] = [
     "stop",
     "undo",
     "revert",
-    "let's",
 ];
 
 pub(crate) struct Handover<'a> {
     pub session: &'a Session,
     pub short_id: &'a str,
     pub turns: &'a [Turn],
+    pub changes: &'a Changes,
+    pub last_compaction: Option<u64>,
     pub steps: &'a dyn Fn(RangeInclusive<u64>) -> Result<Vec<Step>>,
 }
 
-/// A line of a list, which is printed in the order of positions.
+/// A line of a list.
 struct Item {
-    position: u64,
+    /// Its place when it is printed. For a step, this is its position.
+    order: u64,
     line: String,
 }
 
@@ -73,6 +83,9 @@ impl Handover<'_> {
             budget.take_shortened(turns[first].request()?, share(GOAL_PERCENT), render)
         });
         let goal_position = first.filter(|_| goal.is_some()).map(|first| turns[first].position);
+        let summary = self.summary(share(SUMMARY_PERCENT), &mut budget)?;
+        let files = list("Files changed", self.files(), share(FILES_PERCENT), &mut budget);
+        let commits = list("Commits", self.commits(), share(COMMITS_PERCENT), &mut budget);
         let failures = list("What failed", self.failures(&turns)?, share(FAILURES_PERCENT), &mut budget);
 
         let mut decisions = self.decisions(&turns, goal_position)?;
@@ -81,9 +94,9 @@ impl Handover<'_> {
         budget.0 -= reserved;
         let (latest, whole_from) = self.latest_turns(&turns, goal_position, &mut budget)?;
         budget.0 += reserved;
-        decisions.retain(|item| item.position < whole_from);
+        decisions.retain(|item| item.order < whole_from);
         let decisions = list("What the person decided", decisions, budget.0, &mut budget);
-        Ok([heading, goal.unwrap_or_default(), decisions, failures, latest].concat())
+        Ok([heading, goal.unwrap_or_default(), summary, decisions, files, commits, failures, latest].concat())
     }
 
     fn heading(&self, budget: &mut Budget) -> String {
@@ -103,13 +116,45 @@ impl Handover<'_> {
         lines.into_iter().flatten().filter(|line| budget.take(line)).collect()
     }
 
+    /// What the agent wrote for itself at its last compaction. Some agents record only that there was one.
+    fn summary(&self, limit: usize, budget: &mut Budget) -> Result<String> {
+        const MIN_BYTES: usize = 200;
+        let Some(position) = self.last_compaction.filter(|_| limit >= MIN_SUMMARY_TOKENS) else {
+            return Ok(String::new());
+        };
+        let Some(Step { turn, body: Body::Message(message), .. }) = (self.steps)(position..=position)?.pop() else {
+            return Ok(String::new());
+        };
+        let render =
+            |text: &str| format!("\n## The agent's own summary, up to turn {}\n\n{}\n", turn.unwrap_or(0), reply(text));
+        let summary = (message.text.len() >= MIN_BYTES).then(|| budget.take_shortened(&message.text, limit, render));
+        Ok(summary.flatten().unwrap_or_default())
+    }
+
+    fn files(&self) -> Vec<Item> {
+        let line = |file: &ChangedFile| {
+            let summary = file.summary().map(|summary| format!(" ({summary})")).unwrap_or_default();
+            format!("- {}{summary}\n", code(&short_target(&file.path, self.session.cwd.as_deref(), 200)))
+        };
+        (0..).zip(&self.changes.files).map(|(order, file)| Item { order, line: line(file) }).collect()
+    }
+
+    /// Pull requests, and then the latest commits.
+    fn commits(&self) -> Vec<Item> {
+        let requests =
+            self.changes.pull_requests.iter().map(|request| format!("- Pull request {}\n", pull_request_line(request)));
+        let lines = self.changes.commits.iter().map(|commit| format!("- {}\n", commit_line(commit))).chain(requests);
+        let items: Vec<_> = (0..).zip(lines).map(|(order, line)| Item { order, line }).collect();
+        items.into_iter().rev().collect()
+    }
+
     /// The person's prompts and answers after the goal, the weightiest first, and then the latest.
     fn decisions(&self, turns: &[&Turn], goal: Option<u64>) -> Result<Vec<Item>> {
         let mut weighed = Vec::new();
         for (index, turn) in turns.iter().enumerate() {
             let mut add = |weight: u8, position, context: String, text: &str| {
-                let line = format!("- {}{context}: “{}”\n", label(turn), plain(&one_line(text, 280)));
-                weighed.push((weight, Item { position, line }));
+                let line = format!("- {}{context}: “{}”\n", label(turn), plain(&one_line(typed_part(text), 280)));
+                weighed.push((weight, Item { order: position, line }));
             };
             for answer in &turn.answers {
                 add(3, answer.position, self.answered_call(turn, answer.position)?, &answer.text);
@@ -122,10 +167,10 @@ impl Handover<'_> {
             let question = index.checked_sub(1).and_then(|before| closing_question(turns[before].reply.as_deref()?));
             let context = question.filter(|_| is_brief).map(asked).unwrap_or_default();
             if turn.request().is_some() || !context.is_empty() {
-                add(if sets_rule(prompt) { 2 } else { 1 }, turn.position, context, prompt);
+                add(weight(prompt, !context.is_empty()), turn.position, context, prompt);
             }
         }
-        weighed.sort_by_key(|(weight, item)| Reverse((*weight, item.position)));
+        weighed.sort_by_key(|(weight, item)| Reverse((*weight, item.order)));
         Ok(weighed.into_iter().map(|(_, item)| item).collect())
     }
 
@@ -133,7 +178,9 @@ impl Handover<'_> {
     fn answered_call(&self, turn: &Turn, position: u64) -> Result<String> {
         let before = (self.steps)(position.saturating_sub(8).max(turn.position)..=position)?;
         let context = before.iter().rev().find_map(|step| match &step.body {
-            Body::ToolCall(call) if call.status == CallStatus::Denied => Some(format!(", refusing {}", describe(call))),
+            Body::ToolCall(call) if call.status == CallStatus::Denied => {
+                Some(format!(", refusing {}", self.describe(call)))
+            }
             Body::ToolCall(call) => question_in(call).map(|question| asked(&question)),
             Body::Message(_) => None,
         });
@@ -154,14 +201,19 @@ impl Handover<'_> {
         for (turn, failure) in failures.into_iter().take(MOST) {
             let step = (self.steps)(failure.position..=failure.position)?.pop();
             let Some(Body::ToolCall(call)) = step.map(|step| step.body) else { continue };
-            let described = describe(&call);
+            let described = self.describe(&call);
             if seen.insert(described.clone()) {
                 let later = if failure.succeeded_at.is_some() { " (passed later)" } else { "" };
                 let line = format!("- {}: {described}{later}{}\n", label(turn), errors_of(&call, 1));
-                items.push(Item { position: failure.position, line });
+                items.push(Item { order: failure.position, line });
             }
         }
         Ok(items)
+    }
+
+    fn describe(&self, call: &ToolCall) -> String {
+        let target = call.target.as_deref().map(|target| short_target(target, self.session.cwd.as_deref(), 120));
+        plain(&one_line(&call.name, 60)) + &target.map(|target| format!(" {}", code(&target))).unwrap_or_default()
     }
 
     /// As many of the last steps as fit, and the position from which none is left out.
@@ -212,7 +264,7 @@ impl Handover<'_> {
                     }
                     Body::ToolCall(call) => {
                         let outcome = outcome(call.status, call.exit_code);
-                        Some(format!("\n- {}{outcome}{}\n", describe(call), errors_of(call, 3)))
+                        Some(format!("\n- {}{outcome}{}\n", self.describe(call), errors_of(call, 3)))
                             .filter(|line| budget.take(line))
                     }
                 };
@@ -238,18 +290,13 @@ fn list(heading: &str, items: Vec<Item>, limit: usize, budget: &mut Budget) -> S
         return String::new();
     }
     budget.0 -= limit.min(budget.0) - room.0;
-    kept.sort_by_key(|item| item.position);
+    kept.sort_by_key(|item| item.order);
     let more = (kept.len() < count).then(|| more(count - kept.len()));
     [heading].into_iter().chain(kept.into_iter().map(|item| item.line)).chain(more).collect()
 }
 
 fn label(turn: &Turn) -> String {
     turn.number.map_or_else(|| "At the start".to_owned(), |number| format!("Turn {number}"))
-}
-
-fn describe(call: &ToolCall) -> String {
-    let target = call.target.as_deref().map(|target| format!(" {}", code(&one_line(target, 120))));
-    plain(&one_line(&call.name, 60)) + &target.unwrap_or_default()
 }
 
 fn errors_of(call: &ToolCall, count: usize) -> String {
@@ -280,10 +327,20 @@ fn question_in(call: &ToolCall) -> Option<String> {
     question.into_iter().chain(questions.into_iter().filter_map(|it| it.question)).reduce(|all, next| all + " " + &next)
 }
 
-/// Only the start is looked at, since the rest of a long prompt is usually pasted.
-fn sets_rule(prompt: &str) -> bool {
-    let start = prompt[..prompt.floor_char_boundary(280)].to_lowercase().replace('’', "'");
-    start
-        .split(|character: char| !character.is_alphabetic() && character != '\'')
-        .any(|word| RULE_WORDS.contains(&word))
+/// The opening of a prompt. What follows a blank line in a long one is usually pasted.
+fn typed_part(prompt: &str) -> &str {
+    let end = prompt.match_indices("\n\n").map(|(at, _)| at).find(|&at| at >= 40).filter(|_| prompt.len() > 400);
+    &prompt[..end.unwrap_or(prompt.len())]
+}
+
+/// A rule outweighs a plain request or a choice, and those outweigh a question.
+fn weight(prompt: &str, is_choice: bool) -> u8 {
+    let typed = typed_part(prompt);
+    let start = typed[..typed.floor_char_boundary(280)].to_lowercase().replace('’', "'");
+    let mut words = start.split(|character: char| !character.is_alphabetic() && character != '\'');
+    match (start.contains('?'), words.any(|word| RULE_WORDS.contains(&word))) {
+        (false, true) if !is_choice => 2,
+        (true, false) => 0,
+        _ => 1,
+    }
 }

@@ -23,9 +23,7 @@ pub(crate) struct FileEdit {
     pub path: String,
     pub moved_from: Option<String>,
     pub operation: Operation,
-    #[expect(dead_code, reason = "no interface lists a session's files yet")]
     pub added: Option<u64>,
-    #[expect(dead_code, reason = "no interface lists a session's files yet")]
     pub removed: Option<u64>,
     /// The call's result says that it created the file.
     pub is_new_file: bool,

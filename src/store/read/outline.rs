@@ -73,11 +73,25 @@ impl Store {
 
     /// When a session and its subagents wrote each step and received each result, in order.
     pub fn activity_times(&self, session: SessionId) -> Result<Vec<Timestamp>> {
-        let sql = "WITH RECURSIVE tree (id) AS (SELECT ? UNION SELECT s.id FROM tree JOIN session_rows s ON s.parent = tree.id)
-                   SELECT m.at, m.result_at FROM tree JOIN steps m ON m.session = tree.id WHERE NOT m.inherited";
-        let pairs = self.run(|db| db.all(sql, [session], |row| Ok([time_in(row, 0)?, time_in(row, 1)?])))?;
-        let mut times: Vec<_> = pairs.into_iter().flatten().flatten().collect();
+        let (sql, mut times) = ("SELECT at, result_at FROM steps WHERE session = ? AND NOT inherited", Vec::new());
+        for member in self.session_tree(session)? {
+            let pairs = self.run(|db| db.all(sql, [member], |row| Ok([time_in(row, 0)?, time_in(row, 1)?])))?;
+            times.extend(pairs.into_iter().flatten().flatten());
+        }
         times.sort_unstable();
         Ok(times)
+    }
+
+    /// A session, and then its subagents at any depth.
+    pub fn session_tree(&self, session: SessionId) -> Result<Vec<SessionId>> {
+        let sql = "WITH RECURSIVE tree (id) AS (SELECT ? UNION SELECT s.id FROM tree JOIN session_rows s ON s.parent = tree.id)
+                   SELECT id FROM tree";
+        self.run(|db| db.all(sql, [session], |row| row.get(0)))
+    }
+
+    /// The position of the last compaction that was not undone.
+    pub fn last_compaction(&self, session: SessionId) -> Result<Option<u64>> {
+        let sql = "SELECT max(position) FROM steps WHERE session = ? AND is_compaction AND NOT withdrawn";
+        self.run(|db| db.one(sql, [session], |row| row.get(0)))
     }
 }

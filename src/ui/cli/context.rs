@@ -44,6 +44,11 @@ impl Context {
         Ok(view)
     }
 
+    /// Like [`read`](Self::read), without the sync.
+    pub fn read_as_stored(&self) -> Result<View> {
+        self.app.read(Refresh::Later, Secrets::Revealed)
+    }
+
     /// Syncs unless a daemon runs, for a command that needs no [`View`].
     pub fn refresh(&self) -> Result<()> {
         self.read().map(drop)
@@ -88,10 +93,14 @@ impl Context {
         }
     }
 
-    /// The arguments of a `wakelog watch --no-daemon` that has this command's global flags, with absolute paths.
+    /// The arguments of a `wakelog watch --no-daemon` that has this command's global flags.
     pub fn daemon_arguments(&self) -> Result<Vec<OsString>> {
-        let config = self.app.config();
-        let mut arguments: Vec<OsString> = vec!["watch".into(), "--no-daemon".into()];
+        Ok([vec!["watch".into(), "--no-daemon".into()], self.global_arguments()?].concat())
+    }
+
+    /// This command's global flags, with absolute paths, for another run of the program.
+    pub fn global_arguments(&self) -> Result<Vec<OsString>> {
+        let (config, mut arguments) = (self.app.config(), Vec::<OsString>::new());
         if config.options.database.is_some() {
             arguments.extend(["--db".into(), config.database.clone().into()]);
         }

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{BOLD, DIM, NOTE, Out, PLAIN, clean_line, local_time, one_line};
 use crate::app::{Excerpt, Location, Place, TopSession, View};
+use crate::ui::remarks::remarks;
 
 const MARKED: Style = AnsiColor::Red.on_default().bold();
 
@@ -54,11 +55,8 @@ pub(super) fn write_match(top: &TopSession, view: &View, width: usize, out: &mut
     if let Some(passage) = &found.passage {
         write_snippet(&passage.hit.snippet, width, out)?;
     }
-    let corrections = found.corrections.iter().map(|it| format!("{} for {}", it.found, it.typed));
-    let missing = (!found.missing_words.is_empty()).then(|| format!("without {}", found.missing_words.join(", ")));
-    let remarks = Vec::from_iter(corrections.chain(missing));
-    if !remarks.is_empty() {
-        let remarks = one_line(&format!("({})", remarks.join("; ")), width - INDENT.len());
+    if let Some(remarks) = remarks(top) {
+        let remarks = one_line(&format!("({remarks})"), width - INDENT.len());
         writeln!(out, "{INDENT}{}", out.paint(DIM, remarks))?;
     }
     Ok(writeln!(out)?)

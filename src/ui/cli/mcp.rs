@@ -16,6 +16,9 @@ pub(super) struct Args {
     /// Leave keys, tokens and passwords in replies as they are
     #[arg(long)]
     reveal: bool,
+    /// The most bytes in one reply
+    #[arg(long, value_name = "BYTES", default_value_t = crate::ui::mcp::DEFAULT_REPLY_BYTES, value_parser = clap::value_parser!(u32).range(4_000..))]
+    reply_size: u32,
 }
 
 impl Args {
@@ -23,7 +26,7 @@ impl Args {
         if std::io::stdin().is_terminal() {
             eprint_line("This is for an agent to start; `wakelog mcp --help` says how. Ctrl-D ends it.");
         }
-        mcp::serve(context.app.clone(), Secrets::masked_unless(self.reveal))?;
+        mcp::serve(context.app.clone(), Secrets::masked_unless(self.reveal), self.reply_size as usize)?;
         Ok(Exit::Success)
     }
 }

@@ -21,6 +21,7 @@ mod monitor;
 mod pairs;
 mod passwords;
 mod push;
+mod recap;
 mod repair;
 mod restore;
 mod resume;
@@ -64,7 +65,7 @@ const AFTER_HELP: &str = "\
 Examples:
   wakelog watch              Keep the archive current from now on
   wakelog show last          Read the latest session
-  wakelog search flaky test  Find a session by what was said in it
+  wakelog resume flaky test  Find a session by what you remember, and carry on with it
 
 An ID is a session's id, the start of one, or `last`.
 Exit codes: 0 success, 1 failure, 2 bad usage or settings, 3 already running, 4 nothing found.";
@@ -80,6 +81,7 @@ enum Command {
     Sessions(sessions::Args),
     Show(show::Args),
     Resume(resume::Args),
+    Recap(recap::Args),
     Search(search::Args),
     Blame(blame::Args),
     Grep(grep::Args),
@@ -125,6 +127,7 @@ impl Command {
             Self::Sessions(args) => args.run(context, out),
             Self::Show(args) => args.run(context, out),
             Self::Resume(args) => args.run(context, out),
+            Self::Recap(args) => args.run(context, out),
             Self::Blame(args) => args.run(context, out),
             Self::Search(args) => args.run(context, out),
             Self::Grep(args) => args.run(context, out),

@@ -37,11 +37,33 @@ pub(super) struct Grep {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ListSessions {
+    /// A question or a few words about the session; other word forms and typos match too.
+    pub query: Option<String>,
     /// Only those running now.
     #[serde(default)]
     pub active: bool,
     #[serde(flatten)]
     pub list: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Outline {
+    /// An id, the start of one, or "last".
+    pub session_id: String,
+    /// Turns to skip.
+    #[serde(default)]
+    pub offset: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Handover {
+    /// An id, the start of one, or "last".
+    pub session_id: String,
+    /// In tokens. By default it fits in one reply.
+    pub budget: Option<usize>,
+    /// Characters to skip.
+    #[serde(default)]
+    pub offset: usize,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -90,7 +112,7 @@ pub(super) struct List {
     agent: Option<String>,
     /// Its name, or its folder's absolute path.
     project: Option<String>,
-    /// 12h, 2w, yesterday or 2026-01-05.
+    /// 12h, 2w, yesterday, monday or 2026-01-05.
     since: Option<String>,
     until: Option<String>,
     #[serde(flatten)]
@@ -100,7 +122,7 @@ pub(super) struct List {
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 pub(super) struct Paging {
     /// 20 by default.
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// How many to skip.
     offset: Option<usize>,
 }
@@ -124,11 +146,11 @@ impl From<Paging> for app::Paging {
 impl List {
     pub fn filter(&self, zone: TimeZone) -> anyhow::Result<Filter> {
         let when = |name: &str, text: &Option<String>| {
-            given(text).map(str::parse::<When>).transpose().map_err(|forms| anyhow!("{name}: {forms}"))
+            text.as_deref().map(str::parse::<When>).transpose().map_err(|forms| anyhow!("{name}: {forms}"))
         };
         let times = (when("since", &self.since)?, when("until", &self.until)?);
-        let agent = given(&self.agent).map(str::parse::<AgentName>).transpose()?;
-        app::filter(agent.as_slice(), given(&self.project).map(str::to_owned), times, zone)
+        let agent = self.agent.as_deref().map(str::parse::<AgentName>).transpose()?;
+        app::filter(agent.as_slice(), self.project.clone(), times, zone)
     }
 }
 
@@ -136,15 +158,10 @@ impl Within {
     pub fn resolve(&self) -> anyhow::Result<app::Within> {
         Ok(app::Within {
             filter: self.list.filter(TimeZone::system())?,
-            session: given(&self.session_id).map(str::to_owned),
+            session: self.session_id.clone(),
             places: self.place.into_iter().collect(),
         })
     }
-}
-
-/// Treats a blank argument as absent, because some models fill in every argument.
-pub(super) fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.trim().is_empty())
 }
 
 /// Describes the application's enums, which know nothing of MCP, as lists of strings.

@@ -4,40 +4,25 @@ use std::convert::identity;
 use std::ops::ControlFlow;
 
 use anyhow::{Context, anyhow};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::arguments::{self, given};
-use super::reply::Reply;
-use crate::app::{self, Body, ModelTokens, Page, Pattern, Results, Search, Step, Syntax, Totals, View, time_zone};
-use crate::model::{CallStatus, Role, serialize_time};
+use super::arguments;
+use super::items::{FlatBody, FlatStep, FoundSession, OutlineTurn, SessionFacts};
+use super::reply::{ENVELOPE_BYTES, Reply};
+use crate::app::{
+    self, Body, ModelTokens, Page, Pattern, Results, Search, SessionQuery, Step, Syntax, Totals, Turns, View, time_zone,
+};
 
 const SNIPPET_COLUMNS: usize = 300;
 const MAX_CONTEXT: usize = 10;
 const STEPS_BEFORE: usize = 3;
 const MODELS_NAMED: usize = 20;
+const MATCHES: usize = 5;
 
 pub(super) struct Tools {
     pub view: View,
-}
-
-/// A step with its input as text, which can be cut to length, unlike JSON of any shape.
-#[derive(Serialize)]
-struct FlatStep {
-    position: u64,
-    #[serde(serialize_with = "serialize_time")]
-    at: Option<Timestamp>,
-    withdrawn: bool,
-    #[serde(flatten)]
-    body: FlatBody,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum FlatBody {
-    Message { role: Role, text: String },
-    Call { name: String, input: String, status: CallStatus, result: Option<String> },
+    pub reply_bytes: usize,
 }
 
 #[derive(Serialize)]
@@ -50,14 +35,19 @@ struct UsageSummary<'a> {
 impl Tools {
     pub fn search(&self, request: arguments::Search) -> anyhow::Result<Reply> {
         let (search, paging) = (Search::new(&request.query, request.within.resolve()?)?, request.within.list.paging);
-        Reply::new(paging.offset()).with_page(self.view.search(&search, SNIPPET_COLUMNS, paging.into())?, identity)
+        let reply = self
+            .reply(paging.offset())
+            .with_page(self.view.search(&search, SNIPPET_COLUMNS, paging.into())?, identity)?;
+        let hint = "No step has all of these exact words. list_sessions with a query takes other word forms and typos, \
+                    and grep also looks in tool output.";
+        self.or_hint(reply, &request.within.list, hint)
     }
 
     pub fn grep(&self, request: arguments::Grep) -> anyhow::Result<Reply> {
         let syntax = Syntax { ignore_case: request.ignore_case, fixed: request.fixed_strings, whole_words: false };
         let (context, paging) = (request.context.min(MAX_CONTEXT), request.within.list.paging);
         let pattern = Pattern::new(&[request.pattern], syntax)?.with_context(context, context);
-        let (mut reply, mut left) = (Reply::new(paging.offset()), paging.limit());
+        let (mut reply, mut left) = (self.reply(paging.offset()), paging.limit());
         // The view is given no limit, because one more match shows that there is a next page.
         let from_offset = app::Paging { limit: None, ..paging.into() };
         self.view.grep(&pattern, &request.within.resolve()?, from_offset, |mut found| {
@@ -71,12 +61,53 @@ impl Tools {
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(reply)
+        let hint =
+            "No line matches. Try ignore_case, a shorter pattern, fixed_strings for punctuation, or fewer filters.";
+        self.or_hint(reply, &request.within.list, hint)
     }
 
     pub fn list_sessions(&self, request: arguments::ListSessions) -> anyhow::Result<Reply> {
         let (filter, paging) = (request.list.filter(TimeZone::system())?, request.list.paging);
-        Reply::new(paging.offset()).with_page(self.view.sessions(&filter, request.active, paging.into())?, identity)
+        let reply = self.reply(paging.offset());
+        let Some(words) = &request.query else {
+            let reply = reply.with_page(self.view.sessions(&filter, request.active, paging.into())?, identity)?;
+            return self.or_hint(
+                reply,
+                &request.list,
+                "No session passes these filters. Try fewer, or an earlier since.",
+            );
+        };
+        let mut query = SessionQuery::new(words, filter)?;
+        query.only_active = request.active;
+        let paging =
+            app::Paging { offset: paging.offset(), limit: paging.limit.filter(|&limit| limit > 0).or(Some(MATCHES)) };
+        let reply = reply.with_page(self.view.top_sessions(&query, SNIPPET_COLUMNS, paging)?, FoundSession::from)?;
+        self.or_hint(
+            reply,
+            &request.list,
+            "No session has any of these words. Try other words, fewer filters, or grep for tool output.",
+        )
+    }
+
+    pub fn outline(&self, request: arguments::Outline) -> anyhow::Result<Reply> {
+        let transcript = self.view.transcript(&request.session_id, Results::Ends)?;
+        let (turns, mut reply) = (transcript.outline(Turns::All)?, self.reply(request.offset));
+        if request.offset == 0 {
+            reply = reply.about(&SessionFacts::new(transcript.session(), &transcript.overview()?))?;
+        }
+        let bytes_each = self.reply_bytes / turns.len().max(1);
+        let page =
+            Page::new(turns.iter().skip(request.offset).map(Ok), app::Paging { offset: request.offset, limit: None });
+        Ok(reply
+            .with_page(page, |turn| OutlineTurn::new(turn, bytes_each))?
+            .or_hint("This session has no turns; try read_session."))
+    }
+
+    pub fn handover(&self, request: arguments::Handover) -> anyhow::Result<Reply> {
+        // A token is at most four bytes, and JSON's escapes add a few.
+        let budget = request.budget.filter(|&budget| budget > 0).unwrap_or((self.reply_bytes - ENVELOPE_BYTES) * 2 / 9);
+        let handover = self.view.transcript(&request.session_id, Results::Failures)?.handover(budget)?;
+        Ok(self.reply(request.offset).with_text(&handover))
     }
 
     pub fn read_session(&self, request: arguments::ReadSession) -> anyhow::Result<Reply> {
@@ -87,7 +118,9 @@ impl Tools {
             (offset, _) => offset,
         };
         let steps = transcript.page(app::Paging { offset, limit: Some(limit) });
-        Reply::new(offset).about(&transcript.with_totals()?)?.with_page(steps, |step| self.flatten(step))
+        let reply =
+            self.reply(offset).about(&transcript.with_totals()?)?.with_page(steps, |step| self.flatten(step))?;
+        Ok(reply.or_hint("This session has no steps; grep with its session_id searches its files."))
     }
 
     pub fn read_step(&self, request: arguments::ReadStep) -> anyhow::Result<Reply> {
@@ -101,12 +134,12 @@ impl Tools {
                 format!("[{name}]\n{}\n[{status}]\n{}", input.trim_end(), result.unwrap_or_default())
             }
         };
-        Ok(Reply::new(request.offset).with_text(&text))
+        Ok(self.reply(request.offset).with_text(&text))
     }
 
     pub fn usage(&self, request: arguments::Usage) -> anyhow::Result<Reply> {
         let zone =
-            time_zone(given(&request.timezone).unwrap_or("local")).map_err(|forms| anyhow!("timezone: {forms}"))?;
+            time_zone(request.timezone.as_deref().unwrap_or("local")).map_err(|forms| anyhow!("timezone: {forms}"))?;
         let (filter, paging) = (request.list.filter(zone.clone())?, request.list.paging);
         let mut report = self.view.usage(&app::UsageRequest { filter, by: vec![request.by], zone }, None)?;
         if report.is_chronological {
@@ -119,7 +152,24 @@ impl Tools {
             unpriced_models: &report.unpriced_models,
         };
         let rows = Page::new(report.rows.iter().skip(paging.offset()).map(Ok), paging.into());
-        Reply::new(paging.offset()).about(&summary)?.with_page(rows, identity)
+        let reply = self.reply(paging.offset()).about(&summary)?.with_page(rows, identity)?;
+        self.or_hint(reply, &request.list, "No tokens are recorded for these filters. Try fewer, or an earlier since.")
+    }
+
+    fn reply(&self, offset: usize) -> Reply {
+        Reply::new(self.reply_bytes, offset)
+    }
+
+    /// Gives an empty reply the hint, unless its project is to blame.
+    fn or_hint(&self, reply: Reply, list: &arguments::List, hint: &str) -> anyhow::Result<Reply> {
+        if !reply.is_empty() {
+            return Ok(reply);
+        }
+        Ok(match self.view.projects_meant(&list.filter(TimeZone::UTC)?)? {
+            Some(names) if names.is_empty() => reply.or_hint("No project has that name. usage by project lists them."),
+            Some(names) => reply.or_hint(format!("No project has that name. Try {}.", names.join(" or "))),
+            None => reply.or_hint(hint),
+        })
     }
 
     fn flatten(&self, Step { position, at, withdrawn, body, .. }: Step) -> FlatStep {

@@ -2,6 +2,7 @@
 
 mod home;
 mod process;
+mod terminal;
 mod transcripts;
 mod views;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use home::Home;
 pub use process::{Process, Run, can_unshare};
+pub use terminal::Terminal;
 pub use transcripts::{Claude, Codex, split_last_line};
 pub use views::Views;
 

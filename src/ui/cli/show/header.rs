@@ -3,12 +3,14 @@
 use std::io::Write;
 
 use super::render::MAX_WIDTH;
-use crate::app::{Overview, Transcript, View};
+use crate::app::{Changes, Overview, Transcript, View};
 use crate::model::counted;
 use crate::ui::cli::Context;
 use crate::ui::cli::terminal::{BOLD, DIM, Out, clean_line, duration, local_time, one_line};
 
 const SUBAGENTS_NAMED: usize = 8;
+const COMMITS_NAMED: usize = 12;
+const MODELS_NAMED: usize = 4;
 
 pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out: &mut Out) -> anyhow::Result<()> {
     let (session, overview, subagents) = (transcript.session(), transcript.overview()?, transcript.subagents()?);
@@ -20,6 +22,7 @@ pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out
         facts([Some(session.agent.clone()), Some(session.id.clone()), cwd, session.git_branch.clone()]),
         facts(totals(&overview)),
     ];
+    lines.extend(changes(&overview.changes).iter().map(|line| one_line(line, width)));
     if let Some(parent) = &session.parent_id {
         lines.push(format!("A subagent of {parent}"));
     } else if let Some(source) = transcript.fork_source()? {
@@ -51,12 +54,31 @@ pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out
     Ok(())
 }
 
-fn totals(overview: &Overview) -> [Option<String>; 3] {
+fn totals(overview: &Overview) -> [Option<String>; 5] {
     let time = overview.period.zip(overview.active).map(|((first, last), active)| match last.duration_since(first) {
         whole if whole > active => format!("{} active over {}", duration(active), duration(whole)),
         _ => duration(active),
     });
-    [overview.period.map(|(first, _)| local_time(first)), time, Some(counted(overview.turns, "turn"))]
+    let cost = overview.cost.as_ref().filter(|cost| cost.total.responses > 0);
+    let models =
+        cost.iter().flat_map(|cost| &cost.models).filter_map(|used| Some(one_line(used.model.as_deref()?, 60)));
+    [
+        overview.period.map(|(first, _)| local_time(first)),
+        time,
+        Some(counted(overview.turns, "turn")),
+        cost.map(|cost| cost.total.cost_text()),
+        models.take(MODELS_NAMED).reduce(|all, next| all + ", " + &next),
+    ]
+}
+
+fn changes(changes: &Changes) -> Vec<String> {
+    let (earlier, latest) = changes.commits.split_at(changes.commits.len().saturating_sub(COMMITS_NAMED));
+    let earlier = (!earlier.is_empty()).then(|| format!("{}, then:", counted(earlier.len() as u64, "earlier commit")));
+    let words = |words: [Option<&str>; 3]| words.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let commits = latest.iter().map(|it| words([Some("Commit"), it.hash.as_deref(), it.subject.as_deref()]));
+    let requests =
+        changes.pull_requests.iter().map(|it| words([Some("Pull request"), Some(&it.url), it.title.as_deref()]));
+    changes.files_summary().into_iter().chain(earlier).chain(commits).chain(requests).collect()
 }
 
 fn facts(facts: impl IntoIterator<Item = Option<String>>) -> String {

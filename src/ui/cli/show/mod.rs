@@ -2,7 +2,6 @@
 
 mod diff;
 mod header;
-mod outline;
 mod render;
 
 use std::collections::HashMap;
@@ -11,11 +10,12 @@ use std::io::Write;
 use serde::Serialize;
 
 use self::diff::JsonDiff;
-use self::render::Renderer;
+use self::render::{MAX_WIDTH, Renderer};
 use super::terminal::Out;
 use super::{Context, Exit};
-use crate::app::{Body, InvalidInput, Results, Step, Turns};
+use crate::app::{Body, InvalidInput, Results, Step, Turn, Turns};
 use crate::model::{CallStatus, Digest};
+use crate::ui::outline;
 
 /// Read a session: prompts, replies, and tool calls with their outcome
 #[derive(clap::Args)]
@@ -116,7 +116,7 @@ impl Args {
             let turns = transcript.outline(turns)?;
             match context.json() {
                 true => turns.iter().try_for_each(|item| out.json(&Line { session_id: &session.id, item }))?,
-                false => outline::write(&turns, out)?,
+                false => write_outline(&turns, out)?,
             }
             return Ok(Exit::Success);
         }
@@ -124,7 +124,8 @@ impl Args {
         let shows_inherited = self.full || self.around.is_some() || self.turn.is_some();
         let mut printer = Printer {
             session_id: &session.id,
-            renderer: (!context.json()).then(|| Renderer::new(&view, self.full, shows_inherited, self.around, last)),
+            renderer: (!context.json())
+                .then(|| Renderer::new(&view, session.cwd.as_deref(), self.full, shows_inherited, self.around, last)),
             printed: self.follow.then(HashMap::new),
         };
         transcript.steps(positions).try_for_each(|step| printer.print(&step?, out))?;
@@ -137,6 +138,14 @@ impl Args {
         }
         Ok(Exit::Success)
     }
+}
+
+fn write_outline(turns: &[Turn], out: &mut Out) -> std::io::Result<()> {
+    for line in outline::lines(turns, out.width().unwrap_or(MAX_WIDTH).min(MAX_WIDTH)) {
+        line.into_iter().try_for_each(|(style, text)| write!(out, "{}", out.paint(style, text)))?;
+        writeln!(out)?;
+    }
+    Ok(())
 }
 
 impl Printer<'_> {

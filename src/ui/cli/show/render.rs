@@ -2,15 +2,13 @@
 
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 
-use crate::app::{Body, Message, Step, ToolCall, View, error_lines};
+use crate::app::{Body, Message, Step, ToolCall, View, error_lines, short_target};
 use crate::model::{CallStatus, Role, counted};
 use crate::ui::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, bytes, clean, clip, local_time, one_line, outcome, write_diff,
+    BAD, BOLD, DIM, GOOD, NOTE, Out, PERSON, PLAIN, bytes, clean, clip, local_time, one_line, outcome, write_diff,
 };
-
-pub(super) const PERSON: Style = AnsiColor::Cyan.on_default().bold();
 
 /// Longer lines are tiring to read, however wide the terminal.
 pub(super) const MAX_WIDTH: usize = 120;
@@ -18,6 +16,8 @@ const FAILURE_LINES: usize = 4;
 
 pub(super) struct Renderer<'a> {
     view: &'a View,
+    /// The session's directory, which paths need not repeat.
+    cwd: Option<&'a str>,
     full: bool,
     shows_inherited: bool,
     /// The position given with --around, whose step is shown whole.
@@ -30,9 +30,17 @@ pub(super) struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(view: &'a View, full: bool, shows_inherited: bool, focus: Option<u64>, last_position: u64) -> Self {
+    pub fn new(
+        view: &'a View,
+        cwd: Option<&'a str>,
+        full: bool,
+        shows_inherited: bool,
+        focus: Option<u64>,
+        last_position: u64,
+    ) -> Self {
         Self {
             view,
+            cwd,
             full,
             shows_inherited,
             focus,
@@ -121,7 +129,7 @@ impl<'a> Renderer<'a> {
         let outcome = outcome(call.status, call.exit_code);
         let name = one_line(&call.name, 48);
         let room = self.room(out).saturating_sub(name.chars().count() + outcome.len() + 1).max(8);
-        let target = one_line(call.target.as_deref().unwrap_or(call.input()), room);
+        let target = short_target(call.target.as_deref().unwrap_or(call.input()), self.cwd, room);
         writeln!(out, "{} {} {target}{}", out.paint(style, mark), out.paint(BOLD, name), out.paint(style, outcome))?;
 
         let result = call.result.as_deref().unwrap_or_default();

@@ -3,19 +3,13 @@
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use serde::Serialize;
 
+use super::PLAIN;
 use super::pager::Pager;
 
 const BUFFER_BYTES: usize = 64 << 10;
-
-pub const PLAIN: Style = Style::new();
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default();
-pub const NOTE: Style = AnsiColor::Yellow.on_default();
 
 pub struct Out {
     writer: BufWriter<Box<dyn Write>>,

@@ -1,6 +1,7 @@
 //! The pager, chosen and set up as git does it.
 
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::process::{Child, ChildStdin, Command, Stdio};
 
@@ -15,8 +16,8 @@ pub(super) struct Pager {
 impl Pager {
     /// `None` if paging is turned off, or nothing is there to do it.
     pub fn start() -> io::Result<Option<(Self, ChildStdin)>> {
-        let mut command = match env::var_os("WAKELOG_PAGER").or_else(|| env::var_os("PAGER")) {
-            Some(chosen) if chosen.is_empty() || chosen == "cat" => return Ok(None),
+        let mut command = match chosen() {
+            Some(chosen) if is_off(&chosen) => return Ok(None),
             // The variable is the user's own line of shell.
             Some(chosen) => {
                 let mut shell = Command::new("/bin/sh");
@@ -45,4 +46,21 @@ impl Pager {
             _ => Ok(()),
         }
     }
+}
+
+/// Makes another wakelog process wait in a pager, even if its output fits on the screen.
+pub(in crate::ui::cli) fn keep_pager_open(wakelog: &mut Command) -> &mut Command {
+    let mut options = env::var_os("LESS").unwrap_or_default();
+    options.push(" -R -+F -+X");
+    wakelog
+        .env("WAKELOG_PAGER", chosen().filter(|chosen| !is_off(chosen)).unwrap_or("less".into()))
+        .env("LESS", options)
+}
+
+fn chosen() -> Option<OsString> {
+    env::var_os("WAKELOG_PAGER").or_else(|| env::var_os("PAGER"))
+}
+
+fn is_off(pager: &OsStr) -> bool {
+    pager.is_empty() || pager == "cat"
 }

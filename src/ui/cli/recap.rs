@@ -1,0 +1,38 @@
+//! `wakelog recap`
+
+use super::filters::FilterArgs;
+use super::terminal::Out;
+use super::{Context, Exit};
+use crate::model::secrets::Secrets;
+
+/// Sum up the last seven days as Markdown, by project: what was asked, changed and spent
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  wakelog recap\n  wakelog recap --since yesterday --project .\n  wakelog recap --since month > report.md"
+)]
+pub(super) struct Args {
+    /// Leave keys, tokens and passwords as they are
+    #[arg(long)]
+    reveal: bool,
+    /// Do not use the pager
+    #[arg(long)]
+    no_pager: bool,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let filter = self.filters.resolve()?;
+        let recap = context.read_with(Secrets::masked_unless(self.reveal))?.recap(&filter)?;
+        if context.json() {
+            out.json(&recap)?;
+            return Ok(Exit::Success);
+        }
+        if !self.no_pager {
+            out.page()?;
+        }
+        recap.write_markdown(out)?;
+        Ok(Exit::Success)
+    }
+}
