@@ -1,9 +1,11 @@
 //! Finds the words and names that a typo may stand for.
 
+use std::ops::RangeInclusive;
+
 use crate::store::{Result, Vocabulary};
 
-/// A shorter word is one edit from too many others.
-const MIN_LETTERS: usize = 4;
+/// A shorter word is one edit from too many others. A longer one was pasted, and comparing it would be slow.
+const LETTERS: RangeInclusive<usize> = 4..=40;
 
 /// From this length on, a word may have two edits.
 const LONG_WORD: usize = 8;
@@ -11,7 +13,7 @@ const LONG_WORD: usize = 8;
 /// The words one edit away, or else two. As many letters at the start must be right.
 pub(super) fn neighbours(vocabulary: &Vocabulary, word: &str) -> Result<Vec<String>> {
     let letters: Vec<char> = word.chars().collect();
-    if letters.len() < MIN_LETTERS || !letters.iter().all(|letter| letter.is_alphabetic()) {
+    if !LETTERS.contains(&letters.len()) || !letters.iter().all(|letter| letter.is_alphabetic()) {
         return Ok(Vec::new());
     }
     match within(vocabulary, &letters, 1)? {
