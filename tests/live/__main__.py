@@ -20,6 +20,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from agents import AGENTS
+from attention import PLAYS, AttentionChecks
 from checks import Checks, plays
 from expect import Failure, Skipped
 from home import Home, required
@@ -31,7 +32,7 @@ def set_up(label: str, installation: Path, folder: Path, wakelog: Path) -> Itera
     """A new home, in which the mock and the daemon run, and the agent has never run."""
     home = Home(folder, wakelog)
     agent = AGENTS[label](installation, home)
-    with MockModel(plays(agent), folder / "requests.jsonl") as model:
+    with MockModel(plays(agent) | PLAYS, folder / "requests.jsonl") as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
         agent.configure(model.url)
         home.run("wakelog", "watch")
@@ -58,11 +59,11 @@ def passes(label: str, check: Callable[[], str | None]) -> bool:
 def run_checks(label: str, installation: Path, folder: Path, wakelog: Path) -> bool:
     subprocess.run([required("ip"), "link", "set", "lo", "up"], check=True)
     with set_up(label, installation, folder, wakelog) as checks:
-        first, *others = checks.in_order()
+        first, *others, last = checks.in_order()
         verdicts = [passes(label, first)]
         # The other checks need the session that the first one makes.
         if checks.session:
-            verdicts += [passes(label, check) for check in others]
+            verdicts += [passes(label, check) for check in (*others, *AttentionChecks(checks).in_order(), last)]
     return all(verdicts)
 
 

@@ -1,10 +1,12 @@
 """Claude Code."""
 
 import json
+from contextlib import AbstractContextManager
 
 from agents.base import CPU, KEY, TIMEOUT_MS, Agent, option
 from mock.exchange import Step, call
 from script import AFTER, BEFORE, TASK
+from terminal import Terminal, terminal
 
 
 class Claude(Agent):
@@ -25,6 +27,15 @@ class Claude(Agent):
 
     def ask(self, prompt: str, session: str | None = None) -> None:
         self.run("--print", prompt, *option("--resume", session))
+
+    def interactive(self, prompt: str, status_line: str) -> AbstractContextManager[Terminal]:
+        """Starts a session in a terminal. Only a subscription has limits, so the dummy key poses as one's token."""
+        trusted = {str(self.home.project): {"hasTrustDialogAccepted": True}}
+        self.home.write(".claude.json", {"hasCompletedOnboarding": True, "projects": trusted})
+        environment = self.home.environment | {"CLAUDE_CODE_OAUTH_TOKEN": KEY}
+        del environment["ANTHROPIC_API_KEY"]
+        settings = {"statusLine": {"type": "command", "command": status_line, "refreshInterval": 1}}
+        return terminal(self.home, [self.name, "--settings", json.dumps(settings), prompt], environment)
 
     def fork(self, prompt: str, session: str) -> None:
         self.run("--print", prompt, "--resume", session, "--fork-session")
