@@ -33,7 +33,7 @@ pub struct Session {
     agent: Agent,
     cwd: String,
     random: Rng,
-    now: Timestamp,
+    pub now: Timestamp,
     last_line: Option<String>,
     /// Codex reports running totals: input, cached and output.
     tokens: [u64; 3],

@@ -9,6 +9,7 @@ mod measure;
 mod product;
 mod rewrites;
 mod shapes;
+mod statusline;
 mod text;
 mod transfers;
 mod upgrade;
@@ -22,7 +23,7 @@ use crate::product::Product;
 
 #[derive(Parser)]
 struct Args {
-    /// What to measure [default: batch idle live shapes]
+    /// What to measure [default: batch idle live shapes, and without a peer statusline]
     parts: Vec<Part>,
     /// An AgentsView binary to measure on the same work
     #[arg(long, env = "AGENTSVIEW")]
@@ -55,6 +56,8 @@ enum Part {
     Shapes,
     /// A new turn in a long document, and in a long session of a database
     Rewrites,
+    /// The status line in a long session on a busy day, which the peer does not have
+    Statusline,
     /// A backup, an import and a repair, which the peer does not have
     Transfers,
     /// Tracing a file and a commit to their sessions, which the peer does not do
@@ -70,9 +73,14 @@ fn main() -> anyhow::Result<()> {
     }
     if args.parts.is_empty() {
         args.parts = vec![Part::Batch, Part::Idle, Part::Live, Part::Shapes];
+        args.parts.extend(args.peer.is_none().then_some(Part::Statusline));
     }
-    let is_ours_only = args.parts.iter().any(|part| matches!(part, Part::Transfers | Part::Blame | Part::Upgrade));
-    anyhow::ensure!(args.peer.is_none() || !is_ours_only, "run `transfers`, `blame` and `upgrade` without a peer");
+    let is_ours_only =
+        args.parts.iter().any(|part| matches!(part, Part::Statusline | Part::Transfers | Part::Blame | Part::Upgrade));
+    anyhow::ensure!(
+        args.peer.is_none() || !is_ours_only,
+        "run `statusline`, `transfers`, `blame` and `upgrade` without a peer"
+    );
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
     if args.parts.contains(&Part::ManyFiles) {
@@ -93,6 +101,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Live => measure::live(product),
                 Part::Shapes => shapes::measure(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
+                Part::Statusline => statusline::measure(product),
                 Part::Transfers => transfers::measure(product),
                 Part::Blame => blame::measure(product),
                 Part::Upgrade => upgrade::measure(product, args.earlier.as_deref()),

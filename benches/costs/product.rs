@@ -1,6 +1,7 @@
 //! Runs wakelog or the peer in a scratch home, and reads what it stored and what resources it used.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -83,6 +84,16 @@ impl Product {
         let status = self.spawn(args)?.wait()?;
         ensure!(matches!(status.code(), Some(0 | 4)), "{} {args:?}: {status}", self.name);
         Ok(began.elapsed())
+    }
+
+    /// Times a command that reads `input`, and returns its output too.
+    pub fn time_with_input(&self, args: &[&str], input: &str) -> Result<(Duration, Vec<u8>)> {
+        let began = Instant::now();
+        let mut child = self.command(args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        child.stdin.take().context("no pipe to write to")?.write_all(input.as_bytes())?;
+        let output = child.wait_with_output()?;
+        ensure!(output.status.success(), "{} {args:?}: {}", self.name, output.status);
+        Ok((began.elapsed(), output.stdout))
     }
 
     /// Times a long command, and returns its peak resident MB too. Memory is sampled every 10 ms.

@@ -4,6 +4,7 @@
 
 mod answer;
 mod antigravity;
+mod attention;
 mod calls;
 mod claude;
 mod cline;
@@ -27,6 +28,7 @@ mod tasks;
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
+pub(crate) use claude::ClaudeStatus;
 pub(crate) use reader::{Output, Reader, Section, Unreadable, resume};
 pub(crate) use recovery::{Import, Recovery};
 

@@ -5,9 +5,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::calls::{PendingCall, PendingCalls};
-use super::{answer, edits};
+use super::{answer, attention, edits};
 use crate::model::{
-    Call, CallResult, Digest, Ending, Fact, Key, Message, Record, RecordAt, Role, SessionRef, TitleRank, Undo, Usage,
+    Call, CallResult, Digest, Ending, Fact, Key, Message, PlanLimit, Record, RecordAt, Role, SessionRef, TitleRank,
+    Undo, Usage, Wait, WaitReason,
 };
 
 /// Turns one file into records. Its fields are saved as JSON with the offset at every commit. They
@@ -168,7 +169,10 @@ impl Output {
         call.result.iter_mut().for_each(edits::note_wording);
         let pending = self.calls.add(self.session_digest(), &mut call);
         let answer = call.result.as_ref().and_then(|result| answer_in(result, call.key, Some(pending)));
+        let awaited = attention::awaited_by(&call.name).filter(|_| call.result.is_none());
+        let (key, at) = (call.key, call.at);
         self.push(Record::Call(call));
+        awaited.into_iter().for_each(|reason| self.wait(Some(key), reason, at));
         answer.into_iter().for_each(|answer| self.message(answer));
     }
 
@@ -179,6 +183,26 @@ impl Output {
         let answer = answer_in(&result, result.key, call);
         self.push(Record::Result(result));
         answer.into_iter().for_each(|answer| self.message(answer));
+    }
+
+    /// A message after which the agent waits for its person.
+    pub fn waiting_message(&mut self, message: Message, reason: Option<WaitReason>) {
+        let (key, at) = (message.key, message.at);
+        self.message(message);
+        reason.into_iter().for_each(|reason| self.wait(Some(key), reason, at));
+    }
+
+    /// The agent waits for its person at a step that has been yielded. [`Wait`] explains `step`.
+    pub fn wait(&mut self, step: Option<Key>, reason: WaitReason, at: Option<Timestamp>) {
+        self.push(Record::Wait(Wait { step, reason, at }));
+    }
+
+    pub fn prompt_answered(&mut self, call: Option<Key>) {
+        self.push(Record::PromptAnswered(call));
+    }
+
+    pub fn limit(&mut self, limit: PlanLimit) {
+        self.push(Record::Limit(limit));
     }
 
     pub fn usage(&mut self, usage: Usage) {
@@ -219,7 +243,7 @@ impl Output {
     }
 
     fn push(&mut self, record: Record) {
-        if !matches!(record, Record::Call(_) | Record::Fact(_)) {
+        if !matches!(record, Record::Call(_) | Record::Wait(_) | Record::Fact(_)) {
             self.calls.end_response();
         }
         if let Some(section) = self.sections.get_mut(self.current) {

@@ -23,6 +23,7 @@ pub(crate) struct WatchOptions {
     pub exclude: Vec<ExcludeGlob>,
     pub poll: bool,
     pub interval: Option<Seconds>,
+    pub notify: bool,
 }
 
 /// What the daemon needs of the process that runs it.
@@ -108,7 +109,7 @@ impl App {
     }
 
     fn daemon_setup(&self, options: &WatchOptions) -> Result<Setup> {
-        Ok(Setup { config: self.config.watch_config(options)?, tasks: self.config.tasks()? })
+        Ok(Setup { config: self.config.watch_config(options)?, tasks: self.config.tasks(options.notify)? })
     }
 }
 

@@ -30,7 +30,7 @@ impl App {
     pub fn check_service(&self) -> Result<Vec<Warning>> {
         let config = self.config.with_settings()?;
         let mut warnings = config.check_roots(&config.sources(&[])?.roots);
-        config.tasks()?;
+        config.tasks(false)?;
         self.create_archive()?;
         let is_set = |variable| config.environment.text(variable).is_some();
         if is_set(URL_VARIABLE) {
@@ -40,6 +40,11 @@ impl App {
             warnings.push(Warning::PasswordNotInService);
         }
         Ok(warnings)
+    }
+
+    /// Whether the settings ask for desktop notifications.
+    pub fn is_notifying(&self) -> bool {
+        self.config.with_settings().is_ok_and(|config| config.settings.watch.notify)
     }
 
     /// Writes the service file and starts the service. Returns `None` if it started on another archive.

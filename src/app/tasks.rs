@@ -1,4 +1,4 @@
-//! Wraps the hooks, the waste monitor and the push as tasks of the daemon.
+//! Wraps the hooks, the waste monitor, notifications and the push as tasks of the daemon.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,16 +8,21 @@ use super::backup::DailyBackup;
 use crate::analysis::monitor::MonitorTask;
 use crate::daemon::BackgroundTask;
 use crate::export::feed::{Hook, Program, register_hooks};
+use crate::export::notifications::Notifications;
 use crate::postgres::PushTask;
 use crate::store::{CommitWaiter, Selection, Store};
 
 impl Config {
-    /// The tasks that the settings ask for.
-    pub(super) fn tasks(&self) -> anyhow::Result<Vec<Box<dyn BackgroundTask>>> {
+    /// The tasks that the settings ask for. `notify` asks for notifications too.
+    pub(super) fn tasks(&self, notify: bool) -> anyhow::Result<Vec<Box<dyn BackgroundTask>>> {
         let mut tasks: Vec<Box<dyn BackgroundTask>> = Vec::new();
         let monitor = &self.settings.monitor;
         if monitor.in_daemon() {
             tasks.push(Box::new(MonitorTask::new(self.settings.waste.0.clone(), monitor.limits())));
+        }
+        if notify || self.settings.watch.notify {
+            let (long_turn, environment) = (self.settings.watch.long_turn(), self.environment.clone());
+            tasks.push(Box::new(Notifications { long_turn, environment, after: 0 }));
         }
         if let Some(config) = self.push()? {
             tasks.push(Box::new(PushTask(config)));
@@ -97,6 +102,21 @@ impl BackgroundTask for MonitorTask {
 
     fn run(self: Box<Self>, store: Store, commits: CommitWaiter) -> anyhow::Result<()> {
         MonitorTask::run(*self, store, commits)
+    }
+}
+
+impl BackgroundTask for Notifications {
+    fn name(&self) -> String {
+        "the notifications".to_owned()
+    }
+
+    fn prepare(&mut self, store: &Store) -> anyhow::Result<()> {
+        self.after = store.last_seq()?;
+        Ok(())
+    }
+
+    fn run(self: Box<Self>, store: Store, commits: CommitWaiter) -> anyhow::Result<()> {
+        Notifications::run(*self, &store, commits)
     }
 }
 

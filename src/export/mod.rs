@@ -2,4 +2,5 @@
 
 pub(crate) mod feed;
 pub(crate) mod markdown;
+pub(crate) mod notifications;
 pub(crate) mod pairs;

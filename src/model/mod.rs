@@ -1,5 +1,6 @@
 //! The records that readers produce and the store keeps, with their keys and text helpers.
 
+mod attention;
 mod container;
 mod diff;
 mod edit;
@@ -20,6 +21,7 @@ pub(crate) mod shell;
 mod source;
 pub(crate) mod text;
 
+pub(crate) use attention::{PlanLimit, Wait, WaitReason};
 pub(crate) use container::{Container, ExportEnd, Part, Snapshot};
 pub(crate) use diff::{DiffPart, FileDiff};
 pub(crate) use edit::{Applied, Change, Edit, Operation, Replacement, resolve};

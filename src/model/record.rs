@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
-use super::{Applied, Edit, Json, Key};
+use super::{Applied, Edit, Json, Key, PlanLimit, Wait};
 
 /// A record, and the byte offset of the line that it came from.
 #[derive(Debug, PartialEq)]
@@ -25,6 +25,10 @@ pub(crate) enum Record {
     TurnEnd(Ending),
     /// An undo recorded in the transcript.
     Undo(Undo),
+    Wait(Wait),
+    /// The person answered the permission prompt for this call, or for all calls.
+    PromptAnswered(Option<Key>),
+    Limit(PlanLimit),
 }
 
 /// A session, as its agent names it.
@@ -278,6 +282,11 @@ impl Tokens {
     /// Whether any input was counted. Some proxies always report none.
     pub fn has_input(self) -> bool {
         [self.input, self.cache_read, self.cache_write].iter().any(|count| count.is_some_and(|count| count > 0))
+    }
+
+    /// All the input of a request, cached or not.
+    pub fn context(self) -> u64 {
+        [self.input, self.cache_read, self.cache_write].into_iter().flatten().map(u64::from).sum()
     }
 
     pub fn has_same_input(self, other: Self) -> bool {

@@ -10,7 +10,7 @@ use rusqlite::{Row, ToSql};
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CallKind, CallStatus, Digest, Ending, Operation, Place, ProblemKind, Role, StoredKey};
+use crate::model::{CallKind, CallStatus, Digest, Ending, Operation, Place, ProblemKind, Role, StoredKey, WaitReason};
 
 macro_rules! row_ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
@@ -66,7 +66,7 @@ macro_rules! stored_by_name {
     )*};
 }
 
-stored_by_name!(Role, CallKind, CallStatus, Ending, Operation, ProblemKind, EventKind);
+stored_by_name!(WaitReason, Role, CallKind, CallStatus, Ending, Operation, ProblemKind, EventKind);
 
 /// What a journal entry is about.
 #[derive(
@@ -90,6 +90,7 @@ pub(crate) enum EventKind {
     ToolCall,
     Usage,
     Turn,
+    Attention,
     Alert,
     Forgotten,
 }

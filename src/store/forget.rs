@@ -205,7 +205,7 @@ pub(super) fn remove_session(db: &Connection, id: SessionId) -> rusqlite::Result
     db.change("DELETE FROM step_runs WHERE first_step IN (SELECT id FROM steps WHERE session = ?)", [id])?;
     // A statement's journal holds every page that it changes, so a long session's steps go in batches.
     while db.change("DELETE FROM steps WHERE id IN (SELECT id FROM steps WHERE session = ? LIMIT 1000)", [id])? > 0 {}
-    for table in ["responses", "turns", "timeline", "alerted"] {
+    for table in ["responses", "turns", "timeline", "alerted", "waits", "plan_limits"] {
         db.change(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
     }
     db.change("UPDATE session_rows SET parent = NULL WHERE parent = ?", [id])?;

@@ -46,6 +46,7 @@ const MIGRATIONS: &[&[Step]] = &[
             include_str!("migrations/0002/tables.sql"),
             include_str!("migrations/0002/step_runs.sql"),
             include_str!("migrations/0002/edits.sql"),
+            include_str!("migrations/0002/attention.sql"),
             include_str!("migrations/0002/views.sql"),
             include_str!("migrations/0002/index.sql"),
         )),

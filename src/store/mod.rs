@@ -46,7 +46,9 @@ pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece};
 pub(crate) use columns::{EventKind, OriginalId, SessionId, StepId};
 pub(crate) use commits::{CommitNotifier, CommitWaiter, Wake, commit_channel};
 pub use error::Error;
-pub(crate) use feed::{Consumer, Event, EventId, FinishedTurn, JournalEntry, SeenMark, Selection};
+pub(crate) use feed::{
+    Attention, Consumer, Event, EventContent, EventId, FinishedTurn, JournalEntry, SeenMark, Selection,
+};
 pub(crate) use file_states::{FileId, FileState};
 pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;

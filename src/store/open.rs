@@ -27,18 +27,28 @@ impl Store {
     /// Opens the archive at `path`, making it first if there is none. Call [`upgrade`](Self::upgrade) before writing.
     pub fn create(path: &Path) -> Result<Self> {
         create_privately(path).map_err(|cause| Error::new(path, Cause::Io(cause)))?;
-        Self::connect(path, |store| store.adopt_format(IfEmpty::Initialize))
+        Self::connect(path, BUSY_TIMEOUT, |store| store.adopt_format(IfEmpty::Initialize))
     }
 
     /// Opens an archive that exists. Call [`upgrade`](Self::upgrade) before writing.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::connect(path, |store| store.adopt_format(IfEmpty::Refuse))
+        Self::connect(path, BUSY_TIMEOUT, |store| store.adopt_format(IfEmpty::Refuse))
     }
 
     /// Opens an archive that exists, and never changes it.
     ///
     /// The file is still opened for writing, because a read-only connection leaves `-wal` and `-shm` files behind.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_within(path, BUSY_TIMEOUT)
+    }
+
+    /// Like [`read`](Self::read), but a statement fails at once if another process has locked readers out.
+    #[allow(dead_code, unused_imports, reason = "for the status line")]
+    pub fn read_without_waiting(path: &Path) -> Result<Self> {
+        Self::read_within(path, Duration::ZERO)
+    }
+
+    fn read_within(path: &Path, timeout: Duration) -> Result<Self> {
         let has_wal = beside(path, "-wal").metadata().is_ok_and(|wal| wal.len() > 0);
         let set_up = |store: &Self| {
             // The last connection to close would copy the WAL into the database.
@@ -46,10 +56,10 @@ impl Store {
             store.adopt_format(IfEmpty::Refuse)?;
             store.refuse_writes()
         };
-        match Self::connect(path, set_up) {
+        match Self::connect(path, timeout, set_up) {
             // A full disk has no room for the 32 kB of the `-shm` file. The attempt has left that file empty.
             Err(error) if matches!(error.code(), Some(ErrorCode::SystemIoFailure | ErrorCode::DiskFull)) => {
-                Self::prepare(path, open_with_read_only_shm(path), set_up).map_err(|_| error)
+                Self::prepare(path, open_with_read_only_shm(path), timeout, set_up).map_err(|_| error)
             }
             opened => opened,
         }
@@ -57,7 +67,7 @@ impl Store {
 
     /// An empty archive in memory, which is read in place of one that does not exist yet at `path`.
     pub fn empty(path: &Path) -> Result<Self> {
-        Self::prepare(path, Connection::open_in_memory(), |store| {
+        Self::prepare(path, Connection::open_in_memory(), BUSY_TIMEOUT, |store| {
             store.adopt_format(IfEmpty::Initialize)?;
             store.refuse_writes()
         })
@@ -65,31 +75,36 @@ impl Store {
 
     /// Opens an archive with its tables as they are stored, whatever its format.
     pub(super) fn connect_for_migration(path: &Path) -> Result<Self> {
-        Self::connect(path, |_| Ok(()))
+        Self::connect(path, BUSY_TIMEOUT, |_| Ok(()))
     }
 
-    fn connect(path: &Path, set_up: impl Fn(&Self) -> Result<()>) -> Result<Self> {
+    fn connect(path: &Path, timeout: Duration, set_up: impl Fn(&Self) -> Result<()>) -> Result<Self> {
         if !path.try_exists().map_err(|cause| Error::new(path, Cause::Io(cause)))? {
             return Err(Error::new(path, Cause::Absent));
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        match Self::prepare(path, Connection::open_with_flags(path, flags), &set_up) {
+        match Self::prepare(path, Connection::open_with_flags(path, flags), timeout, &set_up) {
             // SQLite cannot create the `-wal` and `-shm` files beside a backup on a read-only disk.
             Err(error)
                 if matches!(error.code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen))
                     && !beside(path, "-wal").exists() =>
             {
-                Self::prepare(path, open_immutable(path), &set_up).map_err(|_| error)
+                Self::prepare(path, open_immutable(path), timeout, &set_up).map_err(|_| error)
             }
             opened => opened,
         }
     }
 
-    fn prepare(path: &Path, db: rusqlite::Result<Connection>, set_up: impl Fn(&Self) -> Result<()>) -> Result<Self> {
+    fn prepare(
+        path: &Path,
+        db: rusqlite::Result<Connection>,
+        timeout: Duration,
+        set_up: impl Fn(&Self) -> Result<()>,
+    ) -> Result<Self> {
         let db = db.map_err(|cause| Error::sqlite(path, cause))?;
         let store = Self { db, path: path.to_owned(), inode: inode_at(path), has_temporary_views: false.into() };
         store.run(|db| {
-            db.busy_timeout(BUSY_TIMEOUT)?;
+            db.busy_timeout(timeout)?;
             db.set_prepared_statement_cache_capacity(128);
             // Without this, SQLite replans a statement that could use a partial index at every call.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;

@@ -1,7 +1,7 @@
 //! Turns records into what the writer inserts. It needs no database, so it runs on the parsing threads.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
@@ -10,8 +10,8 @@ use super::versions::Missing;
 use super::words;
 use super::write::{AppliedRow, EditRow};
 use crate::model::{
-    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Message, Record, RecordAt, Repeats, Role,
-    SessionRef, Undo, Usage, json_without_base64, without_base64,
+    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Message, PlanLimit, Record, RecordAt, Repeats,
+    Role, SessionRef, Undo, Usage, Wait, json_without_base64, without_base64,
 };
 
 /// Bytes kept from each end of a result. Failures keep more, because users and the waste rules read those.
@@ -25,6 +25,8 @@ pub(crate) struct Rows {
     /// Each directory in `facts` that was looked up on disk, with its repository.
     pub(super) lookups: Vec<(String, Option<String>)>,
     pub(super) items: Vec<Item>,
+    /// The last report of each limit.
+    pub(super) limits: BTreeMap<(Option<String>, u32), PlanLimit>,
     pub(super) first_at: Option<Timestamp>,
     pub(super) last_at: Option<Timestamp>,
 }
@@ -36,6 +38,8 @@ pub(super) enum Item {
     Usage(UsageRow),
     TurnEnd(Ending),
     Undo(Undo, u64),
+    Wait(Wait),
+    PromptAnswered(Option<Key>),
     /// Rows that an earlier parser yielded and this one does not.
     Retract(Missing),
 }
@@ -97,6 +101,7 @@ impl Rows {
             facts: Vec::new(),
             lookups: Vec::new(),
             items: Vec::with_capacity(entries.len()),
+            limits: BTreeMap::new(),
             first_at: None,
             last_at: None,
         };
@@ -110,6 +115,9 @@ impl Rows {
                 Record::Result(result) => rows.add_result(result.key, ResultRow::new(result, offset), &steps, repeats),
                 Record::Usage(usage) => rows.add_usage(UsageRow { start: offset, usage }, &mut responses),
                 Record::TurnEnd(ending) => rows.items.push(Item::TurnEnd(ending)),
+                Record::Wait(wait) => rows.items.push(Item::Wait(wait)),
+                Record::PromptAnswered(call) => rows.items.push(Item::PromptAnswered(call)),
+                Record::Limit(limit) => drop(rows.limits.insert((limit.name.clone(), limit.window_minutes), limit)),
                 Record::Undo(undo) => rows.items.push(Item::Undo(undo, offset)),
             }
         }

@@ -25,7 +25,7 @@ const STEP_COLUMNS: [&str; 3] = ["text", "result", "target"];
 const SESSION_COLUMNS: [&str; 2] = ["title", "git_branch"];
 
 /// The other columns that can quote a transcript, each with its table and that table's key.
-const OTHER_COLUMNS: [(&str, &str, &str); 8] = [
+const OTHER_COLUMNS: [(&str, &str, &str); 9] = [
     ("edit_rows", "path", "step || '/' || number"),
     ("edit_rows", "moved_from", "step || '/' || number"),
     ("originals", "state", "id"),
@@ -34,6 +34,7 @@ const OTHER_COLUMNS: [(&str, &str, &str); 8] = [
     ("journal", "body", "seq"),
     ("timeline", "event", "id"),
     ("consumers", "failure", "name"),
+    ("plan_limits", "name", "id"),
 ];
 
 /// Where a scrubber finds secrets.

@@ -1,5 +1,6 @@
 //! What wakelog needs of the operating system: locks, signals, retries and child processes.
 
+pub(crate) mod desktop;
 pub(crate) mod disk;
 mod environment;
 pub(crate) mod git;

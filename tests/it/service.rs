@@ -66,10 +66,11 @@ fn installing_warns_of_a_service_on_another_archive_and_of_a_password_that_it_wi
     symlink("/usr/bin/true", home.join("systemctl")).unwrap();
     let mut command = home.command(&["service", "install", "--manager", "systemd"]);
     let run = Run::of(command.env("PATH", home.path()).env("PGPASSWORD", "hunter2"), "");
-    for expected in ["has started, but not on", "will not have PGPASSWORD"] {
+    for expected in ["has started, but not on", "will not have PGPASSWORD", "`notify = true`"] {
         assert!(run.stderr.contains(expected), "{run:?}");
     }
     assert_eq!(run.ok(), "Installed ~/.config/systemd/user/wakelog.service.\n");
+    assert!(!Run::of(&mut command, "").stderr.contains("notify"), "only the first install mentions notifications");
 }
 
 #[test]

@@ -1,18 +1,20 @@
 """The checks of limits, the status line and attention, which only some agents have."""
 
+import contextlib
 import json
 from collections.abc import Callable
 
 from agents.claude import Claude
 from agents.codex import Codex
 from checks import Checks
-from expect import eventually, expect
+from expect import Failure, eventually, expect
 from mock.exchange import Json, Step, call
+from mock.server import REFUSAL
 
 QUESTION, ANSWERED = "Which jar shall I fill?", "The tall jar is full."
 CHOICES = [{"label": label, "description": f"The {label} one"} for label in ("tall", "round")]
 ASKING = {"question": QUESTION, "header": "Jar", "options": CHOICES, "multiSelect": False}
-PLAYS = {"ask": [call("AskUserQuestion", questions=[ASKING]), Step(ANSWERED)]}
+PLAYS = {"ask": [call("AskUserQuestion", questions=[ASKING]), Step(ANSWERED)], "refused": [REFUSAL]}
 
 
 class AttentionChecks:
@@ -23,8 +25,8 @@ class AttentionChecks:
 
     def in_order(self) -> list[Callable[[], str | None]]:
         if isinstance(self.agent, Claude):
-            return [self.statusline, self.limits]
-        return [self.limits] if isinstance(self.agent, Codex) else []
+            return [self.statusline, self.limits, self.limit_hit]
+        return [self.limits, self.limit_hit] if isinstance(self.agent, Codex) else []
 
     def statusline(self) -> str:
         """A question makes the session wait, and Claude Code draws the status line with its own figures."""
@@ -46,6 +48,14 @@ class AttentionChecks:
         limits = self.lines("usage", "--limits")
         found = [(limit["agent"], limit["window_minutes"], round(limit["used_percent"] + 0.1)) for limit in limits]
         expect("limits", found, [(self.agent.name, 300, 13), (self.agent.name, 10080, 40)])
+
+    def limit_hit(self) -> None:
+        """A request that is refused for a limit makes the session wait."""
+        prompt = "One more jar play:refused"
+        with contextlib.suppress(Failure):
+            self.agent.ask(prompt)
+        wanted = [(self.checks.session_of(prompt), "limit", True)]
+        eventually(lambda: expect("attention", [event[:3] for event in self.attention()[-1:]], wanted))
 
     def attention(self) -> list[tuple[object, ...]]:
         events = self.lines("feed", "--kind", "attention")

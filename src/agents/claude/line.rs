@@ -26,6 +26,8 @@ pub(super) struct Line<'a> {
     pub is_meta: Lenient<bool>,
     pub is_compact_summary: Lenient<bool>,
     pub is_api_error_message: Lenient<bool>,
+    /// The kind of an API error.
+    pub error: Lenient<Str<'a>>,
     pub prompt_source: Lenient<Str<'a>>,
     pub origin: Lenient<Origin<'a>>,
     pub message: Lenient<Body<'a>>,

@@ -5,8 +5,11 @@ mod line;
 mod prompt;
 mod response;
 mod side_requests;
+mod status;
 mod tools;
 mod transcript;
+
+pub(crate) use status::ClaudeStatus;
 
 use std::path::{Path, PathBuf};
 

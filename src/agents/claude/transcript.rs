@@ -6,9 +6,10 @@ use super::applied::ToolUseResult;
 use super::line::{Block, Body, Counts, Line, blocks};
 use super::response::{CurrentResponse, Since};
 use super::{prompt, tools};
+use crate::agents::attention::is_limit;
 use crate::agents::common::{Content, Media, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage};
+use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage, WaitReason};
 
 /// The model name on text that Claude Code generated itself, such as an API error.
 const SYNTHETIC: &str = "<synthetic>";
@@ -218,8 +219,11 @@ impl Transcript {
                 let role = if kind == "thinking" { Role::Thinking } else { Role::Assistant };
                 let text = block.thinking.0.or(block.text.0).unwrap_or_default();
                 if !text.trim().is_empty() {
+                    let hit_limit = line.is_api_error_message.is_true()
+                        && (line.error.text() == Some("rate_limit") || is_limit(&text));
                     let message = Message::new(message_key(line, position, &text), role, at, text);
-                    out.message(Message { model: model.map(str::to_owned), ..message });
+                    let message = Message { model: model.map(str::to_owned), ..message };
+                    out.waiting_message(message, hit_limit.then_some(WaitReason::Limit));
                     position += 1;
                     has_reply_text |= role == Role::Assistant;
                 }

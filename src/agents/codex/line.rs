@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use super::limits::RateLimits;
 use super::tokens::{Counts, Info};
 use crate::agents::common::{Lenient, Prose, Str, Time};
 use crate::model::Json;
@@ -59,7 +60,9 @@ pub(super) struct Payload<'a> {
 
     // Events and usage.
     item: Lenient<Item<'a>>,
-    pub error: Option<IgnoredAny>,
+    pub error: Option<&'a RawValue>,
+    pub last_agent_message: Option<IgnoredAny>,
+    pub rate_limits: Lenient<RateLimits<'a>>,
     pub num_turns: Lenient<usize>,
     pub thread_name: Lenient<Str<'a>>,
     pub info: Lenient<Info>,

@@ -1,5 +1,6 @@
 //! Codex: a "rollout" log per thread, in a folder per day, and an index of titles.
 
+mod limits;
 mod line;
 mod prompt;
 mod rollout;

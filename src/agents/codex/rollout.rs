@@ -4,6 +4,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::limits::Quota;
 use super::line::{Line, Payload};
 use super::prompt::{self, Author};
 use super::scripts::Scripts;
@@ -12,13 +13,15 @@ use super::tool_item::ToolItem;
 use super::{task, tools};
 use crate::agents::common::{Time, element, embedded, is_uuid, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage};
+use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Tokens, Undo, Usage, WaitReason};
 
 /// How many turns back an undo can reach.
 const UNDO_DEPTH: usize = 256;
 /// A fork writes the copy of its parent's history in one burst, so a longer pause marks the end of the
 /// copy.
 const COPY_PAUSE_MILLIS: i64 = 1000;
+/// A reply in plan mode sets its plan in this tag, and Codex then asks whether to carry it out.
+const PLAN_TAG: &str = "<proposed_plan>";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {
@@ -41,6 +44,8 @@ pub(super) struct Rollout {
     prompt_offsets: Vec<u64>,
     meter: Meter,
     scripts: Scripts,
+    #[serde(default)]
+    quota: Quota,
 }
 
 /// A user message that is held back until the next line shows whether it was typed.
@@ -252,8 +257,10 @@ impl Rollout {
     }
 
     fn emit(&mut self, mut message: Message, out: &mut Output) {
+        let has_plan = message.role == Role::Assistant && message.text.lines().any(|line| line.starts_with(PLAN_TAG));
         match message.role {
             Role::User => {
+                self.quota = Quota::Left;
                 if self.prompt_offsets.len() == UNDO_DEPTH {
                     self.prompt_offsets.remove(0);
                 }
@@ -268,7 +275,7 @@ impl Rollout {
             }
             _ => {}
         }
-        out.message(Message { inherited: self.is_copying(), ..message });
+        out.waiting_message(Message { inherited: self.is_copying(), ..message }, has_plan.then_some(WaitReason::Plan));
     }
 
     fn event(&mut self, event: &Payload, at: Time, out: &mut Output) {
@@ -277,6 +284,10 @@ impl Rollout {
             "token_count" => {
                 if let Some(tokens_used) = event.info.and_then(|it| self.meter.event(it, at, inherited)) {
                     out.usage(self.usage(tokens_used, at));
+                }
+                if let Some((limits, at)) = event.rate_limits.as_ref().zip(at.0).filter(|_| !inherited) {
+                    self.quota.note(limits);
+                    limits.reported_at(at).into_iter().for_each(|limit| out.limit(limit));
                 }
             }
             "thread_settings_applied" => self.tier = event.tier(),
@@ -288,8 +299,12 @@ impl Rollout {
             }
             _ if inherited => {}
             "task_started" => self.scripts.start_turn(),
-            "task_complete" if event.error.is_some() => out.end_turn(Ending::Failed),
-            "task_complete" => out.end_turn(Ending::Completed),
+            "error" => report_limit(self.quota.hit(event.message, true), at, out),
+            "task_complete" => {
+                report_limit(self.quota.hit(event.error, event.last_agent_message.is_some()), at, out);
+                let has_failed = std::mem::take(&mut self.quota) == Quota::Hit || event.error.is_some();
+                out.end_turn(if has_failed { Ending::Failed } else { Ending::Completed });
+            }
             "turn_aborted" => out.end_turn(Ending::Interrupted),
             "thread_name_updated" => out.title(TitleRank::Generated, event.thread_name.owned()),
             _ => {}
@@ -298,6 +313,13 @@ impl Rollout {
 
     fn usage(&self, (key, tokens): (Key, Tokens), at: Time) -> Usage {
         Usage { tier: self.tier.clone(), ..Usage::new(key, at.0, self.model.clone(), tokens) }
+    }
+}
+
+fn report_limit(error: Option<String>, at: Time, out: &mut Output) {
+    if let Some(text) = error {
+        let message = Message::new(Key::content(&["limit", &at.key_part()]), Role::System, at.0, text);
+        out.waiting_message(message, Some(WaitReason::Limit));
     }
 }
 

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::new_call;
 use crate::agents::Output;
-use crate::model::{Call, CallKind, Json, Key, Message, Role, Tokens, Usage};
+use crate::agents::attention::is_limit;
+use crate::model::{Call, CallKind, Json, Key, Message, Role, Tokens, Usage, WaitReason};
 
 /// A prompt, a notice, or a whole response with its reasoning, calls and tokens. The keys of its
 /// records derive from its key.
@@ -33,6 +34,14 @@ impl Item {
     pub fn emit_message(&self, role: Role, text: impl Into<String>, out: &mut Output) {
         let key = if role == Role::Thinking { self.key.part("thinking") } else { self.key };
         out.message(Message { model: self.model.clone(), ..Message::new(key, role, self.at, text) });
+    }
+
+    /// Emits the error that ended a turn. If it is a limit, the agent waits for its person.
+    pub fn emit_error(&self, text: &str, out: &mut Output) {
+        self.emit_message(Role::System, text, out);
+        if is_limit(text) {
+            out.wait(Some(self.key), WaitReason::Limit, self.at);
+        }
     }
 
     pub fn emit_compaction(&self, summary: &str, out: &mut Output) {

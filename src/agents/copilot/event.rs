@@ -48,12 +48,21 @@ pub(super) struct Data<'a> {
     pub compaction_tokens_used: Lenient<Counts>,
 
     pub tool_call_id: Lenient<Str<'a>>,
+    pub permission_request: Lenient<Permission<'a>>,
+    pub resolved_by_hook: Lenient<bool>,
     pub tool_name: Lenient<Str<'a>>,
     pub arguments: Option<Json>,
     pub is_user_requested: Lenient<bool>,
     pub success: Lenient<bool>,
     pub result: Lenient<Success<'a>>,
     pub error: Lenient<Failure<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Permission<'a> {
+    #[serde(borrow)]
+    pub tool_call_id: Lenient<Str<'a>>,
 }
 
 #[derive(Deserialize)]

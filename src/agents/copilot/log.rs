@@ -7,7 +7,9 @@ use super::requests::Request;
 use super::totals::{Totals, input_key};
 use crate::agents::common::{Item, Recent, exit_code_after, join, status_of_exit, target};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Json, Key, Role, SessionRef, Tokens};
+use crate::model::{
+    Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Json, Key, Role, SessionRef, Tokens, WaitReason,
+};
 
 /// Unknown event types with these prefixes are ignored. Copilot adds such types often, and none has
 /// held conversation so far.
@@ -86,6 +88,11 @@ impl Reader for LogReader {
                 let command = data.arguments.and_then(|input| target(CallKind::Shell, &input));
                 item.emit_message(Role::Command, format!("!{}", command.unwrap_or_default()), out);
             }
+            "permission.requested" if !data.resolved_by_hook.is_true() => {
+                let call = data.permission_request.as_ref().and_then(|request| request.tool_call_id.text());
+                out.wait(call.map(call_key), WaitReason::Approval, item.at);
+            }
+            "permission.completed" => out.prompt_answered(data.tool_call_id.text().map(call_key)),
             "session.start" | "session.resume" => self.start(&data, out),
             "session.model_change" | "session.auto_mode_resolved" if subagent.is_none() => {
                 self.model = data.chosen_model.owned().or(data.new_model.owned());
@@ -96,7 +103,7 @@ impl Reader for LogReader {
             "system.notification" => item.emit_message(Role::System, data.content.or_empty(), out),
             "session.shutdown" if !self.logs_requests => self.shut_down(&item, &data, out),
             "session.error" => {
-                item.emit_message(Role::System, data.message.or_empty(), out);
+                item.emit_error(data.message.or_empty(), out);
                 out.end_turn(Ending::Failed);
             }
             "abort" => out.end_turn(Ending::Interrupted),

@@ -198,11 +198,13 @@ impl ChatReader {
             "user" if self.first_seen(message.id.or_empty()) == Some(FirstSeen::Context) => {}
             "user" => self.prompt(&item, &message, text, out),
             "gemini" => self.reply(item, message, text, out),
-            notice @ ("info" | "warning" | "error") => {
+            "error" => {
+                item.emit_error(&text, out);
+                out.end_turn(Ending::Failed);
+            }
+            "info" | "warning" => {
                 item.emit_message(Role::System, &text, out);
-                if notice == "error" {
-                    out.end_turn(Ending::Failed);
-                } else if text == "Request cancelled." {
+                if text == "Request cancelled." {
                     out.end_turn(Ending::Interrupted);
                 }
             }

@@ -105,9 +105,15 @@ pub(super) struct Failure<'a> {
     name: Lenient<Str<'a>>,
     #[serde(rename = "type")]
     kind: Lenient<Str<'a>>,
+    message: Lenient<Str<'a>>,
+    data: Lenient<Box<Failure<'a>>>,
 }
 
 impl Failure<'_> {
+    pub fn message(&self) -> &str {
+        self.data.as_ref().map_or(&self.message, |data| &data.message).or_empty()
+    }
+
     pub fn is_abort(&self) -> bool {
         self.name.or_empty() == "MessageAbortedError" || self.kind.or_empty() == "aborted"
     }

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::{Data, Document, Entry, Piece, Session};
 use super::tools;
+use crate::agents::attention::is_limit;
 use crate::agents::common::{Lenient, Media, Time, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Undo, Usage};
+use crate::model::{Call, Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Undo, Usage, WaitReason};
 
 const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
 
@@ -167,6 +168,10 @@ impl Context<'_> {
         let continues = matches!(data.finish.or_empty(), "" | "tool-calls" | "unknown");
         match &data.error {
             Some(Lenient(Some(error))) if error.is_abort() => out.end_turn(Ending::Interrupted),
+            Some(Lenient(Some(error))) if is_limit(error.message()) => {
+                out.waiting_message(self.message("error", 0, Role::System, error.message()), Some(WaitReason::Limit));
+                out.end_turn(Ending::Failed);
+            }
             Some(_) => out.end_turn(Ending::Failed),
             None if continues || data.summary.is_true() => {}
             None => out.end_turn(Ending::Completed),

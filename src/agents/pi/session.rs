@@ -107,7 +107,7 @@ impl SessionReader {
             self.calls.open(&call);
             out.call(call);
         }
-        item.part("error").emit_message(Role::System, body.error_message.or_empty(), out);
+        item.part("error").emit_error(body.error_message.or_empty(), out);
         let ending = match body.stop_reason.or_empty() {
             "stop" | "length" if body.calls().next().is_none() => Some(Ending::Completed),
             "aborted" => Some(Ending::Interrupted),

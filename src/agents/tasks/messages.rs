@@ -10,7 +10,7 @@ use super::call::{self, Following};
 use super::entry::{Entry, Request};
 use crate::agents::common::{Item, Lenient, Occurrences, element, join};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Digest, Ending, Fact, Role, SessionRef, Usage};
+use crate::model::{Digest, Ending, Fact, Role, SessionRef, Usage, WaitReason};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct MessagesReader {
@@ -113,6 +113,18 @@ impl Task<'_> {
             }
             if let Some(ending) = ending(entry, request) {
                 out.end_turn(ending);
+            }
+            if next.is_none() && index + 1 == entries.len() && !entry.partial.is_true() {
+                let (step, reason) = match entry.ask.or_empty() {
+                    "followup" => (reply.key, WaitReason::Question),
+                    "plan_mode_respond" => (reply.key, WaitReason::Plan),
+                    // Roo Code writes an `ask` for a call that it approves by itself too.
+                    "tool" | "command" | "use_mcp_server" if self.extension != Extension::Roo => {
+                        (item.key, WaitReason::Approval)
+                    }
+                    _ => continue,
+                };
+                out.wait(Some(step), reason, item.at);
             }
         }
     }

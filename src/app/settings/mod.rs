@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 
@@ -48,6 +49,14 @@ pub(crate) struct WatchSettings {
     pub exclude: List<ExcludeGlob>,
     pub poll: bool,
     pub interval: Option<Seconds>,
+    pub notify: bool,
+    long_turn: Option<Seconds>,
+}
+
+impl WatchSettings {
+    pub fn long_turn(&self) -> Duration {
+        self.long_turn.map_or(Duration::from_secs(60), |seconds| seconds.0)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

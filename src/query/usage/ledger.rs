@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::prices::Prices;
-use super::rebuilds::{PromptCache, Rebuild, context};
+use super::rebuilds::{PromptCache, Rebuild};
 use super::table::{BadPriceTable, Table};
 use super::{Totals, UsageSettings};
 use crate::store::{Response, Result, SessionId, Store};
@@ -47,7 +47,7 @@ impl<'a> Ledger<'a> {
         let own = responses.into_iter().zip(findings).filter(|(response, _)| !response.inherited);
         let priced = own.map(|(response, (cost, is_side_request, rebuild))| PricedResponse {
             totals: Totals::of(&response, cost, rebuild),
-            context_tokens: (!is_side_request).then(|| context(response.tokens)),
+            context_tokens: (!is_side_request).then(|| response.tokens.context()),
             context_usd: cost.and_then(|cost| cost.by_class).map(|by_class| by_class[..4].iter().sum()),
             rebuild,
             response,

@@ -69,12 +69,12 @@ impl<'a> PromptCache<'a> {
 
     /// Whether this is a request such as that for a title, which leaves the conversation's cache as it is.
     pub fn is_side_request(&self, response: &Response) -> bool {
-        let (tokens, size) = (response.tokens, context(response.tokens));
+        let (tokens, size) = (response.tokens, response.tokens.context());
         let is_uncached = self.has_writes && size == count(tokens.input);
         size == 0
             || self.previous.is_some_and(|previous| {
                 previous.model != response.model
-                    && (is_uncached || size < context(previous.tokens) / 2)
+                    && (is_uncached || size < previous.tokens.context() / 2)
                     && !self.was_compacted(previous, response)
             })
     }
@@ -86,14 +86,14 @@ impl<'a> PromptCache<'a> {
             let cached = count(before.cache_read) + count(before.cache_write);
             (cached, count(now.cache_write), by_class.map(|[_, _, short, long, _]| short + long))
         } else if self.has_reads && !self.has_writes {
-            (context(before), count(now.input), by_class.map(|[input, ..]| input))
+            (before.context(), count(now.input), by_class.map(|[input, ..]| input))
         } else {
             return None;
         };
         let read = u64::from(now.cache_read?);
         let tokens = cached.saturating_sub(read).min(paid);
         // A context of under half the size is another conversation, as after a rewind.
-        let is_rebuild = tokens >= MIN_TOKENS && read < cached / 2 && context(now) >= cached / 2;
+        let is_rebuild = tokens >= MIN_TOKENS && read < cached / 2 && now.context() >= cached / 2;
         if !is_rebuild || self.was_compacted(previous, response) {
             return None;
         }
@@ -113,11 +113,6 @@ impl<'a> PromptCache<'a> {
         let next = self.compactions.get(self.compactions.partition_point(|at| Some(*at) < previous.at));
         next.zip(response.at).is_some_and(|(compacted, at)| compacted.duration_since(at) <= SUMMARY_DELAY)
     }
-}
-
-/// All the input of a request.
-pub(super) fn context(tokens: Tokens) -> u64 {
-    count(tokens.input) + count(tokens.cache_read) + count(tokens.cache_write)
 }
 
 fn count(tokens: Option<u32>) -> u64 {

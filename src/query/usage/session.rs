@@ -55,6 +55,13 @@ pub(crate) fn session_cost(ledger: &mut Ledger, session: SessionId) -> Result<Se
     Ok(SessionCost { total: models.values().copied().sum(), models: most_costly_first(models), turns: turns.collect() })
 }
 
+/// The sum of all that passes the filter. `session` keeps to that session and its subagents.
+#[allow(dead_code, unused_imports, reason = "for the status line")]
+pub(crate) fn total(ledger: &mut Ledger, filter: &Filter, session: Option<SessionId>) -> Result<Totals> {
+    let request = Request { filter: filter.clone(), by: Vec::new(), zone: TimeZone::UTC };
+    Ok(GroupedUsage::read(ledger, &request, session)?.groups.values().map(|sums| sums.all).sum())
+}
+
 fn most_costly_first(models: ByModel) -> Vec<ModelCost> {
     let mut models = Vec::from_iter(models.into_iter().map(|(model, totals)| ModelCost { model, totals }));
     models.sort_by(|one, other| other.totals.cmp_by_cost(&one.totals));

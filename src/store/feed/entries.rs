@@ -71,16 +71,18 @@ fn current_events() -> String {
             1 AS visible, h.native_id, h.project, h.folder_name, h.cwd, h.repository, h.updated_at, h.written_at, h.last_original,
             coalesce(h.public_id, j.body ->> 'session_id', '') AS public_id,
             coalesce(h.agent, j.body ->> 'agent', '') AS agent,
-            coalesce(t.revision, m.revision, r.revision, iif(j.body IS NULL, h.revision, j.body ->> 'revision'), 1) AS revision,
+            coalesce(t.revision, w.revision, m.revision, r.revision, iif(j.body IS NULL, h.revision, j.body ->> 'revision'), 1) AS revision,
             CASE j.kind WHEN 'turn' THEN {} WHEN 'session' THEN h.updated_at
-                ELSE coalesce(m.result_at, m.at, r.at, j.body ->> 'at') END AS at,
+                WHEN 'attention' THEN w.at ELSE coalesce(m.result_at, m.at, r.at, j.body ->> 'at') END AS at,
             iif(j.kind = 'turn', coalesce({}, j.seq), j.seq) AS content_seq
          FROM journal j
          LEFT JOIN session_rows h ON h.id = j.session
-         LEFT JOIN steps m ON m.id = iif(j.kind IN ('message', 'tool_call', 'turn'), j.subject, NULL)
+         LEFT JOIN steps m ON m.id = iif(j.kind IN ('message', 'tool_call', 'turn', 'attention'), j.subject, NULL)
+         LEFT JOIN waits w ON w.step = iif(j.kind = 'attention', j.subject, NULL)
          LEFT JOIN turns t ON t.id = iif(j.kind = 'turn', j.subject, NULL)
          LEFT JOIN responses r ON r.id = iif(j.kind = 'usage', j.subject, NULL)
          WHERE j.body IS NOT NULL OR j.seq = CASE j.kind WHEN 'session' THEN h.event WHEN 'usage' THEN r.event
+            WHEN 'attention' THEN iif(m.inherited, NULL, w.event)
             WHEN 'turn' THEN iif(t.ending IS NULL OR m.withdrawn, NULL, t.event) ELSE m.event END",
         of_turn("at"),
         of_turn("event"),

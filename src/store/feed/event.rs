@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::JournalEntry;
 use super::entries::STEPS_OF_TURN;
+use super::{Attention, JournalEntry};
 use crate::model::{CallKind, CallStatus, Ending, Role, serialize_time};
 use crate::store::columns::{EventKind, time_in};
 use crate::store::{Body, Cached, Result, Session, Step, Store};
@@ -17,16 +17,16 @@ use crate::store::{Body, Cached, Result, Session, Step, Store};
 pub(crate) struct Event {
     archive: String,
     pub seq: i64,
-    id: String,
-    revision: i64,
+    pub id: String,
+    pub revision: i64,
     kind: EventKind,
-    session_id: String,
+    pub session_id: String,
     agent: String,
     project: Option<String>,
     #[serde(serialize_with = "serialize_time")]
-    at: Option<Timestamp>,
+    pub at: Option<Timestamp>,
     #[serde(flatten)]
-    content: Option<Content>,
+    pub content: Option<Content>,
 }
 
 /// The fields that every event has. `Content` must not repeat them.
@@ -34,7 +34,7 @@ const ENVELOPE: [&str; 9] = ["archive", "seq", "id", "revision", "kind", "sessio
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Content {
+pub(crate) enum Content {
     Session {
         native_id: String,
         parent_id: Option<String>,
@@ -87,6 +87,7 @@ enum Content {
         prompt: String,
         reply: Option<String>,
     },
+    Attention(Attention),
     /// The body of an `alert` or `forgotten` entry, with whatever fields its writer gave it.
     JournalBody(Map<String, Value>),
 }
@@ -104,6 +105,7 @@ impl Store {
             }
             EventKind::Usage => Some(self.run(|db| usage(db, subject))?),
             EventKind::Turn => Some(self.run(|db| turn(db, subject))?),
+            EventKind::Attention => Some(Content::Attention(self.run(|db| Attention::at_step(db, subject))?)),
             EventKind::Alert | EventKind::Forgotten => {
                 let sql = "SELECT body FROM journal WHERE seq = ?";
                 let mut body = self.run(|db| db.one(sql, [seq], parse_body))?;

@@ -1,12 +1,16 @@
 //! The sessions that are running now.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use rusqlite::params_from_iter;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use strum::Display;
 
 use super::sessions::{LAST_ACTIVE, active_in_period, is_in_future};
 use super::{Filter, Session};
+use crate::model::WaitReason;
+use crate::store::write::to_json;
 use crate::store::{Cached, IDLE_TIMEOUT, Result, SessionId, Store};
 
 /// The longest that an open turn counts as working, in milliseconds. Some agents record only the times of
@@ -14,14 +18,23 @@ use crate::store::{Cached, IDLE_TIMEOUT, Result, SessionId, Store};
 /// copied.
 const MAX_TURN_MS: i64 = 24 * 60 * 60 * 1000;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
-#[serde(rename_all = "lowercase")]
+/// The most pressing comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Activity {
+    /// It has stopped for its person.
+    #[strum(to_string = "waiting: {0}")]
+    NeedsPerson(WaitReason),
     /// In the middle of a turn.
     Working,
     /// Its last turn has only just finished.
     Waiting,
+}
+
+impl Serialize for Activity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_str(if *self == Self::Working { "working" } else { "waiting" })
+    }
 }
 
 impl Store {
@@ -40,13 +53,16 @@ impl Store {
         Ok(sessions.into_iter().map(|session| (session, None)).collect())
     }
 
-    /// No agent records its exit, so a session counts as running if it wrote recently. The limit is ignored.
+    /// No agent records its exit, so a session counts as running if it wrote recently or waits for its person.
+    /// The limit is ignored.
     pub fn running_sessions(&self, filter: &Filter) -> Result<Vec<(Session, Activity)>> {
         let (time, idle_cutoff) = (LAST_ACTIVE, (Timestamp::now() - IDLE_TIMEOUT).as_millisecond());
-        let condition = active_in_period(filter);
+        let (mut condition, waiting) = (active_in_period(filter), HashMap::<_, _>::from_iter(self.waiting_sessions()?));
+        condition.values.push(self.run(|_| to_json(&Vec::from_iter(waiting.keys())))?.into());
         let sql = format!(
             "SELECT s.id, EXISTS (SELECT 1 FROM turns WHERE session = s.id AND ending IS NULL) AS working FROM session_rows s
-             WHERE {} AND NOT {} AND ({time} > {idle_cutoff} OR (working AND s.written_at > {idle_cutoff} AND {time} > {idle_cutoff} - {MAX_TURN_MS})) ORDER BY {time} DESC, s.public_id",
+             WHERE {} AND NOT {} AND (s.id IN (SELECT value FROM json_each(?)) OR {time} > {idle_cutoff}
+                OR (working AND s.written_at > {idle_cutoff} AND {time} > {idle_cutoff} - {MAX_TURN_MS})) ORDER BY {time} DESC, s.public_id",
             condition.sql,
             is_in_future()
         );
@@ -55,6 +71,7 @@ impl Store {
         let mut active = Vec::new();
         for (row, is_working) in rows {
             let activity = if is_working { Activity::Working } else { Activity::Waiting };
+            let activity = waiting.get(&row).copied().map_or(activity, Activity::NeedsPerson);
             let session = self.session(row)?.filter(|session| session.on_disk);
             active.extend(session.map(|session| (session, activity)));
         }

@@ -1,6 +1,7 @@
 //! Queries. None keeps a read transaction open after it returns.
 
 mod active;
+mod attention;
 mod edits;
 mod filter;
 mod health;
@@ -16,6 +17,7 @@ mod steps;
 mod timed;
 
 pub(crate) use active::Activity;
+pub(super) use attention::IS_PENDING;
 pub(crate) use edits::{FileEdit, PlacedCall, Workplace};
 pub use filter::Filter;
 pub(crate) use health::Health;

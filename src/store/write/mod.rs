@@ -1,6 +1,7 @@
 //! One write transaction. Rows, original bytes, feed events and offsets commit together or not at all.
 
 mod activity;
+mod attention;
 mod document;
 mod edits;
 mod exclusions;

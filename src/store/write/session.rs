@@ -145,6 +145,8 @@ impl SessionWriter<'_, '_> {
                     self.document.iter_mut().for_each(|document| document.add_ending(ending));
                     if self.at_end { self.end_turn(ending) } else { Ok(()) }
                 }
+                Item::Wait(wait) => self.write_wait(wait),
+                Item::PromptAnswered(call) => self.answer_prompt(call),
                 Item::Retract(missing) => self.retract(missing),
                 Item::Undo(undo, end) => self.withdraw(undo, end),
             }?;
@@ -154,6 +156,10 @@ impl SessionWriter<'_, '_> {
         if self.origin.is_last && std::mem::take(&mut self.bounds.disordered) {
             self.sort_steps()?;
         }
+        if self.origin.is_last {
+            self.announce_waits()?;
+        }
+        rows.limits.values().try_for_each(|limit| self.write_limit(limit))?;
         self.bounds.started_at = self.bounds.started_at.into_iter().chain(millis(rows.first_at)).min();
         self.bounds.updated_at = self.bounds.updated_at.max(millis(rows.last_at));
         self.record_activity(rows.last_at, has_records)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::terminal::Out;
+use super::terminal::{Out, eprint_line};
 use super::{Context, Exit};
 use crate::app::Manager;
 use crate::model::{counted, serialize_path};
@@ -58,6 +58,7 @@ impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let (app, manager) = (&context.app, self.manager.unwrap_or_else(Manager::native));
         let (file, database) = (&app.service_file(manager), &app.config().database);
+        let is_first_install = matches!(self.action, Action::Install) && !file.exists();
         let outcome = match self.action {
             Action::Install => {
                 context.warn(&app.check_service()?);
@@ -92,6 +93,13 @@ impl Args {
             }
             Outcome::Printed { contents } => write!(out, "{contents}"),
         }?;
+        if is_first_install && !app.is_notifying() {
+            let settings = context.settings_file();
+            out.flush()?;
+            eprint_line(format_args!(
+                "For a desktop notification when an agent needs you, as with `watch --notify`, set `notify = true` under [watch] in {settings} and run this again."
+            ));
+        }
         Ok(Exit::Success)
     }
 }

@@ -39,6 +39,9 @@ pub(super) struct Args {
     /// How often whatever is polled is looked at [default: 5]
     #[arg(long, value_name = "SECONDS")]
     interval: Option<Seconds>,
+    /// Send a desktop notification when an agent needs you, finishes a long turn or raises an alert
+    #[arg(long)]
+    notify: bool,
     /// Log to this file, which is kept to 1 MiB [default in the background: the archive's name + .log]
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
@@ -90,6 +93,7 @@ impl Args {
             exclude: self.exclude.clone(),
             poll: self.poll,
             interval: self.interval,
+            notify: self.notify,
         };
         let run = context.app.run_daemon(&options, &Foreground { is_detached: self.detached, context, log })?;
         tracing::info!("stopped after {}; stored {}", duration(run.duration), run.report);
@@ -129,11 +133,12 @@ impl Args {
 
     /// The flags that say how to watch, for the process in the background.
     fn flags(&self) -> Vec<String> {
-        let Self { debounce, max_watches, exclude, poll, interval, no_daemon: _, log: _, detached: _ } = self;
+        let Self { debounce, max_watches, exclude, poll, interval, notify, no_daemon: _, log: _, detached: _ } = self;
         [
             debounce.map(|debounce| format!("--debounce={}", debounce.0.as_secs_f64() * 1000.0)),
             max_watches.map(|budget| format!("--max-watches={budget}")),
             poll.then(|| "--poll".to_owned()),
+            notify.then(|| "--notify".to_owned()),
             interval.map(|interval| format!("--interval={}", interval.0.as_secs_f64())),
         ]
         .into_iter()

@@ -19,6 +19,8 @@ from mock.exchange import Exchange, Json, Step, Tokens
 from mock.protocols import PROTOCOLS, Event, Protocol, Said
 
 SUMMARY = "Notes on the quince orchard"
+REFUSAL = Step("The usage limit has been reached")
+"""A play's step that is answered with status 429."""
 CUE = re.compile(r"play:(\w+)")
 WANTS_SUMMARY = re.compile(r"(?:creat|generat|provid|writ|produc)\w* .{0,40}(?:summary|state_snapshot)", re.IGNORECASE)
 
@@ -74,7 +76,10 @@ class Handler(BaseHTTPRequestHandler):
             return
         request = json.loads(body)
         exchange = self.server.answer(protocol, path, request)
-        if request.get("stream") or path.endswith(":streamGenerateContent"):
+        if exchange.step == REFUSAL:
+            error = {"type": "usage_limit_reached", "message": REFUSAL.text}
+            self.reply("application/json", json.dumps({"type": "error", "error": error}), exchange, 429)
+        elif request.get("stream") or path.endswith(":streamGenerateContent"):
             self.reply("text/event-stream", "".join(map(server_sent, protocol.stream(exchange))), exchange)
         else:
             self.reply("application/json", json.dumps(protocol.whole(exchange)), exchange)
@@ -82,14 +87,15 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         self.send_error(404)
 
-    def reply(self, content_type: str, text: str, exchange: Exchange) -> None:
+    def reply(self, content_type: str, text: str, exchange: Exchange, status: int = 200) -> None:
         body = text.encode()
         headers = {
             "Content-Type": content_type,
             "Content-Length": str(len(body)),
             "request-id": f"req_{exchange.number}",
+            "x-should-retry": "false",
         }
-        self.send_response(200)
+        self.send_response(status)
         for name, value in (headers | limit_headers()).items():
             self.send_header(name, value)
         self.end_headers()

@@ -44,3 +44,8 @@ CREATE TEMP VIEW edit_rows AS
 SELECT 0 AS step, 0 AS number, 0 AS session, '' AS path, NULL AS moved_from, '' AS operation, 0 AS added, 0 AS removed WHERE 0;
 
 CREATE TEMP VIEW edit_results AS SELECT 0 AS step, 0 AS is_new_file, 0 AS has_text, 0 AS added, 0 AS removed WHERE 0;
+
+CREATE TEMP VIEW waits AS SELECT 0 AS step, 0 AS session, '' AS reason, 0 AS at, 0 AS is_answered, 0 AS event, 0 AS revision WHERE 0;
+
+CREATE TEMP VIEW plan_limits AS
+SELECT 0 AS id, 0 AS session, '' AS name, 0 AS window_minutes, 0.0 AS used_percent, 0 AS resets_at, 0 AS at WHERE 0;

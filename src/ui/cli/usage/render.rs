@@ -130,7 +130,7 @@ fn rebuild_cost(totals: &Totals) -> String {
     }
 }
 
-fn bar(share: f64, width: usize) -> String {
+pub(super) fn bar(share: f64, width: usize) -> String {
     let eighths = (share * 8.0 * width as f64).ceil() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
