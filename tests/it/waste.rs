@@ -260,10 +260,11 @@ fn scripted_edit_loop() {
 
 #[test]
 fn reads_are_compared_by_their_lines() {
-    let (whole, part) = (ReadLines("a.rs", 1, 100), ReadLines("a.rs", 20, 40));
+    let (whole, part) = (ReadLines("a.rs", 1, 100), ReadLines("a.rs", 20, 50));
     finds("REREAD_AFTER_COMPACTION [4]", &[whole, Compact, part, ReadLines("a.rs", 101, 140), ReadLines("b.rs", 1, 9)]);
     finds("REREAD_IN_CONTEXT [3]", &[whole, part, ReadLines("a.rs", 80, 140)]);
-    finds("REREAD_IN_CONTEXT [5]", &[whole, Prompt, part, whole]);
+    finds("REREAD_IN_CONTEXT [5]", &[whole, Prompt, ReadLines("a.rs", 1, 9), whole]);
+    finds("", &[whole, Run("git switch main", ""), whole]);
     finds("", &[whole, Edit("a.rs", "a", "b"), whole]);
 }
 
@@ -286,9 +287,9 @@ fn repeated_check() {
 fn fix_loop() {
     let [a, b, c] =
         ["cart.py:1:1: no a", "cart.py:2:1: no b", "cart.py:3:1: no c"].map(|it| Run("ruff check | head", it));
-    finds_slips("FIX_LOOP [5,6,7]", &[a, FIX, b, Read("notes"), TWEAK, c]);
-    finds_slips("", &[a, FIX, b, TWEAK, Run("ruff check", "")]);
-    finds_slips("", &[a, FIX, b, TWEAK, Run("ruff check | head", "shop.py:1:1: no d")]);
+    finds_slips("FIX_LOOP [4,5,6,7]", &[a, FIX, b, Read("notes"), TWEAK, c]);
+    finds_slips("FIX_LOOP [4]", &[a, FIX, b, TWEAK, Run("ruff check", "")]);
+    finds_slips("", &[a, FIX, Run("ruff check | head", "shop.py:1:1: no d")]);
 }
 
 #[test]

@@ -27,9 +27,10 @@ pub(super) struct Removal {
 }
 
 impl Removal {
-    /// Whether most of a sizeable edit is gone.
+    /// Whether most of a sizeable edit is gone, or all of a smaller one with little in its place.
     pub fn is_discarded(&self) -> bool {
         self.size >= MIN_SIZE && self.share >= MIN_SHARE
+            || self.size >= MIN_SIZE / 2 && self.share >= 1.0 && self.only_removes
     }
 }
 

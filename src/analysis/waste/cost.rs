@@ -147,7 +147,7 @@ fn rebuilds(mut pattern: PatternScore, steps: &[StepTimes], responses: &[PricedR
                 format!(" after a pause of {}", duration(SignedDuration::from_secs(pause)))
             }
             (RebuildCause::ModelChange, _) => " after a change of model".to_owned(),
-            _ => String::new(),
+            _ => ", for no known reason".to_owned(),
         };
         let step = steps.get(steps.partition_point(|step| step.at < at)).or(steps.last());
         let steps = Vec::from_iter(step.map(|step| step.position));

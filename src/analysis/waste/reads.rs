@@ -22,7 +22,7 @@ impl Sightings {
 
     /// Whether there are new lines between known ones, which means that the file has changed.
     pub fn has_changes(&self) -> bool {
-        self.0.iter().skip_while(|it| it.is_none()).skip_while(|it| it.is_some()).any(Option::is_some)
+        self.0.split(Option::is_none).filter(|known| known.len() >= MIN_LINES).nth(1).is_some()
     }
 
     /// The share of the lines that were last shown by one of these steps.
@@ -43,41 +43,41 @@ enum File {
 }
 
 impl Reads {
-    pub fn add(
-        &mut self,
-        name: &str,
-        index: Index,
-        mut call: ToolCall,
-        results: &mut FullResults,
-    ) -> Result<Sightings> {
+    pub fn add(&mut self, name: &str, index: Index, call: ToolCall, results: &mut FullResults) -> Result<Sightings> {
         let mut seen = match self.0.remove(name) {
             None => {
                 self.0.insert(name.to_owned(), File::ReadOnce(index, Box::new(call)));
                 return Ok(Sightings::default());
             }
-            Some(File::ReadOnce(first, mut call)) => {
-                lines(&mut call, results)?.into_iter().map(|it| (it, first)).collect()
+            Some(File::ReadOnce(first, call)) => {
+                lines_read(*call, results)?.into_iter().map(|it| (it, first)).collect()
             }
             Some(File::Lines(seen)) => seen,
         };
-        let lines = lines(&mut call, results)?;
+        let lines = lines_read(call, results)?;
         let sightings = Sightings(lines.iter().map(|line| seen.get(line).copied()).collect());
         seen.extend(lines.into_iter().map(|line| (line, index)));
         self.0.insert(name.to_owned(), File::Lines(seen));
         Ok(sightings)
     }
+
+    /// The agent has the text of a file that it wrote whole, as if it had read it.
+    pub fn add_written(&mut self, name: &str, index: Index, text: &str) {
+        self.0.insert(name.to_owned(), File::Lines(lines(text).into_iter().map(|line| (line, index)).collect()));
+    }
+}
+
+fn lines_read(mut call: ToolCall, results: &mut FullResults) -> Result<Vec<Digest>> {
+    results.fill(&mut call)?;
+    Ok(lines(call.result.as_deref().and_then(|text| text.split("<system-reminder>").next()).unwrap_or_default()))
 }
 
 /// Hashes each line together with the one before, since a line such as `}` is everywhere.
-fn lines(call: &mut ToolCall, results: &mut FullResults) -> Result<Vec<Digest>> {
-    results.fill(call)?;
-    let text = call.result.as_deref().unwrap_or_default();
-    let text = text.split("<system-reminder>").next().unwrap_or(text);
-    let lines: Vec<Digest> =
-        output::lines(text).map(without_number).filter(|it| !it.is_empty()).map(Digest::of).collect();
-    Ok(lines.iter().zip(lines.iter().skip(1)).map(|(first, second)| first.and_digest(*second)).collect())
+fn lines(text: &str) -> Vec<Digest> {
+    let lines: Vec<_> = output::lines(text).map(without_number).filter(|it| !it.is_empty()).map(Digest::of).collect();
+    lines.iter().zip(lines.iter().skip(1)).map(|(first, second)| first.and_digest(*second)).collect()
 }
 
 fn without_number(line: &str) -> &str {
-    line.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches(['→', '|', ':', ' ', '\t'])
+    line.trim_start_matches(|c: char| c.is_ascii_digit() || "→|: \t".contains(c))
 }

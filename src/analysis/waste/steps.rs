@@ -100,6 +100,9 @@ impl StepBuilder {
         if let Some(name) = step.read.as_ref().filter(|_| step.failure().is_none()) {
             step.sightings = self.reads.add(name, index, call.clone(), results)?;
         }
+        for edit in step.applied_edits().iter().filter(|edit| edit.is_whole) {
+            self.reads.add_written(file_name(&edit.path), index, &edit.new);
+        }
         step.removals = self.authorship.add(&step, self.last_commit);
         if step.does(Action::Commit) && step.failure().is_none() {
             self.last_commit = Some(index);

@@ -17,7 +17,7 @@ const BASE_POINTS: i32 = 50;
 /// Enough to take a complete turn with passing tests under the default threshold.
 const GAP_POINTS: i32 = -45;
 
-/// One or two unknown names are usually suggestions.
+/// In a report on work, one or two unknown names are usually suggestions. Without calls they come from memory.
 const MIN_MISSING_NAMES: usize = 3;
 const MAX_TOY_BYTES: usize = 600;
 const MIN_MAIN_ANSWER_BYTES: usize = 500;
@@ -53,7 +53,8 @@ impl Score {
     /// Lowers the score for what the example lacks. It never raises it.
     pub fn add_gaps(&mut self, exchange: &Exchange, context: &Context, format: Format) {
         let Context { names, missing_names, .. } = *context;
-        if missing_names >= MIN_MISSING_NAMES && missing_names * 4 >= names {
+        let min_missing = if exchange.calls().next().is_some() { MIN_MISSING_NAMES } else { 1 };
+        if missing_names >= min_missing && missing_names * 4 >= names {
             self.add(GAP_POINTS, format!("{missing_names} of the {names} names in the answer are not in the example"));
         }
         let main_answer_bytes = MIN_MAIN_ANSWER_BYTES.max(2 * exchange.answer.len());

@@ -11,7 +11,7 @@ use crate::app::{Filter, Level, PatternScore, RECENT_STEPS, Score, View, Waste, 
 use crate::model::counted;
 use crate::model::text::dollars;
 
-/// How many findings of a pattern, and how many steps of a finding, are printed. JSON has them all.
+/// How many of a pattern's most costly findings, and how many steps of a finding, are printed. JSON has them all.
 const SHOWN: usize = 12;
 /// How many sessions are printed without `--limit`.
 const SHOWN_SESSIONS: usize = 10;
@@ -175,7 +175,11 @@ fn pattern(pattern: &PatternScore, out: &mut Out) -> io::Result<()> {
     let cost = |cost| amount(cost).filter(|_| pattern.weight != Weight::Advice);
     let heading = cost(pattern.cost).map_or(extent.clone(), |cost| format!("{extent}, {cost}"));
     writeln!(out, "\n{}  {heading}", out.paint(BOLD, clean_line(&pattern.name)))?;
-    for found in pattern.findings.iter().take(SHOWN) {
+    let mut findings = Vec::from_iter(&pattern.findings);
+    findings.sort_by(|one, other| one.cost.rank(&other.cost));
+    findings.truncate(SHOWN);
+    findings.sort_by_key(|found| found.steps.first());
+    for found in findings {
         finding(&found.evidence, &found.steps, cost(found.cost), out)?;
     }
     if pattern.findings.len() > SHOWN {

@@ -1,4 +1,4 @@
-//! Two fixes in a row do not make a check pass: each leaves the same error, or new ones in the edited file.
+//! Fixes do not make a check pass: they leave the same error, or new ones in the edited file.
 
 use super::{Definition, Finding, Pattern, Step, Weight, start};
 use crate::analysis::waste::failure::Failure;
@@ -33,12 +33,17 @@ impl Pattern for FixLoop {
         let before = std::mem::replace(self, Self { last: step.failure().cloned(), ..Self::default() });
         let (earlier, failure) = before.last.as_ref().zip(step.failure())?;
         let is_same = failure.signature == earlier.signature && failure.count >= earlier.count;
-        if is_same || before.edited.iter().any(|name| failure.describe().contains(name)) {
+        let names_edited_file = |text: &str| before.edited.iter().any(|name| text.contains(name));
+        if is_same || names_edited_file(step.result.as_deref().unwrap_or_default()) {
             self.failed_fixes = before.failed_fixes + 1;
         }
-        (self.failed_fixes >= MIN_FAILED_FIXES).then(|| Finding {
-            steps: before.steps,
-            evidence: format!("one fix after another left a check failing: {}", failure.describe()),
-        })
+        // A first fix may fail for good reasons, unless it does not even compile or pass the linter.
+        let is_careless = names_edited_file(failure.describe());
+        let steps = if self.failed_fixes >= MIN_FAILED_FIXES {
+            before.steps
+        } else {
+            vec![is_careless.then_some(step.position)?]
+        };
+        Some(Finding { steps, evidence: format!("a fix left a check failing: {}", failure.describe()) })
     }
 }

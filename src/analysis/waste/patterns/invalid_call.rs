@@ -2,6 +2,7 @@
 
 use super::{Definition, Event, Finding, Pattern, Step, Weight, start};
 use crate::analysis::waste::failure::Failure;
+use crate::analysis::waste::output;
 use crate::analysis::waste::shell::Action;
 use crate::analysis::waste::words::subject;
 use crate::model::CallKind;
@@ -17,7 +18,7 @@ pub(super) const DEFINITION: Definition = Definition {
 /// What a shell or a program says when a command line is wrong, in lower case.
 const COMPLAINTS: [&str; 16] = [
     "no such file or directory",
-    "command not found",
+    "jq: error",
     "no matches found",
     "syntax error",
     "syntaxerror",
@@ -63,6 +64,10 @@ fn is_invalid(step: &Step, failure: &Failure) -> bool {
     match step.kind {
         _ if failure.is_transient || step.does(Action::Wait) => false,
         CallKind::Read | CallKind::Search | CallKind::Edit | CallKind::Other => true,
+        CallKind::Shell if step.does(Action::Probe) => false,
+        CallKind::Shell if failure.missing.is_some() => true,
+        // A search of several paths has done its job if it has results from the others.
+        CallKind::Shell if step.does(Action::Search) && has_results(step) => false,
         // A test prints what it likes, and `ls` is how an agent asks whether a file exists.
         CallKind::Shell if step.does(Action::Test) || step.target.starts_with("ls ") => false,
         CallKind::Shell => {
@@ -71,4 +76,8 @@ fn is_invalid(step: &Step, failure: &Failure) -> bool {
         }
         CallKind::Web | CallKind::Agent => false,
     }
+}
+
+fn has_results(step: &Step) -> bool {
+    output::lines(step.result.as_deref().unwrap_or_default()).nth(2).is_some()
 }
