@@ -177,12 +177,12 @@ fn a_follow_up_gets_the_turns_that_it_needs_in_each_format() {
     let key = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     for (prompt, answer) in [
         ("Explain tax classes", "There are three tax classes."),
-        (&*format!("Where is the total for {key} computed?"), "In `cart_total`, near the top."),
+        (&*format!("Where is cart_total for {key} computed?"), "In `cart_total`, near the top."),
         ("Is that cached?", "No, each call adds up the items."),
     ] {
         append(&session.path(&home), session.prompt(prompt) + &session.reply(answer));
     }
-    let (prompt, answer) = ("Where is the total for [REDACTED] computed?", "In `cart_total`, near the top.");
+    let (prompt, answer) = ("Where is cart_total for [REDACTED] computed?", "In `cart_total`, near the top.");
     let input = format!("## Earlier in the conversation\n\nUser: {prompt}\n\nAssistant: {answer}");
     assert_eq!(texts(&home.json_lines(&["pairs"]), "input"), ["", "", &input]);
     let mut messages = json!([
