@@ -7,6 +7,7 @@ mod blame;
 mod corpus;
 mod measure;
 mod product;
+mod reading;
 mod rewrites;
 mod shapes;
 mod statusline;
@@ -62,6 +63,8 @@ enum Part {
     Transfers,
     /// Tracing a file and a commit to their sessions, which the peer does not do
     Blame,
+    /// The picker, an outline and a handover, which the peer does not have
+    Reading,
     /// Upgrading the archive that `--earlier` makes
     Upgrade,
 }
@@ -75,11 +78,13 @@ fn main() -> anyhow::Result<()> {
         args.parts = vec![Part::Batch, Part::Idle, Part::Live, Part::Shapes];
         args.parts.extend(args.peer.is_none().then_some(Part::Statusline));
     }
-    let is_ours_only =
-        args.parts.iter().any(|part| matches!(part, Part::Statusline | Part::Transfers | Part::Blame | Part::Upgrade));
+    let is_ours_only = args
+        .parts
+        .iter()
+        .any(|part| matches!(part, Part::Statusline | Part::Transfers | Part::Reading | Part::Blame | Part::Upgrade));
     anyhow::ensure!(
         args.peer.is_none() || !is_ours_only,
-        "run `statusline`, `transfers`, `blame` and `upgrade` without a peer"
+        "run `statusline`, `transfers`, `reading`, `blame` and `upgrade` without a peer"
     );
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
@@ -104,6 +109,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Statusline => statusline::measure(product),
                 Part::Transfers => transfers::measure(product),
                 Part::Blame => blame::measure(product),
+                Part::Reading => reading::measure(product),
                 Part::Upgrade => upgrade::measure(product, args.earlier.as_deref()),
                 Part::Rewrites => rewrites::measure(product),
             }?);

@@ -20,6 +20,7 @@ pub(crate) mod secrets;
 pub(crate) mod shell;
 mod source;
 pub(crate) mod text;
+pub(crate) mod title;
 
 pub(crate) use attention::{PlanLimit, Wait, WaitReason};
 pub(crate) use container::{Container, ExportEnd, Part, Snapshot};

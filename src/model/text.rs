@@ -53,7 +53,10 @@ pub fn prose_line(markdown: &str, width: usize) -> String {
                 None => Some(line.to_owned()),
             }
         });
-    one_line(&lines.collect::<Vec<_>>().join(" ").replace("**", ""), width)
+    // A glob such as `src/**/*.rs` keeps its stars.
+    let unbolded =
+        lines.map(|line| if line.contains("**/") || line.contains("/**") { line } else { line.replace("**", "") });
+    one_line(&unbolded.collect::<Vec<_>>().join(" "), width)
 }
 
 /// Cuts a cleaned line to `width` columns. A line that was cut ends in an ellipsis.

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Changes;
 use super::usage::Totals;
 use crate::model::text::one_line;
+use crate::model::title::is_request;
 use crate::model::{CallKind, CallStatus, Ending, Role, counted, serialize_time};
 use crate::store::{BriefBody, BriefStep, Result, SessionId, Store};
 
@@ -123,9 +124,11 @@ impl Turn {
         phrases.reduce(|all, next| all + ", " + &next)
     }
 
-    /// The prompt, if it asks for something. A slash command or a word such as "continue" does not.
+    /// The prompt, if it asks for work of its own.
     pub fn request(&self) -> Option<&str> {
-        self.prompt.as_deref().filter(|prompt| !self.withdrawn && prompt.split_whitespace().nth(2).is_some())
+        self.prompt
+            .as_deref()
+            .filter(|prompt| !self.withdrawn && self.role.is_some_and(|role| is_request(role, prompt)))
     }
 
     /// What cut the turn short, if anything did.

@@ -65,6 +65,13 @@ fn a_handover_fills_its_budget_and_never_exceeds_four_bytes_a_token() {
 }
 
 #[test]
+fn a_goal_needs_no_spaces() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    write(&claude.path(&home), claude.turn("/model") + &claude.turn("把购物车总额改成整数分"));
+    assert!(home.output(&["export", "s1", "--budget", "500"]).contains("## Goal\n\n> 把购物车总额改成整数分\n"));
+}
+
+#[test]
 fn a_last_turn_that_is_too_long_keeps_its_prompt_and_its_end() {
     let (home, mut claude) = (Home::new(), Claude::new("s1"));
     let mut lines = claude.turn("Port the parser to Rust")

@@ -20,11 +20,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from agents import AGENTS
+from agents.claude import Claude
+from agents.codex import CodexScripts
 from attention import PLAYS, AttentionChecks
 from checks import Checks, plays
 from expect import Failure, Skipped
+from handover import HandoverChecks
 from home import Home, required
 from mock.server import MockModel
+
+HANDOVER = "handover"
+"""Named like an agent, it checks Claude Code and Codex together."""
+LABELS = [*AGENTS, HANDOVER]
 
 
 @contextlib.contextmanager
@@ -57,7 +64,6 @@ def passes(label: str, check: Callable[[], str | None]) -> bool:
 
 
 def run_checks(label: str, installation: Path, folder: Path, wakelog: Path) -> bool:
-    subprocess.run([required("ip"), "link", "set", "lo", "up"], check=True)
     with set_up(label, installation, folder, wakelog) as checks:
         first, *others, last = checks.in_order()
         verdicts = [passes(label, first)]
@@ -65,6 +71,13 @@ def run_checks(label: str, installation: Path, folder: Path, wakelog: Path) -> b
         if checks.session:
             verdicts += [passes(label, check) for check in (*others, *AttentionChecks(checks).in_order(), last)]
     return all(verdicts)
+
+
+def run_handover(claude: Path, codex: Path, folder: Path, wakelog: Path) -> bool:
+    with set_up("claude", claude, folder, wakelog) as checks:
+        assert isinstance(checks.agent, Claude)
+        CodexScripts(codex, checks.home).configure(checks.model.url)
+        return all(passes(HANDOVER, check) for check in HandoverChecks(checks, checks.agent).in_order())
 
 
 def run_isolated(*arguments: str | Path) -> bool:
@@ -77,14 +90,14 @@ def run_isolated(*arguments: str | Path) -> bool:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("agents", nargs="*", metavar="AGENT", help=f"any of {', '.join(AGENTS)}; all by default")
+    parser.add_argument("agents", nargs="*", metavar="AGENT", help=f"any of {', '.join(LABELS)}; all by default")
     parser.add_argument("--wakelog", type=Path, required=True, metavar="FILE", help="the binary to test")
     parser.add_argument("--cache", type=Path, required=True, metavar="DIR", help="where to install the agents")
     parser.add_argument("--latest", action="store_true", help="use the latest versions instead of the pinned ones")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder in which to leave the homes and logs")
-    parser.add_argument("--isolated", type=Path, metavar="INSTALLATION", help=argparse.SUPPRESS)
+    parser.add_argument("--isolated", type=Path, nargs="+", metavar="INSTALLATION", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if unknown := set(args.agents) - set(AGENTS):
+    if unknown := set(args.agents) - set(LABELS):
         parser.error(f"no such agent: {', '.join(sorted(unknown))}")
     if not args.wakelog.is_file():
         parser.error(f"{args.wakelog} does not exist; build it first")
@@ -98,19 +111,24 @@ def main() -> bool:
     wakelog, cache = args.wakelog.resolve(), args.cache.resolve()
     if args.isolated:
         (label,) = args.agents
-        return run_checks(label, args.isolated, args.keep / label, wakelog)
+        subprocess.run([required("ip"), "link", "set", "lo", "up"], check=True)
+        if label == HANDOVER:
+            return run_handover(args.isolated[0], args.isolated[1], args.keep / label, wakelog)
+        return run_checks(label, args.isolated[0], args.keep / label, wakelog)
 
     # The exception makes `subprocess.call` kill the namespace.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     verdicts = []
     with tempfile.TemporaryDirectory(prefix="wakelog-live-") as scratch:
         homes = (args.keep or Path(scratch)).resolve()
-        for label in dict.fromkeys(args.agents or AGENTS):
-            agent = AGENTS[label]
-            version = agent.latest_version() if args.latest else agent.version
-            print(f"{agent.package} {version}", flush=True)
+        for label in dict.fromkeys(args.agents or LABELS):
+            installations = []
+            for agent in (Claude, CodexScripts) if label == HANDOVER else (AGENTS[label],):
+                version = agent.latest_version() if args.latest else agent.version
+                print(f"{agent.package} {version}", flush=True)
+                installations.append(agent.install(version, cache))
             options = ("--wakelog", wakelog, "--cache", cache, "--keep", homes)
-            verdicts.append(run_isolated(label, *options, "--isolated", agent.install(version, cache)))
+            verdicts.append(run_isolated(label, *options, "--isolated", *installations))
     return all(verdicts)
 
 

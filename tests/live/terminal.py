@@ -30,6 +30,9 @@ class Terminal:
         with contextlib.suppress(OSError):
             while more := os.read(self.descriptor, 65536):
                 self.drawn += more
+                # Codex asks where the cursor is, and does not start without an answer.
+                if b"\x1b[6n" in more:
+                    self.press("\x1b[1;1R")
 
     def text(self) -> str:
         return ESCAPE.sub(" ", self.drawn.decode(errors="replace"))

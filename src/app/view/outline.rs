@@ -132,7 +132,7 @@ impl Transcript<'_> {
              Check the state of the files, then finish the last request. If it is finished, say so and wait.\n\n{}",
             self.handover(tokens)?
         );
-        // Agents attach the file that `@path` names, and a transcript could name any.
+        // Some agents attach the file that `@path` names, and a transcript could name any.
         let mut escaped = String::with_capacity(prompt.len());
         for character in prompt.chars() {
             if character == '@' && !escaped.ends_with(|before: char| before.is_ascii_alphanumeric()) {

@@ -15,6 +15,11 @@ pub(super) fn plain(line: &str) -> String {
     escape(&clean_line(line), Formatting::Escaped)
 }
 
+/// Like [`plain`], but keeps code spans. The line must not begin a block.
+pub(super) fn sentence(line: &str) -> String {
+    inline(&clean_line(line), Formatting::Escaped)
+}
+
 pub(super) fn code(line: &str) -> String {
     let (line, ticks) = (clean_line(line), ticks_around(line, 1));
     let space = if line.contains('`') || line.is_empty() { " " } else { "" };

@@ -10,8 +10,8 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::budget::{Budget, tokens};
-use super::escape::{code, plain, quotation, reply};
-use super::{commit_line, pull_request_line};
+use super::escape::{code, plain, quotation, reply, sentence};
+use super::{commit_line, is_brief, pull_request_line};
 use crate::analysis::error_lines;
 use crate::model::text::{local_time, one_line, outcome};
 use crate::model::{CallKind, CallStatus, Role, counted};
@@ -153,7 +153,7 @@ impl Handover<'_> {
         let mut weighed = Vec::new();
         for (index, turn) in turns.iter().enumerate() {
             let mut add = |weight: u8, position, context: String, text: &str| {
-                let line = format!("- {}{context}: “{}”\n", label(turn), plain(&one_line(typed_part(text), 280)));
+                let line = format!("- {}{context}: “{}”\n", label(turn), sentence(&one_line(typed_part(text), 280)));
                 weighed.push((weight, Item { order: position, line }));
             };
             for answer in &turn.answers {
@@ -163,9 +163,8 @@ impl Handover<'_> {
             let Some(prompt) = turn.prompt.as_deref().filter(|_| is_later && turn.role != Some(Role::Command)) else {
                 continue;
             };
-            let is_brief = prompt.split_whitespace().nth(4).is_none();
             let question = index.checked_sub(1).and_then(|before| closing_question(turns[before].reply.as_deref()?));
-            let context = question.filter(|_| is_brief).map(asked).unwrap_or_default();
+            let context = question.filter(|_| is_brief(prompt)).map(asked).unwrap_or_default();
             if turn.request().is_some() || !context.is_empty() {
                 add(weight(prompt, !context.is_empty()), turn.position, context, prompt);
             }
@@ -306,7 +305,7 @@ fn errors_of(call: &ToolCall, count: usize) -> String {
 }
 
 fn asked(question: &str) -> String {
-    format!(", asked “{}”", plain(&one_line(question, 160)))
+    format!(", asked “{}”", sentence(&one_line(question, 160)))
 }
 
 /// The question with which a reply ends. It gives a meaning to a prompt such as "yes".

@@ -125,6 +125,11 @@ impl<'a> Document<'a> {
     }
 }
 
+/// Whether a prompt is too short to be understood without what came before it.
+fn is_brief(prompt: &str) -> bool {
+    prompt.trim().len() < 25
+}
+
 fn commit_line(commit: &Commit) -> String {
     let parts =
         [commit.hash.as_deref().map(code), commit.subject.as_deref().map(|subject| plain(&one_line(subject, 100)))];

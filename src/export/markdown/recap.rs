@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::escape::{code, plain};
-use super::{commit_line, pull_request_line};
+use super::escape::{code, plain, sentence};
+use super::{commit_line, is_brief, pull_request_line};
 use crate::model::counted;
 use crate::model::text::{duration, local_time, one_line, prose_line};
 use crate::query::recap::{ProjectRecap, Recap, SessionRecap, Sums};
@@ -64,7 +64,8 @@ fn write_session(recap: &SessionRecap, out: &mut dyn Write) -> io::Result<()> {
     if let Some((first, later)) = requests.split_first() {
         writeln!(out, "- **Asked:** {}", text(&first.prompt, 300))?;
         // The requests that took the most work say best where the session went.
-        let mut named: Vec<_> = later.iter().filter(|request| request.tool_calls > 0).collect();
+        let mut named: Vec<_> =
+            later.iter().filter(|request| request.tool_calls > 0 && !is_brief(&request.prompt)).collect();
         named.sort_by_key(|request| std::cmp::Reverse(request.tool_calls));
         named.truncate(REQUESTS_NAMED);
         named.sort_by_key(|request| request.turn);
@@ -97,5 +98,5 @@ fn first_few(items: impl ExactSizeIterator<Item = String>, most: usize) -> Vec<S
 }
 
 fn text(text: &str, width: usize) -> String {
-    plain(&prose_line(text, width))
+    sentence(&prose_line(text, width))
 }

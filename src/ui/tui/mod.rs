@@ -6,6 +6,8 @@ mod screen;
 
 use std::time::Duration;
 
+use crossterm::event::Event;
+
 use self::picker::Picker;
 pub(super) use self::picker::{Choice, Input};
 use self::screen::Screen;
@@ -26,6 +28,10 @@ pub(super) fn pick(app: &App, filter: &Filter, input: &mut Input) -> anyhow::Res
     while !screen.must_close() {
         // Keys come before work, so that typing never waits for a search that it would outdate.
         if let Some(event) = screen.next_event(if picker.is_current() { TICK } else { Duration::ZERO })? {
+            // A terminal that shrank and grew back has lost text, though its size is the same.
+            if matches!(event, Event::Resize(..)) {
+                screen.clear()?;
+            }
             if let Some(outcome) = picker.handle(event)?.break_value() {
                 return Ok(outcome);
             }

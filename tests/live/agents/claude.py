@@ -29,13 +29,17 @@ class Claude(Agent):
         self.run("--print", prompt, *option("--resume", session))
 
     def interactive(self, prompt: str, status_line: str) -> AbstractContextManager[Terminal]:
-        """Starts a session in a terminal. Only a subscription has limits, so the dummy key poses as one's token."""
+        """Starts a session in a terminal."""
+        settings = {"statusLine": {"type": "command", "command": status_line, "refreshInterval": 1}}
+        return terminal(self.home, [self.name, "--settings", json.dumps(settings), prompt], self.prepare_terminal())
+
+    def prepare_terminal(self) -> dict[str, str]:
+        """Returns the environment. Only a subscription has limits, so the dummy key poses as one's token."""
         trusted = {str(self.home.project): {"hasTrustDialogAccepted": True}}
         self.home.write(".claude.json", {"hasCompletedOnboarding": True, "projects": trusted})
         environment = self.home.environment | {"CLAUDE_CODE_OAUTH_TOKEN": KEY}
         del environment["ANTHROPIC_API_KEY"]
-        settings = {"statusLine": {"type": "command", "command": status_line, "refreshInterval": 1}}
-        return terminal(self.home, [self.name, "--settings", json.dumps(settings), prompt], environment)
+        return environment
 
     def fork(self, prompt: str, session: str) -> None:
         self.run("--print", prompt, "--resume", session, "--fork-session")

@@ -1,7 +1,5 @@
 //! Merges a session's title, directory, branch and parent from its files, with the same result in any order.
 
-mod title;
-
 use std::cmp::Ordering;
 
 use rusqlite::types::Type;
@@ -11,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::repository::Repository;
 use super::session::{Pass, SessionWriter, find_or_create_session};
 use super::{EventRef, Writer, to_json};
+use crate::model::title;
 use crate::model::{Digest, Fact, Place, TitleRank, project_of};
 use crate::store::columns::{EventKind, millis};
 use crate::store::versions::Precedence;

@@ -1,6 +1,6 @@
 //! Makes a session's title from its first prompts, or tidies the one that its agent gave it.
 
-use crate::model::Role;
+use super::Role;
 
 const AGENT_TITLE_CHARACTERS: usize = 200;
 const PROMPT_TITLE_CHARACTERS: usize = 100;
@@ -36,7 +36,7 @@ enum Worth {
 }
 
 /// The title from the first prompt that has a subject, or else from the best of them. It takes no more than it needs.
-pub(super) fn of_prompts<E>(
+pub(crate) fn of_prompts<E>(
     prompts: impl Iterator<Item = Result<(Role, String), E>>,
     branch: Option<&str>,
 ) -> Result<Option<String>, E> {
@@ -44,7 +44,7 @@ pub(super) fn of_prompts<E>(
     for prompt in prompts {
         let (role, text) = prompt?;
         let prose = prose(&text);
-        let worth = if role == Role::Command && !prose.starts_with('/') { Worth::Shell } else { worth(&prose) };
+        let worth = worth_as(role, &prose);
         let prose = if worth == Worth::Subject { without_command(&prose) } else { &prose };
         let Some(title) = [prose, &text].iter().find_map(|text| one_line(text, PROMPT_TITLE_CHARACTERS)) else {
             continue;
@@ -59,8 +59,18 @@ pub(super) fn of_prompts<E>(
     Ok(best.map(|(_, title)| title))
 }
 
+/// Whether a prompt asks for work of its own, unlike `/model`, `ls` or "yes please".
+pub(crate) fn is_request(role: Role, prompt: &str) -> bool {
+    match worth_as(role, &prose(prompt)) {
+        Worth::Subject => true,
+        // A mistyped command reaches the model as a prompt.
+        Worth::Command => role == Role::Command,
+        Worth::Setting | Worth::Shell | Worth::Filler => false,
+    }
+}
+
 /// `None` if it is only a command: some agents copy the first thing typed.
-pub(super) fn of_agent(title: &str) -> Option<String> {
+pub(crate) fn of_agent(title: &str) -> Option<String> {
     let title = one_line(heading(title).unwrap_or(title), AGENT_TITLE_CHARACTERS)?;
     (title.contains(' ') || matches!(worth(&title), Worth::Filler | Worth::Subject)).then_some(title)
 }
@@ -100,6 +110,10 @@ fn without_attachments(text: &str) -> String {
         Some((inside, rest)) if is_attachment(inside) => kept + rest,
         _ => kept + "[" + part,
     })
+}
+
+fn worth_as(role: Role, prose: &str) -> Worth {
+    if role == Role::Command && !prose.starts_with('/') { Worth::Shell } else { worth(prose) }
 }
 
 fn worth(prose: &str) -> Worth {
