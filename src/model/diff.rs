@@ -7,6 +7,9 @@ use super::{Change, DiffLine, Hunk, LineCounts, Operation, Sign};
 
 const CONTEXT_LINES: usize = 3;
 
+/// `git apply` looks for a hunk anywhere in the file, unless it claims to begin at the first line.
+const UNKNOWN_START: (usize, usize) = (1, 1);
+
 #[derive(Clone, Debug)]
 pub(crate) struct FileDiff {
     pub path: String,
@@ -101,7 +104,7 @@ impl FileDiff {
             [Sign::Added, Sign::Removed].map(|other| lines.iter().filter(|it| it.sign != other).count())
         };
         let range = |before: usize, length: usize| format!("{},{length}", before + length.min(1));
-        let ((mut old, mut new), mut done) = (hunk.start.unwrap_or_default(), 0);
+        let ((mut old, mut new), mut done) = (hunk.start.unwrap_or(UNKNOWN_START), 0);
         for shown in near_changes(&hunk.lines) {
             let (skipped, lines) = (shown.start - done, &hunk.lines[shown.clone()]);
             let [old_length, new_length] = sides(lines);

@@ -91,14 +91,17 @@ impl Edit {
 
     /// Takes relative paths to be within `folder`.
     pub fn within(self, folder: &str) -> Self {
+        if folder.is_empty() || self.path.starts_with('/') && self.moved_from.is_none() {
+            return self;
+        }
         Self { path: resolve(folder, &self.path), moved_from: self.moved_from.map(|it| resolve(folder, &it)), ..self }
     }
 
     pub fn line_counts(&self) -> LineCounts {
         match &self.change {
             Change::Hunks(hunks) => LineCounts::of(hunks),
-            Change::Replacements(parts) => LineCounts::of(&parts.iter().map(Replacement::hunk).collect::<Vec<_>>()),
-            Change::Rewrite { before, after } => LineCounts::of(&[Hunk::between(before, after)]),
+            Change::Replacements(parts) => LineCounts::between(parts.iter().map(|part| (&*part.old, &*part.new))),
+            Change::Rewrite { before, after } => LineCounts::between([(&**before, &**after)]),
             Change::Content(text) | Change::Cell(text) => {
                 LineCounts { added: Some(text.lines().count() as u64), removed: None }
             }

@@ -40,6 +40,19 @@ impl LineCounts {
         Self { added: Some(count(Sign::Added)), removed: Some(count(Sign::Removed)) }
     }
 
+    /// What comparing these pairs of old and new text would count. A sync does this for every edit, so it builds no hunks.
+    pub(super) fn between<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let (mut added, mut removed) = (0, 0);
+        for (old, new) in pairs {
+            let [old, new]: [Vec<&str>; 2] = [old, new].map(|text| text.split_terminator('\n').collect());
+            let (head, tail) = shared_ends(&old, &new);
+            let (old, new) = (&old[head..old.len() - tail], &new[head..new.len() - tail]);
+            let shared = if old.len() + new.len() > MAX_COMPARED_LINES { 0 } else { shared_lines(old, new) };
+            (added, removed) = (added + new.len() - shared, removed + old.len() - shared);
+        }
+        Self { added: Some(added as u64), removed: Some(removed as u64) }
+    }
+
     /// By how many lines the file grew.
     pub fn growth(self) -> Option<i64> {
         self.added?.checked_signed_diff(self.removed?)
@@ -50,8 +63,7 @@ impl Hunk {
     /// Compares two texts. Every line that they share is kept as context.
     pub fn between(old: &str, new: &str) -> Self {
         let [old, new]: [Vec<&str>; 2] = [old, new].map(|text| text.split_inclusive('\n').collect());
-        let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-        let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count();
+        let (head, tail) = shared_ends(&old, &new);
         let (removed, added) = (&old[head..old.len() - tail], &new[head..new.len() - tail]);
         let mut hunk = Self::default();
         hunk.extend(Sign::Context, &old[..head]);
@@ -128,4 +140,23 @@ impl Hunk {
     fn extend(&mut self, sign: Sign, lines: &[&str]) {
         self.lines.extend(lines.iter().map(|&text| DiffLine { sign, text: text.to_owned() }));
     }
+}
+
+/// How many lines two texts share at their start, and then at their end.
+fn shared_ends(old: &[&str], new: &[&str]) -> (usize, usize) {
+    let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    (head, old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count())
+}
+
+/// The length of the longest common subsequence. For the few lines of most edits, a plain table is the fastest way.
+fn shared_lines(old: &[&str], new: &[&str]) -> usize {
+    let mut row = vec![0; new.len() + 1];
+    for line in old {
+        let mut diagonal = 0;
+        for (index, other) in new.iter().enumerate() {
+            let length = if line == other { diagonal + 1 } else { row[index].max(row[index + 1]) };
+            diagonal = std::mem::replace(&mut row[index + 1], length);
+        }
+    }
+    row[new.len()]
 }

@@ -48,7 +48,7 @@ pub(super) enum Cause {
     Forgotten(String),
     #[error("`sql` only reads; `wakelog forget` is the way to remove something")]
     OnlyReads,
-    #[error("{0}; the views are sessions, messages, tool_calls, usage, all_messages and all_tool_calls")]
+    #[error("{0}; the views are sessions, messages, tool_calls, edits, usage, all_messages and all_tool_calls")]
     Query(rusqlite::Error),
     #[error("the file was deleted or replaced while it was in use; start wakelog again")]
     Replaced,

@@ -60,7 +60,7 @@ fn a_diff_leaves_out_what_others_changed_and_says_what_it_does_not_know() {
     let expected = " a.txt  +2 -2\n b.txt  +1 -1\n d.txt  +0 -?  deleted\n 3 files changed, +3 -3?\n\n\
         --- a/a.txt\n+++ b/a.txt\n@@ -1,2 +1,2 @@\n-one\n+1\n two\n\n\
         --- a/a.txt\n+++ b/a.txt\n@@ -1,3 +1,3 @@\n 1\n-two\n+2\n by hand\n\n\
-        --- a/b.txt\n+++ b/b.txt\n@@ -1,2 +1,2 @@ the line numbers were not recorded\n a\n-b\n+c\n\n\
+        --- a/b.txt\n+++ b/b.txt\n@@ -2,2 +2,2 @@ the line numbers were not recorded\n a\n-b\n+c\n\n\
         --- a/d.txt\n+++ /dev/null\n(the text was not recorded)\n";
     assert_eq!(home.output(&["show", "s1", "--diff"]), expected);
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::patch;
-use crate::model::{Change, Edit, Hunk, Json, JsonRef, Operation, Replacement};
+use crate::model::{Change, Edit, Hunk, JsonRef, Operation, Replacement};
 
 const OLD_TEXT: &[&str] = &["old_string", "oldString", "oldText", "old_text", "old_str", "TargetContent", "Target"];
 const NEW_TEXT: &[&str] =
@@ -21,23 +21,50 @@ const CHANGING_TOOLS: &[&str] = &["editedExistingFile", "appliedDiff", "insertCo
 /// Its `content` may be a diff from an empty file.
 const CREATING_TOOL: &str = "newFileCreated";
 
-pub(super) fn edits(tool: &str, path: Option<&str>, input: &Json) -> Vec<Edit> {
-    let input = input.root();
-    if let Some(files) = input.get("changes").fields() {
+/// No tool has more fields than this.
+const MAX_FIELDS: usize = 256;
+
+/// An object's fields, split once. Each lookup in the JSON itself would pass over all its text again.
+pub(super) struct Fields<'a> {
+    whole: JsonRef<'a>,
+    fields: Vec<(Cow<'a, str>, JsonRef<'a>)>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn of(whole: JsonRef<'a>) -> Self {
+        Self { whole, fields: whole.fields().into_iter().flatten().take(MAX_FIELDS).collect() }
+    }
+
+    fn any(&self, names: &[&str]) -> impl Iterator<Item = JsonRef<'a>> {
+        self.fields.iter().filter(|(name, _)| names.contains(&&**name)).map(|&(_, value)| value)
+    }
+
+    pub fn get(&self, name: &str) -> Option<JsonRef<'a>> {
+        self.any(&[name]).next()
+    }
+
+    /// The string under any of these names.
+    pub fn text(&self, names: &[&str]) -> Option<Cow<'a, str>> {
+        self.any(names).find_map(JsonRef::as_str)
+    }
+}
+
+pub(super) fn edits(tool: &str, path: Option<&str>, input: &Fields) -> Vec<Edit> {
+    if let Some(files) = input.get("changes").and_then(JsonRef::fields) {
         return files.map(|(path, change)| listed_change(&path, change)).collect();
     }
-    if let Some(files) = input.get("batchDiffs").items() {
+    if let Some(files) = input.get("batchDiffs").and_then(JsonRef::items) {
         return files.filter_map(batched_change).collect();
     }
     let is_changing = CHANGING_TOOLS.contains(&tool);
-    let patch = input.as_str().or_else(|| text(input, PATCH));
-    let patch = patch.or_else(|| (is_changing || tool == CREATING_TOOL).then(|| text(input, CONTENT))?);
+    let patch = input.whole.as_str().or_else(|| input.text(PATCH));
+    let patch = patch.or_else(|| (is_changing || tool == CREATING_TOOL).then(|| input.text(CONTENT))?);
     if let Some(edits) = patch.as_deref().map(patch::envelope).filter(|edits| !edits.is_empty()) {
         return edits;
     }
     // Some editing tools can also show a file.
-    let path = path.map(Cow::from).or_else(|| input.get("target_notebook").as_str());
-    let Some(path) = path.as_deref().filter(|_| input.get("command").as_str().as_deref() != Some("view")) else {
+    let path = path.map(Cow::from).or_else(|| input.text(&["target_notebook"]));
+    let Some(path) = path.as_deref().filter(|_| input.text(&["command"]).as_deref() != Some("view")) else {
         return Vec::new();
     };
     if DELETING_TOOLS.contains(&tool) {
@@ -48,37 +75,30 @@ pub(super) fn edits(tool: &str, path: Option<&str>, input: &Json) -> Vec<Edit> {
         .or_else(|| patch::of_file(path, patch.as_deref()?))
         .or_else(|| {
             let operation = if is_changing { Operation::Change } else { Operation::Create };
-            Some(Edit { operation, ..Edit::write(path, &text(input, CONTENT)?) })
+            Some(Edit { operation, ..Edit::write(path, &input.text(CONTENT)?) })
         });
     vec![edit.unwrap_or_else(|| Edit::unknown(path, Operation::Change))]
 }
 
-fn text<'a>(object: JsonRef<'a>, names: &[&str]) -> Option<Cow<'a, str>> {
-    object.fields()?.filter(|(name, _)| names.contains(&&**name)).find_map(|(_, value)| value.as_str())
-}
-
-fn replacements(path: &str, input: JsonRef) -> Option<Edit> {
-    let listed = REPLACEMENTS.iter().filter_map(|name| input.get(name).items()).flatten();
-    let parts = listed.chain([input]).filter_map(|part| {
-        let (new, old) = (text(part, NEW_TEXT)?.into(), text(part, OLD_TEXT).unwrap_or_default().into());
-        let is_everywhere = part.fields()?.any(|(name, value)| REPLACES_ALL.contains(&&*name) && value.is_true());
-        Some(Replacement { old, new, is_everywhere })
-    });
-    let parts: Vec<_> = parts.collect();
+fn replacements(path: &str, input: &Fields) -> Option<Edit> {
+    let replacement = |part: &Fields| {
+        let (new, old) = (part.text(NEW_TEXT)?.into(), part.text(OLD_TEXT).unwrap_or_default().into());
+        Some(Replacement { old, new, is_everywhere: part.any(REPLACES_ALL).any(JsonRef::is_true) })
+    };
+    let listed = input.any(REPLACEMENTS).filter_map(JsonRef::items).flatten();
+    let parts: Vec<_> = listed.filter_map(|part| replacement(&Fields::of(part))).chain(replacement(input)).collect();
     match &parts[..] {
         [] => None,
         // Replacing nothing, at no place, is how these tools create a file.
-        [only] if only.old.is_empty() && PLACES.iter().all(|name| input.get(name).is_null()) => {
-            Some(Edit::write(path, &only.new))
-        }
+        [only] if only.old.is_empty() && input.any(PLACES).all(JsonRef::is_null) => Some(Edit::write(path, &only.new)),
         _ => Some(Edit::new(path, Operation::Change, Change::Replacements(parts))),
     }
 }
 
 /// The call has a cell's new source, and never its old one.
-fn notebook_cell(path: &str, input: JsonRef) -> Option<Edit> {
-    let source = input.get("new_source").as_str()?;
-    let change = match input.get("edit_mode").as_str().as_deref() {
+fn notebook_cell(path: &str, input: &Fields) -> Option<Edit> {
+    let source = input.text(&["new_source"])?;
+    let change = match input.text(&["edit_mode"]).as_deref() {
         Some("delete") => Change::Unknown,
         Some("insert") => Change::Hunks(vec![Hunk::between_fragments("", &source)]),
         _ => Change::Cell(source.into()),
@@ -108,8 +128,8 @@ fn listed_change(path: &str, change: JsonRef) -> Edit {
 /// One file in Roo Code's edit of several.
 fn batched_change(file: JsonRef) -> Option<Edit> {
     let path = file.get("path").as_str()?;
-    let parts = file.get("diffs").items().into_iter().flatten().filter_map(|part| text(part, CONTENT));
+    let parts = file.get("diffs").items().into_iter().flatten().filter_map(|part| part.get("content").as_str());
     let edit = patch::of_file(&path, &parts.collect::<Vec<_>>().join("\n"));
-    let edit = edit.or_else(|| patch::of_file(&path, &text(file, CONTENT)?));
+    let edit = edit.or_else(|| patch::of_file(&path, &file.get("content").as_str()?));
     Some(edit.unwrap_or_else(|| Edit::unknown(&path, Operation::Change)))
 }

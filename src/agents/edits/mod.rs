@@ -10,10 +10,11 @@ mod shell;
 
 use std::collections::HashMap;
 
+use self::fields::Fields;
 pub(crate) use self::patch::unified;
 pub(super) use self::patch::unified_hunks;
 use super::common::string_after;
-use crate::model::{Applied, CallKind, CallResult, Change, Edit, Json, Operation};
+use crate::model::{Applied, CallKind, CallResult, Change, Edit, Json, JsonRef, Operation};
 
 /// Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 4096;
@@ -26,17 +27,22 @@ pub(crate) fn in_call(kind: CallKind, name: &str, target: Option<&str>, input: &
     if !matches!(kind, CallKind::Edit | CallKind::Shell) {
         return Vec::new();
     }
+    let fields = Fields::of(input.root());
     let script = input.as_str().filter(|text| name == "exec" && text.contains("tools."));
     let folder = match &script {
         Some(script) => string_after(script, "workdir:").or_else(|| string_after(script, "\"workdir\":")),
-        None => FOLDER_FIELDS.iter().find_map(|field| input.get(field).as_str()).map(String::from),
+        None => fields.text(&FOLDER_FIELDS).map(String::from),
     };
     let edits = match (script.as_deref(), kind) {
         (Some(script), _) if kind == CallKind::Edit || target == Some(script) => {
             javascript::patches(script).iter().flat_map(|text| patch::envelope(text)).collect()
         }
-        (_, CallKind::Edit) => fields::edits(name, target, input),
-        _ => match input.get("command").items().map(|words| words.filter_map(|it| it.as_str()).collect::<Vec<_>>()) {
+        (_, CallKind::Edit) => fields::edits(name, target, &fields),
+        _ => match fields
+            .get("command")
+            .and_then(JsonRef::items)
+            .map(|words| words.filter_map(|it| it.as_str()).collect::<Vec<_>>())
+        {
             Some(words) if words.len() == 2 && words[0] == "apply_patch" => patch::envelope(&words[1]),
             _ => target.map(shell::edits).unwrap_or_default(),
         },

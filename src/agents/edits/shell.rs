@@ -4,6 +4,9 @@ use super::patch;
 use crate::model::shell::{SimpleCommand, split};
 use crate::model::{Edit, Hunk, Operation, resolve};
 
+/// Every command that is read here has one of these. Most scripts have none, and need not be split.
+const EDITING_WORDS: [&str; 6] = [">", "rm ", "mv ", "tee ", "patch", "apply"];
+
 /// After one of these words, the text does not say which commands ran.
 const CONTROL_WORDS: [&str; 9] = ["if", "for", "while", "until", "case", "function", "{", "exit", "return"];
 
@@ -11,6 +14,9 @@ const CONTROL_WORDS: [&str; 9] = ["if", "for", "while", "until", "case", "functi
 const PREPARATIONS: [&str; 8] = ["cd", "mkdir", "cat", "echo", "printf", "tee", "touch", "set"];
 
 pub(super) fn edits(script: &str) -> Vec<Edit> {
+    if !EDITING_WORDS.iter().any(|word| script.contains(word)) {
+        return Vec::new();
+    }
     let mut commands = split(script);
     if let [SimpleCommand { words, expands_words: false, .. }] = &commands[..]
         && let [shell, flag, inner] = &words[..]

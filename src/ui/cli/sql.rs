@@ -16,7 +16,7 @@ const SPOOL_BYTES: usize = 64 << 20;
 /// Run a read-only SQL query; a pipe gets tab-separated values
 #[derive(clap::Args)]
 #[command(after_help = "\
-Views: sessions, messages, tool_calls, usage, all_messages, all_tool_calls.
+Views: sessions, messages, tool_calls, edits, usage, all_messages, all_tool_calls.
 
 Example:
   wakelog sql \"SELECT name, count(*) FROM tool_calls WHERE status = 'error' GROUP BY 1\"")]
