@@ -12,7 +12,7 @@ from agents.base import Agent
 from expect import Failure, Skipped, eventually, expect
 from mock.exchange import Exchange, Step, Tokens
 from mock.server import SUMMARY, MockModel
-from script import AFTER, FAILING, PASSING, RECIPE, TASK_DONE, WORK, WORK_BEGUN, WORK_DONE
+from script import AFTER, BEFORE, BY_HAND, FAILING, GIT, LABEL, PASSING, RECIPE, TASK_DONE, WORK, WORK_BEGUN, WORK_DONE
 
 MCP_TOOLS = ["search", "grep", "list_sessions", "usage", "read_session", "read_step"]
 
@@ -22,6 +22,12 @@ def plays(agent: Agent) -> dict[str, list[Step]]:
     opening = Step(WORK_BEGUN, passing.tool, passing.arguments)
     return {
         "work": [opening, agent.shell(FAILING), *agent.edit().values(), Step(WORK_DONE)],
+        "swap": [*agent.edit().values(), Step("It is swapped.")],
+        "label": [
+            agent.shell(f"cat >> {RECIPE} <<'EOF'\n{LABEL}\nEOF"),
+            agent.shell(f"{GIT} commit -am 'Say how to label'"),
+            Step("It is committed."),
+        ],
         "chat": [Step("Nothing more to add.")],
         "story": [Step(" ".join(f"Then came jar {number}." for number in range(1000)))],
         "delegate": [*agent.delegate(), Step("My helper is done.")],
@@ -49,7 +55,7 @@ class Checks:
 
     def in_order(self) -> list[Callable[[], str | None]]:
         using = [self.live, self.turn, self.calls, self.resume, self.fork, self.subagent, self.mcp, self.compact]
-        return [*using, self.restore_fork, self.restore, self.scrub, self.status]
+        return [*using, self.restore_fork, self.restore, self.scrub, self.blame, self.status]
 
     def live(self) -> None:
         """The prompt and the finished calls are in the archive while the agent still waits for its last reply."""
@@ -199,6 +205,30 @@ class Checks:
         eventually(lambda: expect("prompts", self.texts("user", session), [story, *kept, after]))
         expect("the summary is a system message", any(SUMMARY in text for text in self.texts("system", session)), True)
         return self.expect_tokens(start)
+
+    def blame(self) -> None:
+        """Lines and commits lead to their sessions, whoever made the commit, and after it is amended."""
+        prompts = ["Swap the fruit again play:swap", "Add labels play:label"]
+        self.home.write(f"jam/{RECIPE}", f"{BY_HAND}\n{BEFORE}\n")
+        self.home.run("sh", "-c", f"git add {RECIPE} && {GIT} commit -m Begin")
+        self.agent.ask(prompts[0])
+        self.home.run("sh", "-c", f"{GIT} commit -am Swap")
+        self.agent.ask(prompts[1])
+        swap, label = map(self.session_of, prompts)
+
+        def found(field: str, *words: str) -> list[str | None]:
+            return [json.loads(line)[field] for line in self.home.run("wakelog", *words, "--json").splitlines()]
+
+        def check() -> None:
+            expect("the lines' sessions", found("session_id", "blame", RECIPE), [None, swap, label])
+            commits = [found("id", "sessions", "--commit", f"HEAD~{back}") for back in range(3)]
+            expect("the commits' sessions", commits, [[label], [swap], []])
+
+        eventually(check)
+        edits = self.home.rows(f"SELECT path, operation, added, removed FROM edits WHERE session_id = '{swap}'")
+        expect("edits", edits, [(self.agent.recipe, "change", 1, 1)])
+        self.home.run("sh", "-c", f"{GIT} commit --amend -m Labels")
+        check()
 
     def status(self) -> None:
         """wakelog understood every line, and its copies are exact."""

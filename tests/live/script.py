@@ -9,3 +9,6 @@ RECIPE, BEFORE, AFTER = "recipe.txt", "lemon", "quince"
 TASK = "Count the jars play:child"
 TASK_DONE = "There are twelve jars."
 QUERY = {"query": "marmalade"}
+BY_HAND = "Wash the fruit by hand."
+LABEL = "Label each jar with the date."
+GIT = "git -c user.name=Test -c user.email=test@example.com"
