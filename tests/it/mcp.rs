@@ -73,7 +73,10 @@ fn an_agent_finds_and_reads_earlier_work_as_it_is_written() {
     let tools = client.runtime.block_on(client.service().list_all_tools()).unwrap();
     let mut names: Vec<_> = tools.iter().map(|tool| tool.name.as_ref()).collect();
     names.sort_unstable();
-    assert_eq!(names, ["grep", "handover", "list_sessions", "outline", "read_session", "read_step", "search", "usage"]);
+    assert_eq!(
+        names,
+        ["blame", "grep", "handover", "list_sessions", "outline", "read_session", "read_step", "search", "usage"]
+    );
     assert!(tools.iter().all(|tool| tool.annotations.as_ref().unwrap().read_only_hint == Some(true)));
     assert_eq!(client.call("list_sessions", &json!({}))["results"], json!([]));
 
@@ -177,6 +180,31 @@ fn a_long_session_is_found_by_a_question_and_understood_in_a_few_replies() {
     let (_, larger) =
         Client::start(&home, &["--reply-size", "24000", "--no-sync"]).try_call("outline", &json!({"session_id": "s1"}));
     assert!(larger.contains(r#""turn":80"#) && larger.contains(r#""reply":"Done.""#), "{larger}");
+}
+
+#[test]
+fn blame_gives_the_prompts_behind_a_file_but_not_its_text() {
+    let home = Home::new();
+    let (file, code) =
+        (home.path().canonicalize().unwrap().join("cart.py"), "def tax(price):\n    return price * RATE\n");
+    write(&file, format!("typed_by_hand = True\n{code}"));
+    let mut claude = Claude::new("s1");
+    let edit = json!({"file_path": file, "old_string": "pass\n", "new_string": code});
+    let lines =
+        [claude.prompt("Add the tax"), claude.remark("The rate is flat."), claude.call("Edit", edit, "done", true)];
+    write(&claude.path(&home), lines.concat());
+    let client = Client::start(&home, &[]);
+
+    let source = json!({
+        "lines": "2-3", "session_id": "s1", "position": 3, "at": "2026-03-02T09:00:03.000Z", "agent": "claude", "prompt": "Add the tax",
+    });
+    assert_eq!(client.call("blame", &json!({"file": file})), json!({"results": [source]}));
+    let line = &client.call("blame", &json!({"file": file, "line": 3}))["results"][0];
+    assert_eq!(line["said_before"], "The rate is flat.");
+    assert!(line["diff"].as_str().unwrap().contains("-pass\n+def tax(price):"), "{line}");
+    assert_eq!(client.call("blame", &json!({"file": file, "line": 1}))["results"], json!([]));
+    let (failed, error) = client.try_call("blame", &json!({"file": file, "line": 9}));
+    assert!(failed && error.contains("has 3 lines"), "{error}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A read-only MCP server on standard input and output. All of its async code is in this file.
 
 mod arguments;
+mod blame;
 mod items;
 mod reply;
 mod schema;
@@ -93,6 +94,12 @@ impl Server {
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn read_step(&self, Parameters(request): Parameters<arguments::ReadStep>) -> CallToolResult {
         self.answer(|tools| tools.read_step(request)).await
+    }
+
+    /// Why code is as it is: the sessions and prompts that wrote a file's lines. Use it before changing them.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    async fn blame(&self, Parameters(request): Parameters<blame::Request>) -> CallToolResult {
+        self.answer(|tools| tools.blame(request)).await
     }
 
     /// Tokens and their estimated cost at API list prices, the latest or most costly first.
