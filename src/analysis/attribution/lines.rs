@@ -1,13 +1,14 @@
 //! Chooses the edit that wrote each line of a file.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::checkout::{Checkout, Relation, root_of};
 use super::matcher::{Match, Matcher, STRONG_MATCH, is_substantial};
-use crate::model::{Change, Operation};
+use crate::model::{Change, Hunk, Operation};
 use crate::query::EditReader;
 use crate::store::{FileEdit, Result, SessionId, Store, Workplace};
 use crate::sys::git::{CommitTimes, History};
@@ -18,9 +19,9 @@ const COMMIT_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 /// A match of this many significant bytes shows that a checkout is a copy of this one, whatever its name.
 const PROOF_OF_COPY: usize = 200;
 
-/// Less is needed if no checkout that is known to be related has any of the file: a long match, or a whole hunk.
-const SIGN_OF_COPY: usize = 96;
-const WHOLE_SIGN_OF_COPY: usize = 20;
+/// Less is needed if no checkout that is known to be related has any of the file: the longer length, or a whole hunk
+/// of the shorter.
+const SIGN_OF_COPY: RangeInclusive<usize> = 20..=96;
 
 /// How many moves of a file are followed.
 const MAX_PATHS: usize = 32;
@@ -81,12 +82,7 @@ impl<'a> Attributor<'a> {
 
     /// Places each line by its own text alone.
     pub(super) fn place(&mut self, file: &File) -> Result<Vec<Option<Rc<FileEdit>>>> {
-        let (matcher, mut found) = (Matcher::new(file.lines), Vec::new());
-        for candidate in self.candidates(file)? {
-            let finding = self.compare(&matcher, &candidate.edit)?;
-            found.extend((!finding.matches.is_empty()).then_some((candidate, finding)));
-        }
-        keep_copies(&mut found);
+        let found = self.findings(file)?;
         let commit_of = |line: usize| file.history.lines.get(line).copied().flatten();
         let mut commits: Vec<_> = file.history.lines.iter().flatten().map(|times| times.authored).collect();
         commits.sort_unstable();
@@ -151,7 +147,7 @@ impl<'a> Attributor<'a> {
             }
             done += 1;
         }
-        candidates.sort_by_key(|it| (it.at, it.edit.session, it.edit.position));
+        candidates.sort_by_key(Candidate::order);
         Ok(candidates)
     }
 
@@ -164,6 +160,39 @@ impl<'a> Attributor<'a> {
         Ok(found)
     }
 
+    /// The edits that have text in common with the file, oldest first. Those of a checkout that is not known to be
+    /// related count only if one of them shows it to be a copy.
+    fn findings(&mut self, file: &File) -> Result<Vec<(Candidate, Finding)>> {
+        let matcher = Matcher::new(file.lines);
+        let (related, others): (Vec<_>, Vec<_>) =
+            self.candidates(file)?.into_iter().partition(|candidate| candidate.relation >= Relation::Namesake);
+        let mut found = self.compare_all(&matcher, related)?;
+        let mut copies = HashSet::new();
+        for Candidate { edit, relation, .. } in &others {
+            let needs_proof = !found.is_empty() || *relation == Relation::Other;
+            let lengths = if needs_proof { PROOF_OF_COPY..=PROOF_OF_COPY } else { SIGN_OF_COPY };
+            if !copies.contains(&edit.path)
+                && new_texts(self.reader.asked(edit)?).iter().any(|text| matcher.has_run(text, &lengths))
+            {
+                copies.insert(edit.path.clone());
+            }
+        }
+        found.extend(
+            self.compare_all(&matcher, others.into_iter().filter(|it| copies.contains(&it.edit.path)).collect())?,
+        );
+        found.sort_by_key(|(candidate, _)| candidate.order());
+        Ok(found)
+    }
+
+    fn compare_all(&mut self, matcher: &Matcher, candidates: Vec<Candidate>) -> Result<Vec<(Candidate, Finding)>> {
+        let mut found = Vec::new();
+        for candidate in candidates {
+            let finding = self.compare(matcher, &candidate.edit)?;
+            found.extend((!finding.matches.is_empty()).then_some((candidate, finding)));
+        }
+        Ok(found)
+    }
+
     /// Reads the result only where the input leaves a doubt, since that is much slower.
     fn compare(&mut self, matcher: &Matcher, edit: &FileEdit) -> Result<Finding> {
         let finding = Finding::of(matcher, self.reader.asked(edit)?, edit);
@@ -172,6 +201,12 @@ impl<'a> Attributor<'a> {
             return Ok(Finding::of(matcher, self.reader.made(edit)?, edit));
         }
         Ok(finding)
+    }
+}
+
+impl Candidate {
+    fn order(&self) -> (Option<Timestamp>, SessionId, u64) {
+        (self.at, self.edit.session, self.edit.position)
     }
 }
 
@@ -189,17 +224,12 @@ impl Finding {
     }
 }
 
-/// Drops the edits of checkouts that only have a file of the same name.
-fn keep_copies(found: &mut Vec<(Candidate, Finding)>) {
-    let has_related = found.iter().any(|(candidate, _)| candidate.relation >= Relation::Namesake);
-    let is_copy = |(candidate, finding): &&(Candidate, Finding)| {
-        let is_sign = |it: &Match| it.length >= if it.is_whole { WHOLE_SIGN_OF_COPY } else { SIGN_OF_COPY };
-        candidate.relation >= Relation::Namesake
-            || finding.matches.iter().any(|it| it.length >= PROOF_OF_COPY)
-            || candidate.relation == Relation::Unknown && !has_related && finding.matches.iter().any(is_sign)
-    };
-    let copies: HashSet<_> = found.iter().filter(is_copy).map(|(candidate, _)| candidate.edit.path.clone()).collect();
-    found.retain(|(candidate, _)| copies.contains(&candidate.edit.path));
+fn new_texts(change: Change) -> Vec<String> {
+    match change {
+        Change::Replacements(parts) => parts.into_iter().map(|part| part.new).collect(),
+        Change::Content(text) => vec![text],
+        change => change.into_hunks().iter().map(Hunk::new_text).collect(),
+    }
 }
 
 /// Where the file has an edit's text at several places, the edit made the one that was committed next, if only one was.

@@ -3,7 +3,7 @@
 //! Both texts are compared without what formatters change: spaces, line breaks, commas, semicolons and the kind of
 //! quote. So a line is still found after it has been indented, wrapped or joined.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::model::{Hunk, Sign};
 
@@ -109,6 +109,17 @@ impl Matcher {
         })
     }
 
+    /// Whether the file has a run of this text that is as long as the end of `lengths`, or else has all of the text and
+    /// that is no shorter than their start. It is quick, since a long run can be found from a few of its pieces.
+    pub fn has_run(&self, text: &str, lengths: &RangeInclusive<usize>) -> bool {
+        let text: Vec<u8> = significant(text).collect();
+        let needed = text.len().clamp(*lengths.start(), *lengths.end());
+        text.array_windows()
+            .enumerate()
+            .step_by(needed.div_ceil(GRAM))
+            .any(|(at, gram)| self.occurrences(gram).any(|place| self.extend(&text, 0..at, place).len() >= needed))
+    }
+
     /// `is_fragment` says that the hunk may begin and end inside a line.
     pub fn find(&self, hunk: &Hunk, is_fragment: bool) -> Vec<Match> {
         let text = Text::new(hunk.new_lines().map(|line| line.text.as_str()));
@@ -152,9 +163,8 @@ impl Matcher {
             let earliest = runs.last().map_or(0, |last| last.range.end.saturating_sub(MAX_OVERLAP));
             let mut best = Run { range: at..at, places: Vec::new() };
             for place in self.occurrences(gram) {
-                let (before, after) = self.text.bytes.split_at(place);
-                let back = common_length(text[earliest..at].iter().rev(), before.iter().rev());
-                let range = at - back..at + common_length(text[at..].iter(), after.iter());
+                let range = self.extend(text, earliest.min(at)..at, place);
+                let back = at - range.start;
                 if range.len() > best.range.len() {
                     best = Run { range, places: vec![place - back] };
                 } else if range == best.range {
@@ -166,6 +176,13 @@ impl Matcher {
             runs.extend(Some(best).filter(|best| !best.places.is_empty()));
         }
         runs
+    }
+
+    /// The part of `text` that equals the file when the end of `behind` is laid on `place`. It starts within `behind`.
+    fn extend(&self, text: &[u8], behind: Range<usize>, place: usize) -> Range<usize> {
+        let ((before, after), at) = (self.text.bytes.split_at(place), behind.end);
+        at - common_length(text[behind].iter().rev(), before.iter().rev())
+            ..at + common_length(text[at..].iter(), after.iter())
     }
 
     fn occurrences(&self, gram: &[u8; GRAM]) -> impl Iterator<Item = usize> {
