@@ -11,6 +11,9 @@ use super::{Hunk, LineCounts, without_lone_surrogates};
 /// Replacing text everywhere can multiply a file's size, so a file is followed only up to this.
 const MAX_GROWTH_BYTES: usize = 16 << 20;
 
+/// Each part of a change passes over the whole file, so their product is limited.
+const MAX_APPLIED_BYTES: usize = 256 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -124,7 +127,10 @@ impl Change {
 
     /// The content of a file after this change. `None` if it does not fit `content`, or fits at several places.
     pub fn apply_to(&self, content: &str) -> Option<String> {
+        let is_too_long = |parts: usize| parts.saturating_mul(content.len()) > MAX_APPLIED_BYTES;
         match self {
+            Self::Replacements(parts) if is_too_long(parts.len()) => None,
+            Self::Hunks(hunks) if is_too_long(hunks.len()) => None,
             Self::Content(after) => Some(after.clone()),
             Self::Replacements(parts) => parts.iter().try_fold(content.to_owned(), |text, part| part.apply_to(&text)),
             Self::Hunks(hunks) => hunks.iter().try_fold(content.to_owned(), |text, hunk| hunk.apply_to(&text)),

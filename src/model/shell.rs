@@ -21,6 +21,8 @@ pub(crate) struct SimpleCommand {
     pub is_fallback: bool,
     /// How many pairs of parentheses it is in.
     pub depth: usize,
+    /// How many of those the previous command is in too.
+    pub shared_depth: usize,
     /// The shell replaces something in its words or file names, such as a variable or a pattern.
     pub expands_words: bool,
     pub expands_input: bool,
@@ -57,6 +59,7 @@ struct Lexer<'a> {
     is_word_quoted: bool,
     next_role: WordRole,
     depth: usize,
+    shared_depth: usize,
     heredocs: Vec<Heredoc>,
 }
 
@@ -81,6 +84,7 @@ impl<'a> Lexer<'a> {
             ';' | '(' | ')' => {
                 self.end_command();
                 self.depth = (self.depth + usize::from(character == '(')).saturating_sub(usize::from(character == ')'));
+                self.shared_depth = self.shared_depth.min(self.depth);
             }
             '&' if self.rest.starts_with('>') => self.end_word(),
             '&' => {
@@ -242,7 +246,8 @@ impl<'a> Lexer<'a> {
         self.end_word();
         self.next_role = WordRole::Argument;
         if !self.command.words.is_empty() {
-            self.done.push(SimpleCommand { depth: self.depth, ..take(&mut self.command) });
+            let shared_depth = std::mem::replace(&mut self.shared_depth, self.depth);
+            self.done.push(SimpleCommand { depth: self.depth, shared_depth, ..take(&mut self.command) });
         }
     }
 }

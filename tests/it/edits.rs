@@ -81,6 +81,7 @@ fn a_command_counts_only_if_its_text_tells_its_effect() {
         ("(cd web; echo one >> b.txt); printf 'x\\ny\\n' | tee c.txt", &["create c.txt 2 0", "change web/b.txt 1 0"]),
         ("git apply <<'EOF'\n--- a/d.py\n+++ b/d.py\n@@ -1 +1 @@\n--- x\n+y\nEOF", &["change d.py 1 1"]),
         ("make && git mv e.py lib/ && rm f.py", &["delete f.py 0 ?", "move lib/e.py 0 0"]),
+        ("(cd web && make); (rm g.py)", &["delete g.py 0 ?"]),
         ("cat > a.sh <<EOF\necho $HOME\nEOF", &[]),
         ("sed -i s/a/b/ a.py; python fix.py > out.txt; echo no 2> log", &[]),
         ("rm *.pyc; rm $FILE; rm -rf build; mv src lib", &[]),

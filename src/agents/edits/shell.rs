@@ -13,6 +13,9 @@ const CONTROL_WORDS: [&str; 9] = ["if", "for", "while", "until", "case", "functi
 /// Commands that seldom fail, so that the one after their `&&` is taken to have run.
 const PREPARATIONS: [&str; 8] = ["cd", "mkdir", "cat", "echo", "printf", "tee", "touch", "set"];
 
+/// Each level of parentheses keeps a path.
+const MAX_DEPTH: usize = 16;
+
 pub(super) fn edits(script: &str) -> Vec<Edit> {
     if !EDITING_WORDS.iter().any(|word| script.contains(word)) {
         return Vec::new();
@@ -32,13 +35,14 @@ pub(super) fn edits(script: &str) -> Vec<Edit> {
     let (mut edits, mut is_chain_sure) = (Vec::new(), true);
     for (index, command) in commands.iter().enumerate() {
         let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
-        if CONTROL_WORDS.contains(&words[0]) {
+        if CONTROL_WORDS.contains(&words[0]) || command.depth > MAX_DEPTH {
             break;
         }
         is_chain_sure = !command.is_fallback && (is_chain_sure || !command.is_conditional && !command.is_piped);
         let has_run = is_chain_sure || index > last_chain && !commands[last_chain].is_fallback;
         is_chain_sure &= PREPARATIONS.contains(&words[0]);
 
+        folders.truncate(command.shared_depth + 1);
         folders.resize(command.depth + 1, folders.last().cloned().flatten());
         let folder = &mut folders[command.depth];
         if let ["cd" | "pushd" | "popd", arguments @ ..] = &words[..] {
