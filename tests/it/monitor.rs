@@ -159,6 +159,17 @@ fn the_daemon_alerts_once_for_live_waste_and_never_for_history() {
 }
 
 #[test]
+fn the_daemon_alerts_for_a_short_session_that_is_stuck() {
+    let (home, mut agent) = (Home::new(), Claude::live("short"));
+    append(&agent.path(&home), agent.prompt("Build it"));
+    let _daemon = home.watch(&[]);
+    let lines: String =
+        (0..12).map(|_| agent.shell("go build ./... | tail", "a.go:3:1: undefined: cart", true)).collect();
+    append(&agent.path(&home), lines);
+    home.wait_for_rows("SELECT body ->> 'reason' FROM journal WHERE kind = 'alert'", &["stuck"]);
+}
+
+#[test]
 fn the_daemon_reads_only_the_end_of_a_long_session() {
     let home = Home::new();
     let mut agent = live_session(&home, "long");

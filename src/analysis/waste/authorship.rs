@@ -103,9 +103,11 @@ impl File {
 
     fn remove(&mut self, runs: Vec<Digest>, only_removes: bool) -> Vec<Removal> {
         let mut lost = BTreeMap::<Index, usize>::new();
-        runs.iter()
-            .filter_map(|run| self.authors.get_mut(run)?.pop())
-            .for_each(|index| *lost.entry(index).or_default() += 1);
+        for run in runs {
+            let Some(mut authors) = self.authors.remove(&run) else { continue };
+            authors.pop().into_iter().for_each(|index| *lost.entry(index).or_default() += 1);
+            self.authors.extend((!authors.is_empty()).then_some((run, authors)));
+        }
         let removal = |(index, lost)| {
             let edit: &mut Contribution = self.edits.get_mut(&index)?;
             edit.lost += lost;
