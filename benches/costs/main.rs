@@ -5,6 +5,7 @@
 
 mod blame;
 mod corpus;
+mod find;
 mod measure;
 mod product;
 mod reading;
@@ -59,6 +60,8 @@ enum Part {
     Rewrites,
     /// The status line in a long session on a busy day, which the peer does not have
     Statusline,
+    /// Listing sessions, ranking them by words, and searching
+    Find,
     /// A backup, an import and a repair, which the peer does not have
     Transfers,
     /// Tracing a file and a commit to their sessions, which the peer does not do
@@ -78,13 +81,12 @@ fn main() -> anyhow::Result<()> {
         args.parts = vec![Part::Batch, Part::Idle, Part::Live, Part::Shapes];
         args.parts.extend(args.peer.is_none().then_some(Part::Statusline));
     }
-    let is_ours_only = args
-        .parts
-        .iter()
-        .any(|part| matches!(part, Part::Statusline | Part::Transfers | Part::Reading | Part::Blame | Part::Upgrade));
+    let is_ours_only = args.parts.iter().any(|part| {
+        matches!(part, Part::Statusline | Part::Find | Part::Transfers | Part::Reading | Part::Blame | Part::Upgrade)
+    });
     anyhow::ensure!(
         args.peer.is_none() || !is_ours_only,
-        "run `statusline`, `transfers`, `reading`, `blame` and `upgrade` without a peer"
+        "run `statusline`, `find`, `transfers`, `reading`, `blame` and `upgrade` without a peer"
     );
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
@@ -104,6 +106,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Batch => measure::batch(product, &totals),
                 Part::Idle => measure::idle(product),
                 Part::Live => measure::live(product),
+                Part::Find => find::measure(product),
                 Part::Shapes => shapes::measure(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
                 Part::Statusline => statusline::measure(product),

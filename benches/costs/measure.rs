@@ -165,7 +165,7 @@ impl Drop for Agents<'_> {
     }
 }
 
-fn median_ms(product: &Product, args: &[&str]) -> Result<f64> {
+pub fn median_ms(product: &Product, args: &[&str]) -> Result<f64> {
     let times = (0..7).map(|_| Ok(product.time(args)?.as_secs_f64() * 1000.0));
     Ok(median(&mut times.collect::<Result<Vec<_>>>()?))
 }
