@@ -136,6 +136,10 @@ fn secrets_can_be_neither_read_nor_guessed_unless_revealed() {
     }
     assert_eq!(masking.call("grep", &json!({"pattern": "ghp_Z"}))["results"], json!([]));
     assert_eq!(masking.call("search", &json!({"query": secret}))["results"], json!([]));
+    for part in ["Zq7Zq", "q7Zq7Zq7"] {
+        let found = |client: &Client| client.call("list_sessions", &json!({"query": part}))["results"] != json!([]);
+        assert_eq!([found(&masking), found(&revealing)], [false, true], "{part}");
+    }
 }
 
 #[test]
