@@ -64,8 +64,9 @@ impl RestorePlan {
         let place = |stored: SessionFile| {
             let refused = |refusal| Restored::new(restored_path(&stored), stored.size, Err(refusal));
             let mut file = to.place(&stored, &session.agent).map_err(refused)?;
-            // Versions from two machines or roots can have one path here. The newest comes first.
-            file.superseded = file.superseded || !taken.insert((file.path.clone(), file.part.clone()));
+            // Versions from two machines or roots, or a database and its restored export, can have one path here.
+            // The newest comes first.
+            file.superseded = file.superseded || !taken.insert(restored_path(&file));
             if stored.path == listed || transcript.is_none() && stored.path.file_name() == listed.file_name() {
                 transcript = Some(file.path.clone());
             }
@@ -136,11 +137,13 @@ pub(crate) fn write_import(
     to: &Destination,
 ) -> store::Result<Option<Restored>> {
     let files = store.session_files(session)?;
+    let mut taken = HashSet::new();
     let exports = files.iter().filter(|file| {
-        !file.superseded && restored_path(file).file_name().is_some_and(|name| *name == *import.export_name)
+        let path = restored_path(file);
+        !file.superseded && path.ends_with(&import.export_name) && taken.insert(path)
     });
     // A session that moved into a database has two exports. The one at its listed path ranks higher.
-    let Some(export) = exports.max_by_key(|file| file.path.to_str() == session.path.as_deref()) else {
+    let Some(export) = exports.min_by_key(|file| file.path.to_str() != session.path.as_deref()) else {
         return Ok(None);
     };
     let mut bytes = Vec::new();

@@ -274,6 +274,21 @@ fn a_session_that_left_the_database_is_imported_before_it_is_resumed() {
 }
 
 #[test]
+fn a_session_that_went_on_after_a_restore_can_be_restored_again() {
+    let home = fixtures::synced("opencode");
+    let export = home.join(format!("{FOLDER}/ses_oven.opencode.json"));
+    home.output(&["restore", "ses_oven"]);
+    home.sync();
+    finish_fetch(&open(&home));
+    home.sync();
+    fs::remove_dir_all(home.join(FOLDER)).unwrap();
+    home.output(&["restore", "ses_oven"]);
+    for file in [export.with_extension("").with_extension("opencode-import"), export] {
+        assert!(fs::read_to_string(file).unwrap().contains("In stock"));
+    }
+}
+
+#[test]
 fn a_session_with_a_damaged_row_gets_no_resume_command() {
     let home = fixtures::installed("opencode");
     open(&home).execute("UPDATE part SET data = 'crumbs' WHERE id = 'prt_02'", []).unwrap();
