@@ -19,14 +19,17 @@ const TURNS: u32 = 40;
 pub fn measure(product: &Product) -> Result<Figures> {
     let chat = |drops_oldest| move |home: &Path| Chat::new(home, drops_oldest);
     let rows = [
-        (["4 MB document, kB written a turn", "4 MB document, CPU ms a turn"], cost(product, 4, chat(false))?),
-        (["the same, dropping its oldest, kB", "the same, dropping its oldest, CPU ms"], cost(product, 4, chat(true))?),
+        (["4 MB document, kB a turn at first", "  later, kB", "  later, CPU ms"], cost(product, 4, chat(false))?),
         (
-            ["4 MB in a database, kB written a turn", "4 MB in a database, CPU ms a turn"],
+            ["the same, dropping its oldest, kB at first", "  later, kB", "  later, CPU ms"],
+            cost(product, 4, chat(true))?,
+        ),
+        (
+            ["4 MB in a database, kB a turn at first", "  later, kB", "  later, CPU ms"],
             cost(product, 4, Database::new)?,
         ),
         (
-            ["40 MB in a database, kB written a turn", "40 MB in a database, CPU ms a turn"],
+            ["40 MB in a database, kB a turn at first", "  later, kB", "  later, CPU ms"],
             cost(product, 40, Database::new)?,
         ),
     ];
@@ -38,8 +41,9 @@ trait Session {
     fn add(&mut self, turns: &[[String; 2]]) -> Result<()>;
 }
 
-/// The kilobytes that the daemon writes, and its CPU time in ms, for each turn.
-fn cost<S: Session>(product: &Product, megabytes: usize, create: impl Fn(&Path) -> Result<S>) -> Result<[f64; 2]> {
+/// The kilobytes that the daemon writes for each of the first turns, which also merge the search index of the first
+/// sync. Then the kilobytes and the CPU time in ms for each later turn.
+fn cost<S: Session>(product: &Product, megabytes: usize, create: impl Fn(&Path) -> Result<S>) -> Result<[f64; 3]> {
     let (home, mut random) = (tempfile::tempdir()?, Rng::with_seed(1));
     let (product, mut session) = (product.in_home(home.path()), create(home.path())?);
     let mut turn = || [PROSE.sample(&mut random, 200.0), PROSE.sample(&mut random, 2000.0)];
@@ -52,19 +56,25 @@ fn cost<S: Session>(product: &Product, megabytes: usize, create: impl Fn(&Path) 
     product.time(&["sync"])?;
 
     let (daemon, db) = (product.watch()?, product.connect()?);
-    let (before, count) = (daemon.resource_usage()?, format!("SELECT count(*) FROM ({})", product.prompts_sql));
-    for added in 1..=TURNS as usize {
-        session.add(&[turn()])?;
-        let began = Instant::now();
-        while db.query_row(&count, [], |row| row.get::<_, usize>(0))? < history.len() + added {
-            ensure!(began.elapsed() < Duration::from_secs(60), "{} did not store a turn", product.name);
-            std::thread::sleep(Duration::from_millis(50));
+    let (mut turns, count) = (history.len(), format!("SELECT count(*) FROM ({})", product.prompts_sql));
+    let mut mean_of_next_turns = || {
+        let before = daemon.resource_usage()?;
+        for _ in 0..TURNS {
+            session.add(&[turn()])?;
+            turns += 1;
+            let began = Instant::now();
+            while db.query_row(&count, [], |row| row.get::<_, usize>(0))? < turns {
+                ensure!(began.elapsed() < Duration::from_secs(60), "{} did not store a turn", product.name);
+                std::thread::sleep(Duration::from_millis(50));
+            }
         }
-    }
-    let after = daemon.resource_usage()?;
-    let totals =
-        [(after.bytes_written - before.bytes_written) / 1000.0, (after.cpu_seconds - before.cpu_seconds) * 1000.0];
-    Ok(totals.map(|total| total / f64::from(TURNS)))
+        let after = daemon.resource_usage()?;
+        let totals =
+            [(after.bytes_written - before.bytes_written) / 1000.0, (after.cpu_seconds - before.cpu_seconds) * 1000.0];
+        Ok(totals.map(|total| total / f64::from(TURNS)))
+    };
+    let ([first_kilobytes, _], [kilobytes, cpu_ms]) = (mean_of_next_turns()?, mean_of_next_turns()?);
+    Ok([first_kilobytes, kilobytes, cpu_ms])
 }
 
 /// A chat of Gemini CLI.
