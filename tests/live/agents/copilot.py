@@ -9,7 +9,7 @@ class Copilot(Agent):
     name = "copilot"
     package, version = "@github/copilot", "1.0.102"
     program = f"@github/copilot-linux-{CPU}/copilot"
-    transcripts = (".copilot/session-state/*", ".copilot/session-store.db*")
+    transcripts = (".copilot/session-state/*", ".copilot/session-store.db*", ".copilot/*.usage.json")
 
     def configure(self, url: str) -> None:
         self.home.environment |= {
