@@ -26,6 +26,7 @@ mod service;
 pub(crate) mod settings;
 mod sources;
 mod status;
+mod statusline;
 mod sync;
 mod tasks;
 mod view;
@@ -48,6 +49,7 @@ pub(crate) use self::resume::Resume;
 pub(crate) use self::scrub::ScrubReport;
 pub(crate) use self::settings::{AgentName, ConsumerName, ExcludeGlob, Milliseconds, Seconds};
 pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
+pub(crate) use self::statusline::{StatusLine, WaitingSession};
 pub(crate) use self::sync::{PendingSync, Refresh};
 pub(crate) use self::view::{Blame, BlamedLine, CommitSession, FileLines, Origin, Waste};
 pub(crate) use self::view::{Overview, Transcript, Turns};
@@ -71,6 +73,7 @@ pub(crate) use crate::query::outline::Turn;
 pub(crate) use crate::query::search::Hit;
 pub(crate) use crate::query::secrets::FoundSecret;
 pub(crate) use crate::query::sessions::{SortKey, TopSession};
+pub(crate) use crate::query::usage::limits::AgentLimit;
 pub(crate) use crate::query::usage::{
     By, CurrentBlock, Explanation as CostExplanation, ModelTokens, RebuildCause, Totals,
 };

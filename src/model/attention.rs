@@ -42,7 +42,6 @@ pub(crate) struct PlanLimit {
     pub at: Timestamp,
 }
 
-#[allow(dead_code, unused_imports, reason = "for the status line")]
 impl PlanLimit {
     /// `None` for a share that cannot be true. A plan with extra credit can pass 100%.
     pub fn new(window_minutes: u32, used_percent: f64, resets_at: Option<Timestamp>, at: Timestamp) -> Option<Self> {

@@ -43,7 +43,6 @@ impl Store {
     }
 
     /// Like [`read`](Self::read), but a statement fails at once if another process has locked readers out.
-    #[allow(dead_code, unused_imports, reason = "for the status line")]
     pub fn read_without_waiting(path: &Path) -> Result<Self> {
         Self::read_within(path, Duration::ZERO)
     }

@@ -4,6 +4,7 @@
 
 mod answers;
 mod antigravity;
+mod attention;
 mod background;
 mod backup;
 mod bad_input;
@@ -45,6 +46,7 @@ mod machines;
 mod mcp;
 mod migration;
 mod monitor;
+mod notifications;
 mod opencode;
 mod opencode_storage;
 mod outline;
@@ -70,6 +72,7 @@ mod scrub;
 mod search;
 mod service;
 mod settings;
+mod statusline;
 mod support;
 mod sync;
 mod terminal;

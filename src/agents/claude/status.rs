@@ -12,7 +12,6 @@ const SEVEN_DAYS: u32 = 7 * 24 * 60;
 
 /// Claude Code's own account of its session.
 #[derive(Default)]
-#[allow(dead_code, unused_imports, reason = "for the status line")]
 pub(crate) struct ClaudeStatus {
     pub session_id: Option<String>,
     pub model: Option<String>,
@@ -66,7 +65,6 @@ struct Window {
     resets_at: Lenient<f64>,
 }
 
-#[allow(dead_code, unused_imports, reason = "for the status line")]
 impl ClaudeStatus {
     /// Text that is not a JSON object gives an empty status.
     pub fn parse(text: &str, now: Timestamp) -> Self {

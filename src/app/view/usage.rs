@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::View;
-use crate::app::InvalidInput;
+use crate::app::{AgentName, InvalidInput};
+use crate::query::usage::limits::{self, AgentLimit};
 use crate::query::usage::{Explanation, Ledger, Report, Request, SessionCost, explain, report, session_cost};
 
 impl View {
@@ -26,6 +27,17 @@ impl View {
     pub fn explain_cost(&self, id: &str, limit: Option<usize>) -> Result<Explanation> {
         let session = self.store.find_session(id)?;
         Ok(self.masked(self.with_ledger(|ledger| Ok(explain(ledger, session, limit)?))?))
+    }
+
+    /// The plan limits that these agents last reported, or that all did if none is named.
+    pub fn limits(&self, agents: &[AgentName]) -> Result<Vec<AgentLimit>> {
+        let mut all = limits::of_claude(self.store.path());
+        all.extend(limits::in_transcripts(&self.store)?);
+        all.retain(|limit| agents.is_empty() || agents.iter().any(|agent| agent.0 == limit.agent));
+        for name in all.iter_mut().filter_map(|it| it.limit.name.as_mut()) {
+            *name = self.secrets.name(name).into_owned();
+        }
+        Ok(all)
     }
 
     /// Reads costs from one state of the archive.

@@ -5,7 +5,6 @@ mod cache;
 mod explanation;
 mod groups;
 mod ledger;
-#[allow(dead_code, unused_imports, reason = "for the status line")]
 pub(crate) mod limits;
 mod names;
 mod prices;
@@ -26,7 +25,6 @@ pub(crate) use self::explanation::{Explanation, KeptResult, SubagentCost, explai
 pub(crate) use self::ledger::{Ledger, PricedResponse};
 pub(crate) use self::rebuilds::{Rebuild, RebuildCause};
 pub(crate) use self::report::{By, Key, ModelTokens, RebuildTotals, Report, Request, Row, SessionRow, TurnRow, report};
-#[allow(dead_code, unused_imports, reason = "for the status line")]
 pub(crate) use self::session::{ModelCost, SessionCost, TurnCost, session_cost, total};
 pub(crate) use self::settings::UsageSettings;
 pub(crate) use self::table::BadPriceTable;

@@ -56,7 +56,6 @@ pub(crate) fn session_cost(ledger: &mut Ledger, session: SessionId) -> Result<Se
 }
 
 /// The sum of all that passes the filter. `session` keeps to that session and its subagents.
-#[allow(dead_code, unused_imports, reason = "for the status line")]
 pub(crate) fn total(ledger: &mut Ledger, filter: &Filter, session: Option<SessionId>) -> Result<Totals> {
     let request = Request { filter: filter.clone(), by: Vec::new(), zone: TimeZone::UTC };
     Ok(GroupedUsage::read(ledger, &request, session)?.groups.values().map(|sums| sums.all).sum())

@@ -11,7 +11,7 @@ use super::terminal::Out;
 use super::{Context, Exit};
 use crate::app::{CommitWaiter, ConsumerName, Event, EventKind, FeedOptions, Program, Seconds, Sink, Start};
 
-const KINDS: [&str; 7] = ["session", "message", "tool_call", "usage", "turn", "alert", "forgotten"];
+const KINDS: [&str; 8] = ["session", "message", "tool_call", "usage", "turn", "attention", "alert", "forgotten"];
 
 /// Print events as JSON lines, or run a command for each
 #[derive(clap::Args)]

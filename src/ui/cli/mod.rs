@@ -32,6 +32,7 @@ mod sessions;
 mod show;
 mod sql;
 mod status;
+mod statusline;
 mod stop;
 mod sync;
 mod terminal;
@@ -86,6 +87,7 @@ enum Command {
     Blame(blame::Args),
     Grep(grep::Args),
     Usage(usage::Args),
+    Statusline(statusline::Args),
     Sql(sql::Args),
     Export(export::Args),
     Mcp(mcp::Args),
@@ -111,9 +113,17 @@ enum Command {
 }
 
 impl Command {
-    /// The commands that manage a daemon must work even if the settings file has a mistake.
+    /// The commands that manage a daemon, and the status line, must work even if the settings file has a mistake.
     fn needs_settings(&self) -> bool {
-        !matches!(self, Self::Status(_) | Self::Stop(_) | Self::Service(_) | Self::Completions(_) | Self::Man(_))
+        !matches!(
+            self,
+            Self::Status(_)
+                | Self::Statusline(_)
+                | Self::Stop(_)
+                | Self::Service(_)
+                | Self::Completions(_)
+                | Self::Man(_)
+        )
     }
 
     fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
@@ -132,6 +142,7 @@ impl Command {
             Self::Search(args) => args.run(context, out),
             Self::Grep(args) => args.run(context, out),
             Self::Usage(args) => args.run(context, out),
+            Self::Statusline(args) => args.run(context, out),
             Self::Sql(args) => args.run(context, out),
             Self::Export(args) => args.run(context, out),
             Self::Mcp(args) => args.run(context),

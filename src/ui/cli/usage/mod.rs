@@ -1,6 +1,7 @@
 //! `wakelog usage`
 
 mod explanation;
+mod limits;
 mod notes;
 mod render;
 mod spreadsheet;
@@ -24,6 +25,7 @@ const TERMINAL_ROWS: usize = 31;
 Examples:
   wakelog usage --since 2w
   wakelog usage --session last
+  wakelog usage --limits
   wakelog usage --by block --since today
   wakelog usage --by month,project --csv")]
 pub(super) struct Args {
@@ -33,6 +35,9 @@ pub(super) struct Args {
     /// Explain one session's cost; with --by or a filter, only keep to that session and its subagents
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Show the plan limits that agents last reported
+    #[arg(long, conflicts_with_all = ["by", "session", "csv", "project", "since", "until", "limit"])]
+    limits: bool,
     /// The zone in which days begin, such as UTC or Asia/Tokyo [default: the local one]
     #[arg(long, value_name = "ZONE", value_parser = time_zone)]
     timezone: Option<TimeZone>,
@@ -58,6 +63,15 @@ impl Args {
             eprint_line(format_args!("Downloaded the prices of {}.", counted(models as u64, "model")));
         }
         let (view, session) = (context.read()?, self.session.as_deref());
+        if self.limits {
+            let limits = view.limits(&self.filters.agent)?;
+            if context.json() {
+                limits.iter().try_for_each(|limit| out.json(limit))?;
+            } else {
+                limits::write(&limits, &zone, out)?;
+            }
+            return Ok(Exit::Success);
+        }
         if let Some(id) = session.filter(|_| self.by.is_empty() && self.filters.is_empty() && !self.csv) {
             let explanation = view.explain_cost(id, filter.limit)?;
             if context.json() {
