@@ -32,10 +32,17 @@ pub(crate) fn error_lines(result: &str, count: usize) -> Vec<&str> {
     let lines: Vec<&str> =
         output::lines(result).map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)]).collect();
     let mut seen = HashSet::new();
+    // In a name such as `tests/test_errors.py::test_failover`, an error word says nothing of the outcome.
+    let without_names = |line: &str| {
+        let words = line
+            .split(' ')
+            .filter(|word| !word.contains(['/', '_']) && !word.contains("::") && !word.starts_with("Test"));
+        words.collect::<Vec<_>>().join(" ")
+    };
     let mut errors: Vec<&str> = lines
         .iter()
         .copied()
-        .filter(|line| (matches(&DIAGNOSTIC, line) || is_error(line)) && seen.insert(*line))
+        .filter(|line| (matches(&DIAGNOSTIC, line) || is_error(&without_names(line))) && seen.insert(*line))
         .collect();
     if errors.iter().all(|line| matches(&SUMMARY, line)) {
         return lines[lines.len().saturating_sub(count)..].to_vec();

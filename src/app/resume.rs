@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::{AgentName, App, InvalidInput, View};
 use crate::agents::{self, Agent, Import, Recovery};
@@ -21,7 +21,7 @@ const HANDOVER_TOKENS: usize = 8_000;
 pub(super) enum NotResumable {
     #[error("a file was not restored")]
     FileFailed,
-    #[error("it is a subagent; resume its parent")]
+    #[error("it is a subagent, which only its parent can resume")]
     Subagent,
     #[error("its agent has no command for that")]
     NoCommand,
@@ -56,6 +56,9 @@ impl App {
     pub fn resume(&self, id: &str) -> Result<Resume> {
         let (store, to) = (self.open()?, self.destination(None)?);
         let session = store.find_session(id)?;
+        if let Some(parent) = session.parent_id.as_ref().filter(|parent| store.find_session(parent).is_ok()) {
+            bail!("session {} is a subagent; run `wakelog resume {parent}`", session.id);
+        }
         let mut plan = RestorePlan::new(&store, &session, &to)?;
         let resumption = self.resumption(&session, &plan, &to).map_err(|reason| cannot_resume(&session, &reason))?;
         plan.keep_only_missing(&session);
@@ -215,10 +218,5 @@ fn profile_variable(agent: &dyn Agent, environment: &Environment, transcript: &P
 
 fn cannot_resume(session: &Session, reason: &NotResumable) -> anyhow::Error {
     let id = &session.id;
-    match (reason, &session.parent_id) {
-        (NotResumable::Subagent, Some(parent)) => anyhow!("session {id} is a subagent; run `wakelog resume {parent}`"),
-        _ => anyhow!(
-            "cannot resume session {id}: {reason}; `wakelog resume {id} --in AGENT` carries on in a new session"
-        ),
-    }
+    anyhow!("cannot resume session {id}: {reason}; `wakelog resume {id} --in AGENT` carries on in a new session")
 }

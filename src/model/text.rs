@@ -56,7 +56,19 @@ pub fn prose_line(markdown: &str, width: usize) -> String {
     // A glob such as `src/**/*.rs` keeps its stars.
     let unbolded =
         lines.map(|line| if line.contains("**/") || line.contains("/**") { line } else { line.replace("**", "") });
-    one_line(&unbolded.collect::<Vec<_>>().join(" "), width)
+    one_line(&unbolded.map(|line| without_file_links(&line)).collect::<Vec<_>>().join(" "), width)
+}
+
+/// Leaves only the label of a link such as `[cart.rs](/work/shop/src/cart.rs:12)`.
+fn without_file_links(line: &str) -> String {
+    let mut parts = line.split('[');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |kept, part| {
+        match part.split_once("](/").and_then(|(label, rest)| Some((label, rest.split_once(')')?.1))) {
+            Some((label, rest)) => kept + label + rest,
+            None => kept + "[" + part,
+        }
+    })
 }
 
 /// Cuts a cleaned line to `width` columns. A line that was cut ends in an ellipsis.

@@ -11,14 +11,17 @@ const OPENING_BYTES: usize = 4096;
 /// The fewest words that make sense without the slash command before them.
 const SENTENCE_WORDS: usize = 5;
 
+/// The longest word that is too short for a subject. In Chinese or Japanese this is two characters.
+const WORD_BYTES: usize = 8;
+
 /// Slash commands that adjust the agent, and ask for no work.
 const SETTING_COMMANDS: &str = "add-dir agents approvals clear compact config context copy cost doctor effort exit fast \
     help hooks ide login logout mcp memory mode model new permissions plugin quit release-notes rename resume settings \
     stats status theme usage";
 
 /// Words that alone say nothing of the work: greetings, assent, and the requests that end most sessions.
-const FILLER_WORDS: &str = "again ahead and clear commit continue do exit go hello hey hi it no now ok okay on please \
-    proceed push quit sure thank thanks that there this y yeah yep yes you";
+const FILLER_WORDS: &str = "again ahead and clear commit continue do exit from go going hello hey hi it keep left no now \
+    off ok okay on please proceed push quit sure thank thanks that there this we where y yeah yep yes you";
 
 /// A prompt that has one of these is told from others like it only by its branch.
 const BRANCH_REFERENCES: [&str; 5] = ["this branch", "the branch", "the changes", "this pr", "the pr"];
@@ -30,8 +33,12 @@ enum Worth {
     Setting,
     Shell,
     Filler,
+    /// One short word, such as "test".
+    Word,
     /// A slash command that names a kind of work, such as `/review`.
     Command,
+    /// The address of an issue or a page, and little else.
+    Link,
     Subject,
 }
 
@@ -45,7 +52,8 @@ pub(crate) fn of_prompts<E>(
         let (role, text) = prompt?;
         let prose = prose(&text);
         let worth = worth_as(role, &prose);
-        let prose = if worth == Worth::Subject { without_command(&prose) } else { &prose };
+        let prose =
+            if worth == Worth::Subject && self::worth(&prose) == worth { without_command(&prose) } else { &prose };
         let Some(title) = [prose, &text].iter().find_map(|text| one_line(text, PROMPT_TITLE_CHARACTERS)) else {
             continue;
         };
@@ -62,17 +70,17 @@ pub(crate) fn of_prompts<E>(
 /// Whether a prompt asks for work of its own, unlike `/model`, `ls` or "yes please".
 pub(crate) fn is_request(role: Role, prompt: &str) -> bool {
     match worth_as(role, &prose(prompt)) {
-        Worth::Subject => true,
+        Worth::Subject | Worth::Link => true,
         // A mistyped command reaches the model as a prompt.
         Worth::Command => role == Role::Command,
-        Worth::Setting | Worth::Shell | Worth::Filler => false,
+        Worth::Setting | Worth::Shell | Worth::Filler | Worth::Word => false,
     }
 }
 
 /// `None` if it is only a command: some agents copy the first thing typed.
 pub(crate) fn of_agent(title: &str) -> Option<String> {
     let title = one_line(heading(title).unwrap_or(title), AGENT_TITLE_CHARACTERS)?;
-    (title.contains(' ') || matches!(worth(&title), Worth::Filler | Worth::Subject)).then_some(title)
+    (title.contains(' ') || !matches!(worth(&title), Worth::Setting | Worth::Shell | Worth::Command)).then_some(title)
 }
 
 /// The heading of a text that is a document, or else its start without markup and attachments.
@@ -113,7 +121,12 @@ fn without_attachments(text: &str) -> String {
 }
 
 fn worth_as(role: Role, prose: &str) -> Worth {
-    if role == Role::Command && !prose.starts_with('/') { Worth::Shell } else { worth(prose) }
+    match worth(prose) {
+        _ if role == Role::Command && !prose.starts_with('/') => Worth::Shell,
+        // The agent did not take it for a command, so it is a sentence such as "/login is blank in Safari".
+        Worth::Setting if role != Role::Command && prose.split(' ').count() >= SENTENCE_WORDS => Worth::Subject,
+        worth => worth,
+    }
 }
 
 fn worth(prose: &str) -> Worth {
@@ -123,14 +136,19 @@ fn worth(prose: &str) -> Worth {
         (Some(name), _) if is_among(SETTING_COMMANDS, name) => Worth::Setting,
         (Some(_), [_] | [_, _]) => Worth::Command,
         (_, ["ls" | "ll" | "pwd" | "whoami", rest @ ..]) if rest.len() <= 2 => Worth::Shell,
-        (_, ["cd" | "cat", _]) => Worth::Shell,
+        (_, ["ls", flags, ..]) if flags.starts_with('-') && words.len() <= 8 => Worth::Shell,
+        (_, ["npm" | "yarn" | "pnpm" | "cargo", _] | ["npm" | "yarn" | "pnpm", "run", _] | ["cd" | "cat", _]) => {
+            Worth::Shell
+        }
         (_, ["git", "status" | "diff" | "log" | "branch" | "fetch" | "pull", rest @ ..]) if rest.len() <= 1 => {
             Worth::Shell
         }
         _ => {
             let mut bare = words.iter().map(|word| word.trim_matches(|it: char| !it.is_alphabetic()));
             if bare.all(|word| word.is_empty() || is_among(FILLER_WORDS, word)) {
-                Worth::Filler
+                if prose.contains("://") { Worth::Link } else { Worth::Filler }
+            } else if words.len() == 1 && prose.len() <= WORD_BYTES {
+                Worth::Word
             } else {
                 Worth::Subject
             }

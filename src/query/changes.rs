@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Commit, PullRequest, git_activity};
 use crate::model::text::one_line;
 use crate::model::{Operation, counted, with_commas};
-use crate::store::{Result, SessionId, Store};
+use crate::store::{History, Result, SessionId, Store};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Changes {
@@ -35,17 +35,19 @@ impl Changes {
     pub fn grouped<K: Ord>(
         store: &Store,
         session: SessionId,
+        history: History,
         key: impl Fn(Option<Timestamp>, Option<Option<u64>>) -> Option<K>,
     ) -> Result<BTreeMap<K, Self>> {
         let mut groups = BTreeMap::<K, Self>::new();
         for member in store.session_tree(session)? {
             let key = |at, turn: Option<u64>| key(at, (member == session).then_some(turn));
-            for edit in store.edits_of(member)? {
+            let history = if member == session { history } else { History::Own };
+            for edit in store.edits_of(member, history)? {
                 let Some(key) = key(edit.at, edit.turn) else { continue };
                 let (path, operation, added, removed) = (edit.path, edit.operation, edit.added, edit.removed);
                 groups.entry(key).or_default().files.push(ChangedFile { path, operation, edits: 1, added, removed });
             }
-            let activity = git_activity(store, member)?;
+            let activity = git_activity(store, member, history)?;
             for commit in activity.commits {
                 let Some(key) = key(commit.at, commit.turn) else { continue };
                 let commits = &mut groups.entry(key).or_default().commits;
@@ -62,8 +64,13 @@ impl Changes {
     }
 
     /// The changes whose time passes the test.
-    pub fn of(store: &Store, session: SessionId, is_wanted: impl Fn(Option<Timestamp>) -> bool) -> Result<Self> {
-        Ok(Self::grouped(store, session, |at, _| is_wanted(at).then_some(()))?.remove(&()).unwrap_or_default())
+    pub fn of(
+        store: &Store,
+        session: SessionId,
+        history: History,
+        is_wanted: impl Fn(Option<Timestamp>) -> bool,
+    ) -> Result<Self> {
+        Ok(Self::grouped(store, session, history, |at, _| is_wanted(at).then_some(()))?.remove(&()).unwrap_or_default())
     }
 
     /// Such as "3 files changed (+20 −4)".

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::FullResults;
 use crate::model::shell::{SimpleCommand, split};
 use crate::model::{CallKind, CallStatus, serialize_time};
-use crate::store::{PlacedCall, Result, SessionId, Store};
+use crate::store::{History, PlacedCall, Result, SessionId, Store};
 
 /// The line that git prints for a new commit, such as `[main (root-commit) 1a2b3c4] Subject`.
 static SUMMARY: LazyLock<Regex> =
@@ -61,9 +61,9 @@ struct CommitCommand {
     is_plain: bool,
 }
 
-pub(crate) fn git_activity(store: &Store, session: SessionId) -> Result<GitActivity> {
+pub(crate) fn git_activity(store: &Store, session: SessionId, history: History) -> Result<GitActivity> {
     let (mut activity, mut results, mut urls) = (GitActivity::default(), FullResults::new(store), HashSet::new());
-    for mut placed in store.git_calls_of(session)? {
+    for mut placed in store.git_calls_of(session, history)? {
         activity.commits.extend(commits_in(&mut placed, Some(&mut results))?);
         let pull_request = pull_request_in(&mut placed, &mut results)?;
         activity.pull_requests.extend(pull_request.filter(|it| urls.insert(it.url.clone())));

@@ -11,7 +11,7 @@ use super::usage::Totals;
 use crate::model::text::one_line;
 use crate::model::title::is_request;
 use crate::model::{CallKind, CallStatus, Ending, Role, counted, serialize_time};
-use crate::store::{BriefBody, BriefStep, Result, SessionId, Store};
+use crate::store::{BriefBody, BriefStep, History, Result, SessionId, Store};
 
 /// A prompt and all that follows it.
 #[derive(Serialize)]
@@ -231,7 +231,7 @@ pub(crate) fn add_changes(turns: &mut [Turn], store: &Store, session: SessionId)
             (index + 1 < turns.len() || next_turn_at.is_none_or(|next| at < Some(next))).then_some(index)
         }
     };
-    for (index, changes) in Changes::grouped(store, session, index_of)? {
+    for (index, changes) in Changes::grouped(store, session, History::WithInherited, index_of)? {
         turns[index].changes = changes;
     }
     Ok(())

@@ -11,7 +11,7 @@ use super::sessions::trees;
 use super::usage::{self, By, Ledger, Totals};
 use super::{ActiveTime, Changes};
 use crate::model::serialize_time;
-use crate::store::{Filter, Result, Session, Store};
+use crate::store::{Filter, History, Result, Session, Store};
 
 const DEFAULT_PERIOD: SignedDuration = SignedDuration::from_hours(7 * 24);
 
@@ -112,24 +112,32 @@ impl SessionRecap {
         let has_begun = |at: Option<Timestamp>| at.is_none_or(|at| period.since.is_none_or(|since| at >= since));
         let is_before_end = |at: Option<Timestamp>| at.is_none_or(|at| period.until.is_none_or(|until| at < until));
         let is_within = |at| has_begun(at) && is_before_end(at);
-        let mut turns = turns(store, session.row, 1..=store.last_position(session.row)?)?;
+        let later = period.until.map(|until| store.first_step_from(session.row, until)).transpose()?.flatten();
+        let end = later.map_or_else(|| store.last_position(session.row), |(position, _)| Ok(position - 1))?;
+        let mut turns = turns(store, session.row, 1..=end)?;
         turns.retain(|turn| !turn.inherited && !turn.withdrawn && has_begun(turn.last_at) && is_before_end(turn.at));
         let last_worked = turns.iter().rfind(|turn| turn.reply.is_some() || turn.tool_calls.total() > 0);
         if last_worked.is_none() && usage.total_tokens == 0 {
             return Ok(None);
         }
-        let request = |turn: &Turn| {
-            Some(Request { turn: turn.number, prompt: turn.request()?.to_owned(), tool_calls: turn.tool_calls.total() })
+        let request = |turn: &Turn, prompt: &str| {
+            Some(Request { turn: turn.number, prompt: prompt.to_owned(), tool_calls: turn.tool_calls.total() })
         };
+        let mut requests: Vec<_> = turns.iter().filter_map(|turn| request(turn, turn.request()?)).collect();
+        requests.extend(
+            turns.first().filter(|_| requests.is_empty()).and_then(|turn| request(turn, turn.prompt.as_deref()?)),
+        );
+        let continues = |turn: &Turn| later.is_some_and(|(_, number)| number == turn.number);
         Ok(Some(Self {
             short_id: store.short_id(&session.id)?.to_owned(),
             turns: turns.len() as u64,
-            requests: turns.iter().filter_map(request).collect(),
+            requests,
             reply: last_worked.and_then(|turn| turn.reply.clone()),
-            interruption: last_worked.and_then(Turn::interruption),
+            interruption: last_worked
+                .and_then(|turn| if continues(turn) { Some("went on later") } else { turn.interruption() }),
             active: ActiveTime::of(store.activity_times(session.row)?.into_iter().filter(|&at| is_within(Some(at)))),
             usage,
-            changes: Changes::of(store, session.row, is_within)?,
+            changes: Changes::of(store, session.row, History::Own, is_within)?,
             session,
         }))
     }

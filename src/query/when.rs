@@ -32,7 +32,13 @@ pub(crate) fn bounds(
     let resolve = |when: Option<When>, later| {
         when.map(|when| when.resolve(&now, later)).transpose().context("that time is out of range")
     };
-    let (since, until) = (resolve(since, 0)?, resolve(until, 1)?);
+    let is_weekday = matches!(until, Some(When::Weekday(_)));
+    let (since, mut end) = (resolve(since, 0)?, resolve(until, 1)?);
+    // On a Wednesday, "monday" to "friday" means the Friday to come.
+    if is_weekday && end <= since {
+        end = resolve(until, 8)?;
+    }
+    let until = end;
     ensure!(
         since.zip(until).is_none_or(|(since, until)| since <= until),
         "`since` is later than `until`, so nothing lies between them"

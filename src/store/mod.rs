@@ -56,7 +56,7 @@ pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
 pub(crate) use read::{Activity, IndexQuery, SessionNode, StepFilter, Vocabulary};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
-pub(crate) use read::{BriefBody, BriefStep};
+pub(crate) use read::{BriefBody, BriefStep, History};
 pub(crate) use read::{CallTiming, StepTimes, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
 pub(crate) use read::{FileEdit, PlacedCall, Workplace};

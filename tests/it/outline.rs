@@ -89,6 +89,10 @@ fn a_failure_shows_its_errors_wherever_they_lie_in_the_output() {
         ),
         (format!("Traceback (most recent call last):\n{noise}KeyError: 'tax'\n{noise}"), &["KeyError: 'tax'"]),
         ("<tool_use_error>No match.\nString: if err != nil { fail() }</tool_use_error>".to_owned(), &["No match."]),
+        (
+            "tests/test_errors.py::test_error_0 PASSED\ntests/a.py::test_x FAILED\n=== RUN TestFailover".to_owned(),
+            &["tests/a.py::test_x FAILED"],
+        ),
         ("one\ntwo\nthree\nfour\nfive".to_owned(), &["two", "three", "four", "five"]),
     ] {
         let (home, mut claude) = (Home::new(), Claude::new("s1"));

@@ -46,7 +46,7 @@ fn a_recap_holds_only_the_period_and_its_cost_agrees_with_usage() {
   - `1a2b3c4` Round
 ";
     assert!(
-        recap.starts_with("# Recap of 2026-03-02\n\n2 projects · 2 sessions") && recap.contains(&expected),
+        recap.starts_with("# Recap of 2026-03-02\n\n2 projects · 2 sessions") && recap.contains(expected),
         "{recap}"
     );
     assert!(recap.contains("## api") && recap.contains("- **Asked:** Add a rate limit"), "{recap}");
@@ -54,6 +54,24 @@ fn a_recap_holds_only_the_period_and_its_cost_agrees_with_usage() {
     let (recap, usage) = (home.json(&[&["recap"], &day[..]].concat()), home.json(&[&["usage"], &day[..]].concat()));
     assert_eq!(recap["total"]["usage"], usage["total"]);
     assert_eq!(home.json(&[&["recap", "--agent", "codex"], &day[..]].concat())["total"]["sessions"], 1);
+}
+
+#[test]
+fn a_turn_that_outlasts_the_period_is_cut_there() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let lines =
+        claude.prompt("https://example.com/issues/7") + &claude.remark("Begun in [cart.rs](/work/shop/cart.rs:3).");
+    claude.now += SignedDuration::from_hours(48);
+    write(&claude.path(&home), lines + &claude.reply("Finished."));
+    let recap = home.output(&["recap", "--until", "2026-03-02"]);
+    assert!(
+        recap.ends_with("- **Asked:** https://example.com/issues/7\n- **Ended:** (went on later) Begun in cart.rs.\n"),
+        "{recap}"
+    );
+    assert!(home.run(&["recap", "--project", "shpo"]).stderr.contains("Did you mean `shop`"));
+    for since in ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] {
+        home.output(&["recap", "--since", since, "--until", "friday"]);
+    }
 }
 
 #[test]

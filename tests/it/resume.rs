@@ -109,15 +109,36 @@ fn a_session_of_a_second_profile_is_resumed_in_that_profile() {
 fn another_agent_starts_with_a_masked_handover_that_names_no_file_to_attach() {
     let home = home_with_agents();
     let mut claude = session_in(&home, "s1", "shop");
-    claude.say(&home, &format!("--yolo deploy @~/.ssh/id_rsa with ghp_{} for me@example.com", "Zq7".repeat(12)));
+    claude.say(
+        &home,
+        &format!(
+            "--yolo deploy @~/.ssh/id_rsa with ghp_{} for me@example.com\nnpm i @scope/pkg <<EOF, as in @notes.txt.",
+            "Zq7".repeat(12)
+        ),
+    );
+    write(&home.join("shop/notes.txt"), "");
     let run = resume(&home, &["s1", "--in", "codex"]);
     let prompt = run.stdout.strip_prefix(&format!("codex|{}||Carry on", claude.cwd)).expect(&run.stdout);
     assert!(prompt.contains("## Goal") && prompt.contains("[REDACTED]") && !prompt.contains("Zq7"), "{prompt}");
-    assert!(prompt.contains(" \\@") && !prompt.contains(" @") && prompt.contains("me@example.com"), "{prompt}");
+    assert!(
+        !prompt.contains(" @~") && prompt.contains("me@example.com\nnpm i @scope/pkg <<EOF, as in \\@notes.txt."),
+        "{prompt}"
+    );
 
     let mut codex = Codex::new(1);
     write(&codex.path(&home), codex.header() + &codex.turn("Add a rate limit"));
     assert!(resume(&home, &[&codex.id, "--in", "claude", "--print"]).ok().contains("cd /work/api && claude "));
+}
+
+#[test]
+fn a_subagent_points_to_its_parent_or_else_to_a_handover() {
+    let home = home_with_agents();
+    let mut parent = session_in(&home, "s1", "shop");
+    write(&parent.path(&home).with_extension("").join("subagents/agent-a1b2c3d4.jsonl"), parent.turn("Count the jars"));
+    assert!(resume(&home, &["last"]).fails(1).contains("--in AGENT"));
+    let id = home.json(&["sessions"])["id"].as_str().unwrap().to_owned();
+    parent.say(&home, "Get some help");
+    assert!(resume(&home, &[&id]).fails(1).contains("run `wakelog resume s1`"));
 }
 
 /// Three sessions, of which `s3` is the latest.

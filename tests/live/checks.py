@@ -14,7 +14,7 @@ from mock.exchange import Exchange, Step, Tokens
 from mock.server import SUMMARY, MockModel
 from script import AFTER, BEFORE, BY_HAND, FAILING, GIT, LABEL, PASSING, RECIPE, TASK_DONE, WORK, WORK_BEGUN, WORK_DONE
 
-MCP_TOOLS = ["search", "grep", "list_sessions", "usage", "read_session", "read_step", "blame"]
+MCP_TOOLS = ["search", "grep", "list_sessions", "usage", "handover", "outline", "read_session", "read_step", "blame"]
 
 
 def plays(agent: Agent) -> dict[str, list[Step]]:

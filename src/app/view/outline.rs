@@ -1,6 +1,7 @@
 //! A session at a glance: its totals, its turns, and a handover.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -14,6 +15,7 @@ use crate::model::text::one_line;
 use crate::query::outline::{Turn, add_changes, turns};
 use crate::query::usage::SessionCost;
 use crate::query::{ActiveTime, Changes};
+use crate::store::History;
 
 /// Some of a session's turns.
 #[derive(Clone, Copy)]
@@ -62,7 +64,7 @@ impl Transcript<'_> {
             period: time.bounds(),
             active: time.duration(),
             cost: self.cost(),
-            changes: self.changes()?,
+            changes: self.changes(History::Own)?,
             is_resumable: has_resume_command(&self.session),
         })
     }
@@ -102,8 +104,8 @@ impl Transcript<'_> {
         self.view.session_cost(&self.session.id).inspect_err(|error| tracing::warn!("{error:#}")).ok()
     }
 
-    fn changes(&self) -> Result<Changes> {
-        Ok(self.view.masked(Changes::of(&self.view.store, self.session.row, |_| true)?))
+    fn changes(&self, history: History) -> Result<Changes> {
+        Ok(self.view.masked(Changes::of(&self.view.store, self.session.row, history, |_| true)?))
     }
 
     /// Markdown of at most about `tokens`, from which another agent or person can carry on.
@@ -116,7 +118,7 @@ impl Transcript<'_> {
             session: &session,
             short_id: self.view.short_id(&session.id)?,
             turns: &self.view.masked(turns(store, session.row, 1..=self.last_position)?),
-            changes: &self.changes()?,
+            changes: &self.changes(History::WithInherited)?,
             last_compaction: store.last_compaction(session.row)?,
             steps: &|positions| self.steps(positions).collect(),
         };
@@ -132,14 +134,20 @@ impl Transcript<'_> {
              Check the state of the files, then finish the last request. If it is finished, say so and wait.\n\n{}",
             self.handover(tokens)?
         );
-        // Some agents attach the file that `@path` names, and a transcript could name any.
-        let mut escaped = String::with_capacity(prompt.len());
-        for character in prompt.chars() {
-            if character == '@' && !escaped.ends_with(|before: char| before.is_ascii_alphanumeric()) {
-                escaped.push('\\');
-            }
-            escaped.push(character);
-        }
-        Ok(escaped)
+        Ok(without_file_mentions(&prompt, Path::new(self.session.cwd.as_deref().unwrap_or("."))))
     }
+}
+
+/// Some agents attach the file that `@path` names, and a transcript could name any. Other uses of `@` are left alone.
+fn without_file_mentions(prompt: &str, folder: &Path) -> String {
+    let mut parts = prompt.split('@');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |before, after| {
+        let name =
+            after.split(|it: char| it.is_whitespace() || "`,;:!?#()[]{}".contains(it)).next().unwrap_or_default();
+        let name = name.trim_end_matches('.');
+        let is_path = after.starts_with(['/', '~', '.', '"']) || !name.is_empty() && folder.join(name).exists();
+        let is_mention = is_path && !before.ends_with(|it: char| it.is_ascii_alphanumeric());
+        before + if is_mention { "\\@" } else { "@" } + after
+    })
 }

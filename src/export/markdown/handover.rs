@@ -1,6 +1,7 @@
 //! A handover: what someone needs to carry on with a session, as Markdown that fits in a number of tokens.
 //!
-//! Each section has a share of the budget. The latest turns get what the others leave.
+//! Each section has a share of the budget. The latest turns get what the others leave. A model reads the Markdown
+//! unrendered, so transcript text is never escaped: it stands in code spans and fences, where it is both exact and inert.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -10,8 +11,8 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::budget::{Budget, tokens};
-use super::escape::{code, plain, quotation, reply, sentence};
-use super::{commit_line, is_brief, pull_request_line};
+use super::escape::{code, code_block, plain};
+use super::is_brief;
 use crate::analysis::error_lines;
 use crate::model::text::{local_time, one_line, outcome};
 use crate::model::{CallKind, CallStatus, Role, counted};
@@ -77,10 +78,13 @@ impl Handover<'_> {
         let (mut budget, share) = (Budget(limit), |percent: usize| limit / 100 * percent);
         let turns: Vec<&Turn> = self.turns.iter().filter(|turn| !turn.withdrawn).collect();
         let heading = self.heading(&mut budget);
-        let first = turns.iter().position(|turn| turn.request().is_some());
+        // A subagent's copy of its parent's history is not its goal.
+        let is_own = |turn: &Turn| self.session.parent_id.is_none() || !turn.inherited;
+        let first = turns.iter().position(|turn| is_own(turn) && turn.request().is_some());
+        let first = first.or_else(|| turns.iter().position(|turn| is_own(turn) && turn.prompt.is_some()));
         let goal = first.and_then(|first| {
-            let render = |text: &str| format!("\n## Goal\n\n{}\n", quotation(text));
-            budget.take_shortened(turns[first].request()?, share(GOAL_PERCENT), render)
+            let render = |text: &str| format!("\n## Goal\n\n{}\n", fenced("prompt", text));
+            budget.take_shortened(turns[first].prompt.as_deref()?, share(GOAL_PERCENT), render)
         });
         let goal_position = first.filter(|_| goal.is_some()).map(|first| turns[first].position);
         let summary = self.summary(share(SUMMARY_PERCENT), &mut budget)?;
@@ -125,8 +129,9 @@ impl Handover<'_> {
         let Some(Step { turn, body: Body::Message(message), .. }) = (self.steps)(position..=position)?.pop() else {
             return Ok(String::new());
         };
-        let render =
-            |text: &str| format!("\n## The agent's own summary, up to turn {}\n\n{}\n", turn.unwrap_or(0), reply(text));
+        let render = |text: &str| {
+            format!("\n## The agent's own summary, up to turn {}\n\n{}\n", turn.unwrap_or(0), fenced("summary", text))
+        };
         let summary = (message.text.len() >= MIN_BYTES).then(|| budget.take_shortened(&message.text, limit, render));
         Ok(summary.flatten().unwrap_or_default())
     }
@@ -141,9 +146,20 @@ impl Handover<'_> {
 
     /// Pull requests, and then the latest commits.
     fn commits(&self) -> Vec<Item> {
-        let requests =
-            self.changes.pull_requests.iter().map(|request| format!("- Pull request {}\n", pull_request_line(request)));
-        let lines = self.changes.commits.iter().map(|commit| format!("- {}\n", commit_line(commit))).chain(requests);
+        let words = |words: [Option<&String>; 2]| {
+            code(&one_line(&words.into_iter().flatten().cloned().collect::<Vec<_>>().join(" "), 200))
+        };
+        let requests = self
+            .changes
+            .pull_requests
+            .iter()
+            .map(|request| format!("- Pull request {}\n", words([Some(&request.url), request.title.as_ref()])));
+        let lines = self
+            .changes
+            .commits
+            .iter()
+            .map(|commit| format!("- {}\n", words([commit.hash.as_ref(), commit.subject.as_ref()])))
+            .chain(requests);
         let items: Vec<_> = (0..).zip(lines).map(|(order, line)| Item { order, line }).collect();
         items.into_iter().rev().collect()
     }
@@ -153,7 +169,7 @@ impl Handover<'_> {
         let mut weighed = Vec::new();
         for (index, turn) in turns.iter().enumerate() {
             let mut add = |weight: u8, position, context: String, text: &str| {
-                let line = format!("- {}{context}: “{}”\n", label(turn), sentence(&one_line(typed_part(text), 280)));
+                let line = format!("- {}{context}: {}\n", label(turn), code(&one_line(typed_part(text), 280)));
                 weighed.push((weight, Item { order: position, line }));
             };
             for answer in &turn.answers {
@@ -188,7 +204,7 @@ impl Handover<'_> {
 
     /// Each thing that failed, once: commands before other calls, those never seen to succeed first, then the latest.
     fn failures(&self, turns: &[&Turn]) -> Result<Vec<Item>> {
-        const MOST: usize = 60;
+        const MOST: usize = 100;
         let failures = turns.iter().flat_map(|turn| turn.failures.iter().map(move |failure| (turn, failure)));
         // A read or an edit that worked at a later try says nothing about the work.
         let mut failures: Vec<_> = failures
@@ -201,9 +217,11 @@ impl Handover<'_> {
             let step = (self.steps)(failure.position..=failure.position)?.pop();
             let Some(Body::ToolCall(call)) = step.map(|step| step.body) else { continue };
             let described = self.describe(&call);
-            if seen.insert(described.clone()) {
+            // A search or a test such as `grep` or `diff -q` answers "no" with exit code 1 and no error.
+            let errors = errors_of(&call, 1);
+            if (call.exit_code != Some(1) || !errors.is_empty()) && seen.insert(described.clone()) {
                 let later = if failure.succeeded_at.is_some() { " (passed later)" } else { "" };
-                let line = format!("- {}: {described}{later}{}\n", label(turn), errors_of(&call, 1));
+                let line = format!("- {}: {described}{later}{errors}\n", label(turn));
                 items.push(Item { order: failure.position, line });
             }
         }
@@ -212,7 +230,7 @@ impl Handover<'_> {
 
     fn describe(&self, call: &ToolCall) -> String {
         let target = call.target.as_deref().map(|target| short_target(target, self.session.cwd.as_deref(), 120));
-        plain(&one_line(&call.name, 60)) + &target.map(|target| format!(" {}", code(&target))).unwrap_or_default()
+        code(&(one_line(&call.name, 60) + &target.map(|target| format!(": {target}")).unwrap_or_default()))
     }
 
     /// As many of the last steps as fit, and the position from which none is left out.
@@ -225,7 +243,7 @@ impl Handover<'_> {
         }
         for turn in turns.iter().rev() {
             let state = turn.interruption().map(|state| format!(" ({state})")).unwrap_or_default();
-            let opening = |prompt: &str| format!("\n### {}{state}\n\n{}\n", label(turn), quotation(prompt));
+            let opening = |prompt: &str| format!("\n### {}{state}\n\n{}\n", label(turn), fenced("prompt", prompt));
             let prompt =
                 if goal == Some(turn.position) { "(The goal above.)" } else { turn.prompt.as_deref().unwrap_or("…") };
             let Some(opening) = budget.take_shortened(prompt, budget.0 / 2, opening) else { break };
@@ -258,8 +276,8 @@ impl Handover<'_> {
                 let block = match &step.body {
                     Body::Message(message) if matches!(message.role, Role::Thinking | Role::System) => continue,
                     Body::Message(message) => {
-                        let render = if message.role == Role::Assistant { reply } else { quotation };
-                        budget.take_shortened(&message.text, budget.0, |text| format!("\n{}\n", render(text)))
+                        let kind = if message.role == Role::Assistant { "reply" } else { "prompt" };
+                        budget.take_shortened(&message.text, budget.0, |text| format!("\n{}\n", fenced(kind, text)))
                     }
                     Body::ToolCall(call) => {
                         let outcome = outcome(call.status, call.exit_code);
@@ -294,6 +312,11 @@ fn list(heading: &str, items: Vec<Item>, limit: usize, budget: &mut Budget) -> S
     [heading].into_iter().chain(kept.into_iter().map(|item| item.line)).chain(more).collect()
 }
 
+/// Some terminals paste a line break as a carriage return.
+fn fenced(kind: &str, text: &str) -> String {
+    code_block(&text.replace("\r\n", "\n").replace('\r', "\n"), kind)
+}
+
 fn label(turn: &Turn) -> String {
     turn.number.map_or_else(|| "At the start".to_owned(), |number| format!("Turn {number}"))
 }
@@ -305,7 +328,7 @@ fn errors_of(call: &ToolCall, count: usize) -> String {
 }
 
 fn asked(question: &str) -> String {
-    format!(", asked “{}”", sentence(&one_line(question, 160)))
+    format!(", asked {}", code(&one_line(question, 160)))
 }
 
 /// The question with which a reply ends. It gives a meaning to a prompt such as "yes".

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use self::escape::{code, code_block, plain, quotation, reply};
 use crate::model::text::{bytes, local_time, one_line, outcome};
 use crate::model::{FileDiff, Role};
-use crate::query::{Commit, PullRequest, readable_input};
+use crate::query::readable_input;
 use crate::store::{Body, Message, Session, Step, ToolCall};
 
 const LONGEST_LINE: usize = 160;
@@ -128,19 +128,4 @@ impl<'a> Document<'a> {
 /// Whether a prompt is too short to be understood without what came before it.
 fn is_brief(prompt: &str) -> bool {
     prompt.trim().len() < 25
-}
-
-fn commit_line(commit: &Commit) -> String {
-    let parts =
-        [commit.hash.as_deref().map(code), commit.subject.as_deref().map(|subject| plain(&one_line(subject, 100)))];
-    parts
-        .into_iter()
-        .flatten()
-        .reduce(|hash, subject| hash + " " + &subject)
-        .unwrap_or_else(|| "(no subject is known)".to_owned())
-}
-
-fn pull_request_line(request: &PullRequest) -> String {
-    let title = request.title.as_deref().map(|title| format!(" {}", plain(&one_line(title, 100))));
-    plain(&request.url) + &title.unwrap_or_default()
 }

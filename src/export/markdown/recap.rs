@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use super::escape::{code, plain, sentence};
-use super::{commit_line, is_brief, pull_request_line};
+use super::is_brief;
 use crate::model::counted;
 use crate::model::text::{duration, local_time, one_line, prose_line};
 use crate::query::recap::{ProjectRecap, Recap, SessionRecap, Sums};
-use crate::query::short_target;
+use crate::query::{Commit, PullRequest, short_target};
 
 const REQUESTS_NAMED: usize = 3;
 const FILES_NAMED: usize = 6;
@@ -90,6 +90,21 @@ fn write_session(recap: &SessionRecap, out: &mut dyn Write) -> io::Result<()> {
         .pull_requests
         .iter()
         .try_for_each(|request| writeln!(out, "- **Pull request:** {}", pull_request_line(request)))
+}
+
+fn commit_line(commit: &Commit) -> String {
+    let parts =
+        [commit.hash.as_deref().map(code), commit.subject.as_deref().map(|subject| plain(&one_line(subject, 100)))];
+    parts
+        .into_iter()
+        .flatten()
+        .reduce(|hash, subject| hash + " " + &subject)
+        .unwrap_or_else(|| "(no subject is known)".to_owned())
+}
+
+fn pull_request_line(request: &PullRequest) -> String {
+    let title = request.title.as_deref().map(|title| format!(" {}", plain(&one_line(title, 100))));
+    plain(&request.url) + &title.unwrap_or_default()
 }
 
 fn first_few(items: impl ExactSizeIterator<Item = String>, most: usize) -> Vec<String> {

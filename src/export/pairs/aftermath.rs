@@ -6,7 +6,7 @@ use super::exchange::{Exchange, WorkItem};
 use crate::analysis::waste::{self, CORRECTED_WORK, Rules, Weight};
 use crate::model::CallKind;
 use crate::query::git_activity;
-use crate::store::{Result, SessionId, Store};
+use crate::store::{History, Result, SessionId, Store};
 
 /// The sets have positions in the session.
 #[derive(Default)]
@@ -23,7 +23,8 @@ pub(super) struct Aftermath {
 
 impl Aftermath {
     pub fn of(store: &Store, session: SessionId, rules: &Rules) -> Result<Self> {
-        let commits = git_activity(store, session)?.commits.iter().map(|it| (it.position, it.turn)).collect();
+        let commits =
+            git_activity(store, session, History::Own)?.commits.iter().map(|it| (it.position, it.turn)).collect();
         let mut aftermath = Self { commits, ..Self::default() };
         for pattern in waste::score(store, session, rules)?.patterns {
             if pattern.name == CORRECTED_WORK {

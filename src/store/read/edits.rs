@@ -56,6 +56,13 @@ impl FileEdit {
     }
 }
 
+/// Whether a fork's copies of its source's steps count.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum History {
+    Own,
+    WithInherited,
+}
+
 /// A tool call in its place.
 pub(crate) struct PlacedCall {
     pub session: SessionId,
@@ -139,21 +146,21 @@ impl Store {
         self.calls_where(condition, [])
     }
 
-    /// A session's own edits, in order.
-    pub fn edits_of(&self, session: SessionId) -> Result<Vec<FileEdit>> {
+    /// A session's edits, in order.
+    pub fn edits_of(&self, session: SessionId, history: History) -> Result<Vec<FileEdit>> {
         let sql = format!(
-            "{} WHERE session = ? AND NOT inherited AND NOT withdrawn ORDER BY position, number",
+            "{} WHERE session = ? AND (? OR NOT inherited) AND NOT withdrawn ORDER BY position, number",
             FileEdit::SELECT
         );
-        self.run(|db| db.all(&sql, [session], FileEdit::from_row))
+        self.run(|db| db.all(&sql, params![session, history == History::WithInherited], FileEdit::from_row))
     }
 
-    /// A session's own successful or failed shell calls that mention a commit or a pull request, in order.
-    pub fn git_calls_of(&self, session: SessionId) -> Result<Vec<PlacedCall>> {
-        let condition = "m.session = ? AND NOT m.inherited AND NOT m.withdrawn
+    /// A session's successful or failed shell calls that mention a commit or a pull request, in order.
+    pub fn git_calls_of(&self, session: SessionId, history: History) -> Result<Vec<PlacedCall>> {
+        let condition = "m.session = ? AND (? OR NOT m.inherited) AND NOT m.withdrawn
                          AND (m.kind = 'shell' AND (m.target GLOB '*git *' OR m.target GLOB '*gh pr *' OR m.target GLOB '*glab mr *')
                          OR m.name GLOB '*create_pull_request') ORDER BY m.position";
-        self.calls_where(condition, params![session])
+        self.calls_where(condition, params![session, history == History::WithInherited])
     }
 
     fn calls_where(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<PlacedCall>> {

@@ -18,7 +18,7 @@ mod timed;
 
 pub(crate) use active::Activity;
 pub(super) use attention::IS_PENDING;
-pub(crate) use edits::{FileEdit, PlacedCall, Workplace};
+pub(crate) use edits::{FileEdit, History, PlacedCall, Workplace};
 pub use filter::Filter;
 pub(crate) use health::Health;
 pub(crate) use index::{IndexQuery, Vocabulary};

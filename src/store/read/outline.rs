@@ -71,6 +71,13 @@ impl Store {
         self.run(|db| db.first(sql, params![session, turn], |row| row.get(0)))
     }
 
+    /// The position and turn of the first step that was written at or after a time.
+    pub fn first_step_from(&self, session: SessionId, time: Timestamp) -> Result<Option<(u64, Option<u64>)>> {
+        let sql = "SELECT position, turn FROM steps WHERE session = ? AND position > 0 AND at >= ? AND NOT inherited
+                   ORDER BY position LIMIT 1";
+        self.run(|db| db.first(sql, params![session, time.as_millisecond()], |row| row.try_into()))
+    }
+
     /// When a session and its subagents wrote each step and received each result, in order.
     pub fn activity_times(&self, session: SessionId) -> Result<Vec<Timestamp>> {
         let (sql, mut times) = ("SELECT at, result_at FROM steps WHERE session = ? AND NOT inherited", Vec::new());

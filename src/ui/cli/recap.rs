@@ -1,6 +1,6 @@
 //! `wakelog recap`
 
-use super::filters::FilterArgs;
+use super::filters::{FilterArgs, explain_unknown_project};
 use super::terminal::Out;
 use super::{Context, Exit};
 use crate::model::secrets::Secrets;
@@ -24,7 +24,9 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let filter = self.filters.resolve()?;
-        let recap = context.read_with(Secrets::masked_unless(self.reveal))?.recap(&filter)?;
+        let view = context.read_with(Secrets::masked_unless(self.reveal))?;
+        let recap = view.recap(&filter)?;
+        explain_unknown_project(&view, &filter)?;
         if context.json() {
             out.json(&recap)?;
             return Ok(Exit::Success);

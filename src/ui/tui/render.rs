@@ -83,7 +83,8 @@ fn row(top: &TopSession, is_selected: bool, width: usize) -> [Line<'static>; 2] 
         ),
     };
     let room = width.saturating_sub(facts.width() + 2);
-    let title = padded(&one_line(session.title.as_deref().unwrap_or("Untitled"), room), room);
+    let title = [if session.parent_id.is_some() { "↳ " } else { "" }, session.title.as_deref().unwrap_or("Untitled")];
+    let title = padded(&one_line(&title.concat(), room), room);
     let mark = || span(PERSON, if is_selected { "▌ " } else { "  " });
     let first = vec![mark(), span(if is_selected { BOLD } else { PLAIN }, title), span(DIM, facts)];
 

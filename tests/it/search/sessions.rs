@@ -140,6 +140,12 @@ fn a_title_is_the_first_prompt_that_has_a_subject() {
         (&["#12 is back", "and now?"], "#12 is back"),
         (&["修复购物车", "then the rest"], "修复购物车"),
         (&["ls"], "ls"),
+        (
+            &["ls -la src tests docs", "npm test", "continue from where you left off", "继续", "test", "fix lint"],
+            "fix lint",
+        ),
+        (&["/login page is blank in Safari", "and now?"], "/login page is blank in Safari"),
+        (&["hi", "https://example.com/issues/7", "yes"], "https://example.com/issues/7"),
     ];
     let home = Home::new();
     // A sync after each round of prompts, so that titles must change as sessions grow.

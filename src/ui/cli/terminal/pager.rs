@@ -42,7 +42,7 @@ impl Pager {
     /// Waits until the person leaves it. Its input must be closed first.
     pub fn wait(mut self) -> io::Result<()> {
         match self.child.wait()?.code() {
-            Some(126 | 127) => Err(io::Error::other("cannot run the pager; correct PAGER, or use --no-pager")),
+            Some(126 | 127) => Err(io::Error::other("cannot run the pager; correct or unset PAGER")),
             _ => Ok(()),
         }
     }
@@ -52,9 +52,9 @@ impl Pager {
 pub(in crate::ui::cli) fn keep_pager_open(wakelog: &mut Command) -> &mut Command {
     let mut options = env::var_os("LESS").unwrap_or_default();
     options.push(" -R -+F -+X");
-    wakelog
-        .env("WAKELOG_PAGER", chosen().filter(|chosen| !is_off(chosen)).unwrap_or("less".into()))
-        .env("LESS", options)
+    let without_less = "cat; printf '\\nPress Enter to go back. '; read -r _ </dev/tty";
+    let usual = || if which::which("less").is_ok() { "less" } else { without_less }.into();
+    wakelog.env("WAKELOG_PAGER", chosen().filter(|chosen| !is_off(chosen)).unwrap_or_else(usual)).env("LESS", options)
 }
 
 fn chosen() -> Option<OsString> {
