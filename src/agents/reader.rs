@@ -165,6 +165,8 @@ impl Output {
     /// For an agent whose shell keeps its directory from one call to the next.
     pub fn call_in(&mut self, folder: &str, mut call: Call) {
         let edits = edits::in_call(call.kind, &call.name, call.target.as_deref(), &call.input);
+        // A path that stays relative is later joined to the session's directory.
+        let folder = if crate::model::is_absolute(folder) { folder } else { "" };
         call.edits = edits.into_iter().map(|edit| edit.within(folder)).collect();
         call.result.iter_mut().for_each(edits::note_wording);
         let pending = self.calls.add(self.session_digest(), &mut call);

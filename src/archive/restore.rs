@@ -1,4 +1,4 @@
-//! Writes a session's files back to disk. Never overwrites a file.
+//! Writes a session's files back to disk. The only file that it replaces is an outdated export, which the archive holds.
 
 use std::collections::HashSet;
 use std::fs::{DirBuilder, File};
@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::destination::{Destination, restored_path};
 use crate::agents::{self, Import};
 use crate::model::serialize_path;
-use crate::store::{self, OriginalReader, Session, SessionFile, Store};
+use crate::store::{self, OriginalId, OriginalReader, Session, SessionFile, Store};
 use crate::sync::{Comparison, compare_file};
 use crate::sys::new_file;
 use crate::sys::sidecar::beside;
@@ -91,11 +91,12 @@ impl RestorePlan {
 
     /// One file's failure does not stop the others.
     pub fn run(self, store: &Store, to: &Destination, all_versions: bool) -> Vec<Restored> {
+        let versions = Vec::from_iter(self.files.iter().flatten().map(|file| file.original));
         let restore = |file: Result<SessionFile, Restored>| match file {
             Ok(file) if file.superseded && !all_versions => {
                 vec![Restored::new(target(&file), file.size, Ok(Restoration::Superseded))]
             }
-            Ok(file) => restore_file(store, &file, to),
+            Ok(file) => restore_file(store, &file, &versions, to),
             Err(refused) => vec![refused],
         };
         self.files.into_iter().flat_map(restore).collect()
@@ -103,12 +104,13 @@ impl RestorePlan {
 }
 
 /// Restores the whole file, or else its intact parts.
-fn restore_file(store: &Store, file: &SessionFile, to: &Destination) -> Vec<Restored> {
+fn restore_file(store: &Store, file: &SessionFile, versions: &[OriginalId], to: &Destination) -> Vec<Restored> {
     let path = target(file);
     if let Err(refusal) = to.check_links(&path) {
         return vec![Restored::new(path, file.size, Err(refusal))];
     }
-    let outcome = write_unless_present(store, file, &path);
+    let outcome =
+        remove_outdated_export(store, file, versions, &path).and_then(|()| write_unless_present(store, file, &path));
     let intact = outcome.as_ref().err().and_then(|_| store.intact_ranges(file.original).ok());
     let lost =
         intact.as_ref().map(|ranges| file.size.saturating_sub(ranges.iter().map(|run| run.end - run.start).sum()));
@@ -150,7 +152,11 @@ pub(crate) fn write_import(
     let read = OriginalReader::new(store, export.original, 0).read_to_end(&mut bytes);
     let Some(document) = read.ok().and_then(|_| (import.convert)(&bytes)) else { return Ok(None) };
     let Ok(export) = to.place(export, &session.agent) else { return Ok(None) };
-    let (path, size) = (export.path.with_file_name(&import.import_name), document.len() as u64);
+    let (mut path, size) = (export.path.with_file_name(&import.import_name), document.len() as u64);
+    // The archive does not hold the document of an earlier restore, so that one stays.
+    if path.is_file() && std::fs::read(&path).is_ok_and(|earlier| earlier != document) {
+        path = beside(&path, &format!("-{}", &blake3::hash(&document).to_hex()[..8]));
+    }
     let outcome = to.check_links(&path).and_then(|()| write_unless_equal(&path, document.as_slice(), size));
     Ok(Some(Restored::new(path, size, outcome)))
 }
@@ -178,6 +184,17 @@ fn needed_files(store: &Store, session: &Session) -> store::Result<(Vec<SessionF
 fn target(file: &SessionFile) -> PathBuf {
     let path = restored_path(file);
     if file.superseded { beside(&path, &format!(".version-{}", file.original)) } else { path }
+}
+
+/// An earlier restore may have left an export, which its agent does not keep up to date.
+fn remove_outdated_export(store: &Store, file: &SessionFile, versions: &[OriginalId], path: &Path) -> io::Result<()> {
+    if file.part.is_empty() || file.superseded || !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        return Ok(());
+    }
+    let equals = |version| compare_file(path, false, version, store).is_ok_and(|it| it == Some(Comparison::Same));
+    let is_intact = |version| store.is_intact(version).unwrap_or(false);
+    let is_outdated = !equals(file.original) && versions.iter().any(|&version| equals(version) && is_intact(version));
+    if is_outdated && is_intact(file.original) { std::fs::remove_file(path) } else { Ok(()) }
 }
 
 fn write_unless_present(store: &Store, file: &SessionFile, path: &Path) -> io::Result<Restoration> {

@@ -16,6 +16,9 @@ use crate::watch::Coverage;
 /// How long shutdown may spend storing the watcher's pending changes.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// How long shutdown may then spend comparing long sessions whole. The next sync does what is left.
+const RECHECK_TIMEOUT: Duration = Duration::from_secs(5);
+
 /// How often to look for new profiles, unless a poll interval is set. A watch on the home folder would wake the
 /// daemon far more often.
 const PROFILE_CHECK_INTERVAL: Duration = Duration::from_secs(60);
@@ -214,11 +217,20 @@ impl<'s> Live<'s> {
     /// Stops watching and stores the pending changes, unless an import is under way or writes are failing.
     pub fn stop(&mut self) -> Report {
         self.stop_watching();
-        let (mut report, deadline) = (Report::default(), Instant::now() + FLUSH_TIMEOUT);
         if self.schedule.is_failing() || self.syncer.bytes_behind() > 0 {
-            return report;
+            return Report::default();
         }
         self.queue_pending_changes();
+        let mut report = self.flush(FLUSH_TIMEOUT);
+        if self.syncer.is_idle() {
+            self.syncer.queue_unchecked(Instant::now());
+            report += self.flush(RECHECK_TIMEOUT);
+        }
+        report
+    }
+
+    fn flush(&mut self, timeout: Duration) -> Report {
+        let (mut report, deadline) = (Report::default(), Instant::now() + timeout);
         while !self.syncer.is_idle() && Instant::now() < deadline {
             match self.syncer.step(Timestamp::now()) {
                 Ok(step) => report += step,

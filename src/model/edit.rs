@@ -171,8 +171,11 @@ impl Applied {
 
 /// Joins a path to a folder, unless it is absolute. Neither need be on this machine.
 pub(crate) fn resolve(folder: &str, path: &str) -> String {
-    let is_absolute = path.starts_with(['/', '~']) || has_drive(path);
-    if is_absolute || folder.is_empty() { normalize(path) } else { normalize(&format!("{folder}/{path}")) }
+    if is_absolute(path) || folder.is_empty() { normalize(path) } else { normalize(&format!("{folder}/{path}")) }
+}
+
+pub(crate) fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '~']) || has_drive(path)
 }
 
 fn has_drive(path: &str) -> bool {

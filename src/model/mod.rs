@@ -25,7 +25,7 @@ pub(crate) mod title;
 pub(crate) use attention::{PlanLimit, Wait, WaitReason};
 pub(crate) use container::{Container, ExportEnd, Part, Snapshot};
 pub(crate) use diff::{DiffPart, FileDiff};
-pub(crate) use edit::{Applied, Change, Edit, Operation, Replacement, resolve};
+pub(crate) use edit::{Applied, Change, Edit, Operation, Replacement, is_absolute, resolve};
 pub(crate) use hunk::{DiffLine, Hunk, LineCounts, Sign};
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use json_repair::{within_limits, without_lone_surrogates};

@@ -79,6 +79,7 @@ stored_by_name!(WaitReason, Role, CallKind, CallStatus, Ending, Operation, Probl
     strum::Display,
     strum::EnumString,
     strum::IntoStaticStr,
+    strum::VariantNames,
     Serialize,
     Deserialize,
 )]

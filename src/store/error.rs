@@ -40,6 +40,11 @@ pub(super) enum Cause {
     NoSpaceToUpgrade { needed: u64, missing: u64 },
     #[error("this archive must be upgraded before it is written to ({0}); check the permissions of its folder")]
     CannotUpgrade(String),
+    #[error(
+        "this archive has format 1, which has no record of edits; `wakelog sync` upgrades it, or `wakelog import FILE` \
+         adds a backup's sessions to your own archive"
+    )]
+    NoEditsYet,
     #[error("a stored original is damaged ({0}); run `wakelog repair`")]
     DamagedOriginal(io::Error),
     #[error("no session has an id that begins with {0:?}; `wakelog sessions` lists them")]

@@ -106,6 +106,11 @@ impl Writer<'_> {
         })
     }
 
+    /// Keeps a version for good.
+    pub fn pin(&mut self, original: OriginalId) -> Result<()> {
+        self.with(|_, db| pin(db, original))
+    }
+
     /// Starts to rewrite a document in place. Returns the new original that describes its previous version.
     pub fn begin_rewrite(&mut self, original: OriginalId, version: &NewVersion) -> Result<OriginalId> {
         let previous = self.begin_rewrite_of_end(original, version)?;
@@ -234,7 +239,6 @@ fn move_pin(db: &Connection, original: OriginalId, previous: OriginalId) -> rusq
     if was_pinned { pin(db, previous) } else { Ok(()) }
 }
 
-/// Keeps a version for good.
 pub(super) fn pin(db: &Connection, original: OriginalId) -> rusqlite::Result<()> {
     db.change("UPDATE originals SET pinned = 1 WHERE id = ? AND kept AND NOT pinned", [original]).map(drop)
 }

@@ -97,7 +97,7 @@ impl ActiveJob {
         self.task.bytes = self.task.bytes.saturating_sub(slice.bytes);
         batch.report.bytes_read += slice.bytes;
         batch.rewritten_bytes +=
-            if matches!(context.target, Target::Rewrite(_) | Target::RewriteEnd(_)) { slice.bytes } else { 0 };
+            if matches!(context.target, Target::Rewrite { .. } | Target::RewriteEnd(_)) { slice.bytes } else { 0 };
 
         let is_transcript = source.shape.is_kept() && !source.companion;
         if is_transcript && !slice.problems.located.is_empty() && !slice.rows.iter().any(Rows::has_records) {
@@ -105,7 +105,7 @@ impl ActiveJob {
         }
         let original = match context.target {
             Target::Append(original) | Target::Reparse(original) | Target::Import(original) => Some(original),
-            Target::New { .. } | Target::Rewrite(_) | Target::RewriteEnd(_) => self.original,
+            Target::New { .. } | Target::Rewrite { .. } | Target::RewriteEnd(_) => self.original,
         };
         let writer = batch.writer()?;
         let unnamed = original.map(|id| Ok((!writer.has_session(id)?).then_some(id))).transpose()?.flatten();
@@ -143,8 +143,9 @@ impl ActiveJob {
         let original = match (self.original, context.target) {
             (Some(original), _) | (None, Target::Append(original) | Target::Import(original)) => original,
             (None, Target::Reparse(original)) => writer.rewind_original(original, parser).map(|()| original)?,
-            (None, Target::Rewrite(original)) => {
+            (None, Target::Rewrite { original, loses_content }) => {
                 previous = Some(writer.begin_rewrite(original, &version)?);
+                previous.filter(|_| loses_content).map(|previous| writer.pin(previous)).transpose()?;
                 original
             }
             (None, Target::RewriteEnd(original)) => {
@@ -159,7 +160,7 @@ impl ActiveJob {
         writer.note_origin(original)?;
         let pass = match context.target {
             Target::New { .. } | Target::Append(_) | Target::Import(_) => Pass::Append,
-            Target::Rewrite(_) | Target::RewriteEnd(_) => Pass::Rewrite,
+            Target::Rewrite { .. } | Target::RewriteEnd(_) => Pass::Rewrite,
             Target::Reparse(_) => Pass::Reparse,
         };
         // A partly read file counts as written now, so that its turn does not hit the idle timeout.
@@ -195,7 +196,7 @@ impl ActiveJob {
             is_last: slice.is_last,
             written_at,
             modified_at: context.stat.written_at,
-            is_growth: matches!(context.target, Target::Append(_) | Target::Rewrite(_) | Target::RewriteEnd(_)),
+            is_growth: matches!(context.target, Target::Append(_) | Target::Rewrite { .. } | Target::RewriteEnd(_)),
         };
         slice.rows.into_iter().try_for_each(|rows| writer.write_rows(origin, rows, &mut self.yielded))?;
 

@@ -40,11 +40,20 @@ pub(super) struct Listing {
     /// The age of the last write to the WAL, if the listing may have missed its commit.
     pub recent_write_age: Option<Duration>,
     has_skipped_parts: AtomicBool,
+    /// Only the end of some session was read.
+    has_unchecked_start: AtomicBool,
 }
 
 impl Listing {
     pub fn new(container: Transcript, stamp: Digest, is_live: bool, recent_write_age: Option<Duration>) -> Self {
-        Self { container, stamp, is_live, recent_write_age, has_skipped_parts: AtomicBool::new(false) }
+        Self {
+            container,
+            stamp,
+            is_live,
+            recent_write_age,
+            has_skipped_parts: AtomicBool::new(false),
+            has_unchecked_start: AtomicBool::new(false),
+        }
     }
 
     /// Whether the container must be listed again even if it does not change.
@@ -68,6 +77,14 @@ impl Listing {
         let relative = relative.with_file_name(&part.file_name);
         let file = FileId { part: part.file_name.clone(), ..file.clone() };
         Some(Transcript { agent: *agent, file, source: agent.source(&relative)?, relative })
+    }
+
+    pub fn note_unchecked_start(&self) {
+        self.has_unchecked_start.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_unchecked_start(&self) -> bool {
+        self.has_unchecked_start.load(Ordering::Relaxed)
     }
 
     pub fn skip_part(&self) {

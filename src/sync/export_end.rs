@@ -10,6 +10,7 @@ use super::compare::Edges;
 use super::input::Input;
 use super::plan::KnownFile;
 use super::roots::Transcript;
+use super::shrinkage::has_lost_content;
 use super::slice_reader::{Slice, cut_by_content};
 use crate::agents::Section;
 use crate::agents::lines::{LINE_LIMIT, Parse};
@@ -52,8 +53,9 @@ pub(super) fn read_end(
         if new_end == old_end || size > LINE_LIMIT as u64 {
             break;
         }
-        let parse = |end: &[u8]| parse(transcript, &[head, end].concat());
-        let Some((_, sections)) = parse(&old_end).zip(parse(new_end)).filter(|(old, new)| continues(old, new)) else {
+        let (old, new) = ([head, &old_end].concat(), [head, new_end].concat());
+        let parsed = parse(transcript, &old).zip(parse(transcript, &new));
+        let Some((_, sections)) = parsed.filter(|it| continues(&it.0, &it.1) && !has_lost_content(&old, &new)) else {
             break;
         };
 
@@ -75,7 +77,7 @@ pub(super) fn read_end(
 }
 
 /// `None` if the stored bytes are damaged.
-fn stored_from(store: &Store, original: OriginalId, offset: u64) -> Option<Vec<u8>> {
+pub(super) fn stored_from(store: &Store, original: OriginalId, offset: u64) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     OriginalReader::new(store, original, offset).read_to_end(&mut bytes).ok().map(|_| bytes)
 }

@@ -7,15 +7,17 @@ use jiff::Timestamp;
 
 use super::compare::{Comparison, Edges, compare};
 use super::container::{ContainerReader, Listing};
-use super::export_end::{long_export, read_end};
-use super::input::{Input, inode_of, provisional, stamp_of};
+use super::export_end::{long_export, read_end, stored_from};
+use super::input::{Input, inode_of, provisional, read_up_to, stamp_of};
 use super::outcome::{FileStat, Outcome, ReadContext, Target};
 use super::plan::{KnownFile, Plan};
 use super::repository::find_repository;
 use super::roots::Transcript;
+use super::shrinkage::has_lost_content;
 use super::slice_reader::{Slice, SliceReader};
+use crate::agents::lines::LINE_LIMIT;
 use crate::model::Part;
-use crate::store::{Original, OriginalReader, Packer, Piece, Progress, Store};
+use crate::store::{Original, OriginalId, OriginalReader, Packer, Piece, Progress, Store};
 
 /// A job that has more slices to read.
 pub(super) struct StartedJob {
@@ -100,6 +102,7 @@ fn start_part(
     }
     let done = |slice, target, stat| Ok(Start::Done(outcome_of(slice, ReadContext { target, stat })));
     if let Some((slice, target, _)) = end.take_if(|_| listing.is_live) {
+        listing.note_unchecked_start();
         return done(slice, target, FileStat { stamp: stat.stamp.map(provisional), ..stat });
     }
     let input = Input::in_memory(containers.export(listing, part)?, &known.scrubber);
@@ -202,12 +205,22 @@ fn reconcile(
         None => {
             let longest = candidates.iter().map(|original| original.progress.size).max();
             let target = match candidates.first().filter(|first| Some(first.id) == state.original) {
-                Some(own) if own.kept && transcript.source.shape.is_whole() => Target::Rewrite(own.id),
+                Some(own) if own.kept && transcript.source.shape.is_whole() => {
+                    Target::Rewrite { original: own.id, loses_content: loses_content(own.id, input, archive)? }
+                }
                 _ => Target::New { is_shorter_copy: state.original.is_none() && input.size() < longest },
             };
             read_from_start(transcript, input, earlier.unwrap_or_default(), ReadContext { target, stat })
         }
     }
+}
+
+/// A stored version that is damaged has nothing to keep.
+fn loses_content(stored: OriginalId, input: &Input, archive: &Path) -> io::Result<bool> {
+    let Some(old) = stored_from(&Store::open(archive).map_err(io::Error::other)?, stored, 0) else { return Ok(false) };
+    let mut new = Vec::with_capacity(old.len());
+    read_up_to(&mut input.stream_from(0)?, LINE_LIMIT as u64, &mut new)?;
+    Ok(has_lost_content(&old, &new))
 }
 
 fn continue_original(

@@ -23,6 +23,7 @@ mod rechecks;
 mod report;
 mod repository;
 mod roots;
+mod shrinkage;
 mod slice_reader;
 mod survey;
 mod syncer;

@@ -70,7 +70,11 @@ pub(super) enum Target {
     /// A log that has grown.
     Append(OriginalId),
     /// A document that has changed.
-    Rewrite(OriginalId),
+    Rewrite {
+        original: OriginalId,
+        /// The stored version has content that the new one lacks, so it must be kept.
+        loses_content: bool,
+    },
     /// An export that has changed only at its end, and lost no record.
     RewriteEnd(OriginalId),
     Reparse(OriginalId),

@@ -161,6 +161,12 @@ impl<'s> Syncer<'s> {
         self.rechecks.next_due().map(|due| due.saturating_duration_since(now))
     }
 
+    /// Queues a whole pass over each session of which only the end was read.
+    pub fn queue_unchecked(&mut self, now: Instant) {
+        self.rechecks.hurry(now);
+        self.queue_rechecks(now);
+    }
+
     pub fn is_idle(&self) -> bool {
         self.queue.is_empty() && self.state_changes.is_empty()
     }

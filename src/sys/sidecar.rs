@@ -22,6 +22,16 @@ pub(crate) fn read<T: DeserializeOwned>(archive: &Path, suffix: &str) -> Option<
     serde_json::from_slice(&std::fs::read(path(archive, suffix)).ok()?).ok()
 }
 
+pub(crate) fn remove(archive: &Path, suffix: &str) -> anyhow::Result<()> {
+    let path = path(archive, suffix);
+    match std::fs::remove_file(&path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            anyhow::bail!("{}: {error}; remove it yourself", path.display())
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Replaces a sidecar file. A failure is only logged.
 pub(crate) fn write(archive: &Path, suffix: &str, value: &impl Serialize) {
     let path = path(archive, suffix);

@@ -99,6 +99,37 @@ fn only_an_error_about_a_limit_waits_and_only_until_the_next_prompt() {
 }
 
 #[test]
+fn leaving_the_session_ends_the_wait_at_a_limit() {
+    for command in ["/exit", "/quit", "/clear"] {
+        let (home, mut claude) = (Home::new(), Claude::live("s1"));
+        append(&claude.path(&home), claude.prompt("Go") + &api_error(&mut claude, "rate_limit", "Later"));
+        assert_eq!(events(&home), ["limit true Later"]);
+        append(&claude.path(&home), claude.prompt(&format!("<command-name>{command}</command-name>")));
+        assert_eq!(events(&home), ["limit false Later"], "{command}");
+    }
+}
+
+#[test]
+fn a_subagent_waits_only_until_its_parent_goes_on() {
+    for has_result in [true, false] {
+        let (home, mut parent) = (Home::new(), Claude::live("s1"));
+        let (path, opening) = (parent.path(&home), parent.prompt("Survey"));
+        let mut subagent = Claude { now: parent.now + SignedDuration::from_millis(1100), ..parent.fork("sub") };
+        let call = parent.call("Task", json!({"prompt": "Look"}), "Stopped", true);
+        append(&path, opening + split_last_line(&call).0);
+        let lines = subagent.prompt("Look") + &api_error(&mut subagent, "rate_limit", "Later");
+        append(&path.with_extension("").join("subagents/agent-a1.jsonl"), lines);
+        assert_eq!(events(&home), ["limit true Later"]);
+
+        parent.now += SignedDuration::from_secs(5);
+        let result = json!([{"type": "tool_result", "tool_use_id": "toolu_s1_1", "content": "Stopped"}]);
+        let content = if has_result { result } else { json!("Never mind") };
+        append(&path, parent.line("user", json!({"role": "user", "content": content})));
+        assert_eq!(events(&home), ["limit false Later"], "{has_result}");
+    }
+}
+
+#[test]
 fn codex_waits_at_a_plan_and_at_a_limit_that_ends_its_turn() {
     let full = json!({"type": "token_count", "rate_limits": {"primary": {"used_percent": 100, "window_minutes": 300}}});
     let error = json!({"message": "Try later.", "codex_error_info": "usage_limit_exceeded"});

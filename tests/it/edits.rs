@@ -155,3 +155,10 @@ fn no_path_outlasts_a_scrub_or_a_forget() {
     home.output(&["forget", "s1", "--yes"]);
     assert!(!holds("greengage"));
 }
+
+#[test]
+fn a_relative_directory_is_joined_once() {
+    let (home, mut claude) = (Home::new(), Claude { cwd: "work/shop".to_owned(), ..Claude::new("s1") });
+    append(&claude.path(&home), claude.shell("rm a.py", "", true));
+    assert_eq!(edits(&home), ["delete work/shop/a.py 0 ?"]);
+}

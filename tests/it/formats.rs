@@ -33,3 +33,17 @@ fn the_first_format_keeps_its_rows_index_originals_cursor_and_tombstone() {
     assert_eq!(home.output(&["feed", "--kind", "turn", "--consumer", "memos"]), "", "it had seen every turn");
     assert_eq!(home.json_lines(&["feed", "--kind", "turn"]).len(), 3);
 }
+
+#[test]
+fn a_question_about_edits_is_not_answered_from_the_first_format() {
+    let home = Home::with_format(1);
+    for args in [
+        &["blame", "a.py"][..],
+        &["sessions", "--file", "."],
+        &["sessions", "--commit", "HEAD"],
+        &["show", "parent", "--diff"],
+    ] {
+        assert!(home.run(&[args, &["--no-sync"]].concat()).fails(1).contains("`wakelog sync` upgrades it"), "{args:?}");
+    }
+    home.output(&["show", "parent", "--diff"]);
+}

@@ -3,6 +3,7 @@
 use std::fs;
 
 use fastrand::Rng;
+use nix::sys::signal::Signal;
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 use wakelog::{Archive, Roots};
@@ -112,25 +113,28 @@ fn after_changes_anywhere_the_archive_equals_one_fresh_import() {
 }
 
 #[test]
-fn the_daemon_reads_the_end_and_a_later_scan_finds_an_earlier_change() {
-    let home = Home::new();
-    let mut session = Session::new(&home);
-    home.sync();
-    let daemon = home.watch(&["--verbose"]);
-    session.append(true, "Go on");
-    home.wait_for_rows("SELECT count(*) FROM messages WHERE text = 'Go on'", &["1"]);
-    let both = "UPDATE part SET data = replace(replace(data, 'Go on', 'Go on now'), 'word', 'verb')
-                WHERE message_id IN ('m10', 'm' || ?)";
-    session.change(both, [session.last]);
-    home.wait_for_rows("SELECT count(*) FROM messages WHERE text = 'Go on now'", &["1"]);
-    let revised = || home.value("SELECT count(*) FROM messages WHERE text GLOB 'verb*'");
-    assert_eq!(revised(), "0", "only the end is read");
-    assert_eq!(home.json(&["status"])["failed_files"], 0);
-    drop(daemon);
-
-    home.sync();
-    assert_eq!(revised(), "1");
-    assert_equals_a_fresh_import(&home, "after the daemon was killed");
+fn a_change_before_the_end_is_found_after_a_pause_at_shutdown_or_by_the_next_sync() {
+    for signal in [None, Some(Signal::SIGTERM), Some(Signal::SIGKILL)] {
+        let home = Home::new();
+        let mut session = Session::new(&home);
+        home.sync();
+        let daemon = home.watch(&[]);
+        session.append(true, "Go on");
+        home.wait_for_rows("SELECT count(*) FROM messages WHERE text = 'Go on'", &["1"]);
+        let both = "UPDATE part SET data = replace(replace(data, 'Go on', 'Go on now'), 'word', 'verb')
+                    WHERE message_id IN ('m10', 'm' || ?)";
+        session.change(both, [session.last]);
+        home.wait_for_rows("SELECT count(*) FROM messages WHERE text = 'Go on now'", &["1"]);
+        if let Some(signal) = signal {
+            daemon.signal(signal);
+            daemon.finish();
+        }
+        if signal == Some(Signal::SIGKILL) {
+            home.sync();
+        }
+        home.wait_for_rows("SELECT count(*) FROM messages WHERE text GLOB 'verb*'", &["1"]);
+        assert_equals_a_fresh_import(&home, &format!("{signal:?}"));
+    }
 }
 
 #[test]
@@ -157,6 +161,30 @@ fn what_the_end_loses_is_kept() {
     home.output(&["sync", "--full"]);
     assert_eq!(home.journal_length(), journal);
     home.output(&["verify"]);
+}
+
+#[test]
+fn content_that_yields_no_row_is_kept_when_it_goes_as_a_turn_comes() {
+    let home = Home::new();
+    let mut session = Session::new(&home);
+    let changes = [
+        "DELETE FROM part WHERE id = ? || 'z'",
+        "UPDATE part SET data = json_set(data, '$.snapshot', '') WHERE id = ? || 'z'",
+    ];
+    let cases =
+        Vec::from_iter([10, session.last].into_iter().flat_map(|message| changes.map(|change| (message, change))));
+    for (number, (message, change)) in cases.iter().enumerate() {
+        session.set_part(*message, "z", &json!({"type": "snapshot", "snapshot": format!("only here {number}")}));
+        home.sync();
+        session.change(change, [message]);
+        session.append(false, &"more ".repeat(100));
+        home.sync();
+    }
+    session.append(true, "Growth alone keeps no version");
+    home.sync();
+    let versions = crate::versions::restored_versions(&home, "s");
+    assert_eq!(versions.len(), cases.len() + 1);
+    assert!((0..cases.len()).all(|number| versions.concat().contains(&format!("only here {number}"))));
 }
 
 #[test]

@@ -289,6 +289,28 @@ fn a_session_that_went_on_after_a_restore_can_be_restored_again() {
 }
 
 #[test]
+fn the_files_of_an_earlier_restore_do_not_block_a_later_one() {
+    let home = fixtures::synced("opencode");
+    let [export, import] = ["opencode.json", "opencode-import"].map(|it| home.join(format!("{FOLDER}/ses_oven.{it}")));
+    home.output(&["restore", "ses_oven"]);
+    fs::write(&import, "outdated").unwrap();
+    home.sync();
+    finish_fetch(&open(&home));
+    home.sync();
+    fs::remove_file(home.join(format!("{FOLDER}/opencode.db"))).unwrap();
+    let restored = home.json(&["restore", "ses_oven"]);
+    let mut words = restored["resume"].as_str().unwrap().split(' ');
+    let imported = words.find(|word| word.contains("opencode-import")).unwrap();
+    for file in [imported.into(), export.clone()] {
+        assert!(fs::read_to_string::<std::path::PathBuf>(file).unwrap().contains("In stock"));
+    }
+
+    fs::write(&export, "someone's own file").unwrap();
+    assert_eq!(home.run(&["restore", "ses_oven", "--no-sync"]).code, 1);
+    assert_eq!([export, import].map(|file| fs::read_to_string(file).unwrap()), ["someone's own file", "outdated"]);
+}
+
+#[test]
 fn a_session_with_a_damaged_row_gets_no_resume_command() {
     let home = fixtures::installed("opencode");
     open(&home).execute("UPDATE part SET data = 'crumbs' WHERE id = 'prt_02'", []).unwrap();

@@ -21,7 +21,8 @@ fn written(home: &Home) -> Vec<String> {
     assert!(text.is_empty() || text.ends_with('\n'));
     let prompt = |line: &str| {
         let pair: Value = serde_json::from_str(line).unwrap();
-        pair["instruction"].as_str().or(pair["messages"][0]["content"].as_str()).unwrap().to_owned()
+        let last_prompt = pair["messages"].as_array().and_then(|all| all.iter().rfind(|it| it["role"] == "user"));
+        last_prompt.map_or(&pair["instruction"], |it| &it["content"]).as_str().unwrap().to_owned()
     };
     text.lines().map(prompt).collect()
 }
@@ -71,8 +72,9 @@ fn unsuitable_turns_and_duplicates_make_no_pair() {
         + &one.reply(ANSWER)
         + &one.prompt("<system-reminder>injected</system-reminder>")
         + &one.reply(ANSWER)
-        + &one.turn("good");
+        + &one.prompt("open");
     append(&one.path(&home), &lines);
+    Claude::new("twin").say(&home, "good");
     let mut fork = one.fork("fork");
     let copied = fork.replay(&one, &lines);
     append(&fork.path(&home), copied + &fork.turn("own") + &fork.prompt("open") + &fork.remark(ANSWER));
@@ -177,18 +179,24 @@ fn a_follow_up_gets_the_turns_that_it_needs_in_each_format() {
     let key = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     for (prompt, answer) in [
         ("Explain tax classes", "There are three tax classes."),
-        (&*format!("Where is cart_total for {key} computed?"), "In `cart_total`, near the top."),
-        ("Is that cached?", "No, each call adds up the items."),
+        (
+            &*format!("Where is cart_total for {key} computed when a buyer opens the checkout page?"),
+            "In `cart_total`, near the top.",
+        ),
+        ("Any caching?", "No, each call adds up the items."),
     ] {
         append(&session.path(&home), session.prompt(prompt) + &session.reply(answer));
     }
-    let (prompt, answer) = ("Where is cart_total for [REDACTED] computed?", "In `cart_total`, near the top.");
+    let (prompt, answer) = (
+        "Where is cart_total for [REDACTED] computed when a buyer opens the checkout page?",
+        "In `cart_total`, near the top.",
+    );
     let input = format!("## Earlier in the conversation\n\nUser: {prompt}\n\nAssistant: {answer}");
     assert_eq!(texts(&home.json_lines(&["pairs"]), "input"), ["", "", &input]);
     let mut messages = json!([
         {"role": "user", "content": prompt},
         {"role": "assistant", "content": answer},
-        {"role": "user", "content": "Is that cached?"},
+        {"role": "user", "content": "Any caching?"},
         {"role": "assistant", "content": "No, each call adds up the items."},
     ]);
     assert_eq!(home.json_lines(&["pairs", "--format", "trl"])[2]["messages"], messages);
@@ -215,6 +223,17 @@ fn toy_prompts_and_examples_with_gaps_are_scored_down() {
         ("-0.45 the prompt only tries the agent out", "-0.45 3 of the 3 names in the answer are not in the example");
     assert_eq!(reasons(&home, "alpaca"), [toy, names, "-0.45 the work is too long to include whole", ""]);
     assert_eq!(reasons(&home, "trl"), [toy, names, "", "-0.45 it edits a file that it read in an earlier turn"]);
+}
+
+#[test]
+fn no_bonus_makes_up_for_a_gap() {
+    let (home, mut session) = (Home::new(), Claude::new("one"));
+    let lines = session.prompt("Make the cart look like mockup.png")
+        + &session.shell("cargo test", "3 passed; 0 failed", true)
+        + &session.reply(ANSWER)
+        + &session.prompt("Thanks");
+    append(&session.path(&home), lines);
+    assert_eq!(home.json(&["pairs", "--min-quality", "0"])["quality_score"], 0.35);
 }
 
 #[test]

@@ -164,6 +164,13 @@ fn a_consumer_goes_on_with_the_events_that_it_had_not_got() {
     Claude::new("s2").say(&home, "other");
     let delivered = home.json_lines(&["feed", "--consumer", "c"]);
     claude.say(&home, "two");
+    append(&claude.path(&home), claude.prompt("three"));
+    let [(asked, answered), (open, _)] = ["Matt?", "Gloss?"].map(|text| crate::attention::question(&mut claude, text));
+    for line in [asked, answered, open] {
+        append(&claude.path(&home), line);
+        home.sync();
+    }
+    home.tamper("UPDATE waits SET revision = 3");
     home.output(&["forget", "s2", "--yes"]);
     let pending = home.json_lines(&["feed", "--after", &delivered.last().unwrap()["seq"].to_string()]);
     zero_page(&home, "name = 'steps_in_order'");
@@ -177,6 +184,7 @@ fn a_consumer_goes_on_with_the_events_that_it_had_not_got() {
             .collect()
     };
     assert_eq!(summary(&got), summary(&pending));
+    assert_eq!(got.iter().filter(|event| event["kind"] == "attention").count(), 2);
     assert!(got[0]["seq"].as_u64() > pending.last().unwrap()["seq"].as_u64());
 }
 

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::attention::question;
+use crate::attention::{api_error, question};
 use crate::support::{Claude, Codex, Home, Run, Views, append, write};
 use crate::usage::response;
 
@@ -104,6 +104,38 @@ fn claudes_limits_are_kept_and_an_idle_session_does_not_set_them_back() {
     assert_eq!(after("idle", 99, in_hours(-4)), ["claude 300 40.0"]);
     assert_eq!(after("idle", 2, in_hours(6)), ["claude 300 2.0"]);
     assert_eq!(home.output(&["usage", "--limits", "--agent", "codex"]), "");
+}
+
+#[test]
+fn only_a_new_response_renews_claudes_limits_and_forget_removes_them() {
+    let (home, soon) = (Home::new(), in_hours(1));
+    let after = |session: &str, cost: u8, used: u8, resets_at: i64| {
+        let window = json!({"five_hour": {"used_percentage": used, "resets_at": resets_at}});
+        line(&home, json!({"session_id": session, "cost": {"total_cost_usd": cost}, "rate_limits": window}));
+        home.json(&["usage", "--limits"])
+    };
+    let first = after("busy", 1, 40, soon);
+    assert_eq!(after("busy", 1, 40, soon), first, "a repeat keeps its age");
+    assert_eq!(after("idle", 1, 30, soon + 1), first);
+    assert_eq!(after("other", 1, 90, soon - 1800), first);
+    assert_ne!(after("busy", 2, 40, soon)["at"], first["at"]);
+    let raised = after("busy", 3, 8, soon);
+    assert_eq!(raised["used_percent"], 8.0, "a larger plan lowers the share");
+    assert_eq!(after("idle", 1, 30, soon + 1), raised);
+
+    Claude::new("busy").say(&home, "hello");
+    home.output(&["forget", "busy", "--yes"]);
+    assert!(!home.database().with_extension("db.limits.json").exists());
+}
+
+#[test]
+fn a_question_comes_before_an_older_limit() {
+    let (home, mut limited, mut asking) = (Home::new(), Claude::live("a"), Claude::live("b"));
+    limited.now -= SignedDuration::from_mins(1);
+    write(&limited.path(&home), limited.prompt("Go") + &api_error(&mut limited, "rate_limit", "Back at 3pm"));
+    write(&asking.path(&home), asking.prompt("Ask") + &question(&mut asking, "Which?").0);
+    home.sync();
+    assert!(line(&home, "").contains("waiting: question +1"));
 }
 
 #[test]

@@ -174,3 +174,13 @@ fn a_project_name_stays_text_in_a_spreadsheet() {
     assert!(csv.starts_with("project,responses,") && csv.contains("\n\"'=SUM(1,\"\"2\"\")\",2,20,10,,,30,"), "{csv}");
     assert!(home.output(&["usage", "--by", "session", "--csv"]).ends_with(",'@risky,,0,0,0.000000\n"));
 }
+
+#[test]
+fn a_report_on_a_named_archive_writes_nothing_beside_it() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "hello");
+    fs::create_dir(home.join("safe")).unwrap();
+    home.output(&["backup", "safe/copy.db"]);
+    assert!(home.json(&["usage", "--db", "safe/copy.db"])["total"]["cost_usd"].is_f64());
+    assert_eq!(fs::read_dir(home.join("safe")).unwrap().count(), 1);
+}

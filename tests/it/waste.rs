@@ -263,6 +263,9 @@ fn reads_are_compared_by_their_lines() {
     let (whole, part) = (ReadLines("a.rs", 1, 100), ReadLines("a.rs", 20, 50));
     finds("REREAD_AFTER_COMPACTION [4]", &[whole, Compact, part, ReadLines("a.rs", 101, 140), ReadLines("b.rs", 1, 9)]);
     finds("REREAD_IN_CONTEXT [3]", &[whole, part, ReadLines("a.rs", 80, 140)]);
+    let home = Home::new();
+    write_session(&home, &[whole, part]);
+    assert!(home.output(&["waste", "s1"]).contains("REREAD_IN_CONTEXT  advice only"));
     finds("REREAD_IN_CONTEXT [5]", &[whole, Prompt, ReadLines("a.rs", 1, 9), whole]);
     finds("", &[whole, Run("git switch main", ""), whole]);
     finds("", &[whole, Edit("a.rs", "a", "b"), whole]);
@@ -485,6 +488,11 @@ fn a_rebuilt_cache_is_a_finding_and_is_not_also_the_cost_of_a_call() {
     assert_eq!(found(&report), "REJECTED_CALL [2], CACHE_REBUILD [3]");
     assert_eq!([0, 1].map(|it| report["patterns"][it]["cost_usd"].clone()), [2.0, 1.0]);
     assert!(report["patterns"][1]["findings"][0]["evidence"].as_str().unwrap().contains("a pause of 20m"));
+    assert!(report["patterns"][1]["advice"].as_str().unwrap().contains("pause"));
+
+    append(&agent.path(&home), [(); 2].map(|()| caching(agent.reply("More."))).concat());
+    assert!(home.output(&["waste", "s1"]).contains("does not show why the cache was lost"));
+    assert!(home.output(&["waste"]).contains("for no visible reason"));
 }
 
 #[test]

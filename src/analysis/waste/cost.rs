@@ -10,7 +10,7 @@ use std::iter::Sum;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::patterns::{CACHE_REBUILD, Weight};
+use super::patterns::{CACHE_REBUILD, Weight, rebuild_remedy};
 use super::score::{Evidence, PatternScore};
 use super::{Rules, Score, score};
 use crate::model::text::duration;
@@ -153,7 +153,14 @@ fn rebuilds(mut pattern: PatternScore, steps: &[StepTimes], responses: &[PricedR
         let steps = Vec::from_iter(step.map(|step| step.position));
         pattern.steps.extend(&steps);
         let evidence = format!("the context was paid for again{cause}");
-        pattern.findings.push(Evidence { evidence, steps, cost: Cost::of_rebuild(rebuild), at });
+        pattern.findings.push(Evidence {
+            evidence,
+            steps,
+            cost: Cost::of_rebuild(rebuild),
+            at,
+            rebuild: Some((rebuild.cause, rebuild.tokens)),
+        });
     }
-    pattern
+    let (advice, instruction) = rebuild_remedy(&Vec::from_iter(pattern.findings.iter().filter_map(|it| it.rebuild)));
+    PatternScore { advice: advice.to_owned(), instruction: instruction.to_owned(), ..pattern }
 }

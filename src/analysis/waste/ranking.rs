@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::patterns::rebuild_remedy;
 use super::{Cost, PricedScore, Rate, Rules};
-use crate::query::usage::Ledger;
+use crate::query::usage::{Ledger, RebuildCause};
 use crate::store::{Filter, Result, Session, Store};
 
 #[derive(Default, Serialize)]
@@ -27,6 +28,9 @@ pub(crate) struct RankedPattern {
     pub finding_count: usize,
     pub session_count: usize,
     pub instruction: String,
+    /// The cause and the tokens of each finding that is a rebuilt cache.
+    #[serde(skip)]
+    rebuilds: Vec<(RebuildCause, u64)>,
 }
 
 #[derive(Serialize)]
@@ -54,6 +58,9 @@ impl Ranking {
                 ranking.add(session, &priced, filter);
             }
         }
+        for pattern in ranking.patterns.iter_mut().filter(|pattern| !pattern.rebuilds.is_empty()) {
+            pattern.instruction = rebuild_remedy(&pattern.rebuilds).1.to_owned();
+        }
         ranking
             .patterns
             .sort_by(|one, other| one.cost.rank(&other.cost).then(other.finding_count.cmp(&one.finding_count)));
@@ -68,11 +75,12 @@ impl Ranking {
         self.session_count += 1;
         self.spent = [self.spent, priced.spent(|at| filter.covers(at))].into_iter().sum();
         let in_period = priced.waste().filter_map(|pattern| {
-            let costs: Vec<_> = pattern.findings.iter().filter(|it| filter.covers(it.at)).map(|it| it.cost).collect();
-            (!costs.is_empty()).then(|| RankedPattern {
+            let findings: Vec<_> = pattern.findings.iter().filter(|it| filter.covers(it.at)).collect();
+            (!findings.is_empty()).then(|| RankedPattern {
                 name: pattern.name.clone(),
-                finding_count: costs.len(),
-                cost: costs.into_iter().sum(),
+                finding_count: findings.len(),
+                cost: findings.iter().map(|it| it.cost).sum(),
+                rebuilds: findings.iter().filter_map(|it| it.rebuild).collect(),
                 session_count: 1,
                 instruction: pattern.instruction.clone(),
             })
@@ -95,6 +103,7 @@ impl Ranking {
                     known.cost = [known.cost, pattern.cost].into_iter().sum();
                     known.finding_count += pattern.finding_count;
                     known.session_count += 1;
+                    known.rebuilds.extend(pattern.rebuilds);
                 }
                 None => self.patterns.push(pattern),
             }

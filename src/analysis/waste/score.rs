@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::patterns::{Rule, Weight};
 use super::step::Index;
 use super::{Cost, Unexplained};
+use crate::query::usage::RebuildCause;
 
 /// How many steps the recent rate covers.
 pub(crate) const RECENT_STEPS: usize = 50;
@@ -83,11 +84,14 @@ pub(crate) struct Evidence {
     /// The time of its first step. Like the cost, it is known once the score is priced.
     #[serde(skip)]
     pub at: Option<Timestamp>,
+    /// The cause and the tokens, if the finding is a rebuilt cache.
+    #[serde(skip)]
+    pub rebuild: Option<(RebuildCause, u64)>,
 }
 
 impl Evidence {
     pub(super) fn new(evidence: String) -> Self {
-        Self { evidence, steps: Vec::new(), cost: Cost::default(), at: None }
+        Self { evidence, steps: Vec::new(), cost: Cost::default(), at: None, rebuild: None }
     }
 }
 

@@ -99,6 +99,7 @@ impl Blame {
 impl View {
     /// Finds the edit that wrote each line of a file on this machine.
     pub fn blame(&self, request: &FileLines) -> Result<Blame> {
+        self.store.require_edits()?;
         let name = request.path.display();
         let (path, text) = read_text(&request.path).with_context(|| format!("cannot blame {name}"))?;
         let lines: Vec<&str> = text.lines().collect();

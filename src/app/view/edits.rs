@@ -13,6 +13,7 @@ impl Transcript<'_> {
     /// What the calls at these positions changed, file by file.
     pub fn diffs(&self, positions: RangeInclusive<u64>) -> Result<Vec<FileDiff>> {
         let (store, cwd) = (&self.view.store, self.session.cwd.as_deref());
+        store.require_edits()?;
         let edits = store.edits_of(self.session.row, History::Own)?;
         let diffs = net_diffs(&mut EditReader::new(store), &edits, |edit| positions.contains(&edit.position))?;
         Ok(self.view.masked(diffs.into_iter().map(|diff| diff.relative_to(cwd)).collect()))

@@ -20,12 +20,14 @@ pub(crate) struct CommitSession {
 impl View {
     /// Narrows a filter to the sessions that changed a file, or anything in a folder. It need not exist any more.
     pub fn having_changed(&self, path: &Path, filter: Filter) -> Result<Filter> {
+        self.store.require_edits()?;
         let sessions = self.store.snapshot(|| sessions_that_changed(&self.store, path))?;
         Ok(Filter { sessions: Some(sessions), ..filter })
     }
 
     /// The sessions behind a commit of the checkout that this process runs in, the best supported first.
     pub fn sessions_behind(&self, revision: &str, filter: &Filter) -> Result<Vec<CommitSession>> {
+        self.store.require_edits()?;
         let folder = std::env::current_dir().context("cannot read the current directory")?;
         let git = Git::find(&folder)
             .with_context(|| format!("a commit needs its checkout, and {} is in none", folder.display()))?;

@@ -44,7 +44,8 @@ impl View {
     pub(in crate::app) fn with_ledger<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         let mut ledger = Ledger::open(&self.store, self.config.usage_settings(), &self.config.downloaded_prices)?;
         let answer = self.store.snapshot(|| read(&mut ledger))?;
-        ledger.finish()?;
+        // A named archive may be a backup, beside which a read must leave nothing.
+        ledger.finish(self.config.options.database.is_none())?;
         Ok(answer)
     }
 }

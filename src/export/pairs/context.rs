@@ -18,6 +18,8 @@ const MAX_WORK_BYTES: usize = 48_000;
 
 /// A prompt this long brings its own subject, even if it has words such as "this".
 const SELF_EXPLAINING_BYTES: usize = 1500;
+/// A prompt of fewer words takes its subject from the turn before, even if no word of it says so.
+const SELF_EXPLAINING_WORDS: usize = 12;
 const MIN_NAME_BYTES: usize = 5;
 
 phrases! {
@@ -55,7 +57,8 @@ impl Context {
         }
 
         let (mut needed, mut bytes) = (0, 0);
-        let mut needs_more = refers_back(&exchange.prompt) || exchange.follows_unfinished_work;
+        let is_short = exchange.prompt.split_whitespace().nth(SELF_EXPLAINING_WORDS - 1).is_none();
+        let mut needs_more = is_short || refers_back(&exchange.prompt) || exchange.follows_unfinished_work;
         let is_follow_up = needs_more;
         for (number, (prompt, answer)) in candidates.iter().enumerate() {
             bytes += prompt.len() + answer.len();

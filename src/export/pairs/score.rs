@@ -14,8 +14,9 @@ use crate::store::ToolCall;
 
 /// Points are hundredths, so that a score equal to the threshold is never lost to rounding.
 const BASE_POINTS: i32 = 50;
-/// Enough to take a complete turn with passing tests under the default threshold.
 const GAP_POINTS: i32 = -45;
+/// No bonus makes up for a gap.
+const MAX_POINTS_WITH_GAP: i32 = 35;
 
 /// In a report on work, one or two unknown names are usually suggestions. Without calls they come from memory.
 const MIN_MISSING_NAMES: usize = 3;
@@ -52,6 +53,7 @@ impl Score {
 
     /// Lowers the score for what the example lacks. It never raises it.
     pub fn add_gaps(&mut self, exchange: &Exchange, context: &Context, format: Format) {
+        let earlier_reasons = self.reasons.len();
         let Context { names, missing_names, .. } = *context;
         let min_missing = if exchange.calls().next().is_some() { MIN_MISSING_NAMES } else { 1 };
         if missing_names >= min_missing && missing_names * 4 >= names {
@@ -69,16 +71,22 @@ impl Score {
             (ATTACHMENT.is_match(&opening(&exchange.prompt)), "the prompt refers to an image"),
         ];
         gaps.into_iter().filter(|(is_there, _)| *is_there).for_each(|(_, reason)| self.add(GAP_POINTS, reason));
+        if self.reasons.len() > earlier_reasons && self.points() > MAX_POINTS_WITH_GAP {
+            self.add(MAX_POINTS_WITH_GAP - self.points(), "no bonus makes up for a gap");
+        }
     }
 
     pub fn value(&self) -> f64 {
-        let points = BASE_POINTS + self.reasons.iter().map(|(points, _)| points).sum::<i32>();
-        f64::from(points.clamp(0, 100)) / 100.0
+        f64::from(self.points().clamp(0, 100)) / 100.0
     }
 
     pub fn reasons(&self) -> Vec<String> {
         let line = |(points, why): &(i32, String)| format!("{:+.2} {why}", f64::from(*points) / 1e2);
         self.reasons.iter().map(line).collect()
+    }
+
+    fn points(&self) -> i32 {
+        BASE_POINTS + self.reasons.iter().map(|(points, _)| points).sum::<i32>()
     }
 
     fn add(&mut self, points: i32, reason: impl Into<String>) {

@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -110,13 +109,7 @@ impl RateCache {
 
 /// Deletes the cache file, which reveals which models were used and when.
 pub(crate) fn forget_rates(archive: &Path) -> anyhow::Result<()> {
-    let path = sidecar::path(archive, SUFFIX);
-    match std::fs::remove_file(&path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            anyhow::bail!("{}: {error}; remove it yourself", path.display())
-        }
-        _ => Ok(()),
-    }
+    sidecar::remove(archive, SUFFIX)
 }
 
 impl ModelRates {

@@ -55,8 +55,9 @@ impl<'a> Ledger<'a> {
         Ok(priced.collect())
     }
 
-    /// Saves the rates for the next report. Fails if the price table proved unreadable, which makes the costs wrong.
-    pub fn finish(self) -> std::result::Result<(), BadPriceTable> {
-        self.prices.finish()
+    /// Fails if the price table proved unreadable, which makes the costs wrong. `saves_rates` caches the rates beside
+    /// the archive, for the next report.
+    pub fn finish(self, saves_rates: bool) -> std::result::Result<(), BadPriceTable> {
+        self.prices.finish(saves_rates)
     }
 }

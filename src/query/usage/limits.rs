@@ -6,7 +6,7 @@
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::agents::ClaudeStatus;
@@ -16,8 +16,11 @@ use crate::sys::sidecar;
 
 const SUFFIX: &str = ".limits.json";
 
-/// A report that only repeats the saved one is written at most this often.
-const REFRESH: SignedDuration = SignedDuration::from_mins(1);
+/// Times of reset that are this close belong to the same window.
+const RESET_JITTER: SignedDuration = SignedDuration::from_mins(5);
+
+/// How many sessions' last reports are remembered.
+const MAX_SESSIONS: usize = 64;
 
 #[derive(Serialize)]
 pub(crate) struct AgentLimit {
@@ -26,54 +29,77 @@ pub(crate) struct AgentLimit {
     pub limit: PlanLimit,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Saved {
-    /// A hash of the id of the session that reported it.
-    reporter: Digest,
-    limit: PlanLimit,
+    limits: Vec<PlanLimit>,
+    /// The latest first.
+    reports: Vec<Report>,
+}
+
+/// What a session last handed over.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Report {
+    session: Digest,
+    figures: Digest,
+    /// The session's cost, which rises with each response.
+    micro_usd: Option<u64>,
 }
 
 pub(crate) fn of_claude(archive: &Path) -> Vec<AgentLimit> {
-    read(archive).into_iter().map(|saved| AgentLimit { agent: "claude".to_owned(), limit: saved.limit }).collect()
+    read(archive).limits.into_iter().map(|limit| AgentLimit { agent: "claude".to_owned(), limit }).collect()
 }
 
 pub(crate) fn in_transcripts(store: &Store) -> Result<Vec<AgentLimit>> {
     Ok(store.plan_limits()?.into_iter().map(|(agent, limit)| AgentLimit { agent, limit }).collect())
 }
 
+/// An idle session keeps handing over the figures of its last response. They must neither pass for new ones, nor
+/// replace those of a session that has responded since.
 pub(crate) fn save(archive: &Path, status: &ClaudeStatus) {
-    let reporter = Digest::of(status.session_id.as_deref().unwrap_or_default());
-    let (mut saved, mut has_changed) = (read(archive), false);
-    for limit in &status.limits {
-        let (new, window) = (Saved { reporter, limit: limit.clone() }, limit.window_minutes);
-        if saved.iter().all(|old| old.limit.window_minutes != window || new.replaces(old)) {
-            saved.retain(|old| old.limit.window_minutes != window);
-            saved.push(new);
-            has_changed = true;
+    let (mut saved, report) = (read(archive), Report::of(status));
+    if status.limits.is_empty() || saved.reports.contains(&report) {
+        return;
+    }
+    let previous = saved.reports.extract_if(.., |old| old.session == report.session).last();
+    let has_responded = previous.is_some_and(|previous| report.micro_usd > previous.micro_usd);
+    for new in &status.limits {
+        let is_same_window = |old: &PlanLimit| old.window_minutes == new.window_minutes;
+        if has_responded || saved.limits.iter().all(|old| !is_same_window(old) || is_ahead(new, old)) {
+            saved.limits.retain(|old| !is_same_window(old));
+            saved.limits.push(new.clone());
         }
     }
-    if has_changed {
-        saved.sort_by_key(|saved| saved.limit.window_minutes);
-        // The status line may run before there is an archive. If this fails, so does the write, which logs it.
-        let _ = archive.parent().map(|folder| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder));
-        sidecar::write(archive, SUFFIX, &saved);
-    }
+    saved.limits.sort_by_key(|limit| limit.window_minutes);
+    saved.reports.insert(0, report);
+    saved.reports.truncate(MAX_SESSIONS);
+    // The status line may run before there is an archive. If this fails, so does the write, which logs it.
+    let _ = archive.parent().map(|folder| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder));
+    sidecar::write(archive, SUFFIX, &saved);
 }
 
-fn read(archive: &Path) -> Vec<Saved> {
+/// Deletes the file, which reveals which sessions ran and when.
+pub(crate) fn forget(archive: &Path) -> anyhow::Result<()> {
+    sidecar::remove(archive, SUFFIX)
+}
+
+fn read(archive: &Path) -> Saved {
     sidecar::read(archive, SUFFIX).unwrap_or_default()
 }
 
-impl Saved {
-    /// An idle session keeps handing over the figures of its last response, which another session may have passed.
-    fn replaces(&self, old: &Self) -> bool {
-        let (is_same_session, new, old) = (self.reporter == old.reporter, &self.limit, &old.limit);
-        if new.resets_at != old.resets_at {
-            is_same_session || !new.has_reset(new.at) || new.resets_at > old.resets_at
-        } else if new.used_percent == old.used_percent {
-            new.at.duration_since(old.at).abs() >= REFRESH
-        } else {
-            is_same_session || new.used_percent > old.used_percent
-        }
+/// Whether the figures alone show that `new` is the later report.
+fn is_ahead(new: &PlanLimit, old: &PlanLimit) -> bool {
+    match new.resets_at.zip(old.resets_at).map(|(new, old)| new.duration_since(old)) {
+        Some(shift) if shift.abs() > RESET_JITTER => shift.is_positive(),
+        _ => new.used_percent > old.used_percent || old.has_reset(new.at) && !new.has_reset(new.at),
+    }
+}
+
+impl Report {
+    fn of(status: &ClaudeStatus) -> Self {
+        let figures = status.limits.iter().fold(Digest::default(), |digest, limit| {
+            digest.and(limit.used_percent.to_string()).and_number(limit.resets_at.map(Timestamp::as_second))
+        });
+        let session = Digest::of(status.session_id.as_deref().unwrap_or_default());
+        Self { session, figures, micro_usd: status.cost_usd.map(|usd| (usd * 1e6) as u64) }
     }
 }

@@ -108,9 +108,12 @@ impl<'a> Prices<'a> {
         self.known.len() - 1
     }
 
-    /// Saves the cache for the next report. Fails if the table proved unreadable, which makes the costs wrong.
-    pub fn finish(self) -> Result<(), BadPriceTable> {
-        self.cache.save(self.archive, self.now, &self.table.checked()?);
+    /// Fails if the table proved unreadable, which makes the costs wrong.
+    pub fn finish(self, saves_rates: bool) -> Result<(), BadPriceTable> {
+        let table = self.table.checked()?;
+        if saves_rates {
+            self.cache.save(self.archive, self.now, &table);
+        }
         Ok(())
     }
 }

@@ -6,12 +6,18 @@
 use rusqlite::{Connection, Transaction};
 
 use super::user_version;
-use crate::store::{Cached, Result, Store};
+use crate::store::error::Cause;
+use crate::store::{Cached, Error, Result, Store};
 
 const TABLES: &str = include_str!("0001/as_current.sql");
 const CURRENT_VIEWS: &str = include_str!("0002/views.sql");
 
 impl Store {
+    /// Fails for an archive of format 1, which would seem to have no edit at all.
+    pub fn require_edits(&self) -> Result<()> {
+        if self.run(user_version)? == 1 { Err(Error::new(&self.path, Cause::NoEditsYet)) } else { Ok(()) }
+    }
+
     pub(super) fn create_temporary_views(&self) -> Result<()> {
         self.run(|db| {
             db.execute_batch(TABLES)?;

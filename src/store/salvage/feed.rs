@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Connection, Row, params, params_from_iter};
 
+use crate::model::WaitReason;
 use crate::store::{Cached, EventKind, OtherArchive, Result, SessionId, Store, Writer};
 
 /// The largest integer that every JSON parser keeps exact. A greater seq was read from a damaged page.
@@ -103,10 +104,11 @@ impl Writer<'_> {
         let mut pending = old.prepare(
             "SELECT j.seq, j.kind, j.session, coalesce(m.key, r.key), (SELECT imported FROM journal WHERE seq = coalesce(m.event, j.seq))
              FROM journal j LEFT JOIN session_rows s ON s.id = j.session
-             LEFT JOIN steps m ON m.id = iif(j.kind IN ('message', 'tool_call', 'turn'), j.subject, NULL)
+             LEFT JOIN steps m ON m.id = iif(j.kind IN ('message', 'tool_call', 'turn', 'attention'), j.subject, NULL)
+             LEFT JOIN waits w ON w.step = iif(j.kind = 'attention', j.subject, NULL)
              LEFT JOIN turns t ON t.id = iif(j.kind = 'turn', j.subject, NULL)
              LEFT JOIN responses r ON r.id = iif(j.kind = 'usage', j.subject, NULL)
-             WHERE j.seq > ? AND (j.body NOTNULL OR j.seq IN (s.event, m.event, t.event, r.event))
+             WHERE j.seq > ? AND (j.body NOTNULL OR j.seq IN (s.event, m.event, t.event, r.event, w.event))
              UNION ALL SELECT ?, 'turn', m.session, m.key, 0 FROM turns t NOT INDEXED JOIN steps m USING (id) WHERE t.ending ISNULL
              ORDER BY 1",
         )?;
@@ -140,16 +142,17 @@ impl Writer<'_> {
             EventKind::Message | EventKind::ToolCall => ("steps", "session = ? AND key = ?"),
             EventKind::Usage => ("responses", "session = ? AND key = ?"),
             EventKind::Turn => ("turns", "id = (SELECT id FROM steps WHERE session = ? AND key = ?)"),
-            // Any other event has its content in the journal.
-            _ => {
+            EventKind::Attention => ("waits", "step = (SELECT id FROM steps WHERE session = ? AND key = ?)"),
+            // These have their content in the journal.
+            EventKind::Alert | EventKind::Forgotten => {
                 let moved = self.journal(kind, session, 0)?;
                 return db.change("UPDATE OR REPLACE journal SET seq = ? WHERE seq = ?", [moved, seq]).map(drop);
             }
         };
-        let sql = format!("SELECT id FROM {table} WHERE {row} AND event NOTNULL");
+        let sql = format!("SELECT rowid FROM {table} WHERE {row} AND event NOTNULL");
         if let Some(id) = db.first(&sql, params![session, key], |row| row.get(0))? {
             let moved = self.journal(kind, session, id)?;
-            db.change(&format!("UPDATE {table} SET event = ? WHERE id = ?"), [moved, id])?;
+            db.change(&format!("UPDATE {table} SET event = ? WHERE rowid = ?"), [moved, id])?;
         }
         Ok(())
     }
@@ -184,7 +187,22 @@ fn copy_feed_state(old: &Connection, db: &Connection, sessions: &Sessions) -> ru
             db.change(&update, params![sessions.get(&session), key, revision]).map(drop)
         })?;
     }
-    Ok(())
+    copy_waits(old, db, sessions)
+}
+
+/// Parsing finds only the waits that still hold, but a consumer may lack the event of one that has ended.
+fn copy_waits(old: &Connection, db: &Connection, sessions: &Sessions) -> rusqlite::Result<()> {
+    let select =
+        "SELECT s.session, s.key, w.reason, w.at, w.is_answered, w.revision FROM waits w JOIN steps s ON s.id = w.step
+                  WHERE w.revision > 0 ORDER BY w.step";
+    let insert = "INSERT INTO waits (step, session, reason, at, is_answered, event, revision)
+                  SELECT id, session, ?3, ?4, ?5, 0, ?6 FROM steps WHERE session = ?1 AND key = ?2
+                  ON CONFLICT DO UPDATE SET revision = max(revision, excluded.revision)";
+    readable_rows(old, select, |row| {
+        let wait = <(SessionId, i64, WaitReason, Option<i64>, bool, u32)>::try_from(row);
+        let Ok((session, key, reason, at, is_answered, revision)) = wait else { return Ok(()) };
+        db.change(insert, params![sessions.get(&session), key, reason, at, is_answered, revision]).map(drop)
+    })
 }
 
 /// Copies the readable rows that `table` accepts. With `sessions`, the column `session` is translated.

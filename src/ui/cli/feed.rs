@@ -5,13 +5,12 @@ use std::io::Write;
 use std::process::Command;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
 
 use super::filters::FilterArgs;
 use super::terminal::Out;
 use super::{Context, Exit};
 use crate::app::{CommitWaiter, ConsumerName, Event, EventKind, FeedOptions, Program, Seconds, Sink, Start};
-
-const KINDS: [&str; 8] = ["session", "message", "tool_call", "usage", "turn", "attention", "alert", "forgotten"];
 
 /// Print events as JSON lines, or run a command for each
 #[derive(clap::Args)]
@@ -25,7 +24,7 @@ pub(super) struct Args {
         long,
         value_name = "KIND",
         value_delimiter = ',',
-        value_parser = PossibleValuesParser::new(KINDS).try_map(|kind| kind.parse::<EventKind>())
+        value_parser = PossibleValuesParser::new(EventKind::VARIANTS).try_map(|kind| kind.parse::<EventKind>())
     )]
     kind: Vec<EventKind>,
     /// Keep a cursor under this name, and go on from it next time

@@ -25,6 +25,7 @@ mod scripted_edit_loop;
 mod syntax_only_verification;
 mod unresolved_failure;
 
+pub(super) use cache_rebuild::remedy as rebuild_remedy;
 pub(crate) use custom::CustomPattern;
 
 use super::authorship::Removal;
@@ -55,8 +56,8 @@ const BUILT_IN: [Definition; 23] = [
     missed_search::DEFINITION,
     repeated_check::DEFINITION,
     fix_loop::DEFINITION,
-    reread_in_context::DEFINITION,
     cache_rebuild::DEFINITION,
+    reread_in_context::DEFINITION,
     red_test_skipped::DEFINITION,
     unresolved_failure::DEFINITION,
 ];
@@ -117,7 +118,7 @@ impl Finding {
 /// What a pattern's findings count toward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Weight {
-    /// Nothing. They mark a risk, and their steps were not wasted.
+    /// Nothing. They mark a risk, or steps that are too often justified.
     Advice,
     /// Only the cost of the waste. They are single slips or no steps at all, and no reason for an alert.
     Cost,

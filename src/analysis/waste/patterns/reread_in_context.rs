@@ -10,7 +10,8 @@ pub(super) const DEFINITION: Definition = Definition {
     name: "REREAD_IN_CONTEXT",
     advice: "You already have these lines. Work from them instead of reading them again.",
     instruction: "Do not read lines that are already in your context. Read one generous range, not several that overlap.",
-    weight: Weight::Cost,
+    // Too many of its findings are justified for it to count.
+    weight: Weight::Advice,
     start: start::<RereadInContext>,
 };
 
