@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::EditReader;
 use crate::model::{Change, FileDiff, Operation};
-use crate::store::{FileEdit, Result};
+use crate::store::{FileEdit, History, Result, SessionId, Store};
 
 /// Edits that follow on from each other in one file.
 struct Section {
@@ -17,6 +17,24 @@ struct Section {
 /// The diff of one edit.
 pub(crate) fn diff_of(reader: &mut EditReader, edit: &FileEdit) -> Result<FileDiff> {
     Ok(Section::of(edit, reader.made(edit)?).into_diff())
+}
+
+/// The edits of a session and its subagents, in order. A subagent's has the position of the session's last step before it.
+pub(crate) fn edits_with_subagents(store: &Store, session: SessionId) -> Result<Vec<FileEdit>> {
+    let (mut edits, mut delegated) = (store.edits_of(session, History::Own)?, Vec::new());
+    for member in store.session_tree(session)?.into_iter().filter(|member| *member != session) {
+        delegated.extend(store.edits_of(member, History::Own)?);
+    }
+    if !delegated.is_empty() {
+        let steps = store.own_step_times(session)?;
+        delegated.sort_by_key(|edit| edit.at);
+        for edit in delegated {
+            let before = steps.iter().rfind(|step| step.at.is_some() && step.at <= edit.at).or(steps.last());
+            edits.push(FileEdit { position: before.map_or(0, |step| step.position), ..edit });
+        }
+        edits.sort_by_key(|edit| edit.position);
+    }
+    Ok(edits)
 }
 
 /// What the chosen edits changed, file by file. The others only supply earlier content.

@@ -125,6 +125,7 @@ fn lines_are_found_after_formatting_moving_and_cloning() {
     shop.git(&["clone", "-q", ".", "../copy"]);
     for file in ["basket.py", "../tree/basket.py", "../copy/basket.py"] {
         assert_eq!(shop.blame(file), "aaaaaa?bb", "{file}");
+        assert_eq!(shop.sessions("--file", file), "ba", "{file}");
     }
 }
 

@@ -89,3 +89,18 @@ fn every_output_shows_an_edit_as_a_diff_that_is_safe_to_print() {
     let coloured = Run::of(home.command(&["show", "s1", "--diff"]).env("CLICOLOR_FORCE", "1"), "").ok();
     assert!(coloured.contains("\u{1b}[7m\u{1b}[31mprice\u{1b}[0m"), "{coloured:?}");
 }
+
+#[test]
+fn a_subagents_edits_are_in_the_diff_of_the_turn_that_it_worked_in() {
+    let (home, mut claude, mut content) = (Home::new(), Claude::new("s1"), "one\n".to_owned());
+    let first = claude.prompt("Count") + &edit(&mut claude, &mut content, "one", "two") + &claude.prompt("Delegate");
+    let mut subagent = claude.fork("sub");
+    let work = subagent.prompt("Count on") + &edit(&mut subagent, &mut content, "two", "three");
+    claude.now = subagent.now;
+    append(&claude.path(&home), first + &claude.reply("Done."));
+    append(&claude.path(&home).with_extension("").join("subagents/agent-a1.jsonl"), work);
+    for (turns, expected) in [("1", "-one\n+two\n"), ("2", "-two\n+three\n"), ("1..2", "-one\n+three\n")] {
+        let diff = home.output(&["show", "s1", "--diff", "--turn", turns]);
+        assert!(diff.ends_with(expected), "{turns}: {diff}");
+    }
+}

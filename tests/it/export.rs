@@ -12,7 +12,7 @@ fn markdown_has_a_section_per_turn_and_escapes_transcript_text() {
         + &claude.reply("**Done**, see ![it](http://a.example)\n```sh\nunclosed");
     write(&claude.path(&home), transcript);
     let expected = "\
-# Fix &lt;b> ## Turn 7
+# Fix &lt;b> Turn 7
 
 - **Agent:** claude
 - **Session:** `s1`

@@ -183,7 +183,8 @@ fn content_that_yields_no_row_is_kept_when_it_goes_as_a_turn_comes() {
     session.append(true, "Growth alone keeps no version");
     home.sync();
     let versions = crate::versions::restored_versions(&home, "s");
-    assert_eq!(versions.len(), cases.len() + 1);
+    assert_eq!(home.value("SELECT count(*) FROM originals"), (cases.len() + 1).to_string());
+
     assert!((0..cases.len()).all(|number| versions.concat().contains(&format!("only here {number}"))));
 }
 

@@ -65,7 +65,8 @@ impl<'r> Scorer<'r> {
         let weight = |rule: usize| self.rules.0[rule].weight;
         for (&(position, rule), evidence) in &found {
             // A step is wasted once: by the first of its weightiest patterns.
-            if weight(rule) != Weight::Advice && on(position).min_by_key(|&it| Reverse(weight(it))) != Some(rule) {
+            let is_exclusive = weight(rule) != Weight::Advice || self.patterns[rule].gives_way();
+            if is_exclusive && on(position).min_by_key(|&it| Reverse(weight(it))) != Some(rule) {
                 continue;
             }
             let pattern = &mut patterns[rule];

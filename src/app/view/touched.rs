@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 
-use super::View;
+use super::{FileLines, View};
 use crate::analysis::attribution::{Checkout, Evidence, sessions_behind, sessions_that_changed};
 use crate::store::{Filter, Listed};
 use crate::sys::git::{self, Git};
@@ -21,7 +21,13 @@ impl View {
     /// Narrows a filter to the sessions that changed a file, or anything in a folder. It need not exist any more.
     pub fn having_changed(&self, path: &Path, filter: Filter) -> Result<Filter> {
         self.store.require_edits()?;
-        let sessions = self.store.snapshot(|| sessions_that_changed(&self.store, path))?;
+        let mut sessions = self.store.snapshot(|| sessions_that_changed(&self.store, path))?;
+        // A text file's lines also lead to its earlier names, and to clones of another name.
+        if let Ok(blame) = self.blame(&FileLines { path: path.to_owned(), lines: None }) {
+            sessions.extend(blame.origins.iter().map(|origin| origin.session.row));
+        }
+        sessions.sort_unstable();
+        sessions.dedup();
         Ok(Filter { sessions: Some(sessions), ..filter })
     }
 

@@ -77,6 +77,11 @@ pub(super) trait Pattern {
         false
     }
 
+    /// Whether its advice is left out for a step that another pattern has found.
+    fn gives_way(&self) -> bool {
+        false
+    }
+
     /// The finding to report if the agent ends its turn now.
     fn at_end(&self) -> Option<Finding> {
         None

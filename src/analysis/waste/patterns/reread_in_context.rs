@@ -35,6 +35,10 @@ impl Pattern for RereadInContext {
         true
     }
 
+    fn gives_way(&self) -> bool {
+        true
+    }
+
     fn event(&mut self, event: &Event) -> Option<Finding> {
         if matches!(event, Event::Compaction) {
             self.stale_before = self.next_index;
