@@ -23,9 +23,9 @@ fn assert_same_rows(actual: &Home, expected: &Home, case: &str) {
     );
 }
 
-fn is_in_both_tables_of_the_docs(agent: &str) {
+fn is_in_the_table_of_agents(agent: &str) {
     let rows = include_str!("../../docs/agents.md").lines().filter(|line| line.starts_with(&format!("| `{agent}` ")));
-    assert_eq!(rows.count(), 2, "docs/agents.md needs a row for {agent} in each table of agents");
+    assert_eq!(rows.count(), 1, "docs/agents.md needs a row for {agent} in its table of agents");
 }
 
 fn fixtures_are_read_without_problems(agent: &str) {
@@ -231,7 +231,7 @@ macro_rules! for_every_agent {
 }
 
 for_every_agent! {
-    is_in_both_tables_of_the_docs
+    is_in_the_table_of_agents
     fixtures_are_read_without_problems
     incremental_syncs_give_the_same_rows_as_one_sync
     a_second_sync_stores_nothing
