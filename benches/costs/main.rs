@@ -4,6 +4,9 @@
 //!     cargo bench -- --help
 
 mod blame;
+#[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' helper")]
+#[path = "../../tests/it/support/browser.rs"]
+mod browser;
 mod corpus;
 mod find;
 mod measure;
@@ -15,6 +18,7 @@ mod statusline;
 mod text;
 mod transfers;
 mod upgrade;
+mod viewer;
 
 use std::path::PathBuf;
 
@@ -68,6 +72,10 @@ enum Part {
     Blame,
     /// The picker, an outline and a handover, which the peer does not have
     Reading,
+    /// The viewer in Chromium
+    Browser,
+    /// How fast the viewer answers each page, which is not measured for the peer
+    Pages,
     /// Upgrading the archive that `--earlier` makes
     Upgrade,
 }
@@ -82,11 +90,14 @@ fn main() -> anyhow::Result<()> {
         args.parts.extend(args.peer.is_none().then_some(Part::Statusline));
     }
     let is_ours_only = args.parts.iter().any(|part| {
-        matches!(part, Part::Statusline | Part::Find | Part::Transfers | Part::Reading | Part::Blame | Part::Upgrade)
+        matches!(
+            part,
+            Part::Statusline | Part::Find | Part::Transfers | Part::Reading | Part::Blame | Part::Pages | Part::Upgrade
+        )
     });
     anyhow::ensure!(
         args.peer.is_none() || !is_ours_only,
-        "run `statusline`, `find`, `transfers`, `reading`, `blame` and `upgrade` without a peer"
+        "run `statusline`, `find`, `transfers`, `reading`, `blame`, `pages` and `upgrade` without a peer"
     );
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
@@ -113,6 +124,8 @@ fn main() -> anyhow::Result<()> {
                 Part::Transfers => transfers::measure(product),
                 Part::Blame => blame::measure(product),
                 Part::Reading => reading::measure(product),
+                Part::Browser => viewer::browser(product),
+                Part::Pages => viewer::pages(product),
                 Part::Upgrade => upgrade::measure(product, args.earlier.as_deref()),
                 Part::Rewrites => rewrites::measure(product),
             }?);

@@ -17,6 +17,7 @@ pub struct Product {
     database: &'static str,
     variables: &'static [(&'static str, &'static str)],
     watch: &'static [&'static str],
+    pub view: &'static [&'static str],
     pub search: &'static [&'static str],
     pub grep: &'static [&'static str],
     pub usage: &'static [&'static str],
@@ -26,7 +27,7 @@ pub struct Product {
 }
 
 /// A running daemon, which is ended when this is dropped.
-pub struct Daemon(Child);
+pub struct Daemon(pub Child);
 
 /// The resources that a process has used so far.
 #[derive(Clone, Copy)]
@@ -46,6 +47,7 @@ impl Product {
             database: ".local/share/wakelog/sessions.db",
             variables: &[],
             watch: &["watch", "--no-daemon"],
+            view: &["view", "--no-open", "--json"],
             search: &["search", "--json"],
             grep: &["grep", "--json"],
             usage: &["usage", "--by", "day", "--json"],
@@ -66,6 +68,7 @@ impl Product {
                 ("AGENTSVIEW_NO_DAEMON", "1"),
             ],
             watch: &["serve", "--no-browser", "--port", "0"],
+            view: &["serve", "--no-browser"],
             search: &["session", "search", "--json", "--fts", "--include-one-shot"],
             grep: &["session", "search", "--json", "--regex", "--include-one-shot"],
             usage: &["usage", "daily", "--all", "--json", "--offline", "--no-sync"],
@@ -110,13 +113,8 @@ impl Product {
     /// Returns once the daemon has finished its start-up work.
     pub fn watch(&self) -> Result<Daemon> {
         let daemon = Daemon(self.spawn(self.watch)?);
-        loop {
-            let before = daemon.resource_usage()?.cpu_seconds;
-            std::thread::sleep(Duration::from_secs(3));
-            if daemon.resource_usage()?.cpu_seconds - before < 0.04 {
-                return Ok(daemon);
-            }
-        }
+        daemon.wait_until_idle()?;
+        Ok(daemon)
     }
 
     pub fn connect(&self) -> Result<Connection> {
@@ -158,6 +156,20 @@ impl Product {
 }
 
 impl Daemon {
+    pub fn wait_until_idle(&self) -> Result<()> {
+        loop {
+            let before = self.resource_usage()?.cpu_seconds;
+            std::thread::sleep(Duration::from_secs(3));
+            if self.resource_usage()?.cpu_seconds - before < 0.04 {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn peak_mb(&self) -> Result<f64> {
+        Ok(field(format!("/proc/{}/status", self.0.id()), "VmHWM")? / 1024.0)
+    }
+
     pub fn resource_usage(&self) -> Result<ResourceUsage> {
         let process = PathBuf::from(format!("/proc/{}", self.0.id()));
         let stat = fs::read_to_string(process.join("stat"))?;

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::InvalidInput;
 use super::settings::{AgentName, Settings};
+use crate::model::text::clean_line;
 use crate::query::usage::UsageSettings;
 use crate::sys::Environment;
 
@@ -52,6 +53,8 @@ pub(crate) struct Config {
     pub(super) environment: Environment,
     /// `XDG_CONFIG_HOME`, else `~/.config`.
     pub(super) config_home: PathBuf,
+    /// The usual archive's folder, which also has what all archives share.
+    pub data_folder: PathBuf,
     /// Where an update saves the price table. Every archive uses the same one.
     pub(super) downloaded_prices: PathBuf,
 }
@@ -90,6 +93,7 @@ impl Config {
             environment,
             config_home,
             downloaded_prices: data_folder.join("prices.json"),
+            data_folder,
         })
     }
 
@@ -102,13 +106,19 @@ impl Config {
         self.environment.home()
     }
 
+    /// A path for people: the home folder is shortened to `~`, and it is safe to print.
+    pub fn pretty(&self, path: &Path) -> String {
+        let short = path.strip_prefix(self.home()).map(|below| Path::new("~").join(below));
+        clean_line(&short.as_deref().unwrap_or(path).to_string_lossy()).into_owned()
+    }
+
     /// Expands a leading `~` in a path that a person typed, and makes the path absolute.
     pub fn absolute(&self, typed: &Path) -> io::Result<PathBuf> {
         absolute(self.environment.expand(typed))
     }
 
     /// Whether a read may sync the archive first.
-    pub(super) fn may_sync(&self) -> bool {
+    pub fn may_sync(&self) -> bool {
         !self.options.no_sync && self.options.database.is_none()
     }
 

@@ -52,14 +52,15 @@ pub(crate) use self::status::{DaemonStatus, LastDaemon, Status};
 pub(crate) use self::statusline::{StatusLine, WaitingSession};
 pub(crate) use self::sync::{PendingSync, Refresh};
 pub(crate) use self::view::{Blame, BlamedLine, CommitSession, FileLines, Origin, Waste};
-pub(crate) use self::view::{Overview, Transcript, Turns};
+pub(crate) use self::view::{DocumentPage, FileHistory, Outcome, Overview, Transcript, Turns};
 pub(crate) use self::view::{Page, Paging, Results, Search, SessionQuery, View, Within, filter};
 pub(crate) use self::warning::Warning;
 // The types of lower layers that these methods take and return. `ui` may name no others.
 pub(crate) use crate::analysis::error_lines;
 pub(crate) use crate::analysis::monitor::{Alert, Check, Event as MonitorEvent, Level, StopReason, TimelineEvent};
 pub(crate) use crate::analysis::waste::{
-    Cost as WasteCost, PatternScore, RECENT_STEPS, Ranking as WasteRanking, Rate, Score, Weight,
+    Cost as WasteCost, Evidence as Finding, PatternScore, RECENT_STEPS, RankedPattern, Ranking as WasteRanking, Rate,
+    Score, Weight,
 };
 pub(crate) use crate::archive::{Fault, ForgetSelection, Restoration, Restored};
 pub(crate) use crate::archive::{MAX_SECRET_BYTES, Secret};
@@ -68,14 +69,15 @@ pub(crate) use crate::daemon::service::Manager;
 pub(crate) use crate::export::feed::{ConsumerStatus, Program, Sink, Start};
 pub(crate) use crate::export::pairs::{Format, PairCounts};
 pub(crate) use crate::postgres::Sent;
-pub(crate) use crate::query::grep::{Found, Line, Pattern, Syntax};
-pub(crate) use crate::query::outline::Turn;
+pub(crate) use crate::query::files::ProjectFiles;
+pub(crate) use crate::query::grep::{Found, Limits as GrepLimits, Line, Pattern, Syntax};
+pub(crate) use crate::query::outline::{CallCounts, Turn};
 pub(crate) use crate::query::search::Hit;
 pub(crate) use crate::query::secrets::FoundSecret;
 pub(crate) use crate::query::sessions::{SortKey, TopSession};
 pub(crate) use crate::query::usage::limits::AgentLimit;
 pub(crate) use crate::query::usage::{
-    By, CurrentBlock, Explanation as CostExplanation, ModelTokens, RebuildCause, Totals,
+    By, CurrentBlock, Explanation as CostExplanation, ModelTokens, RebuildCause, Totals, TurnCost,
 };
 pub(crate) use crate::query::usage::{
     Key as UsageKey, Report as UsageReport, Request as UsageRequest, Row as UsageRow,
@@ -84,7 +86,8 @@ pub(crate) use crate::query::{Changes, short_target};
 pub(crate) use crate::query::{Excerpt, Location, Place, When, time_zone};
 use crate::store::Store;
 pub(crate) use crate::store::{
-    Body, Cell, CommitWaiter, Event, EventKind, Filter, Listed, Message, Session, Step, ToolCall, commit_channel,
+    Activity, Body, Cell, CommitWaiter, Event, EventKind, Filter, FilterChoices, Listed, Message, Session, Step,
+    ToolCall, commit_channel,
 };
 pub(crate) use crate::sync::{Loss, Report as SyncReport};
 use crate::sys::lock::Lock;
@@ -95,6 +98,7 @@ pub(crate) struct App {
     config: Arc<Config>,
     /// Started by the first read that does not wait for its sync.
     background_sync: Arc<OnceLock<sync::BackgroundSync>>,
+    caches: Arc<view::Caches>,
 }
 
 impl App {
@@ -119,7 +123,7 @@ impl App {
     }
 
     fn from_config(config: Config) -> Self {
-        Self { config: Arc::new(config), background_sync: Arc::default() }
+        Self { config: Arc::new(config), background_sync: Arc::default(), caches: Arc::default() }
     }
 
     /// Opens the archive to read it as it is. The usual archive is empty if it is absent, but one that was named

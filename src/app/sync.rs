@@ -71,7 +71,7 @@ impl App {
         if self.config.may_sync() && store.is_empty()? {
             warnings.extend(self.config.check_roots(&self.config.roots()));
         }
-        Ok(View::new(store, self.config.clone(), secrets, warnings))
+        Ok(View::new(store, self, secrets, warnings))
     }
 
     /// Starts the sync that a read would wait for. `None` if there is none to do.
@@ -132,7 +132,7 @@ pub(super) struct BackgroundSync {
 impl BackgroundSync {
     fn start(app: &App) -> Self {
         // The thread gets an `App` without `requests`, so that it exits when the caller's `App` is dropped.
-        let mut app = App { config: app.config.clone(), background_sync: Default::default() };
+        let mut app = App { background_sync: Default::default(), ..app.clone() };
         let (requests, incoming) = unbounded::<Sender<Vec<Warning>>>();
         std::thread::spawn(move || {
             for first in &incoming {

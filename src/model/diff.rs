@@ -27,7 +27,8 @@ pub(crate) enum DiffPart<'a> {
     Header(String),
     /// The line that begins a hunk, or a remark in place of one.
     Range(String),
-    Lines(&'a [DiffLine]),
+    /// With the number of old and of new lines before them, if that is known.
+    Lines(&'a [DiffLine], Option<(usize, usize)>),
 }
 
 impl FileDiff {
@@ -86,7 +87,7 @@ impl FileDiff {
     pub fn unified(&self) -> String {
         let text = |part| match part {
             DiffPart::Header(line) | DiffPart::Range(line) => line + "\n",
-            DiffPart::Lines(lines) => lines
+            DiffPart::Lines(lines, _) => lines
                 .iter()
                 .map(|line| format!("{}{}{}", line.sign.symbol(), clean(&line.text), line.ending()))
                 .collect(),
@@ -110,7 +111,8 @@ impl FileDiff {
             let [old_length, new_length] = sides(lines);
             let header =
                 format!("@@ -{} +{} @@{remark}", range(old + skipped, old_length), range(new + skipped, new_length));
-            parts.extend([DiffPart::Range(header), DiffPart::Lines(lines)]);
+            let start = hunk.start.map(|_| (old + skipped, new + skipped));
+            parts.extend([DiffPart::Range(header), DiffPart::Lines(lines, start)]);
             (old, new, done) = (old + skipped + old_length, new + skipped + new_length, shown.end);
         }
     }
@@ -134,7 +136,7 @@ impl DiffLine {
 }
 
 /// A path relative to `folder` if it is within it, and otherwise as it is.
-fn relative_path<'a>(path: &'a str, folder: Option<&str>) -> &'a str {
+pub(crate) fn relative_path<'a>(path: &'a str, folder: Option<&str>) -> &'a str {
     folder.and_then(|folder| path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/')).unwrap_or(path)
 }
 

@@ -24,14 +24,14 @@ pub(crate) mod title;
 
 pub(crate) use attention::{PlanLimit, Wait, WaitReason};
 pub(crate) use container::{Container, ExportEnd, Part, Snapshot};
-pub(crate) use diff::{DiffPart, FileDiff};
+pub(crate) use diff::{DiffPart, FileDiff, relative_path};
 pub(crate) use edit::{Applied, Change, Edit, Operation, Replacement, is_absolute, resolve};
 pub(crate) use hunk::{DiffLine, Hunk, LineCounts, Sign};
 pub(crate) use json::{serialize_path, serialize_time};
 pub(crate) use json_repair::{within_limits, without_lone_surrogates};
 pub(crate) use json_text::{Json, JsonRef, strings_in};
 pub(crate) use key::{Digest, Key, StoredKey};
-pub(crate) use media::{json_without_base64, without_base64};
+pub(crate) use media::{MediaId, json_without_base64, media_in, pictures_in, without_base64};
 pub(crate) use numbers::{counted, with_commas};
 pub(crate) use problem::{Problem, ProblemKind, Problems};
 pub(crate) use project::{Place, folders_of, project_of, recorded_repository};

@@ -25,6 +25,8 @@ const REFUSALS: [&str; 5] = ["nothing to commit", "nothing added to commit", "no
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Commit {
+    #[serde(skip)]
+    pub session: SessionId,
     pub position: u64,
     pub turn: Option<u64>,
     #[serde(serialize_with = "serialize_time")]
@@ -83,8 +85,8 @@ pub(crate) fn commits_in(placed: &mut PlacedCall, results: Option<&mut FullResul
     if let Some(results) = results.filter(|_| placed.call.result.as_deref().map_or(0, is_whole) < commands.len()) {
         results.fill(&mut placed.call)?;
     }
-    let PlacedCall { position, turn, at, ref call, .. } = *placed;
-    let commit = |hash, subject, amends| Commit { position, turn, at, hash, subject, amends };
+    let PlacedCall { session, position, turn, at, ref call, .. } = *placed;
+    let commit = |hash, subject, amends| Commit { session, position, turn, at, hash, subject, amends };
     let result = call.result.as_deref().unwrap_or_default();
     let printed = SUMMARY.captures_iter(result).enumerate().map(|(index, found)| {
         let amends = commands.get(index).is_some_and(|command| command.amends);

@@ -46,12 +46,15 @@ impl<'a> EditReader<'a> {
 }
 
 /// The diffs of one call of an editing tool, whatever came of it. None if they would not say all that its input does.
-pub(crate) fn diffs_in(call: &ToolCall, results: &mut FullResults) -> Result<Vec<FileDiff>> {
+///
+/// With `results`, they are placed in the file where the result recorded that.
+pub(crate) fn diffs_in(call: &ToolCall, results: Option<&mut FullResults>) -> Result<Vec<FileDiff>> {
     let edits = if call.kind == CallKind::Edit { call.edits() } else { Vec::new() };
     if edits.iter().any(|edit| edit.change == Change::Unknown && edit.operation != Operation::Delete) {
         return Ok(Vec::new());
     }
-    let applied = if edits.len() == 1 && call.status == CallStatus::Ok { results.applied(call)? } else { None };
+    let results = results.filter(|_| edits.len() == 1 && call.status == CallStatus::Ok);
+    let applied = results.map(|results| results.applied(call)).transpose()?.flatten();
     let diff = |Edit { path, moved_from, operation, change }| {
         let is_overwrite = operation == Operation::Create && applied.is_some_and(|applied| !applied.is_new_file);
         FileDiff::new(

@@ -71,8 +71,8 @@ pub(crate) struct CallCounts {
 }
 
 impl CallCounts {
-    fn of(&mut self, kind: CallKind) -> &mut u64 {
-        match kind {
+    pub fn add(&mut self, kind: CallKind) {
+        *match kind {
             CallKind::Shell => &mut self.shell,
             CallKind::Read => &mut self.read,
             CallKind::Edit => &mut self.edit,
@@ -80,7 +80,16 @@ impl CallCounts {
             CallKind::Web => &mut self.web,
             CallKind::Agent => &mut self.agent,
             CallKind::Other => &mut self.other,
-        }
+        } += 1;
+    }
+
+    /// Such as "3 commands, 1 read".
+    pub fn phrase(self) -> Option<String> {
+        let Self { shell, read, edit, search, web, agent, other } = self;
+        let counts = [(edit, "edit"), (shell, "command"), (read + search, "read"), (web, "web request")];
+        let counts = counts.into_iter().chain([(agent, "subagent call"), (other, "other call")]);
+        let phrases = counts.filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun));
+        phrases.reduce(|all, next| all + ", " + &next)
     }
 
     pub fn total(self) -> u64 {
@@ -114,14 +123,10 @@ impl Turn {
         }
     }
 
-    /// Such as "3 commands, 1 read". Edits are left to `files_phrase`, unless it has none.
+    /// Edits are left to `files_phrase`, unless it has none.
     pub fn calls_phrase(&self) -> Option<String> {
-        let CallCounts { shell, read, edit, search, web, agent, other } = self.tool_calls;
-        let edit = if self.changes.files.is_empty() { edit } else { 0 };
-        let counts = [(edit, "edit"), (shell, "command"), (read + search, "read"), (web, "web request")];
-        let counts = counts.into_iter().chain([(agent, "subagent call"), (other, "other call")]);
-        let phrases = counts.filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun));
-        phrases.reduce(|all, next| all + ", " + &next)
+        let edit = if self.changes.files.is_empty() { self.tool_calls.edit } else { 0 };
+        CallCounts { edit, ..self.tool_calls }.phrase()
     }
 
     /// The prompt, if it asks for work of its own.
@@ -144,7 +149,11 @@ impl Turn {
 
     fn starting_with(step: &BriefStep, endings: &HashMap<u64, Ending>) -> Self {
         let opening = match &step.body {
-            BriefBody::Message { role, text } if step.turn.is_some() => Some((*role, text.clone())),
+            BriefBody::Message { role: role @ (Role::User | Role::Command | Role::Task), text }
+                if step.turn.is_some() =>
+            {
+                Some((*role, text.clone()))
+            }
             _ => None,
         };
         let (role, prompt) = opening.unzip();
@@ -169,7 +178,7 @@ impl Turn {
     }
 }
 
-/// The turns at these positions, which must begin where a turn does. Inherited and undone turns are included.
+/// The turns at these positions. One that began earlier has no prompt. Inherited and undone turns are included.
 pub(crate) fn turns(store: &Store, session: SessionId, positions: RangeInclusive<u64>) -> Result<Vec<Turn>> {
     let (steps, endings) =
         store.snapshot(|| Result::Ok((store.brief_steps(session, positions)?, store.turn_endings(session)?)))?;
@@ -189,7 +198,7 @@ pub(crate) fn turns(store: &Store, session: SessionId, positions: RangeInclusive
             BriefBody::Message { role: Role::Answer, text } => turn.answers.push(Answer { position, text }),
             BriefBody::Message { .. } => {}
             BriefBody::Call { kind, status, target } => {
-                *turn.tool_calls.of(kind) += 1;
+                turn.tool_calls.add(kind);
                 let Some(target) = target.or_else(|| (status == CallStatus::Error).then(String::new)) else { continue };
                 if status == CallStatus::Error {
                     unresolved.entry((kind, target)).or_default().push((index, turn.failures.len()));

@@ -54,7 +54,7 @@ pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
-pub(crate) use read::{Activity, IndexQuery, SessionNode, StepFilter, Vocabulary};
+pub(crate) use read::{Activity, FilterChoices, IndexQuery, SessionNode, StepFilter, Vocabulary};
 pub use read::{Body, Filter, Message, Session, Step, ToolCall};
 pub(crate) use read::{BriefBody, BriefStep, History};
 pub(crate) use read::{CallTiming, StepTimes, TimedStep};

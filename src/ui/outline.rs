@@ -1,15 +1,11 @@
 //! Lays out a line or two for each turn, for `show --outline` and the picker.
 
-use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::style::{BAD, DIM, GOOD, NOTE, PERSON, PLAIN};
+use super::style::{BAD, DIM, GOOD, Line, NOTE, PERSON, PLAIN};
 use crate::app::Turn;
 use crate::model::counted;
 use crate::model::text::{clip, local_time, one_line, prose_line};
-
-/// Text that is safe to print, in its styles.
-pub(super) type Line = Vec<(Style, String)>;
 
 pub(super) fn lines(turns: &[Turn], width: usize) -> Vec<Line> {
     let margin = turns.last().and_then(|turn| turn.number).unwrap_or(0).to_string().len().max(3);

@@ -2,6 +2,9 @@
 
 use anstyle::{AnsiColor, Style};
 
+/// Text that is safe to print, in its styles.
+pub type Line = Vec<(Style, String)>;
+
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

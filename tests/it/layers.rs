@@ -26,7 +26,7 @@ const LAYERS: [(&str, &str); 14] = [
 
 /// The crates and macros that only an interface may use.
 const ONLY_IN_UI: &str =
-    r"\b(clap\w*|rmcp|ratatui|crossterm|indicatif|anstream|anstyle)::|\b(e?println|e?print)!\(|\bstdin\(\)";
+    r"\b(clap\w*|rmcp|ratatui|crossterm|indicatif|anstream|anstyle|axum|maud)::|\b(e?println|e?print)!\(|\bstdin\(\)";
 
 #[test]
 fn every_folder_imports_only_the_layers_below_it() {

@@ -80,6 +80,7 @@ mod unresponsive;
 mod usage;
 mod verify;
 mod versions;
+mod view;
 mod views;
 mod waste;
 mod watcher;

@@ -103,6 +103,18 @@ impl PricedScore {
         Ok(Self { score, responses: spent })
     }
 
+    /// Keeps only what a ranking of whole local days needs.
+    pub(super) fn by_day(mut self) -> Self {
+        let zone = jiff::tz::TimeZone::system();
+        let day = |at: &Option<Timestamp>| at.map(|at| zone.to_datetime(at).date());
+        let days = self.responses.chunk_by(|(one, _), (next, _)| day(one) == day(next));
+        let responses = days.map(|day| (day[0].0, day.iter().map(|(_, cost)| *cost).sum())).collect();
+        self.score.patterns.retain(|pattern| pattern.weight != Weight::Advice);
+        let mut score = Score::default();
+        (score.waste_rate, score.patterns) = (self.score.waste_rate, self.score.patterns);
+        Self { score, responses }
+    }
+
     /// The patterns that are waste, and not only advice.
     pub fn waste(&self) -> impl Iterator<Item = &PatternScore> {
         self.score.patterns.iter().filter(|pattern| pattern.weight != Weight::Advice)

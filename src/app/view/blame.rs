@@ -149,7 +149,7 @@ impl View {
         Ok(Explanation { earlier_prompts: self.masked(earlier_prompts), before, after, diff })
     }
 
-    fn origin(&self, edit: FileEdit) -> Result<Origin> {
+    pub(super) fn origin(&self, edit: FileEdit) -> Result<Origin> {
         let session =
             self.store.session(edit.session)?.context("the session of an edit is missing; run `wakelog verify`")?;
         let prompt = edit.turn.map(|turn| self.store.prompt_of(edit.session, turn)).transpose()?.flatten();

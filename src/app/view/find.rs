@@ -6,9 +6,10 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Page, Paging, View};
+use super::{Mask, Page, Paging, View};
 use crate::app::InvalidInput;
-use crate::query::grep::{Found, Pattern, grep};
+use crate::model::secrets::Secrets;
+use crate::query::grep::{FirstMatches, Found, Limits, Pattern, first_matches, grep};
 use crate::query::search::{Hit, Terms, check_places, search};
 use crate::query::secrets::{self, FoundSecret};
 use crate::query::{Location, Place, Scope};
@@ -76,6 +77,20 @@ impl View {
             let flow = take(found)?;
             Ok(if left == 0 { ControlFlow::Break(()) } else { flow })
         })
+    }
+
+    /// The first matching lines of each top-level session. Here `within.session` covers its subagents too.
+    pub fn first_matches(&self, pattern: &Pattern, within: &Within, limits: &Limits) -> Result<FirstMatches> {
+        let mut scope = self.scope(within)?;
+        if let Some(session) = scope.session {
+            scope.filter.sessions = Some(self.store.session_tree(session)?);
+        }
+        let mut matches = first_matches(&self.store, pattern, &scope, limits)?;
+        for group in &mut matches.groups {
+            group.session = self.masked(group.session.clone());
+            group.found.iter_mut().filter(|_| self.secrets == Secrets::Masked).for_each(|it| it.location.mask());
+        }
+        Ok(matches)
     }
 
     /// Counts the matching lines of each session that has any, the latest session first.

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::model::secrets::Secrets;
 use crate::model::{FileDiff, Hunk, Sign};
+use crate::query::files::{ProjectFiles, RecentFile};
 use crate::query::outline::{Answer, Turn};
 use crate::query::recap::{ProjectRecap, Recap, Request, SessionRecap};
 use crate::query::search::Hit;
@@ -152,7 +153,7 @@ mask_fields! {
     FileDiff: hunks; names path, moved_from;
         except operation, lacks_old_text;
     Commit: subject; names;
-        except position, turn, at, hash, amends;
+        except session, position, turn, at, hash, amends;
     PullRequest: title; names url;
         except position, turn, at;
     Location: title; names session_id, tool, project;
@@ -169,7 +170,11 @@ mask_fields! {
     SessionCost: models, turns; names;
         except total;
     TurnCost: models; names;
-        except turn, totals;
+        except turn, totals, context_tokens;
+    ProjectFiles: files; names project;
+        except omitted_files;
+    RecentFile: ; names path, session_id;
+        except key, at, edits, sessions, added, removed;
     ModelCost: ; names model;
         except totals;
     Explanation: session, report, models, subagents, tool_results; names;

@@ -1,7 +1,9 @@
 //! Reads the archive on behalf of any interface. All text leaves here masked, if masking was asked for.
 
 mod blame;
+mod document;
 mod edits;
+mod files;
 mod find;
 mod mask;
 mod outline;
@@ -19,26 +21,38 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 pub(crate) use self::blame::{Blame, BlamedLine, FileLines, Origin};
+pub(crate) use self::document::DocumentPage;
+pub(crate) use self::files::FileHistory;
 pub(crate) use self::find::{Search, Within};
 use self::mask::Mask;
 pub(crate) use self::outline::{Overview, Turns};
 pub(crate) use self::page::{Page, Paging};
-pub(crate) use self::sessions::SessionQuery;
+pub(crate) use self::sessions::{Outcome, SessionQuery};
 pub(crate) use self::touched::CommitSession;
 pub(crate) use self::transcript::{Results, Transcript};
 pub(crate) use self::waste::Waste;
-use super::{AgentName, Config, InvalidInput, Warning};
+use super::{AgentName, App, Config, InvalidInput, Warning};
+use crate::analysis::waste::ScoredSession;
 use crate::model::secrets::Secrets;
-use crate::query::{When, bounds};
-use crate::store::{Filter, Store};
+use crate::query::usage::DailyResponses;
+use crate::query::{SessionCache, When, bounds};
+use crate::store::{CommitWaiter, Filter, Store, Wake};
 
 /// An open archive, with methods that only read.
 pub(crate) struct View {
     store: Store,
     config: Arc<Config>,
+    caches: Arc<Caches>,
     secrets: Secrets,
     /// What went wrong in the sync before the read.
     pub warnings: Vec<Warning>,
+}
+
+/// What the views of one application remember between requests.
+#[derive(Default)]
+pub(super) struct Caches {
+    usage: DailyResponses,
+    waste: SessionCache<Option<ScoredSession>>,
 }
 
 /// Builds the filter that all lists share. Days begin at midnight in `zone`.
@@ -54,8 +68,18 @@ pub(crate) fn filter(
 }
 
 impl View {
-    pub(super) fn new(store: Store, config: Arc<Config>, secrets: Secrets, warnings: Vec<Warning>) -> Self {
-        Self { store, config, secrets, warnings }
+    pub(super) fn new(store: Store, app: &App, secrets: Secrets, warnings: Vec<Warning>) -> Self {
+        Self { store, config: app.config.clone(), caches: app.caches.clone(), secrets, warnings }
+    }
+
+    /// A number that rises with every change of the archive.
+    pub fn last_change(&self) -> Result<i64> {
+        Ok(self.store.last_seq()?)
+    }
+
+    /// Returns false once `commits` says to stop.
+    pub fn wait_for_commit(&self, commits: &mut CommitWaiter) -> Result<bool> {
+        Ok(commits.wait(&self.store, None)? != Wake::Stop)
     }
 
     /// The shortest prefix of `id` that names its session alone.

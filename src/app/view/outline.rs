@@ -51,8 +51,6 @@ pub(crate) struct Overview {
     /// These two include its subagents.
     pub cost: Option<SessionCost>,
     pub changes: Changes,
-    /// Whether its own agent can resume it.
-    pub is_resumable: bool,
 }
 
 impl Transcript<'_> {
@@ -65,8 +63,12 @@ impl Transcript<'_> {
             active: time.duration(),
             cost: self.cost(),
             changes: self.changes(History::Own)?,
-            is_resumable: has_resume_command(&self.session),
         })
+    }
+
+    /// Whether its own agent can resume it.
+    pub fn is_resumable(&self) -> bool {
+        has_resume_command(&self.session)
     }
 
     /// The positions that these turns cover.
@@ -88,8 +90,17 @@ impl Transcript<'_> {
     }
 
     pub fn outline(&self, selected: Turns) -> Result<Vec<Turn>> {
+        self.outline_at(self.positions_of(selected)?)
+    }
+
+    /// The turns at these positions without their changes and costs, which take a read of the whole session.
+    pub fn bare_outline_at(&self, positions: RangeInclusive<u64>) -> Result<Vec<Turn>> {
+        Ok(self.view.masked(turns(&self.view.store, self.session.row, positions)?))
+    }
+
+    pub fn outline_at(&self, positions: RangeInclusive<u64>) -> Result<Vec<Turn>> {
         let (store, row) = (&self.view.store, self.session.row);
-        let mut turns = turns(store, row, self.positions_of(selected)?)?;
+        let mut turns = turns(store, row, positions)?;
         add_changes(&mut turns, store, row)?;
         for cost in self.cost().map(|cost| cost.turns).unwrap_or_default() {
             if let Ok(index) = turns.binary_search_by_key(&cost.turn, |turn| turn.number) {
@@ -117,7 +128,7 @@ impl Transcript<'_> {
         let handover = Handover {
             session: &session,
             short_id: self.view.short_id(&session.id)?,
-            turns: &self.view.masked(turns(store, session.row, 1..=self.last_position)?),
+            turns: &self.bare_outline_at(1..=self.last_position)?,
             changes: &self.changes(History::WithInherited)?,
             last_compaction: store.last_compaction(session.row)?,
             steps: &|positions| self.steps(positions).collect(),

@@ -4,9 +4,11 @@ use anyhow::Result;
 
 use super::{Page, Paging, View};
 use crate::app::InvalidInput;
+use crate::model::Ending;
+use crate::query::Changes;
 use crate::query::search::Terms;
 use crate::query::sessions::{Ranker, SortKey, TopSession, similar_names, sort, trees};
-use crate::store::{Filter, Listed};
+use crate::store::{Filter, FilterChoices, History, Listed, Session};
 
 /// Which top-level sessions to list, and in what order.
 #[derive(Default)]
@@ -18,6 +20,13 @@ pub(crate) struct SessionQuery {
     /// Without it, the best match comes first, or else the most recently active. With words, it sorts the sessions
     /// that have the most of them.
     pub sort: Option<SortKey>,
+}
+
+/// What a session came to.
+pub(crate) struct Outcome {
+    /// How its last turn ended.
+    pub ending: Option<Ending>,
+    pub changes: Changes,
 }
 
 impl SessionQuery {
@@ -47,7 +56,7 @@ impl View {
     pub fn top_sessions(&self, query: &SessionQuery, columns: usize, paging: Paging) -> Result<Page<'_, TopSession>> {
         let store = &self.store;
         let words = query.words.as_ref().map(|terms| store.vocabulary().map(|all| (terms, all))).transpose()?;
-        let sessions = self.with_ledger(|ledger| {
+        let sessions = self.with_daily_ledger(|ledger| {
             let trees = trees(store, &query.filter, query.only_active)?;
             let words = words.filter(|_| trees.iter().any(|tree| tree.is_wanted));
             let ranker = words.map(|(terms, all)| Ranker::new(store, &all, &trees, terms, self.secrets)).transpose()?;
@@ -77,7 +86,18 @@ impl View {
         if !self.store.sessions(&only_project.limit(1))?.is_empty() {
             return Ok(None);
         }
-        let names = self.store.project_names()?.into_iter().map(|name| self.secrets.name(&name).into_owned());
-        Ok(Some(similar_names(typed, names)))
+        let names = self.filter_choices()?.projects;
+        Ok(Some(similar_names(typed, names.into_iter())))
+    }
+
+    pub fn filter_choices(&self) -> Result<FilterChoices> {
+        let mut choices = self.store.filter_choices()?;
+        choices.projects.iter_mut().for_each(|name| *name = self.secrets.name(name).into_owned());
+        Ok(choices)
+    }
+
+    pub fn outcome(&self, session: &Session) -> Result<Outcome> {
+        let changes = self.masked(Changes::of(&self.store, session.row, History::Own, |_| true)?);
+        Ok(Outcome { ending: self.store.last_ending(session.row)?, changes })
     }
 }

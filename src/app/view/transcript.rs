@@ -21,6 +21,8 @@ pub(crate) enum Results {
     Ends,
     /// The whole of a failure, whose error may lie between the ends, and the ends of any other.
     Failures,
+    /// The whole of any that has at most this many bytes.
+    UpTo(u64),
     /// All of it, read back from the stored original.
     Whole,
 }
@@ -32,16 +34,24 @@ pub(crate) struct Transcript<'v> {
     pub(super) session: Session,
     /// The position of the last step when the session was opened.
     pub last_position: u64,
-    /// The last journal entry that `wait_for_changes` has covered.
-    seen: i64,
+    /// The last change of the archive that it has covered.
+    pub seen: i64,
     results: RefCell<ResultReader<'v>>,
-    /// Reads what results recorded of their edits, if calls are to have diffs.
-    applied: Option<RefCell<FullResults<'v>>>,
+    diffs: Diffs<'v>,
+}
+
+/// Which diffs calls get.
+enum Diffs<'v> {
+    None,
+    AsAsked,
+    /// Reads what results recorded of their edits.
+    AsApplied(Box<RefCell<FullResults<'v>>>),
 }
 
 enum ResultReader<'v> {
     Ends,
     Failures(FullResults<'v>),
+    UpTo(u64, FullResults<'v>),
     Whole(Outputs<'v>),
 }
 
@@ -73,9 +83,10 @@ impl View {
         let results = match results {
             Results::Ends => ResultReader::Ends,
             Results::Failures => ResultReader::Failures(FullResults::new(store)),
+            Results::UpTo(limit) => ResultReader::UpTo(limit, FullResults::new(store)),
             Results::Whole => ResultReader::Whole(Outputs::of(store, &session)?),
         };
-        Ok(Transcript { view: self, session, last_position, seen, results: RefCell::new(results), applied: None })
+        Ok(Transcript { view: self, session, last_position, seen, results: RefCell::new(results), diffs: Diffs::None })
     }
 
     /// A call's input with a line for each argument. The lines are masked again, since they put names beside values.
@@ -106,7 +117,12 @@ impl View {
 impl Transcript<'_> {
     /// Gives each call of an editing tool its diffs.
     pub fn with_diffs(self) -> Self {
-        Self { applied: Some(RefCell::new(FullResults::new(&self.view.store))), ..self }
+        Self { diffs: Diffs::AsApplied(Box::new(RefCell::new(FullResults::new(&self.view.store)))), ..self }
+    }
+
+    /// Gives them diffs from their input alone, which is much faster and often lacks line numbers.
+    pub fn with_asked_diffs(self) -> Self {
+        Self { diffs: Diffs::AsAsked, ..self }
     }
 
     pub fn session(&self) -> Session {
@@ -159,11 +175,18 @@ impl Transcript<'_> {
                 // The ends still show something of a result whose original is damaged.
                 results.fill(call).unwrap_or_else(|error| tracing::warn!("{error}"));
             }
+            (ResultReader::UpTo(limit, results), Body::ToolCall(call)) if call.result_bytes <= Some(*limit) => {
+                results.fill(call).unwrap_or_else(|error| tracing::warn!("{error}"));
+            }
             _ => {}
         }
-        if let (Some(applied), Body::ToolCall(call)) = (&self.applied, &mut step.body) {
-            let diffs = diffs_in(call, &mut applied.borrow_mut())?.into_iter();
-            call.diffs = diffs.map(|diff| diff.relative_to(self.session.cwd.as_deref())).collect();
+        if let Body::ToolCall(call) = &mut step.body {
+            let diffs = match &self.diffs {
+                Diffs::None => Vec::new(),
+                Diffs::AsAsked => diffs_in(call, None)?,
+                Diffs::AsApplied(results) => diffs_in(call, Some(&mut results.borrow_mut()))?,
+            };
+            call.diffs = diffs.into_iter().map(|diff| diff.relative_to(self.session.cwd.as_deref())).collect();
         }
         Ok(self.view.masked(step))
     }

@@ -17,6 +17,11 @@ impl View {
         Ok(self.masked(self.with_ledger(|ledger| Ok(report(ledger, request, session)?))?))
     }
 
+    /// Like [`usage`](Self::usage), and much faster when it is repeated. The request must be of whole local days.
+    pub fn daily_usage(&self, request: &Request) -> Result<Report> {
+        Ok(self.masked(self.with_daily_ledger(|ledger| Ok(report(ledger, request, None)?))?))
+    }
+
     /// A session's tokens, cost and models, in total and by turn.
     pub fn session_cost(&self, id: &str) -> Result<SessionCost> {
         let session = self.store.find_session(id)?;
@@ -42,10 +47,28 @@ impl View {
 
     /// Reads costs from one state of the archive.
     pub(in crate::app) fn with_ledger<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
-        let mut ledger = Ledger::open(&self.store, self.config.usage_settings(), &self.config.downloaded_prices)?;
+        self.read_from(self.ledger()?, read)
+    }
+
+    /// The same, from sums by day that the application keeps.
+    pub(super) fn with_daily_ledger<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
+        let mut ledger = self.ledger()?;
+        ledger.use_daily(&self.caches.usage)?;
+        self.read_from(ledger, read)
+    }
+
+    pub(super) fn ledger(&self) -> Result<Ledger<'_>> {
+        Ledger::open(&self.store, self.config.usage_settings(), &self.config.downloaded_prices)
+    }
+
+    fn read_from<T>(&self, mut ledger: Ledger, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         let answer = self.store.snapshot(|| read(&mut ledger))?;
-        // A named archive may be a backup, beside which a read must leave nothing.
-        ledger.finish(self.config.options.database.is_none())?;
+        self.close_ledger(ledger)?;
         Ok(answer)
+    }
+
+    pub(super) fn close_ledger(&self, ledger: Ledger) -> Result<()> {
+        // A named archive may be a backup, beside which a read must leave nothing.
+        Ok(ledger.finish(self.config.options.database.is_none())?)
     }
 }

@@ -1,11 +1,14 @@
 //! Wasted effort, of one session or of a period.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 
 use super::View;
 use super::mask::Mask;
 use crate::analysis::monitor::Limits;
-use crate::analysis::waste::{Cost, PricedScore, Ranking, Score};
+use crate::analysis::waste::{Cost, PricedScore, Ranking, Score, ScoredSession};
 use crate::store::{Filter, Session};
 
 pub(crate) struct Waste {
@@ -31,7 +34,30 @@ impl View {
     /// The filter's limit keeps the most costly sessions.
     pub fn waste_ranking(&self, filter: &Filter) -> Result<Ranking> {
         let rules = &self.config.settings.waste.0;
-        Ok(self.masked(self.with_ledger(|ledger| Ok(Ranking::of(&self.store, ledger, filter, rules)?))?))
+        Ok(self.masked(self.with_ledger(|ledger| {
+            let score = |row| ScoredSession::of(&self.store, ledger, row, rules).map(Arc::new);
+            Ok(Ranking::of(&self.store, filter, score)?)
+        })?))
+    }
+
+    /// Ranks whole local days, and scores sessions that it has not seen only for about `limit`. Also returns how many
+    /// it left for the next call.
+    pub fn waste_ranking_so_far(&self, filter: &Filter, limit: Duration) -> Result<(Ranking, usize)> {
+        let (store, cache, rules) = (&self.store, &self.caches.waste, &self.config.settings.waste.0);
+        let mut ledger = self.ledger()?;
+        cache.refresh(store, ledger.prices_updated_at)?;
+        let (mut deadline, mut left) = (None, 0);
+        let ranking = Ranking::of(store, filter, |row| {
+            if cache.get(row).is_none() && Instant::now() > *deadline.get_or_insert(Instant::now() + limit) {
+                left += 1;
+                return Ok(Arc::new(None));
+            }
+            cache.get_or(store, row, || {
+                Ok(ScoredSession::of(store, &mut ledger, row, rules)?.map(ScoredSession::by_day))
+            })
+        })?;
+        self.close_ledger(ledger)?;
+        Ok((self.masked(ranking), left))
     }
 }
 
@@ -45,5 +71,9 @@ impl Mask for Score {
 impl Mask for Ranking {
     fn mask(&mut self) {
         self.sessions.iter_mut().for_each(|session| session.title.mask());
+        for found in self.patterns.iter_mut().flat_map(|pattern| &mut pattern.findings) {
+            found.title.mask();
+            found.finding.evidence.mask();
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! bounded queues, so memory stays flat however many there are and however slowly they are read.
 
 mod attachments;
+mod first_matches;
 mod pattern;
 mod prefilter;
 mod scanner;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use serde::Serialize;
 
+pub(crate) use self::first_matches::{FirstMatches, Limits, first_matches};
 pub(crate) use self::pattern::{Line, Pattern, Syntax};
 use self::scanner::Scanner;
 use super::{Location, Scope};

@@ -82,7 +82,7 @@ impl GroupedUsage {
             for priced in responses.iter().filter(|priced| filter.covers(priced.response.at)) {
                 let at = priced.response.at;
                 if horizon.is_some() && at > horizon {
-                    usage.future_responses += 1;
+                    usage.future_responses += priced.totals.responses;
                     continue;
                 }
                 let block = at.and_then(|at| blocks.containing(at));

@@ -3,20 +3,27 @@
 use std::path::Path;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::prices::Prices;
 use super::rebuilds::{PromptCache, Rebuild};
 use super::table::{BadPriceTable, Table};
 use super::{Totals, UsageSettings};
+use crate::query::SessionCache;
 use crate::store::{Response, Result, SessionId, Store};
 
 /// An archive with its prices. Call [`finish`](Self::finish) before trusting any cost.
 pub(crate) struct Ledger<'a> {
     pub(super) store: &'a Store,
     prices: Prices<'a>,
-    pub(super) prices_updated_at: Option<Timestamp>,
+    pub prices_updated_at: Option<Timestamp>,
+    daily: Option<&'a DailyResponses>,
 }
 
+/// Each session's responses, with those of one local day added up.
+pub(crate) type DailyResponses = SessionCache<Vec<PricedResponse>>;
+
+#[derive(Clone)]
 pub(crate) struct PricedResponse {
     pub response: Response,
     pub totals: Totals,
@@ -31,11 +38,27 @@ impl<'a> Ledger<'a> {
     pub fn open(store: &'a Store, settings: UsageSettings, downloaded_prices: &Path) -> anyhow::Result<Self> {
         let table = Table::choose(settings.price_table.as_deref(), downloaded_prices)?;
         let prices_updated_at = table.downloaded_at();
-        Ok(Self { store, prices: Prices::new(settings, table, store.path(), Timestamp::now()), prices_updated_at })
+        Ok(Self {
+            store,
+            prices: Prices::new(settings, table, store.path(), Timestamp::now()),
+            prices_updated_at,
+            daily: None,
+        })
+    }
+
+    /// From now on responses come from the cache. They then suit only totals, and reports of whole local days.
+    pub fn use_daily(&mut self, cache: &'a DailyResponses) -> Result<()> {
+        self.daily = Some(cache);
+        cache.refresh(self.store, self.prices_updated_at)
     }
 
     /// The responses that count for this session, in order of time. Those of its subagents are not among them.
     pub fn responses(&mut self, session: SessionId, agent: &str) -> Result<Vec<PricedResponse>> {
+        let Some(cache) = self.daily else { return self.price(session, agent) };
+        Ok(cache.get_or(self.store, session, || Ok(added_by_day(self.price(session, agent)?)))?.to_vec())
+    }
+
+    fn price(&mut self, session: SessionId, agent: &str) -> Result<Vec<PricedResponse>> {
         let (responses, compactions) = (self.store.responses(session)?, self.store.compaction_times(session)?);
         let mut cache = PromptCache::new(&compactions);
         let findings: Vec<_> = (responses.iter())
@@ -60,4 +83,30 @@ impl<'a> Ledger<'a> {
     pub fn finish(self, saves_rates: bool) -> std::result::Result<(), BadPriceTable> {
         self.prices.finish(saves_rates)
     }
+}
+
+/// A report counts rebuilds one by one, and names the models whose cost is in doubt, so those stay apart.
+fn added_by_day(responses: Vec<PricedResponse>) -> Vec<PricedResponse> {
+    let (zone, mut days) = (TimeZone::system(), Vec::<PricedResponse>::new());
+    let (mut last_day, mut day_start) = (None, 0);
+    let basis = |totals: &Totals| {
+        (totals.unpriced_tokens > 0, totals.recorded_cost_usd.is_some(), totals.underpriced_responses > 0)
+    };
+    for priced in responses {
+        let day = priced.response.at.map(|at| zone.to_datetime(at).date());
+        if std::mem::replace(&mut last_day, day) != day {
+            day_start = days.len();
+        }
+        let alike = days[day_start..].iter_mut().find(|sum| {
+            sum.rebuild.or(priced.rebuild).is_none()
+                && sum.response.model == priced.response.model
+                && basis(&sum.totals) == basis(&priced.totals)
+        });
+        match alike {
+            Some(sum) => sum.totals += priced.totals,
+            None => days.push(priced),
+        }
+    }
+    days.shrink_to_fit();
+    days
 }

@@ -22,7 +22,7 @@ mod update;
 pub(crate) use self::blocks::CurrentBlock;
 pub(crate) use self::cache::forget_rates;
 pub(crate) use self::explanation::{Explanation, KeptResult, SubagentCost, explain};
-pub(crate) use self::ledger::{Ledger, PricedResponse};
+pub(crate) use self::ledger::{DailyResponses, Ledger, PricedResponse};
 pub(crate) use self::rebuilds::{Rebuild, RebuildCause};
 pub(crate) use self::report::{By, Key, ModelTokens, RebuildTotals, Report, Request, Row, SessionRow, TurnRow, report};
 pub(crate) use self::session::{ModelCost, SessionCost, TurnCost, session_cost, total};

@@ -25,6 +25,9 @@ pub(crate) struct TurnCost {
     pub turn: Option<u64>,
     #[serde(flatten)]
     pub totals: Totals,
+    /// The largest context that was sent.
+    #[serde(skip)]
+    pub context_tokens: Option<u64>,
     /// The most costly first.
     pub models: Vec<ModelCost>,
 }
@@ -41,15 +44,19 @@ type ByModel = BTreeMap<Option<String>, Totals>;
 pub(crate) fn session_cost(ledger: &mut Ledger, session: SessionId) -> Result<SessionCost> {
     let request = Request { filter: Filter::default(), by: vec![By::Turn, By::Model], zone: TimeZone::UTC };
     let (mut models, mut turns) = (ByModel::new(), BTreeMap::<Option<u64>, ByModel>::new());
+    let mut contexts = BTreeMap::new();
     for (key, sums) in GroupedUsage::read(ledger, &request, Some(session))?.groups {
         let [Group::Turn(_, turn), model] = &key[..] else { continue };
         let model = if let Group::Name(name) = model { Some(name.clone()) } else { None };
+        let context = contexts.entry(*turn).or_insert(None);
+        *context = sums.context_tokens.max(*context);
         turns.entry(*turn).or_default().insert(model.clone(), sums.all);
         *models.entry(model).or_default() += sums.all;
     }
     let turns = turns.into_iter().map(|(turn, models)| TurnCost {
         turn,
         totals: models.values().copied().sum(),
+        context_tokens: contexts.remove(&turn).flatten(),
         models: most_costly_first(models),
     });
     Ok(SessionCost { total: models.values().copied().sum(), models: most_costly_first(models), turns: turns.collect() })

@@ -17,6 +17,9 @@ use crate::store::SessionId;
 pub struct Filter {
     pub(crate) agents: Vec<String>,
     pub(crate) project: Option<String>,
+    pub(crate) machine: Option<String>,
+    /// Only the sessions that used this model.
+    pub(crate) model: Option<String>,
     /// A project's name matches in upper or lower case.
     pub(crate) any_case: bool,
     pub(crate) since: Option<Timestamp>,
@@ -101,6 +104,13 @@ impl Filter {
             if let Some(bound) = bound {
                 terms.push(format!("{time} {comparison} ?"));
                 values.push(bound.as_millisecond().into());
+            }
+        }
+        let used_model = "EXISTS (SELECT 1 FROM responses WHERE session = s.id AND model = ? AND NOT inherited)";
+        for (term, value) in [("s.machine_name = ?", &self.machine), (used_model, &self.model)] {
+            if let Some(value) = value {
+                terms.push(term.to_owned());
+                values.push(value.clone().into());
             }
         }
         Condition { sql: terms.join(" AND "), values }

@@ -19,6 +19,13 @@ pub(crate) struct SessionNode {
     pub passes_filter: bool,
 }
 
+/// The values that a list can be filtered by. Each list has the most recently used first.
+pub(crate) struct FilterChoices {
+    pub projects: Vec<String>,
+    pub agents: Vec<String>,
+    pub machines: Vec<String>,
+}
+
 impl Store {
     /// Every session, the most recently active first.
     pub fn session_nodes(&self, filter: &Filter) -> Result<Vec<SessionNode>> {
@@ -45,10 +52,19 @@ impl Store {
         })
     }
 
-    /// The names of all projects, the most recently used first.
-    pub fn project_names(&self) -> Result<Vec<String>> {
-        let sql = "SELECT project FROM session_rows WHERE visible AND project NOTNULL
-                   GROUP BY project ORDER BY max(updated_at) DESC, project";
-        self.run(|db| db.all(sql, [], |row| row.get(0)))
+    pub fn filter_choices(&self) -> Result<FilterChoices> {
+        let values = |column: &str| {
+            let sql = format!(
+                "SELECT {column} FROM session_rows WHERE visible AND {column} NOTNULL GROUP BY 1 ORDER BY max(updated_at) DESC, 1"
+            );
+            self.run(|db| db.all(&sql, [], |row| row.get(0)))
+        };
+        Ok(FilterChoices { projects: values("project")?, agents: values("agent")?, machines: values("machine_name")? })
+    }
+
+    /// The sessions with any change after this seq.
+    pub fn sessions_changed_after(&self, seq: i64) -> Result<Vec<SessionId>> {
+        let sql = "SELECT DISTINCT session FROM journal WHERE seq > ? AND session NOTNULL";
+        self.run(|db| db.all(sql, [seq], |row| row.get(0)))
     }
 }

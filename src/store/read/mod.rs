@@ -22,7 +22,7 @@ pub(crate) use edits::{FileEdit, History, PlacedCall, Workplace};
 pub use filter::Filter;
 pub(crate) use health::Health;
 pub(crate) use index::{IndexQuery, Vocabulary};
-pub(crate) use listing::SessionNode;
+pub(crate) use listing::{FilterChoices, SessionNode};
 pub(crate) use outline::{BriefBody, BriefStep};
 pub(crate) use passages::{KeptFile, Ownership, Passage, SessionLength, StepFilter};
 pub(crate) use responses::{Response, SessionLabels, TurnStart};

@@ -71,6 +71,19 @@ impl Store {
         self.run(|db| db.first(sql, params![session, turn], |row| row.get(0)))
     }
 
+    /// The position of the prompt that opens the turn of this step.
+    pub fn start_of_turn_at(&self, session: SessionId, position: u64) -> Result<Option<u64>> {
+        let sql = "SELECT turn FROM steps WHERE session = ? AND position = ?";
+        let turn: Option<Option<u64>> = self.run(|db| db.first(sql, params![session, position], |row| row.get(0)))?;
+        turn.flatten().map_or(Ok(None), |turn| self.turn_start(session, turn))
+    }
+
+    /// How the last turn ended. `None` while it is open, or if there is none.
+    pub fn last_ending(&self, session: SessionId) -> Result<Option<Ending>> {
+        let sql = "SELECT ending FROM turns WHERE session = ? ORDER BY number DESC LIMIT 1";
+        Ok(self.run(|db| db.first(sql, [session], |row| row.get(0)))?.flatten())
+    }
+
     /// The position and turn of the first step that was written at or after a time.
     pub fn first_step_from(&self, session: SessionId, time: Timestamp) -> Result<Option<(u64, Option<u64>)>> {
         let sql = "SELECT position, turn FROM steps WHERE session = ? AND position > 0 AND at >= ? AND NOT inherited

@@ -12,6 +12,7 @@ use crate::store::{Cached, Result, SessionId, Store};
 /// as parent.
 const MAX_DEPTH: usize = 64;
 
+#[derive(Clone)]
 pub(crate) struct Response {
     /// The calls that it made have this as their `response`.
     pub key: Digest,

@@ -187,6 +187,23 @@ impl Store {
         })
     }
 
+    /// The sizes of the whole results at these positions, the smallest first.
+    pub fn result_sizes(&self, session: SessionId, positions: RangeInclusive<u64>) -> Result<Vec<u64>> {
+        let sql = "SELECT result_bytes FROM steps WHERE session = ? AND position BETWEEN ? AND ? AND result_bytes NOTNULL ORDER BY 1";
+        self.run(|db| db.all(sql, params![session, positions.start(), positions.end()], |row| row.get(0)))
+    }
+
+    /// The originals and offsets of the records that a step was read from, and then its result.
+    pub fn sources_of_step(&self, session: SessionId, position: u64) -> Result<Vec<(OriginalId, u64)>> {
+        let sql = "SELECT original, coalesce(revised_start, start), result_original, result_start FROM steps
+                   WHERE session = ? AND position = ?";
+        let read = |row: &Row| Ok([(row.get(0)?, row.get(1)?), (row.get(2)?, row.get(3)?)]);
+        let places = self.run(|db| db.first(sql, params![session, position], read))?.into_iter().flatten();
+        let mut places = Vec::from_iter(places.filter_map(|(original, start)| Option::zip(original, start)));
+        places.dedup();
+        Ok(places)
+    }
+
     /// The session's steps that were added or changed after the seq `after`, up to and including `up_to`.
     pub fn steps_changed(&self, session: &Session, after: i64, up_to: i64) -> Result<Vec<Step>> {
         let sql = format!(

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::terminal::{Column, DIM, NOTE, Out, Table, ago, clean_line, eprint_line};
 use super::{Context, Exit};
-use crate::app::{ConsumerName, ConsumerStatus, Start};
+use crate::app::{ConsumerName, Start};
 use crate::model::counted;
+use crate::ui::status::{state, waiting};
 
 /// List the feed's consumers and hooks, or change a cursor
 #[derive(clap::Args)]
@@ -127,17 +128,4 @@ fn list(context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
     }
     table.write(out)?;
     Ok(Exit::Success)
-}
-
-pub(super) fn waiting(ConsumerStatus { waiting, .. }: &ConsumerStatus) -> String {
-    format!("{waiting}{}", if *waiting == ConsumerStatus::MAX_WAITING { "+" } else { "" })
-}
-
-pub(super) fn state(ConsumerStatus { hook, pid, error, .. }: &ConsumerStatus) -> String {
-    let state = match (error, pid) {
-        (Some(error), _) => format!("failed: {error}"),
-        (None, Some(pid)) => format!("running, pid {pid}"),
-        (None, None) => "not running".to_owned(),
-    };
-    if *hook { format!("hook, {state}") } else { state }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::global::GlobalArgs;
-use super::terminal::{clean_line, eprint_line, upgrade_progress, with_progress_bar};
+use super::terminal::{eprint_line, upgrade_progress, with_progress_bar};
 use crate::app::{App, CommitWaiter, Options, Refresh, View, Warning, commit_channel};
 use crate::model::secrets::Secrets;
 use crate::sys::signals::{STOP, on_signals};
@@ -121,9 +121,7 @@ impl Context {
         self.pretty(&self.app.config().settings_file)
     }
 
-    /// Shortens the home folder to `~`, and makes the path safe to print.
     pub fn pretty(&self, path: &Path) -> String {
-        let short = path.strip_prefix(self.app.config().home()).map(|below| Path::new("~").join(below));
-        clean_line(&short.as_deref().unwrap_or(path).to_string_lossy()).into_owned()
+        self.app.config().pretty(path)
     }
 }

@@ -39,6 +39,7 @@ mod terminal;
 mod timeline;
 mod usage;
 mod verify;
+mod view;
 mod waste;
 mod watch;
 
@@ -64,6 +65,7 @@ struct Cli {
 
 const AFTER_HELP: &str = "\
 Examples:
+  wakelog view               Read, search and watch sessions in your browser
   wakelog watch              Keep the archive current from now on
   wakelog show last          Read the latest session
   wakelog resume flaky test  Find a session by what you remember, and carry on with it
@@ -79,6 +81,7 @@ enum Command {
     Sync(sync::Args),
     Service(service::Args),
 
+    View(view::Args),
     Sessions(sessions::Args),
     Show(show::Args),
     Resume(resume::Args),
@@ -134,6 +137,7 @@ impl Command {
             Self::Sync(args) => args.run(context, out),
             Self::Service(args) => args.run(context, out),
 
+            Self::View(args) => args.run(context, out),
             Self::Sessions(args) => args.run(context, out),
             Self::Show(args) => args.run(context, out),
             Self::Resume(args) => args.run(context, out),

@@ -1,9 +1,11 @@
 //! What the tests share: a scratch home in which to run the real binary, and transcripts to put in it.
 
+mod browser;
 mod home;
 mod process;
 mod terminal;
 mod transcripts;
+mod viewer;
 mod views;
 
 use std::fs::{self, OpenOptions};
@@ -11,10 +13,12 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use home::Home;
 pub use process::{Process, Run, can_unshare};
 pub use terminal::Terminal;
 pub use transcripts::{Claude, Codex, split_last_line};
+pub use viewer::Viewer;
 pub use views::Views;
 
 /// The limit on each wait. It is long to allow for a busy machine, and only a failing test reaches it.

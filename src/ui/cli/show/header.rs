@@ -43,7 +43,7 @@ pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out
     {
         lines.push(format!(
             "Resume with: wakelog resume {id}{}",
-            if overview.is_resumable { "" } else { " --in AGENT" }
+            if transcript.is_resumable() { "" } else { " --in AGENT" }
         ));
     }
     for line in lines.iter().filter(|line| !line.is_empty()) {

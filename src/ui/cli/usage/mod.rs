@@ -98,7 +98,7 @@ impl Args {
             explain_unknown_project(&view, &request.filter)?;
             let is_narrowed = !self.filters.is_empty() || session.is_some() || request.by.contains(&By::Block);
             eprint_line(if is_narrowed { "No usage matches." } else { "No usage is recorded yet." });
-            notes::future(&report).into_iter().for_each(eprint_line);
+            crate::ui::usage_notes::future(&report).into_iter().for_each(eprint_line);
         } else {
             render::table(&report, session.is_some(), &request.zone, &view, out)?;
             notes::write(&report, &request.zone, context, out)?;

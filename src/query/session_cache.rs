@@ -1,0 +1,63 @@
+//! Remembers something of each session until that session changes, for a process that answers many requests.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+
+use crate::store::{Result, SessionId, Store};
+
+pub(crate) struct SessionCache<T>(Mutex<State<T>>);
+
+struct State<T> {
+    /// The last journal entry that was checked.
+    seen: i64,
+    /// The values have costs, which depend on the price table.
+    prices_updated_at: Option<Timestamp>,
+    values: HashMap<SessionId, Arc<T>>,
+}
+
+impl<T> Default for SessionCache<T> {
+    fn default() -> Self {
+        Self(Mutex::new(State { seen: 0, prices_updated_at: None, values: HashMap::new() }))
+    }
+}
+
+impl<T> SessionCache<T> {
+    /// Drops what is out of date. Call it outside a snapshot, before the values are used.
+    pub fn refresh(&self, store: &Store, prices_updated_at: Option<Timestamp>) -> Result<()> {
+        let mut state = self.lock();
+        let last = store.last_seq()?;
+        // The journal goes back if another archive was put in this one's place.
+        if last < state.seen || prices_updated_at != state.prices_updated_at {
+            state.values.clear();
+        } else if last > state.seen && !state.values.is_empty() {
+            for session in store.sessions_changed_after(state.seen)? {
+                state.values.remove(&session);
+            }
+        }
+        (state.seen, state.prices_updated_at) = (last, prices_updated_at);
+        Ok(())
+    }
+
+    pub fn get(&self, session: SessionId) -> Option<Arc<T>> {
+        self.lock().values.get(&session).cloned()
+    }
+
+    pub fn get_or(&self, store: &Store, session: SessionId, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        if let Some(value) = self.get(session) {
+            return Ok(value);
+        }
+        let (seq, value) = store.snapshot(|| Result::Ok((store.last_seq()?, Arc::new(compute()?))))?;
+        let mut state = self.lock();
+        // Another thread may have checked the journal beyond the state that the value was computed from.
+        if seq >= state.seen {
+            state.values.insert(session, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State<T>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,40 @@
+//! `wakelog status`
+
+use std::io::Write;
+
+use textwrap::Options;
+use textwrap::WordSplitter::NoHyphenation;
+
+use super::terminal::{BOLD, Out};
+use super::{Context, Exit};
+use crate::ui::status::sections;
+
+/// The indentation of a wrapped line, a little wider than a heading.
+const WRAPPED: &str = "            ";
+
+/// Say whether it is working: the daemon, the roots, and whatever was skipped
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wakelog status --json | jq .bytes_behind")]
+pub(super) struct Args {}
+
+impl Args {
+    pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let status = context.app.status()?;
+        context.warn(&status.warnings);
+        if context.json() {
+            out.json(&status)?;
+            return Ok(Exit::Success);
+        }
+        for (mut heading, lines) in sections(&status, context.app.config()) {
+            for line in lines {
+                let lead = format!("{} ", out.paint(BOLD, format!("{:9}", std::mem::take(&mut heading))));
+                let text: String = line.into_iter().map(|(style, text)| out.paint(style, text).to_string()).collect();
+                // A path is left whole, to be copied.
+                let layout =
+                    Options::new(out.width().unwrap_or(usize::MAX)).break_words(false).word_splitter(NoHyphenation);
+                writeln!(out, "{}", textwrap::fill(&text, layout.initial_indent(&lead).subsequent_indent(WRAPPED)))?;
+            }
+        }
+        Ok(Exit::Success)
+    }
+}

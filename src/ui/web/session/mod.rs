@@ -1,0 +1,125 @@
+//! A session's page: an outline of its prompts beside the document.
+
+mod chart;
+mod document;
+mod header;
+mod outline;
+mod step;
+mod turn;
+
+use anyhow::Result;
+use maud::{Markup, html};
+
+pub(super) use self::document::{Document, Medium, Totals};
+use super::layout::{Page, Section, Updates};
+use super::links::with_query;
+use super::params::{Part, SessionParams};
+use super::parts;
+use super::routes::{Answer, Request};
+use crate::app::{DocumentPage, Results, Turn, Turns};
+use crate::model::with_commas;
+
+/// Summing up a longer session would hold up its page, so the script asks for that afterwards.
+const SUMMED_AT_ONCE: u64 = 2500;
+
+pub(super) fn page(Request { view, links, .. }: &Request, id: &str, params: &SessionParams) -> Result<Answer> {
+    let session = view.transcript(id, Results::Ends)?;
+    let focus = match params.turn {
+        Some(turn) => Some(*session.positions_of(Turns::Numbered(turn, Some(turn)))?.start()),
+        None => params.at,
+    };
+    let page = session.page_at(focus.unwrap_or(1))?;
+    let mut shown = page.positions.clone();
+    if let Some(seen) = params.after.filter(|_| !params.totals) {
+        let Some(first) = session.first_change(seen, &page)? else { return Ok(Answer::Unchanged) };
+        shown = first..=*shown.end();
+    }
+    let (is_short, is_embedded) = (session.last_position <= SUMMED_AT_ONCE, params.part == Some(Part::Body));
+    let transcript = view.transcript(id, session.results_for(shown.clone())?)?.with_asked_diffs();
+    let totals = (!is_embedded && (is_short || params.totals)).then(|| Totals::of(view, &transcript)).transpose()?;
+    let outline = match &totals {
+        Some(_) if is_short => transcript.outline(Turns::All)?,
+        Some(_) => transcript.outline_at(page.positions.clone())?,
+        None => transcript.bare_outline_at(page.positions.clone())?,
+    };
+    let medium = Medium::Served { links, reveal: params.reveal };
+    let mut document = Document::new(view, &transcript, medium, totals.as_ref(), is_embedded);
+    (document.focus, document.page) = (focus, page.positions.clone());
+    let (turns, own) = (document.turns(shown, &outline)?, links.session(&document.session.id));
+    if is_embedded {
+        let label = if page.count > 1 { "Read on, on its own page" } else { "Open it on its own page" };
+        return Ok(Answer::Part(html! { (turns) footer.links { a href=(own) { (label) } } }));
+    }
+
+    let activity = transcript.activity()?;
+    let pager = pager(&page, &own, params.reveal, transcript.last_position);
+    let header = header::header(&document, activity)?;
+    // An update of a long session has no totals, and must leave those that the page has.
+    let keeps_totals = totals.is_none() && params.after.is_some();
+    let content = html! {
+        (header)
+        #totals data-live[!keeps_totals] { (header::totals(&document, &outline)?) }
+        #pages-before data-live { @if page.number > 1 { (pager) } }
+        #turns data-live data-appends[params.after.is_some()] { (turns) }
+        #pages-after data-live { @if page.count > 1 { (pager) } }
+        button #follow.with-script type="button" hidden { "New steps ↓" }
+    };
+    let state = activity.map(|activity| format!("{} · ", parts::activity(activity).1)).unwrap_or_default();
+    let title = state + parts::title(&document.session);
+    Ok(Answer::Page(Page {
+        updates: Updates::After(session.seen),
+        continues: (totals.is_none() && params.after.is_none()).then_some("totals=true"),
+        ..Page::new(title, Section::Sessions, beside_outline(&document, &outline, content))
+    }))
+}
+
+pub(super) fn whole(document: &Document, outline: &[Turn], turns: Markup) -> Result<Markup> {
+    let (header, totals) = (header::header(document, None)?, header::totals(document, outline)?);
+    Ok(beside_outline(document, outline, html! { (header) #totals { (totals) } #turns { (turns) } }))
+}
+
+/// One step with all that is known of it, or a part of that for the session's page.
+pub(super) fn step_page(request: &Request, id: &str, position: u64, params: &SessionParams) -> Result<Answer> {
+    let Request { view, links, .. } = request;
+    let transcript = view.transcript(id, Results::Whole)?.with_diffs();
+    let document = Document::new(view, &transcript, Medium::Served { links, reveal: params.reveal }, None, false);
+    let (step, session) = (transcript.step(position)?, &document.session);
+    Ok(match params.part {
+        Some(Part::Body) => Answer::Part(document.whole_step(&step)?),
+        Some(Part::Raw) => Answer::Part(document.raw_records(position)?),
+        None => {
+            let body = html! {
+                main #main.column {
+                    p.crumbs { a href=(links.step(&session.id, position, [])) { (parts::title(session)) } }
+                    h1 { "Step " (position) }
+                    .body { (document.whole_step(&step)?) }
+                    h2 { "Raw record" }
+                    .body { (document.raw_records(position)?) }
+                }
+            };
+            Answer::Page(Page::new(format!("Step {position} of {}", parts::title(session)), Section::Sessions, body))
+        }
+    })
+}
+
+fn beside_outline(document: &Document, outline: &[Turn], content: Markup) -> Markup {
+    html! { .session { (outline::outline(document, outline)) main #main { (content) } } }
+}
+
+fn pager(page: &DocumentPage, session: &str, reveal: bool, last_position: u64) -> Markup {
+    let to = |at| with_query(session.to_owned(), &SessionParams { at: Some(at), reveal, ..SessionParams::default() });
+    let (first, last) = page.positions.clone().into_inner();
+    html! {
+        p.pager {
+            @if page.number > 1 {
+                a href=(to(1)) { "First" }
+                a rel="prev" href={ (to(first - 1)) "#" (first - 1) } { "← Earlier" }
+            }
+            span.muted { "Steps " (with_commas(first)) "–" (with_commas(last)) " of " (with_commas(last_position)) }
+            @if page.number < page.count {
+                a rel="next" href={ (to(last + 1)) "#" (last + 1) } { "Later →" }
+                a.last href={ (to(last_position)) "#" (last_position) } { "Last" }
+            }
+        }
+    }
+}

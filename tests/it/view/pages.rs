@@ -1,0 +1,121 @@
+//! What the server answers, without a browser.
+
+use super::{PNG, SECRET, shop};
+use crate::support::{Claude, Home, Viewer, append};
+
+#[test]
+fn a_mistake_in_the_address_gets_a_page_that_names_it() {
+    let home = shop();
+    let viewer = Viewer::logged_in(&home);
+    let cases = [
+        ("sessions/missing", 404, "missing"),
+        ("sessions/cart/steps/999", 400, "no step 999"),
+        ("sessions/cart?at=x", 400, "at=x"),
+        ("?q=(a&mode=regex", 400, "unclosed group"),
+        ("?since=soon", 400, "since=soon"),
+        ("usage?agent=clod", 400, "clod"),
+        ("files/cart/0", 400, "file"),
+        ("sessions/../../etc/passwd", 404, "no such page"),
+    ];
+    for (route, status, cause) in cases {
+        let response = viewer.get(route);
+        let (_, main) = response.body.split_once("<main").unwrap();
+        assert!(response.status == status && main.contains(cause), "{route}: {} {main}", response.status);
+    }
+}
+
+#[test]
+fn an_empty_archive_says_what_to_do() {
+    let home = Home::new();
+    let viewer = Viewer::start(&home, &[]).log_in();
+    let cases = [
+        ("", "no sessions yet"),
+        ("usage", "No tokens were used"),
+        ("waste", "No waste was found"),
+        ("files", "No file was changed"),
+        ("status", "--root AGENT=DIR"),
+    ];
+    for (route, advice) in cases {
+        assert!(viewer.page(route).contains(advice), "{route}");
+    }
+}
+
+#[test]
+fn secrets_are_masked_until_they_are_revealed() {
+    let home = shop();
+    let viewer = Viewer::logged_in(&home);
+    let step = home.json_lines(&["grep", "TOKEN="])[0]["position"].clone();
+    for route in [
+        "sessions/cart?".to_owned(),
+        format!("sessions/cart/steps/{step}?"),
+        format!("sessions/cart/steps/{step}?part=raw&"),
+    ] {
+        let masked = viewer.page(&route);
+        assert!(masked.contains("TOKEN=") && !masked.contains(SECRET), "{route}");
+        assert!(viewer.page(&(route + "reveal=true")).contains(SECRET));
+    }
+    let found = viewer.page("?q=TOKEN&mode=exact");
+    assert!(found.contains("<mark>TOKEN</mark>") && !found.contains(&SECRET[4..]));
+}
+
+#[test]
+fn a_deleted_session_offers_its_restore_command_and_a_forks_copies_are_marked() {
+    let (home, mut first) = (Home::new(), Claude::new("first"));
+    let lines = first.turn("Plan the migration");
+    append(&first.path(&home), &lines);
+    home.sync();
+    let mut fork = first.fork("second");
+    append(&fork.path(&home), fork.replay(&first, &lines) + &fork.turn("Try it another way"));
+    std::fs::remove_file(first.path(&home)).unwrap();
+    let viewer = Viewer::logged_in(&home);
+    assert!(viewer.page("sessions/first").contains(r#"data-copy="wakelog restore first""#));
+    let fork = viewer.page("sessions/second");
+    assert!(fork.contains("copied from") && !fork.contains("wakelog restore"), "{fork}");
+}
+
+#[test]
+fn a_long_session_has_each_step_on_exactly_one_page() {
+    let (home, mut session) = (Home::new(), Claude::new("long"));
+    append(&session.path(&home), String::from_iter((1..=900).map(|turn| session.turn(&format!("Request {turn}.")))));
+    let viewer = Viewer::logged_in(&home);
+    let pages = [1, 1500, 2700].map(|at| viewer.page(&format!("sessions/long?at={at}")));
+    for step in 1..=2700 {
+        let id = format!(r#" id="{step}""#);
+        assert_eq!(pages.iter().filter(|page| page.contains(&id)).count(), 1, "step {step}");
+    }
+    assert!(viewer.page("sessions/long?turn=899").contains("Request 899."));
+    assert!(
+        !pages[0].contains("<dt>Turns") && viewer.page("sessions/long?totals=true").contains("<dt>Turns</dt><dd>900")
+    );
+}
+
+#[test]
+fn filters_narrow_the_list_and_usage_agrees_with_the_command_line() {
+    let home = shop();
+    let viewer = Viewer::logged_in(&home);
+    let listed = |query| ["cent short", "Atom feed", "rate limiter"].map(|title| viewer.page(query).contains(title));
+    assert_eq!(listed("?project=blog&agent="), [false, true, false]);
+    assert_eq!(listed("?agent=codex"), [false, false, true]);
+    assert_eq!(listed("?model=claude-sonnet-4-5&since=2026-03-02&until=2026-03-02"), [true, true, false]);
+    assert_eq!(listed("?since=2026-03-03"), [false; 3]);
+    assert_eq!(listed("?machine=elsewhere"), [false; 3]);
+
+    let tokens = &home.json(&["usage", "--project", "shop"])["total"]["total_tokens"];
+    assert!(viewer.page("usage?project=shop").contains(&format!("<dt>Tokens</dt><dd>{tokens}</dd>")));
+}
+
+#[test]
+fn an_export_is_whole_and_masked() {
+    let home = shop();
+    let file = home.output(&["export", "cart", "--html"]);
+    assert!(file.contains(&format!("got 1998\n{}", "linking\n".repeat(3000))));
+    assert!(file.contains(&format!("data:image/png;base64,{PNG}")) && file.contains("Find the registry"));
+    assert!(file.contains("TOKEN=") && !file.contains(SECRET));
+}
+
+#[test]
+fn the_script_is_at_most_30_kb() {
+    let home = Home::new();
+    let size = Viewer::start(&home, &[]).log_in().page("view.js").len();
+    assert!((1000..=30_000).contains(&size), "{size}");
+}
