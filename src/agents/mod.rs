@@ -10,10 +10,12 @@ mod claude;
 mod cline;
 mod codex;
 mod common;
+mod continue_dev;
 mod copilot;
 mod cursor;
 pub(crate) mod edits;
 mod gemini;
+mod kilo;
 pub(crate) mod lines;
 #[cfg(test)]
 mod mutation;
@@ -48,6 +50,8 @@ pub(crate) static ALL: &[&dyn Agent] = &[
     &qwen::Qwen,
     &cline::Cline,
     &roo::Roo,
+    &continue_dev::Continue,
+    &kilo::Kilo,
 ];
 
 pub(crate) fn named(name: &str) -> Option<&'static dyn Agent> {

@@ -11,6 +11,7 @@ const COMMANDS: &[&str] = &["command", "cmd", "CommandLine"];
 const PATHS: &[&str] = &[
     "file_path",
     "filePath",
+    "filepath",
     "absolute_path",
     "AbsolutePath",
     "target_file",

@@ -3,6 +3,7 @@
 mod call;
 mod content;
 mod database;
+mod editor;
 pub(super) mod genai;
 mod item;
 mod json;
@@ -15,6 +16,7 @@ mod sqlite;
 pub(super) use call::{exit_code_after, exit_code_on_line, folders_in, new_call, status_of_exit, target};
 pub(super) use content::{Block, Content, Media, Prose, element, join, string_after};
 pub(super) use database::{count_column, has_column, text_column, to_json, write_json};
+pub(super) use editor::{application_folders, path_in_uri};
 pub(super) use item::Item;
 pub(super) use json::{argument, embedded, json_or_text};
 pub(super) use lenient::{Lenient, Str, Time};

@@ -11,8 +11,12 @@ pub(crate) struct Occurrences(HashMap<Digest, i64>);
 
 impl Occurrences {
     pub fn key(&mut self, entry: Digest) -> Key {
+        Key::Local(self.digest(entry))
+    }
+
+    pub fn digest(&mut self, entry: Digest) -> Digest {
         let count = self.0.entry(entry).or_default();
         *count += 1;
-        Key::Local(entry.and_number(*count))
+        entry.and_number(*count)
     }
 }

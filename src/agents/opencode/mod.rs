@@ -35,10 +35,7 @@ impl Agent for OpenCode {
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
-        let data = environment.path_or("XDG_DATA_HOME", ".local/share").join("opencode");
-        let chosen = environment.path("OPENCODE_DB").map(|database| data.join(database));
-        let elsewhere = chosen.as_deref().and_then(Path::parent).filter(|folder| *folder != data);
-        [Some(data.as_path()), elsewhere].into_iter().flatten().map(Path::to_owned).collect()
+        roots(environment, "opencode", "OPENCODE_DB")
     }
 
     /// The other folders hold checkouts or git objects, or are too many to watch (one per message).
@@ -74,11 +71,23 @@ impl Agent for OpenCode {
     }
 
     fn recovery(&self, native_id: &str, _: &Path) -> Recovery {
-        Recovery::Import(Import {
-            export_name: format!("{native_id}{EXPORT_EXTENSION}"),
-            import_name: format!("{native_id}.opencode-import"),
-            convert: import::convert,
-            command: &["opencode", "import"],
-        })
+        recovery(native_id, &["opencode", "import"])
     }
+}
+
+/// The data folder of OpenCode or of a fork of it, and the folder of the database that `variable` names.
+pub(super) fn roots(environment: &Environment, name: &str, variable: &str) -> Vec<PathBuf> {
+    let data = environment.path_or("XDG_DATA_HOME", ".local/share").join(name);
+    let chosen = environment.path(variable).map(|database| data.join(database));
+    let elsewhere = chosen.as_deref().and_then(Path::parent).filter(|folder| *folder != data);
+    [Some(data.as_path()), elsewhere].into_iter().flatten().map(Path::to_owned).collect()
+}
+
+pub(super) fn recovery(native_id: &str, command: &'static [&'static str]) -> Recovery {
+    Recovery::Import(Import {
+        export_name: format!("{native_id}{EXPORT_EXTENSION}"),
+        import_name: format!("{native_id}.opencode-import"),
+        convert: import::convert,
+        command,
+    })
 }

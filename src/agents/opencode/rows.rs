@@ -32,6 +32,13 @@ impl Session<'_> {
         self.fork_session_id.text().is_some() || self.title.or_empty().contains(" (fork #")
     }
 
+    /// A copy has a new id and its old time. Kilo also copies a fork's subagents, and its extension's old tasks.
+    pub fn has_copied(&self, message: &str, at: Time) -> bool {
+        let is_migrated = self.id.starts_with("ses_migrated_");
+        let may_copy = self.is_fork() || self.parent_id.text().is_some() || is_migrated;
+        may_copy && at.0.is_some() && at.0 < self.time_created.0 || is_migrated && message.starts_with("msg_migrated_")
+    }
+
     fn output_excludes_reasoning(&self) -> bool {
         let numbers: Result<Vec<u32>, _> = self.version.or_empty().split('.').map(str::parse).collect();
         numbers.map_or(true, |numbers| numbers[..] >= [1, 3, 16][..])

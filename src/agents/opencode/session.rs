@@ -71,8 +71,7 @@ fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output
     let Some(mut data) = row.data.0 else { return };
     let times = data.time.unwrap_or_default();
     let at = Time(times.created.0.or(row.time_created.0));
-    // A fork's copies have new ids and their old times.
-    let inherited = session.is_fork() && at.0.is_some() && at.0 < session.time_created.0;
+    let inherited = session.has_copied(row.id.or_empty(), at);
     let context = Context { session, id: row.id.or_empty(), at, inherited };
     let content = std::mem::take(&mut data.content).into_items();
     let pieces = parts.into_iter().filter_map(|part| part.data.0).chain(content);

@@ -42,6 +42,7 @@ pub(super) struct Request {
     pub request: Lenient<String>,
     pub cancel_reason: Lenient<String>,
     pub cost: Lenient<f64>,
+    usage_missing: Lenient<bool>,
     tokens_in: Lenient<u32>,
     tokens_out: Lenient<u32>,
     cache_reads: Lenient<u32>,
@@ -106,10 +107,11 @@ impl Request {
         let cached = cache_read.unwrap_or(0).saturating_add(cache_write.unwrap_or(0));
         // Newer Roo versions include cached tokens in the input. An input below the cached count is
         // from an older version.
-        let included = if extension == Extension::Roo { cached } else { 0 };
+        let included = if extension == Extension::Cline { 0 } else { cached };
         let input = self.tokens_in.map(|input| input.checked_sub(included).unwrap_or(input));
         let output = *self.tokens_out;
-        (cached > 0 || input.max(output).unwrap_or(0) > 0).then_some(Tokens {
+        let is_counted = cached > 0 || input.max(output).unwrap_or(0) > 0;
+        (is_counted && !self.usage_missing.is_true()).then_some(Tokens {
             input,
             output,
             cache_read,
@@ -119,8 +121,13 @@ impl Request {
     }
 
     pub fn cwd(&self) -> Option<&str> {
-        let (_, editor) = self.request.text()?.rsplit_once("<environment_details>")?;
-        let mut headings = editor.lines().filter_map(|line| line.strip_prefix("# Current Work"));
-        headings.find_map(|heading| heading.split_once(" Directory (")?.1.strip_suffix(") Files"))
+        cwd_in(self.request.text()?)
     }
+}
+
+/// The directory in the description of the editor that ends a request.
+pub(super) fn cwd_in(request: &str) -> Option<&str> {
+    let (_, editor) = request.rsplit_once("<environment_details>")?;
+    let mut headings = editor.lines().filter_map(|line| line.strip_prefix("# Current Work"));
+    headings.find_map(|heading| heading.split_once(" Directory (")?.1.strip_suffix(") Files"))
 }

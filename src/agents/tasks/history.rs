@@ -3,7 +3,8 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::common::{Lenient, Str};
+use super::entry::cwd_in;
+use crate::agents::common::{Lenient, Prose, Str};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Fact, SessionRef};
 
@@ -51,6 +52,29 @@ impl Reader for ItemReader {
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
         serde_json::from_str::<Description>(text)?.report_facts(out);
+        Ok(())
+    }
+}
+
+/// Reads `api_conversation_history.json` for the directory, which Kilo records nowhere else.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RequestsReader(pub SessionRef);
+
+impl Reader for RequestsReader {
+    fn session(&self) -> Option<SessionRef> {
+        Some(self.0.clone())
+    }
+
+    fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
+        #[derive(Deserialize)]
+        struct Message<'a> {
+            #[serde(borrow)]
+            content: Prose<'a>,
+        }
+
+        let messages = serde_json::from_str::<Vec<Lenient<Message>>>(text)?;
+        let mut texts = messages.into_iter().filter_map(|message| Some(message.0?.content.into_text()));
+        out.facts([texts.find_map(|text| cwd_in(&text).map(str::to_owned)).map(Fact::Cwd)]);
         Ok(())
     }
 }

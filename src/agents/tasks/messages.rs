@@ -119,7 +119,7 @@ impl Task<'_> {
                     "followup" => (reply.key, WaitReason::Question),
                     "plan_mode_respond" => (reply.key, WaitReason::Plan),
                     // Roo Code writes an `ask` for a call that it approves by itself too.
-                    "tool" | "command" | "use_mcp_server" if self.extension != Extension::Roo => {
+                    "tool" | "command" | "use_mcp_server" if self.extension == Extension::Cline => {
                         (item.key, WaitReason::Approval)
                     }
                     _ => continue,

@@ -1,4 +1,4 @@
-//! The task folders that the editor extensions of Cline and Roo Code both write.
+//! The task folders that the editor extensions of Cline, Roo Code and Kilo write.
 
 mod call;
 mod entry;
@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::common::components;
+use super::common::{application_folders, components};
 use super::{Environment, Reader, resume};
 use crate::model::{SessionRef, Shape, Source};
-use history::{IndexReader, ItemReader, StoreOnlyReader};
+use history::{IndexReader, ItemReader, RequestsReader, StoreOnlyReader};
 use messages::MessagesReader;
 
 const EDITORS: &[&str] = &["Code", "Code - Insiders", "VSCodium", "Cursor"];
@@ -23,6 +23,7 @@ const SKIPPED_FOLDERS: &[&str] = &["cache", "checkpoints", "db", "logs", "puppet
 pub(super) enum Extension {
     Cline,
     Roo,
+    Kilo,
 }
 
 impl Extension {
@@ -31,10 +32,9 @@ impl Extension {
         let id = match self {
             Self::Cline => "saoudrizwan.claude-dev",
             Self::Roo => "rooveterinaryinc.roo-cline",
+            Self::Kilo => "kilocode.kilo-code",
         };
-        let settings =
-            [environment.path_or("XDG_CONFIG_HOME", ".config"), environment.home().join("Library/Application Support")];
-        (settings.iter().flat_map(|folder| EDITORS.iter().map(|editor| folder.join(editor))))
+        (application_folders(environment, EDITORS).into_iter())
             .chain([environment.home().join(".vscode-server/data")])
             .map(|editor| editor.join("User/globalStorage").join(id))
             .collect()
@@ -44,6 +44,9 @@ impl Extension {
         match File::of(file).unwrap_or(File::Index) {
             File::Messages(task) => resume(saved, MessagesReader::new(self, task)),
             File::Item(task) => resume(saved, ItemReader(SessionRef::new(task))),
+            File::StoreOnly(task) if self == Self::Kilo && file.ends_with("api_conversation_history.json") => {
+                resume(saved, RequestsReader(SessionRef::new(task)))
+            }
             File::StoreOnly(task) => resume(saved, StoreOnlyReader(SessionRef::new(task))),
             File::Index => resume(saved, IndexReader),
         }

@@ -183,7 +183,8 @@ impl SessionWriter<'_, '_> {
         }
         self.writer.journal(kind_of(step.role), self.id, id.0)?;
         self.count(kind_of(step.role));
-        if position == 1 && matches!(step.key.plain(), Key::Global(_)) {
+        // Without a time, unrelated sessions can begin with the same record.
+        if position == 1 && step.at.is_some() && matches!(step.key.plain(), Key::Global(_)) {
             self.set_first_record(key.0.and_digest(step.digest))?;
         }
         self.check_shared(key)?;
