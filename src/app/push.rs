@@ -45,6 +45,11 @@ impl App {
         Ok(push.map(|push| postgres::Config { masked: push.masked && !reveal, ..push }))
     }
 
+    /// The SQL that creates the roles of the configured schema.
+    pub fn roles_sql(&self) -> String {
+        postgres::roles_sql(&self.config.settings.push.schema.0)
+    }
+
     /// Sends all that is stored now. `progress` receives the total after each round but the last.
     pub fn push(&self, config: &postgres::Config, mut progress: impl FnMut(&Sent)) -> Result<Pushed> {
         let store = self.open()?;
@@ -126,6 +131,10 @@ impl Config {
                 .map_err(|error| InvalidInput(format!("{source} is not usable: {error}")))?,
             schema: settings.schema.0.clone(),
             masked: settings.mask_secrets,
+            has_text: !settings.counts_only,
+            name: settings.name.clone().map(|name| name.0),
+            usage: self.usage_settings(),
+            downloaded_prices: self.downloaded_prices.clone(),
             selection: Selection {
                 included: self.project_set(&settings.include_projects.0)?,
                 excluded: self.project_set(&[&settings.exclude_projects.0[..], &never_stored.0].concat())?,

@@ -70,6 +70,16 @@ impl Address {
         let mode = mode.as_deref().or_else(|| environment.text(MODE_VARIABLE));
         let mode = mode.map(str::parse).transpose().map_err(|_| InvalidAddress::SslMode)?;
 
+        if let Some(count) = options.remove("keepalives_count") {
+            options.insert("keepalives_retries".to_owned(), count);
+        }
+        if let Some(wanted) = options.get_mut("target_session_attrs") {
+            // The client library knows only whether a server takes writes.
+            let known = [("primary", "read-write"), ("standby", "read-only"), ("prefer-standby", "any")];
+            if let Some((_, nearest)) = known.into_iter().find(|(name, _)| name == wanted) {
+                *wanted = nearest.to_owned();
+            }
+        }
         let rest: String = options.iter().map(|(name, value)| pair(name, value)).collect();
         let mut config: tokio_postgres::Config = rest.parse().map_err(|error| describe(&error))?;
         if config.get_hosts().is_empty() {

@@ -19,6 +19,13 @@ pub(crate) enum Error {
     Timeout(u64),
     #[error("the schema has format {found} and this wakelog knows formats up to {known}; upgrade wakelog")]
     Newer { found: i32, known: i32 },
+    #[error(
+        "this machine's rows belong to another role; push as that one, or have the owner run: \
+         UPDATE machines SET role = 'YOUR_ROLE' WHERE id = '{0}'"
+    )]
+    OtherRole(String),
+    #[error("{0:#}")]
+    Prices(anyhow::Error),
     #[error("the database's encoding is {0}, which cannot hold every transcript; use a UTF8 one")]
     Encoding(String),
     #[error("{}: cannot be used for TLS: {cause}", path.display())]
@@ -36,6 +43,11 @@ impl From<tokio_postgres::Error> for Error {
 }
 
 impl Error {
+    /// Whether a policy refused the row. A missing privilege has the same code.
+    pub(super) fn is_row_security(&self) -> bool {
+        matches!(self, Self::Server(error) if error.as_db_error().and_then(|it| it.routine()) == Some("ExecWithCheckOptions"))
+    }
+
     /// The server's message, if it rejected a row because of a bad value, a constraint, a limit or a trigger.
     /// Other errors would affect every row.
     pub(super) fn refusal(&self) -> Option<&str> {
@@ -61,9 +73,12 @@ fn remedy(error: &tokio_postgres::Error) -> &'static str {
         Some(&SqlState::INVALID_PASSWORD) => "; check the user and the password",
         Some(&SqlState::INVALID_CATALOG_NAME) => "; create it, or name another in the URL",
         Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
-            "; grant it, or have the database's owner push once to make or upgrade the schema"
+            "; have the database's owner push once to make or upgrade the schema, and run what `wakelog push --setup` prints"
         }
         Some(&SqlState::DUPLICATE_TABLE) => "; name an unused schema under [push] in the settings",
+        None if explain(error).contains("UnsupportedCertVersion") => {
+            "; only an X.509 version 3 certificate can be verified, so give the server one with a subjectAltName"
+        }
         None if io.is_some_and(is_tls) => "; check the URL's host, sslmode and sslrootcert",
         None if io.is_some() => "; check that the server runs and can be reached",
         _ => "",

@@ -7,12 +7,14 @@
 //! This module reads only the store, never transcripts. Its interface is synchronous.
 
 mod address;
-mod copy;
+mod columns;
+mod costs;
 mod error;
 mod password;
 mod progress;
 mod pusher;
 mod remote;
+mod roles;
 mod round;
 mod schema;
 mod selection;
@@ -20,11 +22,13 @@ mod sent;
 mod server;
 mod task;
 mod tls;
-mod values;
+mod value;
+mod write;
 
 pub(crate) use address::Address;
 pub(crate) use progress::Progress;
 pub(crate) use pusher::{Config, Pusher};
+pub(crate) use roles::roles_sql;
 pub(crate) use selection::Selection;
 pub(crate) use sent::Sent;
 pub(crate) use task::PushTask;

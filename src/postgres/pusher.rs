@@ -1,21 +1,42 @@
 //! Pushes an archive one transaction (a round) at a time, and keeps the connection open between rounds.
 
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
 use jiff::Timestamp;
-use tokio::runtime::Runtime;
 
 use super::error::{Error, Result};
-use super::remote::RemoteState;
+use super::remote::{Identity, RemoteState};
 use super::round::{Outcome, Round};
-use super::server::Server;
+use super::server::{Connection, Server};
 use super::{Address, Progress, Selection, Sent, schema};
+use crate::query::usage::{Ledger, UsageSettings};
 use crate::store::Store;
+use crate::sys::sidecar;
+
+/// Longer than the server takes to drop a dead connection, which may hold a lock that we need.
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(90);
+
+/// The timeouts end the transaction of a laptop that sleeps during a push, which would otherwise block
+/// vacuuming. Sequential scans are off, since a table that a push has just filled still looks empty to the planner.
+const SETTINGS: &str = "
+    SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL tcp_keepalives_idle = 30;
+    SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3; SET LOCAL enable_seqscan = off";
+
+const KEY_SUFFIX: &str = ".push-key";
 
 #[derive(Clone)]
 pub(crate) struct Config {
     pub address: Address,
     pub schema: String,
     pub masked: bool,
+    /// Without it, only counts are pushed.
+    pub has_text: bool,
+    /// What the role is shown as.
+    pub name: Option<String>,
     pub selection: Selection,
+    pub usage: UsageSettings,
+    pub downloaded_prices: PathBuf,
 }
 
 impl Config {
@@ -29,21 +50,16 @@ pub(crate) struct Pusher<'a> {
     store: &'a Store,
     config: &'a Config,
     connection: Option<Connection>,
-    pub progress: Progress,
-}
-
-struct Connection {
-    server: Server,
-    /// `None` before the connection's first round.
+    /// `None` before a connection's first round.
     refused_rows: Option<u64>,
-    runtime: Runtime,
+    pub progress: Progress,
 }
 
 impl<'a> Pusher<'a> {
     /// Does not connect until the first round.
     pub fn new(store: &'a Store, config: &'a Config) -> Self {
         let progress = Progress::resume(store.path(), config.target());
-        Self { store, config, connection: None, progress }
+        Self { store, config, connection: None, refused_rows: None, progress }
     }
 
     /// Commits one transaction, and records the result in `progress`.
@@ -73,62 +89,53 @@ impl<'a> Pusher<'a> {
     }
 
     pub fn disconnect(&mut self) {
-        if let Some(Connection { server, runtime, .. }) = self.connection.take() {
-            runtime.block_on(server.close());
-            runtime.shutdown_background();
-        }
+        (self.connection, self.refused_rows) = (None, None);
     }
 
     fn attempt(&mut self) -> Result<Outcome> {
+        let (store, config, refused_rows) = (self.store, self.config, self.refused_rows);
         let connection = match &mut self.connection {
             Some(connection) => connection,
-            none => none.insert(Connection::open(self.config)?),
+            none => none.insert(Connection::open(&config.address, &config.schema, STATEMENT_TIMEOUT)?),
         };
-        let outcome = connection.runtime.block_on(connection.round(self.store, self.config));
+        let outcome = connection.run(async |server| round(server, store, config, refused_rows).await);
         match &outcome {
-            Ok(outcome) => connection.refused_rows = Some(outcome.refused_rows),
+            Ok(outcome) => self.refused_rows = Some(outcome.refused_rows),
             Err(_) => self.disconnect(),
         }
         outcome
     }
 }
 
-impl Drop for Pusher<'_> {
-    fn drop(&mut self) {
-        self.disconnect();
+async fn round(server: &Server, store: &Store, config: &Config, refused_rows: Option<u64>) -> Result<Outcome> {
+    if refused_rows.is_none() {
+        schema::migrate(server).await?;
     }
+    let (archive, key) = (&store.id()?, &machine_key(store.path())?);
+    let host = nix::unistd::gethostname().unwrap_or_default();
+    let identity = Identity { archive, host: &host.to_string_lossy(), name: config.name.as_deref(), key };
+    let mut ledger = Ledger::open(store, config.usage.clone(), &config.downloaded_prices).map_err(Error::Prices)?;
+    // Sent together, in this order, to save round trips.
+    let ((), _, remote) = tokio::try_join!(
+        biased;
+        server.begin("ISOLATION LEVEL READ COMMITTED", SETTINGS),
+        schema::check(server),
+        RemoteState::lock(server, &identity)
+    )?;
+    let outcome = Round::begin(store, config, &mut ledger, remote).await?.run(refused_rows).await?;
+    ledger.finish(true).map_err(|error| Error::Prices(error.into()))?;
+    server.execute_batch("COMMIT").await?;
+    Ok(outcome)
 }
 
-impl Connection {
-    fn open(config: &Config) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(Error::Runtime)?;
-        match runtime.block_on(Server::connect(&config.address, &config.schema)) {
-            Ok(server) => Ok(Self { server, refused_rows: None, runtime }),
-            Err(error) => {
-                // Dropping the runtime would wait for a name lookup that hangs.
-                runtime.shutdown_background();
-                Err(error)
-            }
-        }
+/// A secret that is kept beside the archive. If it is lost, the next push as the same role replaces it.
+fn machine_key(archive: &Path) -> Result<String> {
+    if let Some(key) = sidecar::read::<u128>(archive, KEY_SUFFIX) {
+        return Ok(key.to_string());
     }
-
-    async fn round(&self, store: &Store, config: &Config) -> Result<Outcome> {
-        let server = &self.server;
-        if self.refused_rows.is_none() {
-            schema::migrate(server).await?;
-        }
-        let (id, host) = (store.id()?, nix::unistd::gethostname().unwrap_or_default());
-        let host = host.to_string_lossy();
-        // Sent together, in this order, to save round trips.
-        let ((), _, remote) = tokio::try_join!(
-            biased;
-            server.begin(),
-            schema::check(server),
-            RemoteState::lock(server, &id, &host)
-        )?;
-        let outcome = Round::begin(store, config, remote).await?.run(self.refused_rows).await?;
-        server.execute_batch("COMMIT").await?;
-        Ok(outcome)
-    }
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| Error::Runtime(std::io::Error::other(error.to_string())))?;
+    let key = u128::from_le_bytes(bytes);
+    sidecar::write(archive, KEY_SUFFIX, &key);
+    Ok(key.to_string())
 }

@@ -1,14 +1,15 @@
 //! One server transaction. It sends the next journal entries, continues the scan of all sessions for missing or
 //! outdated copies, and saves the cursor.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashMap};
 
-use super::copy::{self, OutgoingRow, RowLocation};
 use super::error::Result;
-use super::remote::{Cursor, RemoteState, SessionCopy};
-use super::{Config, Sent, values};
+use super::remote::{CopyUpdate, Cursor, RemoteCopy, RemoteState};
+use super::write::{self, OutgoingRow, RowLocation};
+use super::{Config, Sent, columns, costs};
 use crate::model::secrets::{RULES_VERSION, Secrets};
-use crate::store::{Change, Changes, RowRef, SessionState, Store};
+use crate::query::usage::{Ledger, PricedResponse};
+use crate::store::{Change, Changes, RowKind, RowRef, SessionState, Store};
 
 /// Limits for one transaction. A session that is sent whole is never split, even if it exceeds them.
 const MAX_JOURNAL_ENTRIES: usize = 10_000;
@@ -26,9 +27,10 @@ pub(super) struct Outcome {
     pub refused_rows: u64,
 }
 
-pub(super) struct Round<'a> {
+pub(super) struct Round<'a, 'l> {
     store: &'a Store,
     config: &'a Config,
+    ledger: &'a mut Ledger<'l>,
     remote: RemoteState<'a>,
     cursor: Cursor,
     sent: Sent,
@@ -41,14 +43,39 @@ struct Plan<'s> {
     /// The newest seq before anything was read.
     through: i64,
     removed: Vec<i64>,
-    /// Sessions to send whole: the id, the rows, and whether the server holds an outdated copy.
-    whole: Vec<(&'s str, Vec<RowRef>, bool)>,
-    changed: Vec<RowLocation<'s>>,
+    sessions: Vec<SessionPlan<'s>>,
 }
 
-impl<'a> Round<'a> {
+struct SessionPlan<'s> {
+    update: CopyUpdate<'s>,
+    /// Whether the server has a copy.
+    exists: bool,
+    rows: Vec<PlannedRow>,
+}
+
+struct PlannedRow {
+    row: RowRef,
+    reason: Reason,
+    /// `None` for other kinds, and for a response that the session no longer counts.
+    response: Option<Box<PricedResponse>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reason {
+    Changed,
+    Repriced,
+    /// The step is sent only if the server's row lacks something, or may show a secret.
+    Check,
+}
+
+impl<'a, 'l> Round<'a, 'l> {
     /// Finds the newest cursor that matches this archive's journal, or adds one.
-    pub async fn begin(store: &'a Store, config: &'a Config, remote: RemoteState<'a>) -> Result<Self> {
+    pub async fn begin(
+        store: &'a Store,
+        config: &'a Config,
+        ledger: &'a mut Ledger<'l>,
+        remote: RemoteState<'a>,
+    ) -> Result<Self> {
         let cursors = remote.cursors().await?;
         let mut ours = None;
         for cursor in &cursors {
@@ -58,7 +85,7 @@ impl<'a> Round<'a> {
             }
         }
         let mut cursor = match ours {
-            Some(cursor) if is_masked_as_configured(cursor, config) => cursor.clone(),
+            Some(cursor) if (cursor.masked, cursor.has_text) == (config.masked, config.has_text) => cursor.clone(),
             other => {
                 if let Some(outdated) = other {
                     remote.remove_cursor(outdated).await?;
@@ -67,16 +94,20 @@ impl<'a> Round<'a> {
                         "the archive was restored or copied since its last push, so all of it is sent again"
                     );
                 }
-                remote.add_cursor(config.masked, &store.mark()?).await?
+                if !config.has_text {
+                    remote.remove_steps().await?;
+                }
+                remote.add_cursor(config.masked, config.has_text, &store.mark()?).await?
             }
         };
         // A newer cursor than ours may have overwritten any session.
         let newest = cursors.first().map(|newest| newest.number).max(Some(cursor.number));
-        let scan_hash = Some(with_rules_version(config.selection.digest().and_number(newest).0.cast_signed()));
+        let settings = config.selection.digest().and_digest(ledger.version()).and_number(i64::from(RULES_VERSION));
+        let scan_hash = Some(settings.and_number(newest).0.cast_signed());
         if cursor.scan_hash != scan_hash {
             (cursor.scan_hash, cursor.scan_after) = (scan_hash, Some(String::new()));
         }
-        Ok(Self { store, config, remote, cursor, sent: Sent::default(), refused_any: false })
+        Ok(Self { store, config, ledger, remote, cursor, sent: Sent::default(), refused_any: false })
     }
 
     /// `refused_rows` is the previous round's count. It is `None` on a new connection, and the refused rows are
@@ -113,7 +144,7 @@ impl<'a> Round<'a> {
             plan.removed.extend(existing.remove(session.as_str()).map(|existing| existing.copy));
         }
         for (session, changed) in &changes.sessions {
-            self.plan_session(session, existing.get(session.as_str()).copied(), changed, &mut plan)?;
+            self.plan_session(session, existing.get(session.as_str()), changed, &mut plan)?;
         }
         self.apply(plan).await
     }
@@ -125,7 +156,7 @@ impl<'a> Round<'a> {
         let mut plan = Plan { through: self.store.last_seq()?, ..Plan::default() };
         let (mut rows, mut reached) = (0, sessions.get(MAX_SCANNED_SESSIONS - 1));
         for session in &sessions {
-            rows += self.plan_session(session, existing.get(session.as_str()).copied(), &[], &mut plan)?;
+            rows += self.plan_session(session, existing.get(session.as_str()), &[], &mut plan)?;
             if rows >= MAX_SCANNED_ROWS {
                 reached = Some(session);
                 break;
@@ -137,9 +168,9 @@ impl<'a> Round<'a> {
 
     /// Adds to `plan` the work that updates the server's copy of a session. Returns the number of rows to send.
     fn plan_session<'s>(
-        &self,
+        &mut self,
         session: &'s str,
-        existing: Option<SessionCopy>,
+        existing: Option<&RemoteCopy>,
         changes: &[Change],
         plan: &mut Plan<'s>,
     ) -> Result<usize> {
@@ -153,33 +184,64 @@ impl<'a> Round<'a> {
             plan.removed.extend(existing.map(|existing| existing.copy));
             return Ok(0);
         }
-        let Some(SessionCopy { copy, sent_through, .. }) =
-            existing.filter(|existing| existing.sent_by == self.cursor.number)
-        else {
-            let rows = self.store.rows_of(session)?;
-            let count = rows.len();
-            plan.whole.push((session, rows, existing.is_some()));
-            return Ok(count);
+        let Some((id, agent)) = self.store.row_and_agent(session)? else { return Ok(0) };
+        let responses = self.ledger.responses(id, &agent)?;
+        let current = existing.filter(|existing| existing.sent_by == self.cursor.number);
+        let rows = match current {
+            Some(current) => self.outdated_rows(session, current, changes, &responses)?,
+            None => self.rows_of(session)?.into_iter().map(|row| (row, Reason::Changed)).collect(),
         };
-        let unsent = changes.iter().filter(|change| change.seq > sent_through);
-        let rows: BTreeSet<_> = unsent.map(|change| change.row).collect();
-        plan.changed.extend(rows.iter().map(|&row| RowLocation { session, copy, row, may_exist: true }));
-        Ok(rows.len())
+        let count = rows.len();
+        if count > 0 {
+            let sent_through = current.map_or(plan.through, |current| current.sent_through);
+            let update = CopyUpdate { session, sent_through, costs: costs::hashes(&responses) };
+            let mut responses: HashMap<_, _> = responses.into_iter().map(|priced| (row_of(&priced), priced)).collect();
+            let planned = |(row, reason)| PlannedRow { row, reason, response: responses.remove(&row).map(Box::new) };
+            let rows = rows.into_iter().map(planned).collect();
+            plan.sessions.push(SessionPlan { update, exists: existing.is_some(), rows });
+        }
+        Ok(count)
     }
 
-    async fn apply(&mut self, Plan { through, removed, whole, changed }: Plan<'_>) -> Result<()> {
+    fn rows_of(&self, session: &str) -> Result<Vec<RowRef>> {
+        let mut rows = self.store.rows_of(session)?;
+        rows.retain(|row| self.config.has_text || row.kind != RowKind::Step);
+        Ok(rows)
+    }
+
+    fn outdated_rows(
+        &self,
+        session: &str,
+        copy: &RemoteCopy,
+        changes: &[Change],
+        responses: &[PricedResponse],
+    ) -> Result<Vec<(RowRef, Reason)>> {
+        let mut rows = BTreeMap::new();
+        if copy.needs_check {
+            let steps = self.rows_of(session)?.into_iter().filter(|row| row.kind == RowKind::Step);
+            rows.extend(steps.map(|row| (row, Reason::Check)).chain([(RowRef::SESSION, Reason::Changed)]));
+        }
+        let repriced = costs::outdated(responses, copy.costs.as_deref());
+        rows.extend(repriced.into_iter().map(|priced| (row_of(priced), Reason::Repriced)));
+        let unsent = changes.iter().filter(|change| change.seq > copy.sent_through);
+        rows.extend(unsent.map(|change| (change.row, Reason::Changed)));
+        Ok(rows.into_iter().collect())
+    }
+
+    async fn apply(&mut self, Plan { removed, sessions, .. }: Plan<'_>) -> Result<()> {
         self.remote.remove(&removed).await?;
         self.sent.removed_sessions += removed.len() as u64;
 
-        let sessions: Vec<_> = whole.iter().map(|(session, ..)| *session).collect();
-        let copies = self.remote.upsert_copies(&sessions, self.cursor.number, through).await?;
-        let whole = whole.into_iter().zip(copies).flat_map(|((session, rows, may_exist), copy)| {
-            rows.into_iter().map(move |row| RowLocation { session, copy, row, may_exist })
+        let updates = Vec::from_iter(sessions.iter().map(|session| &session.update));
+        let copies = self.remote.upsert_copies(&updates, self.cursor.number).await?;
+        let rows = sessions.into_iter().zip(copies).flat_map(|(SessionPlan { update, exists, rows }, copy)| {
+            let session = update.session;
+            rows.into_iter().map(move |it| (RowLocation { session, copy, row: it.row, may_exist: exists }, it))
         });
-        let mut locations = changed.into_iter().chain(whole).peekable();
-        while locations.peek().is_some() {
-            let chunk = self.read_chunk(&mut locations)?;
-            self.refused_any |= copy::write(&self.remote, &chunk).await? > 0;
+        let mut rows = rows.peekable();
+        while rows.peek().is_some() {
+            let chunk = self.read_chunk(&mut rows)?;
+            self.refused_any |= write::write(&self.remote, &chunk).await? > 0;
         }
         Ok(())
     }
@@ -187,34 +249,50 @@ impl<'a> Round<'a> {
     /// The read transaction ends before anything is sent, so that a slow server never blocks a WAL checkpoint.
     fn read_chunk<'s>(
         &mut self,
-        locations: &mut impl Iterator<Item = RowLocation<'s>>,
+        rows: &mut impl Iterator<Item = (RowLocation<'s>, PlannedRow)>,
     ) -> Result<Vec<OutgoingRow<'s>>> {
-        let (store, secrets) = (self.store, Secrets::masked_unless(!self.config.masked));
-        store.snapshot(|| {
+        self.store.snapshot(|| {
             let (mut chunk, mut bytes) = (Vec::new(), 0);
             while bytes < CHUNK_BYTES
-                && let Some(location) = locations.next()
+                && let Some((location, planned)) = rows.next()
             {
-                let row = store.copy_row(location.session, location.row)?;
-                row.iter().for_each(|row| self.sent.count(row));
-                let columns = row.map(|row| values::columns(row, secrets));
-                let outgoing = OutgoingRow { location, columns: columns.unwrap_or_default() };
-                bytes += outgoing.size();
-                chunk.push(outgoing);
+                let columns = self.read_row(location.session, &planned)?;
+                if columns.is_some() || planned.reason != Reason::Check {
+                    let outgoing = OutgoingRow { location, columns: columns.unwrap_or_default() };
+                    bytes += outgoing.size();
+                    chunk.push(outgoing);
+                }
             }
             Ok(chunk)
         })
     }
+
+    /// `None` for a row that is gone, or need not be sent.
+    fn read_row(&mut self, session: &str, planned: &PlannedRow) -> Result<Option<Vec<columns::Column>>> {
+        let (secrets, has_text) = (Secrets::masked_unless(!self.config.masked), self.config.has_text);
+        let (sent, reason) = (&mut self.sent, planned.reason);
+        Ok(match planned.row.kind {
+            RowKind::Session => self.store.copy_session(session)?.map(|session| {
+                sent.sessions += 1;
+                columns::of_session(session, secrets, has_text)
+            }),
+            RowKind::Step if !has_text => None,
+            RowKind::Step => (self.store.copy_step(session, planned.row.key)?)
+                .filter(|it| {
+                    reason != Reason::Check || it.inherited || it.is_compaction || columns::has_secret(it, secrets)
+                })
+                .map(|step| {
+                    *if step.role.is_some() { &mut sent.messages } else { &mut sent.tool_calls } += 1;
+                    columns::of_step(step, secrets)
+                }),
+            RowKind::Response => planned.response.as_deref().map(|response| {
+                *if reason == Reason::Repriced { &mut sent.repriced_responses } else { &mut sent.responses } += 1;
+                columns::of_response(response)
+            }),
+        })
+    }
 }
 
-/// Whether the rows sent under a cursor can stay. Older rules may have let secrets through.
-fn is_masked_as_configured(cursor: &Cursor, config: &Config) -> bool {
-    let has_current_rules = cursor.scan_hash.is_some_and(|hash| hash == with_rules_version(hash));
-    cursor.masked == config.masked && (has_current_rules || !config.masked)
-}
-
-/// Puts the version of the masking rules in a hash's low 16 bits. A column of its own would need a migration,
-/// which locks every older wakelog out of a shared server.
-fn with_rules_version(hash: i64) -> i64 {
-    hash & !i64::from(u16::MAX) | i64::from(RULES_VERSION)
+fn row_of(priced: &PricedResponse) -> RowRef {
+    RowRef { kind: RowKind::Response, key: priced.response.key.0.cast_signed() }
 }

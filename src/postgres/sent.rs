@@ -6,7 +6,6 @@ use std::ops::AddAssign;
 use serde::Serialize;
 
 use crate::model::counted;
-use crate::store::RowCopy;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
 pub(crate) struct Sent {
@@ -14,6 +13,8 @@ pub(crate) struct Sent {
     pub messages: u64,
     pub tool_calls: u64,
     pub responses: u64,
+    /// Responses that the server had, whose cost is new.
+    pub repriced_responses: u64,
     /// Sessions that were forgotten or are no longer selected.
     pub removed_sessions: u64,
 }
@@ -24,18 +25,8 @@ impl AddAssign for Sent {
         self.messages += more.messages;
         self.tool_calls += more.tool_calls;
         self.responses += more.responses;
+        self.repriced_responses += more.repriced_responses;
         self.removed_sessions += more.removed_sessions;
-    }
-}
-
-impl Sent {
-    pub(super) fn count(&mut self, row: &RowCopy) {
-        *match row {
-            RowCopy::Session(_) => &mut self.sessions,
-            RowCopy::Step(step) if step.role.is_some() => &mut self.messages,
-            RowCopy::Step(_) => &mut self.tool_calls,
-            RowCopy::Response(_) => &mut self.responses,
-        } += 1;
     }
 }
 
@@ -51,6 +42,9 @@ impl fmt::Display for Sent {
                 counted(responses, "token count"),
                 counted(sessions, "session")
             )?,
+        }
+        if self.repriced_responses > 0 {
+            write!(f, "; updated the cost of {}", counted(self.repriced_responses, "response"))?;
         }
         match self.removed_sessions {
             0 => Ok(()),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
@@ -132,6 +132,12 @@ struct Trust {
 
 type TlsResult<T> = std::result::Result<T, rustls::Error>;
 
+/// The usual parser refuses an X.509 version 1 certificate, and that for authorities does not.
+fn public_key(certificate: &CertificateDer<'_>) -> TlsResult<SubjectPublicKeyInfoDer<'static>> {
+    let anchor = webpki::anchor_from_trusted_cert(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    Ok(webpki::spki_for_anchor(&anchor))
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -164,7 +170,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> TlsResult<HandshakeSignatureValid> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        let key = public_key(certificate)?;
+        let key = webpki::RawPublicKeyEntity::try_from(&key).map_err(|_| CertificateError::BadEncoding)?;
+        let schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signature.scheme);
+        let mut algorithms = schemes.flat_map(|(_, algorithms)| *algorithms);
+        let is_valid = algorithms.any(|&it| key.verify_signature(it, message, signature.signature()).is_ok());
+        is_valid.then(HandshakeSignatureValid::assertion).ok_or(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -173,7 +184,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> TlsResult<HandshakeSignatureValid> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        verify_tls13_signature_with_raw_key(message, &public_key(certificate)?, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

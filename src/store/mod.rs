@@ -61,7 +61,7 @@ pub(crate) use read::{CallTiming, StepTimes, TimedStep};
 pub(crate) use read::{Cell, Health, Listed, ResultPlace, SessionFile};
 pub(crate) use read::{FileEdit, PlacedCall, Workplace};
 pub(crate) use read::{KeptFile, Ownership, Passage, Response, SessionLabels, SessionLength, TurnStart};
-pub(crate) use replica::{Change, Changes, Mark, ResponseCopy, RowCopy, RowKind, RowRef, SessionState, StepCopy};
+pub(crate) use replica::{Change, Changes, Mark, RowKind, RowRef, SessionCopy, SessionState, StepCopy};
 pub(crate) use rows::{Rows, result_digest};
 pub(crate) use scrub::Occurrences;
 pub(crate) use transfer::{Catalog, Incoming, OtherArchive, Trust};

@@ -11,6 +11,8 @@ use super::{List, ProjectGlob};
 pub(crate) struct PushSettings {
     pub url: Option<Url>,
     pub schema: SchemaName,
+    pub name: Option<PersonName>,
+    pub counts_only: bool,
     pub mask_secrets: bool,
     pub include_projects: List<ProjectGlob>,
     pub exclude_projects: List<ProjectGlob>,
@@ -21,6 +23,8 @@ impl Default for PushSettings {
         Self {
             url: None,
             schema: SchemaName("wakelog".to_owned()),
+            name: None,
+            counts_only: false,
             mask_secrets: true,
             include_projects: List::default(),
             exclude_projects: List::default(),
@@ -77,5 +81,21 @@ impl TryFrom<String> for SchemaName {
         } else {
             Err("expected the name of a schema, of 1 to 63 bytes")
         }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct PersonName(pub String);
+
+impl TryFrom<String> for PersonName {
+    type Error = &'static str;
+
+    /// The server puts the role in parentheses after a name that two people have.
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let name = name.trim();
+        let is_valid =
+            (1..=100).contains(&name.len()) && !name.contains(|it: char| it.is_control() || "()".contains(it));
+        is_valid.then(|| Self(name.to_owned())).ok_or("expected a name of 1 to 100 bytes, without parentheses")
     }
 }

@@ -26,7 +26,7 @@ const MAX_PREFETCHED_MODELS: usize = 8;
 
 pub(super) struct RateCache {
     /// Identifies the running build and the table's file. `None` for a cache that is not saved.
-    version: Option<Digest>,
+    pub version: Option<Digest>,
     models: Vec<ModelRates>,
     has_grown: bool,
 }

@@ -9,6 +9,7 @@ use super::prices::Prices;
 use super::rebuilds::{PromptCache, Rebuild};
 use super::table::{BadPriceTable, Table};
 use super::{Totals, UsageSettings};
+use crate::model::Digest;
 use crate::query::SessionCache;
 use crate::store::{Response, Result, SessionId, Store};
 
@@ -50,6 +51,11 @@ impl<'a> Ledger<'a> {
     pub fn use_daily(&mut self, cache: &'a DailyResponses) -> Result<()> {
         self.daily = Some(cache);
         cache.refresh(self.store, self.prices_updated_at)
+    }
+
+    /// A hash that changes whenever a price may have.
+    pub fn version(&self) -> Digest {
+        self.prices.version()
     }
 
     /// The responses that count for this session, in order of time. Those of its subagents are not among them.

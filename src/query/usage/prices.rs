@@ -11,6 +11,7 @@ use super::rates::{Amounts, Rates};
 use super::settings::UsageSettings;
 use super::table::{BadPriceTable, Model, Table};
 use super::tiers::is_premium;
+use crate::model::Digest;
 use crate::store::Response;
 
 pub(super) struct Prices<'a> {
@@ -45,8 +46,9 @@ pub(super) struct Cost {
     pub by_class: Option<Amounts>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Basis {
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Basis {
     Rates,
     /// The standard rates, for a more costly tier whose own are unknown.
     LowerBound,
@@ -56,6 +58,10 @@ pub(super) enum Basis {
 impl<'a> Prices<'a> {
     pub fn new(settings: UsageSettings, table: Table, archive: &'a Path, now: Timestamp) -> Self {
         Self { settings, archive, now, cache: RateCache::load(archive, &table), table, known: Vec::new() }
+    }
+
+    pub fn version(&self) -> Digest {
+        self.cache.version.unwrap_or_default().and(format!("{:?}", self.settings))
     }
 
     /// `None` for a response that has neither a price nor a recorded cost.

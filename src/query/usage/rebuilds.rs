@@ -18,8 +18,9 @@ const LONG_LIFE: SignedDuration = SignedDuration::from_hours(1);
 /// A compaction's own request is logged at most this long before its summary.
 const SUMMARY_DELAY: SignedDuration = SignedDuration::from_millis(500);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum RebuildCause {
     /// The session rested for longer than the cache lives.
     Pause,

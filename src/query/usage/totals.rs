@@ -62,6 +62,15 @@ impl Totals {
         }
     }
 
+    /// What the cost of one response rests on.
+    pub fn basis(&self) -> Option<Basis> {
+        self.cost_usd.map(|_| match self.recorded_cost_usd {
+            Some(_) => Basis::Recorded,
+            None if self.underpriced_responses > 0 => Basis::LowerBound,
+            None => Basis::Rates,
+        })
+    }
+
     /// The cost for people: "$1.28", "≥$1.28" if some of it is unknown, "unpriced" if all is, or "-" without tokens.
     pub fn cost_text(&self) -> String {
         match self.cost_usd {

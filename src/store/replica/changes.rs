@@ -64,6 +64,7 @@ impl Store {
                         changed_sessions.insert(session.clone(), seq);
                         RowRef::SESSION
                     }
+                    (EventKind::Turn, _) => RowRef::SESSION,
                     (EventKind::Usage, Some(key)) => RowRef { kind: RowKind::Response, key },
                     (_, Some(key)) => RowRef { kind: RowKind::Step, key },
                     (_, None) => continue,

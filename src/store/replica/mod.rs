@@ -8,4 +8,4 @@ mod rows;
 
 pub(crate) use changes::{Change, Changes, SessionState};
 pub(crate) use mark::Mark;
-pub(crate) use rows::{ResponseCopy, RowCopy, RowKind, RowRef, StepCopy};
+pub(crate) use rows::{RowKind, RowRef, SessionCopy, StepCopy};

@@ -1,14 +1,14 @@
-//! Reads a session's rows one at a time. Inherited rows are skipped, because they are copied with their owner.
+//! Reads a session's rows one at a time. Responses are read through the ledger, which prices them.
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use crate::model::{CallKind, CallStatus, Role};
+use crate::model::{CallKind, CallStatus, Digest, Ending, Role};
 use crate::store::columns::time_in;
 use crate::store::{Cached, Result, Session, SessionId, Store};
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString, strum::IntoStaticStr,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString, strum::IntoStaticStr,
 )]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum RowKind {
@@ -18,7 +18,7 @@ pub(crate) enum RowKind {
 }
 
 /// Names a row within its session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RowRef {
     pub kind: RowKind,
     pub key: i64,
@@ -29,10 +29,19 @@ impl RowRef {
     pub const SESSION: Self = Self { kind: RowKind::Session, key: 0 };
 }
 
-pub(crate) enum RowCopy {
-    Session(Session),
-    Step(StepCopy),
-    Response(ResponseCopy),
+pub(crate) struct SessionCopy {
+    pub session: Session,
+    pub active_at: Option<Timestamp>,
+    pub written_at: Option<Timestamp>,
+    pub last_position: u64,
+    pub machine_name: Option<String>,
+    pub folder_name: Option<String>,
+    pub repository: Option<String>,
+    pub forked_from: Option<String>,
+    pub prompts: u64,
+    pub calls: u64,
+    /// One for each turn. An open turn has none.
+    pub endings: Vec<Option<Ending>>,
 }
 
 /// A message, which has a role, or a call, which has a kind.
@@ -53,26 +62,28 @@ pub(crate) struct StepCopy {
     pub exit_code: Option<i64>,
     pub result: Option<String>,
     pub result_bytes: Option<i64>,
-}
-
-pub(crate) struct ResponseCopy {
-    pub at: Option<Timestamp>,
-    pub model: Option<String>,
-    pub input: Option<i64>,
-    pub output: Option<i64>,
-    pub cache_read: Option<i64>,
-    pub cache_write: Option<i64>,
-    pub cache_write_1h: Option<i64>,
-    pub partial: bool,
+    pub result_at: Option<Timestamp>,
+    pub inherited: bool,
+    pub is_compaction: bool,
+    /// The offset of its line.
+    pub offset: Option<i64>,
+    /// The response that made the call.
+    pub response: Option<Digest>,
+    /// What the result says of the call's edit, if anything.
+    pub is_new_file: Option<bool>,
+    pub lines_added: Option<i64>,
+    pub lines_removed: Option<i64>,
 }
 
 impl StepCopy {
     const QUERY: &str = "SELECT m.position, m.turn, m.at, m.withdrawn, m.role, m.model, m.text, m.kind, m.call_id, m.name, m.target,
-        iif(m.kind IS NULL, NULL, coalesce(m.status, 'pending')), m.exit_code, m.result, m.result_bytes
-        FROM session_rows s JOIN steps m ON m.session = s.id WHERE s.public_id = ? AND m.key = ? AND m.position > 0 AND NOT m.inherited";
+        iif(m.kind IS NULL, NULL, coalesce(m.status, 'pending')), m.exit_code, m.result, m.result_bytes, m.result_at, m.inherited,
+        m.is_compaction, m.start, m.response, r.is_new_file, r.added, r.removed
+        FROM session_rows s JOIN steps m ON m.session = s.id LEFT JOIN edit_results r ON r.step = m.id
+        WHERE s.public_id = ? AND m.key = ? AND m.position > 0";
 
-    fn from_row(row: &Row) -> rusqlite::Result<RowCopy> {
-        Ok(RowCopy::Step(Self {
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
             position: row.get(0)?,
             turn: row.get(1)?,
             at: time_in(row, 2)?,
@@ -88,26 +99,15 @@ impl StepCopy {
             exit_code: row.get(12)?,
             result: row.get(13)?,
             result_bytes: row.get(14)?,
-        }))
-    }
-}
-
-impl ResponseCopy {
-    const QUERY: &str =
-        "SELECT r.at, r.model, r.input, r.output, r.cache_read, r.cache_write, r.cache_write_1h, r.partial
-        FROM session_rows s JOIN responses r ON r.session = s.id WHERE s.public_id = ? AND r.key = ? AND NOT r.inherited";
-
-    fn from_row(row: &Row) -> rusqlite::Result<RowCopy> {
-        Ok(RowCopy::Response(Self {
-            at: time_in(row, 0)?,
-            model: row.get(1)?,
-            input: row.get(2)?,
-            output: row.get(3)?,
-            cache_read: row.get(4)?,
-            cache_write: row.get(5)?,
-            cache_write_1h: row.get(6)?,
-            partial: row.get(7)?,
-        }))
+            result_at: time_in(row, 15)?,
+            inherited: row.get(16)?,
+            is_compaction: row.get(17)?,
+            offset: row.get(18)?,
+            response: row.get(19)?,
+            is_new_file: row.get(20)?,
+            lines_added: row.get(21)?,
+            lines_removed: row.get(22)?,
+        })
     }
 }
 
@@ -124,19 +124,40 @@ impl Store {
         Ok(rows)
     }
 
-    /// `None` if the row is gone or inherited.
-    pub fn copy_row(&self, session: &str, row: RowRef) -> Result<Option<RowCopy>> {
-        let named = params![session, row.key];
-        match row.kind {
-            RowKind::Step => self.run(|db| db.first(StepCopy::QUERY, named, StepCopy::from_row)),
-            RowKind::Response => self.run(|db| db.first(ResponseCopy::QUERY, named, ResponseCopy::from_row)),
-            RowKind::Session => self.snapshot(|| {
-                let sql = "SELECT id FROM session_rows WHERE public_id = ?";
-                match self.run(|db| db.first(sql, [session], |row| row.get::<_, SessionId>(0)))? {
-                    Some(id) => Ok(self.session(id)?.map(RowCopy::Session)),
-                    None => Ok(None),
-                }
-            }),
-        }
+    pub fn row_and_agent(&self, session: &str) -> Result<Option<(SessionId, String)>> {
+        self.run(|db| {
+            db.first("SELECT id, agent FROM session_rows WHERE public_id = ?", [session], |row| row.try_into())
+        })
+    }
+
+    pub fn copy_step(&self, session: &str, key: i64) -> Result<Option<StepCopy>> {
+        self.run(|db| db.first(StepCopy::QUERY, params![session, key], StepCopy::from_row))
+    }
+
+    /// Call it within a snapshot.
+    pub fn copy_session(&self, id: &str) -> Result<Option<SessionCopy>> {
+        let Some((row, _)) = self.row_and_agent(id)? else { return Ok(None) };
+        let Some(session) = self.session(row)? else { return Ok(None) };
+        let (forked_from, (prompts, calls)) = (self.fork_source(&session)?, self.prompts_and_calls(row)?);
+        let sql = "SELECT active_at, written_at, last_position, machine_name, folder_name, repository FROM session_rows WHERE id = ?";
+        self.run(|db| {
+            let endings =
+                db.all("SELECT ending FROM turns WHERE session = ? ORDER BY number", [row], |row| row.get(0))?;
+            db.first(sql, [row], |row| {
+                Ok(SessionCopy {
+                    session,
+                    active_at: time_in(row, 0)?,
+                    written_at: time_in(row, 1)?,
+                    last_position: row.get(2)?,
+                    machine_name: row.get(3)?,
+                    folder_name: row.get(4)?,
+                    repository: row.get(5)?,
+                    forked_from,
+                    prompts,
+                    calls,
+                    endings,
+                })
+            })
+        })
     }
 }

@@ -21,6 +21,9 @@ pub(super) struct Args {
     /// Leave keys, tokens and passwords as they are; a change of this sends every session again
     #[arg(long)]
     reveal: bool,
+    /// Only print the SQL that creates the roles for pushing, reading totals and reading everything
+    #[arg(long, conflicts_with = "reveal")]
+    setup: bool,
 }
 
 #[derive(Serialize)]
@@ -32,8 +35,21 @@ struct Summary {
     duration_ms: u128,
 }
 
+#[derive(Serialize)]
+struct Setup {
+    sql: String,
+}
+
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        if self.setup {
+            let sql = context.app.roles_sql();
+            match context.json() {
+                true => out.json(&Setup { sql })?,
+                false => out.write_all(sql.as_bytes())?,
+            }
+            return Ok(Exit::Success);
+        }
         let config = context.app.plan_push(self.url.as_deref(), self.reveal)?.ok_or_else(|| {
             let file = context.settings_file();
             InvalidInput(format!("name a server: pass a URL, set {URL_VARIABLE}, or set `url` under [push] in {file}"))

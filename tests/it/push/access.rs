@@ -68,6 +68,7 @@ fn the_manuals_role_can_push_and_cannot_read() {
     let error = home.run(&["push", &server.url_of("early", "postgres")]).fails(1);
     assert!(error.contains("owner push once"), "{error}");
     server.push(&Home::new());
+    (0..2).for_each(|_| server.run(&home.output(&["push", "--setup"])));
     examples("Roles").for_each(|sql| server.run(sql));
     let url = server.url_of("ann", "postgres");
 
@@ -96,7 +97,8 @@ fn the_manuals_queries_give_rows() {
     let (server, home, mut session) = (server!(), Home::new(), Claude::live("a"));
     session.say(&home, "one");
     server.push(&home);
-    let answers: Vec<_> = examples("Team totals").map(|sql| server.rows(sql).len()).collect();
+    examples("Dollars").for_each(|sql| server.run(sql));
+    let answers: Vec<_> = examples("Queries").map(|sql| server.rows(sql).len()).collect();
     assert_eq!(answers, [1; 4]);
 }
 
@@ -106,6 +108,7 @@ fn schema_names_are_quoted_and_a_schema_with_other_tables_is_unchanged() {
     home.settings("[push]\nschema = 'Team \"A\"; --'");
     server.push(&home);
     assert_eq!(server.value(r#"SELECT count(*) FROM "Team ""A""; --".sessions"#), "1");
+    server.run(&home.output(&["push", "--setup"]));
 
     server.run("CREATE TABLE public.sessions (token text)");
     home.settings("[push]\nschema = 'public'");

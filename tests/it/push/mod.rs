@@ -1,9 +1,13 @@
 //! `wakelog push` and the daemon's push, against a real server.
 
 mod access;
+mod dollars;
 mod faults;
 mod live;
 mod machines;
+mod migration;
+mod people;
+mod pooler;
 mod rows;
 mod server;
 mod tls;

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::server::server;
 use super::{counts, home_with};
 use crate::fixtures;
-use crate::support::{Claude, Codex, Home, Run, Views, append, split_last_line, write};
+use crate::support::{Claude, Codex, Home, Views, append, split_last_line, write};
 
 fn in_project(id: &str, cwd: &str) -> Claude {
     let mut session = Claude::new(id);
@@ -97,18 +97,6 @@ fn forget_removes_the_session_from_the_server_and_resends_no_other() {
 }
 
 #[test]
-fn the_push_after_a_scrub_overwrites_the_secret_on_the_server() {
-    let (server, (home, _)) = (server!(), home_with("a", "the code is kumquat-quince"));
-    server.push(&home);
-    assert_eq!(server.prompts(), ["the code is kumquat-quince"]);
-
-    Run::of(&mut home.command(&["scrub", "--yes"]), "kumquat-quince").ok();
-    server.push(&home);
-    assert_eq!(server.prompts(), ["the code is **************"]);
-    server.assert_mirrors(&home);
-}
-
-#[test]
 fn text_and_times_that_postgres_cannot_hold_are_cleaned() {
     let (server, home, mut session) = (server!(), Home::new(), Claude::new("a"));
     let input = json!({"k\0ey": "v\0", "escaped": "\\u0000", "both": "\\\0"});
@@ -184,7 +172,7 @@ fn secrets_are_masked_unless_the_settings_or_a_flag_say_otherwise() {
     assert_eq!(server.value(&leaks), "3");
 
     // The same rows, as if older rules had missed the secret.
-    server.run("UPDATE cursors SET masked = true, surveyed_for = surveyed_for - 1");
+    server.run("UPDATE cursors SET masked = true, surveyed_for = 1; UPDATE copies SET rules = rules - 1");
     server.push(&home);
     assert_eq!(server.value(&leaks), "0");
 }

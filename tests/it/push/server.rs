@@ -22,6 +22,17 @@ pub struct Server {
     folder: TempDir,
 }
 
+pub struct Pooler {
+    folder: String,
+    _process: Process,
+}
+
+impl Pooler {
+    pub fn url_of(&self, role: &str) -> String {
+        format!("postgres://{role}@/postgres?host={}&port=6432", self.folder)
+    }
+}
+
 /// A running server. Without PostgreSQL the test is skipped, except in CI.
 macro_rules! server {
     () => {
@@ -130,6 +141,53 @@ impl Server {
         home.json(&["push", &self.url()])
     }
 
+    #[track_caller]
+    pub fn push_as(&self, role: &str, home: &Home) -> serde_json::Value {
+        home.json(&["push", &self.url_of(role, "postgres")])
+    }
+
+    /// Creates the schema and the roles of `push --setup`. `ann` and `bob` push, `accountant` reads totals, and
+    /// `reader` reads everything.
+    pub fn with_people(self) -> Self {
+        let home = Home::new();
+        self.push(&home);
+        self.run(&home.output(&["push", "--setup"]));
+        self.run(
+            "CREATE ROLE ann LOGIN IN ROLE wakelog_push; CREATE ROLE bob LOGIN IN ROLE wakelog_push;
+             CREATE ROLE accountant LOGIN IN ROLE wakelog_totals; CREATE ROLE reader LOGIN IN ROLE wakelog_read",
+        );
+        self
+    }
+
+    /// Starts PgBouncer in transaction mode, with one connection for each role.
+    pub fn start_pooler(&self) -> Option<Pooler> {
+        let folders = ["/usr/sbin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
+        let program = folders.iter().map(|folder| Path::new(folder).join("pgbouncer")).find(|path| path.exists());
+        has_prerequisite("PgBouncer", program.is_some());
+        let (folder, port) = (self.folder.path().display(), self.port);
+        let settings = format!(
+            "[databases]\n* = host={folder} port={port}\n[pgbouncer]\nunix_socket_dir = {folder}\nlisten_port = 6432\n\
+             pool_mode = transaction\ndefault_pool_size = 1\nauth_type = trust\nauth_file = users\n"
+        );
+        fs::write(self.join("pgbouncer.ini"), settings).unwrap();
+        fs::write(self.join("users"), "\"ann\" \"\"\n\"reader\" \"\"\n").unwrap();
+        let process = Process::spawn(self.program(program?.to_str()?).arg("pgbouncer.ini"));
+        process.wait_for_log("process up");
+        Some(Pooler { folder: folder.to_string(), _process: process })
+    }
+
+    /// Each row as its values joined by `|`.
+    pub fn rows_as(&self, role: &str, sql: &str) -> Result<Vec<String>, postgres::Error> {
+        let mut client = Client::connect(&self.url_of(role, "postgres"), NoTls)?;
+        client.batch_execute("SET search_path = wakelog")?;
+        let answer = client.simple_query(sql)?;
+        let rows = answer.iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some(row),
+            _ => None,
+        });
+        Ok(rows.map(|row| Vec::from_iter((0..row.len()).map(|at| row.get(at).unwrap_or("NULL"))).join("|")).collect())
+    }
+
     pub fn connect(&self) -> Client {
         let mut client = Client::connect(&self.url(), NoTls).unwrap();
         client.batch_execute("SET search_path = wakelog").unwrap();
@@ -141,7 +199,7 @@ impl Server {
         self.rows(sql);
     }
 
-    /// Asserts that every column of the four views equals the archive's.
+    /// Asserts that every column of the four views equals the archive's, and that the sums are current.
     #[track_caller]
     pub fn assert_mirrors(&self, home: &Home) {
         let mut client = self.connect();
@@ -167,6 +225,12 @@ impl Server {
             theirs.iter().zip(&ours).for_each(|(theirs, ours)| assert_eq!(theirs, ours, "{view}"));
             assert_eq!(theirs.len(), ours.len(), "{view}");
         }
+        let sums = |from| {
+            self.rows(&format!(
+                "SELECT copy, period, model, responses, output_tokens FROM {from} ORDER BY 1, 2, 3, 4, 5"
+            ))
+        };
+        assert_eq!(sums("usage_sums"), sums("summed_responses"));
     }
 
     fn program(&self, name: &str) -> Command {
@@ -183,17 +247,7 @@ impl Views for Server {
     type Error = postgres::Error;
 
     fn try_rows(&self, sql: &str) -> Result<Vec<String>, postgres::Error> {
-        let answer = self.connect().simple_query(sql)?;
-        let rows = answer.iter().filter_map(|message| match message {
-            SimpleQueryMessage::Row(row) => Some(row),
-            _ => None,
-        });
-        Ok(rows
-            .map(|row| {
-                let values = (0..row.len()).map(|column| row.get(column).unwrap_or("NULL"));
-                values.collect::<Vec<_>>().join("|")
-            })
-            .collect())
+        self.rows_as("owner", sql)
     }
 }
 

@@ -23,6 +23,15 @@ fn make_certificate(home: &Home, name: &str, address: &str, issuer: Option<&str>
     openssl(home, &format!("x509 -req -in request -sha256 -days 2 -extfile extensions {signer} -out {name}.crt"));
 }
 
+/// OpenSSL makes version 1 if there are no extensions, and from 3.2 on only if it is also asked to.
+fn make_version_1_certificate(home: &Home, name: &str, issuer: &str) {
+    let help = Run::of(Command::new("openssl").args(["req", "-help"]), "");
+    let flag = if (help.stdout + &help.stderr).contains("-x509v1") { "-x509v1" } else { "-x509" };
+    write(&home.join("empty"), "[req]\ndistinguished_name = req\n");
+    let request = format!("req -config empty -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key");
+    openssl(home, &format!("{request} {flag} -CA {issuer}.crt -CAkey {issuer}.key -out {name}.crt"));
+}
+
 fn serve(server: &mut Server, home: &Home, name: &str) {
     server.install(&home.join(format!("{name}.crt")), "server.crt");
     server.install(&home.join(format!("{name}.key")), "server.key");
@@ -93,5 +102,33 @@ fn a_self_signed_server_and_a_client_certificate_work() {
     let error = push("sslrootcert=stranger.crt&sslcert=owner.crt&sslkey=owner.key").fails(1);
     assert!(error.contains("invalid peer certificate"), "{error}");
     push("sslrootcert=own.crt&sslcert=owner.crt&sslkey=owner.key").ok();
+    assert_eq!(server.prompts(), ["one"]);
+}
+
+#[test]
+fn a_version_1_certificate_works_while_nothing_is_verified() {
+    let (mut server, (home, _)) = (server!(), home_with("a", "one"));
+    make_certificate(&home, "ca", "127.0.0.9", None);
+    make_version_1_certificate(&home, "old", "ca");
+    for protocol in ["TLSv1.2", "TLSv1.3"] {
+        server.configure(&format!("ssl_max_protocol_version = '{protocol}'"));
+        serve(&mut server, &home, "old");
+        for options in ["", "sslmode=require"] {
+            home.output(&["push", &url(&server, options)]);
+        }
+    }
+    let error = home.run(&["push", &url(&server, "sslmode=verify-ca&sslrootcert=ca.crt")]).fails(1);
+    assert!(error.contains("version 3"), "{error}");
+}
+
+#[test]
+fn prefer_goes_on_without_tls_where_the_server_allows_only_that() {
+    let (mut server, (home, _)) = (server!(), home_with("a", "one"));
+    make_certificate(&home, "own", "127.0.0.1", None);
+    serve(&mut server, &home, "own");
+    server.authenticate("hostnossl all all 127.0.0.1/32 trust\nhostssl all all 127.0.0.1/32 reject");
+    server.listen();
+    assert!(home.run(&["push", &url(&server, "sslmode=require")]).fails(1).contains("pg_hba.conf"));
+    home.output(&["push", &url(&server, "target_session_attrs=primary&keepalives_count=3")]);
     assert_eq!(server.prompts(), ["one"]);
 }

@@ -1,16 +1,12 @@
-//! Writes rows to the server: deletes the old versions, then inserts the new ones with binary COPY.
+//! Writes rows to the server: deletes the old versions, then inserts the new ones, a column to an array.
 //!
-//! The same code serves one row or millions, and needs no privilege to read stored text.
+//! The same code serves one row or millions, and needs no privilege to read stored text. COPY would be a little
+//! faster, but row-level security forbids it.
 
-use std::pin::pin;
-
-use tokio_postgres::binary_copy::BinaryCopyInWriter;
-use tokio_postgres::types::Type;
-
+use super::columns::Column;
 use super::error::Result;
 use super::remote::{RemoteState, hash_of};
-use super::server::{timeout_for, with_timeout};
-use super::values::{Column, Value};
+use super::value::Value;
 use crate::store::{RowKind, RowRef};
 
 /// Identifies a row in the server.
@@ -58,12 +54,12 @@ pub(super) async fn write(remote: &RemoteState<'_>, rows: &[OutgoingRow<'_>]) ->
 
 async fn delete(remote: &RemoteState<'_>, rows: &[OutgoingRow<'_>]) -> Result<()> {
     let locations = || rows.iter().map(|row| row.location).filter(|location| location.may_exist);
-    let copies: Vec<_> = locations().map(|location| location.copy).collect();
-    if copies.is_empty() {
+    if locations().next().is_none() {
         return Ok(());
     }
-    let kinds: Vec<&str> = locations().map(|location| location.row.kind.into()).collect();
-    let keys: Vec<_> = locations().map(|location| location.row.key).collect();
+    let copies = Value::list(locations().map(|location| location.copy));
+    let kinds = Value::list(locations().map(|location| <&str>::from(location.row.kind)));
+    let keys = Value::list(locations().map(|location| location.row.key));
     // `IS TRUE` makes each `IN` a filter instead of a join. A join that was planned while its table was small
     // would keep scanning the whole table, or a whole session, for every row.
     let sql = "WITH g AS (SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[]) AS given (copy, kind, key)),
@@ -71,42 +67,30 @@ async fn delete(remote: &RemoteState<'_>, rows: &[OutgoingRow<'_>]) -> Result<()
         b AS (DELETE FROM step_rows WHERE key = ANY ($3) AND (copy, 'step', key) IN (TABLE g) IS TRUE),
         c AS (DELETE FROM response_rows WHERE key = ANY ($3) AND (copy, 'response', key) IN (TABLE g) IS TRUE)
         DELETE FROM refusals WHERE copy = ANY ($1) AND (copy, kind, key) IN (TABLE g) IS TRUE";
-    remote.server.execute(sql, &[&copies, &kinds, &keys]).await
+    remote.server.execute(sql, &[copies, kinds, keys]).await
 }
 
 /// After a failure, the caller must roll back to the savepoint `attempt`.
 async fn insert(remote: &RemoteState<'_>, rows: &[&OutgoingRow<'_>]) -> Result<()> {
     remote.server.execute_batch("SAVEPOINT attempt").await?;
     for kind in [RowKind::Session, RowKind::Step, RowKind::Response] {
-        let rows: Vec<_> = rows.iter().copied().filter(|row| row.location.row.kind == kind).collect();
-        copy_in(remote, &rows).await?;
+        insert_alike(remote, rows.iter().copied().filter(|row| row.location.row.kind == kind).collect()).await?;
     }
     remote.server.execute_batch("RELEASE attempt").await
 }
 
 /// The rows are all of one kind.
-async fn copy_in(remote: &RemoteState<'_>, rows: &[&OutgoingRow<'_>]) -> Result<()> {
+async fn insert_alike(remote: &RemoteState<'_>, rows: Vec<&OutgoingRow<'_>>) -> Result<()> {
     let Some(OutgoingRow { location, columns }) = rows.first() else { return Ok(()) };
-    let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
-    let sql = format!(
-        "COPY {}_rows (copy, key, archive, session, {}) FROM STDIN BINARY",
-        location.row.kind,
-        names.join(", ")
-    );
-    let statement = remote.server.prepare(&sql).await?;
-    let mut types = vec![Type::INT8; 4];
-    types.extend(columns.iter().map(|(_, value)| value.sql_type()));
-
-    with_timeout(timeout_for(rows.iter().map(|row| row.size()).sum()), async {
-        let sink = remote.server.client.copy_in(&statement).await?;
-        let mut writer = pin!(BinaryCopyInWriter::new(sink, &types));
-        for OutgoingRow { location, columns } in rows {
-            let ids = [location.copy, location.row.key, remote.archive, hash_of(location.session)]
-                .map(|n| Value::Number(Some(n)));
-            let values: Vec<_> = ids.iter().chain(columns.iter().map(|(_, value)| value)).collect();
-            writer.as_mut().write_raw(values).await?;
-        }
-        writer.finish().await.map(drop)
-    })
-    .await
+    let ids = |id: fn(&RowLocation) -> i64| Value::list(rows.iter().map(|row| id(&row.location)));
+    let mut values =
+        vec![remote.archive.into(), ids(|it| it.copy), ids(|it| it.row.key), ids(|it| hash_of(it.session))];
+    values.extend(columns.iter().enumerate().map(|(index, (_, first))| {
+        Value::List(first.list_type(), rows.iter().map(|row| row.columns[index].1.clone()).collect())
+    }));
+    let names = Vec::from_iter(columns.iter().map(|(name, _)| *name)).join(", ");
+    let arrays = Vec::from_iter((2..=values.len()).map(|number| format!("unnest(${number})"))).join(", ");
+    let sql =
+        format!("INSERT INTO {}_rows (archive, copy, key, session, {names}) SELECT $1, {arrays}", location.row.kind);
+    remote.server.execute(&sql, &values).await
 }
