@@ -64,6 +64,7 @@ pub(crate) use crate::analysis::waste::{
 };
 pub(crate) use crate::archive::{Fault, ForgetSelection, Restoration, Restored};
 pub(crate) use crate::archive::{MAX_SECRET_BYTES, Secret};
+pub(crate) use crate::daemon::VERSION;
 pub(crate) use crate::daemon::background::{detach, report_ready};
 pub(crate) use crate::daemon::service::Manager;
 pub(crate) use crate::export::feed::{ConsumerStatus, Program, Sink, Start};

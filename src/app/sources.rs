@@ -8,16 +8,20 @@ use super::settings::{AgentName, ExcludeGlob, ProjectGlob};
 use super::{Config, Warning, WatchOptions};
 use crate::model::{ProjectNames, ProjectSet};
 use crate::sync::{AgentRoot, Profiles, Roots, Sources, without_links};
+use crate::sys::wsl;
 use crate::watch::Exclusions;
 use crate::{agents, daemon};
 
 impl Config {
     pub(super) fn roots(&self) -> Vec<AgentRoot> {
-        let mut roots = Roots::default();
+        let (mut roots, windows) = (Roots::default(), wsl::windows_environments(&self.environment));
         for &agent in agents::ALL {
             match self.named_roots(AgentName(agent.name())) {
                 Some(folders) => folders.iter().for_each(|folder| roots.add_named(agent, folder)),
-                None => roots.add_usual(agent, &self.environment),
+                None => {
+                    roots.add_usual(agent, &self.environment);
+                    windows.iter().for_each(|environment| roots.add_existing(agent, environment));
+                }
             }
         }
         let mut roots = roots.to_vec();

@@ -63,6 +63,8 @@ pub(crate) struct DaemonStatus {
     #[serde(serialize_with = "serialize_time")]
     pub stuck_since: Option<Timestamp>,
     pub given_up: Vec<String>,
+    /// It runs a program that has since been replaced.
+    pub outdated: bool,
 }
 
 #[derive(Serialize)]
@@ -92,6 +94,14 @@ struct Backlog {
     oldest_change: Option<Timestamp>,
 }
 
+impl Status {
+    /// The agents that have a root, each with its number of files.
+    pub fn files_by_agent(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        let agents = self.roots.chunk_by(|one, next| one.agent == next.agent);
+        agents.map(|roots| (roots[0].agent, roots.iter().map(|root| root.files).sum()))
+    }
+}
+
 impl App {
     /// Reads the settings file itself. A mistake in the file is only reported while a daemon runs,
     /// because that daemon keeps its old settings.
@@ -113,6 +123,7 @@ impl App {
         let daemon = Lock::holder(database, Lock::DAEMON).map(|holder| match state {
             Some(state) => DaemonStatus {
                 stuck_since: stuck_since(&state, backlog.oldest_change, health.last_read_at, Timestamp::now()),
+                outdated: state.program.is_outdated(),
                 pid: state.pid,
                 started_at: Some(state.started_at),
                 log: state.log,

@@ -11,6 +11,7 @@ use sd_notify::NotifyState;
 
 use super::State;
 use super::live::{Config, Live, LoopEvent};
+use super::program::Program;
 use super::rescue::{CHECK_INTERVAL, rescue_if_replaced};
 use super::state::RootInUse;
 use super::supervisor::{Watchdog, notify};
@@ -69,6 +70,7 @@ pub(crate) fn run(archive: &Path, setup: Setup, host: &impl Host) -> anyhow::Res
 
     let mut state = State {
         pid: std::process::id(),
+        program: Program::running(),
         started_at: Timestamp::now(),
         log: host.log().map(|log| log.display().to_string()),
         ..State::default()

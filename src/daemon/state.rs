@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::program::Program;
 use crate::model::serialize_path;
 use crate::sync::Report;
 use crate::sys::lock::Lock;
@@ -20,6 +21,7 @@ const SUFFIX: &str = ".daemon.json";
 #[serde(default)]
 pub(crate) struct State {
     pub pid: u32,
+    pub program: Program,
     pub started_at: Timestamp,
     /// When the daemon stopped. `None` while it runs, and after it was killed.
     pub stopped_at: Option<Timestamp>,

@@ -79,7 +79,7 @@ fn repository<'a>(above: &[&'a str], folder: &'a str, below: &[&'a str]) -> Opti
 }
 
 fn is_home(folders: &[&str]) -> bool {
-    matches!(folders, [] | ["root"] | ["home" | "Users", _] | [_, "Users" | "home", _])
+    matches!(folders, [] | ["root"] | ["home" | "Users", _] | [_, "Users" | "home", _] | ["mnt", _, "Users", _])
 }
 
 /// Lowers the case and composes accents, which macOS may store apart from their letters.
@@ -97,6 +97,9 @@ mod tests {
             "/home/ann/code/shop",
             "/home/ann/code/shop/",
             r"C:\Users\ann\shop",
+            r"\\?\C:\Users\ann\shop\.claude\worktrees\fix-tax",
+            r"\\wsl.localhost\Ubuntu\home\ann\shop",
+            "/mnt/c/Users/ann/.cursor/worktrees/shop/xyz",
             "/home/ann/code/shop/.claude/worktrees/fix-tax/src",
             "/home/ann/code/shop/.worktrees/fix-tax",
             "/home/ann/code/shop/worktrees/fix-tax",

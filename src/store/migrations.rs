@@ -57,7 +57,7 @@ const MIGRATIONS: &[&[Step]] = &[
     ],
 ];
 
-const FORMAT: usize = MIGRATIONS.len();
+pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
 /// "wklg", in the file's header.
 const APPLICATION_ID: i32 = 0x776b_6c67;

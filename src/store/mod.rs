@@ -52,6 +52,7 @@ pub(crate) use feed::{
 pub(crate) use file_states::{FileId, FileState};
 pub(crate) use forget::ForgetTarget;
 pub(crate) use import::Import;
+pub(crate) use migrations::FORMAT;
 pub(crate) use monitor::{Episode, Presence, TimelineEntry};
 pub(crate) use originals::{Generation, Original, Progress};
 pub(crate) use read::{Activity, FilterChoices, IndexQuery, SessionNode, StepFilter, Vocabulary};

@@ -17,8 +17,9 @@ use crate::sys::sqlite::{open_immutable, open_with_read_only_shm};
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Syncs every commit to disk, so that no consumer sees a change that a power cut could undo.
-const SYNCHRONOUS_FULL: &str = "PRAGMA synchronous = FULL";
+/// Syncs every commit to disk, so that no consumer sees a change that a power cut could undo. On macOS, only
+/// `fullfsync` flushes the drive's own cache.
+const SYNCHRONOUS_FULL: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 
 /// Overwrites whatever is deleted, replaced or moved. `forget` could not find those copies later.
 const SECURE_DELETE: &str = "PRAGMA secure_delete = ON";

@@ -52,6 +52,12 @@ impl Roots {
         agent.roots(environment).iter().for_each(|folder| self.add(AgentRoot::new(agent, absolute(folder))));
     }
 
+    /// Adds only the folders that exist, for a slow mount on which each missing root would be polled.
+    pub(crate) fn add_existing(&mut self, agent: &'static dyn Agent, environment: &Environment) {
+        let roots = agent.roots(environment).into_iter().map(|folder| AgentRoot::new(agent, absolute(&folder)));
+        roots.filter(|root| !root.is_missing()).for_each(|root| self.add(root));
+    }
+
     pub(crate) fn add_named(&mut self, agent: &'static dyn Agent, folder: &Path) {
         self.add(AgentRoot::named(agent, absolute(folder)));
     }

@@ -15,5 +15,6 @@ pub(crate) mod sidecar;
 pub(crate) mod signals;
 pub(crate) mod sqlite;
 pub(crate) mod stall;
+pub(crate) mod wsl;
 
 pub(crate) use environment::Environment;

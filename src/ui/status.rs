@@ -14,26 +14,43 @@ use crate::model::{ProblemKind, counted};
 /// How many lines of a list are given. JSON has them all.
 const SHOWN: usize = 10;
 
-/// Each heading with its lines.
-pub(super) fn sections(status: &Status, config: &Config) -> Vec<(&'static str, Vec<Line>)> {
+/// A brief status of a healthy machine has no more lines than this.
+const BRIEF_LINES: usize = 6;
+
+const RESTART: &str = "it runs another version, or its program was replaced; restart it with `wakelog service install`, \
+    or with `wakelog stop && wakelog watch`";
+
+/// Each heading with its lines. Without `is_full`, what works is summed up or left out.
+pub(super) fn sections(status: &Status, config: &Config, is_full: bool) -> Vec<(&'static str, Vec<Line>)> {
     let running = status.daemon.as_ref().filter(|daemon| daemon.started_at.is_some());
-    let watches = running.map(|daemon| line(PLAIN, format!("{} of {}", daemon.watches, daemon.max_watches)));
-    let log = running.and_then(|daemon| daemon.log.as_ref()).map(|log| line(PLAIN, config.pretty(Path::new(log))));
+    let polled = running.map(|daemon| polled(daemon, config, is_full)).unwrap_or_default();
+    let watches = running.filter(|_| is_full || !polled.is_empty());
+    let watches = watches.map(|daemon| line(PLAIN, format!("{} of {}", daemon.watches, daemon.max_watches)));
+    let daemon = status.daemon.as_ref().map_or_else(|| no_daemon(status.last_daemon.as_ref()), daemon);
+    let log = running.filter(|_| is_full || daemon.len() > 1).and_then(|daemon| daemon.log.as_ref());
     let mut sections = vec![
-        ("Daemon", status.daemon.as_ref().map_or_else(|| no_daemon(status.last_daemon.as_ref()), daemon)),
-        ("Log", Vec::from_iter(log)),
+        ("Daemon", daemon),
+        ("Log", Vec::from_iter(log.map(|log| line(PLAIN, config.pretty(Path::new(log)))))),
         ("Settings", settings(status)),
         ("Progress", vec![progress(status)]),
-        ("Archive", archive(status, config)),
+        ("Archive", vec![archive(status, config)]),
         ("Warning", status.risks.iter().map(|risk| line(NOTE, &risk.message)).collect()),
         ("Excluded", Vec::from_iter(excluded(status))),
         ("Push", status.push.iter().flat_map(push).collect()),
         ("Roots", roots(status, config)),
         ("Watches", Vec::from_iter(watches)),
-        ("Polled", running.map(|daemon| polled(daemon, config)).unwrap_or_default()),
-        ("Consumers", consumers(status)),
-        ("Skipped", skipped(status, config)),
+        ("Polled", polled),
+        ("Consumers", consumers(status, is_full)),
+        ("Skipped", skipped(status, config, is_full)),
     ];
+    let is_long = sections.iter().map(|(_, lines)| lines.len()).sum::<usize>() > BRIEF_LINES;
+    if is_long && !is_full && status.roots.len() > 1 && status.roots.iter().all(|root| !root.unresponsive) {
+        let agents = Vec::from_iter(status.files_by_agent().map(|(agent, _)| agent)).join(", ");
+        let roots = sections.iter_mut().filter(|(heading, _)| *heading == "Roots");
+        roots.for_each(|(_, lines)| {
+            *lines = vec![[line(PLAIN, &agents), line(DIM, "; `--full` has their folders")].concat()]
+        });
+    }
     sections.retain(|(_, lines)| !lines.is_empty());
     sections
 }
@@ -53,7 +70,7 @@ fn more(all: u64) -> Option<Line> {
 }
 
 fn daemon(daemon: &DaemonStatus) -> Vec<Line> {
-    let DaemonStatus { pid, started_at, error, stuck_since, given_up, .. } = daemon;
+    let DaemonStatus { pid, started_at, error, stuck_since, given_up, outdated, .. } = daemon;
     let Some(started_at) = started_at else { return vec![line(PLAIN, format!("starting, pid {pid}"))] };
     let (style, verdict, trouble) = match (error, stuck_since) {
         (Some(error), _) => (BAD, "failing", Some(format!("cannot write: {error}"))),
@@ -65,6 +82,7 @@ fn daemon(daemon: &DaemonStatus) -> Vec<Line> {
     };
     let uptime = duration(Timestamp::now().duration_since(*started_at));
     let troubles = trouble.iter().chain(given_up).map(|trouble| line(BAD, trouble));
+    let troubles = troubles.chain(outdated.then(|| line(NOTE, RESTART)));
     [judged(style, verdict, format!(", pid {pid}, up {uptime}"))].into_iter().chain(troubles).collect()
 }
 
@@ -98,15 +116,13 @@ fn progress(status: &Status) -> Line {
     }
 }
 
-fn archive(status: &Status, config: &Config) -> Vec<Line> {
+fn archive(status: &Status, config: &Config) -> Line {
     let health = &status.health;
     let only_here =
         (health.sessions_only_here > 0).then(|| format!("; the only copy of {}", health.sessions_only_here));
+    let (file, size) = (config.pretty(&status.database), bytes(status.database_bytes));
     let (sessions, source) = (counted(health.sessions, "session"), bytes(health.original_bytes));
-    vec![
-        line(PLAIN, format!("{}, {}", config.pretty(&status.database), bytes(status.database_bytes))),
-        line(PLAIN, format!("{sessions} from {source} of transcripts{}", only_here.unwrap_or_default())),
-    ]
+    line(PLAIN, format!("{file}, {size}: {sessions} from {source}{}", only_here.unwrap_or_default()))
 }
 
 fn excluded(status: &Status) -> Option<Line> {
@@ -126,7 +142,11 @@ fn push(push: &PushStatus) -> Vec<Line> {
     let refused = format!("{} refused; see the view `refused_rows`", counted(push.refused_rows, "row"));
     let refused = (push.refused_rows > 0).then(|| line(NOTE, refused));
     let error = push.error.as_ref().map(|error| line(BAD, format!("cannot push: {error}")));
-    [line(PLAIN, &push.target), judged(style, lag, last)].into_iter().chain(refused).chain(error).collect()
+    [[line(PLAIN, format!("{}: ", push.target)), judged(style, lag, last)].concat()]
+        .into_iter()
+        .chain(refused)
+        .chain(error)
+        .collect()
 }
 
 fn roots(status: &Status, config: &Config) -> Vec<Line> {
@@ -141,13 +161,19 @@ fn roots(status: &Status, config: &Config) -> Vec<Line> {
     roots.collect()
 }
 
-fn polled(DaemonStatus { polled, .. }: &DaemonStatus, config: &Config) -> Vec<Line> {
+fn polled(DaemonStatus { polled, .. }: &DaemonStatus, config: &Config, is_full: bool) -> Vec<Line> {
+    if !is_full && polled.iter().all(|polled| polled.cause.remedy().is_none()) {
+        return Vec::new();
+    }
     let folders = polled.iter().take(SHOWN).map(|it| line(PLAIN, format!("{}: {}", config.pretty(&it.path), it.cause)));
     let remedies: BTreeSet<_> = polled.iter().filter_map(|polled| polled.cause.remedy()).collect();
     folders.chain(more(polled.len() as u64)).chain(remedies.into_iter().map(|remedy| line(NOTE, remedy))).collect()
 }
 
-fn consumers(status: &Status) -> Vec<Line> {
+fn consumers(status: &Status, is_full: bool) -> Vec<Line> {
+    if !is_full && status.consumers.iter().all(|consumer| consumer.error.is_none()) {
+        return Vec::new();
+    }
     let consumers = status.consumers.iter().take(SHOWN).map(|consumer| {
         let text = format!("{}: {} waiting; {}", consumer.name, waiting(consumer), state(consumer));
         line(if consumer.error.is_some() { BAD } else { PLAIN }, text)
@@ -155,7 +181,7 @@ fn consumers(status: &Status) -> Vec<Line> {
     consumers.chain(more(status.consumers.len() as u64)).collect()
 }
 
-fn skipped(status: &Status, config: &Config) -> Vec<Line> {
+fn skipped(status: &Status, config: &Config, is_full: bool) -> Vec<Line> {
     let health = &status.health;
     let counts = [
         (health.failed_files, "unreadable file", ""),
@@ -165,7 +191,13 @@ fn skipped(status: &Status, config: &Config) -> Vec<Line> {
         (health.refused_files, "file", " forgotten or excluded"),
     ];
     let named = counts.iter().filter(|(count, ..)| *count > 0).map(|(count, noun, rest)| counted(*count, noun) + rest);
-    let Some(named) = named.reduce(|all, next| all + ", " + &next) else { return vec![line(PLAIN, "nothing")] };
+    let Some(named) = named.reduce(|all, next| all + ", " + &next) else {
+        return Vec::from_iter(is_full.then(|| line(PLAIN, "nothing")));
+    };
+    if !is_full && health.failed_files + health.damaged_lines == 0 {
+        let hint = if health.problems.is_empty() { "" } else { "; `--full` says where" };
+        return vec![[line(NOTE, named), line(DIM, hint)].concat()];
+    }
     let problems = health.problems.iter().take(SHOWN).map(|problem| {
         let place = config.pretty(&problem.path) + &problem.line.map(|line| format!(":{line}")).unwrap_or_default();
         let kind = if problem.kind == ProblemKind::Unknown { "unknown " } else { "" };

@@ -12,7 +12,7 @@ use notify_debouncer_full::{Config, DebounceEventResult, Debouncer, FileIdCache,
 use tracing::debug;
 
 use super::PollCause;
-use super::platform::WATCHES_RECURSE;
+use super::platform::Strategy;
 use super::timing::Pending;
 
 /// How many watches to release before replacing the debouncer. It scans all its paths for each one
@@ -26,9 +26,12 @@ pub struct Kernel {
     /// Created for the first watch. If that fails, a later watch tries again.
     debouncer: Option<Debouncer<RecommendedWatcher, EventRecorder>>,
     recorder: EventRecorder,
+    pub strategy: Strategy,
     budget: usize,
     /// How many holders each watched path has.
     held: HashMap<Arc<Path>, u32>,
+    /// Where each held path leads, if a watch covers a whole tree. Two paths to one folder then share a watch.
+    real_paths: HashMap<PathBuf, PathBuf>,
     /// Why the kernel has run out. While this is set, new watches fail without a system call.
     exhausted: Option<PollCause>,
     releases: usize,
@@ -36,9 +39,10 @@ pub struct Kernel {
 
 impl Kernel {
     /// Must be called on the thread that will use it.
-    pub fn new(pending: Pending, budget: usize, wake: Wake) -> Self {
+    pub fn new(pending: Pending, strategy: Strategy, budget: usize, wake: Wake) -> Self {
         let recorder = EventRecorder { pending: Arc::new(Mutex::new(pending)), wake, owner: thread::current().id() };
-        Self { debouncer: None, recorder, budget, held: HashMap::new(), exhausted: None, releases: 0 }
+        let (held, real_paths) = Default::default();
+        Self { debouncer: None, recorder, strategy, budget, held, real_paths, exhausted: None, releases: 0 }
     }
 
     pub fn watches(&self) -> usize {
@@ -68,8 +72,18 @@ impl Kernel {
 
     /// Points the watch at whatever the path now leads to. Harmless if that has not changed.
     pub fn renew(&mut self, path: &Path) -> Result<(), PollCause> {
-        let mode = if WATCHES_RECURSE { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
-        let Err(error) = self.debouncer()?.watch(path, mode) else { return Ok(()) };
+        let watched = match self.strategy {
+            Strategy::EachFolder => self.debouncer()?.watch(path, RecursiveMode::NonRecursive),
+            Strategy::WholeTree => {
+                let real = path.canonicalize().map_err(|_| PollCause::Refused)?;
+                if self.real_paths.get(path).is_some_and(|before| *before != real) {
+                    self.unwatch(path);
+                }
+                let watched = self.debouncer()?.watch(&real, RecursiveMode::Recursive);
+                watched.map(|()| drop(self.real_paths.insert(path.to_owned(), real)))
+            }
+        };
+        let Err(error) = watched else { return Ok(()) };
         debug!(?path, %error, "cannot watch");
         Err(match error.kind {
             ErrorKind::MaxFilesWatch => *self.exhausted.insert(PollCause::KernelLimit),
@@ -85,11 +99,28 @@ impl Kernel {
         }
         self.held.remove(path);
         self.exhausted = None;
+        self.unwatch(path);
+    }
+
+    fn unwatch(&mut self, path: &Path) {
+        let real = self.real_paths.remove(path);
+        let watched = real.as_deref().unwrap_or(path);
+        if self.real_paths.values().any(|other| other == watched) {
+            return;
+        }
         self.releases += 1;
         if let Some(debouncer) = self.debouncer.as_mut().filter(|_| self.releases <= MAX_RELEASES) {
             // This fails when the folder was removed or renamed, which has ended the watch already.
-            let _ = debouncer.unwatch(path);
+            let _ = debouncer.unwatch(watched);
         }
+    }
+
+    /// An event's path, and the same file below each other path by which it is watched.
+    pub fn spellings(&self, event: &Path) -> Vec<PathBuf> {
+        let others = self.real_paths.iter().filter(|(held, real)| held != real);
+        let others =
+            others.filter_map(|(held, real)| Some(held.iter().chain(event.strip_prefix(real).ok()?).collect()));
+        others.chain([event.to_owned()]).collect()
     }
 
     /// Lets new watches be tried again, since other programs may have released theirs.

@@ -3,6 +3,7 @@
 //! Only folders are ever opened, so a FIFO or a device cannot block a walk.
 
 use std::collections::{HashSet, VecDeque};
+use std::ffi::OsStr;
 use std::fs::{self, FileType, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -99,6 +100,24 @@ impl Scope<'_> {
         Ok(entries)
     }
 
+    /// The names in a folder that are not known and may be included, and the known ones that are gone. It makes no stat.
+    pub fn changed_names<'k>(self, folder: &Path, known: impl Iterator<Item = &'k OsStr>) -> io::Result<Vec<PathBuf>> {
+        let (mut gone, mut changed) = (known.collect::<HashSet<_>>(), Vec::new());
+        for item in fs::read_dir(folder)? {
+            let item = item?;
+            if !gone.remove(&*item.file_name()) {
+                let (path, file_type) = (item.path(), item.file_type()?);
+                let may_be_wanted = match kind_of(file_type) {
+                    Some(kind) => self.wants(&path, kind),
+                    None => file_type.is_symlink() && self.might_want(&path),
+                };
+                changed.extend(may_be_wanted.then_some(path));
+            }
+        }
+        changed.extend(gone.into_iter().map(|name| folder.join(name)));
+        Ok(changed)
+    }
+
     /// The entry for the root, or for one path as [`Self::list`] would return it.
     pub fn entry(self, path: &Path) -> Option<Entry> {
         if path == self.root.path() {
@@ -158,7 +177,7 @@ impl Scope<'_> {
         self.wants(path, EntryKind::File) || self.wants(path, EntryKind::Folder)
     }
 
-    fn wants(self, path: &Path, kind: EntryKind) -> bool {
+    pub fn wants(self, path: &Path, kind: EntryKind) -> bool {
         let Ok(relative) = path.strip_prefix(self.root.path()) else { return false };
         if self.exclusions.matches(relative, kind) {
             debug!(?path, "skipped: it matches an exclusion");

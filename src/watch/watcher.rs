@@ -133,6 +133,7 @@ impl Watcher {
     pub fn builder() -> Builder {
         let options = Options {
             debounce: Duration::from_millis(200),
+            strategy: platform::Strategy::NATIVE,
             shares_batches: false,
             exclusions: Exclusions::default(),
             max_watches: platform::default_budget(),

@@ -1,6 +1,7 @@
-//! Service files, a real `systemd --user`, completions and manual pages.
+//! Service files, a real `systemd --user`, upgrades and manual pages.
 
-use std::os::unix::fs::symlink;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::support::{Claude, Home, Process, Run, Views, can_unshare, has_prerequisite, write};
 
@@ -90,13 +91,56 @@ fn a_real_systemd_installs_restarts_and_uninstalls_it() {
 }
 
 #[test]
-fn completions_and_manual_pages_list_the_commands_and_flags() {
+fn manual_pages_list_the_commands() {
     let home = Home::new();
-    for shell in ["bash", "zsh", "fish"] {
-        assert!(home.output(&["completions", shell]).contains("max-watches"), "{shell}");
-    }
     assert!(home.output(&["man"]).contains(r"wakelog\-watch(1)"));
     home.output(&["man", "--to", "man1"]);
     let page = std::fs::read_to_string(home.join("man1/wakelog-service-install.1")).unwrap();
     assert!(page.contains("wakelog service install"), "{page}");
+}
+
+/// Stands in for launchd on a Mac with no graphical login, on which the label was disabled.
+const HEADLESS_LAUNCHCTL: &str = r#"#!/bin/sh
+case "$1 $2" in
+    *gui/*) exit 125 ;;
+    "print "*/local.wakelog | "bootout "*) exit 3 ;;
+    "enable user/"*/local.wakelog) touch ~/enabled ;;
+    "bootstrap user/"*) [ -e ~/enabled ] && grep -q '<string>Background</string>' "$3" && "$WAKELOG" watch ;;
+esac
+"#;
+
+#[test]
+fn launchd_gets_a_disabled_agent_enabled_and_needs_no_graphical_login() {
+    let home = Home::new();
+    write(&home.join("launchctl"), HEADLESS_LAUNCHCTL);
+    fs::set_permissions(home.join("launchctl"), fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = home.command(&["service", "install", "--manager", "launchd"]);
+    command
+        .env("PATH", format!("{}:/usr/bin:/bin", home.path().display()))
+        .env("WAKELOG", env!("CARGO_BIN_EXE_wakelog"));
+    let (installed, stopped) = (Run::of(&mut command, ""), home.output(&["stop"]));
+    assert!(installed.ok().contains("local.wakelog.plist") && !stopped.contains("not running"), "{stopped}");
+}
+
+#[test]
+fn failures_to_start_do_not_grow_the_log_past_its_limit() {
+    let (home, limit) = (Home::new(), 1 << 20);
+    home.settings("no = 'such setting'");
+    write(&home.join("log"), vec![b'\n'; limit - 10]);
+    let as_launchd = ["sh", "-c", r#"exec "$@" 2>>log"#, "sh"];
+    Run::of(&mut home.command_under(&as_launchd, &["watch", "--no-daemon", "--log", "log"]), "").fails(2);
+    let log = fs::read_to_string(home.join("log")).unwrap();
+    assert!(log.len() < limit && log.contains("config.toml"));
+}
+
+#[test]
+fn status_says_how_to_restart_a_daemon_whose_program_was_replaced() {
+    let (home, program) = (Home::new(), env!("CARGO_BIN_EXE_wakelog"));
+    let installed = ["sh", "-c", r#"cp "$1" wakelog && shift && exec ./wakelog "$@""#, "sh"];
+    let _daemon = home.watch_under(&installed, &[]);
+    assert_eq!(home.json(&["status"])["daemon"]["outdated"], false);
+    fs::copy(program, home.join("new")).unwrap();
+    crate::support::age(&home.join("new"), std::time::Duration::from_secs(60));
+    fs::rename(home.join("new"), home.join("wakelog")).unwrap();
+    assert!(home.output(&["status"]).contains("wakelog stop && wakelog watch"));
 }

@@ -62,6 +62,12 @@ from_text!(AgentName, ExcludeGlob, ProjectGlob, ProjectName);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AgentName(pub &'static str);
 
+impl AgentName {
+    pub fn all() -> impl Iterator<Item = &'static str> {
+        crate::agents::ALL.iter().map(|agent| agent.name())
+    }
+}
+
 impl FromStr for AgentName {
     type Err = UnknownAgent;
 

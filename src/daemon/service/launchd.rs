@@ -38,20 +38,34 @@ fn string(text: &str) -> String {
 }
 
 pub fn check_running() -> anyhow::Result<()> {
-    run_manager("launchctl", &[&"print", &domain()])
+    domain().map(drop)
 }
 
 pub fn load(file: &Path) -> anyhow::Result<()> {
-    retry_until(LOAD_TIMEOUT, || run_manager("launchctl", &[&"bootstrap", &domain(), &file]), Result::is_err)
+    let domain = domain()?;
+    // A label that was once disabled stays so, and then every `bootstrap` fails.
+    run_manager("launchctl", &[&"enable", &format!("{domain}/{LABEL}")])?;
+    retry_until(LOAD_TIMEOUT, || run_manager("launchctl", &[&"bootstrap", &domain, &file]), Result::is_err)
 }
 
+/// The agent may have been installed from another kind of login, so it is removed from both domains.
 pub fn unload() -> anyhow::Result<()> {
-    let agent = format!("{}/{LABEL}", domain());
-    // `bootout` also fails if the agent was not loaded, which counts as success here.
-    run_manager("launchctl", &[&"bootout", &agent])
-        .or_else(|error| run_manager("launchctl", &[&"print", &agent]).map_or(Ok(()), |()| Err(error)))
+    domains().into_iter().map(|domain| format!("{domain}/{LABEL}")).try_for_each(|agent| {
+        // `bootout` also fails if the agent was not loaded, which counts as success here.
+        run_manager("launchctl", &[&"bootout", &agent]).or_else(|error| exists(&agent).map_or(Ok(()), |()| Err(error)))
+    })
 }
 
-fn domain() -> String {
-    format!("gui/{}", nix::unistd::getuid())
+/// A Mac with no graphical login has no `gui` domain.
+fn domain() -> anyhow::Result<String> {
+    let [graphical, background] = domains();
+    exists(&graphical).map(|()| graphical).or_else(|_| exists(&background).map(|()| background))
+}
+
+fn domains() -> [String; 2] {
+    ["gui", "user"].map(|kind| format!("{kind}/{}", nix::unistd::getuid()))
+}
+
+fn exists(target: &str) -> anyhow::Result<()> {
+    run_manager("launchctl", &[&"print", &target])
 }

@@ -20,6 +20,8 @@ use super::terminal::clean_line;
 /// The size of the log, and of the one older copy that is kept.
 const FILE_LIMIT: u64 = 1 << 20;
 
+const START_ERROR_BYTES: u64 = 4096;
+
 static FILE: Mutex<Option<LogFile>> = Mutex::new(None);
 
 /// The daemon logs what it does, with the time. Other commands only warn.
@@ -52,20 +54,32 @@ pub(super) fn to_file(path: &Path) -> anyhow::Result<File> {
     Ok(file)
 }
 
+/// Makes room in a log for a failure to start. launchd appends that itself, and tries again every ten seconds.
+pub(super) fn make_room_in(path: &Path) {
+    if let Ok(file) = OpenOptions::new().append(true).open(path) {
+        let _ = LogFile { file, path: path.to_owned() }.make_room(START_ERROR_BYTES);
+    }
+}
+
 struct LogFile {
     file: File,
     path: PathBuf,
 }
 
 impl LogFile {
-    /// A full log is copied and emptied rather than renamed, because hooks and launchd hold it open.
     fn append(&mut self, line: &[u8]) -> io::Result<()> {
-        if self.file.metadata()?.len() + line.len() as u64 > FILE_LIMIT {
+        self.make_room(line.len() as u64)?;
+        self.file.write_all(line)
+    }
+
+    /// A full log is copied and emptied rather than renamed, because hooks and launchd hold it open.
+    fn make_room(&self, bytes: u64) -> io::Result<()> {
+        if self.file.metadata()?.len() + bytes > FILE_LIMIT {
             // On a full disk the older lines are lost, which makes room for the newer.
             let _ = std::fs::copy(&self.path, self.path.with_added_extension("1"));
             self.file.set_len(0)?;
         }
-        self.file.write_all(line)
+        Ok(())
     }
 }
 

@@ -1,6 +1,5 @@
-//! `wakelog completions` and `wakelog man`, both generated from the same definition as `--help`.
+//! `wakelog man`, which is generated from the same definition as `--help`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -8,24 +7,6 @@ use clap::CommandFactory;
 
 use super::terminal::Out;
 use super::{Cli, Exit};
-
-/// Print a shell's completion script
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  wakelog completions fish > ~/.config/fish/completions/wakelog.fish")]
-pub(super) struct Completions {
-    /// The shell to complete for
-    shell: clap_complete::Shell,
-}
-
-impl Completions {
-    pub fn run(self, out: &mut Out) -> anyhow::Result<Exit> {
-        // The generator panics if it cannot write, as to a closed pipe.
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "wakelog", &mut script);
-        out.write_all(&script)?;
-        Ok(Exit::Success)
-    }
-}
 
 /// Print the manual page, or write one for each command
 #[derive(clap::Args)]

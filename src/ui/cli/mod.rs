@@ -4,6 +4,7 @@ mod backup;
 mod blame;
 mod choices;
 mod commit;
+mod completions;
 mod consumers;
 mod context;
 mod export;
@@ -12,6 +13,7 @@ mod filters;
 mod forget;
 mod global;
 mod grep;
+mod help;
 mod import;
 mod logging;
 mod manual;
@@ -42,6 +44,7 @@ mod verify;
 mod view;
 mod waste;
 mod watch;
+mod welcome;
 
 use std::io;
 use std::process::ExitCode;
@@ -51,14 +54,14 @@ use clap::{Parser, Subcommand};
 use self::context::Context;
 use self::global::GlobalArgs;
 use self::terminal::{Out, clean};
-use crate::app::ErrorKind;
+use crate::app::{ErrorKind, VERSION};
 
 /// Keeps everything that AI coding agents write in one SQLite file.
 #[derive(Parser)]
-#[command(name = "wakelog", version, max_term_width = 110, after_help = AFTER_HELP)]
+#[command(name = "wakelog", version = VERSION.as_str(), max_term_width = 110, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
     #[command(flatten)]
     global: GlobalArgs,
 }
@@ -111,7 +114,7 @@ enum Command {
     Timeline(timeline::Args),
     Push(push::Args),
 
-    Completions(manual::Completions),
+    Completions(completions::Args),
     Man(manual::Man),
 }
 
@@ -184,10 +187,18 @@ enum Exit {
 
 /// Runs the `wakelog` program. This is not part of the library's interface.
 pub fn main() -> ExitCode {
+    completions::answer_shell();
     let Cli { command, global } = passwords::parse_arguments();
-    logging::start(global.verbose, matches!(&command, Command::Watch(args) if args.is_daemon()));
+    let daemon =
+        if let Some(Command::Watch(args)) = &command { Some(args).filter(|args| args.is_daemon()) } else { None };
+    daemon.and_then(|args| args.log.as_deref()).into_iter().for_each(logging::make_room_in);
+    logging::start(global.verbose, daemon.is_some());
     let mut out = Out::new();
-    let outcome = Context::new(global, command.needs_settings()).and_then(|context| command.run(&context, &mut out));
+    let context = Context::new(global, command.as_ref().is_some_and(Command::needs_settings));
+    let outcome = context.and_then(|context| match command {
+        Some(command) => command.run(&context, &mut out),
+        None => welcome::run(&context, &mut out),
+    });
     ExitCode::from(finish(outcome, &mut out).unwrap_or_else(|error| report(&error)) as u8)
 }
 

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser};
 
 use super::Cli;
+use super::help::grouped_command;
 
 const HIDDEN: &str = "[REDACTED]";
 
@@ -13,7 +14,7 @@ pub(super) fn parse_arguments() -> Cli {
     Cli::try_parse().unwrap_or_else(|mistake| {
         let hidden = |argument: OsString| hide_password(&argument.to_string_lossy()).map_or(argument, OsString::from);
         let unquoted = || Cli::command().error(mistake.kind(), "an argument that holds a password is not valid");
-        Cli::try_parse_from(std::env::args_os().map(hidden)).err().unwrap_or_else(unquoted).exit()
+        grouped_command().try_get_matches_from(std::env::args_os().map(hidden)).err().unwrap_or_else(unquoted).exit()
     })
 }
 

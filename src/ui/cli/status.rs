@@ -15,7 +15,11 @@ const WRAPPED: &str = "            ";
 /// Say whether it is working: the daemon, the roots, and whatever was skipped
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wakelog status --json | jq .bytes_behind")]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// Also list what works: every root, the watches, the log and the consumers
+    #[arg(long)]
+    full: bool,
+}
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
@@ -25,7 +29,7 @@ impl Args {
             out.json(&status)?;
             return Ok(Exit::Success);
         }
-        for (mut heading, lines) in sections(&status, context.app.config()) {
+        for (mut heading, lines) in sections(&status, context.app.config(), self.full) {
             for line in lines {
                 let lead = format!("{} ", out.paint(BOLD, format!("{:9}", std::mem::take(&mut heading))));
                 let text: String = line.into_iter().map(|(style, text)| out.paint(style, text).to_string()).collect();

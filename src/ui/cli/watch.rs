@@ -44,7 +44,7 @@ pub(super) struct Args {
     notify: bool,
     /// Log to this file, which is kept to 1 MiB [default in the background: the archive's name + .log]
     #[arg(long, value_name = "FILE")]
-    log: Option<PathBuf>,
+    pub log: Option<PathBuf>,
     /// Marks the process that `watch` starts in the background.
     #[arg(long, hide = true, requires_all = ["no_daemon", "log"])]
     detached: bool,

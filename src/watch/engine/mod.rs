@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tracing::debug;
 
 use super::kernel::{Kernel, Wake};
-use super::platform::WATCHES_RECURSE;
+use super::platform::Strategy;
 use super::timing::{ActiveFiles, Now, Pending, Round, Schedule};
 use super::tree::{Context, Depth, OnAccess, Tree};
 use super::{Coverage, Exclusions, Root, budget};
@@ -15,6 +15,7 @@ use super::{Coverage, Exclusions, Root, budget};
 #[derive(Clone, Debug)]
 pub struct Options {
     pub debounce: Duration,
+    pub strategy: Strategy,
     pub shares_batches: bool,
     pub exclusions: Exclusions,
     pub max_watches: usize,
@@ -33,7 +34,12 @@ impl Engine {
     pub fn new(options: Options, wake: Wake, now: Now) -> Self {
         let quiet_to_join = if options.shares_batches { options.debounce / 4 } else { options.debounce };
         let context = Context {
-            kernel: Kernel::new(Pending::new(options.debounce, quiet_to_join), options.max_watches, wake),
+            kernel: Kernel::new(
+                Pending::new(options.debounce, quiet_to_join),
+                options.strategy,
+                options.max_watches,
+                wake,
+            ),
             exclusions: options.exclusions,
             poll_only: options.poll_only,
             now: now.unix_seconds(),
@@ -88,9 +94,11 @@ impl Engine {
             self.run(Round::Renewal);
         }
 
-        let batch = self.take_batch();
+        let (batch, strategy) = (self.take_batch(), self.context.kernel.strategy);
         if !self.context.poll_only {
-            for file in batch.iter().filter(|file| self.trees.iter().any(|tree| tree.may_miss_writes_to(file))) {
+            for file in
+                batch.iter().filter(|file| self.trees.iter().any(|tree| tree.may_miss_writes_to(file, strategy)))
+            {
                 self.active.touch(file, now.monotonic);
             }
         }
@@ -118,9 +126,9 @@ impl Engine {
     }
 
     fn handle_events(&mut self, paths: &[PathBuf]) {
-        for path in paths {
+        for path in Vec::from_iter(paths.iter().flat_map(|path| self.context.kernel.spellings(path))) {
             for tree in &mut self.trees {
-                tree.handle_event(path, &mut self.context);
+                tree.handle_event(&path, &mut self.context);
             }
         }
     }
@@ -149,7 +157,7 @@ impl Engine {
 
     /// Moves watches from idle folders to polled folders that are in use.
     fn rebalance_watches(&mut self) {
-        if WATCHES_RECURSE || !self.trees.iter().any(Tree::is_short_of_watches) {
+        if self.context.kernel.strategy == Strategy::WholeTree || !self.trees.iter().any(Tree::is_short_of_watches) {
             return;
         }
         let candidates = self.trees.iter().enumerate().flat_map(|(index, tree)| tree.candidates(index)).collect();

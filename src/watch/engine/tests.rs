@@ -6,7 +6,7 @@ use std::io::Write;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
@@ -25,24 +25,34 @@ struct Fixture {
 impl Fixture {
     /// Creates the files with old modification times, in ascending order, and watches `root`.
     fn new(max_watches: usize, files: &[&str]) -> Self {
-        let options = Options {
+        Self::with(|options| options.max_watches = max_watches, files).watching("root", |root| root)
+    }
+
+    fn watching(mut self, folder: &str, narrow: impl FnOnce(Root) -> Root) -> Self {
+        self.engine.add(narrow(Root::recursive(self.at(folder))), self.start);
+        self
+    }
+
+    fn with(change: impl FnOnce(&mut Options), files: &[&str]) -> Self {
+        let mut options = Options {
+            strategy: Strategy::EachFolder,
             debounce: Duration::from_millis(200),
             shares_batches: false,
             exclusions: Exclusions::default(),
-            max_watches,
+            max_watches: 99,
             poll_only: false,
             poll_interval: Duration::from_secs(5),
         };
+        change(&mut options);
         let start = Now::read();
         let engine = Engine::new(options, Arc::new(|_| {}), start);
-        let mut fixture = Self { home: tempfile::tempdir().unwrap(), engine, start };
+        let fixture = Self { home: tempfile::tempdir().unwrap(), engine, start };
         files.iter().for_each(|file| fixture.append(file));
         for (day, file) in (1..).zip(files) {
             for path in fixture.at(file).ancestors().take_while(|path| *path != fixture.home.path()) {
                 File::open(path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(day * 86_400)).unwrap();
             }
         }
-        fixture.engine.add(Root::recursive(fixture.at("root")), start);
         fixture
     }
 
@@ -262,6 +272,93 @@ fn watching_goes_on_after_a_great_many_folders_are_removed() {
     assert_eq!(fixture.discard_events(), [fixture.at("root/kept/log")]);
 }
 
+fn like_macos(options: &mut Options) {
+    options.strategy = Strategy::WholeTree;
+}
+
+/// Ten projects with 1,500 sessions over 30 days, each with four more files in a folder. Returns a count of each
+/// stat or listing that a poll makes.
+fn large_tree(change: fn(&mut Options)) -> (Fixture, Arc<AtomicUsize>) {
+    let (mut fixture, calls) = (Fixture::with(change, &[]), Arc::new(AtomicUsize::new(0)));
+    for number in (0..1500).rev() {
+        let session = format!("root/{}/{number}", number % 10);
+        let files = [".log", "/a", "/b", "/c", "/d"].map(|file| session.clone() + file);
+        files.iter().for_each(|file| fixture.append(file));
+        for path in files.iter().chain([&session]) {
+            let modified = fixture.start.wall - Duration::from_secs(number * 1728);
+            File::open(fixture.at(path)).unwrap().set_modified(modified).unwrap();
+        }
+    }
+    fixture = fixture.watching("root", |root| root);
+    let counter = Arc::clone(&calls);
+    fixture.engine.context.on_access = Arc::new(move |root| {
+        counter.fetch_add(root.iter().count(), Ordering::Relaxed);
+    });
+    (fixture, calls)
+}
+
+#[test]
+fn on_macos_a_poll_checks_only_the_recent_files() {
+    let (mut fixture, calls) = large_tree(like_macos);
+    assert_eq!((fixture.turn_without_events(5), calls.load(Ordering::Relaxed)), (Vec::new(), 49));
+    // A write to a file that stays open raises no event there.
+    fixture.append("root/3/3.log");
+    assert_eq!(fixture.turn_without_events(10), ["root/3/3.log"]);
+    assert_eq!(fixture.engine.context.kernel.watches(), 1);
+}
+
+#[test]
+fn on_macos_an_unwanted_tree_raises_no_event_even_if_it_comes_later() {
+    let fixture = Fixture::with(like_macos, &["root/index", "root/sessions/a/log"]);
+    let mut fixture = fixture.watching("root", |root| root.filter(|path, _| !path.starts_with("worktrees")));
+    fs::create_dir(fixture.at("root/worktrees")).unwrap();
+    let events = fixture.discard_events();
+    fixture.engine.handle_events(&events);
+
+    fixture.append("root/worktrees/a/build");
+    fixture.append("root/sessions/a/log");
+    assert_eq!(fixture.discard_events(), [fixture.at("root/sessions/a/log")]);
+    fixture.append("root/index");
+    fixture.append("root/archived/log");
+    let found = fixture.turn_without_events(5);
+    assert!(["root/archived/log", "root/index"].iter().all(|it| found.contains(&it.to_string())), "{found:?}");
+    fixture.append("root/archived/log");
+    assert_eq!(fixture.discard_events(), [fixture.at("root/archived/log")]);
+}
+
+#[test]
+fn on_macos_two_spellings_of_a_root_both_get_its_events() {
+    let fixture = Fixture::with(like_macos, &["root/a/log"]);
+    symlink("root", fixture.at("link")).unwrap();
+    let mut fixture = fixture.watching("root", |root| root).watching("link", |root| root);
+    let append = |fixture: &mut Fixture| {
+        fixture.append("root/a/log");
+        let events = fixture.discard_events();
+        fixture.engine.handle_events(&events);
+        let batch = fixture.engine.take_batch();
+        fixture.names(batch)
+    };
+    assert_eq!(append(&mut fixture), ["link/a/log", "root/a/log"]);
+    fs::remove_file(fixture.at("link")).unwrap();
+    assert_eq!(fixture.turn_without_events(5), ["link/a/log"]);
+    assert_eq!(append(&mut fixture), ["root/a/log"]);
+}
+
+#[test]
+fn on_a_slow_mount_a_poll_finds_recent_changes_at_once_and_old_ones_in_rotation() {
+    let (mut fixture, calls) = large_tree(|options| options.poll_only = true);
+    let at_once = ["root/3/3.log", "root/7/new.log", "root/new/log"];
+    at_once.iter().chain(&["root/9/999/d"]).for_each(|file| fixture.append(file));
+    assert_eq!(fixture.turn_without_events(5), at_once);
+    let mut found = Vec::new();
+    for second in (10..=600).step_by(5) {
+        calls.store(0, Ordering::Relaxed);
+        found.extend(fixture.turn_without_events(second));
+        assert!(calls.load(Ordering::Relaxed) < 200);
+    }
+    assert_eq!(found, ["root/9/999/d"]);
+}
+
 /// Makes one random change under `root` or its sibling `away`. Many changes fail, which is harmless.
 fn random_change(fixture: &Fixture, random: &mut fastrand::Rng) -> std::io::Result<()> {
     let mut path = || {
@@ -287,9 +384,12 @@ fn random_change(fixture: &Fixture, random: &mut fastrand::Rng) -> std::io::Resu
 #[test]
 fn a_reader_of_the_batches_ends_up_with_what_a_scan_finds() {
     let state = |file: &fs::Metadata| (file.ino(), file.len());
-    for seed in 0..24 {
+    for seed in 0..30 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut fixture = Fixture::new([99, 99, 3, 0][seed as usize % 4], &[]);
+        let change = |options: &mut Options| {
+            (options.max_watches, options.poll_only) = ([99, 99, 3, 0][seed as usize % 4], seed >= 24);
+        };
+        let mut fixture = Fixture::with(change, &[]).watching("root", |root| root);
         let (mut read, mut now) = (BTreeMap::new(), fixture.start);
         for step in 0..40 {
             (0..random.u8(1..6)).for_each(|_| drop(random_change(&fixture, &mut random)));

@@ -73,6 +73,10 @@ impl Folder {
         self.entries.iter().filter(|(_, known)| matches!(known, EntryState::File(_))).count()
     }
 
+    pub fn folders(&self) -> usize {
+        self.entries.iter().filter(|(_, known)| *known == EntryState::Folder).count()
+    }
+
     fn position(&self, name: &OsStr) -> Result<usize, usize> {
         self.entries.binary_search_by(|(known, _)| (**known).cmp(name))
     }

@@ -2,6 +2,7 @@
 
 mod folder;
 mod mode;
+mod recent;
 mod rounds;
 
 use std::collections::HashMap;
@@ -17,6 +18,7 @@ use tracing::debug;
 
 use self::folder::{EntryState, Folder};
 use self::mode::{Mode, Target};
+use self::recent::RecentFiles;
 use super::kernel::Kernel;
 use super::walk::{Entry, FolderId, Node, QueuedFolder, Scope, WalkQueue, is_absence};
 use super::{Exclusions, Root};
@@ -72,6 +74,9 @@ pub struct Tree {
     /// When watching began, in Unix seconds.
     began: i64,
     sweeps: u64,
+    recent: RecentFiles,
+    /// How far the checks that go in rotation have come.
+    polls: usize,
 }
 
 impl Tree {
@@ -84,6 +89,8 @@ impl Tree {
             watches: 0,
             began: now,
             sweeps: 0,
+            recent: RecentFiles::default(),
+            polls: 0,
         }
     }
 
@@ -99,6 +106,9 @@ impl Tree {
         // A recursive watch also reports from folders that are excluded, or not known yet.
         let is_in_known_folder = |path: &&Path| path.parent().is_some_and(|parent| self.folders.contains_key(parent));
         let Some(nearest) = path.ancestors().find(is_in_known_folder) else { return };
+        if nearest.parent() == Some(self.root.path()) && self.needs_split(nearest, context) {
+            self.refresh_root(Depth::Folder, context);
+        }
         self.refresh(nearest, Depth::Renewal, context);
         // Timestamps are coarse, so a write can leave the stat as it was.
         if self.holds_file(path) {
@@ -155,7 +165,10 @@ impl Tree {
             self.drop_link(path, context);
         }
         match &entry.node {
-            Node::File(_) if before != Some(now) => context.report(path),
+            Node::File(metadata) if before != Some(now) => {
+                self.recent.record(path, metadata.mtime(), context.now);
+                context.report(path);
+            }
             Node::Folder(metadata) => {
                 let queued =
                     QueuedFolder::new(entry, metadata, self.parent(path).is_some_and(|parent| parent.behind_link));
@@ -205,7 +218,14 @@ impl Tree {
         self.paths.insert(queued.id, Arc::clone(&path));
         self.mark_used(&path, listing.iter().filter_map(modified).fold(queued.modified, i64::max));
 
-        let below = if depth == Depth::Folder { Depth::Entry } else { depth };
+        // Once a root is split, its folders need watches of their own.
+        let below = if depth <= Depth::Folder && mode == Mode::Split && held != Some(mode) {
+            Depth::Folder
+        } else if depth == Depth::Folder {
+            Depth::Entry
+        } else {
+            depth
+        };
         let mut before = before.into_iter().peekable();
         for entry in &listing {
             while let Some((gone, was)) = before.next_if(|(known, _)| **known < *name(entry)) {

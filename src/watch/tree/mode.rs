@@ -7,14 +7,19 @@ use tracing::debug;
 
 use super::{Context, Tree};
 use crate::watch::budget::Candidate;
-use crate::watch::platform::{NO_EVENTS_WHILE_OPEN, WATCHES_RECURSE, is_network_mount};
-use crate::watch::{PollCause, Polled};
+use crate::watch::platform::{Strategy, is_network_mount};
+use crate::watch::{EntryKind, PollCause, Polled};
+
+/// A root with more wanted folders than this gets one watch even if it also has unwanted ones.
+const MAX_SPLIT: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Watched,
     /// A recursive watch on a parent folder covers it.
     Inherited,
+    /// A root whose watch would cover unwanted trees too. Its own files are polled, and each wanted folder is watched.
+    Split,
     Polled(PollCause),
 }
 
@@ -22,8 +27,13 @@ impl Mode {
     pub fn cause(self) -> Option<PollCause> {
         match self {
             Self::Polled(cause) => Some(cause),
-            Self::Watched | Self::Inherited => None,
+            Self::Watched | Self::Inherited | Self::Split => None,
         }
+    }
+
+    /// Whether each call on its files may take a millisecond or more. `--poll` is mostly used for such mounts.
+    pub fn is_slow(self) -> bool {
+        matches!(self, Self::Polled(PollCause::NetworkMount | PollCause::Requested))
     }
 }
 
@@ -46,16 +56,19 @@ impl Tree {
     ) -> Mode {
         let was_watched = held == Some(Mode::Watched);
         let parent = self.parent(target.path);
+        let is_whole_tree = context.kernel.strategy == Strategy::WholeTree;
         let watched_if = |granted: Result<(), PollCause>| granted.map_or_else(Mode::Polled, |()| Mode::Watched);
         let mode = if context.poll_only {
             Mode::Polled(PollCause::Requested)
         } else if let Some(cause) = parent.and_then(|parent| parent.mode.cause()) {
             Mode::Polled(cause)
+        } else if is_whole_tree && parent.is_none() && (held == Some(Mode::Split) || self.should_split(context)) {
+            Mode::Split
         } else if was_watched && !renew {
             Mode::Watched
         } else if parent.is_none_or(|parent| parent.id.device != target.device) && is_network_mount(target.path) {
             Mode::Polled(PollCause::NetworkMount)
-        } else if WATCHES_RECURSE && parent.is_some() && !target.is_link {
+        } else if is_whole_tree && parent.is_some_and(|parent| parent.mode != Mode::Split) && !target.is_link {
             Mode::Inherited
         } else if was_watched {
             watched_if(context.kernel.renew(target.path))
@@ -73,6 +86,22 @@ impl Tree {
             context.coverage_changed = true;
         }
         mode
+    }
+
+    /// Whether an event for this entry of the root shows that the root's watch covers an unwanted tree.
+    pub(super) fn needs_split(&self, entry: &Path, context: &Context) -> bool {
+        context.kernel.strategy == Strategy::WholeTree
+            && self.parent(entry).is_some_and(|root| root.mode == Mode::Watched && root.folders() <= MAX_SPLIT)
+            && !self.scope(context).wants(entry, EntryKind::Folder)
+            && entry.is_dir()
+    }
+
+    fn should_split(&self, context: &Context) -> bool {
+        let (scope, root) = (self.scope(context), self.root.path());
+        let entries = root.read_dir().into_iter().flatten().map_while(Result::ok);
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let (wanted, unwanted): (Vec<_>, Vec<_>) = folders.partition(|it| scope.wants(&it.path(), EntryKind::Folder));
+        !unwanted.is_empty() && wanted.len() <= MAX_SPLIT && !is_network_mount(root)
     }
 
     pub(super) fn release_mode(&mut self, path: &Path, held: Mode, context: &mut Context) {
@@ -119,9 +148,9 @@ impl Tree {
     }
 
     /// Whether the file is in this tree and a write to it may raise no event.
-    pub fn may_miss_writes_to(&self, file: &Path) -> bool {
+    pub fn may_miss_writes_to(&self, file: &Path, strategy: Strategy) -> bool {
         let mode = self.links.get(file).copied().flatten().or_else(|| Some(self.parent(file)?.mode));
-        mode.is_some_and(|mode| NO_EVENTS_WHILE_OPEN || mode.cause().is_some()) && self.holds_file(file)
+        mode.is_some_and(|mode| strategy == Strategy::WholeTree || mode.cause().is_some()) && self.holds_file(file)
     }
 }
 

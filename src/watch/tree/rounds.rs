@@ -1,26 +1,28 @@
 //! Polls and sweeps, which find the changes that raised no event.
 
-use std::path::Path;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::folder::{Folder, hash};
+use super::folder::{EntryState, Folder, hash};
+use super::mode::Mode;
+use super::recent::RECENT;
 use super::{Context, Depth, Tree};
-use crate::watch::platform::NO_EVENTS_WHILE_OPEN;
-
-/// For how many seconds after its last use a folder may hold a file that is still open.
-const RECENT: i64 = 7 * 24 * 3600;
 
 /// About how many idle files one sweep checks. The limit exists because checking one may read the disk.
 const FILES_PER_SWEEP: usize = 4000;
 
+/// What one poll checks on a slow mount, besides the recent files: the folders used last, and in rotation the
+/// folders directly in the root, and all files and folders.
+const RECENT_FOLDERS: usize = 20;
+const TOP_FOLDERS: usize = 20;
+const OTHER_ENTRIES: usize = 80;
+
 impl Tree {
-    /// Checks the paths that raise no events: the root itself, links and polled folders. On macOS, where
-    /// writes to open files raise none, it also checks recently used folders.
+    /// Checks the paths that raise no events: the root itself, links, polled folders, and recent files that may be open.
     pub fn poll(&mut self, context: &mut Context) {
-        let recent = context.now - RECENT;
-        self.refresh_due(context, |tree, path, folder| {
-            NO_EVENTS_WHILE_OPEN && folder.last_used >= recent && tree.has_changed(path, folder)
-        });
+        self.refresh_due(context, |_, _, _| false);
     }
 
     /// Does a poll, and checks each watched folder and its files. In a large tree, idle files are checked in rotation.
@@ -44,12 +46,12 @@ impl Tree {
         !(folder.has_same_names(path) && folder.has_same_entries(path, is_known))
     }
 
-    /// Refreshes the root, the links and the folders that are due. A polled folder is always due,
-    /// because it must retry its watch and its mount may not update folder times.
+    /// Does a poll, and refreshes the folders that are due. A folder that lacks a watch is always due, to retry that.
     fn refresh_due(&mut self, context: &mut Context, is_due: impl Fn(&Self, &Path, &Folder) -> bool) {
         self.refresh_root(Depth::Entry, context);
+        let lacks_events = |folder: &Folder| folder.mode.cause().is_some() || folder.mode == Mode::Split;
         let folders = (self.folders.iter())
-            .filter(|(path, folder)| folder.mode.cause().is_some() || is_due(self, path, folder))
+            .filter(|(path, folder)| !folder.mode.is_slow() && (lacks_events(folder) || is_due(self, path, folder)))
             .map(|(path, _)| (path, Depth::Folder));
         let links = self.links.keys().map(|path| (path, Depth::Entry));
         let mut due: Vec<_> = folders.chain(links).map(|(path, depth)| (Arc::clone(path), depth)).collect();
@@ -57,6 +59,45 @@ impl Tree {
         due.sort_unstable_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
         for (path, depth) in due {
             self.refresh(&path, depth, context);
+        }
+
+        let recent = self.recent.paths(context.now).filter(|it| self.may_miss_writes_to(it, context.kernel.strategy));
+        let mut sample = self.sample_slow_folders();
+        sample.extend(recent.map(Path::to_owned));
+        self.polls += 1;
+        sample.iter().for_each(|path| self.check(path, context));
+    }
+
+    /// What this poll checks on slow mounts. A small tree is checked whole.
+    fn sample_slow_folders(&self) -> BTreeSet<PathBuf> {
+        let mut folders = Vec::from_iter(self.folders.iter().filter(|(_, folder)| folder.mode.is_slow()));
+        folders.sort_unstable_by_key(|(path, _)| path.as_os_str());
+        let top =
+            Vec::from_iter(folders.iter().map(|(path, _)| &***path).filter(|it| it.parent() == Some(self.root.path())));
+        let entries = Vec::from_iter(folders.iter().flat_map(|&(path, folder)| {
+            let files = folder.entries.iter().filter(|(_, state)| *state != EntryState::Folder);
+            files.map(|(name, _)| Some(&**name)).chain([None]).map(move |name| (&**path, name))
+        }));
+        // The sort is stable, so a folder stays ahead of those in it.
+        folders.sort_by_key(|(_, folder)| Reverse(folder.last_used));
+        let recent = folders.iter().take(RECENT_FOLDERS).map(|(path, _)| &***path);
+        let others =
+            self.next_of(&entries, OTHER_ENTRIES).map(|(path, name)| name.map_or(path.to_owned(), |it| path.join(it)));
+        recent.chain(self.next_of(&top, TOP_FOLDERS)).map(Path::to_owned).chain(others).collect()
+    }
+
+    fn next_of<T: Copy>(&self, items: &[T], count: usize) -> impl Iterator<Item = T> {
+        let start = self.polls * count % items.len().max(1);
+        items[start..].iter().chain(&items[..start]).take(count).copied()
+    }
+
+    /// One stat of a file, or one listing of a folder. A slow mount may not update a folder's times.
+    fn check(&mut self, path: &Path, context: &mut Context) {
+        let Some(folder) = self.folders.get(path) else { return self.refresh(path, Depth::Entry, context) };
+        (context.on_access)(Some(self.root.path()));
+        match self.scope(context).changed_names(path, folder.entries.iter().map(|(name, _)| &**name)) {
+            Ok(changed) => changed.iter().for_each(|entry| self.refresh(entry, Depth::Entry, context)),
+            Err(_) => self.refresh(path, Depth::Folder, context),
         }
     }
 }

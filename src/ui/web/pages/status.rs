@@ -18,7 +18,7 @@ pub(in crate::ui::web) fn page(Request { app, .. }: &Request) -> Result<Page> {
         main #main.column {
             header.heading { h1 { "Status" } }
             dl #status.panel.status data-live {
-                @for (heading, lines) in sections(&status, config) {
+                @for (heading, lines) in sections(&status, config, true) {
                     div {
                         dt { (heading) }
                         dd {

@@ -1,0 +1,87 @@
+//! `wakelog completions`, and the answers that its script asks the program for.
+
+use std::io::Write;
+
+use clap::{Arg, CommandFactory};
+use clap_complete::env::Shells;
+use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
+
+use super::terminal::{Out, upgrade_progress};
+use super::{Cli, Exit};
+use crate::app::{AgentName, App, Filter, InvalidInput, Options, Paging, Refresh, View};
+use crate::model::secrets::Secrets;
+use crate::model::text::one_line;
+
+/// The script sets this when it wants candidates.
+const VARIABLE: &str = "WAKELOG_COMPLETE";
+
+const SESSIONS: usize = 50;
+const TITLE_WIDTH: usize = 70;
+
+/// Print a shell's completion script
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wakelog completions fish > ~/.config/fish/completions/wakelog.fish")]
+pub(super) struct Args {
+    /// The shell to complete for
+    shell: clap_complete::Shell,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> anyhow::Result<Exit> {
+        let (shells, name) = (Shells::builtins(), self.shell.to_string());
+        let shell =
+            shells.completer(&name).ok_or_else(|| InvalidInput(format!("there are no completions for {name}")))?;
+        shell.write_registration(VARIABLE, "wakelog", "wakelog", "wakelog", out)?;
+        if self.shell == clap_complete::Shell::Zsh {
+            // From a file on its `fpath`, zsh runs the script in place of the first completion.
+            out.write_all(b"[[ $funcstack[1] != _wakelog ]] || _clap_dynamic_completer_wakelog\n")?;
+        }
+        Ok(Exit::Success)
+    }
+}
+
+/// If a shell asks for candidates, prints them and exits.
+pub(super) fn answer_shell() {
+    CompleteEnv::with_factory(|| with_candidates(Cli::command())).var(VARIABLE).complete();
+}
+
+fn with_candidates(command: clap::Command) -> clap::Command {
+    let add = |argument: Arg| match argument.get_id().as_str() {
+        "id" | "session" => argument.add(ArgValueCandidates::new(|| from_archive(sessions))),
+        "project" => argument.add(ArgValueCandidates::new(|| from_archive(projects))),
+        "agent" | "in_agent" => {
+            argument.add(ArgValueCandidates::new(|| AgentName::all().map(CompletionCandidate::new).collect()))
+        }
+        _ => argument,
+    };
+    command.mut_args(add).mut_subcommands(with_candidates)
+}
+
+/// Never syncs, and is silent about an archive that cannot be read.
+fn from_archive(list: fn(&View) -> anyhow::Result<Vec<CompletionCandidate>>) -> Vec<CompletionCandidate> {
+    let options = Options { database: None, settings_file: None, roots: Vec::new(), no_sync: true, upgrade_progress };
+    let view = App::new(options).and_then(|app| app.read(Refresh::Later, Secrets::Masked));
+    let mut candidates = view.and_then(|view| list(&view)).unwrap_or_default();
+    // Bash puts a candidate on the command line unquoted, and these come from transcripts.
+    let is_plain = |word: &str| word.chars().all(|it| it.is_alphanumeric() || "-_.@/".contains(it));
+    candidates.retain(|candidate| {
+        candidate.get_value().to_str().is_some_and(|word| is_plain(word) && !word.starts_with('-'))
+    });
+    candidates
+}
+
+fn sessions(view: &View) -> anyhow::Result<Vec<CompletionCandidate>> {
+    let mut candidates = vec![CompletionCandidate::new("last").help(Some("The latest session".into()))];
+    for listed in view.sessions(&Filter::default(), false, Paging::first(Some(SESSIONS * 4)))? {
+        let session = listed?.session;
+        if session.parent_id.is_none() && candidates.len() <= SESSIONS {
+            let title = session.title.as_deref().map(|title| one_line(title, TITLE_WIDTH).into());
+            candidates.push(CompletionCandidate::new(view.short_id(&session.id)?).help(title));
+        }
+    }
+    Ok(candidates)
+}
+
+fn projects(view: &View) -> anyhow::Result<Vec<CompletionCandidate>> {
+    Ok(view.filter_choices()?.projects.into_iter().map(CompletionCandidate::new).collect())
+}
