@@ -23,6 +23,9 @@ static PULL_REQUEST_URL: LazyLock<Regex> = LazyLock::new(|| {
 /// What git prints when it makes no commit. A pipe can hide its exit code.
 const REFUSALS: [&str; 5] = ["nothing to commit", "nothing added to commit", "no changes added", "fatal: ", "error: "];
 
+/// What git prints after the hash of a new commit.
+const SUMMARY_ENDS: [&str; 4] = [" changed, ", " mode 100", " rename ", " rewrite "];
+
 #[derive(Debug, Serialize)]
 pub(crate) struct Commit {
     #[serde(skip)]
@@ -61,6 +64,8 @@ struct CommitCommand {
     amends: bool,
     /// It is `git commit`, as opposed to a revert or a cherry-pick.
     is_plain: bool,
+    /// It prints nothing when it succeeds.
+    is_quiet: bool,
 }
 
 pub(crate) fn git_activity(store: &Store, session: SessionId, history: History) -> Result<GitActivity> {
@@ -75,7 +80,14 @@ pub(crate) fn git_activity(store: &Store, session: SessionId, history: History) 
 
 /// The commits that a call made. `results` is used if the stored ends of its result do not show them all.
 pub(crate) fn commits_in(placed: &mut PlacedCall, results: Option<&mut FullResults>) -> Result<Vec<Commit>> {
-    let commands: Vec<_> = commands(placed).iter().filter_map(CommitCommand::parse).collect();
+    let all = commands(placed);
+    let commands: Vec<_> = all.iter().filter_map(CommitCommand::parse).collect();
+    // The call's exit code speaks for a commit that only `&&` follows.
+    let is_vouched_for = all
+        .iter()
+        .rev()
+        .take_while(|it| CommitCommand::parse(it).is_none())
+        .all(|it| it.is_conditional && !it.is_piped);
     if commands.is_empty() {
         return Ok(Vec::new());
     }
@@ -98,9 +110,12 @@ pub(crate) fn commits_in(placed: &mut PlacedCall, results: Option<&mut FullResul
     }
     let is_refused = result.lines().any(|line| REFUSALS.iter().any(|refusal| line.starts_with(refusal)));
     let has_succeeded = matches!(call.status, CallStatus::Ok | CallStatus::Unknown) && !is_refused;
+    // `tail` may have cut off the hash, but a hook's refusal has none of what follows it.
+    let has_summary = result.trim().is_empty() || SUMMARY_ENDS.iter().any(|end| result.contains(end));
     let quiet = commands.into_iter().filter(|command| command.is_plain).filter_map(|command| {
         let hash = command.subject.as_deref().and_then(|subject| hash_in_log(result, subject));
-        (has_succeeded || hash.is_some()).then(|| commit(hash, command.subject, command.amends))
+        (has_succeeded && (command.is_quiet || has_summary || is_vouched_for) || hash.is_some())
+            .then(|| commit(hash, command.subject, command.amends))
     });
     Ok(quiet.collect())
 }
@@ -133,11 +148,15 @@ impl CommitCommand {
         // As in git, the subject is the first paragraph.
         let lines = message.trim().lines().map(str::trim).take_while(|line| !line.is_empty());
         let subject = Some(lines.collect::<Vec<_>>().join(" ")).filter(|subject| !subject.is_empty());
+        let has_short_quiet = |it: &String| {
+            it.strip_prefix('-').is_some_and(|it| it.split(['m', '-']).next().is_some_and(|it| it.contains('q')))
+        };
         let is_computed = |subject: &String| command.expands_words && subject.contains('$');
         Some(Self {
             subject: subject.filter(|it| !is_computed(it)),
             amends: has("--amend"),
             is_plain: action == "commit",
+            is_quiet: has("--quiet") || options.iter().any(has_short_quiet) || !command.writes.is_empty(),
         })
     }
 }

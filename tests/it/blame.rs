@@ -263,3 +263,36 @@ fn what_cannot_be_traced_gets_a_clear_error() {
         assert!(error.contains(expected), "{args:?}: {error}");
     }
 }
+
+#[test]
+fn an_abandoned_attempt_in_another_worktree_gets_no_lines() {
+    let mut shop = Shop::with_cart();
+    shop.git(&["worktree", "add", "-q", "../attempt"]);
+    let cwd = shop.folder.with_file_name("attempt").display().to_string();
+    let mut other = Claude { cwd, ..shop.session("c", "Try postage") };
+    shop.edit(&mut other, "src/cart.py", BY_HAND, &format!("{BY_HAND}{POSTAGE}"));
+    assert_eq!(shop.blame("src/cart.py"), "aaa?bb");
+    shop.commit("Add postage");
+    assert_eq!(shop.sessions("--commit", "HEAD"), "b");
+}
+
+#[test]
+fn boilerplate_and_a_short_statement_stay_unknown() {
+    let (mut shop, ignored) = (Shop::with_cart(), "node_modules/\ndist/\n.env\n");
+    let mut other = Claude { cwd: "/gone/blog".into(), ..shop.session("c", "Begin a blog") };
+    shop.edit(&mut other, ".gitignore", "", ignored);
+    write(&shop.folder.join(".gitignore"), ignored);
+    write(&shop.folder.join("src/cart.py"), TAX.replace("    return", "    n++\n    return"));
+    assert_eq!([shop.blame(".gitignore"), shop.blame("src/cart.py")], ["???", "aa?a"]);
+}
+
+#[test]
+fn a_commit_that_a_hook_refused_behind_a_pipe_is_not_listed() {
+    let mut shop = Shop::new();
+    let mut session = shop.session("a", "Commit it");
+    let refused = session.shell("git commit -m 'Refused work' 2>&1 | tail -5", "lint failed", true);
+    let made = session.shell("git commit -m 'Accepted work' 2>&1 | tail -1", " 1 file changed, 2 insertions(+)", true);
+    append(&session.path(&shop.home), refused + &made);
+    let text = shop.run(&["recap", "--since", "2026-03-01"]).ok();
+    assert!(text.contains("Accepted work") && !text.contains("Refused work"), "{text}");
+}

@@ -162,3 +162,16 @@ fn a_relative_directory_is_joined_once() {
     append(&claude.path(&home), claude.shell("rm a.py", "", true));
     assert_eq!(edits(&home), ["delete work/shop/a.py 0 ?"]);
 }
+
+#[test]
+fn a_command_whose_error_is_hidden_from_the_exit_code_is_no_edit() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let calls = [
+        ("rm a.txt b.txt; echo done", "rm: cannot remove 'a.txt': No such file or directory\ndone"),
+        ("mv c.txt d.txt 2>&1 | tail -1", "mv: cannot stat 'c.txt': No such file or directory"),
+        ("echo x > no/e.txt; echo ok", "bash: line 1: no/e.txt: No such file or directory\nok"),
+        ("mv v1.0 v2.0", ""),
+    ];
+    append(&claude.path(&home), calls.map(|(command, output)| claude.shell(command, output, true)).concat());
+    assert_eq!(home.json(&["sql", "SELECT path FROM edits"])["path"], "/work/shop/b.txt");
+}

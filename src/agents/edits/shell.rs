@@ -109,8 +109,9 @@ fn operands<'a>(arguments: &[&'a str]) -> Option<Vec<&'a str>> {
 
 /// Either name may be a folder's. Only a name with an extension is taken for a file.
 fn moved(paths: &[&str]) -> Option<Edit> {
-    let name =
-        |path: &str| path.rsplit('/').next().filter(|name| name.trim_matches('.').contains('.')).map(str::to_owned);
+    let has_extension =
+        |name: &&str| name.trim_matches('.').rsplit_once('.').is_some_and(|(_, end)| end.contains(char::is_alphabetic));
+    let name = |path: &str| path.rsplit('/').next().filter(has_extension).map(str::to_owned);
     let [from, to] = paths else { return None };
     let (edit, own_name) = (Edit::patch(from, Operation::Move, Vec::new()), name(from)?);
     if to.ends_with('/') {

@@ -51,6 +51,10 @@ impl Checkout {
         Ok(Self { root: git.root.clone(), git: Some(git), folders, names })
     }
 
+    pub(super) fn is_at(&self, folder: &str) -> bool {
+        self.root == Path::new(folder)
+    }
+
     /// A canonical path within the checkout, relative to its root.
     pub fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).display().to_string()

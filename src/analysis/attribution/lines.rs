@@ -9,8 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::checkout::{Checkout, Relation, root_of};
 use super::matcher::{Match, Matcher, STRONG_MATCH, is_substantial};
 use crate::model::{Change, Hunk, Operation};
-use crate::query::EditReader;
-use crate::store::{FileEdit, Result, SessionId, Store, Workplace};
+use crate::query::{EditReader, git_activity};
+use crate::store::{self, FileEdit, Result, SessionId, Store, Workplace};
 use crate::sys::git::{CommitTimes, History};
 
 /// Git's times are whole seconds, rounded down.
@@ -21,7 +21,10 @@ const PROOF_OF_COPY: usize = 200;
 
 /// Less is needed if no checkout that is known to be related has any of the file: the longer length, or a whole hunk
 /// of the shorter.
-const SIGN_OF_COPY: RangeInclusive<usize> = 20..=96;
+const SIGN_OF_COPY: RangeInclusive<usize> = 60..=96;
+
+/// A commit made this soon after a session ran git is taken to be that session's.
+const CALL_TO_COMMIT: SignedDuration = SignedDuration::from_mins(1);
 
 /// How many moves of a file are followed.
 const MAX_PATHS: usize = 32;
@@ -40,12 +43,16 @@ pub(crate) struct Attributor<'a> {
     /// The edits that were looked up, by the name of their file.
     edits: HashMap<String, Vec<Rc<FileEdit>>>,
     workplaces: HashMap<SessionId, Rc<Workplace>>,
+    /// When each session ran `git commit`.
+    commit_calls: HashMap<SessionId, Vec<Timestamp>>,
 }
 
 /// An edit of the file, in any checkout.
 pub(super) struct Candidate {
     pub edit: Rc<FileEdit>,
     pub relation: Relation,
+    /// The checkout in which it was made.
+    root: String,
     /// The edit's time, or else the start of its session.
     pub at: Option<Timestamp>,
 }
@@ -70,7 +77,8 @@ struct Rank {
 
 impl<'a> Attributor<'a> {
     pub fn new(store: &'a Store, checkout: &'a Checkout) -> Self {
-        Self { store, checkout, reader: EditReader::new(store), edits: HashMap::new(), workplaces: HashMap::new() }
+        let (edits, workplaces, commit_calls) = Default::default();
+        Self { store, checkout, reader: EditReader::new(store), edits, workplaces, commit_calls }
     }
 
     /// The edit that wrote each line, where one is known.
@@ -87,9 +95,9 @@ impl<'a> Attributor<'a> {
         let mut commits: Vec<_> = file.history.lines.iter().flatten().map(|times| times.authored).collect();
         commits.sort_unstable();
 
-        let mut authors: Vec<Option<(Rank, &Rc<FileEdit>)>> = vec![None; file.lines.len()];
+        let mut authors: Vec<Option<(Rank, &Candidate)>> = vec![None; file.lines.len()];
         for (candidate, finding) in &found {
-            let Candidate { edit, relation, at } = candidate;
+            let Candidate { edit, relation, at, .. } = candidate;
             let next_commit = at.and_then(|at| commits.get(commits.partition_point(|&time| !precedes(Some(at), time))));
             for matched in &finding.matches {
                 let is_strong = matched.is_whole || matched.length >= STRONG_MATCH;
@@ -104,14 +112,37 @@ impl<'a> Attributor<'a> {
                     }
                     let precedes_first_commit = commit.is_none_or(|commit| precedes(*at, commit.authored));
                     let rank = Rank { is_related: *relation >= Relation::Namesake, is_strong, precedes_first_commit };
-                    let is_repeat = |earlier: &FileEdit| finding.may_repeat && earlier.path == edit.path;
-                    if authors[line].is_none_or(|(best, earlier)| rank > best || rank == best && !is_repeat(earlier)) {
-                        authors[line] = Some((rank, edit));
+                    let wins = match authors[line] {
+                        None => true,
+                        Some((best, _)) if rank != best => rank > best,
+                        Some((_, earlier)) if earlier.root != candidate.root => {
+                            self.nearness(candidate, commit)? >= self.nearness(earlier, commit)?
+                        }
+                        Some((_, earlier)) => !finding.may_repeat || earlier.edit.path != edit.path,
+                    };
+                    if wins {
+                        authors[line] = Some((rank, candidate));
                     }
                 }
             }
         }
-        Ok(authors.into_iter().map(|author| author.map(|(_, edit)| Rc::clone(edit))).collect())
+        Ok(authors.into_iter().map(|author| author.map(|(_, candidate)| Rc::clone(&candidate.edit))).collect())
+    }
+
+    /// Tells parallel attempts in two checkouts apart: whether the session made the line's commit, and then whether it
+    /// worked in this very checkout.
+    fn nearness(&mut self, candidate: &Candidate, commit: Option<CommitTimes>) -> Result<(bool, bool)> {
+        let session = candidate.edit.session;
+        if !self.commit_calls.contains_key(&session) {
+            let commits = git_activity(self.store, session, store::History::Own)?.commits;
+            self.commit_calls.insert(session, commits.iter().filter_map(|commit| commit.at).collect());
+        }
+        let leads_to = |at, CommitTimes { authored, .. }| {
+            precedes(Some(at), authored) && authored.duration_since(at) < CALL_TO_COMMIT
+        };
+        let has_committed =
+            commit.is_some_and(|commit| self.commit_calls[&session].iter().any(|&at| leads_to(at, commit)));
+        Ok((has_committed, self.checkout.is_at(&candidate.root)))
     }
 
     /// Looks up the edits of all these files at once, since each lookup reads every edit's path.
@@ -143,7 +174,12 @@ impl<'a> Attributor<'a> {
                 let earlier = edit.moved_from.as_deref().and_then(|from| from.strip_prefix(root));
                 let earlier = earlier.map(|path| path.trim_start_matches('/').to_owned());
                 paths.extend(earlier.filter(|path| !paths.contains(path)));
-                candidates.push(Candidate { at: edit.at.or(session.started_at), edit, relation });
+                candidates.push(Candidate {
+                    at: edit.at.or(session.started_at),
+                    root: root.to_owned(),
+                    edit,
+                    relation,
+                });
             }
             done += 1;
         }

@@ -65,7 +65,7 @@ pub(super) fn significant(line: &str) -> impl Iterator<Item = u8> {
 /// Whether a line has enough in it to be placed by its own text. A blank line or a lone brace has not.
 pub(super) fn is_substantial(line: &str) -> bool {
     let is_closing = ["end", "else", "done", "esac", "fi"].contains(&line.trim_matches(|c: char| !c.is_alphanumeric()));
-    !is_closing && line.chars().filter(|c| c.is_alphanumeric()).nth(1).is_some()
+    !is_closing && line.contains(char::is_alphanumeric)
 }
 
 impl Text {

@@ -38,6 +38,11 @@ FROM (
     FROM edit_rows e JOIN session_rows s ON s.id = e.session CROSS JOIN steps c ON c.id = e.step
     LEFT JOIN edit_results r ON r.step = e.step
     WHERE c.position > 0 AND c.status IN ('ok', 'unknown')
+    -- A pipe or a later command can hide that a shell command failed on this file.
+    AND (c.kind <> 'shell' OR c.result IS NULL OR NOT EXISTS (
+        SELECT 1 FROM (SELECT ': No such file' AS error UNION ALL SELECT ': Permission denied' UNION ALL SELECT ': patch does not apply')
+        WHERE instr(replace(c.result, '''', ''), ' ' || coalesce(e.moved_from, e.path) || error)
+    ) AND NOT instr(c.result, 'no such file or directory: ' || e.path))
 );
 
 CREATE VIEW sessions AS

@@ -15,7 +15,7 @@ const BAR_WIDTH: usize = 10;
 pub(super) fn write(limits: &[AgentLimit], zone: &TimeZone, out: &mut Out) -> io::Result<()> {
     if limits.is_empty() {
         eprint_line(
-            "No agent has reported a limit. Codex logs its limits, and Claude Code hands those of a subscription to \
+            "No such limit has been reported. Codex logs its limits, and Claude Code hands those of a subscription to \
              `wakelog statusline`.",
         );
         return Ok(());
