@@ -141,7 +141,7 @@ fn a_question_comes_before_an_older_limit() {
 #[test]
 fn codexs_limits_are_its_latest_report_whatever_order_files_are_read_in() {
     let (home, mut early, mut late) = (Home::new(), Codex::new(1), Codex::new(2));
-    assert!(home.run(&["usage", "--limits"]).stderr.contains("No agent has reported a limit"));
+    assert!(home.run(&["usage", "--limits"]).stderr.contains("No such limit has been reported"));
     let window =
         |used: u8, minutes: u32| json!({"used_percent": used, "window_minutes": minutes, "resets_in_seconds": 60});
     late.now += SignedDuration::from_hours(1);
