@@ -1,6 +1,7 @@
 //! Makes untrusted text safe to print, and formats sizes, counts and times.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
@@ -20,6 +21,24 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 /// Shows all control characters as symbols.
 pub fn clean_line(text: &str) -> Cow<'_, str> {
     replace_controls(text, &[])
+}
+
+/// The places of a terminal's control sequences, such as those that set colours.
+pub fn escapes_in(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices("\x1b[").filter_map(|(start, _)| {
+        let length = text[start + 2..].find(|it: char| !it.is_ascii_digit() && !matches!(it, ';' | ':' | '?'))?;
+        let end = start + 2 + length;
+        text.as_bytes()[end].is_ascii_alphabetic().then_some(start..end + 1)
+    })
+}
+
+pub fn without_escapes(text: &str) -> String {
+    let (mut plain, mut copied) = (String::new(), 0);
+    for escape in escapes_in(text) {
+        plain += &text[copied..escape.start];
+        copied = escape.end;
+    }
+    plain + &text[copied..]
 }
 
 fn replace_controls<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {

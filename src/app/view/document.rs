@@ -24,6 +24,12 @@ pub(crate) struct DocumentPage {
     pub count: u64,
 }
 
+/// The first step of a page that may have changed, and the start of the first turn that may have.
+pub(crate) struct FirstChange {
+    pub position: u64,
+    pub turn_start: u64,
+}
+
 impl Transcript<'_> {
     /// The page that has this position, or else the last one.
     pub fn page_at(&self, position: u64) -> Result<DocumentPage> {
@@ -43,17 +49,19 @@ impl Transcript<'_> {
 
     /// How much of each result a page of these steps has.
     pub fn results_for(&self, positions: RangeInclusive<u64>) -> Result<Results> {
-        let mut sum = 0;
+        let (mut sum, from) = (0, *positions.start());
         let first_too_large = self.view.store.result_sizes(self.session.row, positions)?.into_iter().find(|size| {
             sum += size;
             sum > PAGE_RESULT_BYTES
         });
-        Ok(Results::UpTo(first_too_large.map_or(MAX_RESULT_BYTES, |size| MAX_RESULT_BYTES.min(size - 1))))
+        Ok(Results::UpTo {
+            bytes: first_too_large.map_or(MAX_RESULT_BYTES, |size| MAX_RESULT_BYTES.min(size - 1)),
+            from,
+        })
     }
 
-    /// `None` if neither the session nor a subagent changed after `seen`. Otherwise the start of the first turn that
-    /// may have changed on this page.
-    pub fn first_change(&self, seen: i64, page: &DocumentPage) -> Result<Option<u64>> {
+    /// `None` if neither the session nor a subagent changed after `seen`.
+    pub fn first_change(&self, seen: i64, page: &DocumentPage) -> Result<Option<FirstChange>> {
         let (store, row) = (&self.view.store, self.session.row);
         let changed = store.sessions_changed_after(seen)?;
         if !store.session_tree(row)?.iter().any(|member| changed.contains(member)) {
@@ -63,7 +71,13 @@ impl Transcript<'_> {
         let first = steps.iter().map(|step| step.position).find(|position| page.positions.contains(position));
         // A new prompt also ends the turn before it.
         let before = first.map_or(*page.positions.end(), |first| first - 1);
-        Ok(Some(store.start_of_turn_at(row, before)?.unwrap_or(1).max(*page.positions.start())))
+        let turn_start = store.start_of_turn_at(row, before)?.unwrap_or(1).max(*page.positions.start());
+        Ok(Some(FirstChange { position: before + 1, turn_start }))
+    }
+
+    /// The nearest call after or before a position that failed or was stopped.
+    pub fn failure_from(&self, position: u64, is_forward: bool) -> Result<Option<u64>> {
+        Ok(self.view.store.failure_from(self.session.row, position, is_forward)?)
     }
 
     /// Whether it or a subagent is running now.

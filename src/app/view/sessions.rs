@@ -17,6 +17,8 @@ pub(crate) struct SessionQuery {
     /// Its limit is ignored, in favour of the paging.
     pub filter: Filter,
     pub only_active: bool,
+    /// Cost and tokens are only those of the filter's period and model, as in `usage`.
+    pub has_filtered_usage: bool,
     /// Without it, the best match comes first, or else the most recently active. With words, it sorts the sessions
     /// that have the most of them.
     pub sort: Option<SortKey>,
@@ -54,7 +56,8 @@ impl View {
     ///
     /// The whole page is read at once, so a caller in a hurry should give a limit.
     pub fn top_sessions(&self, query: &SessionQuery, columns: usize, paging: Paging) -> Result<Page<'_, TopSession>> {
-        let store = &self.store;
+        let (store, counted) =
+            (&self.store, &if query.has_filtered_usage { query.filter.clone() } else { Filter::default() });
         let words = query.words.as_ref().map(|terms| store.vocabulary().map(|all| (terms, all))).transpose()?;
         let sessions = self.with_daily_ledger(|ledger| {
             let trees = trees(store, &query.filter, query.only_active)?;
@@ -67,12 +70,12 @@ impl View {
             if let Some(key) = query.sort {
                 let fewest_missing = chosen.iter().map(|&(_, missing)| missing).min();
                 chosen.retain(|&(_, missing)| Some(missing) == fewest_missing);
-                sort(&mut chosen, key, store, ledger)?;
+                sort(&mut chosen, key, store, ledger, counted)?;
             }
             let mut sessions = Vec::new();
             for (tree, _) in chosen.into_iter().take(paging.items_needed().unwrap_or(usize::MAX)).skip(paging.offset) {
                 let found = ranker.as_ref().map(|ranker| ranker.explain(tree, columns)).transpose()?;
-                sessions.extend(TopSession::read(store, ledger, tree, found)?);
+                sessions.extend(TopSession::read(store, ledger, tree, counted, found)?);
             }
             Ok(sessions)
         })?;

@@ -21,8 +21,8 @@ pub(crate) enum Results {
     Ends,
     /// The whole of a failure, whose error may lie between the ends, and the ends of any other.
     Failures,
-    /// The whole of any that has at most this many bytes.
-    UpTo(u64),
+    /// The whole of any that has at most this many bytes, from this position on.
+    UpTo { bytes: u64, from: u64 },
     /// All of it, read back from the stored original.
     Whole,
 }
@@ -51,7 +51,7 @@ enum Diffs<'v> {
 enum ResultReader<'v> {
     Ends,
     Failures(FullResults<'v>),
-    UpTo(u64, FullResults<'v>),
+    UpTo { bytes: u64, from: u64, results: FullResults<'v> },
     Whole(Outputs<'v>),
 }
 
@@ -83,7 +83,7 @@ impl View {
         let results = match results {
             Results::Ends => ResultReader::Ends,
             Results::Failures => ResultReader::Failures(FullResults::new(store)),
-            Results::UpTo(limit) => ResultReader::UpTo(limit, FullResults::new(store)),
+            Results::UpTo { bytes, from } => ResultReader::UpTo { bytes, from, results: FullResults::new(store) },
             Results::Whole => ResultReader::Whole(Outputs::of(store, &session)?),
         };
         Ok(Transcript { view: self, session, last_position, seen, results: RefCell::new(results), diffs: Diffs::None })
@@ -175,7 +175,9 @@ impl Transcript<'_> {
                 // The ends still show something of a result whose original is damaged.
                 results.fill(call).unwrap_or_else(|error| tracing::warn!("{error}"));
             }
-            (ResultReader::UpTo(limit, results), Body::ToolCall(call)) if call.result_bytes <= Some(*limit) => {
+            (ResultReader::UpTo { bytes, from, results }, Body::ToolCall(call))
+                if call.result_bytes <= Some(*bytes) && step.position >= *from =>
+            {
                 results.fill(call).unwrap_or_else(|error| tracing::warn!("{error}"));
             }
             _ => {}

@@ -7,6 +7,7 @@ use regex::bytes::{Captures, Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 use super::names::Name;
 use super::{rules, shape};
+use crate::model::text::{escapes_in, without_escapes};
 
 /// Finds secrets near a match, given the text, the offset before which not to look, and the match.
 type FindAround = fn(&str, usize, Range<usize>) -> Vec<Range<usize>>;
@@ -48,6 +49,24 @@ pub(super) fn compile(pattern: &str) -> Regex {
 
 /// The byte ranges of the secrets, in order and without overlaps.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
+    // Colours, as from `grep` or `jq`, come between a name and its value. So the text is also read without them.
+    // Each escape is kept with its place in that text, and the bytes removed up to its end.
+    let mut removed = 0;
+    let escapes = Vec::from_iter(escapes_in(text).map(|escape| {
+        removed += escape.len();
+        (escape.end - removed, removed)
+    }));
+    if escapes.is_empty() {
+        return find_in_plain(text);
+    }
+    let original =
+        |at: usize| at + escapes[..escapes.partition_point(|&(place, _)| place <= at)].last().map_or(0, |it| it.1);
+    let hidden =
+        find_in_plain(&without_escapes(text)).into_iter().map(|it| original(it.start)..original(it.end - 1) + 1);
+    merge(hidden.chain(find_in_plain(text)).collect())
+}
+
+fn find_in_plain(text: &str) -> Vec<Range<usize>> {
     let mut found = find_by_rules(text);
     let gaps = std::iter::once(0).chain(found.iter().map(|secret| secret.end));
     let gaps = gaps.zip(found.iter().map(|secret| secret.start).chain([text.len()]));

@@ -17,6 +17,8 @@ fn secrets_are_masked_and_their_surroundings_kept() {
         ("密钥", "ghp_#", "。"),
         (r#"{"out":"one\n"#, "github_pat_#", r#"\ntwo"}"#),
         ("\x1b[32m", "xoxb-12345-#", "\x1b[0m"),
+        ("\x1b[01;31m\x1b[Kpassword\x1b[m\x1b[K=", "k7Xk9fT2qLm7Zp", "\n"),
+        ("\x1b[34m\"api_key\"\x1b[0m: \x1b[32m\"", "k7Xk9fT2qLm7Zp", "\"\x1b[0m"),
         ("id ", concat!("AKIA", "Q7LM2XV9RT4KP8ZS"), "."),
         ("", "eyJhbGciOiJI.eyJzdWIi.#", ""),
         ("postgres://app:", "p@ss:w0rd", "@db.example/shop"),

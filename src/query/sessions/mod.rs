@@ -17,7 +17,7 @@ pub(crate) use self::ranking::{Match, Ranker};
 pub(crate) use self::spelling::similar_names;
 pub(crate) use self::trees::{Tree, trees};
 use super::usage::{Ledger, Totals};
-use crate::store::{Listed, Result, Store};
+use crate::store::{Filter, Listed, Result, Store};
 
 /// An order of sessions: the latest or greatest first.
 #[derive(Clone, Copy, PartialEq, Display, Serialize, Deserialize, IntoStaticStr, VariantArray)]
@@ -47,10 +47,16 @@ pub(crate) struct TopSession {
 }
 
 impl TopSession {
-    /// `None` if the session was forgotten since the tree was read.
-    pub fn read(store: &Store, ledger: &mut Ledger, tree: &Tree, found: Option<Match>) -> Result<Option<Self>> {
+    /// `None` if the session was forgotten since the tree was read. Its usage is what `counted` lets through.
+    pub fn read(
+        store: &Store,
+        ledger: &mut Ledger,
+        tree: &Tree,
+        counted: &Filter,
+        found: Option<Match>,
+    ) -> Result<Option<Self>> {
         let Some(session) = store.session(tree.root().row)? else { return Ok(None) };
-        let usage = usage_of(tree, ledger)?;
+        let usage = usage_of(tree, ledger, counted)?;
         let total_tokens = (usage.responses > 0).then_some(usage.total_tokens);
         let listed = Listed { total_tokens, ..store.with_totals(session, tree.activity)? };
         Ok(Some(Self { listed, subagents: tree.members.len() - 1, usage, found }))
@@ -61,22 +67,32 @@ fn serialize_cost<S: Serializer>(usage: &Totals, serializer: S) -> std::result::
     super::usage::serialize_cost(&usage.cost_usd, serializer)
 }
 
-fn usage_of(tree: &Tree, ledger: &mut Ledger) -> Result<Totals> {
+fn usage_of(tree: &Tree, ledger: &mut Ledger, counted: &Filter) -> Result<Totals> {
     let mut usage = Totals::default();
     for member in &tree.members {
-        ledger.responses(member.row, &member.agent)?.into_iter().for_each(|priced| usage += priced.totals);
+        ledger
+            .responses(member.row, &member.agent)?
+            .into_iter()
+            .filter(|it| counted.counts(&it.response))
+            .for_each(|priced| usage += priced.totals);
     }
     Ok(usage)
 }
 
 /// Sorts items by their trees. Among equals, the most recently active comes first.
-pub(crate) fn sort<T>(items: &mut Vec<(&Tree, T)>, key: SortKey, store: &Store, ledger: &mut Ledger) -> Result<()> {
+pub(crate) fn sort<T>(
+    items: &mut Vec<(&Tree, T)>,
+    key: SortKey,
+    store: &Store,
+    ledger: &mut Ledger,
+    counted: &Filter,
+) -> Result<()> {
     let mut value = |tree: &Tree| -> Result<i64> {
         Ok(match key {
             SortKey::Updated => 0,
             SortKey::Started => tree.root().started_at.map_or(i64::MIN, |at| at.as_duration().as_millis() as i64),
-            SortKey::Cost => usage_of(tree, ledger)?.cost_usd.map_or(-1, |dollars| (dollars * 1e9) as i64),
-            SortKey::Tokens => usage_of(tree, ledger)?.total_tokens.cast_signed(),
+            SortKey::Cost => usage_of(tree, ledger, counted)?.cost_usd.map_or(-1, |dollars| (dollars * 1e9) as i64),
+            SortKey::Tokens => usage_of(tree, ledger, counted)?.total_tokens.cast_signed(),
             SortKey::Prompts => store.prompts_and_calls(tree.root().row)?.0.cast_signed(),
             SortKey::Calls => store.prompts_and_calls(tree.root().row)?.1.cast_signed(),
         })

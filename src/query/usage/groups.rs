@@ -79,7 +79,7 @@ impl GroupedUsage {
             }
             let responses = ledger.responses(labels.row, &labels.agent)?;
             let owner = Owner::of(store, labels, &request.by, session, &mut last_root)?;
-            for priced in responses.iter().filter(|priced| filter.covers(priced.response.at)) {
+            for priced in responses.iter().filter(|priced| filter.counts(&priced.response)) {
                 let at = priced.response.at;
                 if horizon.is_some() && at > horizon {
                     usage.future_responses += priced.totals.responses;

@@ -72,6 +72,11 @@ impl Filter {
     }
 
     /// Whether a time lies in the period. An unknown time lies only in one without bounds.
+    /// Whether a response is within the period, and of the model.
+    pub(crate) fn counts(&self, response: &crate::store::Response) -> bool {
+        self.covers(response.at) && (self.model.is_none() || self.model.as_deref() == response.model.as_deref())
+    }
+
     pub(crate) fn covers(&self, at: Option<Timestamp>) -> bool {
         self.since.is_none_or(|since| at >= Some(since))
             && self.until.is_none_or(|until| at.is_some_and(|at| at < until))

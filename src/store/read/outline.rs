@@ -78,6 +78,15 @@ impl Store {
         turn.flatten().map_or(Ok(None), |turn| self.turn_start(session, turn))
     }
 
+    pub fn failure_from(&self, session: SessionId, position: u64, is_forward: bool) -> Result<Option<u64>> {
+        let (side, order) = if is_forward { (">", "ASC") } else { ("<", "DESC") };
+        let sql = format!(
+            "SELECT position FROM steps WHERE session = ? AND position {side} ? AND position > 0
+             AND status IN ('error', 'denied', 'cancelled') ORDER BY position {order} LIMIT 1"
+        );
+        self.run(|db| db.first(&sql, params![session, position.min(i64::MAX as u64)], |row| row.get(0)))
+    }
+
     /// How the last turn ended. `None` while it is open, or if there is none.
     pub fn last_ending(&self, session: SessionId) -> Result<Option<Ending>> {
         let sql = "SELECT ending FROM turns WHERE session = ? ORDER BY number DESC LIMIT 1";

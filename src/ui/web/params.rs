@@ -74,6 +74,8 @@ pub(super) struct SessionParams {
     /// A position, whose page is shown and whose step is unfolded.
     pub at: Option<u64>,
     pub turn: Option<u64>,
+    /// Shows the nearest failure on this side of `at` instead.
+    pub failure: Option<Direction>,
     /// The words to mark in that step, a line each.
     pub mark: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -91,6 +93,13 @@ pub(super) struct SessionParams {
 pub(super) enum Part {
     Body,
     Raw,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Direction {
+    Next,
+    Previous,
 }
 
 /// A field that a form left empty counts as absent.

@@ -45,7 +45,7 @@ pub(super) fn empty(heading: &str, advice: Markup) -> Markup {
 
 /// One of the program's messages as a sentence, with what stands in backticks as code.
 pub(super) fn sentence(message: &str) -> Markup {
-    let stop = if message.ends_with(['.', '?']) { "" } else { "." };
+    let stop = if message.ends_with(['.', '?', ':', '…']) { "" } else { "." };
     html! { (with_code(&capitalized(message))) (stop) }
 }
 

@@ -165,7 +165,8 @@ impl Site {
             }
             Some((route, None)) if has_cookie => Ok(route),
             _ => {
-                if !self.access.has_printed_ticket()
+                if uri.path() != "/favicon.ico"
+                    && !self.access.has_printed_ticket()
                     && let Ok(link) = self.login_link(true)
                 {
                     (self.offer_link)(&link);

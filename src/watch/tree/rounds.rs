@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::folder::{EntryState, Folder, hash};
+use super::folder::{Folder, hash};
 use super::mode::Mode;
 use super::recent::RECENT;
 use super::{Context, Depth, Tree};
@@ -17,7 +17,15 @@ const FILES_PER_SWEEP: usize = 4000;
 /// folders directly in the root, and all files and folders.
 const RECENT_FOLDERS: usize = 20;
 const TOP_FOLDERS: usize = 20;
-const OTHER_ENTRIES: usize = 80;
+const OTHER_ENTRIES: usize = 100;
+
+/// One call on the disk. Listings come first, parents before their children.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Check {
+    /// Of a folder's names. A slow mount may not update a folder's times.
+    Listing(PathBuf),
+    Stat(PathBuf),
+}
 
 impl Tree {
     /// Checks the paths that raise no events: the root itself, links, polled folders, and recent files that may be open.
@@ -63,27 +71,36 @@ impl Tree {
 
         let recent = self.recent.paths(context.now).filter(|it| self.may_miss_writes_to(it, context.kernel.strategy));
         let mut sample = self.sample_slow_folders();
-        sample.extend(recent.map(Path::to_owned));
+        sample.extend(recent.map(|file| Check::Stat(file.to_owned())));
         self.polls += 1;
-        sample.iter().for_each(|path| self.check(path, context));
+        for check in sample {
+            match check {
+                Check::Listing(folder) => self.compare_names(&folder, context),
+                Check::Stat(path) => self.refresh(&path, Depth::Entry, context),
+            }
+        }
     }
 
     /// What this poll checks on slow mounts. A small tree is checked whole.
-    fn sample_slow_folders(&self) -> BTreeSet<PathBuf> {
+    fn sample_slow_folders(&self) -> BTreeSet<Check> {
         let mut folders = Vec::from_iter(self.folders.iter().filter(|(_, folder)| folder.mode.is_slow()));
         folders.sort_unstable_by_key(|(path, _)| path.as_os_str());
         let top =
             Vec::from_iter(folders.iter().map(|(path, _)| &***path).filter(|it| it.parent() == Some(self.root.path())));
         let entries = Vec::from_iter(folders.iter().flat_map(|&(path, folder)| {
-            let files = folder.entries.iter().filter(|(_, state)| *state != EntryState::Folder);
-            files.map(|(name, _)| Some(&**name)).chain([None]).map(move |name| (&**path, name))
+            folder.entries.iter().map(|(name, _)| Some(&**name)).chain([None]).map(move |name| (&**path, name))
         }));
         // The sort is stable, so a folder stays ahead of those in it.
         folders.sort_by_key(|(_, folder)| Reverse(folder.last_used));
         let recent = folders.iter().take(RECENT_FOLDERS).map(|(path, _)| &***path);
-        let others =
-            self.next_of(&entries, OTHER_ENTRIES).map(|(path, name)| name.map_or(path.to_owned(), |it| path.join(it)));
-        recent.chain(self.next_of(&top, TOP_FOLDERS)).map(Path::to_owned).chain(others).collect()
+        let others = self
+            .next_of(&entries, OTHER_ENTRIES)
+            .map(|(path, name)| name.map_or_else(|| Check::Listing(path.to_owned()), |it| Check::Stat(path.join(it))));
+        recent
+            .chain(self.next_of(&top, TOP_FOLDERS))
+            .map(|folder| Check::Listing(folder.to_owned()))
+            .chain(others)
+            .collect()
     }
 
     fn next_of<T: Copy>(&self, items: &[T], count: usize) -> impl Iterator<Item = T> {
@@ -91,9 +108,8 @@ impl Tree {
         items[start..].iter().chain(&items[..start]).take(count).copied()
     }
 
-    /// One stat of a file, or one listing of a folder. A slow mount may not update a folder's times.
-    fn check(&mut self, path: &Path, context: &mut Context) {
-        let Some(folder) = self.folders.get(path) else { return self.refresh(path, Depth::Entry, context) };
+    fn compare_names(&mut self, path: &Path, context: &mut Context) {
+        let Some(folder) = self.folders.get(path) else { return };
         (context.on_access)(Some(self.root.path()));
         match self.scope(context).changed_names(path, folder.entries.iter().map(|(name, _)| &**name)) {
             Ok(changed) => changed.iter().for_each(|entry| self.refresh(entry, Depth::Entry, context)),

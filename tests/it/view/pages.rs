@@ -119,3 +119,47 @@ fn the_script_is_at_most_30_kb() {
     let size = Viewer::start(&home, &[]).log_in().page("view.js").len();
     assert!((1000..=30_000).contains(&size), "{size}");
 }
+
+#[test]
+fn a_prompt_keeps_what_markdown_would_drop_and_an_edit_its_result() {
+    let (home, mut session) = (Home::new(), Claude::new("s"));
+    let typed = ["[ERROR]: refused", "def __init__(self):\n    pass", r"C:\dir\_x\.git", "f(*args, a*b)", "[1]: last"];
+    let edit = serde_json::json!({"file_path": "/a.rs", "old_string": "a", "new_string": "b"});
+    let lines = session.prompt(&format!("5. five\n9. nine\n\n{}", typed.join("\n\n")));
+    append(&session.path(&home), lines + &session.call("Edit", edit, "A warning of the compiler", true));
+    let viewer = Viewer::logged_in(&home);
+    let page = viewer.page("sessions/s");
+    let (_, prompt) = page.split_once("message prompt").unwrap();
+    for text in typed.into_iter().chain([r#"<li value="9">"#]) {
+        assert!(prompt.contains(text), "{text} is not in {prompt}");
+    }
+    assert!(!page.contains("in progress"), "the session is old");
+    assert!(viewer.page("sessions/s/steps/2?part=body").contains("A warning of the compiler"));
+}
+
+#[test]
+fn the_list_behind_a_bar_counts_only_its_day() {
+    let (home, mut long, mut short) = (Home::new(), Claude::new("long"), Claude::new("short"));
+    (0..5).for_each(|_| drop(long.say(&home, "Long work")));
+    long.now += jiff::SignedDuration::from_hours(24);
+    short.now = long.now;
+    long.say(&home, "One more turn");
+    (0..2).for_each(|_| drop(short.say(&home, "Short work")));
+    let page = Viewer::logged_in(&home).page("?since=2026-03-03&until=2026-03-03&sort=cost");
+    assert!(page.find("Short work").unwrap() < page.find("Long work").unwrap());
+}
+
+#[test]
+fn an_update_leaves_out_the_calls_that_the_page_has_and_a_failure_is_found_on_any_page() {
+    let (home, mut session) = (Home::new(), Claude::live("s"));
+    let calls =
+        session.prompt("Go") + &String::from_iter((0..1200).map(|_| session.shell("make", "earlier output", true)));
+    append(&session.path(&home), calls);
+    let viewer = Viewer::logged_in(&home);
+    let seen = home.journal_length();
+    append(&session.path(&home), session.shell("make", "later output", false));
+    let update = || viewer.get(&format!("sessions/s?at=1200&after={seen}")).body;
+    crate::support::wait_until("the call is stored", || update().contains("later output"));
+    assert!(!update().contains("earlier output"));
+    assert!(viewer.page("sessions/s?at=1&failure=next").contains(r#"failure focus" id="1202""#));
+}

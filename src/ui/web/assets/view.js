@@ -83,6 +83,11 @@ function update(page) {
     if (value === undefined) delete body.dataset[key];
     else body.dataset[key] = value;
   }
+  for (const stub of all("[data-same]", page)) {
+    const known = byId(stub.id);
+    if (known) stub.replaceWith(known.cloneNode(true));
+    else body.dataset.continues = "after=0";
+  }
   for (const next of all("[data-live]", page)) {
     const old = byId(next.id);
     if (!old) continue;
@@ -287,6 +292,7 @@ function markWords(step) {
   CSS.highlights?.set("found", new Highlight(...ranges));
   const first = ranges.find((range) => !range.startContainer.parentElement?.closest("summary")) ?? ranges[0];
   if (!first) return;
+  first.startContainer.parentElement?.closest("details")?.setAttribute("open", "");
   const box = first.startContainer.parentElement?.closest("pre");
   if (box) box.scrollTop += first.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3;
   const bringIntoView = () => scrollBy(0, Math.max(0, first.getBoundingClientRect().bottom - innerHeight * 0.7));
@@ -301,7 +307,7 @@ function goToAnchor() {
   // The step is on another page of a long session.
   if (isServed && byId("turns") && /^\d+$/.test(id) && address.searchParams.get("at") !== id) {
     address.searchParams.set("at", id);
-    address.searchParams.delete("turn");
+    for (const name of ["turn", "failure"]) address.searchParams.delete(name);
     location.replace(address);
   }
 }
@@ -339,7 +345,8 @@ function step(selector, direction) {
     : direction > 0
       ? below
       : items.findLast((it) => top(it) < viewTop() - 8);
-  if (!next) return;
+  const onOtherPage = selector === ".failure" ? all(direction > 0 ? ".next-failure" : ".previous-failure") : [];
+  if (!next) return onOtherPage[0]?.click();
   const control = next.matches("details") ? all("summary", next)[0] : next;
   if (control && control.tabIndex < 0) control.tabIndex = -1;
   if (next.matches("[data-stop]")) next.scrollIntoView({ block: "nearest" });
@@ -473,6 +480,10 @@ for (const form of all("form[data-instant]")) {
 addEventListener("hashchange", goToAnchor);
 addEventListener("popstate", () => location.search !== shownQuery && location.reload());
 addEventListener("scrollend", () => isAtEnd() && byId("follow")?.setAttribute("hidden", ""));
+
+// An address such as `sessions/last` must not turn into another session.
+const ownAddress = byId("about")?.dataset.address;
+if (ownAddress) history.replaceState(history.state, "", ownAddress + location.search + location.hash);
 
 if (innerWidth < 960) byId("outline-fold")?.removeAttribute("open");
 if (history.state?.turn) restorePlace(history.state);

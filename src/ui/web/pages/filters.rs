@@ -3,9 +3,10 @@
 use anyhow::Result;
 use jiff::ToSpan;
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use crate::app::{FilterChoices, Paging};
+use crate::app::{FilterChoices, UsageRequest};
 use crate::ui::web::params::{AllTime, ListParams};
 use crate::ui::web::parts::{choice, today};
 use crate::ui::web::routes::Request;
@@ -59,13 +60,14 @@ pub(super) fn heading(request: &Request, title: &str, route: &str, params: &List
     })
 }
 
-/// Gives a page that names no period the last 30 days, unless nothing was done in them.
+/// Gives a page that names no period the last 30 days, unless no tokens were used in them.
 pub(super) fn with_period(request: &Request, params: &ListParams) -> Result<ListParams> {
     if params.since.is_some() || params.until.is_some() || params.period.is_some() {
         return Ok(params.clone());
     }
     let recent = ListParams { since: Some(start_of_last(USUAL_DAYS)), ..params.clone() };
-    let is_empty = request.view.sessions(&recent.filter()?, false, Paging::first(Some(1)))?.next().is_none();
+    let usage = UsageRequest { filter: recent.filter()?, by: Vec::new(), zone: TimeZone::system() };
+    let is_empty = request.view.daily_usage(&usage)?.total.responses == 0;
     Ok(if is_empty { ListParams { period: Some(AllTime::All), ..params.clone() } } else { recent })
 }
 

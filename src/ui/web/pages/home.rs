@@ -94,7 +94,9 @@ fn form(request: &Request, params: &ListParams) -> Result<Markup> {
 
 fn recent(request: &Request, params: &ListParams, title: &mut String) -> Result<Markup> {
     let mut query = SessionQuery::new("", params.filter()?)?;
-    query.sort = params.sort;
+    (query.sort, query.has_filtered_usage) =
+        (params.sort, matches!(params.sort, Some(SortKey::Cost | SortKey::Tokens)));
+    let is_partial = query.has_filtered_usage && (params.since.or(params.until).is_some() || params.model.is_some());
     let (mut sessions, more) = list(request, params, &query, LISTED)?;
     query.only_active = true;
     let mut running =
@@ -116,7 +118,9 @@ fn recent(request: &Request, params: &ListParams, title: &mut String) -> Result<
         Some(date) if date == parts::today() => "Today".to_owned(),
         Some(date) if date == parts::today().saturating_sub(1.day()) => "Yesterday".to_owned(),
         Some(date) => parts::day(date),
-        None => params.sort.map_or("Undated".to_owned(), |key| format!("By {key}")),
+        None => params.sort.map_or("Undated".to_owned(), |key| {
+            format!("By {key}{}", if is_partial { " within these filters" } else { "" })
+        }),
     };
     Ok(html! {
         @if !running.is_empty() { section #running { h2.label { "Running now" } (rows(request, &running, false)?) } }

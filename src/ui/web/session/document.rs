@@ -41,6 +41,9 @@ pub(in crate::ui::web) struct Document<'a, 'v> {
     /// The step that the address names, and the positions that are on this page.
     pub focus: Option<u64>,
     pub page: RangeInclusive<u64>,
+    pub(super) is_running: bool,
+    /// The script has the finished calls before this position, so they are only named.
+    pub(super) changed_from: u64,
     /// Keeps the ids of a subagent's elements apart from its parent's.
     pub(super) prefix: String,
     /// How many sessions it is shown within.
@@ -86,6 +89,8 @@ impl<'a, 'v> Document<'a, 'v> {
             totals,
             session,
             focus: None,
+            is_running: false,
+            changed_from: 0,
             page: 0..=u64::MAX,
             prefix,
             depth: 0,

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::chart::chart;
 use super::{Document, Medium, Totals};
-use crate::app::{Activity, Changes, Turn};
+use crate::app::{Activity, Changes, Results, Turn};
 use crate::model::text::{duration, short_count};
 use crate::model::{Digest, LineCounts, Operation, counted, relative_path, with_commas};
 use crate::ui::web::links::with_query;
@@ -20,12 +20,14 @@ pub(super) fn header(document: &Document, activity: Option<Activity>) -> Result<
     let served = if let Medium::Served { links, reveal } = *medium { Some((links, reveal)) } else { None };
     let related = |id: &str| -> Result<Markup> {
         let name = view.short_id(id)?;
-        Ok(html! { @if let Some((links, _)) = served { a href=(links.session(id)) { (name) } } @else { (name) } })
+        Ok(
+            html! { @if let Some((links, _)) = served.filter(|_| view.transcript(id, Results::Ends).is_ok()) { a href=(links.session(id)) { (name) } } @else { (name) } },
+        )
     };
     let id = shlex::try_quote(view.short_id(&session.id)?).unwrap_or_default();
     let resume = format!("wakelog resume {id}{}", if transcript.is_resumable() { "" } else { " --in AGENT" });
     Ok(html! {
-        header #about data-live {
+        header #about data-live data-address=[served.map(|(links, _)| links.session(&session.id))] {
             h1 { (parts::title(session)) }
             p.facts {
                 @if let Some((tone, text)) = activity.map(parts::activity) { (badge(tone, text)) }
@@ -75,7 +77,7 @@ pub(super) fn totals(document: &Document, outline: &[Turn]) -> Result<Markup> {
                     div { dt { "Tokens" } dd { (short_count(cost.total.total_tokens)) } }
                 }
                 div { dt { "Turns" } dd { (with_commas(overview.turns)) } }
-                @if let Some(active) = overview.active { div { dt { "Active" } dd { (duration(active)) } } }
+                @if let Some(active) = overview.active.filter(|it| it.as_secs() > 0) { div { dt { "Active" } dd { (duration(active)) } } }
                 @if !models.is_empty() { div { dt { "Model" } dd.minor { (models.join(", ")) } } }
             }
             @if let Some(cost) = cost { (chart(document, &cost.turns, outline)) }

@@ -13,7 +13,7 @@ use maud::{Markup, html};
 pub(super) use self::document::{Document, Medium, Totals};
 use super::layout::{Page, Section, Updates};
 use super::links::with_query;
-use super::params::{Part, SessionParams};
+use super::params::{Direction, Part, SessionParams};
 use super::parts;
 use super::routes::{Answer, Request};
 use crate::app::{DocumentPage, Results, Turn, Turns};
@@ -26,16 +26,19 @@ pub(super) fn page(Request { view, links, .. }: &Request, id: &str, params: &Ses
     let session = view.transcript(id, Results::Ends)?;
     let focus = match params.turn {
         Some(turn) => Some(*session.positions_of(Turns::Numbered(turn, Some(turn)))?.start()),
-        None => params.at,
+        None => match (params.failure, params.at) {
+            (Some(direction), Some(at)) => session.failure_from(at, direction == Direction::Next)?.or(Some(at)),
+            _ => params.at,
+        },
     };
     let page = session.page_at(focus.unwrap_or(1))?;
-    let mut shown = page.positions.clone();
+    let (mut shown, mut changed_from) = (page.positions.clone(), *page.positions.start());
     if let Some(seen) = params.after.filter(|_| !params.totals) {
-        let Some(first) = session.first_change(seen, &page)? else { return Ok(Answer::Unchanged) };
-        shown = first..=*shown.end();
+        let Some(change) = session.first_change(seen, &page)? else { return Ok(Answer::Unchanged) };
+        (shown, changed_from) = (change.turn_start..=*shown.end(), change.position);
     }
     let (is_short, is_embedded) = (session.last_position <= SUMMED_AT_ONCE, params.part == Some(Part::Body));
-    let transcript = view.transcript(id, session.results_for(shown.clone())?)?.with_asked_diffs();
+    let transcript = view.transcript(id, session.results_for(changed_from..=*shown.end())?)?.with_asked_diffs();
     let totals = (!is_embedded && (is_short || params.totals)).then(|| Totals::of(view, &transcript)).transpose()?;
     let outline = match &totals {
         Some(_) if is_short => transcript.outline(Turns::All)?,
@@ -44,14 +47,15 @@ pub(super) fn page(Request { view, links, .. }: &Request, id: &str, params: &Ses
     };
     let medium = Medium::Served { links, reveal: params.reveal };
     let mut document = Document::new(view, &transcript, medium, totals.as_ref(), is_embedded);
+    let activity = transcript.activity()?;
     (document.focus, document.page) = (focus, page.positions.clone());
+    (document.is_running, document.changed_from) = (activity.is_some(), changed_from);
     let (turns, own) = (document.turns(shown, &outline)?, links.session(&document.session.id));
     if is_embedded {
         let label = if page.count > 1 { "Read on, on its own page" } else { "Open it on its own page" };
         return Ok(Answer::Part(html! { (turns) footer.links { a href=(own) { (label) } } }));
     }
 
-    let activity = transcript.activity()?;
     let pager = pager(&page, &own, params.reveal, transcript.last_position);
     let header = header::header(&document, activity)?;
     // An update of a long session has no totals, and must leave those that the page has.
@@ -108,16 +112,24 @@ fn beside_outline(document: &Document, outline: &[Turn], content: Markup) -> Mar
 
 fn pager(page: &DocumentPage, session: &str, reveal: bool, last_position: u64) -> Markup {
     let to = |at| with_query(session.to_owned(), &SessionParams { at: Some(at), reveal, ..SessionParams::default() });
+    let failure = |at, direction| {
+        with_query(
+            session.to_owned(),
+            &SessionParams { at: Some(at), failure: Some(direction), reveal, ..SessionParams::default() },
+        )
+    };
     let (first, last) = page.positions.clone().into_inner();
     html! {
         p.pager {
             @if page.number > 1 {
                 a href=(to(1)) { "First" }
                 a rel="prev" href={ (to(first - 1)) "#" (first - 1) } { "← Earlier" }
+                a.previous-failure hidden href=(failure(first, Direction::Previous)) { "Previous failure" }
             }
             span.muted { "Steps " (with_commas(first)) "–" (with_commas(last)) " of " (with_commas(last_position)) }
             @if page.number < page.count {
                 a rel="next" href={ (to(last + 1)) "#" (last + 1) } { "Later →" }
+                a.next-failure hidden href=(failure(last, Direction::Next)) { "Next failure" }
                 a.last href={ (to(last_position)) "#" (last_position) } { "Last" }
             }
         }

@@ -11,6 +11,10 @@ use crate::ui::web::parts::{day, local};
 const PROMPT_WIDTH: usize = 110;
 
 pub(super) fn outline(document: &Document, turns: &[Turn]) -> Markup {
+    // A long session's outline covers only this page.
+    let earlier = turns.first().map(|turn| turn.position - 1).filter(|&before| before > 0);
+    let later =
+        turns.last().map(|turn| turn.last_position + 1).filter(|&after| after <= document.transcript.last_position);
     let turns = Vec::from_iter(turns.iter().filter(|turn| turn.number.is_some()));
     let date = |turn: &Turn| turn.at.map(|at| local(at).date());
     let has_days = turns.windows(2).any(|pair| date(pair[0]) != date(pair[1]));
@@ -19,6 +23,7 @@ pub(super) fn outline(document: &Document, turns: &[Turn]) -> Markup {
             details #outline-fold open {
                 summary { "Prompts" }
                 ol #outline data-live {
+                    @if let Some(before) = earlier { li { a.more href=(document.link_to(before)) { "← Earlier prompts" } } }
                     @for (index, turn) in turns.iter().enumerate() {
                         @let is_new_day = has_days && index.checked_sub(1).is_none_or(|before| date(turns[before]) != date(turn));
                         li id=(document.id("outline-", turn.position)) .faded[turn.inherited || turn.withdrawn] {
@@ -26,6 +31,7 @@ pub(super) fn outline(document: &Document, turns: &[Turn]) -> Markup {
                             (entry(document, turn))
                         }
                     }
+                    @if let Some(after) = later { li { a.more href=(document.link_to(after)) { "Later prompts →" } } }
                 }
             }
         }
@@ -40,7 +46,7 @@ fn entry(document: &Document, turn: &Turn) -> Markup {
             span.ordinal { (turn.number.unwrap_or_default()) }
             span.asked { (prose_line(turn.prompt.as_deref().unwrap_or("(continued)"), PROMPT_WIDTH)) }
             span.facts {
-                @if let Some(interruption) = turn.interruption() { span.warn { (interruption) } }
+                @if let Some(interruption) = turn.interruption().filter(|_| document.is_running || turn.withdrawn || turn.ending.is_some()) { span.warn { (interruption) } }
                 @if let Some(failures) = turn.failures_phrase() { span.bad { (failures) } }
                 @if !turn.changes.files.is_empty() { span { (counted(turn.changes.files.len() as u64, "file")) } }
                 @if !turn.changes.commits.is_empty() { span.good { (counted(turn.changes.commits.len() as u64, "commit")) } }

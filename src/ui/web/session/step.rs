@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::{Document, Medium};
 use crate::app::{Body, Message, Step, ToolCall, error_lines, short_target};
-use crate::model::text::{bytes, one_line, prose_line};
+use crate::model::text::{bytes, one_line, prose_line, without_escapes};
 use crate::model::{CallKind, CallStatus, LineCounts, Role, pictures_in};
 use crate::ui::web::params::{Part, SessionParams};
 use crate::ui::web::parts::{self, Tone, badge};
@@ -48,19 +48,28 @@ impl Document<'_, '_> {
             Body::Message(Message { role: Role::Thinking | Role::System, .. }) if is_brief => return Ok(html! {}),
             Body::Message(Message { role: role @ (Role::Thinking | Role::System), text, .. }) => {
                 let name = if *role == Role::Thinking { "Thinking" } else { "System" };
-                ("note", html! { b { (name) } span.about { (prose_line(text, SUMMARY_WIDTH)) } })
+                (
+                    "note",
+                    html! { b { (name) } span.about { (prose_line(&without_escapes(cut(text, 4096).0), SUMMARY_WIDTH)) } },
+                )
             }
-            Body::Message(message) => return self.message(step, message, limits),
+            Body::Message(message) => return self.message(step, message, if is_focus { OPENED } else { limits }),
+            Body::ToolCall(call) if step.position < self.changed_from && call.status != CallStatus::Pending => {
+                return Ok(html! { div id=(id) data-same {} });
+            }
             Body::ToolCall(call) => {
                 let is_failure = matches!(call.status, CallStatus::Error | CallStatus::Denied | CallStatus::Cancelled);
                 (if is_failure { "call failure" } else { "call" }, self.call_summary(call, is_brief))
             }
         };
+        if is_brief {
+            return Ok(html! { .step.(class) id=(id) { .line { (summary) } } });
+        }
         Ok(html! {
             details.step.(class).focus[is_focus].undone[step.withdrawn] id=(id) open[is_focus]
                 data-src=[self.step_address(step.position, Some(Part::Body))] {
                 summary { (summary) }
-                .body { @if !is_brief { (self.body(step, limits)?) } }
+                .body { (self.body(step, limits)?) }
             }
         })
     }
@@ -152,7 +161,7 @@ impl Document<'_, '_> {
                 let (shown, omitted) = cut(text, if *role == Role::System { limits.bytes } else { limits.prose_bytes });
                 let shown = &without_placeholders(shown);
                 let html = html! {
-                    @if is_prose { .prose { (markdown(shown, &self.highlighter)) } }
+                    @if is_prose { .prose { (markdown(shown, matches!(role, Role::User | Role::Answer), &self.highlighter)) } }
                     @else if *role == Role::Command { pre.typed { (shown) } }
                     @else { pre.output tabindex="0" { (coloured(shown)) } }
                 };
@@ -170,13 +179,18 @@ impl Document<'_, '_> {
                 let only_confirms = call.status == CallStatus::Ok && !call.diffs.is_empty();
                 let html = html! {
                     (input)
-                    @if only_confirms || shown.is_empty() {}
-                    @else if call.kind == CallKind::Agent && call.status == CallStatus::Ok { .prose { (markdown(shown, highlighter)) } }
+                    @if shown.is_empty() || only_confirms && !limits.is_highlighted {}
+                    @else if only_confirms { details.result { summary { "Result" } pre.output tabindex="0" { (coloured(shown)) } } }
+                    @else if call.kind == CallKind::Agent && call.status == CallStatus::Ok { .prose { (markdown(shown, false, highlighter)) } }
                     @else if let (CallKind::Read, CallStatus::Ok, Some(file)) = (call.kind, call.status, &call.target) {
                         pre.output tabindex="0" { (highlighter.block(shown, file)) }
                     } @else { pre.output tabindex="0" { (coloured(shown)) } }
                 };
-                (html, omitted_input + if only_confirms { 0 } else { omitted + unread }, result)
+                (
+                    html,
+                    omitted_input + if only_confirms && !limits.is_highlighted { 0 } else { omitted + unread },
+                    result,
+                )
             }
         };
         Ok(html! {

@@ -34,7 +34,7 @@ impl Document<'_, '_> {
     }
 
     fn turn(&self, steps: &[Step], turn: Option<&Turn>, subagents: &Subagents) -> Result<Markup> {
-        let (first, is_open) = (&steps[0], turn.is_none_or(|turn| turn.ending.is_none()));
+        let (first, is_open) = (&steps[0], self.is_running && turn.is_none_or(|turn| turn.ending.is_none()));
         let is_reply = |step: &&Step| matches!(&step.body, Body::Message(message) if message.role == Role::Assistant);
         // While a turn goes on, a remark that work follows is not its reply.
         let reply = if is_open { steps.last().filter(is_reply) } else { steps.iter().rfind(is_reply) };

@@ -1,5 +1,7 @@
 //! Markdown in which raw HTML is text, a link shows its target, and a picture is never fetched.
 
+use std::cmp::Reverse;
+
 use axum::http::Uri;
 use maud::{Markup, PreEscaped, Render, html};
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
@@ -7,21 +9,47 @@ use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Options, Par
 use super::Highlighter;
 use crate::model::text::clip;
 
-pub(in crate::ui::web) fn markdown(text: &str, highlighter: &Highlighter) -> Markup {
-    let mut parser = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+/// A paragraph of a prompt that has one of these is shown as it was typed.
+const PASTED: [&str; 4] = ["\\", "__", "\n    ", "\n\t"];
+
+/// People paste code and paths into a prompt without marking them, so less of it is taken for markup.
+pub(in crate::ui::web) fn markdown(text: &str, is_prompt: bool, highlighter: &Highlighter) -> Markup {
+    let mut parser = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).into_offset_iter();
+    // The parser drops a line such as `[ERROR]: refused`, which it takes to define a link.
+    let mut definitions = Vec::from_iter(parser.reference_definitions().iter().map(|(_, it)| it.span.clone()));
+    definitions.sort_by_key(|span| Reverse(span.start));
     // What closes each open link, which a picture's link may be within.
     let (mut events, mut closings) = (Vec::new(), Vec::new());
     let raw = |html: String| Event::InlineHtml(html.into());
-    while let Some(event) = parser.next() {
+    let verbatim = |source: &str| raw(html! { p.verbatim { (source.trim_end()) } }.into_string());
+    while let Some((event, span)) = parser.next() {
+        while let Some(definition) = definitions.pop_if(|it| it.start < span.start) {
+            events.push(verbatim(&text[definition]));
+        }
+        let source = &text[span];
         let event = match event {
+            Event::Start(Tag::Paragraph) if is_prompt && PASTED.iter().any(|sign| source.contains(sign)) => {
+                parser.by_ref().take_while(|(event, _)| *event != Event::End(TagEnd::Paragraph)).for_each(drop);
+                verbatim(source)
+            }
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) if is_prompt => {
+                Event::Text(source.get(..1).unwrap_or_default().into())
+            }
+            // A list keeps the numbers that were written.
+            Event::Start(Tag::Item) => {
+                let number =
+                    source.trim_start().split_once(['.', ')']).and_then(|(number, _)| number.parse::<u32>().ok());
+                raw(number.map_or("<li>".to_owned(), |number| format!("<li value=\"{number}\">")))
+            }
             Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
             Event::Start(Tag::HtmlBlock) => raw("<p class=\"verbatim\">".to_owned()),
             Event::End(TagEnd::HtmlBlock) => raw("</p>".to_owned()),
             // People and models both mean their line breaks.
             Event::SoftBreak => Event::HardBreak,
             Event::Start(Tag::CodeBlock(kind)) => {
-                let code =
-                    parser.by_ref().map_while(|event| if let Event::Text(text) = event { Some(text) } else { None });
+                let code = parser
+                    .by_ref()
+                    .map_while(|(event, _)| if let Event::Text(text) = event { Some(text) } else { None });
                 let code = code.fold(String::new(), |all, text| all + &text);
                 let language = if let CodeBlockKind::Fenced(language) = &kind { language } else { "" };
                 raw(html! { pre { code { (highlighter.block(&code, language)) } } }.into_string())
@@ -48,6 +76,7 @@ pub(in crate::ui::web) fn markdown(text: &str, highlighter: &Highlighter) -> Mar
         };
         events.push(event);
     }
+    events.extend(definitions.into_iter().rev().map(|definition| verbatim(&text[definition])));
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());
     PreEscaped(html)

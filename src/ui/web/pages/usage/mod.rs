@@ -144,7 +144,7 @@ impl Usage<'_> {
                 @for (index, (name, totals)) in self.series.iter().enumerate().take(SERIES) {
                     @let (share, colour) = (size(self.measure, totals) / whole, format!("series{}", index.min(COLOURS)));
                     li {
-                        a.key.(colour) href=(self.link(*name, None)) data-stop { (name.unwrap_or("Unknown")) }
+                        a.key.(colour) href=[name.map(|name| self.link(Some(name), None))] data-stop { (name.unwrap_or("Unknown")) }
                         (meter(share, &colour))
                         span.muted.number { (format!("{:.0}%", share * 100.0)) }
                         span.number { (self.text(totals)) }
