@@ -16,7 +16,7 @@ eventually() { until "$@"; do sleep 0.1; done; }
 property() { systemctl --user show --value -p "$1" wakelog; }
 has_stored() { wakelog sql --no-sync "SELECT text FROM messages" | grep -w "$1"; }
 was_restarted() { [ "$(property NRestarts)" -gt 0 ]; }
-has_reloaded() { wakelog status | grep 'of 77'; }
+has_reloaded() { wakelog status --full | grep 'of 77'; }
 eventually test -S $XDG_RUNTIME_DIR/systemd/private
 
 mkdir 'bin 50%h & $X'
@@ -30,8 +30,8 @@ wakelog watch
 wakelog service install
 wakelog service install --root "codex=$SPECIAL_NAME"
 systemctl --user is-enabled wakelog
-wakelog status | grep "running, pid $(property MainPID),"
-wakelog status | grep -F "codex   ~/$SPECIAL_NAME,"
+wakelog status --full | grep "running, pid $(property MainPID),"
+wakelog status --full | grep -F "codex   ~/$SPECIAL_NAME,"
 cat two >>"$transcript"
 eventually has_stored two
 
@@ -49,6 +49,6 @@ eventually was_restarted
 eventually has_stored three
 
 wakelog service uninstall
-wakelog status | grep 'not running'
+wakelog status --full | grep 'not running'
 [ -z "$(find $units -name wakelog.service)" ]
 wakelog service uninstall | grep 'not installed'

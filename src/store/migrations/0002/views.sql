@@ -40,9 +40,11 @@ FROM (
     WHERE c.position > 0 AND c.status IN ('ok', 'unknown')
     -- A pipe or a later command can hide that a shell command failed on this file.
     AND (c.kind <> 'shell' OR c.result IS NULL OR NOT EXISTS (
-        SELECT 1 FROM (SELECT ': No such file' AS error UNION ALL SELECT ': Permission denied' UNION ALL SELECT ': patch does not apply')
-        WHERE instr(replace(c.result, '''', ''), ' ' || coalesce(e.moved_from, e.path) || error)
-    ) AND NOT instr(c.result, 'no such file or directory: ' || e.path))
+        SELECT 1 FROM (SELECT coalesce(e.moved_from, e.path) AS file),
+            (SELECT ': No such file' AS error UNION ALL SELECT ': Permission denied' UNION ALL SELECT ': patch does not apply')
+        -- Trimming all but slashes leaves the folder, and the file's name follows that.
+        WHERE instr(replace(c.result, '''', ''), substr(file, length(rtrim(file, replace(file, '/', ''))) + 1) || error)
+    ))
 );
 
 CREATE VIEW sessions AS
