@@ -2,6 +2,8 @@
 //!
 //! Nothing here uses the archive, the clock or threads.
 
+mod aider;
+mod amp;
 mod answer;
 mod antigravity;
 mod attention;
@@ -12,20 +14,30 @@ mod codex;
 mod common;
 mod continue_dev;
 mod copilot;
+mod crush;
 mod cursor;
+mod droid;
 pub(crate) mod edits;
 mod gemini;
+mod goose;
+mod grok;
+mod hermes;
 mod kilo;
+mod kimi;
 pub(crate) mod lines;
 #[cfg(test)]
 mod mutation;
+mod openclaw;
 mod opencode;
+mod openhands;
 mod pi;
 mod qwen;
 mod reader;
 mod recovery;
+mod relatives;
 mod roo;
 mod tasks;
+mod vibe;
 
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
@@ -50,6 +62,22 @@ pub(crate) static ALL: &[&dyn Agent] = &[
     &qwen::Qwen,
     &cline::Cline,
     &roo::Roo,
+    &openclaw::OpenClaw,
+    &hermes::Hermes,
+    &goose::Goose,
+    &droid::Droid,
+    &kimi::Kimi,
+    &grok::Grok,
+    &vibe::Vibe,
+    &crush::Crush,
+    &openhands::OpenHands,
+    &amp::Amp,
+    &aider::Aider,
+    &relatives::OpenClaude,
+    &relatives::Qoder,
+    &relatives::IFlow,
+    &relatives::TraeX,
+    &relatives::MiMo,
     &continue_dev::Continue,
     &kilo::Kilo,
 ];
@@ -72,8 +100,18 @@ pub(crate) trait Agent: Sync {
         &[]
     }
 
+    /// Where the agent keeps transcripts within a project, if it does.
+    fn project_layout(&self) -> Option<&'static ProjectLayout> {
+        None
+    }
+
     /// Whether a folder can hold transcripts, directly or further down.
     fn enters(&self, folder: &Path) -> bool;
+
+    /// The folder that is read as a whole when this file changes. `source` classifies that as a container.
+    fn folder_of<'a>(&self, _file: &'a Path) -> Option<&'a Path> {
+        None
+    }
 
     /// Classifies a file. `None` means that it is not read.
     fn source(&self, file: &Path) -> Option<Source>;
@@ -86,10 +124,33 @@ pub(crate) trait Agent: Sync {
         Recovery::Files { preparation: None }
     }
 
+    /// How to get a session's files back from its export, if its containers are folders.
+    fn unpack(&self) -> Option<Unpack> {
+        None
+    }
+
     /// The id of the session whose files hold the start of this file's history.
     fn history_source(&self, _file: &mut dyn BufRead) -> Option<String> {
         None
     }
+}
+
+/// Gives the files in an export, each with its path within the session's folder.
+pub(crate) type Unpack = fn(&[u8]) -> Option<Vec<(PathBuf, Vec<u8>)>>;
+
+/// The root that an agent has in each project.
+pub(crate) struct ProjectLayout {
+    /// Its path within the project. It is empty if the root is the project's own folder.
+    pub root: &'static str,
+    /// The file in the root that shows that the agent has been there.
+    pub marker: &'static str,
+    pub list: Option<ProjectList>,
+}
+
+/// A file in the agent's usual root that names its roots in projects.
+pub(crate) struct ProjectList {
+    pub name: &'static str,
+    pub roots: fn(&str) -> Vec<PathBuf>,
 }
 
 /// Two paths within a profile's folder.

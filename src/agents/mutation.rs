@@ -29,17 +29,24 @@ fn files(folder: &Path, home: &Path) -> Vec<(PathBuf, String)> {
 fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(agent.name());
     let environment = Environment::new("/".into(), [("XDG_CONFIG_HOME".into(), "/.config".into())]);
-    let roots = agent.roots(&environment);
+    let projects = ["/code/quilt", "/code/forge/.crush"].map(PathBuf::from);
+    let roots = [agent.roots(&environment), projects.into()].concat();
     let mut inputs = Vec::new();
     for (path, text) in files(&fixtures, Path::new("/")) {
         let Some(file) = roots.iter().find_map(|root| path.strip_prefix(root).ok()) else {
             continue;
         };
-        if file.extension().is_some_and(|extension| extension == "sql") {
-            let (file, folder) = (file.with_extension(""), tempfile::tempdir().unwrap());
-            let database = folder.path().join(file.file_name().unwrap());
-            Connection::open(&database).unwrap().execute_batch(&text).unwrap();
-            let snapshot = agent.source(&file).unwrap().shape.container().unwrap().open(&database).unwrap();
+        let is_script = file.extension().is_some_and(|extension| extension == "sql");
+        let own = if is_script { file.with_extension("") } else { agent.folder_of(file).unwrap_or(file).to_owned() };
+        let depth = file.iter().count() - own.iter().count();
+        let (file, path) = (&own, path.ancestors().nth(depth).unwrap());
+        if let Some(container) = agent.source(file).and_then(|source| source.shape.container()) {
+            let (folder, mut path) = (tempfile::tempdir().unwrap(), fixtures.join(path.strip_prefix("/").unwrap()));
+            if is_script {
+                path = folder.path().join(file.file_name().unwrap());
+                Connection::open(&path).unwrap().execute_batch(&text).unwrap();
+            }
+            let snapshot = container.open(&path).unwrap();
             for part in snapshot.parts().unwrap().unwrap() {
                 let export = String::from_utf8(snapshot.export(&part).unwrap()).unwrap();
                 inputs.push((file.with_file_name(part.file_name), export));
@@ -48,6 +55,9 @@ fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
             inputs.push((file.to_owned(), text));
         }
     }
+    // Each file of a session's folder gave the same export.
+    inputs.sort();
+    inputs.dedup();
     inputs
 }
 

@@ -158,6 +158,17 @@ impl Output {
         }
     }
 
+    /// Adds to the last record if that is the message with this key, and returns whether it was.
+    pub fn extend_message(&mut self, key: Key, text: &str) -> bool {
+        match self.sections.get_mut(self.current).and_then(|section| section.entries.last_mut()) {
+            Some(RecordAt { record: Record::Message(message), .. }) if message.key == key => {
+                message.text.push_str(text);
+                true
+            }
+            _ => false,
+        }
+    }
+
     pub fn call(&mut self, call: Call) {
         self.call_in("", call);
     }

@@ -5,6 +5,8 @@ pub(crate) enum Recovery {
     Files { preparation: Option<Vec<String>> },
     /// The agent reads only its own database, and can import a session into it.
     Import(Import),
+    /// The agent reads only its own database, so it can resume the session only while that has it.
+    WhileInDatabase,
     /// The agent reads only its own database, whose conversations the archive does not hold.
     Impossible,
 }

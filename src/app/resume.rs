@@ -98,7 +98,9 @@ impl App {
         let (preparation, import) = match agent.recovery(&session.native_id, transcript) {
             Recovery::Files { preparation } if is_found => (preparation, None),
             Recovery::Files { .. } => return Err(NotResumable::Elsewhere),
-            Recovery::Impossible => return Err(NotResumable::NeedsDatabase),
+            Recovery::WhileInDatabase if is_on_disk && is_found => (None, None),
+            Recovery::WhileInDatabase if is_on_disk => return Err(NotResumable::Elsewhere),
+            Recovery::WhileInDatabase | Recovery::Impossible => return Err(NotResumable::NeedsDatabase),
             // The agent's database still has the session.
             Recovery::Import(import) if is_found && is_on_disk && !transcript.ends_with(&import.export_name) => {
                 (None, None)
@@ -200,6 +202,9 @@ fn folder_of(session: &Session) -> Option<String> {
 }
 
 fn looks_at(agent: &dyn Agent, environment: &Environment, transcript: &Path) -> bool {
+    if agent.project_layout().is_some_and(|layout| transcript.ends_with(Path::new(layout.root).join(layout.marker))) {
+        return true;
+    }
     let Some(root) = agent.roots(environment).into_iter().next() else { return false };
     let copy = root.clone();
     let real_root = || stall::call(&root, move || copy.canonicalize().ok())?;

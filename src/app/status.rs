@@ -116,7 +116,7 @@ impl App {
     fn gather_status(&self, settings_error: Option<String>) -> Result<Status> {
         let (store, database) = (self.open()?, &self.config.database);
         let state = State::of_running(database);
-        let sources = self.sources_in_use(state.as_ref())?;
+        let sources = self.sources_in_use(&store, state.as_ref())?;
         let backlog = Backlog::measure(&store, &sources, state.as_ref())?;
         let health = store.health()?;
         let settings_error = settings_error.or_else(|| state.as_ref()?.reload_error.clone());
@@ -159,9 +159,9 @@ impl App {
     }
 
     /// A running daemon's roots come first, because a service has its own variables.
-    fn sources_in_use(&self, daemon: Option<&State>) -> Result<Sources> {
-        let ours = self.config.sources(&[])?;
-        let Some(daemon) = daemon else { return Ok(ours) };
+    fn sources_in_use(&self, store: &Store, daemon: Option<&State>) -> Result<Sources> {
+        let mut ours = self.config.sources(&[])?;
+        let Some(daemon) = daemon else { return Ok(ours.add_projects(store).map(|_| ours)?) };
         let roots =
             daemon.roots.iter().filter_map(|root| Some(AgentRoot::new(agents::named(&root.agent)?, root.path.clone())));
         Ok(Sources { roots: roots.collect(), exclusions: Exclusions::new(&daemon.exclude)?, ..ours })

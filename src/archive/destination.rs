@@ -28,6 +28,14 @@ impl Destination {
                 if usual.iter().chain(in_use).filter(is_own).any(|root| reads(root, &file.path, file)) {
                     return Some(file.path.clone());
                 }
+                // A file that an agent keeps in a project belongs only there.
+                if let Some(layout) = agent.project_layout() {
+                    let root = AgentRoot::new(agent, file.path.parent()?.to_owned());
+                    let project = root.path.ancestors().nth(Path::new(layout.root).iter().count())?;
+                    let is_in_place = root.path.ends_with(layout.root) && stall::is_dir(project) == Some(true);
+                    return (is_in_place && !file.part.is_empty() && reads(&root, &file.path, file))
+                        .then(|| file.path.clone());
+                }
                 moved_to(&usual.iter().filter(is_own).collect::<Vec<_>>(), file)
             }
         });

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::destination::{Destination, restored_path};
-use crate::agents::{self, Import};
+use crate::agents::{self, Import, Unpack};
 use crate::model::serialize_path;
 use crate::store::{self, OriginalId, OriginalReader, Session, SessionFile, Store};
 use crate::sync::{Comparison, compare_file};
@@ -25,6 +25,7 @@ pub(crate) struct RestorePlan {
     pub transcript: PathBuf,
     /// The id of a session that holds part of its history, and is not in the archive.
     pub missing_source: Option<String>,
+    unpack: Option<Unpack>,
 }
 
 #[derive(Serialize)]
@@ -73,7 +74,8 @@ impl RestorePlan {
             Ok(file)
         };
         let files = stored.into_iter().map(place).collect();
-        Ok(Self { files, transcript: transcript.unwrap_or(listed), missing_source })
+        let unpack = agents::named(&session.agent).and_then(|agent| agent.unpack());
+        Ok(Self { files, transcript: transcript.unwrap_or(listed), missing_source, unpack })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -96,11 +98,26 @@ impl RestorePlan {
             Ok(file) if file.superseded && !all_versions => {
                 vec![Restored::new(target(&file), file.size, Ok(Restoration::Superseded))]
             }
-            Ok(file) => restore_file(store, &file, &versions, to),
+            Ok(file) => (self.unpack.filter(|_| !file.part.is_empty() && !file.superseded))
+                .and_then(|unpack| restore_folder(store, &file, unpack, to))
+                .unwrap_or_else(|| restore_file(store, &file, &versions, to)),
             Err(refused) => vec![refused],
         };
         self.files.into_iter().flat_map(restore).collect()
     }
+}
+
+/// Writes the files in the export of a folder. `None` if the export is damaged, so that it is restored as it is.
+fn restore_folder(store: &Store, export: &SessionFile, unpack: Unpack, to: &Destination) -> Option<Vec<Restored>> {
+    let mut bytes = Vec::new();
+    OriginalReader::new(store, export.original, 0).read_to_end(&mut bytes).ok()?;
+    let files = unpack(&bytes)?;
+    let write = |(name, content): (PathBuf, Vec<u8>)| {
+        let (path, size) = (export.path.join(name), content.len() as u64);
+        let outcome = to.check_links(&path).and_then(|()| write_unless_equal(&path, content.as_slice(), size));
+        Restored::new(path, size, outcome)
+    };
+    Some(files.into_iter().map(write).collect())
 }
 
 /// Restores the whole file, or else its intact parts.

@@ -19,7 +19,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long shutdown may then spend comparing long sessions whole. The next sync does what is left.
 const RECHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// How often to look for new profiles, unless a poll interval is set. A watch on the home folder would wake the
+/// How often to look for new profiles and projects, unless a poll interval is set. A watch on the home folder would wake the
 /// daemon far more often.
 const PROFILE_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -53,11 +53,14 @@ pub(super) struct Live<'s> {
     watcher: RootWatcher,
     schedule: Schedule,
     profiles_checked_at: Instant,
+    /// A list of projects has changed, so the next check for new roots is due now.
+    may_have_projects: bool,
 }
 
 impl<'s> Live<'s> {
     /// Returns once every root is watched. Nothing has been read yet.
-    pub fn start(store: &'s Store, config: Config) -> anyhow::Result<Self> {
+    pub fn start(store: &'s Store, mut config: Config) -> anyhow::Result<Self> {
+        config.sources.add_projects(store)?;
         if tracing::enabled!(tracing::Level::DEBUG) {
             for root in &config.sources.roots {
                 let absent = if root.is_missing() { ", looked for until it appears" } else { "" };
@@ -65,8 +68,15 @@ impl<'s> Live<'s> {
             }
         }
         let (syncer, watcher) = (Syncer::new(store, config.sources.clone()), RootWatcher::start(&config)?);
-        let mut live =
-            Self { store, syncer, config, watcher, schedule: Schedule::new(), profiles_checked_at: Instant::now() };
+        let mut live = Self {
+            store,
+            syncer,
+            config,
+            watcher,
+            schedule: Schedule::new(),
+            profiles_checked_at: Instant::now(),
+            may_have_projects: false,
+        };
         live.begin_watching(&BTreeSet::new());
         Ok(live)
     }
@@ -122,9 +132,9 @@ impl<'s> Live<'s> {
                 return self.restart_watcher().map(|()| LoopEvent::RootsChanged);
             };
             let profile_interval = self.config.interval.unwrap_or(PROFILE_CHECK_INTERVAL);
-            if self.profiles_checked_at.elapsed() >= profile_interval {
+            if std::mem::take(&mut self.may_have_projects) || self.profiles_checked_at.elapsed() >= profile_interval {
                 self.profiles_checked_at = now.monotonic;
-                if self.syncer.add_new_profiles() {
+                if self.syncer.add_new_roots() {
                     return self.restart_watcher().map(|()| LoopEvent::RootsChanged);
                 }
             }
@@ -162,6 +172,7 @@ impl<'s> Live<'s> {
 
     fn queue_changes(&mut self, paths: &[PathBuf]) {
         paths.iter().for_each(|path| tracing::debug!("{}: changed", path.display()));
+        self.may_have_projects |= paths.iter().any(|path| self.config.sources.is_project_list(path));
         self.syncer.queue_changed(paths);
     }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::Digest;
 
@@ -12,6 +13,16 @@ use super::Digest;
 pub(crate) trait Container: Sync {
     /// Whether writes may go to a `-wal` file, which must then be watched too.
     fn has_wal(&self) -> bool;
+
+    /// Whether its path is that of a folder, all of whose files are one session.
+    fn is_folder(&self) -> bool {
+        false
+    }
+
+    /// When a folder's files were last written.
+    fn last_write(&self, _folder: &Path) -> Option<SystemTime> {
+        None
+    }
 
     /// Adds to the file's `stamp` the state of any other files that hold its data. This runs at
     /// every scan, so it must be cheap.

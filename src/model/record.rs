@@ -45,6 +45,11 @@ impl SessionRef {
         Self { native_id: id.clone(), id }
     }
 
+    /// A hidden placeholder for a folder of sessions, which take their directory from it.
+    pub fn of_folder(folder: &str) -> Self {
+        Self::new(format!("folder/{folder}"))
+    }
+
     /// For an id that is unique only within `scope`, such as the parent session.
     ///
     /// The scope comes last, so that a prefix of the parent's id matches only the parent.
@@ -71,6 +76,8 @@ pub(crate) enum Fact {
     Branch(String),
     /// Makes this session a subagent of another, which need not be in the archive.
     Parent(SessionRef),
+    /// The parent's sums of tokens include this session's, which therefore do not count.
+    UsageInParent,
     /// The session began as a copy of another, which takes precedence as the owner of their shared records.
     Forked { from: Option<SessionRef>, at: Option<Timestamp> },
     /// A title. The highest rank wins, and within a rank the last value wins.
@@ -248,6 +255,8 @@ pub(crate) struct Usage {
     pub tokens: Tokens,
     /// The agent never wrote the final count, so the output is a lower bound.
     pub partial: bool,
+    /// The counts are of several responses, so they say nothing of the size of a context.
+    pub is_sum: bool,
     /// A service tier or speed other than the standard one.
     pub tier: Option<String>,
     /// The cost in US dollars that the agent recorded.
@@ -256,7 +265,12 @@ pub(crate) struct Usage {
 
 impl Usage {
     pub fn new(key: Key, at: Option<Timestamp>, model: Option<String>, tokens: Tokens) -> Self {
-        Self { key, at, model, tokens, partial: false, tier: None, cost_usd: None }
+        Self { key, at, model, tokens, partial: false, is_sum: false, tier: None, cost_usd: None }
+    }
+
+    /// For an agent that records only the total of a turn or a session.
+    pub fn sum(key: Key, at: Option<Timestamp>, model: Option<String>, tokens: Tokens) -> Self {
+        Self { is_sum: true, ..Self::new(key, at, model, tokens) }
     }
 
     /// Ignores a cost of zero, which agents also record for a model whose price they do not know.
@@ -279,6 +293,11 @@ pub(crate) struct Tokens {
 }
 
 impl Tokens {
+    /// Whether no count is above zero, as before a session's first response.
+    pub fn is_empty(self) -> bool {
+        !self.has_input() && self.output.unwrap_or(0) == 0
+    }
+
     /// Whether any input was counted. Some proxies always report none.
     pub fn has_input(self) -> bool {
         [self.input, self.cache_read, self.cache_write].iter().any(|count| count.is_some_and(|count| count > 0))
@@ -320,4 +339,6 @@ pub(crate) enum Ending {
 pub(crate) enum Undo {
     FromRecord(Key),
     FromOffset(u64),
+    /// Withdraws one record, which a document still holds and has just yielded.
+    Only(Key),
 }

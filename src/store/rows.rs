@@ -50,6 +50,8 @@ pub(super) struct StepRow {
     pub revised_start: Option<u64>,
     pub at: Option<Timestamp>,
     pub inherited: bool,
+    /// An [`Undo::Only`] follows, so repeating the step does not restore it.
+    pub is_undone: bool,
     pub digest: Digest,
     pub role: Option<Role>,
     /// It is left out of the digest, so that an upgrade does not send old compactions to the feed again.
@@ -118,7 +120,14 @@ impl Rows {
                 Record::Wait(wait) => rows.items.push(Item::Wait(wait)),
                 Record::PromptAnswered(call) => rows.items.push(Item::PromptAnswered(call)),
                 Record::Limit(limit) => drop(rows.limits.insert((limit.name.clone(), limit.window_minutes), limit)),
-                Record::Undo(undo) => rows.items.push(Item::Undo(undo, offset)),
+                Record::Undo(undo) => {
+                    if let Undo::Only(key) = undo
+                        && let Some(Item::Step(step)) = rows.earlier(key, &steps)
+                    {
+                        step.is_undone = true;
+                    }
+                    rows.items.push(Item::Undo(undo, offset));
+                }
             }
         }
         rows
@@ -240,6 +249,7 @@ impl StepRow {
             revised_start: None,
             at,
             inherited,
+            is_undone: false,
             digest,
             role,
             is_compaction: false,

@@ -67,7 +67,9 @@ impl Listing {
 
     pub fn stat_of(&self, part: &Part) -> FileStat {
         let path = &self.container.file.path;
-        let written_at = stall::access(|| modified_at(&beside(path, "-wal")).or_else(|| modified_at(path)));
+        let of_folder = || Timestamp::try_from(self.container.source.shape.container()?.last_write(path)?).ok();
+        let written_at =
+            stall::access(|| of_folder().or_else(|| modified_at(&beside(path, "-wal"))).or_else(|| modified_at(path)));
         FileStat { stamp: Some(part_stamp(&self.container, part)), inode: None, written_at }
     }
 
@@ -116,7 +118,7 @@ impl ContainerReader {
         let is_current = |stored, stamp| stored == Some(stamp) || is_live && stored == Some(provisional(stamp));
         stall::access(|| {
             let stamp = match container.file.path.metadata() {
-                Ok(file) if file.is_file() => stamp_of(container, &file),
+                Ok(file) if file.is_file() || file.is_dir() && container.is_folder() => stamp_of(container, &file),
                 Err(error) if !is_absence(&error) => return Err(error),
                 _ => return Ok(Outcome::Gone),
             };

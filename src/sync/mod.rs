@@ -18,6 +18,7 @@ mod outcome;
 mod plan;
 mod pool;
 mod profiles;
+mod projects;
 mod queue;
 mod rechecks;
 mod report;

@@ -27,13 +27,20 @@ pub(crate) fn sync_for_transfer(store: &Store, sources: Sources, progress: impl 
 }
 
 fn run(mut syncer: Syncer, mut progress: impl FnMut(u64)) -> Result<Synced> {
-    let (files, mut report) = (syncer.scan(Timestamp::now())?, Report::default());
-    while !syncer.is_idle() {
-        report += while_busy(LOCK_TIMEOUT, || {
-            progress(syncer.bytes_behind());
-            syncer.step(Timestamp::now())
-        })?;
-    }
+    let (mut files, mut report) = (syncer.scan(Timestamp::now())?, Report::default());
+    let mut finish = |syncer: &mut Syncer| -> Result<()> {
+        while !syncer.is_idle() {
+            report += while_busy(LOCK_TIMEOUT, || {
+                progress(syncer.bytes_behind());
+                syncer.step(Timestamp::now())
+            })?;
+        }
+        Ok(())
+    };
+    finish(&mut syncer)?;
+    // The sessions that were just read may name projects in which other agents keep transcripts.
+    files += syncer.add_new_projects()?;
+    finish(&mut syncer)?;
     syncer.run_maintenance(Timestamp::now())?;
     let unresponsive = syncer.take_skipped_roots();
     report.failed_files += unresponsive.len() as u64;

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::projects::LOCAL_DISKS;
 use crate::sys::mounts::Mounts;
 use crate::sys::stall;
 use crate::watch::is_absence;
@@ -60,6 +61,19 @@ pub(crate) fn without_links(path: &Path) -> Option<PathBuf> {
     let (finder, owned) = (Finder::cached(), path.to_owned());
     let Followed { resolved, rest, .. } = stall::call(path, move || finder.follow(&owned))?;
     Some(normalized(&resolved.join(rest)))
+}
+
+/// Those of `folders` that exist and that it is safe to look in.
+pub(super) fn safe_to_look_in(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    let finder = Finder::cached();
+    let safe = stall::call(Path::new(LOCAL_DISKS), move || {
+        folders.retain(|folder| {
+            stall::progress();
+            folder.is_absolute() && finder.follow(folder).rest.as_os_str().is_empty()
+        });
+        folders
+    });
+    safe.unwrap_or_default()
 }
 
 /// A path, split where following its links stopped.

@@ -32,6 +32,10 @@ pub(crate) struct AgentRoot {
     pub path: PathBuf,
     /// The folder did not respond, so it is not yet known whether the root is this one or a folder in it.
     pub is_unresolved: bool,
+    /// A user named it.
+    pub is_named: bool,
+    /// It was found in a project.
+    pub is_in_project: bool,
 }
 
 /// A file that one of the agents' modules accepts.
@@ -48,6 +52,10 @@ impl Transcript {
     pub fn has_successor(&self) -> bool {
         let any_exists = |files: Vec<PathBuf>| stall::access(|| files.iter().any(|file| file.is_file()));
         self.source.successors.is_some_and(|successors| any_exists(successors(&self.file.path)))
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.source.shape.container().is_some_and(|container| container.is_folder())
     }
 
     /// The folder to which `relative` is relative. `None` for a stored original that has no file.
@@ -67,12 +75,12 @@ impl AgentRoot {
     pub const UNRESPONSIVE: &str = "it does not respond, so it is skipped for now; check its mount";
 
     pub fn new(agent: &'static dyn Agent, path: PathBuf) -> Self {
-        Self { agent, path, is_unresolved: false }
+        Self { agent, path, is_unresolved: false, is_named: false, is_in_project: false }
     }
 
     /// A folder that a user named: either the root, or the agent's own folder that holds the root.
     pub fn named(agent: &'static dyn Agent, folder: PathBuf) -> Self {
-        let mut root = Self { agent, path: folder, is_unresolved: true };
+        let mut root = Self { is_unresolved: true, is_named: true, ..Self::new(agent, folder) };
         root.resolve();
         root
     }
@@ -102,7 +110,9 @@ impl AgentRoot {
     /// The filters run for each entry, so they also report that a long listing makes progress.
     pub fn to_watch(&self) -> impl Iterator<Item = Root> {
         let agent = self.agent;
-        let own = Root::recursive(&self.path).filter(move |relative, kind| {
+        let is_checkout = agent.project_layout().is_some_and(|layout| layout.root.is_empty());
+        let own = if is_checkout { Root::checkout(&self.path) } else { Root::recursive(&self.path) };
+        let own = own.filter(move |relative, kind| {
             stall::progress();
             match kind {
                 EntryKind::Folder => agent.enters(relative),
@@ -152,8 +162,11 @@ impl AgentRoot {
     }
 }
 
-/// Classifies a file. A `-wal` file maps to its database.
+/// Classifies a file. A `-wal` file maps to its database, and a file in a session's folder to that folder.
 fn source_of<'a>(agent: &dyn Agent, relative: &'a Path) -> Option<(&'a Path, Source)> {
+    if let Some(folder) = agent.folder_of(relative) {
+        return Some((folder, agent.source(folder)?));
+    }
     let Some(database) = relative.as_os_str().as_bytes().strip_suffix(b"-wal") else {
         return Some((relative, agent.source(relative)?));
     };

@@ -1,6 +1,6 @@
 //! Compares a whole root with its stored file states, using only `stat`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::PathBuf;
 
@@ -40,16 +40,20 @@ pub(crate) fn survey(store: &Store, root: &AgentRoot, exclusions: &Exclusions) -
 }
 
 fn walk(root: &AgentRoot, exclusions: &Exclusions, mut unseen: HashMap<PathBuf, Option<Digest>>) -> Survey {
-    let mut survey = Survey::default();
+    let (mut survey, mut folders) = (Survey::default(), HashSet::new());
     let mut visit = |found: Found| match found {
         Found::File(path, metadata) => {
-            let Some(transcript) = root.transcript(&path).filter(|transcript| transcript.file.path == path) else {
-                return;
+            let Some(transcript) = root.transcript(&path) else { return };
+            let own = transcript.file.path.clone();
+            let metadata = match transcript.is_folder() {
+                true => folders.insert(own.clone()).then(|| own.metadata().ok()).flatten(),
+                false => (own == path).then_some(metadata),
             };
+            let Some(metadata) = metadata else { return };
             stall::progress();
             survey.files += 1;
             let stamp = stamp_of(&transcript, &metadata);
-            match unseen.remove(&path).flatten() {
+            match unseen.remove(&own).flatten() {
                 Some(stored) if stored == stamp => {}
                 Some(stored) if stored == provisional(stamp) => survey.provisional.push(transcript),
                 _ => survey.changed.push((transcript, metadata.len())),

@@ -86,9 +86,11 @@ impl<'s> Syncer<'s> {
         &self.sources
     }
 
-    /// Adds the roots of profiles that have appeared, and returns whether there were any.
-    pub fn add_new_profiles(&mut self) -> bool {
-        self.sources.profiles.add_to(&mut self.sources.roots)
+    /// Adds the roots of profiles and projects that have appeared, and returns whether there were any.
+    pub fn add_new_roots(&mut self) -> bool {
+        // If the archive cannot be read now, the next check finds the projects.
+        let has_projects = self.sources.add_projects(self.store).is_ok_and(|added| !added.is_empty());
+        self.sources.profiles.add_to(&mut self.sources.roots) || has_projects
     }
 
     /// The roots that did not respond since the last call. Only a scan finds the changes that were skipped.
@@ -102,8 +104,20 @@ impl<'s> Syncer<'s> {
         self.update_projects(now)?;
         self.queue_reparses()?;
         self.resolved_sources();
+        let files = self.scan_roots(&self.sources.roots.clone())?;
+        self.state_changes.extend(files_gone(self.store, &self.sources.roots)?.into_iter().map(StateChange::Gone));
+        Ok(files)
+    }
+
+    /// Adds and scans the roots in projects that have become known. Returns the number of their files.
+    pub fn add_new_projects(&mut self) -> Result<usize> {
+        let roots = self.sources.add_projects(self.store)?;
+        self.scan_roots(&roots)
+    }
+
+    fn scan_roots(&mut self, roots: &[AgentRoot]) -> Result<usize> {
         let mut files = 0;
-        for root in &self.sources.roots {
+        for root in roots {
             let survey = survey(self.store, root, &self.sources.exclusions)?;
             tracing::debug!("{}: {} files, {} new or changed", root.path.display(), survey.files, survey.changed.len());
             files += survey.files;
@@ -121,7 +135,6 @@ impl<'s> Syncer<'s> {
                     .map(|(path, error)| StateChange::Unreadable(root.file(path), error.to_string())),
             );
         }
-        self.state_changes.extend(files_gone(self.store, &self.sources.roots)?.into_iter().map(StateChange::Gone));
         Ok(files)
     }
 

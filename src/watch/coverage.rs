@@ -51,6 +51,8 @@ pub enum PollCause {
     Refused,
     /// [`Builder::poll_only`](super::Builder::poll_only) is set.
     Requested,
+    /// It is a project's own folder, where a watch would report every build.
+    Checkout,
 }
 
 impl PollCause {
@@ -63,7 +65,7 @@ impl PollCause {
             Self::EventsUnavailable if linux => Some("raise the sysctl fs.inotify.max_user_instances"),
             Self::KernelLimit | Self::EventsUnavailable => Some("raise the limit on open files (ulimit -n)"),
             Self::Refused => Some("check its permissions"),
-            Self::RootBudgetSpent | Self::NetworkMount | Self::Requested => None,
+            Self::RootBudgetSpent | Self::NetworkMount | Self::Requested | Self::Checkout => None,
         }
     }
 }
@@ -78,6 +80,7 @@ impl fmt::Display for PollCause {
             Self::NetworkMount => "it is on a network or FUSE mount",
             Self::Refused => "the kernel refused to watch it",
             Self::Requested => "polling was requested",
+            Self::Checkout => "a project's own folder is never watched",
         })
     }
 }

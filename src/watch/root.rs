@@ -22,6 +22,7 @@ pub enum EntryKind {
 pub struct Root {
     path: PathBuf,
     recursive: bool,
+    is_checkout: bool,
     max_watches: usize,
     filter: Option<Arc<Filter>>,
 }
@@ -37,12 +38,17 @@ impl Root {
         let path = path.as_ref();
         // A path that stays relative is refused by `Watcher::watch`.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        Self { path, recursive: true, max_watches, filter: None }
+        Self { path, recursive: true, is_checkout: false, max_watches, filter: None }
     }
 
     /// Only the files directly in the folder.
     pub fn shallow(path: impl AsRef<Path>) -> Self {
         Self { recursive: false, ..Self::recursive(path) }
+    }
+
+    /// Only the files directly in a project's folder, which are polled.
+    pub(crate) fn checkout(path: &Path) -> Self {
+        Self { is_checkout: true, ..Self::shallow(path) }
     }
 
     /// Chooses which folders to enter and which files to report.
@@ -61,6 +67,10 @@ impl Root {
 
     pub(super) fn max_watches(&self) -> usize {
         self.max_watches
+    }
+
+    pub(super) fn is_checkout(&self) -> bool {
+        self.is_checkout
     }
 
     pub(super) fn wants(&self, relative: &Path, kind: EntryKind) -> bool {

@@ -86,7 +86,7 @@ fn log_polling(Polled { path, cause }: &Polled, coverage: &Coverage) {
     let others = if others == 0 { String::new() } else { format!(" and {others} more") };
     let remedy = cause.remedy().map(|remedy| format!("; {remedy}")).unwrap_or_default();
     let message = format!("polling {path:?}{others}: {cause}{remedy}");
-    if *cause == PollCause::Requested { info!("{message}") } else { warn!("{message}") }
+    if matches!(cause, PollCause::Requested | PollCause::Checkout) { info!("{message}") } else { warn!("{message}") }
 }
 
 fn catch_panic(callback: impl FnOnce()) {

@@ -43,7 +43,7 @@ fn incremental_syncs_give_the_same_rows_as_one_sync(agent: &str) {
     const PIECES: usize = 5;
     let (whole, mut files) = (fixtures::synced(agent), fixtures::files(agent));
     for order in ["by name", "in reverse"] {
-        let home = Home::new();
+        let home = fixtures::home_for(agent);
         for file in &files {
             if !file.has_extension("sql") {
                 for piece in 1..PIECES {
@@ -137,7 +137,7 @@ fn formatting_does_not_change_the_rows(agent: &str) {
     ];
     let clean = fixtures::synced(agent);
     for (way, save) in ways {
-        let home = Home::new();
+        let home = fixtures::home_for(agent);
         for file in fixtures::files(agent) {
             File { text: save(&file), path: file.path }.install(&home);
         }
@@ -148,7 +148,7 @@ fn formatting_does_not_change_the_rows(agent: &str) {
 
 /// A home with the fixtures, in whose text each match of `pattern` is replaced.
 fn synced_with(agent: &str, pattern: &str, replacement: &str) -> Home {
-    let (home, pattern) = (Home::new(), Regex::new(pattern).unwrap());
+    let (home, pattern) = (fixtures::home_for(agent), Regex::new(pattern).unwrap());
     let mut is_changed = false;
     for File { path, text } in fixtures::files(agent) {
         is_changed |= pattern.is_match(&text);
@@ -159,15 +159,15 @@ fn synced_with(agent: &str, pattern: &str, replacement: &str) -> Home {
     home
 }
 
-/// This also covers JSON inside a string, where quotes are escaped. Cursor is skipped because it
-/// records no numbers.
+/// This also covers JSON inside a string, where quotes are escaped. Cursor and Aider are skipped
+/// because they have no numbers in JSON.
 #[test]
 fn a_whole_number_may_be_a_string_or_a_float() {
     let rows = |home: Home| {
         let usage = home.rows("SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7");
         (usage, home.rows("SELECT at, name, status, exit_code FROM all_tool_calls ORDER BY session_id, position"))
     };
-    for agent in fixtures::agents().iter().filter(|agent| *agent != "cursor") {
+    for agent in fixtures::agents().iter().filter(|agent| !matches!(agent.as_str(), "cursor" | "aider")) {
         let clean = rows(fixtures::synced(agent));
         for spelling in [r#"$1":$1"$2$1"$3"#, r#"$1":$2.0$3"#] {
             assert_eq!(rows(synced_with(agent, r#"(\\*)": ?(\d+)([,}\n])"#, spelling)), clean, "{agent}: {spelling}");
@@ -176,7 +176,12 @@ fn a_whole_number_may_be_a_string_or_a_float() {
 }
 
 fn a_call_with_an_unparsable_argument_is_kept(agent: &str) {
-    const INPUTS: &str = r#"("(?:input|args|arguments)": ?\{)"|("(?:arguments|text)": ?"\{)(\\)""#;
+    // Aider's model makes no calls.
+    if agent == "aider" {
+        return;
+    }
+    const INPUTS: &str =
+        r#"("(?:input|args|arguments|rawInput|action)": ?\{)"|("(?:arguments|input|text)": ?"\{)(\\)""#;
     let rows = |home: Home| {
         let calls = home.rows("SELECT name, target, status, result FROM all_tool_calls ORDER BY session_id, position");
         (calls, home.rows("SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7"))
@@ -184,6 +189,24 @@ fn a_call_with_an_unparsable_argument_is_kept(agent: &str) {
     let clean = rows(fixtures::synced(agent));
     for odd in ["1e999999", &("[".repeat(200) + &"]".repeat(200)), r#"$3"$3\ud83d$3""#] {
         assert_eq!(rows(synced_with(agent, INPUTS, &format!(r#"$1$2$3"odd$3":{odd},$3""#))), clean, "{odd}");
+    }
+}
+
+/// The fixtures' databases have it wherever the real ones may have a credential.
+#[test]
+fn a_login_token_in_a_database_is_not_stored() {
+    const TOKEN: &str = "planted-login-token";
+    for agent in ["openclaw", "hermes", "goose", "crush"] {
+        assert!(fixtures::files(agent).iter().any(|file| file.text.contains(TOKEN)));
+        let home = fixtures::synced(agent);
+        assert!(!String::from_utf8_lossy(&fs::read(home.database()).unwrap()).contains(TOKEN), "{agent}");
+        // The originals are compressed.
+        for id in home.rows("SELECT id FROM sessions") {
+            let restored = home.json(&["restore", &id, "--to", "out"]);
+            for file in restored["files"].as_array().unwrap() {
+                assert!(!fs::read_to_string(file["path"].as_str().unwrap()).unwrap().contains(TOKEN), "{agent}");
+            }
+        }
     }
 }
 

@@ -53,8 +53,18 @@ pub fn files(agent: &str) -> Vec<File> {
     files
 }
 
-pub fn installed(agent: &str) -> Home {
+/// A home without fixtures. An agent that keeps its files in projects has them below `code`.
+pub fn home_for(agent: &str) -> Home {
     let home = Home::new();
+    if matches!(agent, "aider" | "crush") {
+        fs::create_dir(home.join("code")).unwrap();
+        home.settings(&format!("[roots]\n{agent} = [\"~/code\"]"));
+    }
+    home
+}
+
+pub fn installed(agent: &str) -> Home {
+    let home = home_for(agent);
     files(agent).iter().for_each(|file| file.install(&home));
     home
 }

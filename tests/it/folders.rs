@@ -13,7 +13,7 @@ pub fn moved(agent: &str, from: &str, to: &str) -> (Home, Vec<String>) {
     for file in fixtures::files(agent) {
         if let Ok(below) = file.path.strip_prefix(from) {
             file.install(&usual);
-            write(&home.join(to).join(below), &file.text);
+            fixtures::File { path: std::path::Path::new(to).join(below), text: file.text.clone() }.install(&home);
         }
     }
     usual.sync();
@@ -38,6 +38,14 @@ fn the_folder_that_a_variable_names_is_read_as_well_as_the_usual_one() {
         ("cline", "CLINE_DATA_DIR", ".cline/data", "x"),
         ("cline", "CLINE_SESSION_DATA_DIR", ".cline/data/sessions", "x"),
         ("roo", "XDG_CONFIG_HOME", ".config", "x"),
+        ("openclaw", "OPENCLAW_STATE_DIR", ".openclaw", "x"),
+        ("hermes", "HERMES_HOME", ".hermes", "x/profiles/work"),
+        ("goose", "GOOSE_PATH_ROOT", ".local/share/goose", "x/data"),
+        ("droid", "FACTORY_HOME_OVERRIDE", ".factory", "x/.factory"),
+        ("kimi", "KIMI_CODE_HOME", ".kimi-code", "x"),
+        ("grok", "GROK_HOME", ".grok", "x"),
+        ("vibe", "VIBE_HOME", ".vibe", "x"),
+        ("openhands", "OPENHANDS_PERSISTENCE_DIR", ".openhands", "x"),
     ] {
         let (home, sessions) = moved(agent, from, to);
         Run::of(home.command(&["sync"]).env(variable, home.join("x")), "").ok();
@@ -147,7 +155,7 @@ fn only_folders_that_can_hold_transcripts_are_watched() {
 
     let cline = format!("{STORAGE}/saoudrizwan.claude-dev");
     let roo = format!("{STORAGE}/rooveterinaryinc.roo-cline");
-    let cases: [(&str, &str, &[&str]); 8] = [
+    let cases: [(&str, &str, &[&str]); _] = [
         (
             ".gemini",
             "tmp/p/chats/parent",
@@ -163,6 +171,11 @@ fn only_folders_that_can_hold_transcripts_are_watched() {
             "projects/p/agent-transcripts/s/subagents",
             &["extensions", "worktrees", "projects/p/agent-tools", "projects/p/terminals", "projects/p/mcps"],
         ),
+        (".openclaw", "agents/main/agent", &["workspace", "state", "agents/main/agent/codex-home"]),
+        (".hermes", "profiles/work/sessions", &["logs", "hermes-agent", "profiles/work/skills"]),
+        (".kimi-code", "sessions/w/s/agents/main", &["logs", "sessions/.index-dirty", "sessions/w/s/logs"]),
+        (".grok", "sessions/p/s", &["logs", "worktrees", "sessions/p/s/terminal"]),
+        (".vibe/logs/session", "unified/s/journal", &["active", "plugins", "unified/s/generations"]),
         (".pi/agent", "sessions/--p--", &["bin", "extensions"]),
         (".qwen", "projects/p/subagents/s", &["debug", "tmp", "todos", "projects/p/memory"]),
         (".cline/data", "sessions/s", &["db", "logs"]),

@@ -13,6 +13,11 @@ fn a_long_result_is_shown_whole() {
         ("qwen", "9ae00001", "Nothing to replace"),
         ("cline", "1772460000000", "Timed out"),
         ("cline", "1772460100000", "drawer two"),
+        ("droid", "helper", "no such folder"),
+        ("kimi", "session_lute", "flat"),
+        ("grok", "01900001", "squeak"),
+        ("hermes", "20260302_090000_a1", "jammed"),
+        ("vibe", "rye", "sticky"),
     ] {
         let home = Home::new();
         for File { path, text } in fixtures::files(agent) {

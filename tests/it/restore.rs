@@ -213,9 +213,9 @@ fn restored_files(home: &Home, reports: &[serde_json::Value]) -> Vec<(PathBuf, V
 
 #[test]
 fn every_agents_sessions_are_restored_into_the_home_of_a_new_machine() {
-    for agent in
-        ["claude", "codex", "gemini", "antigravity", "copilot", "cursor", "opencode", "pi", "qwen", "cline", "roo"]
-    {
+    let agents = "claude codex gemini antigravity copilot cursor opencode pi qwen cline roo \
+                  openclaw hermes goose droid grok vibe openhands amp";
+    for agent in agents.split(' ') {
         let old = fixtures::installed(agent);
         old.sync();
         let new = moved_from(&old);

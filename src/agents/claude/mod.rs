@@ -5,10 +5,12 @@ mod line;
 mod prompt;
 mod response;
 mod side_requests;
+mod snapshots;
 mod status;
 mod tools;
 mod transcript;
 
+pub(super) use snapshots::Snapshots;
 pub(crate) use status::ClaudeStatus;
 
 use std::path::{Path, PathBuf};
@@ -23,7 +25,7 @@ use crate::model::{Fact, Repeats, SessionRef, Shape, Source, TitleRank};
 
 pub(super) struct Claude;
 
-static INFO: Info = Info {
+pub(super) static INFO: Info = Info {
     name: "claude",
     parser_version: 2,
     variables: &["CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"],

@@ -24,6 +24,12 @@ fn kind(name: &str) -> CallKind {
         "Grep" | "Glob" | "LS" => CallKind::Search,
         "WebFetch" | "WebSearch" | "web_fetch" | "web_search" => CallKind::Web,
         "Task" | "Agent" | "SendMessage" | "Workflow" => CallKind::Agent,
+        // iFlow has this format and Gemini CLI's tools.
+        "run_shell_command" => CallKind::Shell,
+        "read_file" | "read_many_files" => CallKind::Read,
+        "replace" | "write_file" | "multi_edit" => CallKind::Edit,
+        "search_file_content" | "glob" | "list_directory" => CallKind::Search,
+        "task" => CallKind::Agent,
         _ => CallKind::Other,
     }
 }

@@ -75,7 +75,12 @@ impl Reader for Transcript {
     }
 
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
-        let mut line: Line = serde_json::from_str(text)?;
+        self.read_line(text, serde_json::from_str(text)?, out)
+    }
+}
+
+impl Transcript {
+    pub fn read_line(&mut self, text: &str, mut line: Line, out: &mut Output) -> Result<(), Unreadable> {
         self.describe_session(&line, out);
         let kind = line.kind.0.take().ok_or(Unreadable::Damaged("no record type"))?;
         match &*kind {
@@ -120,9 +125,7 @@ impl Reader for Transcript {
         }
         Ok(())
     }
-}
 
-impl Transcript {
     pub fn main(session: &str) -> Self {
         Self { main: Some(session.to_owned()), ..Self::default() }
     }

@@ -26,7 +26,7 @@ const ARCHIVED: &str = "archived_sessions";
 
 pub(super) struct Codex;
 
-static INFO: Info = Info {
+pub(super) static INFO: Info = Info {
     name: "codex",
     parser_version: 2,
     variables: &["CODEX_HOME"],

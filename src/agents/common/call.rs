@@ -26,7 +26,7 @@ const PATHS: &[&str] = &[
 const QUERIES: &[&str] = &["pattern", "Pattern", "glob_pattern", "regex", "query", "Query", "search_term"];
 const URLS: &[&str] = &["url", "Url"];
 const PATCHES: &[&str] = &["patchText", "patch", "input"];
-const TASKS: &[&str] = &["description", "subagent_type", "agent_type"];
+const TASKS: &[&str] = &["description", "subagent_type", "agent_type", "goal", "task"];
 
 /// A call with its target filled in and no result.
 pub(crate) fn new_call(

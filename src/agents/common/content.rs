@@ -27,6 +27,11 @@ impl<B> Default for Content<'_, B> {
 }
 
 impl<B> Content<'_, B> {
+    /// The text, if the content is a string.
+    pub fn plain(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
     pub fn blocks(&self) -> &[B] {
         match self {
             Self::Text(_) => &[],
@@ -97,7 +102,7 @@ pub(crate) struct Block<'a> {
     source: Lenient<Media<'a>>,
     /// OpenAI's media.
     #[serde(alias = "file_data", alias = "uri")]
-    image_url: Lenient<Str<'a>>,
+    image_url: Lenient<Address<'a>>,
     /// MCP's media.
     #[serde(rename = "mimeType")]
     mime_type: Lenient<Str<'a>>,
@@ -111,15 +116,36 @@ impl<'a> Block<'a> {
         if let Some(text) = self.text.0.or(self.tool_name.0) {
             return Some(text.0);
         }
-        let own = Media { media_type: self.mime_type, data: self.data, url: self.image_url };
+        let own = Media {
+            media_type: self.mime_type,
+            data: self.data,
+            url: Lenient(self.image_url.0.and_then(Address::into_url)),
+        };
         self.source.0.unwrap_or(own).placeholder().map(Cow::Owned)
+    }
+}
+
+/// A URL, which OpenAI's chat format has within an object.
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+enum Address<'a> {
+    Plain(#[serde(borrow)] Str<'a>),
+    Within { url: Lenient<Str<'a>> },
+}
+
+impl<'a> Address<'a> {
+    fn into_url(self) -> Option<Str<'a>> {
+        match self {
+            Self::Plain(url) => Some(url),
+            Self::Within { url } => url.0,
+        }
     }
 }
 
 /// An image or a document: base64 `data`, or a `url` that may hold it.
 #[derive(Debug, Default, Deserialize)]
 pub(crate) struct Media<'a> {
-    #[serde(borrow, alias = "mimeType")]
+    #[serde(borrow, alias = "mimeType", alias = "mediaType")]
     pub media_type: Lenient<Str<'a>>,
     pub data: Lenient<Str<'a>>,
     pub url: Lenient<Str<'a>>,

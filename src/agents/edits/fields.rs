@@ -5,9 +5,20 @@ use std::borrow::Cow;
 use super::patch;
 use crate::model::{Change, Edit, Hunk, JsonRef, Operation, Replacement};
 
-const OLD_TEXT: &[&str] = &["old_string", "oldString", "oldText", "old_text", "old_str", "TargetContent", "Target"];
-const NEW_TEXT: &[&str] =
-    &["new_string", "newString", "newText", "new_text", "new_str", "ReplacementContent", "Replacement", "insert_text"];
+const OLD_TEXT: &[&str] =
+    &["old_string", "oldString", "oldText", "old_text", "old_str", "old", "before", "TargetContent", "Target"];
+const NEW_TEXT: &[&str] = &[
+    "new_string",
+    "newString",
+    "newText",
+    "new_text",
+    "new_str",
+    "new",
+    "after",
+    "ReplacementContent",
+    "Replacement",
+    "insert_text",
+];
 /// Lists of objects, each with an old and a new text.
 const REPLACEMENTS: &[&str] = &["edits", "ReplacementChunks"];
 const REPLACES_ALL: &[&str] = &["replace_all", "replaceAll", "allow_multiple", "AllowMultiple"];
@@ -86,6 +97,9 @@ fn replacements(path: &str, input: &Fields) -> Option<Edit> {
         Some(Replacement { old, new, is_everywhere: part.any(REPLACES_ALL).any(JsonRef::is_true) })
     };
     let listed = input.any(REPLACEMENTS).filter_map(JsonRef::items).flatten();
+    // Kimi's `edit` is one such object or a list of them.
+    let own = input.get("edit").into_iter().flat_map(|edit| edit.items().into_iter().flatten().chain([edit]));
+    let listed = listed.chain(own);
     let parts: Vec<_> = listed.filter_map(|part| replacement(&Fields::of(part))).chain(replacement(input)).collect();
     match &parts[..] {
         [] => None,

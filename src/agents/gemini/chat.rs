@@ -123,7 +123,7 @@ impl ChatReader {
             out.fact(Fact::Parent(SessionRef::new(parent)));
         }
         if let Some(folder) = &self.project_folder {
-            out.fact(Fact::CwdOf(project::folder_session(folder)));
+            out.fact(Fact::CwdOf(SessionRef::of_folder(folder)));
             if !project::is_hash(folder) {
                 out.fact(Fact::Project(folder.clone()));
             }

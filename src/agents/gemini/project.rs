@@ -52,14 +52,9 @@ impl Reader for ListReader {
 fn report_cwd(folder: &str, cwd: &str, out: &mut Output) {
     // Older chats of the same project are in a folder named by its hash.
     for folder in [folder, &hash(cwd)] {
-        out.enter(&folder_session(folder));
+        out.enter(&SessionRef::of_folder(folder));
         out.fact(Fact::Cwd(cwd.to_owned()));
     }
-}
-
-/// A placeholder session for a project folder. The folder's chats take their directory from it.
-pub(super) fn folder_session(folder: &str) -> SessionRef {
-    SessionRef::new(format!("folder/{folder}"))
 }
 
 /// The first workspace folder that the context of a chat names.

@@ -19,7 +19,7 @@ const EXPORT_EXTENSION: &str = ".opencode.json";
 
 pub(super) struct OpenCode;
 
-static INFO: Info = Info {
+pub(super) static INFO: Info = Info {
     name: "opencode",
     parser_version: 2,
     variables: &["XDG_DATA_HOME", "OPENCODE_DB"],

@@ -45,6 +45,24 @@ pub(super) struct Body<'a> {
     pub is_error: Lenient<bool>,
     pub command: Lenient<Str<'a>>,
     pub output: Lenient<Str<'a>>,
+    /// Where one of OpenClaw's prompts came from.
+    pub provenance: Lenient<Provenance<'a>>,
+    pub details: Lenient<Details<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Provenance<'a> {
+    #[serde(borrow)]
+    pub kind: Lenient<Str<'a>>,
+}
+
+/// What OpenClaw adds to a result.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Details<'a> {
+    #[serde(borrow)]
+    pub status: Lenient<Str<'a>>,
+    pub exit_code: Lenient<i64>,
 }
 
 #[derive(Deserialize)]

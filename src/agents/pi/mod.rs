@@ -1,6 +1,7 @@
 //! Pi, and its fork Oh My Pi: a log per session, whose entries form a tree.
 
 mod line;
+mod openclaw;
 mod session;
 
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::common::components;
 use super::{Agent, Environment, Info, ProfileLayout, Reader, resume};
 use crate::model::{Repeats, Shape, Source};
-use session::SessionReader;
+pub(super) use session::SessionReader;
 
 pub(super) struct Pi;
 

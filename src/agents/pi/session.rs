@@ -6,12 +6,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::line::{Body, Counts, Line};
+use super::openclaw;
 use crate::agents::common::{Item, OpenCalls, Recent, exit_code_on_line};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{CallKind, CallResult, CallStatus, Digest, Ending, Fact, Key, Role, SessionRef, TitleRank, Usage};
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct SessionReader {
+pub(crate) struct SessionReader {
+    #[serde(default)]
+    is_openclaw: bool,
     /// The session id to use if the first line is not the header.
     id_in_name: String,
     session: Option<SessionRef>,
@@ -53,6 +56,10 @@ impl Reader for SessionReader {
                 }
                 report_usage(&item.with_model(self.model.clone()), &line.usage, false, out);
             }
+            "reset" if self.is_openclaw => {
+                self.item(&line, line.timestamp.0, Digest::of("reset")).emit_compaction("[context reset]", out);
+            }
+            "leaf" if self.is_openclaw => {}
             "model_change" | "thinking_level_change" | "custom" | "label" => {}
             // Oh My Pi's settings.
             "session_init" | "mode_change" | "service_tier_change" | "ttsr_injection" => {}
@@ -67,6 +74,16 @@ impl SessionReader {
         Self { id_in_name: id_in_name(file), ..Self::default() }
     }
 
+    pub fn of_openclaw(file: &Path) -> Self {
+        Self { is_openclaw: true, ..Self::new(file) }
+    }
+
+    /// For entries from a database, which need not begin with the header.
+    pub fn of_openclaw_session(session: SessionRef, out: &mut Output) -> Self {
+        out.enter(&session);
+        Self { is_openclaw: true, session: Some(session), ..Self::default() }
+    }
+
     fn message(&mut self, line: &Line, body: &Body, out: &mut Output) -> Result<(), Unreadable> {
         let (role, text) = (body.role.or_empty(), body.text());
         let at = line.timestamp.0.or(body.timestamp.0);
@@ -79,6 +96,8 @@ impl SessionReader {
         let content = body.calls().fold(content, |content, call| content.and(call.id.or_empty()));
         let item = self.item(line, at, content.and_number(body.timestamp.millis()));
         match role {
+            "user" if self.is_openclaw => item.emit_message(openclaw::role_of_prompt(body, &text), text, out),
+            "assistant" if self.is_openclaw && openclaw::is_mirror(body) => {}
             "user" => item.emit_message(Role::User, text, out),
             "assistant" => self.reply(&item.with_model(body.model.owned()), body, text, out),
             "toolResult" => {
@@ -102,8 +121,11 @@ impl SessionReader {
         item.emit_message(Role::Thinking, body.thinking(), out);
         item.emit_message(Role::Assistant, text, out);
         for block in body.calls() {
-            let name = block.name.or_empty();
-            let call = item.call(block.id.text(), name, kind(name), block.arguments.clone());
+            let (name, input) = (block.name.or_empty(), block.arguments.as_ref());
+            let called = openclaw::called_tool(name, input).filter(|_| self.is_openclaw);
+            let (name, input) = called.as_ref().map_or((name, input), |(name, input)| (name, Some(input)));
+            let kind = openclaw::kind(name).filter(|_| self.is_openclaw).unwrap_or_else(|| kind(name));
+            let call = item.call(block.id.text(), name, kind, input.cloned());
             self.calls.open(&call);
             out.call(call);
         }
@@ -124,8 +146,9 @@ impl SessionReader {
         let key = self.calls.close(body.tool_call_id.text().unwrap_or(body.tool_name.or_empty()));
         let last_line = text.lines().next_back().unwrap_or_default();
         let (status, exit_code) = match last_line {
+            "Command aborted" | "Operation aborted" if body.is_error.is_true() => (CallStatus::Cancelled, None),
+            _ if self.is_openclaw => openclaw::outcome(body),
             _ if !body.is_error.is_true() => (CallStatus::Ok, None),
-            "Command aborted" | "Operation aborted" => (CallStatus::Cancelled, None),
             _ => (CallStatus::Error, exit_code_on_line(last_line, "Command exited with code")),
         };
         CallResult::new(key, at, status, exit_code, Some(text))

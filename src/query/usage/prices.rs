@@ -86,6 +86,7 @@ impl<'a> Prices<'a> {
             PriceSource::Own(rates) => rates,
             PriceSource::Table(entry) => self.cache.rates(*entry, response.at.unwrap_or(self.now), &self.table)?,
         };
+        let rates = if response.is_sum { &rates.for_short_context() } else { rates };
         let basis = if rates.is_lower_bound { Basis::LowerBound } else { Basis::Rates };
         let by_class = Some(rates.cost_by_class(&response.tokens).map(|usd| usd * multiplier));
         Some(Cost { usd: rates.cost(&response.tokens) * multiplier, basis, by_class })

@@ -67,6 +67,11 @@ impl Rates {
         })
     }
 
+    /// The first step alone. A sum of many responses would otherwise be charged as one very long request.
+    pub fn for_short_context(&self) -> Self {
+        Self { steps: self.steps.iter().take(1).copied().collect(), ..*self }
+    }
+
     pub fn cost(&self, tokens: &Tokens) -> f64 {
         self.cost_of(amounts(tokens))
     }

@@ -68,11 +68,13 @@ impl<'a> PromptCache<'a> {
         rebuild
     }
 
-    /// Whether this is a request such as that for a title, which leaves the conversation's cache as it is.
+    /// Whether this is a request such as that for a title, which leaves the conversation's cache as it is. A sum
+    /// counts as one, since it shows neither the cache nor the size of the context.
     pub fn is_side_request(&self, response: &Response) -> bool {
         let (tokens, size) = (response.tokens, response.tokens.context());
         let is_uncached = self.has_writes && size == count(tokens.input);
         size == 0
+            || response.is_sum
             || self.previous.is_some_and(|previous| {
                 previous.model != response.model
                     && (is_uncached || size < previous.tokens.context() / 2)

@@ -44,7 +44,7 @@ impl Totals {
         let parts = [input, output, cache_read, cache_write].map(|count| count.map(u64::from));
         let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens] = parts;
         let total_tokens = parts.into_iter().flatten().sum();
-        let cost = cost.filter(|_| total_tokens > 0);
+        let cost = cost.filter(|cost| total_tokens > 0 || response.is_sum && cost.basis == Basis::Recorded);
         Self {
             responses: 1,
             input_tokens,

@@ -28,6 +28,8 @@ pub(crate) struct Response {
     pub cost_usd: Option<f64>,
     /// It counts for another session.
     pub inherited: bool,
+    /// The counts are of several responses.
+    pub is_sum: bool,
 }
 
 impl Response {
@@ -48,6 +50,7 @@ impl Response {
             partial: row.get(10)?,
             cost_usd: row.get(11)?,
             inherited: row.get(12)?,
+            is_sum: row.get(13)?,
         })
     }
 }
@@ -71,7 +74,7 @@ impl Store {
     /// A session's responses in order of time, inherited ones included.
     pub fn responses(&self, session: SessionId) -> Result<Vec<Response>> {
         let sql = "SELECT key, at, start, model, tier, input, output, cache_read, cache_write, cache_write_1h, partial,
-                       cost_usd, inherited
+                       cost_usd, inherited, is_sum
                    FROM responses WHERE session = ? AND NOT withdrawn";
         let mut responses = self.run(|db| db.all(sql, [session], Response::from_row))?;
         responses.sort_by_key(|response| (response.at, response.offset));

@@ -25,6 +25,12 @@ impl Store {
         writer.commit().map(drop)
     }
 
+    /// The working directories and repositories of all sessions.
+    pub fn session_folders(&self) -> Result<Vec<String>> {
+        let sql = "SELECT cwd FROM session_rows WHERE cwd NOTNULL UNION SELECT repository FROM session_rows WHERE repository NOTNULL";
+        self.run(|db| db.all(sql, [], |row| row.get(0)))
+    }
+
     /// Calls `find` for the directories that were never looked up, as in an archive of format 1. The write lock is
     /// taken only afterwards.
     pub fn look_up_repositories(&self, find: impl Fn(&str) -> Option<String>, now: Timestamp) -> Result<()> {

@@ -54,6 +54,10 @@ impl SessionWriter<'_, '_> {
                 self.record_change(id, EventKind::ToolCall, None)?;
             }
         }
+        self.retract_responses(responses)
+    }
+
+    pub fn retract_responses(&mut self, responses: impl IntoIterator<Item = i64>) -> rusqlite::Result<()> {
         for id in responses {
             let sql = "UPDATE responses SET withdrawn = 1, inherited = 1, event = NULL WHERE id = ? AND NOT withdrawn";
             if self.db.change(sql, [id])? > 0 {

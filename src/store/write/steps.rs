@@ -231,7 +231,7 @@ impl SessionWriter<'_, '_> {
         // An undone step is restored if a later line or a later version of a document contains it.
         let is_same_file = placement.original == self.origin.original && self.origin.pass != Pass::Rewrite;
         let is_later = if is_same_file { written > last_written } else { self.origin.whole };
-        let restored = is_retracted || placement.withdrawal == Withdrawal::Undone && is_later;
+        let restored = is_retracted || placement.withdrawal == Withdrawal::Undone && is_later && !step.is_undone;
         if is_retracted {
             self.bounds.disordered = true;
             self.family_changed();
@@ -374,19 +374,20 @@ impl SessionWriter<'_, '_> {
 
     /// Withdraws the steps that this file last wrote between the undo's target and the offset `end`.
     pub fn withdraw(&mut self, undo: Undo, end: u64) -> rusqlite::Result<()> {
-        let (start, position) = match undo {
-            Undo::FromOffset(start) => (start, 0),
-            Undo::FromRecord(key) => {
-                match self.db.first(StoredStep::QUERY, params![self.id, self.key(key)], StoredStep::from_row)? {
-                    Some(StoredStep { placement: Some(placement), .. }) => (0, placement.position),
-                    _ => return Ok(()),
-                }
-            }
+        let position_of = |key| {
+            let step = self.db.first(StoredStep::QUERY, params![self.id, self.key(key)], StoredStep::from_row)?;
+            Ok::<_, rusqlite::Error>(step.and_then(|step| Some(step.placement?.position)))
         };
-        let sql = "UPDATE steps SET withdrawn = 1 WHERE session = ? AND position >= ? AND original = ?
+        // A position that is NULL matches no step.
+        let (start, end, first, last) = match undo {
+            Undo::FromOffset(start) => (start, end, Some(0), Some(i64::MAX)),
+            Undo::FromRecord(key) => (0, end, position_of(key)?, Some(i64::MAX)),
+            Undo::Only(key) => position_of(key).map(|position| (0, end + 1, position, position))?,
+        };
+        let sql = "UPDATE steps SET withdrawn = 1 WHERE session = ? AND position BETWEEN ? AND ? AND original = ?
                    AND coalesce(revised_start, start) >= ? AND coalesce(revised_start, start) < ? AND NOT withdrawn RETURNING id, role, event, revision";
         let mut withdrawn: Vec<(StepId, Option<Role>, Option<i64>, i64)> =
-            self.db.all(sql, params![self.id, position, self.origin.original, start, end], |row| row.try_into())?;
+            self.db.all(sql, params![self.id, first, last, self.origin.original, start, end], |row| row.try_into())?;
         withdrawn.sort_by_key(|(id, ..)| *id);
         for (id, role, event, revision) in withdrawn {
             self.record_change(id, kind_of(role), event.map(|_| EventRef { event, revision }))?;

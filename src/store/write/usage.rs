@@ -58,6 +58,14 @@ impl StoredResponse {
 
 impl SessionWriter<'_, '_> {
     pub fn write_usage(&mut self, UsageRow { start, usage }: UsageRow) -> rusqlite::Result<()> {
+        if usage.is_sum && self.db.any("SELECT 1 FROM session_rows WHERE id = ? AND usage_in_parent", [self.id])? {
+            // The row is stored all the same, so that the order of reading makes no difference.
+            let key = self.key(usage.key);
+            if !self.db.any("SELECT 1 FROM responses WHERE key = ? AND session = ?", params![key, self.id])? {
+                self.insert_usage(key, start, &usage)?;
+            }
+            return self.count_usage_in_parent();
+        }
         // Nearly every response is new, and this one lookup is much cheaper than the two below.
         let plain = self.key(usage.key);
         if !matches!(usage.key, Key::Content(_)) && !self.db.any("SELECT 1 FROM responses WHERE key = ?", [plain])? {
@@ -79,14 +87,22 @@ impl SessionWriter<'_, '_> {
         Ok(())
     }
 
+    /// Withdraws the session's sums, and marks it so that later ones are withdrawn too.
+    pub fn count_usage_in_parent(&mut self) -> rusqlite::Result<()> {
+        self.db.change("UPDATE session_rows SET usage_in_parent = 1 WHERE id = ?", [self.id])?;
+        let sql = "SELECT id FROM responses WHERE session = ? AND is_sum";
+        let responses = self.db.all(sql, [self.id], |row| row.get(0))?;
+        self.retract_responses(responses)
+    }
+
     fn insert_usage(&mut self, key: StoredKey, start: u64, usage: &Usage) -> rusqlite::Result<()> {
-        let Usage { at, model, tokens, partial, tier, cost_usd, .. } = usage;
+        let Usage { at, model, tokens, partial, is_sum, tier, cost_usd, .. } = usage;
         let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
         let (event, original) = (self.writer.last_seq + 1, self.origin.original);
         self.db.change(
             "INSERT INTO responses (id, session, key, at, model, input, output, cache_read, cache_write, cache_write_1h, partial, tier,
-                cost_usd, digest, event, revision, original, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
-            params![self.writer.new_response_id()?, self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, cost_usd, digest_of(usage), event, original, start],
+                cost_usd, is_sum, digest, event, revision, original, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+            params![self.writer.new_response_id()?, self.id, key, millis(*at), model, input, output, cache_read, cache_write, cache_write_1h, partial, tier, cost_usd, is_sum, digest_of(usage), event, original, start],
         )?;
         let id = self.db.last_insert_rowid();
         self.yielded.iter_mut().for_each(|yielded| yielded.responses.extend([id]));
@@ -123,7 +139,7 @@ impl SessionWriter<'_, '_> {
         }
         usage.partial &= existing.partial;
         let digest = digest_of(&usage);
-        let changed = digest != existing.digest || existing.withdrawn;
+        let changed = digest != existing.digest || existing.withdrawn || existing.at.is_none() && usage.at.is_some();
         if !changed && is_same_line && usage.cost_usd == existing.cost_usd {
             return Ok(false);
         }

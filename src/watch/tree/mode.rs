@@ -60,6 +60,8 @@ impl Tree {
         let watched_if = |granted: Result<(), PollCause>| granted.map_or_else(Mode::Polled, |()| Mode::Watched);
         let mode = if context.poll_only {
             Mode::Polled(PollCause::Requested)
+        } else if self.root.is_checkout() {
+            Mode::Polled(PollCause::Checkout)
         } else if let Some(cause) = parent.and_then(|parent| parent.mode.cause()) {
             Mode::Polled(cause)
         } else if is_whole_tree && parent.is_none() && (held == Some(Mode::Split) || self.should_split(context)) {

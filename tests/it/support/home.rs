@@ -123,7 +123,8 @@ impl Home {
             "SELECT * FROM all_tool_calls ORDER BY session_id, position",
             "SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7",
         ];
-        queries.into_iter().flat_map(|sql| self.rows(sql)).collect()
+        let home = self.path().to_str().unwrap();
+        queries.into_iter().flat_map(|sql| self.rows(sql)).map(|row| row.replace(home, "~")).collect()
     }
 
     /// The journal's last sequence number, which rises whenever a row changes.

@@ -4,7 +4,7 @@
 CREATE TEMP VIEW archive AS SELECT *, '[]' AS project_names FROM main.archive;
 
 CREATE TEMP VIEW session_rows AS
-SELECT *, NULL AS machine_name, NULL AS first_read_at,
+SELECT *, NULL AS machine_name, 0 AS usage_in_parent, NULL AS first_read_at,
     project AS folder_name, NULL AS repository, 0 AS repository_rank, 1 AS needs_lookup,
     iif(updated_at > (
         SELECT max(o.written_at) + 60000 FROM main.originals o
@@ -26,7 +26,7 @@ SELECT *, id AS version_at, head AS version_hash, parser AS newest_parser, 0 AS 
     NULL AS pending_import, 0 AS lost_bytes
 FROM main.originals;
 
-CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd FROM main.responses;
+CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd, 0 AS is_sum FROM main.responses;
 
 CREATE TEMP VIEW steps AS SELECT *, NULL AS alias, 0 AS is_compaction FROM main.steps;
 

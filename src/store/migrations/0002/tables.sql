@@ -75,6 +75,10 @@ UPDATE originals SET version_at = dated.at, version_hash = head, newest_parser =
 ALTER TABLE responses ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
 -- The cost that the agent itself recorded.
 ALTER TABLE responses ADD COLUMN cost_usd REAL;
+-- The counts are of several responses.
+ALTER TABLE responses ADD COLUMN is_sum INTEGER NOT NULL DEFAULT 0;
+-- The parent's sums include this session's, which are therefore left out.
+ALTER TABLE session_rows ADD COLUMN usage_in_parent INTEGER NOT NULL DEFAULT 0;
 
 -- Finds another session's call with an id such as `call_0`. Providers' usual ids are long and random, and cost nothing here.
 CREATE INDEX steps_by_counter_id ON steps (key) WHERE (length(call_id) < 20 OR call_id GLOB '*:*');

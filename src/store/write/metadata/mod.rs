@@ -208,6 +208,7 @@ impl SessionWriter<'_, '_> {
                 Fact::Parent(parent) if parent.id != self.name => {
                     public.parent = Some(find_or_create_session(self.db, self.origin.agent, parent)?)
                 }
+                Fact::UsageInParent => self.count_usage_in_parent()?,
                 Fact::Forked { from, at } => {
                     (metadata.forked_from, metadata.forked_at) =
                         (from.as_ref().map(|from| from.id.clone()), millis(*at))
