@@ -15,6 +15,7 @@ mod reading;
 mod rewrites;
 mod shapes;
 mod statusline;
+mod team;
 mod text;
 mod transfers;
 mod upgrade;
@@ -40,6 +41,9 @@ struct Args {
     /// A wakelog of an earlier format, for `upgrade`
     #[arg(long)]
     earlier: Option<PathBuf>,
+    /// A folder that keeps the server of `team` for the next run, since filling it takes minutes
+    #[arg(long)]
+    server: Option<PathBuf>,
     /// The size of the corpus
     #[arg(long, default_value_t = 300)]
     megabytes: u64,
@@ -76,6 +80,10 @@ enum Part {
     Browser,
     /// How fast the viewer answers each page, which is not measured for the peer
     Pages,
+    /// The first push to PostgreSQL
+    Push,
+    /// Questions to a PostgreSQL server that has a year of 200 people, which is not measured for the peer
+    Team,
     /// Upgrading the archive that `--earlier` makes
     Upgrade,
 }
@@ -92,12 +100,19 @@ fn main() -> anyhow::Result<()> {
     let is_ours_only = args.parts.iter().any(|part| {
         matches!(
             part,
-            Part::Statusline | Part::Find | Part::Transfers | Part::Reading | Part::Blame | Part::Pages | Part::Upgrade
+            Part::Statusline
+                | Part::Find
+                | Part::Transfers
+                | Part::Reading
+                | Part::Blame
+                | Part::Pages
+                | Part::Team
+                | Part::Upgrade
         )
     });
     anyhow::ensure!(
         args.peer.is_none() || !is_ours_only,
-        "run `statusline`, `find`, `transfers`, `reading`, `blame`, `pages` and `upgrade` without a peer"
+        "run `statusline`, `find`, `transfers`, `reading`, `blame`, `pages`, `team` and `upgrade` without a peer"
     );
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
@@ -126,6 +141,8 @@ fn main() -> anyhow::Result<()> {
                 Part::Reading => reading::measure(product),
                 Part::Browser => viewer::browser(product),
                 Part::Pages => viewer::pages(product),
+                Part::Push => team::push(product),
+                Part::Team => team::questions(product, args.server.as_deref()),
                 Part::Upgrade => upgrade::measure(product, args.earlier.as_deref()),
                 Part::Rewrites => rewrites::measure(product),
             }?);

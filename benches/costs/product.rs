@@ -16,9 +16,12 @@ pub struct Product {
     binary: PathBuf,
     database: &'static str,
     variables: &'static [(&'static str, &'static str)],
+    /// The PostgreSQL server to push to.
+    server: String,
     watch: &'static [&'static str],
     pub view: &'static [&'static str],
     pub search: &'static [&'static str],
+    pub push: &'static [&'static str],
     pub grep: &'static [&'static str],
     pub usage: &'static [&'static str],
     /// Yields `session_id` and `text`.
@@ -46,6 +49,8 @@ impl Product {
             binary: binary.to_owned(),
             database: ".local/share/wakelog/sessions.db",
             variables: &[],
+            server: String::new(),
+            push: &["push"],
             watch: &["watch", "--no-daemon"],
             view: &["view", "--no-open", "--json"],
             search: &["search", "--json"],
@@ -67,6 +72,8 @@ impl Product {
                 ("AGENTSVIEW_DISABLE_UPDATE_CHECK", "1"),
                 ("AGENTSVIEW_NO_DAEMON", "1"),
             ],
+            server: String::new(),
+            push: &["pg", "push"],
             watch: &["serve", "--no-browser", "--port", "0"],
             view: &["serve", "--no-browser"],
             search: &["session", "search", "--json", "--fts", "--include-one-shot"],
@@ -75,6 +82,11 @@ impl Product {
             prompts_sql: "SELECT session_id, content AS text FROM messages WHERE role = 'user' AND NOT is_system",
             output_tokens_sql: "SELECT sum(total_output_tokens) FROM sessions",
         }
+    }
+
+    pub fn with_server(mut self, url: String) -> Self {
+        self.server = url;
+        self
     }
 
     pub fn in_home(&self, home: &Path) -> Self {
@@ -145,6 +157,9 @@ impl Product {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(args).env_clear().env("HOME", &self.home).env("TZ", "UTC").envs(self.variables.iter().copied());
+        if !self.server.is_empty() {
+            command.env(format!("{}_PG_URL", self.name.to_uppercase()), &self.server);
+        }
         command
     }
 

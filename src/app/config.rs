@@ -20,6 +20,8 @@ pub(crate) struct Options {
     pub settings_file: Option<PathBuf>,
     pub roots: Vec<NamedRoot>,
     pub no_sync: bool,
+    /// Reads answer from the team's server, and leave the archive alone.
+    pub team: bool,
     /// Makes a progress callback for an upgrade. It gets the share that is done, and is dropped at the end.
     pub upgrade_progress: fn() -> Box<dyn FnMut(f64)>,
 }

@@ -123,6 +123,13 @@ impl Config {
         url.map(|url| self.push_to(&url.0, &source, self.settings_folder())).transpose()
     }
 
+    pub(super) fn team_server(&self) -> Result<postgres::Config> {
+        let file = self.pretty(&self.settings_file);
+        let missing =
+            || InvalidInput(format!("--team needs a server: set {URL_VARIABLE}, or `url` under [push] in {file}"));
+        Ok(self.push()?.ok_or_else(missing)?)
+    }
+
     /// An error names `source` instead of the URL, which may hold a password. Paths in the URL start from `folder`.
     fn push_to(&self, url: &str, source: &str, folder: &Path) -> Result<postgres::Config> {
         let (settings, never_stored) = (&self.settings.push, &self.settings.exclude_projects);

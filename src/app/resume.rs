@@ -69,7 +69,7 @@ impl App {
     /// Plans to start a new session of `agent`, whose first prompt is the masked handover of this one.
     pub fn resume_in(&self, id: &str, agent: AgentName) -> Result<Resume> {
         let words = prompt_command(agent)?;
-        let view = View::new(self.open()?, self, Secrets::Masked, Vec::new());
+        let view = View::new(self.open()?, None, self, Secrets::Masked, Vec::new());
         let store = self.open()?;
         let session = store.find_session(id)?;
         let prompt = view.transcript(&session.id, super::Results::Failures)?.handover_prompt(HANDOVER_TOKENS)?;

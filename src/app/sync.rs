@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{App, View, Warning, WatchOptions};
 use crate::daemon;
 use crate::model::secrets::Secrets;
+use crate::postgres::Team;
 use crate::store::{CommitNotifier, CommitWaiter, commit_channel};
 use crate::sync::{Report, Synced, sync_once};
 
@@ -56,6 +57,10 @@ impl App {
     ///
     /// A failed sync is only a warning: what is stored can still be read, which matters most on a full disk.
     pub fn read(&self, refresh: Refresh, secrets: Secrets) -> Result<View> {
+        if self.config.options.team {
+            let (team, extract) = Team::connect(&self.config.team_server()?)?;
+            return Ok(View::new(extract, Some(team), self, secrets, Vec::new()));
+        }
         let mut warnings = Vec::new();
         if self.config.may_sync() {
             self.create_unless_named()?;
@@ -71,7 +76,7 @@ impl App {
         if self.config.may_sync() && store.is_empty()? {
             warnings.extend(self.config.check_roots(&self.config.roots()));
         }
-        Ok(View::new(store, self, secrets, warnings))
+        Ok(View::new(store, None, self, secrets, warnings))
     }
 
     /// Starts the sync that a read would wait for. `None` if there is none to do.

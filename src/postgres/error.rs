@@ -1,4 +1,4 @@
-//! Push errors and their remedies.
+//! Errors of the server and their remedies.
 
 use std::io;
 use std::path::PathBuf;
@@ -19,6 +19,10 @@ pub(crate) enum Error {
     Timeout(u64),
     #[error("the schema has format {found} and this wakelog knows formats up to {known}; upgrade wakelog")]
     Newer { found: i32, known: i32 },
+    #[error("the schema is that of an older wakelog; its owner must push once with this one")]
+    Older,
+    #[error("nothing has been pushed to this schema; `wakelog push` makes it")]
+    Empty,
     #[error(
         "this machine's rows belong to another role; push as that one, or have the owner run: \
          UPDATE machines SET role = 'YOUR_ROLE' WHERE id = '{0}'"
@@ -75,6 +79,7 @@ fn remedy(error: &tokio_postgres::Error) -> &'static str {
         Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
             "; have the database's owner push once to make or upgrade the schema, and run what `wakelog push --setup` prints"
         }
+        Some(&SqlState::QUERY_CANCELED) => "; the server is too busy, or needs a narrower question",
         Some(&SqlState::DUPLICATE_TABLE) => "; name an unused schema under [push] in the settings",
         None if explain(error).contains("UnsupportedCertVersion") => {
             "; only an X.509 version 3 certificate can be verified, so give the server one with a subjectAltName"

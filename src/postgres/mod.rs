@@ -1,4 +1,4 @@
-//! Copies the archive to a PostgreSQL server that many machines share.
+//! Copies the archive to a PostgreSQL server that many machines share, and in `team` reads that server.
 //!
 //! The push's cursor is stored in the server and commits with the rows. Every session in the server is complete
 //! up to the cursor, and a missing session is sent whole. The same logic therefore handles a first push, a
@@ -21,6 +21,7 @@ mod selection;
 mod sent;
 mod server;
 mod task;
+mod team;
 mod tls;
 mod value;
 mod write;
@@ -32,3 +33,4 @@ pub(crate) use roles::roles_sql;
 pub(crate) use selection::Selection;
 pub(crate) use sent::Sent;
 pub(crate) use task::PushTask;
+pub(crate) use team::{Selected, Team};

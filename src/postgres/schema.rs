@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio_postgres::error::SqlState;
+
 use super::error::{Error, Result};
 use super::server::{Server, quoted};
 use super::value::params;
@@ -42,6 +44,15 @@ pub(super) async fn check(server: &Server) -> Result<i32> {
     match server.query_one(&sql, &[]).await?.try_get(0)? {
         found if found > LATEST_FORMAT => Err(Error::Newer { found, known: LATEST_FORMAT }),
         found => Ok(found),
+    }
+}
+
+pub(super) async fn check_for_reading(server: &Server) -> Result<()> {
+    match check(server).await {
+        Ok(LATEST_FORMAT) => Ok(()),
+        Ok(_) => Err(Error::Older),
+        Err(Error::Server(error)) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Err(Error::Empty),
+        Err(error) => Err(error),
     }
 }
 

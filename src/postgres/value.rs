@@ -1,10 +1,10 @@
-//! A parameter of a statement, with its SQL type.
+//! A parameter of a statement with its SQL type, and a time in an answer.
 //!
 //! Stating the type saves preparing the statement first, which a pooler in transaction mode cannot follow.
 
 use bytes::BytesMut;
 use jiff::Timestamp;
-use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 /// In Unix seconds: PostgreSQL's epoch, 1 January 2000, and its earliest year, 4713 BC.
 const EPOCH: i64 = 946_684_800;
@@ -116,4 +116,18 @@ impl ToSql for Value {
     }
 
     to_sql_checked!();
+}
+
+/// A `timestamptz`. It is `None` if it is infinite or out of range.
+pub(super) struct Time(pub Option<Timestamp>);
+
+impl FromSql<'_> for Time {
+    fn from_sql(sql_type: &Type, raw: &[u8]) -> Result<Self, Failure> {
+        let millis = i64::from_sql(sql_type, raw)? / 1000 + EPOCH * 1000;
+        Ok(Self(Timestamp::from_millisecond(millis).ok()))
+    }
+
+    fn accepts(sql_type: &Type) -> bool {
+        *sql_type == Type::TIMESTAMPTZ
+    }
 }

@@ -9,8 +9,12 @@ use crate::store::{FileEdit, Result, StepId, Store, ToolCall};
 impl ToolCall {
     /// The edits that the call asks for, whatever came of it.
     pub(crate) fn edits(&self) -> Vec<Edit> {
-        agents::edits::in_call(self.kind, &self.name, self.target.as_deref(), &self.parsed_input())
+        edits_in_input(self.kind, &self.name, self.target.as_deref(), self.input())
     }
+}
+
+pub(crate) fn edits_in_input(kind: CallKind, name: &str, target: Option<&str>, input: &str) -> Vec<Edit> {
+    agents::edits::in_call(kind, name, target, &serde_json::from_str(input).unwrap_or_default())
 }
 
 pub(crate) struct EditReader<'a> {

@@ -29,7 +29,7 @@ pub(crate) use attachments::{Attachments, Outputs, blocks};
 pub(crate) use changes::{ChangedFile, Changes, short_target};
 pub(crate) use commits::{Commit, PullRequest, commits_in, git_activity};
 pub(crate) use diff::{diff_of, edits_with_subagents, net_diffs};
-pub(crate) use edits::{EditReader, diffs_in, edits_in_diff};
+pub(crate) use edits::{EditReader, diffs_in, edits_in_diff, edits_in_input};
 pub(crate) use excerpt::Excerpt;
 pub(crate) use input::readable_input;
 pub(crate) use results::FullResults;

@@ -6,6 +6,7 @@ use memchr::memmem::Finder;
 use unicode_normalization::char::decompose_canonical;
 
 use super::Excerpt;
+use super::search::WordForm;
 use crate::store::{IndexQuery, is_unspaced};
 
 /// A word with its punctuation, or several words in order.
@@ -34,6 +35,13 @@ impl Phrase {
     /// `None` without a letter or digit, since the index holds nothing else.
     pub fn index_query(&self) -> Option<IndexQuery> {
         self.typed.contains(char::is_alphanumeric).then(|| IndexQuery::phrase(&self.typed, self.is_prefix))
+    }
+
+    /// The same for a server's index.
+    pub fn word_form(&self) -> Option<WordForm> {
+        self.typed
+            .contains(char::is_alphanumeric)
+            .then(|| WordForm { text: self.typed.clone(), is_prefix: self.is_prefix })
     }
 
     fn find_in<'a>(&'a self, folded: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {

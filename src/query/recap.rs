@@ -76,9 +76,14 @@ pub(crate) struct Request {
 }
 
 /// A period with no start is the seven days before its end.
+pub(crate) fn start_of_period(filter: &Filter) -> Timestamp {
+    let until = filter.until.unwrap_or_else(Timestamp::now);
+    filter.since.unwrap_or_else(|| until.checked_sub(DEFAULT_PERIOD).unwrap_or(Timestamp::MIN))
+}
+
 pub(crate) fn recap(store: &Store, ledger: &mut Ledger, filter: &Filter) -> Result<Recap> {
     let until = filter.until.unwrap_or_else(Timestamp::now);
-    let since = filter.since.unwrap_or_else(|| until.checked_sub(DEFAULT_PERIOD).unwrap_or(Timestamp::MIN));
+    let since = start_of_period(&Filter { until: Some(until), ..filter.clone() });
     let period = Filter { since: Some(since), limit: None, ..filter.clone() };
     let request = usage::Request { filter: period.clone(), by: vec![By::Session], zone: TimeZone::UTC };
     let rows = usage::report(ledger, &request, None)?.rows;

@@ -45,6 +45,7 @@ impl Place {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Scope {
     /// The filter's times apply to steps. The caller applies its limit.
     pub filter: Filter,
@@ -88,14 +89,16 @@ pub(crate) struct Location {
     pub agent: String,
     pub project: Option<String>,
     pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
 }
 
 impl Location {
     /// A location in a session, without a step.
     pub(super) fn within(session: Session, place: Place) -> Self {
-        let Session { id: session_id, agent, project, title, .. } = session;
+        let Session { id: session_id, agent, project, title, person, .. } = session;
         let (position, at, role, tool) = (None, None, None, None);
-        Self { session_id, position, at, place, role, tool, withdrawn: false, agent, project, title }
+        Self { session_id, position, at, place, role, tool, withdrawn: false, agent, project, title, person }
     }
 
     pub(super) fn at(self, passage: &Passage) -> Self {

@@ -12,6 +12,7 @@ mod chunks;
 mod columns;
 mod commits;
 mod error;
+mod extract;
 mod feed;
 mod file_states;
 mod forget;
@@ -46,6 +47,7 @@ pub(crate) use chunks::{CHUNK_SIZE, Chunk, ChunkHash, Packer, Piece};
 pub(crate) use columns::{EventKind, OriginalId, SessionId, StepId};
 pub(crate) use commits::{CommitNotifier, CommitWaiter, Wake, commit_channel};
 pub use error::Error;
+pub(crate) use extract::{ExtractedSession, ExtractedStep};
 pub(crate) use feed::{
     Attention, Consumer, Event, EventContent, EventId, FinishedTurn, JournalEntry, SeenMark, Selection,
 };
@@ -82,6 +84,8 @@ pub(crate) struct Store {
     inode: u64,
     /// Whether the archive has an older format, and is read through temporary views.
     has_temporary_views: std::cell::Cell<bool>,
+    /// Whether it holds rows from a server, as `extract.rs` describes.
+    is_extract: bool,
 }
 
 impl Store {
@@ -119,7 +123,8 @@ impl Store {
         read: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
         let _pinned = self.pin_older_format().map_err(|cause| Error::sqlite(&self.path, cause))?;
-        let open = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose();
+        // Nobody else writes to an extract, and it may be filled meanwhile.
+        let open = (self.db.is_autocommit() && !self.is_extract).then(|| self.db.unchecked_transaction()).transpose();
         let _open = open.map_err(|cause| Error::sqlite(&self.path, cause))?;
         read()
     }

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::backup::Backup;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
@@ -65,12 +66,25 @@ impl Store {
         }
     }
 
+    /// A connection to the same rows, for another thread. An extract is copied.
+    pub fn another_reader(&self) -> Result<Self> {
+        if !self.is_extract {
+            return Self::read(&self.path);
+        }
+        let copy = Connection::open_in_memory().and_then(|mut copy| {
+            Backup::new(&self.db, &mut copy)?.step(-1)?;
+            Ok(copy)
+        });
+        Ok(Self { is_extract: true, ..Self::prepare(&self.path, copy, BUSY_TIMEOUT, |_| Ok(()))? })
+    }
+
     /// An empty archive in memory, which is read in place of one that does not exist yet at `path`.
     pub fn empty(path: &Path) -> Result<Self> {
-        Self::prepare(path, Connection::open_in_memory(), BUSY_TIMEOUT, |store| {
-            store.adopt_format(IfEmpty::Initialize)?;
-            store.refuse_writes()
-        })
+        Self::in_memory(path).and_then(|store| store.refuse_writes().map(|()| store))
+    }
+
+    pub(super) fn in_memory(path: &Path) -> Result<Self> {
+        Self::prepare(path, Connection::open_in_memory(), BUSY_TIMEOUT, |store| store.adopt_format(IfEmpty::Initialize))
     }
 
     /// Opens an archive with its tables as they are stored, whatever its format.
@@ -102,7 +116,13 @@ impl Store {
         set_up: impl Fn(&Self) -> Result<()>,
     ) -> Result<Self> {
         let db = db.map_err(|cause| Error::sqlite(path, cause))?;
-        let store = Self { db, path: path.to_owned(), inode: inode_at(path), has_temporary_views: false.into() };
+        let store = Self {
+            db,
+            path: path.to_owned(),
+            inode: inode_at(path),
+            has_temporary_views: false.into(),
+            is_extract: false,
+        };
         store.run(|db| {
             db.busy_timeout(timeout)?;
             db.set_prepared_statement_cache_capacity(128);

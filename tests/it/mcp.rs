@@ -9,13 +9,13 @@ use tokio::runtime::Runtime;
 
 use crate::support::{Claude, Home, Views, wait_until, write};
 
-struct Client {
+pub struct Client {
     service: Option<RunningService<RoleClient, ()>>,
     runtime: Runtime,
 }
 
 impl Client {
-    fn start(home: &Home, flags: &[&str]) -> Self {
+    pub fn start(home: &Home, flags: &[&str]) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let command = tokio::process::Command::from(home.command(&[&["mcp"], flags].concat()));
         let service = runtime.block_on(async { ().serve(TokioChildProcess::new(command).unwrap()).await });
@@ -27,7 +27,7 @@ impl Client {
     }
 
     /// Returns whether the call failed, and the reply's text.
-    fn try_call(&self, tool: &'static str, arguments: &Value) -> (bool, String) {
+    pub fn try_call(&self, tool: &'static str, arguments: &Value) -> (bool, String) {
         let request = CallToolRequestParams::new(tool).with_arguments(arguments.as_object().unwrap().clone());
         let CallToolResult { is_error, content, .. } =
             self.runtime.block_on(self.service().call_tool(request)).unwrap();
@@ -35,7 +35,7 @@ impl Client {
     }
 
     /// Calls a tool until the server has finished syncing, and returns that reply.
-    fn call(&self, tool: &'static str, arguments: &Value) -> Value {
+    pub fn call(&self, tool: &'static str, arguments: &Value) -> Value {
         let mut reply = Value::Null;
         wait_until("the server has synced", || {
             let (failed, text) = self.try_call(tool, arguments);

@@ -19,13 +19,15 @@ pub(crate) struct FileHistory {
 
 impl View {
     pub fn recent_files(&self, filter: &Filter) -> Result<RecentFiles> {
+        self.require_archive("for the files that were changed")?;
         let recent = self.store.snapshot(|| files::recent(&self.store, filter))?;
         Ok(RecentFiles { projects: self.masked(recent.projects), ..recent })
     }
 
     /// The file is named by a session that changed it and the hash of its path, so no caller passes a path.
+    /// For a team, the history is that within the session and its subagents.
     pub fn file_history(&self, session: &str, key: Digest, paging: Paging) -> Result<FileHistory> {
-        let (store, session) = (&self.store, self.store.find_session(session)?);
+        let (store, session) = (&self.store, self.find_with_steps(session)?);
         store.snapshot(|| {
             let mut edits = Vec::new();
             for member in store.session_tree(session.row)? {

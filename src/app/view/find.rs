@@ -51,7 +51,11 @@ pub(crate) struct MatchCount {
 impl View {
     /// Returns the best hits first, each with a snippet of at most `columns`.
     pub fn search<'a>(&'a self, request: &'a Search, columns: usize, paging: Paging) -> Result<Page<'a, Hit>> {
-        let hits = search(&self.store, &request.terms, self.scope(&request.within)?, columns)?.skip(paging.offset);
+        let scope = match (&self.team, self.scope(&request.within)?) {
+            (Some(team), scope) => self.load_matches(team, &request.terms, scope, paging)?,
+            (None, scope) => scope,
+        };
+        let hits = search(&self.store, &request.terms, scope, columns)?.skip(paging.offset);
         Ok(Page::new(hits.map(move |hit| Ok(self.masked(hit?))), paging))
     }
 
@@ -64,7 +68,7 @@ impl View {
         mut take: impl FnMut(Found) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let (mut to_skip, mut left) = (paging.offset, paging.limit.unwrap_or(usize::MAX));
-        grep(&self.store, pattern, &self.scope(within)?, |mut found| {
+        grep(&self.store, pattern, &self.grep_scope(within)?, |mut found| {
             for line in found.lines.iter_mut().filter(|line| line.is_match).take(to_skip) {
                 line.is_match = false;
                 to_skip -= 1;
@@ -81,7 +85,7 @@ impl View {
 
     /// The first matching lines of each top-level session. Here `within.session` covers its subagents too.
     pub fn first_matches(&self, pattern: &Pattern, within: &Within, limits: &Limits) -> Result<FirstMatches> {
-        let mut scope = self.scope(within)?;
+        let mut scope = self.grep_scope(within)?;
         if let Some(session) = scope.session {
             scope.filter.sessions = Some(self.store.session_tree(session)?);
         }
@@ -116,8 +120,15 @@ impl View {
         Ok(secrets::find(&self.store)?.into_iter().map(masked).collect())
     }
 
+    fn grep_scope(&self, within: &Within) -> Result<Scope> {
+        if within.session.is_none() {
+            self.require_archive("for exact text or a pattern, except within one session")?;
+        }
+        self.scope(within)
+    }
+
     fn scope(&self, Within { filter, session, places }: &Within) -> Result<Scope> {
-        let session = session.as_deref().map(|id| self.store.find_session(id)).transpose()?.map(|session| session.row);
+        let session = session.as_deref().map(|id| self.find_with_steps(id)).transpose()?.map(|session| session.row);
         Ok(Scope { filter: filter.clone(), session, places: places.clone(), secrets: self.secrets })
     }
 }

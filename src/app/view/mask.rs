@@ -118,7 +118,7 @@ macro_rules! mask_fields {
 
 mask_fields! {
     Session: title; names id, native_id, parent_id, project, cwd, git_branch, path;
-        except row, agent, started_at, updated_at, on_disk;
+        except row, agent, started_at, updated_at, on_disk, person;
     Listed: session; names;
         except prompts, tool_calls, total_tokens, activity;
     TopSession: listed, found; names;
@@ -157,7 +157,7 @@ mask_fields! {
     PullRequest: title; names url;
         except position, turn, at;
     Location: title; names session_id, tool, project;
-        except position, at, place, role, withdrawn, agent;
+        except position, at, place, role, withdrawn, agent, person;
     Report: rows, unpriced_models, recorded_cost_models, underpriced_models; names;
         except by, timezone, is_chronological, omitted_rows, total, cache_rebuilds, current_block, future_responses,
             prices_updated_at;

@@ -10,6 +10,7 @@ mod outline;
 mod page;
 mod recap;
 mod sessions;
+mod team;
 mod touched;
 mod transcript;
 mod usage;
@@ -34,13 +35,16 @@ pub(crate) use self::waste::Waste;
 use super::{AgentName, App, Config, InvalidInput, Warning};
 use crate::analysis::waste::ScoredSession;
 use crate::model::secrets::Secrets;
+use crate::postgres::Team;
 use crate::query::usage::DailyResponses;
 use crate::query::{SessionCache, When, bounds};
 use crate::store::{CommitWaiter, Filter, Store, Wake};
 
 /// An open archive, with methods that only read.
 pub(crate) struct View {
+    /// With a team, this is an extract that each method fills as it needs.
     store: Store,
+    team: Option<Team>,
     config: Arc<Config>,
     caches: Arc<Caches>,
     secrets: Secrets,
@@ -68,8 +72,8 @@ pub(crate) fn filter(
 }
 
 impl View {
-    pub(super) fn new(store: Store, app: &App, secrets: Secrets, warnings: Vec<Warning>) -> Self {
-        Self { store, config: app.config.clone(), caches: app.caches.clone(), secrets, warnings }
+    pub(super) fn new(store: Store, team: Option<Team>, app: &App, secrets: Secrets, warnings: Vec<Warning>) -> Self {
+        Self { store, team, config: app.config.clone(), caches: app.caches.clone(), secrets, warnings }
     }
 
     /// A number that rises with every change of the archive.
@@ -84,6 +88,7 @@ impl View {
 
     /// The shortest prefix of `id` that names its session alone.
     pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
+        self.team.iter().try_for_each(|team| team.load_neighbours(&self.store, id))?;
         Ok(self.store.short_id(id)?)
     }
 

@@ -8,12 +8,13 @@ use crate::model::Ending;
 use crate::query::Changes;
 use crate::query::search::Terms;
 use crate::query::sessions::{Ranker, SortKey, TopSession, similar_names, sort, trees};
+use crate::query::usage::Ledger;
 use crate::store::{Filter, FilterChoices, History, Listed, Session};
 
 /// Which top-level sessions to list, and in what order.
 #[derive(Default)]
 pub(crate) struct SessionQuery {
-    words: Option<Terms>,
+    pub(super) words: Option<Terms>,
     /// Its limit is ignored, in favour of the paging.
     pub filter: Filter,
     pub only_active: bool,
@@ -38,6 +39,11 @@ impl SessionQuery {
         Ok(Self { words, filter, ..Self::default() })
     }
 
+    /// Which responses count in a session's cost and tokens.
+    pub(super) fn counted(&self) -> Filter {
+        if self.has_filtered_usage { self.filter.clone() } else { Filter::default() }
+    }
+
     pub fn has_words(&self) -> bool {
         self.words.is_some()
     }
@@ -47,6 +53,10 @@ impl View {
     /// Lists sessions and subagents alike, the most recently active first.
     pub fn sessions(&self, filter: &Filter, only_active: bool, paging: Paging) -> Result<Page<'_, Listed>> {
         let filter = Filter { limit: paging.items_needed(), ..filter.clone() };
+        let filter = match &self.team {
+            Some(team) => team.sessions(&self.store, &filter, only_active, filter.limit)?,
+            None => filter,
+        };
         let sessions = self.store.sessions_with_activity(&filter, only_active)?.into_iter().skip(paging.offset);
         let listed = sessions.map(|(session, activity)| Ok(self.masked(self.store.with_totals(session, activity)?)));
         Ok(Page::new(listed, paging))
@@ -56,11 +66,12 @@ impl View {
     ///
     /// The whole page is read at once, so a caller in a hurry should give a limit.
     pub fn top_sessions(&self, query: &SessionQuery, columns: usize, paging: Paging) -> Result<Page<'_, TopSession>> {
-        let (store, counted) =
-            (&self.store, &if query.has_filtered_usage { query.filter.clone() } else { Filter::default() });
+        let (store, counted) = (&self.store, &query.counted());
+        let selected = self.team.as_ref().map(|team| self.team_trees(team, query, paging)).transpose()?;
+        let filter = selected.as_ref().map_or(&query.filter, |selected| &selected.filter);
         let words = query.words.as_ref().map(|terms| store.vocabulary().map(|all| (terms, all))).transpose()?;
-        let sessions = self.with_daily_ledger(|ledger| {
-            let trees = trees(store, &query.filter, query.only_active)?;
+        let read = |ledger: &mut Ledger| {
+            let trees = trees(store, filter, query.only_active)?;
             let words = words.filter(|_| trees.iter().any(|tree| tree.is_wanted));
             let ranker = words.map(|(terms, all)| Ranker::new(store, &all, &trees, terms, self.secrets)).transpose()?;
             let mut chosen = match &ranker {
@@ -78,7 +89,11 @@ impl View {
                 sessions.extend(TopSession::read(store, ledger, tree, counted, found)?);
             }
             Ok(sessions)
-        })?;
+        };
+        let sessions = match self.team.as_ref().zip(selected.as_ref()) {
+            Some((team, selected)) => read(&mut self.server_ledger(team.totals(&selected.members, counted)?)),
+            None => self.with_daily_ledger(read),
+        }?;
         Ok(Page::new(sessions.into_iter().map(|session| Ok(self.masked(session))), paging))
     }
 
@@ -86,7 +101,7 @@ impl View {
     pub fn projects_meant(&self, filter: &Filter) -> Result<Option<Vec<String>>> {
         let Some(typed) = &filter.project else { return Ok(None) };
         let only_project = Filter { project: Some(typed.clone()), any_case: filter.any_case, ..Filter::default() };
-        if !self.store.sessions(&only_project.limit(1))?.is_empty() {
+        if self.sessions(&only_project, false, Paging::first(Some(0)))?.peek().is_some() {
             return Ok(None);
         }
         let names = self.filter_choices()?.projects;
@@ -94,11 +109,15 @@ impl View {
     }
 
     pub fn filter_choices(&self) -> Result<FilterChoices> {
-        let mut choices = self.store.filter_choices()?;
+        let mut choices = match &self.team {
+            Some(team) => team.filter_choices()?,
+            None => self.store.filter_choices()?,
+        };
         choices.projects.iter_mut().for_each(|name| *name = self.secrets.name(name).into_owned());
         Ok(choices)
     }
 
+    /// For a team it has no changes, since those would take every step of every listed session.
     pub fn outcome(&self, session: &Session) -> Result<Outcome> {
         let changes = self.masked(Changes::of(&self.store, session.row, History::Own, |_| true)?);
         Ok(Outcome { ending: self.store.last_ending(session.row)?, changes })

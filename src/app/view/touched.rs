@@ -20,6 +20,7 @@ pub(crate) struct CommitSession {
 impl View {
     /// Narrows a filter to the sessions that changed a file, or anything in a folder. It need not exist any more.
     pub fn having_changed(&self, path: &Path, filter: Filter) -> Result<Filter> {
+        self.require_archive("for the sessions of a file")?;
         self.store.require_edits()?;
         let mut sessions = self.store.snapshot(|| sessions_that_changed(&self.store, path))?;
         // A text file's lines also lead to its earlier names, and to clones of another name.
@@ -33,6 +34,7 @@ impl View {
 
     /// The sessions behind a commit of the checkout that this process runs in, the best supported first.
     pub fn sessions_behind(&self, revision: &str, filter: &Filter) -> Result<Vec<CommitSession>> {
+        self.require_archive("for the sessions of a commit")?;
         self.store.require_edits()?;
         let folder = std::env::current_dir().context("cannot read the current directory")?;
         let git = Git::find(&folder)

@@ -65,6 +65,11 @@ pub(crate) struct Export<'v> {
     steps: Transcript<'v>,
 }
 
+/// A result's length does not tell, since masking changes it.
+fn is_cut(result: &str) -> bool {
+    result.lines().any(|line| line.starts_with("[… ") && line.ends_with(" bytes …]"))
+}
+
 fn serialize_steps<S: Serializer>(transcript: &Transcript, serializer: S) -> Result<S::Ok, S::Error> {
     let mut list = serializer.serialize_seq(None)?;
     for step in transcript.steps(1..=u64::MAX) {
@@ -77,7 +82,7 @@ impl View {
     /// Opens the session that an id, a unique prefix of one, or `last` names.
     pub fn transcript(&self, id: &str, results: Results) -> Result<Transcript<'_>> {
         let store = &self.store;
-        let session = store.find_session(id)?;
+        let session = self.find_with_steps(id)?;
         let (seen, last_position) =
             store.snapshot(|| anyhow::Ok((store.last_seq()?, store.last_position(session.row)?)))?;
         let results = match results {
@@ -170,6 +175,11 @@ impl Transcript<'_> {
 
     fn complete(&self, mut step: Step) -> Result<Step> {
         match (&mut *self.results.borrow_mut(), &mut step.body) {
+            (ResultReader::Whole(_), Body::ToolCall(call)) if self.view.is_team() => {
+                let ends = call.result.as_mut().filter(|ends| is_cut(ends));
+                ends.into_iter()
+                    .for_each(|ends| *ends += "\n[The team's server has only the two ends of this result.]");
+            }
             (ResultReader::Whole(outputs), Body::ToolCall(call)) => outputs.fill(call)?,
             (ResultReader::Failures(results), Body::ToolCall(call)) if call.status == CallStatus::Error => {
                 // The ends still show something of a result whose original is damaged.

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::View;
 use crate::app::{AgentName, InvalidInput};
 use crate::query::usage::limits::{self, AgentLimit};
-use crate::query::usage::{Explanation, Ledger, Report, Request, SessionCost, explain, report, session_cost};
+use crate::query::usage::{By, Explanation, Ledger, Report, Request, SessionCost, explain, report, session_cost};
 
 impl View {
     /// Adds up tokens and cost. `session` keeps to that session and its subagents.
@@ -13,29 +13,37 @@ impl View {
         for (index, by) in request.by.iter().enumerate() {
             ensure!(!request.by[..index].contains(by), InvalidInput(format!("`by` names {by} twice")));
         }
-        let session = session.map(|id| self.store.find_session(id)).transpose()?.map(|session| session.row);
+        let session = session.map(|id| self.find(id)).transpose()?.map(|session| session.row);
+        if let Some(team) = &self.team {
+            return Ok(self.masked(self.team_usage(team, request, session)?));
+        }
+        ensure!(!request.by.contains(&By::Person), InvalidInput("a report by person needs --team".to_owned()));
         Ok(self.masked(self.with_ledger(|ledger| Ok(report(ledger, request, session)?))?))
     }
 
     /// Like [`usage`](Self::usage), and much faster when it is repeated. The request must be of whole local days.
     pub fn daily_usage(&self, request: &Request) -> Result<Report> {
+        if self.is_team() || request.by.contains(&By::Person) {
+            return self.usage(request, None);
+        }
         Ok(self.masked(self.with_daily_ledger(|ledger| Ok(report(ledger, request, None)?))?))
     }
 
     /// A session's tokens, cost and models, in total and by turn.
     pub fn session_cost(&self, id: &str) -> Result<SessionCost> {
-        let session = self.store.find_session(id)?;
-        Ok(self.masked(self.with_ledger(|ledger| Ok(session_cost(ledger, session.row)?))?))
+        let session = self.find(id)?;
+        Ok(self.masked(self.with_costs_of(session.row, |ledger| Ok(session_cost(ledger, session.row)?))?))
     }
 
     /// Says where a session's cost came from. `limit` keeps the latest turns.
     pub fn explain_cost(&self, id: &str, limit: Option<usize>) -> Result<Explanation> {
-        let session = self.store.find_session(id)?;
-        Ok(self.masked(self.with_ledger(|ledger| Ok(explain(ledger, session, limit)?))?))
+        let session = self.find(id)?;
+        Ok(self.masked(self.with_costs_of(session.row, |ledger| Ok(explain(ledger, session, limit)?))?))
     }
 
     /// The plan limits that these agents last reported, or that all did if none is named.
     pub fn limits(&self, agents: &[AgentName]) -> Result<Vec<AgentLimit>> {
+        self.require_archive("for plan limits")?;
         let mut all = limits::of_claude(self.store.path());
         all.extend(limits::in_transcripts(&self.store)?);
         all.retain(|limit| agents.is_empty() || agents.iter().any(|agent| agent.0 == limit.agent));

@@ -23,9 +23,10 @@ pub(crate) struct Waste {
 
 impl View {
     pub fn waste(&self, id: &str) -> Result<Waste> {
-        let (session, settings) = (self.store.find_session(id)?, &self.config.settings);
-        let priced =
-            self.with_ledger(|ledger| Ok(PricedScore::of(&self.store, ledger, &session, &settings.waste.0)?))?;
+        let (session, settings) = (self.find_with_steps(id)?, &self.config.settings);
+        let priced = self.with_costs_of(session.row, |ledger| {
+            Ok(PricedScore::of(&self.store, ledger, &session, &settings.waste.0)?)
+        })?;
         let (wasted, spent) = (priced.wasted(), priced.spent(|_| true));
         let (session, score) = (self.masked(session), self.masked(priced.score));
         Ok(Waste { session, score, wasted, spent, limits: settings.monitor.limits() })
@@ -43,6 +44,7 @@ impl View {
     /// Ranks whole local days, and scores sessions that it has not seen only for about `limit`. Also returns how many
     /// it left for the next call.
     pub fn waste_ranking_so_far(&self, filter: &Filter, limit: Duration) -> Result<(Ranking, usize)> {
+        self.require_archive("for the waste of a period")?;
         let (store, cache, rules) = (&self.store, &self.caches.waste, &self.config.settings.waste.0);
         let mut ledger = self.ledger()?;
         cache.refresh(store, ledger.prices_updated_at)?;

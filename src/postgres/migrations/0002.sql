@@ -80,7 +80,11 @@ ALTER TABLE step_rows
         WHEN role IN ('user', 'command', 'task', 'answer', 'assistant') AND NOT inherited
         THEN strip(to_tsvector('simple', spaced(left(text, 150000))))
     END) STORED,
-    ADD CHECK (CASE WHEN kind IS NOT NULL THEN jsonb_typeof(text::jsonb) <> '' END);
+    -- One person's row must not make everyone's query fail.
+    ADD CONSTRAINT call_is_whole CHECK (CASE WHEN kind IS NOT NULL
+        THEN name IS NOT NULL AND coalesce(input, text::jsonb) IS NOT NULL END) NOT VALID,
+    ADD CONSTRAINT numbers_in_range CHECK (
+        least(position - 1, turn, byte_offset, result_bytes, lines_added, lines_removed) >= 0) NOT VALID;
 CREATE INDEX step_rows_by_word ON step_rows USING gin (words) WHERE words IS NOT NULL;
 -- A common word is found sooner by reading the latest messages.
 CREATE INDEX step_rows_by_time ON step_rows (at DESC NULLS LAST) WHERE words IS NOT NULL;
@@ -314,8 +318,15 @@ SELECT copy, position, turn, at, result_at, byte_offset, response, withdrawn, in
     lines_added, lines_removed, words
 FROM step_rows;
 
+CREATE FUNCTION words_query(text, is_prefix boolean) RETURNS tsquery LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN is_prefix AND numnode(query) > 0 THEN (query::text || ':*')::tsquery ELSE query END
+    FROM plainto_tsquery('simple', spaced($1)) query
+$$;
+
 CREATE VIEW team_ids AS
-SELECT number AS copy, session_id AS id, left(session_id, 200) COLLATE "C" AS id_start FROM copies;
+SELECT number AS copy, session_id AS id, left(session_id, 200) COLLATE "C" AS id_start,
+    (SELECT role FROM archives WHERE number = archive)
+FROM copies;
 
 -- Every copy of a session. Its text is only for a role that may read steps.
 CREATE VIEW team_copies AS
@@ -328,14 +339,18 @@ SELECT s.copy, c.session_id AS id, s.native_id, left(s.native_id, 200) COLLATE "
     CASE WHEN (SELECT has_table_privilege('team_steps'::regclass, 'SELECT')) THEN s.repository END AS repository,
     CASE WHEN (SELECT has_table_privilege('team_steps'::regclass, 'SELECT')) THEN s.git_branch END AS git_branch,
     CASE WHEN (SELECT has_table_privilege('team_steps'::regclass, 'SELECT')) THEN s.path END AS path,
-    -- One copy of each session is shown: the latest of the person who pushed it first.
-    NOT EXISTS (
-        SELECT FROM copies o WHERE o.session_id = c.session_id AND o.number <> c.number AND o.number = (
-            SELECT b.number FROM copies b JOIN session_rows bs ON bs.copy = b.number JOIN archives ba ON ba.number = b.archive
-            WHERE b.session_id = o.session_id
-            ORDER BY min(b.number) OVER (PARTITION BY ba.role), bs.updated_at DESC NULLS LAST, bs.has_text DESC, b.number LIMIT 1)
-    ) AS is_shown
-FROM session_rows s JOIN copies c ON c.number = s.copy;
+    left(c.session_id, 200) COLLATE "C" AS id_start, (SELECT role FROM archives WHERE number = s.archive),
+    -- The subquery keeps the planner from guessing that hardly any copy is shown.
+    shown.copy AS shown, (SELECT shown.copy = s.copy) AS is_shown
+FROM session_rows s JOIN copies c ON c.number = s.copy,
+-- One copy of each session is shown: the latest of the person who pushed it first.
+LATERAL (SELECT CASE
+    WHEN NOT EXISTS (SELECT FROM copies o WHERE o.session_id = c.session_id AND o.number <> s.copy) THEN s.copy
+    ELSE (
+        SELECT b.number FROM copies b JOIN session_rows bs ON bs.copy = b.number JOIN archives ba ON ba.number = b.archive
+        WHERE b.session_id = c.session_id
+        ORDER BY min(b.number) OVER (PARTITION BY ba.role), bs.updated_at DESC NULLS LAST, bs.has_text DESC, b.number LIMIT 1)
+END AS copy) shown;
 
 CREATE VIEW team_archives AS SELECT number AS archive, host, role, person FROM named_archives;
 

@@ -133,7 +133,7 @@ fn scan(
 ) -> anyhow::Result<ControlFlow<()>> {
     let step_ranges: Vec<StepRange> = session_lengths.iter().copied().flat_map(step_ranges).collect();
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(step_ranges.len());
-    let stores = (0..cores).map(|_| Store::read(store.path())).collect::<Result<Vec<_>>>()?;
+    let stores = (0..cores).map(|_| store.another_reader()).collect::<Result<Vec<_>>>()?;
     let (jobs, waiting) = unbounded::<Job>();
     let is_cancelled = &AtomicBool::new(false);
 

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use self::candidates::Batch;
 use self::copies::Copies;
-pub(crate) use self::terms::Terms;
+pub(super) use self::terms::Term;
+pub(crate) use self::terms::{Terms, WordForm};
 use super::scope::searchable_text;
 use super::{Excerpt, Location, Place, Scope};
 use crate::model::Role;
@@ -35,6 +36,11 @@ pub(crate) fn check_places(places: &[Place]) -> anyhow::Result<()> {
         }
         None => Ok(()),
     }
+}
+
+/// The roles of the messages that a scope covers.
+pub(crate) fn indexed_roles(scope: &Scope) -> Vec<Role> {
+    ROLES.into_iter().filter(|&role| scope.includes(Place::of(role))).flatten().collect()
 }
 
 /// Yields hits lazily, best first, each with a snippet of at most `columns`.

@@ -19,6 +19,13 @@ pub(in crate::query) struct Term {
     pub is_quoted: bool,
 }
 
+/// Words to ask another index for.
+pub(crate) struct WordForm {
+    pub text: String,
+    /// The last word may go on.
+    pub is_prefix: bool,
+}
+
 impl Terms {
     pub fn parse(query: &str) -> anyhow::Result<Self> {
         ensure!(
@@ -46,6 +53,11 @@ impl Terms {
         self.0.iter().map(|term| &term.phrase)
     }
 
+    /// The terms that have a letter or digit.
+    pub fn words(&self) -> Vec<WordForm> {
+        self.phrases().filter_map(Phrase::word_form).collect()
+    }
+
     /// Finds the steps that have the words of every term. `None` if no term has a letter or digit.
     pub(super) fn all_in_index(&self) -> Option<IndexQuery> {
         let parts: Vec<_> = self.phrases().filter_map(Phrase::index_query).collect();
@@ -60,7 +72,7 @@ impl Terms {
     }
 
     /// The longest stretch of punctuation in each term. The index ignores it, but a hit's text must have it.
-    pub(super) fn punctuation(&self) -> Vec<String> {
+    pub fn punctuation(&self) -> Vec<String> {
         // Apostrophes and accents also match in other forms.
         let is_other =
             |it: char| it.is_alphanumeric() || it.is_whitespace() || matches!(it, '\'' | '’' | '\u{300}'..='\u{36f}');

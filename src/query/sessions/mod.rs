@@ -16,6 +16,7 @@ pub(crate) use self::passage::BestPassage;
 pub(crate) use self::ranking::{Match, Ranker};
 pub(crate) use self::spelling::similar_names;
 pub(crate) use self::trees::{Tree, trees};
+pub(crate) use self::words::forms_of_words;
 use super::usage::{Ledger, Totals};
 use crate::store::{Filter, Listed, Result, Store};
 

@@ -8,7 +8,7 @@ use super::spelling::neighbours;
 use crate::model::secrets::Secrets;
 use crate::query::phrase::{Haystack, Phrase, fold};
 use crate::query::scope::searchable_text;
-use crate::query::search::Terms;
+use crate::query::search::{Term, Terms, WordForm};
 use crate::store::{IndexQuery, Result, StepId, Store, Vocabulary, is_unspaced};
 
 /// Words after this many are ignored, which bounds the work for a pasted paragraph.
@@ -64,14 +64,7 @@ pub(super) struct Lookup<'a> {
 
 impl Lookup<'_> {
     pub fn words(&self, terms: &Terms) -> Result<Vec<Word>> {
-        let is_stop_word = |typed: &str| {
-            fold(typed).0.split('\'').all(|part| STOP_WORDS.split(' ').any(|stop_word| stop_word == part))
-        };
-        let terms = terms.0.iter().filter(|term| term.phrase.index_query().is_some());
-        let (telling, others): (Vec<_>, Vec<_>) =
-            terms.partition(|term| term.is_quoted || !is_stop_word(bare(&term.phrase.typed)));
-        let terms = if telling.is_empty() { others } else { telling };
-
+        let terms = telling(terms);
         let mut words = Vec::<Word>::new();
         for term in &terms {
             let typed = if term.is_quoted { &term.phrase.typed } else { bare(&term.phrase.typed) };
@@ -180,6 +173,29 @@ impl Lookup<'_> {
         let passage = self.store.passage(step)?;
         Ok(passage.is_some_and(|passage| Haystack::new(&searchable_text(&passage, self.secrets)).has_any(forms)))
     }
+}
+
+/// The forms of each word that a server is asked for. Its vocabulary is unknown, so there are no guesses at typos.
+pub(crate) fn forms_of_words(terms: &Terms) -> Vec<Vec<WordForm>> {
+    let of_term = |term: &Term| match term.is_quoted {
+        true => vec![term.phrase.clone()],
+        false => forms(bare(&term.phrase.typed)),
+    };
+    let words =
+        telling(terms).into_iter().map(|term| Vec::from_iter(of_term(term).iter().filter_map(Phrase::word_form)));
+    words.filter(|forms| !forms.is_empty()).take(MAX_WORDS).collect()
+}
+
+/// The terms that say something of a session's subject, or else all that have a word.
+fn telling(terms: &Terms) -> Vec<&Term> {
+    let terms = terms.0.iter().filter(|term| term.phrase.index_query().is_some());
+    let (telling, others): (Vec<_>, Vec<_>) =
+        terms.partition(|term| term.is_quoted || !is_stop_word(bare(&term.phrase.typed)));
+    if telling.is_empty() { others } else { telling }
+}
+
+fn is_stop_word(typed: &str) -> bool {
+    fold(typed).0.split('\'').all(|part| STOP_WORDS.split(' ').any(|stop_word| stop_word == part))
 }
 
 /// A word without the punctuation around it, or a possessive ending.

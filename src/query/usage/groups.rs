@@ -4,16 +4,13 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::civil::{Date, DateTime};
-use jiff::{SignedDuration, Timestamp, ToSpan};
+use jiff::{Timestamp, ToSpan};
 
 use super::blocks::{self, Blocks, CurrentBlock};
 use super::totals::add;
 use super::turns::Turns;
 use super::{By, Ledger, PricedResponse, RebuildCause, RebuildTotals, Request, Totals};
 use crate::store::{Result, SessionId, SessionLabels, Store};
-
-/// How far ahead of this machine's clock a response may be and still count as recent.
-const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) type TokensByModel = BTreeMap<Option<String>, u64>;
 
@@ -70,14 +67,15 @@ impl GroupedUsage {
         let by_block = request.by.contains(&By::Block);
         let blocks = if by_block { Blocks::read(store)? } else { Blocks::default() };
         let (current_block, mut in_current_block) = (blocks.containing(now), Vec::new());
-        // A period with no end reaches until now. A response from a wrong clock would otherwise count every day.
-        let horizon = filter.since.filter(|_| filter.until.is_none()).and(now.checked_add(CLOCK_TOLERANCE).ok());
-        let (mut usage, mut last_root) = (Self::default(), None);
-        for labels in store.session_labels(filter, session)? {
-            if by_block && labels.agent != blocks::AGENT {
-                continue;
+        let (mut usage, mut last_root, horizon) = (Self::default(), None, request.horizon(now));
+        let mut filter = filter.clone();
+        if by_block {
+            if !filter.agents.is_empty() && !filter.agents.iter().any(|agent| agent == blocks::AGENT) {
+                return Ok(usage);
             }
-            let responses = ledger.responses(labels.row, &labels.agent)?;
+            filter.agents = vec![blocks::AGENT.to_owned()];
+        }
+        ledger.visit(&filter, session, |labels, responses| {
             let owner = Owner::of(store, labels, &request.by, session, &mut last_root)?;
             for priced in responses.iter().filter(|priced| filter.counts(&priced.response)) {
                 let at = priced.response.at;
@@ -91,7 +89,8 @@ impl GroupedUsage {
                 let key = request.by.iter().map(|&by| owner.group(by, priced, request, block)).collect();
                 usage.add(key, priced, owner.root != owner.labels.row);
             }
-        }
+            Ok(())
+        })?;
         usage.current_block = current_block.and_then(|started_at| {
             let first_at = in_current_block.iter().map(|(at, _)| *at).min()?;
             CurrentBlock::new(started_at, first_at, in_current_block.iter().map(|(_, used)| *used).sum(), now)
@@ -112,7 +111,7 @@ impl GroupedUsage {
         if let Some(rebuild) = priced.rebuild {
             let none = RebuildTotals { cause: rebuild.cause, count: 0, tokens: 0, cost_usd: None };
             let sum = self.rebuilds.entry(rebuild.cause).or_insert(none);
-            sum.count += 1;
+            sum.count += totals.responses;
             sum.tokens += rebuild.tokens;
             add(&mut sum.cost_usd, rebuild.cost_usd);
         }
@@ -135,8 +134,8 @@ impl Owner {
         last_root: &mut Option<(SessionId, Turns)>,
     ) -> Result<Self> {
         let needs_root = by.iter().any(|by| matches!(by, By::Session | By::Turn));
-        let lineage = if needs_root { store.lineage(labels.row, top)? } else { Vec::new() };
-        let root = lineage.last().copied().unwrap_or(labels.row);
+        let lineage = if needs_root && labels.root.is_none() { store.lineage(labels.row, top)? } else { Vec::new() };
+        let root = lineage.last().copied().or(labels.root).unwrap_or(labels.row);
         let turn = match *lineage {
             _ if !by.contains(&By::Turn) => Turn::Unused,
             [.., child, _] => {
@@ -166,6 +165,7 @@ impl Owner {
             By::Project => labels.project.clone().map(Group::Name),
             By::Agent => Some(Group::Name(labels.agent.clone())),
             By::Machine => labels.machine.clone().map(Group::Name),
+            By::Person => labels.person.clone().map(Group::Name),
             By::Session => Some(Group::Session(self.root)),
             By::Turn => match &self.turn {
                 Turn::Unused => None,

@@ -1,5 +1,6 @@
 //! Gives each of a session's responses its cost. Every figure in dollars starts here.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -11,14 +12,31 @@ use super::table::{BadPriceTable, Table};
 use super::{Totals, UsageSettings};
 use crate::model::Digest;
 use crate::query::SessionCache;
-use crate::store::{Response, Result, SessionId, Store};
+use crate::store::{Filter, Response, Result, SessionId, SessionLabels, Store};
 
 /// An archive with its prices. Call [`finish`](Self::finish) before trusting any cost.
 pub(crate) struct Ledger<'a> {
     pub(super) store: &'a Store,
-    prices: Prices<'a>,
+    source: Source<'a>,
     pub prices_updated_at: Option<Timestamp>,
     daily: Option<&'a DailyResponses>,
+}
+
+enum Source<'a> {
+    Archive(Box<Prices<'a>>),
+    Server(ServerCosts),
+}
+
+/// Responses that a server has priced, and perhaps added up, under their labels.
+pub(crate) struct ServerCosts {
+    groups: Vec<(SessionLabels, Vec<PricedResponse>)>,
+    by_session: HashMap<SessionId, usize>,
+}
+
+impl ServerCosts {
+    pub fn new(groups: Vec<(SessionLabels, Vec<PricedResponse>)>) -> Self {
+        Self { by_session: groups.iter().zip(0..).map(|((labels, _), index)| (labels.row, index)).collect(), groups }
+    }
 }
 
 /// Each session's responses, with those of one local day added up.
@@ -41,10 +59,15 @@ impl<'a> Ledger<'a> {
         let prices_updated_at = table.downloaded_at();
         Ok(Self {
             store,
-            prices: Prices::new(settings, table, store.path(), Timestamp::now()),
+            source: Source::Archive(Prices::new(settings, table, store.path(), Timestamp::now()).into()),
             prices_updated_at,
             daily: None,
         })
+    }
+
+    /// The costs must be those of the question that the ledger is asked.
+    pub fn of_server(extract: &'a Store, costs: ServerCosts) -> Self {
+        Self { store: extract, source: Source::Server(costs), prices_updated_at: None, daily: None }
     }
 
     /// From now on responses come from the cache. They then suit only totals, and reports of whole local days.
@@ -55,7 +78,10 @@ impl<'a> Ledger<'a> {
 
     /// A hash that changes whenever a price may have.
     pub fn version(&self) -> Digest {
-        self.prices.version()
+        match &self.source {
+            Source::Archive(prices) => prices.version(),
+            Source::Server(_) => Digest::default(),
+        }
     }
 
     /// The responses that count for this session, in order of time. Those of its subagents are not among them.
@@ -64,12 +90,34 @@ impl<'a> Ledger<'a> {
         Ok(cache.get_or(self.store, session, || Ok(added_by_day(self.price(session, agent)?)))?.to_vec())
     }
 
+    /// Visits the responses of each session that may pass the filter. `within` keeps to one session and its subagents.
+    pub(super) fn visit(
+        &mut self,
+        filter: &Filter,
+        within: Option<SessionId>,
+        mut visit: impl FnMut(SessionLabels, &[PricedResponse]) -> Result<()>,
+    ) -> Result<()> {
+        if let Source::Server(costs) = &self.source {
+            return costs.groups.iter().try_for_each(|(labels, responses)| visit(labels.clone(), responses));
+        }
+        self.store.session_labels(filter, within)?.into_iter().try_for_each(|labels| {
+            let responses = self.responses(labels.row, &labels.agent)?;
+            visit(labels, &responses)
+        })
+    }
+
     fn price(&mut self, session: SessionId, agent: &str) -> Result<Vec<PricedResponse>> {
+        let prices = match &mut self.source {
+            Source::Archive(prices) => prices,
+            Source::Server(ServerCosts { groups, by_session }) => {
+                return Ok(by_session.get(&session).map(|&index| groups[index].1.clone()).unwrap_or_default());
+            }
+        };
         let (responses, compactions) = (self.store.responses(session)?, self.store.compaction_times(session)?);
         let mut cache = PromptCache::new(&compactions);
         let findings: Vec<_> = (responses.iter())
             .map(|response| {
-                let cost = if response.inherited { None } else { self.prices.cost(response, agent) };
+                let cost = if response.inherited { None } else { prices.cost(response, agent) };
                 (cost, cache.is_side_request(response), cache.add(response, cost))
             })
             .collect();
@@ -87,7 +135,10 @@ impl<'a> Ledger<'a> {
     /// Fails if the price table proved unreadable, which makes the costs wrong. `saves_rates` caches the rates beside
     /// the archive, for the next report.
     pub fn finish(self, saves_rates: bool) -> std::result::Result<(), BadPriceTable> {
-        self.prices.finish(saves_rates)
+        match self.source {
+            Source::Archive(prices) => prices.finish(saves_rates),
+            Source::Server(_) => Ok(()),
+        }
     }
 }
 

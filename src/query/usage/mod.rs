@@ -1,4 +1,4 @@
-//! Tokens and their estimated cost, added up by time, model, project, agent, machine, session or turn.
+//! Tokens and their estimated cost, added up by time, model, project, agent, machine, person, session or turn.
 
 mod blocks;
 mod cache;
@@ -22,9 +22,12 @@ mod update;
 pub(crate) use self::blocks::CurrentBlock;
 pub(crate) use self::cache::forget_rates;
 pub(crate) use self::explanation::{Explanation, KeptResult, SubagentCost, explain};
-pub(crate) use self::ledger::{DailyResponses, Ledger, PricedResponse};
+pub(crate) use self::ledger::{DailyResponses, Ledger, PricedResponse, ServerCosts};
+pub(crate) use self::prices::Basis;
 pub(crate) use self::rebuilds::{Rebuild, RebuildCause};
-pub(crate) use self::report::{By, Key, ModelTokens, RebuildTotals, Report, Request, Row, SessionRow, TurnRow, report};
+pub(crate) use self::report::{
+    By, Key, ModelTokens, RebuildTotals, Report, Request, Row, SessionRow, TurnRow, report, report_with,
+};
 pub(crate) use self::session::{ModelCost, SessionCost, TurnCost, session_cost, total};
 pub(crate) use self::settings::UsageSettings;
 pub(crate) use self::table::BadPriceTable;

@@ -46,7 +46,8 @@ pub(super) struct Cost {
     pub by_class: Option<Amounts>,
 }
 
-#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, PartialEq, serde::Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Basis {
     Rates,

@@ -1,7 +1,7 @@
 //! Finds the responses that paid again for a context that had been cached.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::prices::Cost;
 use super::totals::serialize_cost;
@@ -18,7 +18,7 @@ const LONG_LIFE: SignedDuration = SignedDuration::from_hours(1);
 /// A compaction's own request is logged at most this long before its summary.
 const SUMMARY_DELAY: SignedDuration = SignedDuration::from_millis(500);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum RebuildCause {

@@ -1,7 +1,7 @@
 //! A report: the rows that a request asks for, their total, and what the figures leave out.
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, Serializer};
 use strum::{Display, IntoStaticStr, VariantArray};
 
@@ -9,7 +9,10 @@ use super::groups::{Group, GroupedUsage, Sums, TokensByModel, sorted};
 use super::totals::serialize_cost;
 use super::{CurrentBlock, Ledger, RebuildCause, Totals};
 use crate::model::serialize_time;
-use crate::store::{Filter, Result, SessionId, Store};
+use crate::store::{self, Filter, Result, SessionId, Store};
+
+/// How far ahead of this machine's clock a response may be and still count as recent.
+const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
@@ -25,6 +28,7 @@ pub(crate) enum By {
     Project,
     Agent,
     Machine,
+    Person,
     Session,
     Turn,
 }
@@ -41,6 +45,13 @@ pub(crate) struct Request {
     pub filter: Filter,
     pub by: Vec<By>,
     pub zone: TimeZone,
+}
+
+impl Request {
+    /// A period with no end reaches until about now. A response from a wrong clock would otherwise count every day.
+    pub fn horizon(&self, now: Timestamp) -> Option<Timestamp> {
+        self.filter.since.filter(|_| self.filter.until.is_none()).and(now.checked_add(CLOCK_TOLERANCE).ok())
+    }
 }
 
 #[derive(Serialize)]
@@ -131,6 +142,16 @@ pub(crate) struct RebuildTotals {
 
 /// `session` keeps the report to that session and its subagents.
 pub(crate) fn report(ledger: &mut Ledger, request: &Request, session: Option<SessionId>) -> Result<Report> {
+    report_with(ledger, request, session, |_| Ok(()))
+}
+
+/// Tells `prepare` which sessions the rows name, before it reads them from the store.
+pub(crate) fn report_with<E: From<store::Error>>(
+    ledger: &mut Ledger,
+    request: &Request,
+    session: Option<SessionId>,
+    prepare: impl FnOnce(&[SessionId]) -> std::result::Result<(), E>,
+) -> std::result::Result<Report, E> {
     let (store, by) = (ledger.store, &request.by);
     let GroupedUsage { groups, unpriced, recorded, underpriced, rebuilds, future_responses, current_block } =
         GroupedUsage::read(ledger, request, session)?;
@@ -147,6 +168,8 @@ pub(crate) fn report(ledger: &mut Ledger, request: &Request, session: Option<Ses
     } else {
         groups.truncate(groups.len() - omitted_rows);
     }
+    let named = |group: &Group| if let Group::Session(session) = group { Some(*session) } else { None };
+    prepare(&Vec::from_iter(groups.iter().flat_map(|(key, _)| key).filter_map(named)))?;
     Ok(Report {
         by: by.clone(),
         timezone: request.zone.iana_name().map(str::to_owned),

@@ -18,6 +18,8 @@ pub struct Filter {
     pub(crate) agents: Vec<String>,
     pub(crate) project: Option<String>,
     pub(crate) machine: Option<String>,
+    /// Only a server applies this.
+    pub(crate) person: Option<String>,
     /// Only the sessions that used this model.
     pub(crate) model: Option<String>,
     /// A project's name matches in upper or lower case.
@@ -71,12 +73,12 @@ impl Filter {
         Self { limit: Some(limit), ..self }
     }
 
-    /// Whether a time lies in the period. An unknown time lies only in one without bounds.
     /// Whether a response is within the period, and of the model.
     pub(crate) fn counts(&self, response: &crate::store::Response) -> bool {
         self.covers(response.at) && (self.model.is_none() || self.model.as_deref() == response.model.as_deref())
     }
 
+    /// Whether a time lies in the period. An unknown time lies only in one without bounds.
     pub(crate) fn covers(&self, at: Option<Timestamp>) -> bool {
         self.since.is_none_or(|since| at >= Some(since))
             && self.until.is_none_or(|until| at.is_some_and(|at| at < until))

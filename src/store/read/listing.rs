@@ -24,6 +24,8 @@ pub(crate) struct FilterChoices {
     pub projects: Vec<String>,
     pub agents: Vec<String>,
     pub machines: Vec<String>,
+    /// In alphabetical order. Only a server has any.
+    pub people: Vec<String>,
 }
 
 impl Store {
@@ -59,7 +61,12 @@ impl Store {
             );
             self.run(|db| db.all(&sql, [], |row| row.get(0)))
         };
-        Ok(FilterChoices { projects: values("project")?, agents: values("agent")?, machines: values("machine_name")? })
+        Ok(FilterChoices {
+            projects: values("project")?,
+            agents: values("agent")?,
+            machines: values("machine_name")?,
+            people: Vec::new(),
+        })
     }
 
     /// The sessions with any change after this seq.

@@ -109,7 +109,8 @@ impl Passage {
 
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         let result: Option<String> = row.get(8)?;
-        let is_whole = result.as_ref().map(String::len) == row.get(9)?;
+        // An extract has no original to read the rest from.
+        let is_cut = result.as_ref().map(String::len) != row.get(9)? && row.get::<_, Option<OriginalId>>(10)?.is_some();
         let place = || -> rusqlite::Result<_> {
             Ok(ResultPlace { original: row.get(10)?, start: row.get(11)?, digest: row.get(12)? })
         };
@@ -128,7 +129,7 @@ impl Passage {
             withdrawn: row.get(6)?,
             text: row.get(7)?,
             result,
-            whole_result: (!is_whole).then(place).transpose()?,
+            whole_result: is_cut.then(place).transpose()?,
         })
     }
 }

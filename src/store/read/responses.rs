@@ -12,7 +12,7 @@ use crate::store::{Cached, Result, SessionId, Store};
 /// as parent.
 const MAX_DEPTH: usize = 64;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Response {
     /// The calls that it made have this as their `response`.
     pub key: Digest,
@@ -56,11 +56,15 @@ impl Response {
 }
 
 /// What a session's responses can be grouped by.
+#[derive(Clone, PartialEq)]
 pub(crate) struct SessionLabels {
     pub row: SessionId,
+    /// Its most distant ancestor, if a server has looked that up.
+    pub root: Option<SessionId>,
     pub agent: String,
     pub project: Option<String>,
     pub machine: Option<String>,
+    pub person: Option<String>,
 }
 
 /// Where a turn begins.
@@ -94,7 +98,7 @@ impl Store {
         self.run(|db| {
             db.all(&sql, params_from_iter(condition.values), |row| {
                 let (row, agent, project, machine) = row.try_into()?;
-                Ok(SessionLabels { row, agent, project, machine })
+                Ok(SessionLabels { row, root: None, agent, project, machine, person: None })
             })
         })
     }

@@ -45,6 +45,9 @@ pub struct Session {
     pub path: Option<String>,
     /// Whether the transcript still exists.
     pub on_disk: bool,
+    /// Who pushed it. Only a server knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) person: Option<String>,
 }
 
 /// A session with the counts of its own records.
@@ -94,9 +97,6 @@ pub(super) fn active_in_period(filter: &Filter) -> Condition {
     condition
 }
 
-const SELECT: &str = "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title,
-                      s.started_at, s.updated_at, v.path, v.on_disk FROM session_rows s JOIN sessions v ON v.id = s.public_id";
-
 impl Session {
     /// Its earliest recorded time.
     pub fn started_at(&self) -> Option<SystemTime> {
@@ -123,39 +123,52 @@ impl Session {
             updated_at: time_in(row, 10)?,
             path: row.get_ref(11)?.as_bytes_or_null()?.map(|path| String::from_utf8_lossy(path).into_owned()),
             on_disk: row.get(12)?,
+            person: row.get(13)?,
         })
     }
 }
 
 impl Store {
+    /// The start of a query for what [`Session::from_row`] reads.
+    fn select(&self) -> String {
+        format!(
+            "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title, s.started_at,
+                 s.updated_at, v.path, v.on_disk, {} FROM session_rows s JOIN sessions v ON v.id = s.public_id",
+            if self.is_extract { "v.person" } else { "NULL" }
+        )
+    }
+
     /// The sessions whose last activity passes the filter, most recently active first.
     pub fn sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
         self.sessions_where(filter.condition(LAST_ACTIVE), filter.sql_limit())
     }
 
     pub(super) fn sessions_where(&self, condition: Condition, limit: i64) -> Result<Vec<Session>> {
+        let select = self.select();
         let order = format!("ORDER BY {}, s.public_id", most_recent_first());
         let sql = format!(
-            "{SELECT} WHERE s.id IN (SELECT id FROM session_rows s WHERE {} {order} LIMIT {limit}) {order}",
+            "{select} WHERE s.id IN (SELECT id FROM session_rows s WHERE {} {order} LIMIT {limit}) {order}",
             condition.sql
         );
         self.run(|db| db.all(&sql, params_from_iter(condition.values), Session::from_row))
     }
 
     pub fn session(&self, row: SessionId) -> Result<Option<Session>> {
-        self.run(|db| db.first(&format!("{SELECT} WHERE s.id = ?"), [row], Session::from_row))
+        let select = self.select();
+        self.run(|db| db.first(&format!("{select} WHERE s.id = ?"), [row], Session::from_row))
     }
 
     /// A session that is not listed, because its stored files hold only bookkeeping, such as a summary.
     fn unlisted(&self, id: &str) -> Result<Option<Session>> {
-        let sql = "SELECT id, public_id, native_id, agent, NULL, project, cwd, git_branch, title, started_at, updated_at, NULL, 0
+        let sql = "SELECT id, public_id, native_id, agent, NULL, project, cwd, git_branch, title, started_at, updated_at, NULL, 0, NULL
                    FROM session_rows s WHERE public_id = ? AND EXISTS (SELECT 1 FROM originals WHERE session = s.id)";
         self.run(|db| db.first(sql, [id], Session::from_row))
     }
 
     /// The session that an agent's own files call `name`.
     pub fn session_named(&self, agent: &str, name: &str) -> Result<Option<Session>> {
-        self.run(|db| db.first(&format!("{SELECT} WHERE s.agent = ? AND s.name = ?"), [agent, name], Session::from_row))
+        let select = self.select();
+        self.run(|db| db.first(&format!("{select} WHERE s.agent = ? AND s.name = ?"), [agent, name], Session::from_row))
     }
 
     /// The id of the session that a fork's transcript names as its source. It need not be in the archive.
@@ -195,9 +208,10 @@ impl Store {
 
     /// A session's direct subagents, oldest first.
     pub fn subagents(&self, parent: &Session) -> Result<Vec<Session>> {
+        let select = self.select();
         self.run(|db| {
             db.all(
-                &format!("{SELECT} WHERE s.parent = ? ORDER BY s.started_at, s.public_id"),
+                &format!("{select} WHERE s.parent = ? ORDER BY s.started_at, s.public_id"),
                 [parent.row],
                 Session::from_row,
             )
@@ -206,6 +220,7 @@ impl Store {
 
     /// Finds a session by its id, a unique prefix of its id, or `last`.
     pub fn find_session(&self, id: &str) -> Result<Session> {
+        let select = self.select();
         if id == "last" {
             let sql = format!(
                 "SELECT id FROM session_rows s WHERE visible ORDER BY parent IS NOT NULL, {}, id DESC LIMIT 1",
@@ -225,7 +240,7 @@ impl Store {
             self.resolve_prefix(id, &sql)
         };
         let whole = by("public_id")?.map_or_else(|| by("native_id"), |whole| Ok(Some(whole)))?;
-        match self.run(|db| db.first(&format!("{SELECT} WHERE s.public_id = ?"), [whole], Session::from_row))? {
+        match self.run(|db| db.first(&format!("{select} WHERE s.public_id = ?"), [whole], Session::from_row))? {
             // A prefix of a forgotten session's id must not resolve to another session, or repeating `forget`
             // would delete that one.
             Some(session) if session.id == id => Ok(session),
@@ -269,12 +284,18 @@ impl Store {
     pub fn with_totals(&self, session: Session, activity: Option<Activity>) -> Result<Listed> {
         let sql = "SELECT CAST(total(input) + total(output) + total(cache_read) + total(cache_write) AS INTEGER)
                    FROM responses WHERE session = ? AND NOT inherited HAVING count(*)";
-        let total_tokens = self.run(|db| db.first(sql, [session.row], |row| row.get(0)))?;
+        let total_tokens = match self.is_extract {
+            true => self.extracted_counts(session.row)?.2,
+            false => self.run(|db| db.first(sql, [session.row], |row| row.get(0)))?,
+        };
         let (prompts, tool_calls) = self.prompts_and_calls(session.row)?;
         Ok(Listed { session, prompts, tool_calls, total_tokens, activity })
     }
 
     pub fn prompts_and_calls(&self, session: SessionId) -> Result<(u64, u64)> {
+        if self.is_extract {
+            return self.extracted_counts(session).map(|(prompts, calls, _)| (prompts, calls));
+        }
         let sql = "SELECT count(*) FILTER (WHERE role = 'user'), count(kind)
                    FROM steps WHERE session = ? AND NOT inherited AND NOT withdrawn";
         self.run(|db| db.one(sql, [session], |row| row.try_into()))

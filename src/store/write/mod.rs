@@ -36,6 +36,7 @@ pub(super) use repository::ON_DISK as REPOSITORY_ON_DISK;
 pub(super) use session::find_or_create_session;
 pub(crate) use session::{Origin, Pass};
 pub(crate) use turns::IDLE_TIMEOUT;
+pub(super) use turns::opens_turn;
 
 use super::columns::{EventKind, StepId};
 use super::{Cached, Error, Result, SessionId, Store, while_busy};

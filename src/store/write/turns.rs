@@ -35,7 +35,7 @@ impl CurrentTurn {
 
 /// Whether a step opens a turn. A task does so only in a subagent, because older transcripts put tasks inside a
 /// user's turn.
-pub(super) fn opens_turn(role: Option<Role>, last_opener: Option<Role>) -> bool {
+pub(in crate::store) fn opens_turn(role: Option<Role>, last_opener: Option<Role>) -> bool {
     match role {
         Some(Role::User | Role::Command) => true,
         Some(Role::Task) => last_opener.is_none_or(|opener| opener == Role::Task),

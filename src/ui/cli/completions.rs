@@ -59,7 +59,14 @@ fn with_candidates(command: clap::Command) -> clap::Command {
 
 /// Never syncs, and is silent about an archive that cannot be read.
 fn from_archive(list: fn(&View) -> anyhow::Result<Vec<CompletionCandidate>>) -> Vec<CompletionCandidate> {
-    let options = Options { database: None, settings_file: None, roots: Vec::new(), no_sync: true, upgrade_progress };
+    let options = Options {
+        database: None,
+        settings_file: None,
+        roots: Vec::new(),
+        no_sync: true,
+        team: false,
+        upgrade_progress,
+    };
     let view = App::new(options).and_then(|app| app.read(Refresh::Later, Secrets::Masked));
     let mut candidates = view.and_then(|view| list(&view)).unwrap_or_default();
     // Bash puts a candidate on the command line unquoted, and these come from transcripts.

@@ -24,8 +24,13 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn new(GlobalArgs { db, config, root, no_sync, json, verbose }: GlobalArgs, settings: bool) -> Result<Self> {
-        let app = App::new(Options { database: db, settings_file: config, roots: root, no_sync, upgrade_progress })?;
+    pub fn new(
+        GlobalArgs { db, config, root, no_sync, json, verbose }: GlobalArgs,
+        settings: bool,
+        team: bool,
+    ) -> Result<Self> {
+        let app =
+            App::new(Options { database: db, settings_file: config, roots: root, no_sync, team, upgrade_progress })?;
         Ok(Self { app: if settings { app.with_settings()? } else { app }, json, verbosity: verbose })
     }
 

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::team::TeamArgs;
 use super::terminal::Out;
 use super::{Context, Exit};
 use crate::app::{InvalidInput, Results};
@@ -27,6 +28,8 @@ pub(super) struct Args {
     /// Leave keys, tokens and passwords as they are
     #[arg(long)]
     reveal: bool,
+    #[command(flatten)]
+    pub source: TeamArgs,
 }
 
 impl Args {

@@ -46,7 +46,7 @@ impl FilterArgs {
 pub(super) fn explain_unknown_project(view: &View, filter: &Filter) -> anyhow::Result<bool> {
     let Some((typed, similar)) = filter.project.as_ref().zip(view.projects_meant(filter)?) else { return Ok(false) };
     let advice = match similar.as_slice() {
-        [] => "`wakelog usage --by project` lists the projects.".to_owned(),
+        [] => format!("`{} --by project` lists the projects.", view.command("usage")),
         names => format!("Did you mean `{}`?", names.join("` or `")),
     };
     eprint_line(clean_line(&format!("No session is in the project `{typed}`. {advice}")));

@@ -50,7 +50,14 @@ pub(super) fn write_match(top: &TopSession, view: &View, width: usize, out: &mut
         (location, None) => label(location),
     });
     let cost = top.usage.cost_usd.map(|_| top.usage.cost_text());
-    let facts = [session.project.clone(), session.updated_at.map(local_time), Some(session.agent.clone()), cost, place];
+    let facts = [
+        session.person.clone(),
+        session.project.clone(),
+        session.updated_at.map(local_time),
+        Some(session.agent.clone()),
+        cost,
+        place,
+    ];
     writeln!(out, "{INDENT}{}", out.paint(DIM, fitted(facts, width - INDENT.len())))?;
     if let Some(passage) = &found.passage {
         write_snippet(&passage.hit.snippet, width, out)?;
@@ -78,8 +85,13 @@ fn clean_line_but_tabs(text: &str, tab: &str) -> String {
 
 /// The match's project, time, agent and title, as far as they fit in `room` columns.
 pub(super) fn context_line(location: &Location, room: usize) -> String {
-    let fields =
-        [location.project.clone(), location.at.map(local_time), Some(location.agent.clone()), location.title.clone()];
+    let fields = [
+        location.person.clone(),
+        location.project.clone(),
+        location.at.map(local_time),
+        Some(location.agent.clone()),
+        location.title.clone(),
+    ];
     fitted(fields, room)
 }
 
@@ -107,5 +119,5 @@ pub(super) fn show_command(view: &View, location: &Location) -> anyhow::Result<O
     let id = clean_line(view.short_id(&location.session_id)?);
     let id = shlex::try_quote(&id)?;
     let full = if location.place == Place::Result { " --full" } else { "" };
-    Ok(location.position.map(|position| format!("wakelog show {id} --around {position}{full}")))
+    Ok(location.position.map(|position| format!("{} {id} --around {position}{full}", view.command("show"))))
 }

@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 
+use super::team::TeamArgs;
 use super::terminal::eprint_line;
 use super::{Context, Exit};
 use crate::model::secrets::Secrets;
@@ -19,6 +20,8 @@ pub(super) struct Args {
     /// The most bytes in one reply
     #[arg(long, value_name = "BYTES", default_value_t = crate::ui::mcp::DEFAULT_REPLY_BYTES, value_parser = clap::value_parser!(u32).range(4_000..))]
     reply_size: u32,
+    #[command(flatten)]
+    pub source: TeamArgs,
 }
 
 impl Args {

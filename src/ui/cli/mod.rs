@@ -37,6 +37,7 @@ mod status;
 mod statusline;
 mod stop;
 mod sync;
+mod team;
 mod terminal;
 mod timeline;
 mod usage;
@@ -132,6 +133,20 @@ impl Command {
         )
     }
 
+    fn is_for_team(&self) -> bool {
+        match self {
+            Self::Sessions(sessions::Args { team, .. })
+            | Self::Search(search::Args { team, .. })
+            | Self::Usage(usage::Args { team, .. })
+            | Self::Recap(recap::Args { team, .. }) => team.source.team,
+            Self::Show(show::Args { source, .. })
+            | Self::Export(export::Args { source, .. })
+            | Self::View(view::Args { source, .. })
+            | Self::Mcp(mcp::Args { source, .. }) => source.team,
+            _ => false,
+        }
+    }
+
     fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         match self {
             Self::Watch(args) => args.run(context, out),
@@ -194,7 +209,8 @@ pub fn main() -> ExitCode {
     daemon.and_then(|args| args.log.as_deref()).into_iter().for_each(logging::make_room_in);
     logging::start(global.verbose, daemon.is_some());
     let mut out = Out::new();
-    let context = Context::new(global, command.as_ref().is_some_and(Command::needs_settings));
+    let is_for_team = command.as_ref().is_some_and(Command::is_for_team);
+    let context = Context::new(global, command.as_ref().is_some_and(Command::needs_settings), is_for_team);
     let outcome = context.and_then(|context| match command {
         Some(command) => command.run(&context, &mut out),
         None => welcome::run(&context, &mut out),

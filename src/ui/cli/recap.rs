@@ -1,6 +1,7 @@
 //! `wakelog recap`
 
 use super::filters::{FilterArgs, explain_unknown_project};
+use super::team::PersonArgs;
 use super::terminal::Out;
 use super::{Context, Exit};
 use crate::model::secrets::Secrets;
@@ -18,12 +19,14 @@ pub(super) struct Args {
     #[arg(long)]
     no_pager: bool,
     #[command(flatten)]
+    pub team: PersonArgs,
+    #[command(flatten)]
     filters: FilterArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let filter = self.filters.resolve()?;
+        let filter = self.team.narrow(self.filters.resolve()?);
         let view = context.read_with(Secrets::masked_unless(self.reveal))?;
         let recap = view.recap(&filter)?;
         explain_unknown_project(&view, &filter)?;

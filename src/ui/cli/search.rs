@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::filters::{FilterArgs, explain_unknown_project};
 use super::matches::{self, context_line, label, show_command, write_snippet};
+use super::team::PersonArgs;
 use super::terminal::{BOLD, DIM, NOTE, Out, clean_line, eprint_line, one_line};
 use super::{Context, Exit};
 use crate::app::{Filter, Hit, Paging, Place, Search, SessionQuery, View, Within};
@@ -32,13 +33,15 @@ pub(super) struct Args {
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     #[command(flatten)]
+    pub team: PersonArgs,
+    #[command(flatten)]
     filters: FilterArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let query = self.words.join(" ");
-        let (filter, is_one_session) = (self.filters.resolve()?, self.session.is_some());
+        let (filter, is_one_session) = (self.team.narrow(self.filters.resolve()?), self.session.is_some());
         let within = Within { filter: filter.clone(), session: self.session, places: self.places };
         let request = Search::new(&query, within)?;
         let view = context.read()?;
@@ -51,11 +54,16 @@ impl Args {
             Some(Err(_)) => None,
             None => {
                 if !explain_unknown_project(&view, &filter)? {
-                    eprint_line("Nothing found in prompts, replies or tool inputs.");
+                    eprint_line(match view.is_team() && !is_one_session {
+                        true => "Nothing found in prompts or replies. The server does not index tool inputs.",
+                        false => "Nothing found in prompts, replies or tool inputs.",
+                    });
                     if !is_one_session {
                         offer_sessions(&view, &query, filter)?;
                     }
-                    offer_grep(&query)?;
+                    if !view.is_team() {
+                        offer_grep(&query)?;
+                    }
                 }
                 return Ok(Exit::NothingFound);
             }
@@ -83,7 +91,7 @@ fn offer_sessions(view: &View, query: &str, filter: Filter) -> anyhow::Result<()
     }
     let mut closest = view.top_sessions(&request, 0, Paging::first(Some(CLOSEST)))?;
     if closest.peek().is_some() {
-        eprint_line(format_args!("These are the closest, from `wakelog sessions {}`:", argument(&words)?));
+        eprint_line(format_args!("These are the closest, from `{} {}`:", view.command("sessions"), argument(&words)?));
     }
     for top in closest {
         let session = top?.listed.session;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::filters::{FilterArgs, explain_unknown_project};
 use super::matches::{self, show_command, write_match};
+use super::team::PersonArgs;
 use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, local_time, short_count};
 use super::{Context, Exit, commit};
 use crate::app::{Listed, Paging, SessionQuery, SortKey, TopSession, View};
@@ -44,12 +45,14 @@ pub(super) struct Args {
     #[arg(long)]
     no_subagents: bool,
     #[command(flatten)]
+    pub team: PersonArgs,
+    #[command(flatten)]
     filters: FilterArgs,
 }
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
-        let mut query = SessionQuery::new(&self.words.join(" "), self.filters.resolve()?)?;
+        let mut query = SessionQuery::new(&self.words.join(" "), self.team.narrow(self.filters.resolve()?))?;
         (query.only_active, query.sort) = (self.active, self.sort);
         let view = context.read()?;
         if let Some(path) = &self.file {
@@ -72,6 +75,7 @@ impl Args {
             eprint_line(if self.active {
                 "No session is running."
             } else if self.filters.is_empty()
+                && self.team.person.is_none()
                 && self.file.is_none()
                 && self.filters.limit != Some(0)
                 && !query.has_words()
@@ -87,7 +91,7 @@ impl Args {
 
 /// Lists subagents as sessions of their own. Returns how many rows there were.
 fn write_all(view: &View, query: &SessionQuery, context: &Context, out: &mut Out) -> anyhow::Result<usize> {
-    let (mut table, mut shown) = (Table::new(columns(query, false)), 0);
+    let (mut table, mut shown) = (Table::new(columns(view, query, false)), 0);
     for listed in view.sessions(&query.filter, query.only_active, Paging::first(query.filter.limit))? {
         if context.json() {
             out.json(&listed?)?
@@ -127,7 +131,7 @@ fn write_top_level(
             eprint_line(format_args!("To read the first: {command}"));
         }
     } else if !sessions.is_empty() {
-        let mut table = Table::new(columns(query, true));
+        let mut table = Table::new(columns(view, query, true));
         for session in &sessions {
             table.add(cells(view, query, &session.listed, Some(session))?);
         }
@@ -136,13 +140,14 @@ fn write_top_level(
     Ok((sessions.len(), page.next_offset().is_some()))
 }
 
-fn columns(query: &SessionQuery, is_folded: bool) -> impl Iterator<Item = Column> {
+fn columns(view: &View, query: &SessionQuery, is_folded: bool) -> impl Iterator<Item = Column> + use<> {
     // The column that the list is sorted by is never dropped.
     let droppable = |column: Column, key, order| column.drop_order(if query.sort == Some(key) { 0 } else { order });
     let time = if query.sort == Some(SortKey::Started) { "STARTED" } else { "UPDATED" };
     let columns = [
         Some(Column::text("ID").styled(NOTE)),
         query.only_active.then(|| Column::text("ACTIVITY").styled(GOOD)),
+        view.is_team().then(|| Column::text("PERSON").shrinks_to(10)),
         Some(Column::text("AGENT").drop_order(4)),
         Some(droppable(Column::text(time).styled(DIM), SortKey::Started, 1)),
         Some(Column::text("PROJECT").shrinks_to(10).drop_order(3)),
@@ -172,6 +177,7 @@ fn cells(
     let cells = [
         Some(view.short_id(&session.id)?.to_owned()),
         activity.map(|activity| activity.to_string()),
+        view.is_team().then(|| session.person.clone().unwrap_or_default()),
         Some(session.agent.clone()),
         Some(time.map(local_time).unwrap_or_default()),
         Some(session.project.clone().unwrap_or_default()),

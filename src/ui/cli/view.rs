@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Context as _;
 use serde::Serialize;
 
+use super::team::TeamArgs;
 use super::terminal::{Out, clean_line, eprint_line};
 use super::{Context, Exit};
 use crate::app::Results;
@@ -25,6 +26,8 @@ pub(super) struct Args {
     /// Also answer to this host name, such as that of a proxy; may be repeated
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
+    #[command(flatten)]
+    pub source: TeamArgs,
 }
 
 #[derive(Serialize)]

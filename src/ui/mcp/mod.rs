@@ -30,6 +30,9 @@ pub(crate) fn serve(app: App, secrets: Secrets, reply_bytes: usize) -> anyhow::R
     // The first read starts the sync, and reports a wrong archive where whoever registers the server will see it.
     app.read(Refresh::WaitAtMost(Duration::ZERO), secrets)?;
     let mut router = Server::tool_router();
+    if app.config().options.team {
+        router.remove_route("blame");
+    }
     router.map.values_mut().for_each(|route| schema::simplify(Arc::make_mut(&mut route.attr.input_schema)));
     let server = Server { app, secrets, reply_bytes, router };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

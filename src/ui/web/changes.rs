@@ -27,6 +27,11 @@ pub(super) struct Import {
 /// From now on this process syncs whenever no daemon does.
 pub(super) fn follow(app: &App) -> Result<watch::Receiver<Changes>> {
     let (sender, receiver) = watch::channel(Changes::default());
+    if app.config().options.team {
+        // A server announces no changes. Without a sender, pages would take the viewer for gone.
+        std::mem::forget(sender);
+        return app.read(Refresh::Later, Secrets::Masked).map(|_| receiver);
+    }
     let ((notifier, mut commits), view) = (app.subscribe()?, app.read(Refresh::Later, Secrets::Masked)?);
     let (app, imports) = (app.clone(), sender.clone());
     spawn(move || follow_import(&app, &imports));

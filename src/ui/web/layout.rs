@@ -93,7 +93,10 @@ pub(super) fn served(page: &Page, links: &Links, import: Option<Import>) -> Stri
         (Section::Files, "files"),
         (Section::Status, "status"),
     ];
+    // The others are about this machine.
+    let sections = &sections[..if links.is_team { 2 } else { sections.len() }];
     let updates = match page.updates {
+        _ if links.is_team => None,
         Updates::Never => None,
         Updates::Calmly => Some(String::new()),
         Updates::After(seen) => Some(seen.to_string()),
@@ -109,7 +112,7 @@ pub(super) fn served(page: &Page, links: &Links, import: Option<Import>) -> Stri
             header.top {
                 a.brand href=(links.to("")) { (PreEscaped(ICON)) span { "wakelog" } }
                 nav aria-label="Screens" {
-                    @for (section, route) in sections {
+                    @for &(section, route) in sections {
                         a href=(links.to(route)) aria-current=[(section == page.section).then_some("page")] { (section) }
                     }
                 }

@@ -10,11 +10,13 @@ const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 
 pub(super) struct Links {
     base: String,
+    /// The pages about this machine alone do not exist.
+    pub is_team: bool,
 }
 
 impl Links {
-    pub fn new(folder: &str) -> Self {
-        Self { base: format!("/{folder}/") }
+    pub fn new(folder: &str, is_team: bool) -> Self {
+        Self { base: format!("/{folder}/"), is_team }
     }
 
     pub fn to(&self, route: &str) -> String {

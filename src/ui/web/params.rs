@@ -18,6 +18,7 @@ pub(super) struct ListParams {
     pub session: Option<String>,
     pub project: Option<String>,
     pub agent: Option<String>,
+    pub person: Option<String>,
     pub machine: Option<String>,
     pub model: Option<String>,
     pub since: Option<Date>,
@@ -60,6 +61,7 @@ pub(super) enum Stack {
     Project,
     Model,
     Agent,
+    Person,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -118,12 +120,12 @@ impl ListParams {
         let agent = agent.map_err(|cause| InvalidInput(cause.to_string()))?;
         let days = (self.since.map(When::Day), self.until.map(When::Day));
         let filter = app::filter(agent.as_slice(), self.project.clone(), days, TimeZone::system())?;
-        Ok(Filter { machine: self.machine.clone(), model: self.model.clone(), ..filter })
+        Ok(Filter { person: self.person.clone(), machine: self.machine.clone(), model: self.model.clone(), ..filter })
     }
 
     /// Only what narrows a list, for a link to another page.
     pub fn filters(&self) -> Self {
-        let Self { project, agent, machine, model, since, until, .. } = self.clone();
-        Self { project, agent, machine, model, since, until, ..Self::default() }
+        let Self { project, agent, person, machine, model, since, until, .. } = self.clone();
+        Self { project, agent, person, machine, model, since, until, ..Self::default() }
     }
 }

@@ -100,7 +100,7 @@ fn choose(app: &App, links: &Links, import: Option<Import>, segments: &[&str], q
         ["files", id, key] if let Ok(key) = u64::from_str_radix(key, 16) => {
             Answer::Page(pages::files::history(request, id, Digest(key), &parse(query)?)?)
         }
-        ["status"] => Answer::Page(pages::status::page(request)?),
+        ["status"] if !view.is_team() => Answer::Page(pages::status::page(request)?),
         _ => Answer::NotFound,
     })
 }

@@ -78,7 +78,7 @@ impl Server {
             listener.with_context(|| format!("cannot listen on port {wanted}; choose another with --port"))?;
         let (port, changes) = (listener.local_addr()?.port(), changes::follow(&app)?);
         let access = Access::new(saved_key.map_or_else(|| Key::create(&file), Ok)?, other_hosts);
-        let links = Links::new(&access.key.folder);
+        let links = Links::new(&access.key.folder, app.config().options.team);
         let start = session.map_or_else(|| links.to(""), |id| links.session(id));
         Ok(Self { listener, site: Site { app, access, links, port, start, changes, offer_link } })
     }

@@ -1,4 +1,4 @@
-//! `wakelog push` and the daemon's push, against a real server.
+//! `wakelog push`, the daemon's push and `--team`, against a real server.
 
 mod access;
 mod dollars;
@@ -9,7 +9,9 @@ mod migration;
 mod people;
 mod pooler;
 mod rows;
+mod same_answers;
 mod server;
+mod team;
 mod tls;
 
 use serde_json::Value;

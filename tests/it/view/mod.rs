@@ -16,7 +16,7 @@ const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z
 const SECRET: &str = concat!("ghp_", "Zq8Lw3Nv7Tb2Xk9Rm4Hc6Yd1Fs5Gj0PaUeWi");
 
 /// A home with the session `cart`, which has one of everything, and two small ones.
-fn shop() -> Home {
+pub fn shop() -> Home {
     let (home, mut cart) = (Home::new(), Claude::new("cart"));
     let picture = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}});
     let asked =

@@ -19,7 +19,13 @@ pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out
 
     let cwd = session.cwd.as_ref().map(|cwd| context.pretty(cwd.as_ref())).or(session.project.clone());
     let mut lines = vec![
-        facts([Some(session.agent.clone()), Some(session.id.clone()), cwd, session.git_branch.clone()]),
+        facts([
+            session.person.clone(),
+            Some(session.agent.clone()),
+            Some(session.id.clone()),
+            cwd,
+            session.git_branch.clone(),
+        ]),
         facts(totals(&overview)),
     ];
     lines.extend(changes(&overview.changes).iter().map(|line| one_line(line, width)));
@@ -35,10 +41,11 @@ pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out
     if subagents.len() > SUBAGENTS_NAMED {
         lines.push(format!("↳ and {} more subagents", subagents.len() - SUBAGENTS_NAMED));
     }
-    if !session.on_disk {
+    if !session.on_disk && !view.is_team() {
         lines.push("Its transcript is gone; `wakelog restore` writes it back.".to_owned());
     }
     if session.parent_id.is_none()
+        && !view.is_team()
         && let Ok(id) = shlex::try_quote(view.short_id(&session.id)?)
     {
         lines.push(format!(

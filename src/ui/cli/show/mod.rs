@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use self::diff::JsonDiff;
 use self::render::{MAX_WIDTH, Renderer};
+use super::team::TeamArgs;
 use super::terminal::Out;
 use super::{Context, Exit};
 use crate::app::{Body, InvalidInput, Results, Step, Turn, Turns};
@@ -47,11 +48,13 @@ pub(super) struct Args {
     #[arg(short = 'C', long, value_name = "N", default_value_t = 5, requires = "around")]
     context: u64,
     /// Go on printing as the session grows
-    #[arg(short, long)]
+    #[arg(short, long, conflicts_with = "team")]
     follow: bool,
     /// Do not use the pager
     #[arg(long)]
     no_pager: bool,
+    #[command(flatten)]
+    pub source: TeamArgs,
 }
 
 #[derive(Serialize)]

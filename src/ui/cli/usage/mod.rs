@@ -9,6 +9,7 @@ mod spreadsheet;
 use jiff::tz::TimeZone;
 
 use super::filters::{FilterArgs, explain_unknown_project};
+use super::team::PersonArgs;
 use super::terminal::{Out, eprint_line};
 use super::{Context, Exit};
 use crate::app::{By, InvalidInput, UsageRequest, time_zone};
@@ -29,7 +30,7 @@ Examples:
   wakelog usage --by block --since today
   wakelog usage --by month,project --csv")]
 pub(super) struct Args {
-    /// What a row stands for; several keys split it further. A block is Claude's five hours [default: day]
+    /// What a row stands for; several keys split it further. A block is Claude's five hours, and person needs --team [default: day]
     #[arg(long, value_name = "KEY,...", value_delimiter = ',')]
     by: Vec<By>,
     /// Explain one session's cost; with --by or a filter, only keep to that session and its subagents
@@ -45,8 +46,10 @@ pub(super) struct Args {
     #[arg(long)]
     csv: bool,
     /// Download the current prices first, and keep them for later reports
-    #[arg(long)]
+    #[arg(long, conflicts_with = "team")]
     update_prices: bool,
+    #[command(flatten)]
+    pub team: PersonArgs,
     #[command(flatten)]
     filters: FilterArgs,
 }
@@ -57,7 +60,7 @@ impl Args {
             return Err(InvalidInput("give --csv or --json, not both".to_owned()).into());
         }
         let zone = self.timezone.unwrap_or_else(TimeZone::system);
-        let mut filter = self.filters.resolve_in(zone.clone())?;
+        let mut filter = self.team.narrow(self.filters.resolve_in(zone.clone())?);
         if self.update_prices {
             let models = context.app.update_prices()?;
             eprint_line(format_args!("Downloaded the prices of {}.", counted(models as u64, "model")));
@@ -72,7 +75,9 @@ impl Args {
             }
             return Ok(Exit::Success);
         }
-        if let Some(id) = session.filter(|_| self.by.is_empty() && self.filters.is_empty() && !self.csv) {
+        if let Some(id) =
+            session.filter(|_| self.by.is_empty() && self.filters.is_empty() && self.team.person.is_none() && !self.csv)
+        {
             let explanation = view.explain_cost(id, filter.limit)?;
             if context.json() {
                 out.json(&explanation)?;
@@ -96,7 +101,10 @@ impl Args {
             spreadsheet::write(&report, out)?;
         } else if report.total.responses == 0 {
             explain_unknown_project(&view, &request.filter)?;
-            let is_narrowed = !self.filters.is_empty() || session.is_some() || request.by.contains(&By::Block);
+            let is_narrowed = !self.filters.is_empty()
+                || self.team.person.is_some()
+                || session.is_some()
+                || request.by.contains(&By::Block);
             eprint_line(if is_narrowed { "No usage matches." } else { "No usage is recorded yet." });
             crate::ui::usage_notes::future(&report).into_iter().for_each(eprint_line);
         } else {

@@ -35,7 +35,8 @@ pub(super) fn write(report: &UsageReport, out: &mut Out) -> anyhow::Result<()> {
 
 fn cells(UsageRow { keys, totals, session, turn, .. }: &UsageRow) -> Vec<String> {
     let count = |count: Option<u64>| count.map(|count| count.to_string()).unwrap_or_default();
-    let cost = |cost: Option<f64>| cost.map(|cost| format!("{cost:.6}")).unwrap_or_default();
+    // Rounding first keeps the order in which a sum was added from deciding a tie.
+    let cost = |cost: Option<f64>| cost.map(|cost| format!("{:.6}", (cost * 1e9).round() / 1e9)).unwrap_or_default();
     let mut cells = Vec::from_iter(keys.iter().map(|key| text(key.value.as_deref())));
     cells.extend([
         totals.responses.to_string(),

@@ -112,7 +112,7 @@ pub(in crate::ui::web) fn of_session(Request { view, links, .. }: &Request, id: 
             h1 { "Changes" }
             @for changed in diffs.iter().take(SESSION_DIFFS) { .change tabindex="-1" data-stop { (diff(changed, highlighter, DIFF_LINES)) } }
             @if diffs.is_empty() { (empty("This session changed no file itself", html! {})) }
-            @else { p.notes { "For every line of every diff, run " code { "wakelog show " (view.short_id(&session.id)?) " --diff" } "." } }
+            @else { p.notes { "For every line of every diff, run " code { (view.command("show")) " " (view.short_id(&session.id)?) " --diff" } "." } }
         }
     };
     Ok(Page::new(format!("Changes of {}", parts::title(&session)), Section::Sessions, body))

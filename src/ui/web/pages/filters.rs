@@ -16,8 +16,9 @@ const PERIODS: [(&str, i32); 4] = [("7 days", 7), ("30 days", USUAL_DAYS), ("90 
 
 /// The fields of a form. With the script, a change applies at once.
 pub(super) fn fields(request: &Request, params: &ListParams) -> Result<Markup> {
-    let FilterChoices { projects, agents, machines } = request.view.filter_choices()?;
+    let FilterChoices { projects, agents, machines, people } = request.view.filter_choices()?;
     Ok(html! {
+        (select("Person", "person", &people, &params.person))
         (select("Project", "project", &projects, &params.project))
         (select("Agent", "agent", &agents, &params.agent))
         (select("Machine", "machine", &machines, &params.machine))

@@ -51,6 +51,13 @@ fn form(request: &Request, params: &ListParams) -> Result<Markup> {
     let within = within.map(|transcript| transcript.session());
     let modes = [(Mode::Ranked, "Best match"), (Mode::Exact, "Exact text"), (Mode::Regex, "Regex")];
     let sorts = [(SortKey::Cost, "Cost"), (SortKey::Tokens, "Tokens"), (SortKey::Prompts, "Prompts")];
+    let modes = if within.is_some() {
+        &modes[1..]
+    } else if request.view.is_team() {
+        &modes[..1]
+    } else {
+        &modes[..]
+    };
     let hint = if within.is_some() { "Find text in this session" } else { "Find a session from memory" };
     Ok(html! {
         form.search role="search" action=(request.links.to("")) data-instant {
@@ -62,7 +69,7 @@ fn form(request: &Request, params: &ListParams) -> Result<Markup> {
                 input #search type="search" name="q" value=[&params.q] placeholder=(hint) aria-label="Search"
                     autocomplete="off" spellcheck="false" autofocus[within.is_some()];
                 .choices role="radiogroup" aria-label="Kind of search" {
-                    @for &(mode, label) in &modes[usize::from(within.is_some())..] {
+                    @for &(mode, label) in modes {
                         label {
                             input type="radio" name="mode" value=(if mode == Mode::Ranked { String::new() } else { mode.to_string() })
                                 checked[params.mode.unwrap_or_default() == mode];
@@ -139,7 +146,9 @@ fn ranked(request: &Request, params: &ListParams, words: &str) -> Result<Markup>
     Ok(html! {
         @if sessions.is_empty() {
             (empty("No session matches", html! {
-                p { "This looked in prompts, replies and what tools were given. " a href=(exact) { "Look for the exact text in tool output too" } "." }
+                @if request.view.is_team() { p { "This looked in prompts and replies, which is all that the server indexes." } } @else {
+                    p { "This looked in prompts, replies and what tools were given. " a href=(exact) { "Look for the exact text in tool output too" } "." }
+                }
             }))
         } @else {
             section { h2.label { "Best matches" } (rows(request, &sessions, true)?) }
@@ -175,6 +184,8 @@ fn nothing(request: &Request, params: &ListParams) -> Result<Markup> {
                 p { a href=(request.links.to("")) { "Show all sessions" } }
             },
         )
+    } else if request.view.is_team() {
+        empty("There are no sessions yet", html! { p { "They appear here once someone has pushed." } })
     } else if request.import.is_some() {
         empty("Reading your sessions", html! { p { "They appear here as they are read." } })
     } else {
@@ -199,8 +210,10 @@ fn row(Request { view, links, .. }: &Request, top: &TopSession, has_date: bool) 
     let hit = top.found.as_ref().and_then(|found| found.passage.as_ref()).map(|passage| &passage.hit);
     let address = match (hit, listed.activity) {
         (Some(hit), _) => matches::link(links, &hit.location, &hit.snippet),
-        (None, Some(_)) => links.step(&session.id, view.transcript(&session.id, Results::Ends)?.last_position, []),
-        (None, None) => links.session(&session.id),
+        (None, Some(_)) if !view.is_team() => {
+            links.step(&session.id, view.transcript(&session.id, Results::Ends)?.last_position, [])
+        }
+        (None, _) => links.session(&session.id),
     };
     let lines = LineCounts {
         added: Some(changes.files.iter().filter_map(|file| file.added).sum()),
@@ -214,6 +227,7 @@ fn row(Request { view, links, .. }: &Request, top: &TopSession, has_date: bool) 
             }
             p.facts {
                 @if let Some((tone, text)) = listed.activity.map(parts::activity) { (badge(tone, text)) }
+                @if let Some(person) = &session.person { b { (person) } }
                 @if let Some(project) = &session.project { b { (project) } }
                 span { (session.agent) }
                 @if let Some(at) = session.updated_at { span { @if has_date { (parts::day_and_clock(at)) } @else { (parts::clock(at)) } } }

@@ -31,6 +31,7 @@ pub(super) fn header(document: &Document, activity: Option<Activity>) -> Result<
             h1 { (parts::title(session)) }
             p.facts {
                 @if let Some((tone, text)) = activity.map(parts::activity) { (badge(tone, text)) }
+                @if let Some(person) = &session.person { span { (person) } }
                 @if let Some(project) = &session.project {
                     @let of_project = ListParams { project: Some(project.clone()), ..ListParams::default() };
                     @if let Some((links, _)) = served {
@@ -48,8 +49,8 @@ pub(super) fn header(document: &Document, activity: Option<Activity>) -> Result<
                 @let search = ListParams { session: Some(session.id.clone()), mode: Some(Mode::Exact), ..ListParams::default() };
                 @let other = SessionParams { reveal: !reveal, at: document.focus, ..SessionParams::default() };
                 p.actions {
-                    @if session.parent_id.is_none() { (copyable(&resume)) }
-                    @if !session.on_disk { (copyable(&format!("wakelog restore {id}"))) }
+                    @if session.parent_id.is_none() && !view.is_team() { (copyable(&resume)) }
+                    @if !session.on_disk && !view.is_team() { (copyable(&format!("wakelog restore {id}"))) }
                     a #search-link href=(links.list("", &search)) { "Search within it" }
                     a href=(with_query(links.session(&session.id), &other)) { @if reveal { "Mask secrets" } @else { "Reveal secrets" } }
                 }

@@ -102,7 +102,8 @@ impl Document<'_, '_> {
                 pre.output tabindex="0" { (self.highlighter.block(shown, "json")) }
                 @if rest > 0 { p.cut { (bytes(rest)) " more" } }
             }
-            @if records.is_empty() { p.muted { "The record is not text. " code { "wakelog restore --to DIR" } " writes out its file." } }
+            @if self.view.is_team() { p.muted { "The team's server has no raw records." } }
+            @else if records.is_empty() { p.muted { "The record is not text. " code { "wakelog restore --to DIR" } " writes out its file." } }
         })
     }
 
@@ -199,7 +200,7 @@ impl Document<'_, '_> {
             @if omitted > 0 {
                 p.cut {
                     (bytes(omitted)) " more: "
-                    @if limits.is_highlighted { code { "wakelog show " (self.view.short_id(&self.session.id)?) " --around " (step.position) } }
+                    @if limits.is_highlighted { code { (self.view.command("show")) " " (self.view.short_id(&self.session.id)?) " --around " (step.position) } }
                     @else { a href=[self.step_address(step.position, None)] { "open the whole step" } }
                 }
             }

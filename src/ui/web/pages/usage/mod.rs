@@ -1,4 +1,4 @@
-//! Cost over time and by project, model or agent, with limits, cache rebuilds and the most costly sessions.
+//! Cost over time and by project, model, agent or person, with limits, cache rebuilds and the most costly sessions.
 
 mod calendar;
 mod chart;
@@ -49,7 +49,10 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
         Stack::Project => By::Project,
         Stack::Model => By::Model,
         Stack::Agent => By::Agent,
+        Stack::Person => By::Person,
     };
+    let stacks =
+        [Stack::Project, Stack::Model, Stack::Agent].into_iter().chain(view.is_team().then_some(Stack::Person));
     let (stacked, sessions) =
         (report(params, vec![key, By::Day], None)?, report(params, vec![By::Session], Some(SESSIONS))?);
     let year = calendar::year_to(params.until.unwrap_or_else(parts::today));
@@ -83,7 +86,7 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
                                 @for it in [Measure::Cost, Measure::Tokens] { (choice(it.to_string(), with(ListParams { measure: Some(it), ..params.clone() }), it == measure)) }
                             }
                             nav.choices aria-label="Stack by" {
-                                @for it in [Stack::Project, Stack::Model, Stack::Agent] { (choice(it.to_string(), with(ListParams { stack: Some(it), ..params.clone() }), it == stack)) }
+                                @for it in stacks { (choice(it.to_string(), with(ListParams { stack: Some(it), ..params.clone() }), it == stack)) }
                             }
                         }
                         (chart::chart(&usage, &stacked.rows))
@@ -91,7 +94,7 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
                     }
                 }
                 (calendar::calendar(&usage, year, &days.rows))
-                .halves { (limits(&view.limits(&[])?)) (rebuilds(&stacked, links, params)) }
+                .halves { @if !view.is_team() { (limits(&view.limits(&[])?)) } (rebuilds(&stacked, links, params)) }
                 @if total.responses > 0 { (usage.sessions(&sessions)) }
                 @for note in caveats(&stacked, request.app.config()) { p.notes { (parts::with_code(&note)) } }
             }
@@ -131,6 +134,7 @@ impl Usage<'_> {
             Stack::Project => &mut params.project,
             Stack::Model => &mut params.model,
             Stack::Agent => &mut params.agent,
+            Stack::Person => &mut params.person,
         };
         *field = series.map(str::to_owned).or(field.take());
         self.links.list("", &params)
@@ -225,7 +229,7 @@ fn rebuilds(report: &UsageReport, links: &Links, params: &ListParams) -> Markup 
         section.panel {
             header {
                 h2 { "Cache rebuilds" }
-                @if !report.cache_rebuilds.is_empty() { a href={ (links.list("waste", &findings)) "#pattern-CACHE_REBUILD" } { "Where they happened" } }
+                @if !report.cache_rebuilds.is_empty() && !links.is_team { a href={ (links.list("waste", &findings)) "#pattern-CACHE_REBUILD" } { "Where they happened" } }
             }
             p.muted {
                 @match report.total.cache_rebuild_usd.zip(report.total.cost_usd) {
