@@ -56,6 +56,7 @@ pub(crate) struct View {
 #[derive(Default)]
 pub(super) struct Caches {
     usage: DailyResponses,
+    outcomes: SessionCache<Outcome>,
     waste: SessionCache<Option<ScoredSession>>,
 }
 

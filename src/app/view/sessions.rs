@@ -1,10 +1,12 @@
 //! Lists of sessions: all of them, or the top-level ones, which words can rank.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 
 use super::{Page, Paging, View};
 use crate::app::InvalidInput;
-use crate::model::Ending;
+use crate::model::{Ending, LineCounts};
 use crate::query::Changes;
 use crate::query::search::Terms;
 use crate::query::sessions::{Ranker, SortKey, TopSession, similar_names, sort, trees};
@@ -26,10 +28,14 @@ pub(crate) struct SessionQuery {
 }
 
 /// What a session came to.
+#[derive(Clone, Copy)]
 pub(crate) struct Outcome {
     /// How its last turn ended.
     pub ending: Option<Ending>,
-    pub changes: Changes,
+    pub files: u64,
+    pub lines: LineCounts,
+    pub commits: u64,
+    pub pull_requests: u64,
 }
 
 impl SessionQuery {
@@ -117,9 +123,30 @@ impl View {
         Ok(choices)
     }
 
-    /// For a team it has no changes, since those would take every step of every listed session.
-    pub fn outcome(&self, session: &Session) -> Result<Outcome> {
-        let changes = self.masked(Changes::of(&self.store, session.row, History::Own, |_| true)?);
-        Ok(Outcome { ending: self.store.last_ending(session.row)?, changes })
+    /// Reads sessions that it has not seen only for about `limit`, and gives `None` for those left for the next call.
+    /// For a team they have no changes, since those would take every step of every listed session.
+    pub fn outcomes<'s>(
+        &self,
+        sessions: impl Iterator<Item = &'s Session>,
+        limit: Duration,
+    ) -> Result<Vec<Option<Outcome>>> {
+        let (store, cache, mut deadline) = (&self.store, &self.caches.outcomes, None);
+        cache.refresh(store, None)?;
+        let read = |row| {
+            let Changes { files, commits, pull_requests } = Changes::of(store, row, History::Own, |_| true)?;
+            let (added, removed) = (files.iter().filter_map(|it| it.added), files.iter().filter_map(|it| it.removed));
+            Ok(Outcome {
+                ending: store.last_ending(row)?,
+                files: files.len() as u64,
+                lines: LineCounts { added: Some(added.sum()), removed: Some(removed.sum()) },
+                commits: commits.len() as u64,
+                pull_requests: pull_requests.len() as u64,
+            })
+        };
+        let outcome = |&Session { row, .. }: &Session| {
+            let is_late = cache.get(row).is_none() && Instant::now() > *deadline.get_or_insert(Instant::now() + limit);
+            Ok(if is_late { None } else { Some(*cache.get_or(store, row, || read(row))?) })
+        };
+        sessions.map(outcome).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! The home page: a search box, then the running and the recent sessions, or else what was found.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use axum::http::StatusCode;
 use jiff::ToSpan;
@@ -7,7 +9,7 @@ use maud::{Markup, html};
 
 use super::{filters, matches};
 use crate::app::{Activity, ErrorKind, Outcome, Paging, Results, SessionQuery, SortKey, TopSession};
-use crate::model::{Ending, LineCounts, counted};
+use crate::model::{Ending, counted};
 use crate::ui::remarks::remarks;
 use crate::ui::web::layout::{Page, Section, Updates};
 use crate::ui::web::params::{ListParams, Mode};
@@ -18,14 +20,30 @@ const LISTED: usize = 40;
 const RANKED: usize = 15;
 const SNIPPET_WIDTH: usize = 220;
 
+/// A page reads what sessions changed for this long. The script asks again until none is left.
+const OUTCOME_TIME: Duration = Duration::from_millis(40);
+
+/// What the lists tell their page.
+struct Head {
+    title: String,
+    lacks_outcomes: bool,
+}
+
+/// A session in a list.
+struct Card {
+    top: TopSession,
+    outcome: Option<Outcome>,
+}
+
 pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result<Page> {
     let words = params.q.as_deref().filter(|words| !words.trim().is_empty());
     let mode = params.mode.unwrap_or_default();
-    let (mut title, mut status) = (words.unwrap_or("Sessions").to_owned(), StatusCode::OK);
+    let (mut head, mut status) =
+        (Head { title: words.unwrap_or("Sessions").to_owned(), lacks_outcomes: false }, StatusCode::OK);
     let results = match words {
         None if params.session.is_some() => Ok(html! {}),
-        None => recent(request, params, &mut title),
-        Some(words) if mode == Mode::Ranked && params.session.is_none() => ranked(request, params, words),
+        None => recent(request, params, &mut head),
+        Some(words) if mode == Mode::Ranked && params.session.is_none() => ranked(request, params, words, &mut head),
         Some(words) => matches::matches(request, params, words),
     };
     let results = match results {
@@ -43,7 +61,8 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
         }
     };
     let updates = if words.is_none() { Updates::Calmly } else { Updates::Never };
-    Ok(Page { status, updates, ..Page::new(title, Section::Sessions, body) })
+    let continues = head.lacks_outcomes.then_some("");
+    Ok(Page { status, updates, continues, ..Page::new(head.title, Section::Sessions, body) })
 }
 
 fn form(request: &Request, params: &ListParams) -> Result<Markup> {
@@ -99,29 +118,30 @@ fn form(request: &Request, params: &ListParams) -> Result<Markup> {
     })
 }
 
-fn recent(request: &Request, params: &ListParams, title: &mut String) -> Result<Markup> {
+fn recent(request: &Request, params: &ListParams, head: &mut Head) -> Result<Markup> {
     let mut query = SessionQuery::new("", params.filter()?)?;
     (query.sort, query.has_filtered_usage) =
         (params.sort, matches!(params.sort, Some(SortKey::Cost | SortKey::Tokens)));
     let is_partial = query.has_filtered_usage && (params.since.or(params.until).is_some() || params.model.is_some());
-    let (mut sessions, more) = list(request, params, &query, LISTED)?;
+    let (mut sessions, more) = list(request, params, &query, LISTED, head)?;
     query.only_active = true;
     let mut running =
-        if params.sort.is_none() { list(request, &params.filters(), &query, LISTED)?.0 } else { Vec::new() };
-    running.sort_by_key(|top| top.listed.activity);
-    sessions.retain(|top| running.iter().all(|it| it.listed.session.id != top.listed.session.id));
+        if params.sort.is_none() { list(request, &params.filters(), &query, LISTED, head)?.0 } else { Vec::new() };
+    running.sort_by_key(|card| card.top.listed.activity);
+    sessions.retain(|card| running.iter().all(|it| it.top.listed.session.id != card.top.listed.session.id));
     running.retain(|_| params.offset.is_none());
-    let waiting = running.iter().filter(|top| matches!(top.listed.activity, Some(Activity::NeedsPerson(_)))).count();
+    let waiting =
+        running.iter().filter(|card| matches!(card.top.listed.activity, Some(Activity::NeedsPerson(_)))).count();
     if waiting > 0 {
-        *title = format!("({waiting} waiting) {title}");
+        head.title = format!("({waiting} waiting) {}", head.title);
     }
     if sessions.is_empty() && running.is_empty() {
         return nothing(request, params);
     }
-    let date = |top: &TopSession| {
-        top.listed.session.updated_at.filter(|_| params.sort.is_none()).map(|at| parts::local(at).date())
+    let date = |card: &Card| {
+        card.top.listed.session.updated_at.filter(|_| params.sort.is_none()).map(|at| parts::local(at).date())
     };
-    let heading = |top: &TopSession| match date(top) {
+    let heading = |card: &Card| match date(card) {
         Some(date) if date == parts::today() => "Today".to_owned(),
         Some(date) if date == parts::today().saturating_sub(1.day()) => "Yesterday".to_owned(),
         Some(date) => parts::day(date),
@@ -138,10 +158,10 @@ fn recent(request: &Request, params: &ListParams, title: &mut String) -> Result<
     })
 }
 
-fn ranked(request: &Request, params: &ListParams, words: &str) -> Result<Markup> {
+fn ranked(request: &Request, params: &ListParams, words: &str, head: &mut Head) -> Result<Markup> {
     let mut query = SessionQuery::new(words, params.filter()?)?;
     query.sort = params.sort;
-    let (sessions, more) = list(request, params, &query, RANKED)?;
+    let (sessions, more) = list(request, params, &query, RANKED, head)?;
     let exact = request.links.list("", &ListParams { mode: Some(Mode::Exact), offset: None, ..params.clone() });
     Ok(html! {
         @if sessions.is_empty() {
@@ -163,10 +183,14 @@ fn list(
     params: &ListParams,
     query: &SessionQuery,
     limit: usize,
-) -> Result<(Vec<TopSession>, Option<String>)> {
+    head: &mut Head,
+) -> Result<(Vec<Card>, Option<String>)> {
     let paging = Paging { offset: params.offset.unwrap_or(0), limit: Some(limit) };
     let mut page = request.view.top_sessions(query, SNIPPET_WIDTH, paging)?;
-    let sessions = page.by_ref().collect::<Result<_>>()?;
+    let sessions: Vec<_> = page.by_ref().collect::<Result<_>>()?;
+    let outcomes = request.view.outcomes(sessions.iter().map(|top| &top.listed.session), OUTCOME_TIME)?;
+    head.lacks_outcomes |= outcomes.iter().any(Option::is_none);
+    let sessions = sessions.into_iter().zip(outcomes).map(|(top, outcome)| Card { top, outcome }).collect();
     let next = page.next_offset().map(|offset| ListParams { offset: Some(offset), ..params.clone() });
     Ok((sessions, next.map(|next| request.links.list("", &next))))
 }
@@ -200,13 +224,12 @@ fn nothing(request: &Request, params: &ListParams) -> Result<Markup> {
     })
 }
 
-fn rows(request: &Request, sessions: &[TopSession], has_dates: bool) -> Result<Markup> {
-    Ok(html! { ol.cards { @for top in sessions { (row(request, top, has_dates)?) } } })
+fn rows(request: &Request, cards: &[Card], has_dates: bool) -> Result<Markup> {
+    Ok(html! { ol.cards { @for card in cards { (row(request, card, has_dates)?) } } })
 }
 
-fn row(Request { view, links, .. }: &Request, top: &TopSession, has_date: bool) -> Result<Markup> {
+fn row(Request { view, links, .. }: &Request, Card { top, outcome }: &Card, has_date: bool) -> Result<Markup> {
     let (listed, session) = (&top.listed, &top.listed.session);
-    let Outcome { ending, changes } = view.outcome(session)?;
     let hit = top.found.as_ref().and_then(|found| found.passage.as_ref()).map(|passage| &passage.hit);
     let address = match (hit, listed.activity) {
         (Some(hit), _) => matches::link(links, &hit.location, &hit.snippet),
@@ -214,10 +237,6 @@ fn row(Request { view, links, .. }: &Request, top: &TopSession, has_date: bool) 
             links.step(&session.id, view.transcript(&session.id, Results::Ends)?.last_position, [])
         }
         (None, _) => links.session(&session.id),
-    };
-    let lines = LineCounts {
-        added: Some(changes.files.iter().filter_map(|file| file.added).sum()),
-        removed: Some(changes.files.iter().filter_map(|file| file.removed).sum()),
     };
     Ok(html! {
         li.card id={ "session-" (session.id) } {
@@ -237,11 +256,13 @@ fn row(Request { view, links, .. }: &Request, top: &TopSession, has_date: bool) 
                 @if let Some(remarks) = remarks(top) { i { (remarks) } }
             }
             p.facts.outcome {
-                @if ending == Some(Ending::Interrupted) { (badge(Tone::Warn, "interrupted")) }
-                @if ending == Some(Ending::Failed) { (badge(Tone::Bad, "ended in an error")) }
-                @if !changes.pull_requests.is_empty() { span { (counted(changes.pull_requests.len() as u64, "pull request")) } }
-                @if !changes.commits.is_empty() { span { (counted(changes.commits.len() as u64, "commit")) } }
-                @if !changes.files.is_empty() { span { (counted(changes.files.len() as u64, "file")) " " (parts::line_counts(lines)) } }
+                @if let Some(Outcome { ending, files, lines, commits, pull_requests }) = *outcome {
+                    @if ending == Some(Ending::Interrupted) { (badge(Tone::Warn, "interrupted")) }
+                    @if ending == Some(Ending::Failed) { (badge(Tone::Bad, "ended in an error")) }
+                    @if pull_requests > 0 { span { (counted(pull_requests, "pull request")) } }
+                    @if commits > 0 { span { (counted(commits, "commit")) } }
+                    @if files > 0 { span { (counted(files, "file")) " " (parts::line_counts(lines)) } }
+                }
             }
             @if let Some(hit) = hit { p.passage { (matches::place(&hit.location, session)) span { (parts::marked(&hit.snippet)) } } }
         }

@@ -14,6 +14,9 @@ use crate::ui::web::text::Highlighter;
 /// How much code a served page highlights. A call's own code is highlighted when it is opened.
 const HIGHLIGHTED_BYTES: usize = 48 << 10;
 
+/// A longer session takes seconds to sum up. That waits for a click, and leaves out its waste.
+pub(super) const MAX_SCORED_STEPS: u64 = 25_000;
+
 #[derive(Clone, Copy)]
 pub(in crate::ui::web) enum Medium<'a> {
     Served {
@@ -56,7 +59,8 @@ pub(in crate::ui::web) struct Document<'a, 'v> {
 impl Totals {
     pub fn of(view: &View, transcript: &Transcript) -> Result<Self> {
         // A session can be read even if its prices cannot, which `overview` warns of.
-        Ok(Self { overview: transcript.overview()?, waste: view.waste(&transcript.session().id).ok() })
+        let waste = (transcript.last_position <= MAX_SCORED_STEPS).then(|| view.waste(&transcript.session().id).ok());
+        Ok(Self { overview: transcript.overview()?, waste: waste.flatten() })
     }
 
     pub(super) fn findings(&self) -> impl Iterator<Item = (u64, &PatternScore, &Finding)> {

@@ -10,6 +10,7 @@ mod turn;
 use anyhow::Result;
 use maud::{Markup, html};
 
+use self::document::MAX_SCORED_STEPS;
 pub(super) use self::document::{Document, Medium, Totals};
 use super::layout::{Page, Section, Updates};
 use super::links::with_query;
@@ -20,7 +21,10 @@ use crate::app::{DocumentPage, Results, Turn, Turns};
 use crate::model::with_commas;
 
 /// Summing up a longer session would hold up its page, so the script asks for that afterwards.
-const SUMMED_AT_ONCE: u64 = 2500;
+const SUMMED_AT_ONCE: u64 = 1200;
+
+/// The outline of a longer session covers only one page.
+const OUTLINED_WHOLE: u64 = 5000;
 
 pub(super) fn page(Request { view, links, .. }: &Request, id: &str, params: &SessionParams) -> Result<Answer> {
     let session = view.transcript(id, Results::Ends)?;
@@ -41,7 +45,7 @@ pub(super) fn page(Request { view, links, .. }: &Request, id: &str, params: &Ses
     let transcript = view.transcript(id, session.results_for(changed_from..=*shown.end())?)?.with_asked_diffs();
     let totals = (!is_embedded && (is_short || params.totals)).then(|| Totals::of(view, &transcript)).transpose()?;
     let outline = match &totals {
-        Some(_) if is_short => transcript.outline(Turns::All)?,
+        Some(_) if session.last_position <= OUTLINED_WHOLE => transcript.outline(Turns::All)?,
         Some(_) => transcript.outline_at(page.positions.clone())?,
         None => transcript.bare_outline_at(page.positions.clone())?,
     };
@@ -72,14 +76,15 @@ pub(super) fn page(Request { view, links, .. }: &Request, id: &str, params: &Ses
     let title = state + parts::title(&document.session);
     Ok(Answer::Page(Page {
         updates: Updates::After(session.seen),
-        continues: (totals.is_none() && params.after.is_none()).then_some("totals=true"),
-        ..Page::new(title, Section::Sessions, beside_outline(&document, &outline, content))
+        continues: (totals.is_none() && params.after.is_none() && session.last_position <= MAX_SCORED_STEPS)
+            .then_some("totals=true"),
+        ..Page::new(title, Section::Sessions, beside_outline(&document, &outline, keeps_totals, content))
     }))
 }
 
 pub(super) fn whole(document: &Document, outline: &[Turn], turns: Markup) -> Result<Markup> {
     let (header, totals) = (header::header(document, None)?, header::totals(document, outline)?);
-    Ok(beside_outline(document, outline, html! { (header) #totals { (totals) } #turns { (turns) } }))
+    Ok(beside_outline(document, outline, false, html! { (header) #totals { (totals) } #turns { (turns) } }))
 }
 
 /// One step with all that is known of it, or a part of that for the session's page.
@@ -106,8 +111,8 @@ pub(super) fn step_page(request: &Request, id: &str, position: u64, params: &Ses
     })
 }
 
-fn beside_outline(document: &Document, outline: &[Turn], content: Markup) -> Markup {
-    html! { .session { (outline::outline(document, outline)) main #main { (content) } } }
+fn beside_outline(document: &Document, outline: &[Turn], is_update: bool, content: Markup) -> Markup {
+    html! { .session { (outline::outline(document, outline, is_update)) main #main { (content) } } }
 }
 
 fn pager(page: &DocumentPage, session: &str, reveal: bool, last_position: u64) -> Markup {

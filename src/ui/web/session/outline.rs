@@ -10,11 +10,14 @@ use crate::ui::web::parts::{day, local};
 
 const PROMPT_WIDTH: usize = 110;
 
-pub(super) fn outline(document: &Document, turns: &[Turn]) -> Markup {
+/// With `only_adds` it has only the turns that changed, since the page has costs and files for the others.
+pub(super) fn outline(document: &Document, turns: &[Turn], only_adds: bool) -> Markup {
     // A long session's outline covers only this page.
-    let earlier = turns.first().map(|turn| turn.position - 1).filter(|&before| before > 0);
-    let later =
-        turns.last().map(|turn| turn.last_position + 1).filter(|&after| after <= document.transcript.last_position);
+    let earlier = turns.first().map(|turn| turn.position - 1).filter(|&before| before > 0 && !only_adds);
+    let later = turns
+        .last()
+        .map(|turn| turn.last_position + 1)
+        .filter(|&after| !only_adds && after <= document.transcript.last_position);
     let turns = Vec::from_iter(turns.iter().filter(|turn| turn.number.is_some()));
     let date = |turn: &Turn| turn.at.map(|at| local(at).date());
     let has_days = turns.windows(2).any(|pair| date(pair[0]) != date(pair[1]));
@@ -22,9 +25,9 @@ pub(super) fn outline(document: &Document, turns: &[Turn]) -> Markup {
         nav.outline aria-label="Prompts" {
             details #outline-fold open {
                 summary { "Prompts" }
-                ol #outline data-live {
+                ol #outline data-live data-appends[only_adds] {
                     @if let Some(before) = earlier { li { a.more href=(document.link_to(before)) { "← Earlier prompts" } } }
-                    @for (index, turn) in turns.iter().enumerate() {
+                    @for (index, turn) in turns.iter().enumerate().filter(|(_, turn)| !only_adds || turn.last_position >= document.changed_from) {
                         @let is_new_day = has_days && index.checked_sub(1).is_none_or(|before| date(turns[before]) != date(turn));
                         li id=(document.id("outline-", turn.position)) .faded[turn.inherited || turn.withdrawn] {
                             @if let Some(date) = date(turn).filter(|_| is_new_day) { p.label { (day(date)) } }

@@ -24,6 +24,10 @@ impl Highlighter {
         Self { bytes_left: budget.into() }
     }
 
+    pub(super) fn is_spent(&self) -> bool {
+        self.bytes_left.get() == 0
+    }
+
     /// `language` is a name, an extension or a file's path.
     pub fn block(&self, code: &str, language: &str) -> Markup {
         let lines = Vec::from_iter(code.lines());

@@ -37,7 +37,13 @@ pub(in crate::ui::web) fn diff(diff: &FileDiff, highlighter: &Highlighter, max_l
 }
 
 fn hunk(lines: &[DiffLine], start: Option<(usize, usize)>, file: &str, highlighter: &Highlighter) -> Markup {
-    let marked = Vec::from_iter(marked_lines(lines));
+    // A folded diff has no budget. It gets its marks when it is opened.
+    let plain =
+        |line: &DiffLine| vec![Span { is_changed: false, text: line.text.trim_end_matches(['\r', '\n']).to_owned() }];
+    let marked = match highlighter.is_spent() {
+        true => Vec::from_iter(lines.iter().map(|line| (line, plain(line)))),
+        false => Vec::from_iter(marked_lines(lines)),
+    };
     let texts: Vec<String> = marked.iter().map(|(_, spans)| spans.iter().map(|span| &*span.text).collect()).collect();
     let tokens = highlighter.tokens(&Vec::from_iter(texts.iter().map(String::as_str)), file).unwrap_or_default();
     let mut counts = start;
