@@ -15,7 +15,8 @@ use crate::corpus::{Agent, Session};
 use crate::measure::{Figures, median};
 use crate::product::{Daemon, Product};
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
+const APPEND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The session that `browser` opens is the one with the most calls.
 const LARGEST: &str = "SELECT session_id FROM tool_calls GROUP BY 1 ORDER BY count(*) DESC LIMIT 1";
@@ -53,7 +54,7 @@ impl Server {
 pub fn browser(product: &Product) -> Result<Figures> {
     let mut live = Session::new(&product.home, Agent::Claude, u64::MAX, "live");
     live.now = jiff::Timestamp::now();
-    live.write(1)?;
+    live.write(50_000)?;
     product.time(&["sync"])?;
     let largest: String = product.connect()?.query_row(LARGEST, [], |row| row.get(0))?;
     let Server { process, site } = Server::start(product)?;
@@ -83,13 +84,22 @@ pub fn browser(product: &Product) -> Result<Figures> {
         // A page that draws only what is in view must be at its end.
         browser.eval("document.querySelectorAll('*').forEach((it) => it.scrollTop = it.scrollHeight)");
         let prompt = format!("live prompt {run}");
-        OpenOptions::new().append(true).open(&live.path)?.write_all(live.prompt(&prompt).as_bytes())?;
+        OpenOptions::new()
+            .append(true)
+            .open(&live.path)?
+            .write_all((live.prompt(&prompt) + &live.reply()).as_bytes())?;
         let began = Instant::now();
-        browser.wait_for(&format!("document.body.textContent.includes('{prompt}')"));
-        delays.push(began.elapsed().as_secs_f64() * 1000.0);
+        while began.elapsed() < APPEND_TIMEOUT {
+            if browser.eval(&format!("document.body.textContent.includes('{prompt}')")) == true {
+                delays.push(began.elapsed().as_secs_f64() * 1000.0);
+                break;
+            }
+            sleep(Duration::from_millis(10));
+        }
     }
     figures.push(("append to screen, median ms", median(&mut delays)));
-    figures.push(("append to screen, worst ms", delays[RUNS - 1]));
+    figures.push(("append to screen, worst ms", delays.last().copied().unwrap_or(f64::NAN)));
+    figures.push(("appends not shown in 10 s", (RUNS - delays.len()) as f64));
     figures.push(("viewer, peak MB", process.peak_mb()?));
     fs::remove_file(&live.path)?;
     Ok(figures)
@@ -121,7 +131,7 @@ fn cpu_below(process: u32) -> f64 {
     children.split_whitespace().flat_map(str::parse).map(cpu).sum()
 }
 
-/// The slowest of five answers for each page, the first included, while a daemon runs.
+/// The slowest of three answers for each page, the first included, while a daemon runs.
 pub fn pages(product: &Product) -> Result<Figures> {
     product.time(&["sync"])?;
     let db = product.connect()?;
