@@ -168,7 +168,8 @@ async function refresh() {
       const page = await fetchPage(address);
       if (page && asked === generation) show(page);
       // A page that is slow to make is asked for less often.
-      const pause = updates === "" && body.dataset.continues === undefined ? Math.max(CALM, (performance.now() - began) * 10) : 0;
+      const pause =
+        updates === "" && body.dataset.continues === undefined ? Math.max(CALM, (performance.now() - began) * 10) : 0;
       await new Promise((resolve) => setTimeout(resolve, pause));
     }
   } catch {
