@@ -55,9 +55,10 @@ impl Address {
         let url = text.strip_prefix("postgres://").or_else(|| text.strip_prefix("postgresql://"));
         let mut options = url.map_or_else(|| split_pairs(text), split_url)?;
         let is_name = |name: &String| name.chars().all(|it| it.is_ascii_lowercase() || it == '_');
-        // The database name is displayed, and a URL in its place may hold a password.
-        let hides_a_url = options.get("dbname").is_some_and(|name| name.contains("://"));
-        if !options.keys().all(is_name) || hides_a_url {
+        // The database, user and host are displayed, and a mistyped address may leave a password in them.
+        let mut displayed = ["dbname", "user", "host"].into_iter().filter_map(|name| options.get(name));
+        let hides_a_password = displayed.any(|value| value.contains("://") || value.contains("password="));
+        if !options.keys().all(is_name) || hides_a_password {
             return Err(InvalidAddress::Malformed);
         }
         options.retain(|_, value| !value.is_empty());

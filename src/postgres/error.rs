@@ -24,7 +24,7 @@ pub(crate) enum Error {
     #[error("nothing has been pushed to this schema; `wakelog push` makes it")]
     Empty,
     #[error(
-        "this machine's rows belong to another role; push as that one, or have the owner run: \
+        "this machine's rows belong to another role; push as that one, or have the owner run this in its schema: \
          UPDATE machines SET role = 'YOUR_ROLE' WHERE id = '{0}'"
     )]
     OtherRole(String),

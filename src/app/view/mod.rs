@@ -74,7 +74,9 @@ pub(crate) fn filter(
 
 impl View {
     pub(super) fn new(store: Store, team: Option<Team>, app: &App, secrets: Secrets, warnings: Vec<Warning>) -> Self {
-        Self { store, team, config: app.config.clone(), caches: app.caches.clone(), secrets, warnings }
+        // A team's rows are numbered anew for each view.
+        let caches = if team.is_some() { Arc::default() } else { app.caches.clone() };
+        Self { store, team, config: app.config.clone(), caches, secrets, warnings }
     }
 
     /// A number that rises with every change of the archive.

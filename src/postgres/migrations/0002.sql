@@ -121,7 +121,8 @@ CREATE FUNCTION hidden_key(bigint) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLE
 $$;
 
 -- Choosing among copies --------------------------------------------------------------------------
--- Only the copies of the person who pushed first compete, so that nobody can replace another's record.
+-- Only the copies of the person who pushed first compete, so that nobody can replace another's record. Two people's
+-- copies compete only within one session, or an older session could be given another's records and win.
 -- Among them, format 1 explains which wins.
 
 CREATE VIEW counted_steps AS
@@ -134,7 +135,7 @@ WHERE NOT s.withdrawn AND NOT s.inherited AND NOT EXISTS (
         SELECT b.archive FROM step_rows b JOIN copies bc ON bc.number = b.copy JOIN archives ba ON ba.number = b.archive
         WHERE b.key = o.key AND NOT b.inherited AND (
             bc.session_id = (SELECT session_id FROM copies WHERE number = s.copy)
-            OR b.at = s.at AND ba.role IS NOT DISTINCT FROM (SELECT role FROM archives WHERE number = s.archive))
+            OR b.at = s.at AND coalesce(ba.role = (SELECT role FROM archives WHERE number = s.archive), true))
         ORDER BY min(b.copy) OVER (PARTITION BY ba.role), b.withdrawn DESC, b.status IS NOT DISTINCT FROM 'pending',
             CASE WHEN b.kind IS NULL THEN octet_length(b.text) END DESC NULLS LAST, b.copy
         LIMIT 1)
@@ -145,7 +146,9 @@ SELECT r.* FROM response_rows r
 WHERE NOT EXISTS (
     SELECT FROM response_rows o
     WHERE o.key = r.key AND o.archive <> r.archive AND o.archive = (
-        SELECT b.archive FROM response_rows b JOIN archives ba ON ba.number = b.archive WHERE b.key = o.key
+        SELECT b.archive FROM response_rows b JOIN archives ba ON ba.number = b.archive
+        WHERE b.key = o.key AND (coalesce(ba.role = (SELECT role FROM archives WHERE number = r.archive), true)
+            OR (SELECT session_id FROM copies WHERE number = b.copy) = (SELECT session_id FROM copies WHERE number = r.copy))
         ORDER BY min(b.copy) OVER (PARTITION BY ba.role), b.output_tokens DESC NULLS LAST, b.partial, b.copy LIMIT 1)
 );
 
@@ -331,7 +334,9 @@ FROM copies;
 -- Every copy of a session. Its text is only for a role that may read steps.
 CREATE VIEW team_copies AS
 SELECT s.copy, c.session_id AS id, s.native_id, left(s.native_id, 200) COLLATE "C" AS native_start, s.agent, s.parent_id,
-    s.forked_from, s.project, s.folder_name, s.started_at, s.updated_at, s.active_at, s.written_at,
+    s.forked_from, s.project,
+    CASE WHEN (SELECT has_table_privilege('team_steps'::regclass, 'SELECT')) THEN s.folder_name END AS folder_name,
+    s.started_at, s.updated_at, s.active_at, s.written_at,
     coalesce(s.active_at, s.written_at, s.updated_at, '-infinity') AS last_active, s.on_disk, s.prompts, s.calls,
     s.last_position, s.endings, s.has_text, s.machine_name, s.archive,
     CASE WHEN (SELECT has_table_privilege('team_steps'::regclass, 'SELECT')) THEN s.title END AS title,

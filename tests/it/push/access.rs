@@ -24,6 +24,7 @@ fn a_missing_or_mistyped_address_is_a_usage_error_and_is_not_echoed() {
         "[push]\nurl = postgres://ann:hunter2@db/logs",
         "[push]\nurl = 'postgres://ann:hunter2/logs'",
         "[push]\nurl = 'postgres://ann:hunter2@db/logs?sslmode=yes'",
+        "[push]\nurl = 'postgres://ann@db/logs&password=hunter2'",
         "[push]\nschema = ''",
     ] {
         home.settings(settings);

@@ -82,6 +82,32 @@ fn another_persons_copy_of_a_session_replaces_nothing_and_counts_once() {
 }
 
 #[test]
+fn anothers_records_in_an_older_session_take_nothing_from_them() {
+    let (server, (ann, hers), (bob, his)) = (server!().with_people(), home_with("a", "one"), home_with("b", "two"));
+    server.push_as("bob", &bob);
+    server.push_as("ann", &ann);
+    crate::support::append(&his.path(&bob), his.replay(&hers, &fs::read_to_string(hers.path(&ann)).unwrap()));
+    server.push_as("bob", &bob);
+    for view in ["usage", "usage_totals"] {
+        assert_eq!(server.value(&format!("SELECT sum(output_tokens) FROM {view} WHERE person = 'ann'")), "10");
+    }
+}
+
+#[test]
+fn counts_only_also_removes_the_title_of_a_session_that_the_archive_no_longer_has() {
+    let (server, (home, _)) = (server!().with_people(), home_with("a", "one"));
+    home.output(&["backup", "earlier.db"]);
+    let later = crate::support::Claude::new("b").say(&home, "Private words");
+    server.push_as("ann", &home);
+    fs::remove_file(later).unwrap();
+    ["-wal", "-shm"].iter().for_each(|end| drop(fs::remove_file(format!("{}{end}", home.database().display()))));
+    fs::copy(home.join("earlier.db"), home.database()).unwrap();
+    home.settings("[push]\ncounts_only = true");
+    server.push_as("ann", &home);
+    assert_eq!(server.rows("SELECT id, title, cwd FROM sessions ORDER BY id"), ["a|NULL|NULL", "b|NULL|NULL"]);
+}
+
+#[test]
 fn only_the_machine_itself_moves_its_rows_to_another_role() {
     let (server, (home, _), other) = (server!().with_people(), home_with("a", "one"), Home::new());
     server.push(&home);
