@@ -18,10 +18,13 @@ use crate::store::{Health, Store};
 use crate::sync::{AgentRoot, Sources, Survey, survey};
 use crate::sys::lock::Lock;
 use crate::sys::stall;
-use crate::watch::{Exclusions, Polled};
+use crate::watch::{Exclusions, PollCause, Polled};
 
 /// A daemon that leaves a change unread for this long, and reads nothing else either, is stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
+
+/// On a slow mount, a change to an old file waits for its turn. This is enough for about 50,000 files.
+const SLOW_MOUNT_ROTATION: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize)]
 pub(crate) struct Status {
@@ -214,8 +217,10 @@ fn stuck_since(
     now: Timestamp,
 ) -> Option<Timestamp> {
     let since = oldest_change?.max(daemon.started_at).max(last_progress.unwrap_or_default());
+    let is_slow = |it: &Polled| matches!(it.cause, PollCause::NetworkMount | PollCause::Requested);
+    let rotation = if daemon.coverage.polled.iter().any(is_slow) { SLOW_MOUNT_ROTATION } else { Duration::ZERO };
     Duration::try_from(now.duration_since(since))
-        .is_ok_and(|waited| waited > STUCK_AFTER + daemon.delay)
+        .is_ok_and(|waited| waited > STUCK_AFTER + daemon.delay + rotation)
         .then_some(since)
 }
 
@@ -236,5 +241,8 @@ mod tests {
         assert_eq!(judge(&daemon, minute(1), minute(20)), None, "it is importing");
         let slow = State { delay: Duration::from_secs(600), ..daemon.clone() };
         assert_eq!(judge(&slow, minute(15), minute(12)), None, "it polls seldom");
+        let mut sampled = daemon.clone();
+        sampled.coverage.polled.push(Polled { path: "/mnt".into(), cause: PollCause::NetworkMount });
+        assert_eq!(judge(&sampled, minute(15), minute(12)), None, "an old file waits for its turn");
     }
 }

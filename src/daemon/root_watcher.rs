@@ -58,6 +58,7 @@ impl RootWatcher {
         let mut builder = Watcher::builder()
             .exclusions(config.sources.exclusions.clone())
             .share_batches()
+            .sample_slow_mounts()
             .poll_only(config.poll)
             .on_coverage(move |now| drop(coverage.send(WatchEvent::Coverage(now.clone()))))
             .on_access(move |root| {

@@ -42,6 +42,12 @@ impl Builder {
         self
     }
 
+    /// Lets a poll of a slow mount check what is recent, and the rest only in rotation.
+    pub(crate) fn sample_slow_mounts(mut self) -> Self {
+        self.options.samples_slow_mounts = true;
+        self
+    }
+
     /// What to leave out of every root, in place of [`Exclusions::default`].
     pub fn exclusions(mut self, exclusions: Exclusions) -> Self {
         self.options.exclusions = exclusions;
@@ -138,6 +144,7 @@ impl Watcher {
             exclusions: Exclusions::default(),
             max_watches: platform::default_budget(),
             poll_only: false,
+            samples_slow_mounts: false,
             poll_interval: Duration::from_secs(5),
         };
         Builder { options, on_coverage: Box::new(|_| {}), on_access: Arc::new(|_| {}) }

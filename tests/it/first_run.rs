@@ -49,6 +49,7 @@ fn real_shells_complete_flags_sessions_projects_and_agents() {
     };
     let fish = |line: &str| run("fish", &format!("wakelog completions fish | source; complete -C '{line}'"));
     assert!(fish("wakelog show ").starts_with("last\tThe latest session\ncart\tFix the cart\n--"));
+    assert!(fish("wakelog resume ca").starts_with("cart\t"));
     assert_eq!(fish("wakelog usage --project "), "shop\n");
     assert!(fish("wakelog resume cart --in cod").contains("codex"));
     assert!(fish("wakelog watch --max").starts_with("--max-watches"));

@@ -9,13 +9,18 @@ fn the_windows_profile_is_found_and_its_paths_give_projects() {
         return;
     }
     let home = Home::new();
-    for (user, id) in [("Ann Lee", "windows"), ("Default", "template")] {
+    for (user, id) in [("Ann Lee", "windows"), ("Default", "template"), ("Other", "theirs")] {
         let mut session = Claude { cwd: r"C:\Users\Ann Lee\code\shop".to_owned(), ..Claude::new(id) };
         write(&home.join(format!("drives/c/Users/{user}/.claude/projects/C--shop/{id}.jsonl")), session.turn(id));
     }
     let sync = |distribution: &str| {
         let wrapper = ["unshare", "-Urm", "sh", "-c", r#"mount --bind drives /mnt && exec "$@""#, "sh"];
-        Run::of(home.command_under(&wrapper, &["sync"]).env("WSL_DISTRO_NAME", distribution), "").ok();
+        Run::of(
+            home.command_under(&wrapper, &["sync"])
+                .envs([("WSL_DISTRO_NAME", distribution), ("PATH", "/usr/bin:/bin:/mnt/c/Users/Ann Lee/bin")]),
+            "",
+        )
+        .ok();
         home.rows("SELECT id, project FROM sessions")
     };
     if !std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap().to_lowercase().contains("microsoft") {

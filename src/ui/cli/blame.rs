@@ -23,7 +23,7 @@ const MESSAGE_LINES: usize = 20;
 )]
 pub(super) struct Args {
     /// A file, or some of its lines. One line also gets the agent's explanation and the diff
-    #[arg(value_name = "FILE[:LINE[-LINE]]")]
+    #[arg(value_hint = clap::ValueHint::FilePath, value_name = "FILE[:LINE[-LINE]]")]
     file: FileLines,
     /// Do not use the pager
     #[arg(long)]

@@ -46,7 +46,9 @@ pub(super) fn answer_shell() {
 }
 
 fn with_candidates(command: clap::Command) -> clap::Command {
+    let is_resume = command.get_name() == "resume";
     let add = |argument: Arg| match argument.get_id().as_str() {
+        "words" if is_resume => argument.add(ArgValueCandidates::new(|| from_archive(sessions))),
         "id" | "session" => argument.add(ArgValueCandidates::new(|| from_archive(sessions))),
         "project" => argument.add(ArgValueCandidates::new(|| from_archive(projects))),
         "agent" | "in_agent" => {

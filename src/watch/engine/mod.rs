@@ -20,6 +20,7 @@ pub struct Options {
     pub exclusions: Exclusions,
     pub max_watches: usize,
     pub poll_only: bool,
+    pub samples_slow_mounts: bool,
     pub poll_interval: Duration,
 }
 
@@ -42,6 +43,7 @@ impl Engine {
             ),
             exclusions: options.exclusions,
             poll_only: options.poll_only,
+            samples_slow_mounts: options.samples_slow_mounts,
             now: now.unix_seconds(),
             changed: Some(Vec::new()),
             coverage_changed: false,

@@ -41,6 +41,7 @@ impl Fixture {
             exclusions: Exclusions::default(),
             max_watches: 99,
             poll_only: false,
+            samples_slow_mounts: true,
             poll_interval: Duration::from_secs(5),
         };
         change(&mut options);

@@ -46,6 +46,7 @@ pub struct Context {
     pub kernel: Kernel,
     pub exclusions: Exclusions,
     pub poll_only: bool,
+    pub samples_slow_mounts: bool,
     /// When this turn began, in Unix seconds.
     pub now: i64,
     /// Files that were created, changed or removed. `None` while a new root is first listed.
@@ -76,7 +77,7 @@ pub struct Tree {
     sweeps: u64,
     recent: RecentFiles,
     /// How far the checks that go in rotation have come.
-    polls: usize,
+    cursors: [usize; 3],
 }
 
 impl Tree {
@@ -90,7 +91,7 @@ impl Tree {
             began: now,
             sweeps: 0,
             recent: RecentFiles::default(),
-            polls: 0,
+            cursors: [0; 3],
         }
     }
 

@@ -13,11 +13,10 @@ use super::{Context, Depth, Tree};
 /// About how many idle files one sweep checks. The limit exists because checking one may read the disk.
 const FILES_PER_SWEEP: usize = 4000;
 
-/// What one poll checks on a slow mount, besides the recent files: the folders used last, and in rotation the
-/// folders directly in the root, and all files and folders.
+/// What one poll checks on a slow mount, besides the recent files. It lists the folders used last. In rotation it
+/// lists the folders directly in the root, lists all folders, and checks all entries.
 const RECENT_FOLDERS: usize = 20;
-const TOP_FOLDERS: usize = 20;
-const OTHER_ENTRIES: usize = 100;
+const IN_ROTATION: [usize; 3] = [20, 20, 80];
 
 /// One call on the disk. Listings come first, parents before their children.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -59,7 +58,10 @@ impl Tree {
         self.refresh_root(Depth::Entry, context);
         let lacks_events = |folder: &Folder| folder.mode.cause().is_some() || folder.mode == Mode::Split;
         let folders = (self.folders.iter())
-            .filter(|(path, folder)| !folder.mode.is_slow() && (lacks_events(folder) || is_due(self, path, folder)))
+            .filter(|(path, folder)| {
+                !(context.samples_slow_mounts && folder.mode.is_slow())
+                    && (lacks_events(folder) || is_due(self, path, folder))
+            })
             .map(|(path, _)| (path, Depth::Folder));
         let links = self.links.keys().map(|path| (path, Depth::Entry));
         let mut due: Vec<_> = folders.chain(links).map(|(path, depth)| (Arc::clone(path), depth)).collect();
@@ -69,10 +71,9 @@ impl Tree {
             self.refresh(&path, depth, context);
         }
 
+        let mut sample = if context.samples_slow_mounts { self.sample_slow_folders() } else { BTreeSet::new() };
         let recent = self.recent.paths(context.now).filter(|it| self.may_miss_writes_to(it, context.kernel.strategy));
-        let mut sample = self.sample_slow_folders();
         sample.extend(recent.map(|file| Check::Stat(file.to_owned())));
-        self.polls += 1;
         for check in sample {
             match check {
                 Check::Listing(folder) => self.compare_names(&folder, context),
@@ -82,30 +83,26 @@ impl Tree {
     }
 
     /// What this poll checks on slow mounts. A small tree is checked whole.
-    fn sample_slow_folders(&self) -> BTreeSet<Check> {
+    fn sample_slow_folders(&mut self) -> BTreeSet<Check> {
         let mut folders = Vec::from_iter(self.folders.iter().filter(|(_, folder)| folder.mode.is_slow()));
         folders.sort_unstable_by_key(|(path, _)| path.as_os_str());
-        let top =
-            Vec::from_iter(folders.iter().map(|(path, _)| &***path).filter(|it| it.parent() == Some(self.root.path())));
-        let entries = Vec::from_iter(folders.iter().flat_map(|&(path, folder)| {
-            folder.entries.iter().map(|(name, _)| Some(&**name)).chain([None]).map(move |name| (&**path, name))
-        }));
+        let all = Vec::from_iter(folders.iter().map(|(path, _)| &***path));
+        let top = Vec::from_iter(all.iter().copied().filter(|folder| folder.parent() == Some(self.root.path())));
+        let entries =
+            folders.iter().flat_map(|&(path, folder)| folder.entries.iter().map(move |(name, _)| (path, name)));
+        let entries = Vec::from_iter(entries);
         // The sort is stable, so a folder stays ahead of those in it.
         folders.sort_by_key(|(_, folder)| Reverse(folder.last_used));
         let recent = folders.iter().take(RECENT_FOLDERS).map(|(path, _)| &***path);
-        let others = self
-            .next_of(&entries, OTHER_ENTRIES)
-            .map(|(path, name)| name.map_or_else(|| Check::Listing(path.to_owned()), |it| Check::Stat(path.join(it))));
-        recent
-            .chain(self.next_of(&top, TOP_FOLDERS))
-            .map(|folder| Check::Listing(folder.to_owned()))
-            .chain(others)
-            .collect()
-    }
 
-    fn next_of<T: Copy>(&self, items: &[T], count: usize) -> impl Iterator<Item = T> {
-        let start = self.polls * count % items.len().max(1);
-        items[start..].iter().chain(&items[..start]).take(count).copied()
+        let mut next = |lane: usize, length: usize| {
+            let start = self.cursors[lane] % length.max(1);
+            self.cursors[lane] = start + IN_ROTATION[lane];
+            (start..length).chain(0..start).take(IN_ROTATION[lane])
+        };
+        let listed = recent.chain(next(0, top.len()).map(|at| top[at])).chain(next(1, all.len()).map(|at| all[at]));
+        let checked = next(2, entries.len()).map(|at| Check::Stat(entries[at].0.join(&**entries[at].1)));
+        listed.map(|folder| Check::Listing(folder.to_owned())).chain(checked).collect()
     }
 
     fn compare_names(&mut self, path: &Path, context: &mut Context) {
