@@ -42,7 +42,7 @@ jobs:
           rustup update stable
           rustup target add aarch64-unknown-linux-gnu
           .ci/release x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
-          .ci/packages --debug
+          .ci/packages --from-source
         env:
           DEB_MAINTAINER: ${{ vars.DEB_MAINTAINER }}
       - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes target/dist/*
