@@ -62,7 +62,7 @@ pub fn push(product: &Product) -> Result<Figures> {
         index = megabytes(&mut client, &format!("sum(pg_column_size(words)) + {indexes} FROM step_rows"))?;
         client.batch_execute(
             "TRUNCATE archives, cursors, copies, session_rows, step_rows, response_rows, usage_sums;
-             ALTER TABLE step_rows DROP words CASCADE",
+             DROP INDEX step_rows_by_word, step_rows_by_time",
         )?;
         without_index = product.time(product.push)?.as_secs_f64();
     }

@@ -43,11 +43,13 @@ SELECT copy, hashint8extended(copy * 100 + n, 1), archive, session, at + n * int
     0.01, 'rates', CASE WHEN n = 70 THEN 0.004 ELSE 0 END, CASE WHEN n = 70 THEN 'pause' END, CASE WHEN n = 70 THEN 1000 END
 FROM plan, LATERAL (SELECT generate_series(1, 100) AS n WHERE copy >= 0) r;
 
-INSERT INTO step_rows (copy, key, archive, session, position, turn, at, withdrawn, role, byte_offset, text)
+INSERT INTO step_rows (copy, key, archive, session, position, turn, at, withdrawn, role, byte_offset, text, words)
 SELECT copy, hashint8extended(copy * 100 + position, 2), archive, session, position, (position + 3) / 4,
     at + (position - 1) * interval '100 seconds', false, CASE WHEN position % 4 = 1 THEN 'user' ELSE 'assistant' END, 5000 * position,
-    (SELECT string_agg(text, '') FROM sentences WHERE n IN (abs(hashint8(copy * 100 + position) % 200000), (copy * 20 + position) % 199999))
-FROM plan, LATERAL (SELECT generate_series(1, 20) AS position WHERE copy >= 0) m;
+    text, replace(text, '.', '')::tsvector
+FROM plan, LATERAL (SELECT generate_series(1, 20) AS position WHERE copy >= 0) m, LATERAL (
+    SELECT string_agg(text, '') AS text FROM sentences WHERE n IN (abs(hashint8(copy * 100 + position) % 200000), (copy * 20 + position) % 199999)
+) t;
 
 ALTER TABLE step_rows ADD PRIMARY KEY (key, copy);
 ALTER TABLE response_rows ADD PRIMARY KEY (key, copy);

@@ -6,10 +6,11 @@
 use sha2::{Digest as _, Sha256};
 
 use super::value::Value;
+use super::words;
 use crate::model::secrets::Secrets;
 use crate::model::{Digest, Tokens};
 use crate::query::usage::PricedResponse;
-use crate::store::{SessionCopy, StepCopy};
+use crate::store::{SessionCopy, StepCopy, is_indexed};
 
 pub(super) type Column = (&'static str, Value);
 
@@ -49,7 +50,9 @@ pub(super) fn of_step(step: StepCopy, secrets: Secrets) -> Vec<Column> {
         Some(_) => secrets.text(&step.text).into_owned(),
         None => without_nul_escapes(secrets.json(&step.text).into_owned()),
     };
+    let is_indexed = step.role.is_some_and(is_indexed) && !step.inherited;
     vec![
+        ("words", if is_indexed { words::of_text(&text) } else { Value::Words(None) }),
         ("position", step.position.into()),
         ("turn", step.turn.into()),
         ("at", step.at.into()),

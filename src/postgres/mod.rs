@@ -24,6 +24,7 @@ mod task;
 mod team;
 mod tls;
 mod value;
+mod words;
 mod write;
 
 pub(crate) use address::Address;

@@ -21,6 +21,8 @@ pub(super) enum Value {
     Time(Option<i64>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
+    /// A `tsvector` in its binary form.
+    Words(Option<Vec<u8>>),
     /// The array's type, and its items.
     List(Type, Vec<Value>),
 }
@@ -84,6 +86,7 @@ impl Value {
             Self::Time(_) => (Type::TIMESTAMPTZ, Type::TIMESTAMPTZ_ARRAY),
             Self::Text(_) => (Type::TEXT, Type::TEXT_ARRAY),
             Self::Bytes(_) => (Type::BYTEA, Type::BYTEA_ARRAY),
+            Self::Words(_) => (Type::TS_VECTOR, Type::TS_VECTOR_ARRAY),
             Self::List(array, _) => (array.clone(), array.clone()),
         }
     }
@@ -93,6 +96,7 @@ impl Value {
         size_of::<Self>()
             + match self {
                 Self::Text(Some(text)) => text.len(),
+                Self::Words(Some(bytes)) => bytes.len(),
                 Self::List(_, items) => items.iter().map(Self::size).sum(),
                 _ => 0,
             }
@@ -106,7 +110,7 @@ impl ToSql for Value {
             Self::Number(number) | Self::Time(number) => number.to_sql(sql_type, out),
             Self::Real(number) => number.to_sql(sql_type, out),
             Self::Text(text) => text.to_sql(sql_type, out),
-            Self::Bytes(bytes) => bytes.to_sql(sql_type, out),
+            Self::Bytes(bytes) | Self::Words(bytes) => bytes.to_sql(sql_type, out),
             Self::List(_, items) => items.to_sql(sql_type, out),
         }
     }

@@ -32,6 +32,7 @@ pub(crate) use diff::{diff_of, edits_with_subagents, net_diffs};
 pub(crate) use edits::{EditReader, diffs_in, edits_in_diff, edits_in_input};
 pub(crate) use excerpt::Excerpt;
 pub(crate) use input::readable_input;
+pub(crate) use phrase::Folded;
 pub(crate) use results::FullResults;
 pub(crate) use scope::{Location, Place, Scope};
 pub(crate) use session_cache::SessionCache;

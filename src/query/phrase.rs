@@ -115,6 +115,27 @@ impl Haystack {
     }
 }
 
+/// A text in lower case and without accents.
+pub(crate) struct Folded(String);
+
+impl Folded {
+    pub fn new(text: &str) -> Self {
+        Self(fold(text).0)
+    }
+
+    /// Each run of letters and digits. In a script that has no spaces, each character is a word.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let mut rest = &*self.0;
+        std::iter::from_fn(move || {
+            rest = &rest[rest.find(char::is_alphanumeric)?..];
+            let end = rest.find(|character| !is_in_word(character)).unwrap_or(rest.len());
+            let word;
+            (word, rest) = rest.split_at(rest.ceil_char_boundary(end.max(1)));
+            Some(word)
+        })
+    }
+}
+
 /// The first match from which the most weight lies within `bytes`, and that weight. Each item of `found` has a weight,
 /// which counts once, and matches in order.
 pub(super) fn densest(found: &[(f64, Vec<Range<usize>>)], bytes: usize) -> Option<(Range<usize>, f64)> {

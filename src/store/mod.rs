@@ -69,7 +69,7 @@ pub(crate) use rows::{Rows, result_digest};
 pub(crate) use scrub::Occurrences;
 pub(crate) use transfer::{Catalog, Incoming, OtherArchive, Trust};
 pub(crate) use versions::{NewVersion, Yielded};
-pub(crate) use words::is_unspaced;
+pub(crate) use words::{is_indexed, is_unspaced};
 pub(crate) use write::{IDLE_TIMEOUT, LOCK_TIMEOUT, Origin, Pass, Stored, Writer};
 
 use crate::sys::retry::retry_until;

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use crate::model::{Role, strings_in};
 
-pub(super) fn is_indexed(role: Role) -> bool {
+pub(crate) fn is_indexed(role: Role) -> bool {
     matches!(role, Role::User | Role::Command | Role::Task | Role::Answer | Role::Assistant)
 }
 

@@ -53,15 +53,15 @@ CREATE INDEX session_rows_by_parent ON session_rows USING hash (parent_id);
 CREATE INDEX copies_in_order ON copies ((left(session_id, 200) COLLATE "C"));
 CREATE INDEX session_rows_in_order ON session_rows ((left(native_id, 200) COLLATE "C"));
 
--- Cuts a text into words as the archive's index does: at any punctuation, around each character of a script that has
--- no spaces, and without accents. PostgreSQL's parser alone would keep paths and host names whole.
-CREATE FUNCTION spaced(text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT CASE WHEN octet_length($1) = length($1) THEN regexp_replace($1, '[^A-Za-z0-9]+', ' ', 'g')
-    ELSE regexp_replace(regexp_replace(
+-- Indexes the rows of format 1, with nearly the words that `postgres/words.rs` gives later ones.
+CREATE FUNCTION words_of(text) RETURNS tsvector LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT array_to_tsvector(ARRAY (SELECT left(word, 64) FROM string_to_table(lower(
+    CASE WHEN octet_length($1) = length($1) THEN regexp_replace($1, '[^A-Za-z0-9]+', ' ', 'g')
+    ELSE regexp_replace(normalize(regexp_replace(
         normalize(regexp_replace($1, '[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003134f]', ' \& ', 'g'), NFD),
-        '[\u0300-\u036f]', '', 'g'),
+        '[\u0300-\u036f]', '', 'g')),
         '[\u0001-\u002f\u003a-\u0040\u005b-\u0060\u007b-\u00bf\u00d7\u2000-\u2bff\u3000-\u303f\ufe00-\uff0f\uff1a-\uff20\U0001f000-\U0001faff]+', ' ', 'g')
-    END
+    END), ' ') word WHERE word <> ''))
 $$;
 
 -- A call's input now goes in `text`, since jsonb would reorder its keys. Only rows of format 1 have `input`.
@@ -75,16 +75,17 @@ ALTER TABLE step_rows
     ADD is_new_file boolean,
     ADD inherited boolean NOT NULL DEFAULT false,
     ADD is_compaction boolean NOT NULL DEFAULT false,
-    -- A tsvector holds at most 1 MB.
+    -- Prompts and replies have words, unless they are inherited.
     ADD words tsvector GENERATED ALWAYS AS (CASE
-        WHEN role IN ('user', 'command', 'task', 'answer', 'assistant') AND NOT inherited
-        THEN strip(to_tsvector('simple', spaced(left(text, 150000))))
+        WHEN role IN ('user', 'command', 'task', 'answer', 'assistant') THEN words_of(left(text, 150000))
     END) STORED,
     -- One person's row must not make everyone's query fail.
     ADD CONSTRAINT call_is_whole CHECK (CASE WHEN kind IS NOT NULL
         THEN name IS NOT NULL AND coalesce(input, text::jsonb) IS NOT NULL END) NOT VALID,
     ADD CONSTRAINT numbers_in_range CHECK (
         least(position - 1, turn, byte_offset, result_bytes, lines_added, lines_removed) >= 0) NOT VALID;
+ALTER TABLE step_rows ALTER words DROP EXPRESSION;
+DROP FUNCTION words_of;
 CREATE INDEX step_rows_by_word ON step_rows USING gin (words) WHERE words IS NOT NULL;
 -- A common word is found sooner by reading the latest messages.
 CREATE INDEX step_rows_by_time ON step_rows (at DESC NULLS LAST) WHERE words IS NOT NULL;
@@ -320,11 +321,6 @@ SELECT copy, position, turn, at, result_at, byte_offset, response, withdrawn, in
     status, exit_code, call_id, name, target, result, result_bytes, coalesce(text, input::text) AS text, is_new_file,
     lines_added, lines_removed, words
 FROM step_rows;
-
-CREATE FUNCTION words_query(text, is_prefix boolean) RETURNS tsquery LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT CASE WHEN is_prefix AND numnode(query) > 0 THEN (query::text || ':*')::tsquery ELSE query END
-    FROM plainto_tsquery('simple', spaced($1)) query
-$$;
 
 CREATE VIEW team_ids AS
 SELECT number AS copy, session_id AS id, left(session_id, 200) COLLATE "C" AS id_start,

@@ -91,9 +91,12 @@ impl Team {
         ];
         let names = labels.iter().zip(["session", "agent", "project", "machine", "person"]);
         let labels = Vec::from_iter(names.map(|(label, name)| format!("{label} AS {name}"))).join(", ");
+        // Sorting only the sums lets the planner add up by hashing.
         let sql = format!(
-            "SELECT {labels}, {SUMS} FROM ({}) u JOIN team_copies s USING (copy) JOIN team_archives a USING (archive) WHERE {}
-             GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, {} ORDER BY 1, 2, 3, 4, 5",
+            "SELECT * FROM (
+                 SELECT {labels}, {SUMS} FROM ({}) u JOIN team_copies s USING (copy) JOIN team_archives a USING (archive)
+                 WHERE {} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, {} OFFSET 0
+             ) sums ORDER BY 1, 2, 3, 4, 5",
             in_period(&request.filter, "true", &mut params),
             params.labels(&request.filter),
             time_groups(request, &mut params)

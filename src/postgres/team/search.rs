@@ -7,6 +7,7 @@ use super::sql::{ANY, Params};
 use super::{Selected, Team};
 use crate::model::Role;
 use crate::postgres::value::Value;
+use crate::postgres::words;
 use crate::query::search::{Terms, WordForm};
 use crate::query::sessions::forms_of_words;
 use crate::store::{ExtractedStep, Filter, SessionId, Store};
@@ -129,20 +130,8 @@ fn in_session(condition: &str) -> String {
     }
 }
 
-/// A database in the C locale folds the case of ASCII letters only, so other words are asked for in each usual case.
 fn words_query(form: &WordForm, params: &mut Params) -> String {
-    let words = Vec::from_iter(form.text.split_whitespace());
-    let queries = words.iter().enumerate().map(|(index, &word)| {
-        let mut cases = vec![word.to_owned()];
-        if !word.is_ascii() {
-            let (first, rest) = word.split_at(word.ceil_char_boundary(1));
-            cases.extend([word.to_lowercase(), word.to_uppercase(), first.to_uppercase() + &rest.to_lowercase()]);
-        }
-        let is_prefix = form.is_prefix && index + 1 == words.len();
-        let cases = cases.into_iter().map(|case| format!("words_query({}, {is_prefix})", params.bind(case)));
-        format!("({})", Vec::from_iter(cases).join(" || "))
-    });
-    format!("({})", Vec::from_iter(queries).join(" && "))
+    format!("{}::tsquery", params.bind(words::query(form)))
 }
 
 /// The order of ids breaks ties in a ranking, as in an archive. Returns how many steps there were.

@@ -15,6 +15,8 @@ const ROLES: &str = "
     GRANT SELECT (copy, kind, key), INSERT, DELETE ON refusals TO ann;
     GRANT SELECT ON sessions, messages, tool_calls, usage, machines, session_copies, refused_rows TO reader";
 
+const FIRST: &str = "Naïve a/b.RS, “x_y” 1e5z 日本がぎ 한글 мир 😀";
+
 const VIEWS: [&str; 7] = ["sessions", "messages", "tool_calls", "usage", "machines", "session_copies", "refused_rows"];
 
 fn columns(server: &Server, table: &str) -> String {
@@ -44,7 +46,7 @@ fn push_in_format_1(server: &Server, home: &Home) {
 
 #[test]
 fn the_released_schema_migrates_in_place_and_keeps_its_views_roles_and_rows() {
-    let (server, (home, mut session)) = (server!(), home_with("a", "one"));
+    let (server, (home, mut session)) = (server!(), home_with("a", FIRST));
     session.say(&home, &format!("older rules missed ghp_{}", "a1B2c3D4e5F6".repeat(3)));
     push_in_format_1(&server, &home);
     server.run(
@@ -60,12 +62,13 @@ fn the_released_schema_migrates_in_place_and_keeps_its_views_roles_and_rows() {
     server.run("DELETE FROM archives WHERE role = 'owner'");
     assert_eq!(read(), before);
     assert_eq!(server.value("SELECT sum(responses) FROM usage_totals"), "4");
-    assert_eq!(server.value("SELECT count(*) FROM step_rows WHERE words @@ 'one'"), "1");
+    let words = |schema| server.rows(&format!("SELECT words FROM {schema}.step_rows ORDER BY position"));
+    assert_eq!(words("wakelog"), words("new"));
 
     // Only the session's own row and the message with the secret are sent again.
     let summary = server.push_as("ann", &home);
     assert_eq!((counts(&summary), summary["repriced_responses"].as_u64()), ([1, 1, 0, 0], Some(4)));
-    assert_eq!(server.prompts(), ["one", "older rules missed [REDACTED]"]);
+    assert_eq!(server.prompts(), [FIRST, "older rules missed [REDACTED]"]);
     assert_eq!(server.value("SELECT person, count(cost_usd) FROM usage GROUP BY 1"), "ann|4");
     assert_eq!(counts(&server.push_as("ann", &home)), [0; 4]);
 }

@@ -134,6 +134,16 @@ fn a_session_reads_as_its_first_person_has_it_on_any_of_their_machines() {
 }
 
 #[test]
+fn a_message_with_more_words_than_the_index_holds_is_pushed_and_found() {
+    let long = "x".repeat(1900);
+    let text = format!("{long} {}", String::from_iter((0..150_000).map(|number| format!("word{number} "))));
+    let (server, (home, _)) = (server!(), home_with("a", &text));
+    home.settings("[push]\nmask_secrets = false");
+    assert_eq!(server.push(&home)["refused_rows"], 0);
+    assert_eq!(reader_at(&server.url()).json(&["search", "word7", &long, "--team"])["position"], 1);
+}
+
+#[test]
 fn a_phrase_is_found_behind_many_later_messages_that_have_only_its_words() {
     let (server, home, mut session) = (server!(), Home::new(), Claude::new("a"));
     let lines = session.prompt("red fox") + &(0..400).map(|_| session.prompt("fox red")).collect::<String>();
