@@ -85,7 +85,8 @@ impl Totals {
 
     /// Compares by cost, and then by tokens.
     pub(super) fn cmp_by_cost(&self, other: &Self) -> Ordering {
-        let cost = |totals: &Self| totals.cost_usd.unwrap_or(0.0);
+        // Equal costs may differ in their last bits, by the order in which they were added.
+        let cost = |totals: &Self| (totals.cost_usd.unwrap_or(0.0) * 1e9).round();
         cost(self).total_cmp(&cost(other)).then(self.total_tokens.cmp(&other.total_tokens))
     }
 }
