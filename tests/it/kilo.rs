@@ -27,3 +27,15 @@ fn an_old_task_has_its_directory_and_only_the_tokens_that_were_counted() {
     assert_eq!(described(&home, TASK), "NULL|glaze|/srv/glaze|NULL|Mix a glaze");
     assert_eq!(usage(&home, TASK), ["NULL|200|30|700|0"]);
 }
+
+#[test]
+fn a_part_that_only_shows_progress_gives_no_row() {
+    let home = fixtures::installed("kilo");
+    let spinner =
+        r#"{"type":"text","text":"Initializing","synthetic":true,"metadata":{"kilocode.lifecycle":"transient"}}"#;
+    let sql =
+        "INSERT INTO part (id, message_id, session_id, data) SELECT 'spinner' || id, id, session_id, ? FROM message";
+    rusqlite::Connection::open(home.join(".local/share/kilo/kilo.db")).unwrap().execute(sql, [spinner]).unwrap();
+    home.sync();
+    assert_eq!(home.contents(), fixtures::synced("kilo").contents());
+}

@@ -70,3 +70,27 @@ fn restore_writes_every_file_of_a_folder_byte_for_byte() {
         assert_eq!(fs::read_to_string(home.join(&file.path)).unwrap(), file.text, "{}", file.path.display());
     }
 }
+
+#[test]
+fn a_subagent_has_the_directory_and_model_of_its_parent() {
+    let home = fixtures::installed("vibe");
+    let session =
+        json!({"id": "child", "rootSessionId": "rye", "parentSessionId": "rye", "tokenUsage": {"inputTokens": 7}});
+    let input = json!({"file_path": "crust.txt", "content": [{"old_str": "pale", "new_str": "dark"}]});
+    let detail = json!({"toolName": "file_system.search_replace", "input": input});
+    let entries = json!([{"type": "effect", "id": "e1", "detail": detail, "state": {"status": "completed"}}]);
+    for (name, content) in [
+        ("CURRENT", json!({"generation": "01"})),
+        ("generations/01/manifest.json", json!({})),
+        (
+            "generations/01/projection-state.json",
+            json!({"snapshot": {"session": session, "history": {"entries": entries}}}),
+        ),
+    ] {
+        write(&home.join(".vibe/logs/session/unified/child").join(name), content.to_string());
+    }
+    home.sync();
+    assert_eq!(described(&home, "child"), "rye|oven|/srv/oven|NULL|NULL");
+    assert_eq!(usage(&home, "child"), ["devstral-2512|7|NULL|NULL|NULL"]);
+    assert_eq!(home.rows("SELECT path, added, removed FROM edits"), ["/srv/oven/crust.txt|1|1"]);
+}

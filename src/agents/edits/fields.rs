@@ -20,7 +20,7 @@ const NEW_TEXT: &[&str] = &[
     "insert_text",
 ];
 /// Lists of objects, each with an old and a new text.
-const REPLACEMENTS: &[&str] = &["edits", "ReplacementChunks"];
+const REPLACEMENTS: &[&str] = &["edits", "content", "ReplacementChunks"];
 const REPLACES_ALL: &[&str] = &["replace_all", "replaceAll", "allow_multiple", "AllowMultiple"];
 const PLACES: &[&str] = &["insert_line", "cell_idx", "StartLine", "ReplacementChunks"];
 const CONTENT: &[&str] = &["content", "contents", "Content", "CodeContent", "file_text"];

@@ -150,9 +150,21 @@ pub(super) struct Piece<'a> {
     id: Lenient<Str<'a>>,
     tool: Lenient<Str<'a>>,
     name: Lenient<Str<'a>>,
+    metadata: Lenient<PieceMetadata<'a>>,
+}
+
+#[derive(Deserialize)]
+struct PieceMetadata<'a> {
+    #[serde(borrow, rename = "kilocode.lifecycle")]
+    lifecycle: Lenient<Str<'a>>,
 }
 
 impl Piece<'_> {
+    /// Kilo shows its progress in a part that it soon deletes.
+    pub fn is_transient(&self) -> bool {
+        self.metadata.as_ref().is_some_and(|metadata| metadata.lifecycle.text() == Some("transient"))
+    }
+
     pub fn call_id(&self) -> Option<&str> {
         self.call_id.text().or(self.id.text())
     }

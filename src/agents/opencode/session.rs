@@ -74,7 +74,7 @@ fn read_message(session: &Session, Entry { row, parts }: Entry, out: &mut Output
     let inherited = session.has_copied(row.id.or_empty(), at);
     let context = Context { session, id: row.id.or_empty(), at, inherited };
     let content = std::mem::take(&mut data.content).into_items();
-    let pieces = parts.into_iter().filter_map(|part| part.data.0).chain(content);
+    let pieces = parts.into_iter().filter_map(|part| part.data.0).chain(content).filter(|piece| !piece.is_transient());
     match data.role.text().unwrap_or(row.kind.or_empty()) {
         "user" => context.prompt(&data, pieces, out),
         "assistant" => {

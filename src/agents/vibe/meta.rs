@@ -69,7 +69,7 @@ pub(super) fn kind(tool: &str) -> CallKind {
         "write_file" | "edit" | "search_replace" => CallKind::Edit,
         "grep" => CallKind::Search,
         "web_search" | "web_fetch" => CallKind::Web,
-        "task" | "subagent.spawn" => CallKind::Agent,
+        "task" | "subagent.spawn" | "agents.spawn" => CallKind::Agent,
         _ => CallKind::Other,
     }
 }

@@ -32,7 +32,7 @@ static STORE_FOLDER: SessionFolder = SessionFolder {
         ["journal", name] => name.ends_with(".jsonl"),
         _ => false,
     },
-    context: |_| None,
+    context: store::context_of,
 };
 
 pub(super) struct Vibe;

@@ -1,15 +1,17 @@
 //! Reads a session of 3.x: the snapshot that `CURRENT` names, and the changes in its journal.
 
 use std::collections::HashMap;
+use std::path::Path;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::meta::{Meta, kind};
 use super::{CURRENT, META};
-use crate::agents::common::{Bundle, Item, Lenient, Prose, Str, Time, embedded, join, status_of_exit};
+use crate::agents::common::{Bundle, Item, Lenient, Prose, Str, Time, embedded, is_plain_name, join, status_of_exit};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, CallResult, CallStatus, Ending, Fact, Json, Key, Role, SessionRef, Tokens, Usage};
+
+const PROJECTION: &str = "projection-state.json";
 
 type List<T> = Lenient<Vec<Lenient<T>>>;
 
@@ -146,12 +148,24 @@ impl<'a> Entries<'a> {
     }
 }
 
+/// The model of a subagent's topmost parent. A subagent has no `meta.json`, and usually inherits the model.
+pub(super) fn context_of(folder: &Path) -> Option<Json> {
+    let read = |path: &Path| std::fs::read_to_string(path).ok();
+    let generation =
+        embedded::<Current>(&read(&folder.join(CURRENT)).filter(|_| !folder.join(META).exists())?)?.generation;
+    let text =
+        read(&folder.join("generations").join(generation.text().filter(|it| is_plain_name(it))?).join(PROJECTION))?;
+    let root = serde_json::from_str::<Projection>(&text).ok()?.snapshot.0?.session.0?.root_session_id;
+    let meta = read(&folder.with_file_name(root.text().filter(|it| is_plain_name(it))?).join(META))?;
+    Some(Json::string(&embedded::<Meta>(&meta)?.model()?))
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoreReader(pub SessionRef);
 
 impl Reader for StoreReader {
     fn read(&mut self, text: &str, out: &mut Output) -> Result<(), Unreadable> {
-        let bundle: Bundle<IgnoredAny> = serde_json::from_str(text)?;
+        let bundle: Bundle<String> = serde_json::from_str(text)?;
         let meta = values::<Meta>(&bundle, META, out)?.pop().unwrap_or_default();
         let (snapshot, entries) = replay(&bundle, out)?;
         out.enter(&self.0);
@@ -161,6 +175,7 @@ impl Reader for StoreReader {
         let parent = session.and_then(|it| it.parent_session_id.text()).or(meta.parent_session_id.text());
         let is_subagent =
             session.is_some_and(|it| it.root_session_id.text().is_some_and(|root| root != it.id.or_empty()));
+        out.facts([parent.map(SessionRef::new).map(Fact::CwdOf)]);
         out.facts([parent.map(SessionRef::new).map(|parent| match is_subagent {
             true => Fact::Parent(parent),
             false => Fact::Forked { from: Some(parent), at: created_at },
@@ -170,7 +185,7 @@ impl Reader for StoreReader {
             let (input, output, cache_read) =
                 (*counts.input_tokens, *counts.output_tokens, *counts.cached_input_tokens);
             let tokens = Tokens { input, output, cache_read, ..Tokens::default() }.less_cached_input();
-            out.usage(Usage::sum(Key::local(&["total"]), created_at, meta.model(), tokens));
+            out.usage(Usage::sum(Key::local(&["total"]), created_at, meta.model().or(bundle.context.clone()), tokens));
         }
         match snapshot.latest_turn.as_ref().map_or("", |turn| turn.status.or_empty()) {
             "completed" => out.end_turn(Ending::Completed),
@@ -183,21 +198,21 @@ impl Reader for StoreReader {
 }
 
 fn values<'a, T: Deserialize<'a>>(
-    bundle: &'a Bundle<IgnoredAny>,
+    bundle: &'a Bundle<String>,
     path: &str,
     out: &mut Output,
 ) -> Result<Vec<T>, Unreadable> {
     bundle.file(path).map_or(Ok(Vec::new()), |file| file.values(out))
 }
 
-fn replay<'a>(bundle: &'a Bundle<IgnoredAny>, out: &mut Output) -> Result<(Snapshot<'a>, Entries<'a>), Unreadable> {
+fn replay<'a>(bundle: &'a Bundle<String>, out: &mut Output) -> Result<(Snapshot<'a>, Entries<'a>), Unreadable> {
     let current = values::<Current>(bundle, CURRENT, out)?.pop();
     let folder = format!("generations/{}", current.as_ref().map_or("", |current| current.generation.or_empty()));
     let Some(manifest) = values::<Manifest>(bundle, &format!("{folder}/manifest.json"), out)?.pop() else {
         return Ok(Default::default());
     };
     let (projection, journal) = (manifest.projection_state.0.unwrap_or_default(), manifest.recovery_journal_segment);
-    let file = format!("{folder}/{}", projection.path.text().unwrap_or("projection-state.json"));
+    let file = format!("{folder}/{}", projection.path.text().unwrap_or(PROJECTION));
     let mut snapshot = values::<Projection>(bundle, &file, out)?.pop().and_then(|it| it.snapshot.0).unwrap_or_default();
     let mut entries = Entries::default();
     for chunk in projection.chunks.items() {
@@ -272,7 +287,9 @@ fn result(key: Key, at: Time, state: &Json) -> Option<CallResult> {
         Some(_) => join(printed.into_iter().filter_map(|text| text.as_str())),
         None => match others.into_iter().filter_map(|text| text.as_str()).find(|text| !text.is_empty()) {
             Some(text) => text.into(),
-            None if data.is_null() => String::new(),
+            None if data.is_null() => {
+                serde_json::from_str::<Prose>(Json::from(output.get("content")).text()).unwrap_or_default().into_text()
+            }
             None => Json::from(data).into_text(),
         },
     };
