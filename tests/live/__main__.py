@@ -1,10 +1,10 @@
 """Runs real coding agents beside `wakelog watch`, and checks the archive against what they were told to do.
 
-The agents are their makers' npm packages. Their model is a scripted mock, so no account is needed. After installing
+The agents are their makers' packages. Their model is a scripted mock, so no account is needed. After installing
 them, this runs itself again in a network namespace that has only loopback, and gives each agent an empty home folder
 and environment. It prints a line for each check, and exits 1 if any fails.
 
-It needs Linux, `unshare`, `ip`, git, npm and Node.js 22.19 or later.
+It needs Linux, `unshare`, `ip`, git, micromamba, npm and Node.js 24.16 or later.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from expect import Failure, Skipped
 from handover import HandoverChecks
 from home import Home, required
 from mock.server import MockModel
+from text_checks import TEXT_PLAYS, TextChecks
 
 HANDOVER = "handover"
 """Named like an agent, it checks Claude Code and Codex together."""
@@ -39,12 +40,13 @@ def set_up(label: str, installation: Path, folder: Path, wakelog: Path) -> Itera
     """A new home, in which the mock and the daemon run, and the agent has never run."""
     home = Home(folder, wakelog)
     agent = AGENTS[label](installation, home)
-    with MockModel(plays(agent) | PLAYS, folder / "requests.jsonl") as model:
+    all_plays = plays(agent) | PLAYS if agent.offers_tools else TEXT_PLAYS
+    with MockModel(all_plays, folder / "requests.jsonl", agent.summary, agent.offers_tools) as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
         agent.configure(model.url)
         home.run("wakelog", "watch")
         try:
-            yield Checks(agent, model)
+            yield (Checks if agent.offers_tools else TextChecks)(agent, model)
         finally:
             home.run("wakelog", "stop")
             model.shutdown()
@@ -55,7 +57,7 @@ def passes(label: str, check: Callable[[], str | None]) -> bool:
     try:
         verdict, note = "ok", check() or ""
     except Skipped:
-        verdict, note = "skip", "the agent lacks this, or needs a terminal for it"
+        verdict, note = "skip", "the agent lacks this, or cannot be made to do it here"
     except Failure as failure:
         verdict, note = "FAIL", str(failure)
     seconds = time.monotonic() - started

@@ -11,8 +11,21 @@ from typing import NamedTuple
 from agents.base import Agent
 from expect import Failure, Skipped, eventually, expect
 from mock.exchange import Exchange, Step, Tokens
-from mock.server import SUMMARY, MockModel
-from script import AFTER, BEFORE, BY_HAND, FAILING, GIT, LABEL, PASSING, RECIPE, TASK_DONE, WORK, WORK_BEGUN, WORK_DONE
+from mock.server import MockModel
+from script import (
+    AFTER,
+    BEFORE,
+    BY_HAND,
+    GIT,
+    LABEL,
+    PASSING,
+    RECIPE,
+    SUMMARY,
+    TASK_DONE,
+    WORK,
+    WORK_BEGUN,
+    WORK_DONE,
+)
 
 MCP_TOOLS = ["search", "grep", "list_sessions", "usage", "handover", "outline", "read_session", "read_step", "blame"]
 
@@ -21,7 +34,7 @@ def plays(agent: Agent) -> dict[str, list[Step]]:
     passing = agent.shell(PASSING)
     opening = Step(WORK_BEGUN, passing.tool, passing.arguments)
     return {
-        "work": [opening, agent.shell(FAILING), *agent.edit().values(), Step(WORK_DONE)],
+        "work": [opening, agent.shell(agent.failing), *agent.edit().values(), Step(WORK_DONE)],
         "swap": [*agent.edit().values(), Step("It is swapped.")],
         "label": [
             agent.shell(f"cat >> {RECIPE} <<'EOF'\n{LABEL}\nEOF"),
@@ -59,10 +72,20 @@ class Checks:
 
     def live(self) -> None:
         """The prompt and the finished calls are in the archive while the agent still waits for its last reply."""
+        if not self.agent.writes_during_turn:
+            self.agent.ask(WORK)
+            self.session = self.session_of(WORK)
+            raise Skipped
+        finished = "SELECT count(*) FROM tool_calls WHERE status != 'pending'"
+        count = 2 + len(self.agent.edit()) - self.agent.delays_results
+        self.while_waiting_for(WORK_DONE, lambda: expect("finished calls", self.home.column(finished), [count]))
+
+    def while_waiting_for(self, reply: str, check: Callable[[], None]) -> None:
+        """Runs the first session, and holds a reply back until `check` passes."""
         waiting, looked = threading.Event(), threading.Event()
 
         def hold(exchange: Exchange) -> None:
-            if exchange.step.text == WORK_DONE:
+            if exchange.step.text == reply:
                 waiting.set()
                 looked.wait()
 
@@ -73,8 +96,7 @@ class Checks:
             try:
                 waiting.wait()
                 self.session = self.session_of(WORK)
-                finished = "SELECT count(*) FROM tool_calls WHERE status != 'pending'"
-                eventually(lambda: expect("finished calls", self.home.column(finished), [2 + len(self.agent.edit())]))
+                eventually(check)
             finally:
                 looked.set()
                 run.result()
@@ -94,7 +116,7 @@ class Checks:
         target = f"replace(target, '{self.home.project}/', '')"
         found = self.home.rows(f"SELECT kind, status, {target} FROM tool_calls ORDER BY position")
         edits = [(kind, "ok", RECIPE) for kind in self.agent.edit()]
-        expect("calls", found, [("shell", "ok", PASSING), ("shell", "error", FAILING), *edits])
+        expect("calls", found, [("shell", "ok", PASSING), ("shell", "error", self.agent.failing), *edits])
         expect("the exit code", self.home.column("SELECT exit_code FROM tool_calls WHERE status = 'error'"), [3])
 
     def resume(self) -> str:
@@ -164,6 +186,8 @@ class Checks:
 
     def scrub(self) -> None:
         """The agent resumes a session that was scrubbed and restored, and no longer sends the secret."""
+        if not self.agent.reads_restored_files or self.agent.checks_hashes:
+            raise Skipped
         secret = PASSING.split()[-1]
         start = self.mark()
         self.home.run("wakelog", "scrub", "--yes", stdin=secret)
@@ -181,6 +205,11 @@ class Checks:
         eventually(lambda: expect("on_disk once deleted", self.home.column(on_disk), [0]))
         before = self.texts("user", session)
         restored = self.home.wakelog("restore", session)
+        if not self.agent.reads_restored_files:
+            expect("the resume command", restored["resume"], None)
+            eventually(lambda: expect("on_disk once restored", self.home.column(on_disk), [1]))
+            expect("prompts", self.texts("user", session), before)
+            return
         expect("why it cannot be resumed", restored["not_resumable"], None)
         # The last command needs a terminal, so `ask` replaces it.
         preparation, _, _ = restored["resume"].rpartition(" && ")
@@ -203,11 +232,15 @@ class Checks:
         self.agent.ask_after_compacting(after, session)
         expect("the agent sent a summary", SUMMARY in self.sent(start), True)
         eventually(lambda: expect("prompts", self.texts("user", session), [story, *kept, after]))
-        expect("the summary is a system message", any(SUMMARY in text for text in self.texts("system", session)), True)
+        stored = SUMMARY if self.agent.logs_summary else "[context compacted]"
+        expect("the summary is a system message", any(stored in text for text in self.texts("system", session)), True)
         return self.expect_tokens(start)
 
     def blame(self) -> None:
         """Lines and commits lead to their sessions, whoever made the commit, and after it is amended."""
+        if not self.agent.writes_during_turn:
+            # Its only time is the end of the first turn, which comes after that turn's commit.
+            raise Skipped
         prompts = ["Swap the fruit again play:swap", "Add labels play:label"]
         self.home.write(f"jam/{RECIPE}", f"{BY_HAND}\n{BEFORE}\n")
         self.home.run("sh", "-c", f"git add {RECIPE} && {GIT} commit -m Begin")
@@ -275,8 +308,12 @@ class Checks:
 
     def expect_tokens(self, start: Mark) -> str:
         """Since a mark, the archive gained what was served, or all but side requests that the agent did not record."""
+        if not self.agent.records_tokens:
+            expect("tokens", self.stored_tokens(), Tokens())
+            return "the agent records no tokens"
         served = self.model.exchanges[start.served :]
         recorded = [exchange for exchange in served if exchange.play or self.is_recorded(exchange)]
+        recorded = [exchange for exchange in recorded if self.agent.counts(exchange)]
 
         def gained() -> Tokens:
             return Tokens(*(now - then for now, then in zip(self.stored_tokens(), start.stored, strict=True)))

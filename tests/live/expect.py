@@ -13,7 +13,7 @@ class Failure(Exception):
 
 
 class Skipped(Exception):
-    """The agent lacks this, or needs a terminal for it."""
+    """The agent lacks this, or cannot be made to do it here."""
 
 
 def expect(what: str, found: object, wanted: object) -> None:

@@ -12,3 +12,4 @@ QUERY = {"query": "marmalade"}
 BY_HAND = "Wash the fruit by hand."
 LABEL = "Label each jar with the date."
 GIT = "git -c user.name=Test -c user.email=test@example.com"
+SUMMARY = "Notes on the quince orchard"

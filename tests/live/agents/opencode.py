@@ -12,10 +12,10 @@ class OpenCode(Agent):
     transcripts = (".local/share/opencode/opencode.db*", ".local/share/opencode/ses_*")
 
     def configure(self, url: str) -> None:
-        self.home.environment |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
+        self.home.environment |= {f"{self.name.upper()}_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
         provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1", "apiKey": KEY}}
         settings = {"model": "mock/gpt-4.1", "provider": {"mock": provider | {"models": {"gpt-4.1": {}}}}}
-        self.home.write(".config/opencode/opencode.json", settings | {"autoupdate": False})
+        self.home.write(f".config/{self.name}/{self.name}.json", settings | {"autoupdate": False})
 
     def ask(self, prompt: str, session: str | None = None) -> None:
         self.run("run", *option("--session", session), stdin=prompt)
@@ -26,12 +26,12 @@ class OpenCode(Agent):
     def ask_after_compacting(self, prompt: str, session: str) -> None:
         # Only the story overflows this. If every response did, OpenCode would compact for ever.
         tight = {"limit": {"context": 6000, "output": 500}}
-        self.home.write("jam/opencode.json", {"provider": {"mock": {"models": {"gpt-4.1": tight}}}})
+        self.home.write(f"jam/{self.name}.json", {"provider": {"mock": {"models": {"gpt-4.1": tight}}}})
         self.ask(prompt, session)
-        self.home.write("jam/opencode.json", {})
+        self.home.write(f"jam/{self.name}.json", {})
 
     def add_mcp_server(self) -> None:
-        self.home.write("jam/opencode.json", {"mcp": {"wakelog": {"type": "local", "command": ["wakelog", "mcp"]}}})
+        self.home.write(f"jam/{self.name}.json", {"mcp": {"wakelog": {"type": "local", "command": ["wakelog", "mcp"]}}})
 
     def shell(self, command: str) -> Step:
         return call("bash", command=command, description="Run it")

@@ -179,7 +179,9 @@ class ChatCompletions(Protocol):
         whole = self.whole(exchange)
         choice = whole["choices"][0]
         chunk = whole | {"object": "chat.completion.chunk", "usage": None}
-        yield None, chunk | {"choices": [{"index": 0, "delta": choice["message"], "finish_reason": None}]}
+        calls = choice["message"].pop("tool_calls", None)
+        for delta in [choice["message"], *([{"tool_calls": calls}] if calls else [])]:
+            yield None, chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
         yield None, chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
         yield None, chunk | {"choices": [], "usage": whole["usage"]}
         yield None, "[DONE]"

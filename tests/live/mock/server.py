@@ -1,10 +1,11 @@
 """Plays fixed scripts on loopback, and records what it was asked. It accepts any key.
 
 A prompt that contains `play:NAME` starts the play of that name, and each later tool result advances it by one step.
-Any other request, such as one for a title or a summary, gets SUMMARY. No two responses have the same token counts,
-so one that is lost or counted twice shows in a total.
+Any other request, such as one for a title or a summary, gets a fixed text. No two responses have the same token
+counts, so one that is lost or counted twice shows in a total.
 """
 
+import contextlib
 import json
 import re
 import threading
@@ -18,20 +19,23 @@ from typing import Any
 from mock.exchange import Exchange, Json, Step, Tokens
 from mock.protocols import PROTOCOLS, Event, Protocol, Said
 
-SUMMARY = "Notes on the quince orchard"
 REFUSAL = Step("The usage limit has been reached")
 """A play's step that is answered with status 429."""
 CUE = re.compile(r"play:(\w+)")
 WANTS_SUMMARY = re.compile(r"(?:creat|generat|provid|writ|produc)\w* .{0,40}(?:summary|state_snapshot)", re.IGNORECASE)
+QUOTES_A_PROMPT = re.compile("Write an ultra-short dashboard line")
+"""A side request of Grok's, whose cue is only a quotation."""
 
 
 class MockModel(ThreadingHTTPServer):
     """The server. `before_reply` runs while the agent waits for a response, which is the time to look at it."""
 
-    def __init__(self, plays: dict[str, list[Step]], log: Path) -> None:
+    def __init__(self, plays: dict[str, list[Step]], log: Path, summary: str, expects_tools: bool) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.plays = plays
         self.log = log
+        self.summary = summary
+        self.expects_tools = expects_tools
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.exchanges: list[Exchange] = []
         self.before_reply: Callable[[Exchange], None] = lambda _: None
@@ -39,7 +43,7 @@ class MockModel(ThreadingHTTPServer):
 
     def answer(self, protocol: Protocol, path: str, request: Json) -> Exchange:
         play, results = self.place(request, list(protocol.history(request)))
-        steps = self.plays[play] if play else [Step(SUMMARY)]
+        steps = self.plays[play] if play else [Step(self.summary)]
         step = steps[min(len(results), len(steps) - 1)]
         with self.lock, self.log.open("a") as log:
             n = len(self.exchanges) + 1
@@ -54,9 +58,11 @@ class MockModel(ThreadingHTTPServer):
     def place(self, request: Json, history: list[Said]) -> tuple[str | None, list[str]]:
         """The play that the latest cue started, and the tool results since."""
         results: list[str] = []
-        for said in reversed(history if offers_tools(request) else []):
+        for said in reversed(history if offers_tools(request) or not self.expects_tools else []):
             if said.is_result:
                 results.insert(0, said.text)
+            elif QUOTES_A_PROMPT.search(said.text):
+                break
             elif cues := [cue for cue in CUE.findall(said.text) if cue in self.plays]:
                 return cues[-1], results
             elif WANTS_SUMMARY.search(said.text):
@@ -98,14 +104,19 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in (headers | limit_headers()).items():
             self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+        # An agent may exit without waiting for a side request.
+        with contextlib.suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests go to the server's own log."""
 
 
 def offers_tools(request: Json) -> bool:
+    """A request that forces one tool asks for a title in the form of a call."""
+    if "function" in str(request.get("tool_choice")):
+        return False
     return bool(request.get("tools")) or any("tools" in item for item in request.get("input", []))
 
 
