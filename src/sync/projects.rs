@@ -1,13 +1,13 @@
 //! Finds the roots of agents that keep their transcripts in each project.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs::DirEntry;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::repository::safe_to_look_in;
 use super::roots::{AgentRoot, Sources};
-use crate::agents::{self, Agent, ProjectLayout, ProjectList};
+use crate::agents::{Agent, ProjectLayout};
 use crate::store::{Result, Store};
 use crate::sys::stall;
 
@@ -25,31 +25,48 @@ impl Sources {
     /// A project is on its agent's own list, or below a folder that was named as a root. Unless the agent's roots were
     /// named, it may also be the directory of any stored session.
     pub fn add_projects(&mut self, store: &Store) -> Result<Vec<AgentRoot>> {
-        let (mut added, mut of_sessions) = (Vec::new(), None);
-        for (agent, layout) in agents::ALL.iter().filter_map(|&agent| Some((agent, agent.project_layout()?))) {
-            let is_own = |other: &dyn Agent| other.name() == agent.name();
-            let mut found = BTreeSet::new();
-            for root in self.roots.iter().filter(|root| is_own(root.agent) && !root.is_in_project) {
-                let (path, is_named) = (root.path.clone(), root.is_named);
-                found.extend(
-                    stall::call(&root.path, move || roots_from(&path, is_named, agent, layout)).unwrap_or_default(),
-                );
+        let mut found = self.unnamed_projects(store)?;
+        for root in self.roots.iter().filter(|root| root.is_named) {
+            if let Some(layout) = root.agent.project_layout() {
+                let (agent, path) = (root.agent, root.path.clone());
+                let search = move || [listed(&path, layout), roots_below(&path, agent, layout)].concat();
+                found.extend(stall::call(&root.path, search).into_iter().flatten().map(|path| (agent, path)));
             }
-            if self.profiles.agents.iter().any(|&other| is_own(other)) {
-                if of_sessions.is_none() {
-                    let folders = store.session_folders()?.into_iter().map(PathBuf::from);
-                    of_sessions = Some(safe_to_look_in(folders.chain([self.profiles.home.clone()]).collect()));
-                }
-                let projects = of_sessions.clone().unwrap_or_default();
-                let roots = move || projects.iter().filter_map(|project| root_in(project, layout)).collect::<Vec<_>>();
-                found.extend(stall::call(Path::new(LOCAL_DISKS), roots).unwrap_or_default());
-            }
-            self.roots.iter().filter(|root| is_own(root.agent)).for_each(|root| _ = found.remove(&root.path));
-            added
-                .extend(found.into_iter().map(|path| AgentRoot { is_in_project: true, ..AgentRoot::new(agent, path) }));
         }
+        let mut known: HashSet<_> = self.roots.iter().map(|root| (root.agent.name(), root.path.clone())).collect();
+        found.retain(|(agent, path)| known.insert((agent.name(), path.clone())));
+        found.sort_by(|(one, one_path), (other, other_path)| (one.name(), one_path).cmp(&(other.name(), other_path)));
+        let added: Vec<_> = found
+            .into_iter()
+            .map(|(agent, path)| AgentRoot { is_in_project: true, ..AgentRoot::new(agent, path) })
+            .collect();
         self.roots.extend(added.iter().cloned());
         Ok(added)
+    }
+
+    /// Everyone pays for this at each sync, so it is one call on one thread.
+    fn unnamed_projects(&self, store: &Store) -> Result<Vec<(&'static dyn Agent, PathBuf)>> {
+        let with_layout = |agent: &'static dyn Agent| Some((agent, agent.project_layout()?));
+        let usual = self.roots.iter().filter(|root| !root.is_named && !root.is_in_project);
+        let usual: Vec<_> = usual.filter_map(|root| Some((with_layout(root.agent)?, root.path.clone()))).collect();
+        let agents: Vec<_> = self.profiles.agents.iter().copied().filter_map(with_layout).collect();
+        if usual.is_empty() && agents.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut folders = Vec::from_iter(store.session_folders()?.into_iter().map(PathBuf::from));
+        folders.push(self.profiles.home.clone());
+        let search = move || {
+            let on_lists = usual
+                .iter()
+                .flat_map(|&((agent, layout), ref root)| listed(root, layout).into_iter().map(move |it| (agent, it)));
+            let projects = safe_to_look_in(folders);
+            let in_projects = projects.iter().flat_map(|project| {
+                agents.iter().filter_map(move |&(agent, layout)| Some((agent, root_in(project, layout)?)))
+            });
+            on_lists.chain(in_projects).collect()
+        };
+        // The name is no path, so a hang stalls no root.
+        Ok(stall::call(Path::new("projects"), search).unwrap_or_default())
     }
 
     /// Whether a path is an agent's list of its projects.
@@ -59,13 +76,8 @@ impl Sources {
     }
 }
 
-/// Stands for the folders on local disks in a call that may hang. It is no path, so a hang stalls no root.
-pub(super) const LOCAL_DISKS: &str = "local disks";
-
-/// The roots that the list in `root` names, and those below it if a user named it.
-fn roots_from(root: &Path, is_named: bool, agent: &dyn Agent, layout: &ProjectLayout) -> Vec<PathBuf> {
-    let mut roots = layout.list.as_ref().map(|list| listed(root, list)).unwrap_or_default();
-    let mut folders = Vec::from_iter(is_named.then(|| (root.to_owned(), 0)));
+fn roots_below(top: &Path, agent: &dyn Agent, layout: &ProjectLayout) -> Vec<PathBuf> {
+    let (mut roots, mut folders) = (Vec::new(), vec![(top.to_owned(), 0)]);
     while let Some((folder, depth)) = folders.pop() {
         // Any file that the agent reads counts here, since the folder may have only what `restore` wrote.
         let root: PathBuf = folder.join(layout.root).components().collect();
@@ -92,7 +104,9 @@ fn entries_of(folder: &Path) -> impl Iterator<Item = DirEntry> {
     folder.read_dir().into_iter().flatten().map_while(std::io::Result::ok).inspect(|_| stall::progress())
 }
 
-fn listed(root: &Path, list: &ProjectList) -> Vec<PathBuf> {
+/// The roots that the list in `root` names.
+fn listed(root: &Path, layout: &ProjectLayout) -> Vec<PathBuf> {
+    let Some(list) = &layout.list else { return Vec::new() };
     let (path, mut text) = (root.join(list.name), String::new());
     // A list that cannot be read is reported when it is synced.
     if path.is_file() {

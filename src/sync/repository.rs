@@ -10,7 +10,6 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::projects::LOCAL_DISKS;
 use crate::sys::mounts::Mounts;
 use crate::sys::stall;
 use crate::watch::is_absence;
@@ -63,17 +62,23 @@ pub(crate) fn without_links(path: &Path) -> Option<PathBuf> {
     Some(normalized(&resolved.join(rest)))
 }
 
-/// Those of `folders` that exist and that it is safe to look in.
+/// Those of `folders` that exist and that it is safe to look in. Even a local disk can hang, so call it in `stall::call`.
 pub(super) fn safe_to_look_in(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
-    let finder = Finder::cached();
-    let safe = stall::call(Path::new(LOCAL_DISKS), move || {
-        folders.retain(|folder| {
-            stall::progress();
-            folder.is_absolute() && finder.follow(folder).rest.as_os_str().is_empty()
-        });
-        folders
+    let (finder, mut parents) = (Finder::cached(), HashMap::new());
+    let existing =
+        |path: &Path| Some(finder.follow(path)).filter(|it| it.rest.as_os_str().is_empty()).map(|it| it.resolved);
+    folders.retain(|folder| {
+        stall::progress();
+        let Some((parent, name)) = folder.parent().zip(folder.file_name()).filter(|_| folder.is_absolute()) else {
+            return false;
+        };
+        // Most projects share their parent, which is followed only once.
+        let Some(parent) = parents.entry(parent.to_owned()).or_insert_with(|| existing(parent)) else { return false };
+        let path = parent.join(name);
+        finder.is_safe(&path)
+            && path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.is_symlink() && existing(&path).is_some())
     });
-    safe.unwrap_or_default()
+    folders
 }
 
 /// A path, split where following its links stopped.
