@@ -41,7 +41,7 @@ class Vibe(PythonAgent):
         return [script("agents.spawn", {"name": "counter", "message": TASK}), call("wait", timeout_ms=TIMEOUT_MS)]
 
     def counts(self, exchange: Exchange) -> bool:
-        return bool(exchange.results) or exchange.step.tool not in ("run_typescript", "search_tool_functions")
+        return exchange.step.tool != "run_typescript"
 
     def recall(self) -> list[Step]:
         return [call("search_tool_functions", mode="best_match", query="wakelog"), script("mcp_wakelog.search", QUERY)]
