@@ -8,6 +8,7 @@ mod blame;
 #[path = "../../tests/it/support/browser.rs"]
 mod browser;
 mod corpus;
+mod cursor;
 mod find;
 mod measure;
 mod product;
@@ -47,6 +48,9 @@ struct Args {
     /// The size of the corpus
     #[arg(long, default_value_t = 300)]
     megabytes: u64,
+    /// How many chats `cursor` has, at 500 kB each
+    #[arg(long, default_value_t = 10_000)]
+    chats: usize,
     /// Passed by `cargo bench`, and not by `cargo test --benches`
     #[arg(long, hide = true)]
     bench: bool,
@@ -66,6 +70,8 @@ enum Part {
     Shapes,
     /// A new turn in a long document, and in a long session of a database
     Rewrites,
+    /// Following a database of Cursor's editor with 10,000 chats in 5 GB, which is not measured for the peer
+    Cursor,
     /// The status line in a long session on a busy day, which the peer does not have
     Statusline,
     /// Listing sessions, ranking them by words, and searching
@@ -100,7 +106,8 @@ fn main() -> anyhow::Result<()> {
     let is_ours_only = args.parts.iter().any(|part| {
         matches!(
             part,
-            Part::Statusline
+            Part::Cursor
+                | Part::Statusline
                 | Part::Find
                 | Part::Transfers
                 | Part::Reading
@@ -112,7 +119,7 @@ fn main() -> anyhow::Result<()> {
     });
     anyhow::ensure!(
         args.peer.is_none() || !is_ours_only,
-        "run `statusline`, `find`, `transfers`, `reading`, `blame`, `pages`, `team` and `upgrade` without a peer"
+        "run `cursor`, `statusline`, `find`, `transfers`, `reading`, `blame`, `pages`, `team` and `upgrade` without a peer"
     );
     let (home, many_files_home) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let totals = corpus::generate(home.path(), args.megabytes * 1_000_000)?;
@@ -135,6 +142,7 @@ fn main() -> anyhow::Result<()> {
                 Part::Find => find::measure(product),
                 Part::Shapes => shapes::measure(product),
                 Part::ManyFiles => measure::many_files(&product.in_home(many_files_home.path())),
+                Part::Cursor => cursor::measure(product, args.chats),
                 Part::Statusline => statusline::measure(product),
                 Part::Transfers => transfers::measure(product),
                 Part::Blame => blame::measure(product),

@@ -8,6 +8,7 @@ mod answer;
 mod antigravity;
 mod attention;
 mod calls;
+mod chat_exports;
 mod claude;
 mod cline;
 mod codex;
@@ -24,6 +25,7 @@ mod grok;
 mod hermes;
 mod kilo;
 mod kimi;
+mod kiro;
 pub(crate) mod lines;
 #[cfg(test)]
 mod mutation;
@@ -38,6 +40,9 @@ mod relatives;
 mod roo;
 mod tasks;
 mod vibe;
+mod vscode;
+mod windsurf;
+mod zed;
 
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
@@ -62,6 +67,10 @@ pub(crate) static ALL: &[&dyn Agent] = &[
     &qwen::Qwen,
     &cline::Cline,
     &roo::Roo,
+    &vscode::VsCode,
+    &kiro::Kiro,
+    &zed::Zed,
+    &windsurf::Windsurf,
     &openclaw::OpenClaw,
     &hermes::Hermes,
     &goose::Goose,
@@ -80,7 +89,17 @@ pub(crate) static ALL: &[&dyn Agent] = &[
     &relatives::MiMo,
     &continue_dev::Continue,
     &kilo::Kilo,
+    &chat_exports::Site::ChatGpt,
+    &chat_exports::Site::ClaudeAi,
 ];
+
+/// The agents whose sessions come in a download of all the account's chats.
+pub(crate) static EXPORTED: &[&dyn Agent] = &[&chat_exports::Site::ChatGpt, &chat_exports::Site::ClaudeAi];
+
+/// The name of such a download's file of chats, which may be one of several.
+pub(crate) fn export_file_name(number: usize) -> String {
+    format!("conversations-{number}.json")
+}
 
 pub(crate) fn named(name: &str) -> Option<&'static dyn Agent> {
     ALL.iter().copied().find(|agent| agent.name() == name)

@@ -29,8 +29,8 @@ fn files(folder: &Path, home: &Path) -> Vec<(PathBuf, String)> {
 fn inputs(agent: &dyn Agent) -> Vec<(PathBuf, String)> {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(agent.name());
     let environment = Environment::new("/".into(), [("XDG_CONFIG_HOME".into(), "/.config".into())]);
-    let projects = ["/code/quilt", "/code/forge/.crush"].map(PathBuf::from);
-    let roots = [agent.roots(&environment), projects.into()].concat();
+    let named = ["/code/quilt", "/code/forge/.crush", "/Exports"].map(PathBuf::from);
+    let roots = [agent.roots(&environment), named.into()].concat();
     let mut inputs = Vec::new();
     for (path, text) in files(&fixtures, Path::new("/")) {
         let Some(file) = roots.iter().find_map(|root| path.strip_prefix(root).ok()) else {

@@ -230,6 +230,18 @@ impl Output {
         self.push(Record::Undo(undo));
     }
 
+    /// Withdraws the messages and calls that `read` yields, which must all be in the current session.
+    pub fn undone(&mut self, read: impl FnOnce(&mut Self)) {
+        let start = self.sections.get(self.current).map_or(0, |section| section.entries.len());
+        read(self);
+        let entries = self.sections.get(self.current).into_iter().flat_map(|section| &section.entries[start..]);
+        let keys = entries.filter_map(|entry| match entry.record {
+            Record::Message(Message { key, .. }) | Record::Call(Call { key, .. }) => Some(key),
+            _ => None,
+        });
+        keys.collect::<Vec<_>>().into_iter().for_each(|key| self.undo(Undo::Only(key)));
+    }
+
     /// Reports that part of a line or document was unreadable. The records of the other parts are kept.
     pub fn skip(&mut self, reason: Unreadable) {
         self.skipped.push(reason);

@@ -9,13 +9,13 @@ use anyhow::{Context, Result, ensure};
 use super::App;
 use super::backup::is_same_file;
 use super::sync::Progress;
-use crate::archive::{import_archive, import_home};
+use crate::archive::{ChatExport, import_archive, import_home};
 use crate::daemon;
 use crate::sync::Transferred;
 use crate::sys::scratch::Scratch;
 
 impl App {
-    /// Merges an archive or a home folder. `machine` names the machine that it is from.
+    /// Merges an archive, a home folder or a site's export of chats. `machine` names the machine that it is from.
     pub fn import(&self, from: &Path, machine: Option<&str>, progress: Progress) -> Result<Transferred> {
         let path = self.config.absolute(from)?;
         let cannot_read = || format!("{}: cannot read it", path.display());
@@ -26,6 +26,9 @@ impl App {
         }
         if !kind.is_dir() {
             return self.import_stream(&mut File::open(&path).with_context(cannot_read)?, machine, progress);
+        }
+        if let Some(export) = ChatExport::at(&path).with_context(cannot_read)? {
+            return self.import_chats(&export, &path, machine, progress);
         }
         self.create_archive()?;
         let (home, sources, open) = (path.canonicalize()?, self.config.sources(&[])?, || self.create_for_writing());
@@ -44,7 +47,24 @@ impl App {
         self.import_file(&file, Path::new("the input"), machine, progress)
     }
 
+    fn import_chats(
+        &self,
+        export: &ChatExport,
+        shown: &Path,
+        machine: Option<&str>,
+        progress: Progress,
+    ) -> Result<Transferred> {
+        self.create_archive()?;
+        let (sources, open) = (self.config.sources(&[])?, || self.create_for_writing());
+        let imported = export.import(shown, machine, &self.config.database, open, &sources, progress)?;
+        daemon::request_rescan(&self.config.database);
+        Ok(imported)
+    }
+
     fn import_file(&self, file: &Path, shown: &Path, machine: Option<&str>, progress: Progress) -> Result<Transferred> {
+        if let Some(export) = ChatExport::at(file).with_context(|| format!("{}: cannot read it", shown.display()))? {
+            return self.import_chats(&export, shown, machine, progress);
+        }
         let sources = self.config.sources(&[])?;
         let imported = import_archive((file, shown), machine, || self.create_for_writing(), &sources, progress)?;
         daemon::request_rescan(&self.config.database);

@@ -21,6 +21,11 @@ impl Destination {
     /// The file with the path that it has at this destination.
     pub(super) fn place(&self, file: &SessionFile, agent: &str) -> io::Result<SessionFile> {
         let agent = agents::named(agent).filter(|&agent| is_transcript_path(file, agent));
+        if let (Some(agent), Self::Agents { usual, in_use }) = (agent, self)
+            && !usual.iter().chain(in_use).any(|root| root.agent.name() == agent.name())
+        {
+            return Err(io::Error::other("its agent has no folder on this machine; name one with --to"));
+        }
         let path = agent.and_then(|agent| match self {
             Self::Below(folder) => Some(folder.join(file.path.strip_prefix("/").ok()?)),
             Self::Agents { usual, in_use } => {

@@ -28,6 +28,11 @@ pub(crate) trait Container: Sync {
     /// every scan, so it must be cheap.
     fn extend_stamp(&self, file: &Path, stamp: Digest) -> Digest;
 
+    /// Whether it is too large to list at every write, and so has [`Snapshot::recent_parts`].
+    fn lists_recent(&self) -> bool {
+        false
+    }
+
     /// Opens it without writing to it or creating files beside it.
     fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>>;
 }
@@ -37,6 +42,11 @@ pub(crate) trait Container: Sync {
 pub(crate) trait Snapshot {
     /// Lists the sessions without reading all their data. `None` if it has tables, but none that the agent reads.
     fn parts(&self) -> io::Result<Option<Vec<Part>>>;
+
+    /// Some of `parts`: the sessions that were written last. Its cost does not grow with the container.
+    fn recent_parts(&self) -> io::Result<Option<Vec<Part>>> {
+        self.parts()
+    }
 
     /// Exports one session. The same data must always give the same bytes.
     fn export(&self, part: &Part) -> io::Result<Vec<u8>>;

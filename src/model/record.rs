@@ -63,6 +63,10 @@ impl SessionRef {
 pub(crate) enum Fact {
     /// The directory in which the session began, which also gives its project. The first value wins.
     Cwd(String),
+    /// The folder that the person chose, which replaces the `Cwd` of an agent that runs in a sandbox.
+    ChosenCwd(String),
+    /// Like `ChosenCwd`, for a session that has no folder of the person's.
+    ChosenProject(String),
     /// A guess at the working directory, which a `Cwd` replaces.
     LikelyCwd(String),
     /// The session shares another session's directory, unless it has its own `Cwd`. The other session
@@ -72,6 +76,8 @@ pub(crate) enum Fact {
     Project(String),
     /// The git repository of the `Cwd` that is reported with it: its checkout's top folder, and its remote's URL or name.
     Repository { root: Option<String>, remote: Option<String> },
+    /// The model of the replies and responses that name none, for an agent that keeps it in another file.
+    Model(String),
     /// The git branch. The first value wins.
     Branch(String),
     /// Makes this session a subagent of another, which need not be in the archive.
@@ -337,6 +343,8 @@ pub(crate) enum Ending {
 /// A withdrawn record is restored if a later line, or a later version of a document, repeats it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Undo {
+    /// Whatever an earlier version of the document has and this one lacks. It must come last.
+    Absent,
     FromRecord(Key),
     FromOffset(u64),
     /// Withdraws one record, which a document still holds and has just yielded.

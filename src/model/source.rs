@@ -13,6 +13,8 @@ pub(crate) struct Source {
     pub shape: Shape,
     /// Where two files disagree about a record, the higher rank wins.
     pub rank: u8,
+    /// The file yields no records in a session that has some from a file of [`Self::FULL_RANK`].
+    pub is_fallback: bool,
     /// The file describes a session that another file holds, so it is never the session's `path`.
     pub companion: bool,
     /// The file is a zstd stream. The reader and the archive get the decompressed bytes.
@@ -24,11 +26,16 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// The rank of a format that holds all of a session, under other keys than the agent's fallback formats. The
+    /// session's steps from those are retracted.
+    pub const FULL_RANK: u8 = 64;
+
     pub fn new(name: impl Into<String>, shape: Shape) -> Self {
         Self {
             name: name.into(),
             shape,
             rank: 0,
+            is_fallback: false,
             companion: matches!(shape, Shape::Attachment | Shape::Index),
             compressed: false,
             repeats: Repeats::Replace,

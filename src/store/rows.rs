@@ -139,7 +139,7 @@ impl Rows {
 
     pub fn look_up_repositories(&mut self, find: impl Fn(&str) -> Option<String>) {
         for (_, fact) in &self.facts {
-            if let Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) = fact
+            if let Fact::Cwd(cwd) | Fact::LikelyCwd(cwd) | Fact::ChosenCwd(cwd) = fact
                 && self.lookups.last().is_none_or(|(last, _)| last != cwd)
             {
                 self.lookups.push((cwd.clone(), find(cwd)));

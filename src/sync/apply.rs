@@ -10,7 +10,7 @@ use super::pool::JobHandle;
 use super::queue::{Task, TaskKind};
 use super::roots::Transcript;
 use super::slice_reader::Slice;
-use crate::model::ProjectSet;
+use crate::model::{ProjectSet, Source};
 use crate::store::{
     CHUNK_SIZE, FileId, FileState, Generation, NewVersion, Origin, OriginalId, Pass, Result, Rows, Writer, Yielded,
 };
@@ -75,7 +75,7 @@ impl ActiveJob {
             }
             (Outcome::Parts { changed, gone, listing }, _) => {
                 gone.into_iter().try_for_each(|part| batch.mark_gone(&FileId { part, ..file.clone() }))?;
-                return Ok(Applied::Then(self.task.for_parts(changed, &listing)));
+                return Ok(Applied::Then(self.task.for_parts(listing.only_changed(changed, batch.store)?, &listing)));
             }
             (Outcome::Read { slice, context }, _) => {
                 return self.apply_slice(*slice, context, batch, excluded);
@@ -192,6 +192,8 @@ impl ActiveJob {
             repeats: source.repeats,
             kept: source.shape.is_kept(),
             whole,
+            is_full: source.rank >= Source::FULL_RANK,
+            is_fallback: source.is_fallback,
             pass,
             is_last: slice.is_last,
             written_at,

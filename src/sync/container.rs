@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::input::{provisional, stamp_of};
 use super::outcome::{FileStat, Outcome};
 use super::roots::Transcript;
 use crate::model::{Digest, ExportEnd, Part, Snapshot};
-use crate::store::FileId;
+use crate::store::{self, FileId, Store};
 use crate::sys::sidecar::beside;
 use crate::sys::stall;
 use crate::watch::is_absence;
@@ -22,12 +22,17 @@ use crate::watch::is_absence;
 /// publishes it in shared memory, which changes no file's time and raises no event.
 const LONGEST_COMMIT: Duration = Duration::from_secs(60);
 
+/// If a partial listing finds this many changed sessions, it has probably missed others.
+const MANY_PARTS: usize = 8;
+
 /// What is stored of a container whose sessions are to be listed.
 pub(super) struct ListPlan {
     pub stamp: Option<Digest>,
     /// The stamp of each session, by file name.
     pub parts: HashMap<String, Option<Digest>>,
     pub is_live: bool,
+    /// Only the sessions that were written last are to be listed, and `parts` is empty.
+    pub is_partial: bool,
 }
 
 /// A container whose changed sessions are being read. Their tasks share it.
@@ -37,6 +42,8 @@ pub(super) struct Listing {
     stamp: Digest,
     /// The watcher reported the change, so a long session is assumed to have changed only at its end.
     pub is_live: bool,
+    /// See [`ListPlan::is_partial`].
+    pub is_partial: bool,
     /// The age of the last write to the WAL, if the listing may have missed its commit.
     pub recent_write_age: Option<Duration>,
     has_skipped_parts: AtomicBool,
@@ -50,6 +57,7 @@ impl Listing {
             container,
             stamp,
             is_live,
+            is_partial: false,
             recent_write_age,
             has_skipped_parts: AtomicBool::new(false),
             has_unchecked_start: AtomicBool::new(false),
@@ -81,6 +89,25 @@ impl Listing {
         Some(Transcript { agent: *agent, file, source: agent.source(&relative)?, relative })
     }
 
+    /// Drops the unchanged sessions of a partial listing, whose stamps were not looked up in advance.
+    pub fn only_changed(&self, parts: Vec<Part>, store: &Store) -> store::Result<Vec<Part>> {
+        if !self.is_partial {
+            return Ok(parts);
+        }
+        let mut changed = Vec::new();
+        for part in parts {
+            let state = store.file_state(&FileId { part: part.file_name.clone(), ..self.container.file.clone() })?;
+            let stored = state.filter(|state| state.on_disk).and_then(|state| state.stamp);
+            if !is_current(stored, part_stamp(&self.container, &part), true) {
+                changed.push(part);
+            }
+        }
+        if changed.len() >= MANY_PARTS {
+            self.note_unchecked_start();
+        }
+        Ok(changed)
+    }
+
     pub fn note_unchecked_start(&self) {
         self.has_unchecked_start.store(true, Ordering::Relaxed);
     }
@@ -103,7 +130,8 @@ impl Listing {
 pub(super) struct ContainerReader(Option<OpenContainer>);
 
 struct OpenContainer {
-    path: PathBuf,
+    /// Two agents may read one file in different ways.
+    file: FileId,
     stamp: Digest,
     snapshot: Box<dyn Snapshot>,
 }
@@ -112,10 +140,9 @@ impl ContainerReader {
     pub fn list(
         &mut self,
         container: &Transcript,
-        ListPlan { stamp: last_stamp, parts: mut unseen, is_live }: ListPlan,
+        ListPlan { stamp: last_stamp, parts: mut unseen, is_live, is_partial }: ListPlan,
     ) -> io::Result<Outcome> {
-        // A live listing must accept a provisional stamp: opening a database as root raises an event of its own.
-        let is_current = |stored, stamp| stored == Some(stamp) || is_live && stored == Some(provisional(stamp));
+        let is_current = |stored, stamp| is_current(stored, stamp, is_live);
         stall::access(|| {
             let stamp = match container.file.path.metadata() {
                 Ok(file) if file.is_file() || file.is_dir() && container.is_folder() => stamp_of(container, &file),
@@ -130,7 +157,8 @@ impl ContainerReader {
             let write_age =
                 modified_at(&beside(&file.path, "-wal")).map(|at| Timestamp::now().duration_since(at).unsigned_abs());
             let is_agents_own = !source.companion && source.name.starts_with(file.agent);
-            let mut changed = match self.read(container, stamp, |snapshot| snapshot.parts())? {
+            let list = |snapshot: &dyn Snapshot| if is_partial { snapshot.recent_parts() } else { snapshot.parts() };
+            let mut changed = match self.read(container, stamp, list)? {
                 Some(parts) => parts,
                 // Another program's database may lie in the folder, and an old companion may lack its table.
                 None if unseen.is_empty() && !is_agents_own => Vec::new(),
@@ -143,7 +171,11 @@ impl ContainerReader {
             changed.retain(|part| !is_current(unseen.remove(&part.file_name).flatten(), part_stamp(container, part)));
             let listing =
                 Listing::new(container.clone(), stamp, is_live, write_age.filter(|age| *age < LONGEST_COMMIT));
-            Ok(Outcome::Parts { changed, gone: unseen.into_keys().collect(), listing: Arc::new(listing) })
+            Ok(Outcome::Parts {
+                changed,
+                gone: unseen.into_keys().collect(),
+                listing: Arc::new(Listing { is_partial, ..listing }),
+            })
         })
     }
 
@@ -167,24 +199,29 @@ impl ContainerReader {
 
     fn read<T>(
         &mut self,
-        Transcript { file: FileId { path, .. }, source, .. }: &Transcript,
+        Transcript { file, source, .. }: &Transcript,
         stamp: Digest,
         read: impl Fn(&dyn Snapshot) -> io::Result<T>,
     ) -> io::Result<T> {
         // A failure gets a second try on a new snapshot. One that was opened while the agent was not running
         // fails once the agent writes.
-        if let Some(open) = self.0.take().filter(|open| open.path == *path && open.stamp == stamp)
+        if let Some(open) = self.0.take().filter(|open| open.file == *file && open.stamp == stamp)
             && let Ok(value) = read(&*open.snapshot)
         {
             self.0 = Some(open);
             return Ok(value);
         }
-        tracing::debug!("opening {}", path.display());
-        let snapshot = source.shape.container().ok_or(io::ErrorKind::InvalidInput)?.open(path)?;
+        tracing::debug!("opening {}", file.path.display());
+        let snapshot = source.shape.container().ok_or(io::ErrorKind::InvalidInput)?.open(&file.path)?;
         let value = read(&*snapshot)?;
-        self.0 = Some(OpenContainer { path: path.clone(), stamp, snapshot });
+        self.0 = Some(OpenContainer { file: file.clone(), stamp, snapshot });
         Ok(value)
     }
+}
+
+/// A live listing must accept a provisional stamp: opening a database as root raises an event of its own.
+fn is_current(stored: Option<Digest>, stamp: Digest, is_live: bool) -> bool {
+    stored == Some(stamp) || is_live && stored == Some(provisional(stamp))
 }
 
 fn part_stamp(container: &Transcript, part: &Part) -> Digest {

@@ -1,5 +1,6 @@
 //! Looks up what the archive has of a file, so that the worker rarely needs to query it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::batch::StateChange;
@@ -66,7 +67,8 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
             return work(task.transcript, Plan::Reparse(original));
         }
         TaskKind::FinishContainer(listing) => {
-            let all_read = !listing.has_skipped_parts() && store.part_stamps(file)?.values().all(Option::is_some);
+            let all_read = !listing.has_skipped_parts()
+                && (listing.is_partial || store.part_stamps(file)?.values().all(Option::is_some));
             return Ok(Next::StateChange(StateChange::ContainerRead(
                 Box::new(transcript.clone()),
                 all_read.then(|| listing.stamp_to_save()),
@@ -74,8 +76,11 @@ pub(super) fn plan(task: &Task, store: &Store) -> Result<Next> {
         }
         TaskKind::Check | TaskKind::Relist if transcript.source.shape.container().is_some() => {
             let stamp = store.file_state(file)?.and_then(|state| state.stamp);
+            let lists_recent = transcript.source.shape.container().is_some_and(|container| container.lists_recent());
+            let is_partial = lists_recent && task.is_live && stamp.is_some();
+            let parts = if is_partial { HashMap::new() } else { store.part_stamps(file)? };
             let stamp = stamp.filter(|_| matches!(task.kind, TaskKind::Check));
-            let plan = ListPlan { stamp, parts: store.part_stamps(file)?, is_live: task.is_live };
+            let plan = ListPlan { stamp, parts, is_live: task.is_live, is_partial };
             return work(transcript.clone(), Plan::Container(plan));
         }
         TaskKind::Check | TaskKind::Relist | TaskKind::Part(..) => {}

@@ -104,8 +104,12 @@ impl<'s> Syncer<'s> {
         self.update_projects(now)?;
         self.queue_reparses()?;
         self.resolved_sources();
-        let files = self.scan_roots(&self.sources.roots.clone())?;
-        self.state_changes.extend(files_gone(self.store, &self.sources.roots)?.into_iter().map(StateChange::Gone));
+        // Most agents are not installed, and each has several roots.
+        let mut roots = self.sources.roots.clone();
+        let absent = stall::absent(roots.iter().map(|root| root.top().to_owned()).collect());
+        roots.retain(|root| !absent.iter().any(|folder| folder.as_os_str() == root.top().as_os_str()));
+        let files = self.scan_roots(&roots)?;
+        self.state_changes.extend(files_gone(self.store, &roots)?.into_iter().map(StateChange::Gone));
         Ok(files)
     }
 

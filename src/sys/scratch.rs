@@ -46,6 +46,10 @@ impl Scratch {
         Ok(Self(folder))
     }
 
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
     /// A new empty file that only its owner can read.
     pub fn file(&self) -> io::Result<TempPath> {
         Ok(tempfile::NamedTempFile::new_in(&self.0)?.into_temp_path())

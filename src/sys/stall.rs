@@ -125,6 +125,22 @@ pub(crate) fn is_dir(folder: &Path) -> Option<bool> {
     call(folder, move || path.is_dir())
 }
 
+/// Those of `folders` that are known not to exist, found in one [`call`]. If any stalls, none is returned.
+pub(crate) fn absent(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    folders.retain(|folder| !is_stalled(folder));
+    let Some(first) = folders.first().cloned() else { return folders };
+    let absent = call(&first, move || {
+        let activity = ACTIVITY.with_borrow(Clone::clone).unwrap_or_default();
+        folders.retain(|folder| {
+            activity.attach(folder);
+            progress();
+            folder.metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        });
+        folders
+    });
+    absent.unwrap_or_default()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Idle,

@@ -22,6 +22,7 @@ fn a_session_of_the_cli_has_outcomes_edits_and_tokens() {
     assert_eq!(usage(&home, "harp"), ["m-large|300|40|600|NULL", "m-large|100|8|900|NULL"]);
     assert_eq!(home.rows("SELECT path, added FROM edits"), ["/srv/harp/order.txt|1"]);
     assert_eq!(home.value("SELECT started_at FROM sessions WHERE id = 'harp'"), "2026-03-02T08:00:00.000Z");
+    assert_eq!(home.value("SELECT DISTINCT at FROM usage WHERE session_id = 'harp'"), "2026-03-02T08:00:00.000Z");
     assert_eq!(endings(&home, "harp"), ["completed"]);
 }
 

@@ -159,15 +159,15 @@ fn synced_with(agent: &str, pattern: &str, replacement: &str) -> Home {
     home
 }
 
-/// This also covers JSON inside a string, where quotes are escaped. Cursor and Aider are skipped
-/// because they have no numbers in JSON.
+/// This also covers JSON inside a string, where quotes are escaped. Aider is skipped because it has
+/// no numbers in JSON.
 #[test]
 fn a_whole_number_may_be_a_string_or_a_float() {
     let rows = |home: Home| {
         let usage = home.rows("SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7");
         (usage, home.rows("SELECT at, name, status, exit_code FROM all_tool_calls ORDER BY session_id, position"))
     };
-    for agent in fixtures::agents().iter().filter(|agent| !matches!(agent.as_str(), "cursor" | "aider")) {
+    for agent in fixtures::agents().iter().filter(|agent| *agent != "aider") {
         let clean = rows(fixtures::synced(agent));
         for spelling in [r#"$1":$1"$2$1"$3"#, r#"$1":$2.0$3"#] {
             assert_eq!(rows(synced_with(agent, r#"(\\*)": ?(\d+)([,}\n])"#, spelling)), clean, "{agent}: {spelling}");
@@ -180,8 +180,7 @@ fn a_call_with_an_unparsable_argument_is_kept(agent: &str) {
     if agent == "aider" {
         return;
     }
-    const INPUTS: &str =
-        r#"("(?:input|args|arguments|rawInput|action)": ?\{)"|("(?:arguments|input|text)": ?"\{)(\\)""#;
+    const INPUTS: &str = r#"("(?:input|args|arguments|rawInput|action|run_command)": ?\{)"|("(?:arguments|input|rawArgs|text)": ?"\{)(\\)""#;
     let rows = |home: Home| {
         let calls = home.rows("SELECT name, target, status, result FROM all_tool_calls ORDER BY session_id, position");
         (calls, home.rows("SELECT * FROM usage ORDER BY 1, 2, 3, 4, 5, 6, 7"))

@@ -66,7 +66,7 @@ fn identical_calls_are_all_stored_without_status_or_tokens() {
             "Shell|shell|cargo test|unknown|NULL",
         ]
     );
-    assert_eq!(home.rows("SELECT count(*) FROM usage"), ["0"]);
+    assert_eq!(home.rows("SELECT count(*) FROM usage WHERE session_id GLOB 'cc*'"), ["0"]);
 }
 
 #[test]

@@ -104,3 +104,42 @@ fn a_commit_that_becomes_visible_after_its_write_was_seen_is_read() {
         home.wait_for_rows(ADDED, &["2"]);
     }
 }
+
+/// The fixtures have this wherever a database keeps a login or a key.
+const TOKEN: &str = "hunter2-never-archived";
+
+/// A token in a table of its own is planted too, in case a reader copies whole files or tables.
+#[test]
+fn a_login_token_reaches_no_file_of_ours() {
+    let (home, mut databases) = (Home::new(), Vec::new());
+    for file in fixtures::agents().iter().flat_map(|agent| fixtures::files(agent)) {
+        if file.has_extension("sql") {
+            file.install(&home);
+            let database = home.join(file.path.with_extension(""));
+            let plant = format!("CREATE TABLE planted (value); INSERT INTO planted VALUES ('{TOKEN}')");
+            Connection::open(&database).unwrap().execute_batch(&plant).unwrap();
+            databases.push(database);
+        }
+    }
+    let sync = home.run(&["sync", "--verbose"]);
+    home.output(&["backup", "backup.db"]);
+    for id in home.rows("SELECT id FROM sessions") {
+        home.output(&["restore", &id, "--to", "restored"]);
+    }
+    databases.iter().for_each(|database| fs::remove_file(database).unwrap());
+
+    let (mut paths, mut texts) = (vec![home.path().to_owned()], vec![sync.stderr]);
+    while let Some(path) = paths.pop() {
+        match path.read_dir() {
+            Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => texts.push(String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()),
+        }
+    }
+    let archive = home.connect().unwrap();
+    let mut chunks = archive.prepare("SELECT data FROM chunks").unwrap();
+    let chunks = chunks.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
+    let originals: Vec<_> =
+        chunks.map(|chunk| String::from_utf8(zstd::decode_all(&*chunk.unwrap()).unwrap()).unwrap()).collect();
+    assert!(originals.iter().any(|text| text.contains("Prune the pear tree")));
+    assert!(!texts.iter().chain(&originals).any(|text| text.contains(TOKEN)));
+}

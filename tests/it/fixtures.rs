@@ -19,8 +19,11 @@ impl File {
         self.path.extension().is_some_and(|own| own == extension)
     }
 
-    /// A script named `x.sql` makes the database `x`.
+    /// A script named `x.sql` makes the database `x`. An export has no usual folder, so the settings name it.
     pub fn install(&self, home: &Home) {
+        if self.path.starts_with("Exports") {
+            home.settings("[roots]\nchatgpt = ['~/Exports']\nclaude-ai = ['~/Exports']");
+        }
         if self.has_extension("sql") {
             let database = self.path.with_extension("");
             write(&home.join(&database), "");

@@ -22,10 +22,10 @@ fn a_task_that_was_imported_into_the_database_counts_once() {
 }
 
 #[test]
-fn an_old_task_has_its_directory_and_only_the_tokens_that_were_counted() {
+fn an_old_task_has_its_directory_its_model_and_only_the_tokens_that_were_counted() {
     let home = fixtures::synced("kilo");
     assert_eq!(described(&home, TASK), "NULL|glaze|/srv/glaze|NULL|Mix a glaze");
-    assert_eq!(usage(&home, TASK), ["NULL|200|30|700|0"]);
+    assert_eq!(usage(&home, TASK), ["m-small|200|30|700|0"]);
 }
 
 #[test]

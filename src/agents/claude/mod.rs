@@ -1,6 +1,7 @@
 //! Claude Code: a log per session or subagent, in a folder per project.
 
 mod applied;
+mod desktop;
 mod line;
 mod prompt;
 mod response;
@@ -17,9 +18,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use self::desktop::DesktopReader;
 use self::side_requests::SideRequests;
 use self::transcript::Transcript;
-use super::common::{Lenient, components};
+use super::common::{Lenient, components, is_uuid};
 use super::{Agent, Environment, Info, Output, ProfileLayout, Reader, Unreadable, resume};
 use crate::model::{Fact, Repeats, SessionRef, Shape, Source, TitleRank};
 
@@ -52,6 +54,7 @@ impl Agent for Claude {
             // A few releases of 1.0 wrote here.
             config.join("claude/projects"),
             application_data.join("Claude/local-agent-mode-sessions"),
+            application_data.join("Claude/claude-code-sessions"),
         ]
     }
 
@@ -63,6 +66,7 @@ impl Agent for Claude {
         let names = components(folder);
         names.iter().enumerate().all(|(depth, name)| match (&names[..depth], *name) {
             (_, "memory" | "skills-plugin" | ".git" | "node_modules") | ([.., "tool-results"], _) => false,
+            ([.., account, organization], "rpm" | "debug") if is_uuid(account) && is_uuid(organization) => false,
             (above, "tmp") => matches!(above, [] | [.., "projects"]),
             (above, "workflows") => above.ends_with(&["subagents"]),
             ([.., ".claude"], name) => name == "projects",
@@ -87,6 +91,7 @@ impl Agent for Claude {
             File::SideRequests { session, name } => {
                 Source::companion(format!("{session}/subagents/model-calls/{name}"), Shape::Log)
             }
+            File::DesktopRecord { name } => Source::new(name, Shape::IndexDocument),
             File::ToolOutput { session, name } => {
                 Source::new(format!("{session}/tool-results/{name}"), Shape::Attachment)
             }
@@ -105,6 +110,7 @@ impl Agent for Claude {
                 resume(saved, Companion { session: SessionRef::new(session), parent: None })
             }
             Some(File::SideRequests { session, .. }) => resume(saved, SideRequests::new(session)),
+            Some(File::DesktopRecord { .. }) => resume(saved, DesktopReader),
             None => resume(saved, Transcript::default()),
         }
     }
@@ -131,6 +137,9 @@ enum File<'a> {
         session: &'a str,
         name: &'a str,
     },
+    DesktopRecord {
+        name: &'a str,
+    },
 }
 
 impl<'a> File<'a> {
@@ -149,6 +158,7 @@ impl<'a> File<'a> {
             (_, "jsonl.record") if folders.ends_with(&["subagents", "model-calls"]) => {
                 Some(Self::SideRequests { session: parent?, name })
             }
+            (None, "json") if stem.starts_with("local_") => Some(Self::DesktopRecord { name }),
             (None, "jsonl") if parent.is_none() => {
                 let other = matches!(stem, "" | "history" | "journal" | "audit");
                 (!other).then_some(Self::Main { session: stem })

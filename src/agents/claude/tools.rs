@@ -18,7 +18,7 @@ fn key(id: &str) -> Key {
 
 fn kind(name: &str) -> CallKind {
     match name {
-        "Bash" | "PowerShell" => CallKind::Shell,
+        "Bash" | "PowerShell" | "mcp__workspace__bash" => CallKind::Shell,
         "Read" | "NotebookRead" => CallKind::Read,
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => CallKind::Edit,
         "Grep" | "Glob" | "LS" => CallKind::Search,

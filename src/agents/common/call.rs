@@ -16,6 +16,8 @@ const PATHS: &[&str] = &[
     "AbsolutePath",
     "target_file",
     "TargetFile",
+    "targetFile",
+    "relativeWorkspacePath",
     "notebook_path",
     "path",
     "Path",

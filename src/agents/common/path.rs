@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::model::Digest;
+
 /// The components of a path, for slice patterns. A component that is not UTF-8 becomes empty.
 pub(crate) fn components(path: &Path) -> Vec<&str> {
     path.iter().map(|name| name.to_str().unwrap_or_default()).collect()
@@ -26,4 +28,9 @@ pub(crate) fn is_uuid(text: &str) -> bool {
 pub(crate) fn is_plain_name(text: &str) -> bool {
     (1..=128).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+}
+
+/// The name of a session's export. An id that is not safe as a file name is replaced by its hash.
+pub(crate) fn export_name(id: &str, extension: &str) -> String {
+    if is_plain_name(id) { format!("{id}{extension}") } else { format!("{:016x}{extension}", Digest::of(id).0) }
 }

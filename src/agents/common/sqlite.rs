@@ -26,13 +26,21 @@ pub(crate) struct Database {
     /// Whether it has the tables that the others read.
     pub is_known: fn(&Connection) -> rusqlite::Result<bool>,
     /// See `Snapshot::parts`. The path is that of the database.
-    pub parts: fn(&Path, &Connection) -> rusqlite::Result<Vec<Part>>,
+    pub parts: PartsQuery,
     /// See `Snapshot::export`.
     pub export: fn(&Part, &Connection) -> rusqlite::Result<Vec<u8>>,
     /// See `Snapshot::export_end`. It is needed wherever an export can reach megabytes.
     pub export_end: Option<ExportEndQuery>,
 }
 
+/// A database that is too large to list at every write.
+pub(crate) struct LargeDatabase {
+    pub database: Database,
+    /// See `Snapshot::recent_parts`.
+    pub recent_parts: PartsQuery,
+}
+
+type PartsQuery = fn(&Path, &Connection) -> rusqlite::Result<Vec<Part>>;
 type ExportEndQuery = fn(&Part, &[u8], &Connection) -> rusqlite::Result<Option<ExportEnd>>;
 
 impl Container for Database {
@@ -45,6 +53,30 @@ impl Container for Database {
     }
 
     fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>> {
+        self.open_with(file, self.parts)
+    }
+}
+
+impl Container for LargeDatabase {
+    fn has_wal(&self) -> bool {
+        true
+    }
+
+    fn extend_stamp(&self, file: &Path, stamp: Digest) -> Digest {
+        and_wal(file, stamp)
+    }
+
+    fn lists_recent(&self) -> bool {
+        true
+    }
+
+    fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>> {
+        self.database.open_with(file, self.recent_parts)
+    }
+}
+
+impl Database {
+    fn open_with(&self, file: &Path, recent_parts: PartsQuery) -> io::Result<Box<dyn Snapshot>> {
         let has = |suffix| beside(file, suffix).exists();
         // A plain read-only open would create `-wal` and `-shm`, and would rebuild a `-shm` whose owner's
         // lock it cannot see, as across a container's bind mount.
@@ -55,12 +87,13 @@ impl Container for Database {
             false => (Some(stamp(file)?), open_immutable(file)),
         };
         let connection = connection.and_then(reporting_progress).map_err(io::Error::other)?;
-        Ok(Box::new(OpenDatabase { queries: *self, path: file.to_owned(), connection, unlocked_stamp }))
+        Ok(Box::new(OpenDatabase { queries: *self, recent_parts, path: file.to_owned(), connection, unlocked_stamp }))
     }
 }
 
 struct OpenDatabase {
     queries: Database,
+    recent_parts: PartsQuery,
     path: PathBuf,
     connection: Connection,
     /// The file's stamp before it was opened without locks. A result is then valid only if the stamp
@@ -80,17 +113,25 @@ impl OpenDatabase {
             _ => Ok(value),
         }
     }
-}
 
-impl Snapshot for OpenDatabase {
-    fn parts(&self) -> io::Result<Option<Vec<Part>>> {
+    fn list(&self, query: PartsQuery) -> io::Result<Option<Vec<Part>>> {
         self.read(|database| {
             if (self.queries.is_known)(database)? {
-                return (self.queries.parts)(&self.path, database).map(Some);
+                return query(&self.path, database).map(Some);
             }
             let has_tables = database.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;
             Ok((!has_tables).then(Vec::new))
         })
+    }
+}
+
+impl Snapshot for OpenDatabase {
+    fn parts(&self) -> io::Result<Option<Vec<Part>>> {
+        self.list(self.queries.parts)
+    }
+
+    fn recent_parts(&self) -> io::Result<Option<Vec<Part>>> {
+        self.list(self.recent_parts)
     }
 
     fn export(&self, part: &Part) -> io::Result<Vec<u8>> {

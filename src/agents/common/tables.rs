@@ -11,7 +11,7 @@ use serde::ser::{Error, SerializeMap};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{has_column, is_plain_name, text_column, write_json};
+use super::{export_name, has_column, text_column, write_json};
 use crate::agents::lines::LINE_LIMIT;
 use crate::model::{Digest, ExportEnd, Part};
 
@@ -47,8 +47,7 @@ pub(crate) fn list_sessions(
             version = version.and_digest(database.prepare_cached(query)?.query_row([&id], digest_of)?);
         }
         let stem = text_column(row, "stem").unwrap_or_else(|| id.clone());
-        let stem = if is_plain_name(&stem) { stem } else { format!("{:016x}", Digest::of(&stem).0) };
-        parts.push(Part { id, file_name: stem + extension, version });
+        parts.push(Part { id, file_name: export_name(&stem, extension), version });
     }
     Ok(parts)
 }

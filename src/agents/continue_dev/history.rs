@@ -97,7 +97,7 @@ impl Counts {
         // Anthropic's input leaves the cache out, which shows only when it is the smaller.
         let includes_cache = tokens.context() <= 2 * u64::from(tokens.input.unwrap_or(0));
         let tokens = if includes_cache { tokens.less_cached_input() } else { tokens };
-        (tokens.has_input() || tokens.output > Some(0)).then_some(tokens)
+        (!tokens.is_empty()).then_some(tokens)
     }
 }
 
@@ -125,7 +125,7 @@ impl Reader for HistoryReader {
         history.into_iter().filter_map(|entry| entry.0).for_each(|entry| reading.entry(entry, out));
         // The total's cached tokens are wrong in the versions whose replies have their own counts.
         if let Some(tokens) = usage.as_ref().and_then(Counts::tokens).filter(|_| reading.is_counted == Some(false)) {
-            out.usage(Usage::new(Key::local(&["total"]), None, reading.model, tokens));
+            out.usage(Usage::sum(Key::local(&["total"]), None, reading.model, tokens));
         }
         Ok(())
     }

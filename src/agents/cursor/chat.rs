@@ -17,8 +17,11 @@ pub(super) struct Chat {
     /// The project's slug. It is cleared once the matching directory has been found.
     slug: Option<String>,
     /// The time of the last prompt that had one. Replies have no time of their own.
-    at: Option<Timestamp>,
+    pub at: Option<Timestamp>,
     messages: u64,
+    /// The model of the reply being read, which only the CLI's database records.
+    #[serde(skip)]
+    pub model: Option<String>,
 }
 
 impl Chat {
@@ -29,6 +32,7 @@ impl Chat {
             slug: location.slug.map(str::to_owned),
             at: None,
             messages: 0,
+            model: None,
         }
     }
 
@@ -75,7 +79,11 @@ impl Chat {
 
     pub fn emit_message(&self, role: Role, text: &str, out: &mut Output) {
         let side = if matches!(role, Role::Assistant | Role::Thinking) { "reply" } else { "prompt" };
-        Item::new(Key::content(&[side, text.trim()]), self.at).emit_message(role, text.trim(), out);
+        Item::new(Key::content(&[side, text.trim()]), self.at).with_model(self.model.clone()).emit_message(
+            role,
+            text.trim(),
+            out,
+        );
     }
 
     pub fn call(&mut self, name: &str, input: Option<Json>, output: Option<String>, out: &mut Output) {
@@ -103,16 +111,19 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-fn kind(tool: &str) -> CallKind {
+pub(super) fn kind(tool: &str) -> CallKind {
     match tool {
-        "Shell" | "run_terminal_cmd" => CallKind::Shell,
-        "Read" | "ReadFile" | "read_file" => CallKind::Read,
+        "Shell" | "run_terminal_cmd" | "run_terminal_command_v2" => CallKind::Shell,
+        "Read" | "ReadFile" | "read_file" | "read_file_v2" => CallKind::Read,
         "Write" | "StrReplace" | "Delete" | "ApplyPatch" | "EditNotebook" => CallKind::Edit,
-        "write" | "search_replace" | "edit_file" | "delete_file" => CallKind::Edit,
+        "write" | "search_replace" | "edit_file" | "delete_file" | "edit_file_v2" | "apply_patch" => CallKind::Edit,
         "Grep" | "Glob" | "LS" | "SemanticSearch" | "rg" => CallKind::Search,
         "grep" | "list_dir" | "glob_file_search" | "codebase_search" => CallKind::Search,
-        "WebSearch" | "WebFetch" | "web_search" => CallKind::Web,
-        "Task" | "Subagent" => CallKind::Agent,
+        "ripgrep_raw_search" | "grep_search" | "file_search" | "list_dir_v2" | "semantic_search_full" => {
+            CallKind::Search
+        }
+        "WebSearch" | "WebFetch" | "web_search" | "web_fetch" => CallKind::Web,
+        "Task" | "Subagent" | "task" | "task_v2" => CallKind::Agent,
         _ => CallKind::Other,
     }
 }

@@ -1,23 +1,28 @@
-//! Cursor: an export of each chat, without ids, models, tokens or the outcome of calls.
+//! Cursor: the databases of its editor and its CLI, and a transcript of most chats, which lacks ids, models, tokens and
+//! the outcome of calls. A chat that is in a database takes all its records from there.
 
 mod chat;
+mod cli;
+mod editor;
 mod log;
+mod stores;
 mod text;
 
 use std::path::{Path, PathBuf};
 
-use super::common::{components, matches_layout};
+use super::common::{application_folders, components, matches_layout};
 use super::{Agent, Environment, Info, ProfileLayout, Reader, Recovery, resume};
 use crate::model::{Shape, Source};
 use chat::Chat;
+use stores::StoreFile;
 
 pub(super) struct Cursor;
 
 static INFO: Info = Info {
     name: "cursor",
     parser_version: 2,
-    variables: &["CURSOR_CONFIG_DIR"],
-    root_within_home: Some("projects"),
+    variables: &["CURSOR_CONFIG_DIR", "XDG_CONFIG_HOME"],
+    root_within_home: None,
     files_beside_root: &[],
     prompt_command: Some(&["cursor-agent"]),
     resume_command: |id| Some(["cursor-agent", "--resume", id].map(String::from).into()),
@@ -29,30 +34,45 @@ impl Agent for Cursor {
     }
 
     fn roots(&self, environment: &Environment) -> Vec<PathBuf> {
-        vec![environment.path_or("CURSOR_CONFIG_DIR", ".cursor").join("projects")]
+        let own = environment.path_or("CURSOR_CONFIG_DIR", ".cursor");
+        let in_settings = environment.path_or("XDG_CONFIG_HOME", ".config").join("cursor/chats");
+        let editor = application_folders(environment, &["Cursor/User"]);
+        [own.join("chats"), own.join("projects"), in_settings].into_iter().chain(editor).collect()
     }
 
     fn profile_layouts(&self) -> &'static [ProfileLayout] {
-        const { &[ProfileLayout::at("projects")] }
+        const { &[ProfileLayout::at("projects"), ProfileLayout::at("chats")] }
     }
 
     fn enters(&self, folder: &Path) -> bool {
-        matches_layout(folder, &["projects", "*", "agent-transcripts", "*", "subagents"])
-    }
-
-    fn source(&self, file: &Path) -> Option<Source> {
-        let id = Location::of(file)?.id;
-        match file.extension()?.to_str()? {
-            "jsonl" => Some(Source { rank: 1, ..Source::new(format!("{id}.jsonl"), Shape::Log) }),
-            "txt" => Some(Source {
-                successors: Some(logs_of_same_chat),
-                ..Source::new(format!("{id}.txt"), Shape::Document)
-            }),
-            _ => None,
+        let is_hash = |name: &str| name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match components(folder)[..] {
+            ["History"] => false,
+            ["workspaceStorage", _] => true,
+            [hash, _] | ["chats", hash] | ["chats", hash, _] if is_hash(hash) => true,
+            _ => matches_layout(folder, &["projects", "*", "agent-transcripts", "*", "subagents"]),
         }
     }
 
+    fn source(&self, file: &Path) -> Option<Source> {
+        if let Some(stored) = StoreFile::at(file) {
+            return stored.source(file);
+        }
+        let id = Location::of(file)?.id;
+        let source = match file.extension()?.to_str()? {
+            "jsonl" => Source { rank: 1, ..Source::new(format!("{id}.jsonl"), Shape::Log) },
+            "txt" => {
+                Source { successors: Some(logs_of_same_chat), ..Source::new(format!("{id}.txt"), Shape::Document) }
+            }
+            _ => return None,
+        };
+        Some(Source { is_fallback: true, ..source })
+    }
+
     fn reader(&self, file: &Path, saved: Option<&str>) -> serde_json::Result<Box<dyn Reader>> {
+        if let Some(stored) = StoreFile::at(file) {
+            return stored.reader(file, saved);
+        }
         let chat = Chat::new(&Location::of(file).unwrap_or_default());
         if file.extension().is_some_and(|extension| extension == "txt") {
             resume(saved, text::TextReader(chat))
@@ -61,8 +81,8 @@ impl Agent for Cursor {
         }
     }
 
-    fn recovery(&self, _: &str, _: &Path) -> Recovery {
-        Recovery::Impossible
+    fn recovery(&self, _: &str, transcript: &Path) -> Recovery {
+        if transcript.ends_with("store.db") { Recovery::WhileInDatabase } else { Recovery::Impossible }
     }
 }
 

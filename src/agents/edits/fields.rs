@@ -5,8 +5,19 @@ use std::borrow::Cow;
 use super::patch;
 use crate::model::{Change, Edit, Hunk, JsonRef, Operation, Replacement};
 
-const OLD_TEXT: &[&str] =
-    &["old_string", "oldString", "oldText", "old_text", "old_str", "old", "before", "TargetContent", "Target"];
+const OLD_TEXT: &[&str] = &[
+    "old_string",
+    "oldString",
+    "oldText",
+    "old_text",
+    "old_str",
+    "oldStr",
+    "original_content",
+    "old",
+    "before",
+    "TargetContent",
+    "Target",
+];
 const NEW_TEXT: &[&str] = &[
     "new_string",
     "newString",
@@ -15,6 +26,8 @@ const NEW_TEXT: &[&str] = &[
     "new_str",
     "new",
     "after",
+    "newStr",
+    "new_content",
     "ReplacementContent",
     "Replacement",
     "insert_text",
@@ -23,10 +36,10 @@ const NEW_TEXT: &[&str] = &[
 const REPLACEMENTS: &[&str] = &["edits", "content", "ReplacementChunks"];
 const REPLACES_ALL: &[&str] = &["replace_all", "replaceAll", "allow_multiple", "AllowMultiple"];
 const PLACES: &[&str] = &["insert_line", "cell_idx", "StartLine", "ReplacementChunks"];
-const CONTENT: &[&str] = &["content", "contents", "Content", "CodeContent", "file_text"];
+const CONTENT: &[&str] = &["content", "contents", "Content", "CodeContent", "file_text", "text"];
 const PATCH: &[&str] = &["patch", "patchText", "input", "diff"];
 
-const DELETING_TOOLS: &[&str] = &["Delete", "delete_file", "fileDeleted"];
+const DELETING_TOOLS: &[&str] = &["Delete", "delete_file", "delete_path", "fileDeleted"];
 /// Tools that change a file which exists. Their `content` may be a patch.
 const CHANGING_TOOLS: &[&str] = &["editedExistingFile", "appliedDiff", "insertContent", "searchAndReplace"];
 /// Its `content` may be a diff from an empty file.
@@ -67,6 +80,10 @@ pub(super) fn edits(tool: &str, path: Option<&str>, input: &Fields) -> Vec<Edit>
     if let Some(files) = input.get("batchDiffs").and_then(JsonRef::items) {
         return files.filter_map(batched_change).collect();
     }
+    if let Some(parts) = input.get("replacements").and_then(JsonRef::items) {
+        let parts = parts.map(Fields::of);
+        return parts.filter_map(|part| replacements(&part.text(&["filePath"])?, &part)).collect();
+    }
     let is_changing = CHANGING_TOOLS.contains(&tool);
     let patch = input.whole.as_str().or_else(|| input.text(PATCH));
     let patch = patch.or_else(|| (is_changing || tool == CREATING_TOOL).then(|| input.text(CONTENT))?);
@@ -83,6 +100,7 @@ pub(super) fn edits(tool: &str, path: Option<&str>, input: &Fields) -> Vec<Edit>
     }
     let edit = notebook_cell(path, input)
         .or_else(|| replacements(path, input))
+        .or_else(|| insertion(tool, path, input))
         .or_else(|| patch::of_file(path, patch.as_deref()?))
         .or_else(|| {
             let operation = if is_changing { Operation::Change } else { Operation::Create };
@@ -107,6 +125,12 @@ fn replacements(path: &str, input: &Fields) -> Option<Edit> {
         [only] if only.old.is_empty() && input.any(PLACES).all(JsonRef::is_null) => Some(Edit::write(path, &only.new)),
         _ => Some(Edit::new(path, Operation::Change, Change::Replacements(parts))),
     }
+}
+
+fn insertion(tool: &str, path: &str, input: &Fields) -> Option<Edit> {
+    let is_insertion = tool == "fs_append" || matches!(input.text(&["command"]).as_deref(), Some("insert" | "append"));
+    let text = input.text(CONTENT).filter(|_| is_insertion)?;
+    Some(Edit::patch(path, Operation::Change, vec![Hunk::between_fragments("", &text)]))
 }
 
 /// The call has a cell's new source, and never its old one.

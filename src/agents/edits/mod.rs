@@ -76,6 +76,11 @@ fn one_for_each_file(edits: impl Iterator<Item = Edit>) -> Vec<Edit> {
                 hunks.extend(edit.change.into_hunks());
                 earlier.change = Change::Hunks(hunks);
             }
+            Some(Edit { change: Change::Replacements(earlier), .. })
+                if let Change::Replacements(more) = &edit.change =>
+            {
+                earlier.extend(more.iter().cloned());
+            }
             Some(earlier) if earlier.operation == Operation::Delete && edit.operation == Operation::Create => {
                 *earlier = Edit { operation: Operation::Change, ..edit };
             }

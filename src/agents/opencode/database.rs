@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::EXPORT_EXTENSION;
 use super::rows::Session;
-use crate::agents::common::{Database, has_column, is_plain_name, text_column, write_json};
+use crate::agents::common::{Database, export_name, has_column, text_column, write_json};
 use crate::model::{Digest, ExportEnd, Part};
 
 pub(super) static DATABASE: Database = Database { is_known, parts, export, export_end: Some(export_end) };
@@ -84,8 +84,7 @@ fn parts(_: &Path, database: &Connection) -> rusqlite::Result<Vec<Part>> {
                 budget -= visited;
                 version = version.and_digest(digest);
             }
-            let stem = if is_plain_name(&id) { id.clone() } else { format!("{:016x}", Digest::of(&id).0) };
-            parts.push(Part { id, file_name: stem + EXPORT_EXTENSION, version });
+            parts.push(Part { file_name: export_name(&id, EXPORT_EXTENSION), id, version });
         }
     }
     Ok(parts)

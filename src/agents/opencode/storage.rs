@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::EXPORT_EXTENSION;
 use super::rows::Times;
-use crate::agents::common::{Lenient, is_plain_name};
+use crate::agents::common::{Lenient, is_plain_name, json_or_string};
 use crate::model::{Container, Digest, Part, Snapshot};
 use crate::sys::stall;
 
@@ -109,12 +109,7 @@ struct Row {
 impl Row {
     fn read((id, path): (String, PathBuf)) -> io::Result<Self> {
         stall::progress();
-        let bytes = fs::read(path)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}');
-        // Invalid JSON is stored as a string, which the reader reports as damaged.
-        let data = serde_json::from_str(text).or_else(|_| serde_json::value::to_raw_value(text))?;
-        Ok(Self { id, data })
+        Ok(Self { id, data: json_or_string(&fs::read(path)?) })
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Extension;
-use crate::agents::common::{Lenient, Media, Str, Time, embedded, join};
+use crate::agents::common::{Lenient, Media, Str, Time, element, embedded, join};
 use crate::model::Tokens;
 
 #[derive(Deserialize)]
@@ -130,4 +130,8 @@ pub(super) fn cwd_in(request: &str) -> Option<&str> {
     let (_, editor) = request.rsplit_once("<environment_details>")?;
     let mut headings = editor.lines().filter_map(|line| line.strip_prefix("# Current Work"));
     headings.find_map(|heading| heading.split_once(" Directory (")?.1.strip_suffix(") Files"))
+}
+
+pub(super) fn model_in(request: &str) -> Option<&str> {
+    element(request.rsplit_once("<environment_details>")?.1, "model")
 }

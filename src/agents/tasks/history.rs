@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::entry::cwd_in;
+use super::entry::{cwd_in, model_in};
 use crate::agents::common::{Lenient, Prose, Str};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Fact, SessionRef};
@@ -56,7 +56,7 @@ impl Reader for ItemReader {
     }
 }
 
-/// Reads `api_conversation_history.json` for the directory, which Kilo records nowhere else.
+/// Reads `api_conversation_history.json` for the directory and the model, which Kilo records nowhere else.
 #[derive(Serialize, Deserialize)]
 pub(super) struct RequestsReader(pub SessionRef);
 
@@ -73,8 +73,12 @@ impl Reader for RequestsReader {
         }
 
         let messages = serde_json::from_str::<Vec<Lenient<Message>>>(text)?;
-        let mut texts = messages.into_iter().filter_map(|message| Some(message.0?.content.into_text()));
-        out.facts([texts.find_map(|text| cwd_in(&text).map(str::to_owned)).map(Fact::Cwd)]);
+        let texts: Vec<_> = messages.into_iter().filter_map(|message| Some(message.0?.content.into_text())).collect();
+        let mut models = texts.iter().filter_map(|text| model_in(text));
+        // Nothing ties a request here to its tokens, so a task that changed its model names none.
+        let model = models.next().filter(|first| models.all(|model| model == *first));
+        let cwd = texts.iter().find_map(|text| cwd_in(text));
+        out.facts([cwd.map(str::to_owned).map(Fact::Cwd), model.map(str::to_owned).map(Fact::Model)]);
         Ok(())
     }
 }

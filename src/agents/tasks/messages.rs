@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Extension;
 use super::call::{self, Following};
-use super::entry::{Entry, Request};
-use crate::agents::common::{Item, Lenient, Occurrences, element, join};
+use super::entry::{Entry, Request, model_in};
+use crate::agents::common::{Item, Lenient, Occurrences, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Digest, Ending, Fact, Role, SessionRef, Usage, WaitReason};
 
@@ -65,10 +65,8 @@ impl Task<'_> {
     /// Reads one model request and all entries up to the `next` request.
     fn round(&mut self, entries: &[Entry], request: &Request, next: Option<&Request>) {
         let items: Vec<Item> = entries.iter().map(|entry| self.item(entry)).collect();
-        let model = entries.iter().find_map(Entry::model).or_else(|| {
-            let (_, editor) = request.request.text()?.rsplit_once("<environment_details>")?;
-            element(editor, "model").map(str::to_owned)
-        });
+        let model =
+            entries.iter().find_map(Entry::model).or_else(|| model_in(request.request.text()?).map(str::to_owned));
         let response = items[0].clone().with_model(model);
         let reply = Item { key: response.key.part("reply"), ..response.clone() };
         let out = &mut *self.out;

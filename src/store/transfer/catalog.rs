@@ -226,7 +226,9 @@ impl OtherArchive {
             let place_rank = row.get::<_, Option<u8>>(14)?.and_then(PlaceRank::from_repr);
             let place: Option<(PlaceKind, _)> = match (row.get(12)?, row.get(13)?, place_rank, row.get(15)?) {
                 (Some(cwd), _, Some(PlaceRank::Cwd), false) => Some((Fact::Cwd, cwd)),
+                (Some(cwd), _, Some(PlaceRank::Chosen), _) => Some((Fact::ChosenCwd, cwd)),
                 (Some(cwd), ..) => Some((Fact::LikelyCwd, cwd)),
+                (None, Some(project), Some(PlaceRank::Chosen), _) => Some((Fact::ChosenProject, project)),
                 (None, Some(project), Some(PlaceRank::Project), _) => Some((Fact::Project, project)),
                 _ => None,
             };

@@ -67,6 +67,8 @@ impl Writer<'_> {
             repeats: Repeats::Replace,
             kept: false,
             whole: false,
+            is_full: false,
+            is_fallback: false,
             pass: Pass::Append,
             is_last: false,
             written_at: None,

@@ -30,11 +30,10 @@ impl SessionWriter<'_, '_> {
             known => known,
         };
         let written_at = modified_at.filter(|at| *at >= EARLIEST_FILE_TIME_MS).map_or(now, |at| at.min(now));
-        let lacks_time = has_records && (last_at.is_some() || self.bounds.updated_at.is_none());
+        // A document without any time may still have a start, from an index.
+        let lacks_time = has_records && (last_at.is_some() || self.bounds.updated_at.is_none() || self.origin.whole);
         let active_at = match millis(last_at) {
             Some(at) if at <= written_at + CLOCK_TOLERANCE_MS => Some(at),
-            // A document without any time has only its file's, although an index may give its start.
-            None if self.origin.whole && self.origin.kept => Some(written_at),
             _ if lacks_time && self.origin.is_growth => Some(written_at),
             // The file's time is in the future too. Saving it keeps the session out of first place in lists.
             _ if lacks_time && self.bounds.active_at.is_none() => modified_at.filter(|at| !is_past(at)),

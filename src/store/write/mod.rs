@@ -2,6 +2,7 @@
 
 mod activity;
 mod attention;
+mod defaults;
 mod document;
 mod edits;
 mod exclusions;
@@ -12,6 +13,7 @@ mod older_version;
 mod order;
 mod ownership;
 mod projects;
+mod replaced;
 mod repository;
 mod retraction;
 mod reuse;

@@ -27,6 +27,9 @@ pub(crate) struct Origin<'a> {
     pub kept: bool,
     /// The file is a document: each version contains all its records again.
     pub whole: bool,
+    /// The file has [`Source::FULL_RANK`](crate::model::Source::FULL_RANK).
+    pub is_full: bool,
+    pub is_fallback: bool,
     pub pass: Pass,
     /// These rows reach the current end of the file.
     pub is_last: bool,
@@ -129,6 +132,7 @@ impl SessionWriter<'_, '_> {
             metadata.event_ref = self.writer.emit(EventKind::Session, self.id, self.id.0, EventRef::default())?;
             self.writer.stored.sessions += 1;
         }
+        self.prefer_full_source(&mut rows)?;
         if !rows.items.is_empty() {
             self.check_last_step_shared()?;
         }
@@ -163,6 +167,8 @@ impl SessionWriter<'_, '_> {
         self.bounds.started_at = self.bounds.started_at.into_iter().chain(millis(rows.first_at)).min();
         self.bounds.updated_at = self.bounds.updated_at.max(millis(rows.last_at));
         self.record_activity(rows.last_at, has_records)?;
+        self.date_responses(&rows, has_records, bounds.started_at.is_some())?;
+        self.name_models(&rows, has_records)?;
 
         self.apply_facts(&mut metadata, &rows)?;
         if metadata.is_subagent() && (self.prompts_changed || !old_metadata.is_subagent()) {

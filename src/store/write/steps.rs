@@ -380,6 +380,7 @@ impl SessionWriter<'_, '_> {
         };
         // A position that is NULL matches no step.
         let (start, end, first, last) = match undo {
+            Undo::Absent => return self.withdraw_absent(),
             Undo::FromOffset(start) => (start, end, Some(0), Some(i64::MAX)),
             Undo::FromRecord(key) => (0, end, position_of(key)?, Some(i64::MAX)),
             Undo::Only(key) => position_of(key).map(|position| (0, end + 1, position, position))?,
@@ -393,6 +394,12 @@ impl SessionWriter<'_, '_> {
             self.record_change(id, kind_of(role), event.map(|_| EventRef { event, revision }))?;
         }
         Ok(())
+    }
+
+    pub fn withdraw_step(&mut self, id: StepId) -> rusqlite::Result<()> {
+        let sql = "UPDATE steps SET withdrawn = 1 WHERE id = ? RETURNING role, event, revision";
+        let (role, event, revision): (_, Option<i64>, _) = self.db.one(sql, [id], |row| row.try_into())?;
+        self.record_change(id, kind_of(role), event.map(|_| EventRef { event, revision }))
     }
 
     /// Starts a run at a new step, unless the step before it is this session's too.

@@ -9,14 +9,14 @@ use crate::app::InvalidInput;
 use crate::model::counted;
 use crate::sys::scratch::Scratch;
 
-/// Merge another archive, or a home folder copied from another machine, into this archive
+/// Merge another archive, a home folder from another machine, or an export of ChatGPT or claude.ai
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  wakelog import laptop.db\n  wakelog import /mnt/old/home/ann --machine old-laptop\n  \
+    after_help = "Examples:\n  wakelog import laptop.db\n  wakelog import ~/Downloads/chatgpt.zip\n  wakelog import /mnt/old/home/ann --machine old-laptop\n  \
                         ssh box wakelog backup --since 1w - | wakelog import -"
 )]
 pub(super) struct Args {
-    /// An archive or a backup, a home folder, or `-` for a backup on standard input
+    /// An archive or a backup, a home folder, an export's zip, folder or JSON file, or `-` for standard input
     #[arg(value_name = "FILE|DIR")]
     from: PathBuf,
     /// The name of the machine that it is from [default: the name in the archive, else the folder's]

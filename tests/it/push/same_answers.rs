@@ -88,6 +88,11 @@ fn everything() -> Home {
     }
     parent.delegate(&home, "Measure the caching", 0);
     Claude::live("running").say(&home, "What is the time");
+    home.sync();
+    // Only an archive can tell that a file without any time was copied, and so list its session last.
+    for id in home.rows("SELECT id FROM sessions WHERE started_at IS NULL AND parent_id IS NULL") {
+        home.output(&["forget", &id, "--yes"]);
+    }
     home
 }
 

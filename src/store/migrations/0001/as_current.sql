@@ -5,7 +5,7 @@ CREATE TEMP VIEW archive AS SELECT *, '[]' AS project_names FROM main.archive;
 
 CREATE TEMP VIEW session_rows AS
 SELECT *, NULL AS machine_name, 0 AS usage_in_parent, NULL AS first_read_at,
-    project AS folder_name, NULL AS repository, 0 AS repository_rank, 1 AS needs_lookup,
+    project AS folder_name, NULL AS repository, 0 AS repository_rank, 1 AS needs_lookup, NULL AS default_model,
     iif(updated_at > (
         SELECT max(o.written_at) + 60000 FROM main.originals o
         WHERE o.session = coalesce(t.host, t.id) AND o.written_at >= 1577836800000

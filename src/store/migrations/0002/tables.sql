@@ -153,3 +153,6 @@ CREATE INDEX sessions_to_look_up ON session_rows (id) WHERE needs_lookup;
 
 -- The repository of each directory of an excluded session, so that it stays excluded once its worktree is gone.
 CREATE TABLE excluded_checkouts (cwd_hash INTEGER PRIMARY KEY, repository TEXT NOT NULL) STRICT;
+
+-- The model of the replies and responses whose own file names none.
+ALTER TABLE session_rows ADD COLUMN default_model TEXT;

@@ -27,6 +27,7 @@ pub(in crate::store) enum PlaceRank {
     /// The directory of another session.
     InheritedCwd = 3,
     Cwd = 4,
+    Chosen = 5,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -199,6 +200,11 @@ impl SessionWriter<'_, '_> {
                 }
                 Fact::LikelyCwd(cwd) if wins_place(PlaceRank::LikelyCwd, cwd)? => metadata.set_cwd(cwd),
                 Fact::Cwd(cwd) if wins_place(PlaceRank::Cwd, cwd)? => metadata.set_cwd(cwd),
+                Fact::ChosenCwd(cwd) if wins_place(PlaceRank::Chosen, cwd)? => metadata.set_cwd(cwd),
+                Fact::ChosenProject(name) if wins_place(PlaceRank::Chosen, name)? => {
+                    (metadata.public.cwd, metadata.folder_name) = (None, Some(name.clone()));
+                    metadata.repository = Repository::default();
+                }
                 Fact::CwdOf(cwd_session) => self.inherit_cwd(metadata, &cwd_session.id)?,
                 Fact::Branch(branch) => {
                     if !branch.is_empty() && !has_branch && source(0).replace_if_first(&mut sources.branch, self.db)? {
@@ -223,6 +229,7 @@ impl SessionWriter<'_, '_> {
                     }
                 }
                 Fact::Project(_) | Fact::LikelyCwd(_) | Fact::Cwd(_) | Fact::Repository { .. } => {}
+                Fact::ChosenCwd(_) | Fact::ChosenProject(_) | Fact::Model(_) => {}
                 Fact::Parent(_) | Fact::ActiveAt(_) | Fact::Exists => {}
             }
         }
@@ -249,14 +256,18 @@ impl SessionWriter<'_, '_> {
         Ok(())
     }
 
+    /// A session that takes the directory may have others that take it in turn, such as its subagents.
     fn propagate_cwd(&mut self, from: &Metadata) -> rusqlite::Result<()> {
-        let sql = "SELECT id FROM session_rows WHERE cwd_from = ? AND +agent = ? AND id <> ?";
-        let cwd_session = params![self.name, self.origin.agent, self.id];
-        for id in self.db.all(sql, cwd_session, |row| row.get(0))? {
-            let before = Metadata::of(self.db, id)?;
-            let mut now = before.clone();
-            now.set_inherited_cwd(from, self.origin.original);
-            self.writer.save_metadata(id, now, &before)?;
+        let sql = "SELECT id, name FROM session_rows WHERE cwd_from = ? AND +agent = ? AND id <> ?";
+        let mut changed = vec![self.name.clone()];
+        while let Some(source) = changed.pop() {
+            for (id, name) in self.db.all(sql, params![source, self.origin.agent, self.id], |row| row.try_into())? {
+                let before = Metadata::of(self.db, id)?;
+                let mut now = before.clone();
+                now.set_inherited_cwd(from, self.origin.original);
+                changed.extend((now.public.cwd != before.public.cwd).then_some(name));
+                self.writer.save_metadata(id, now, &before)?;
+            }
         }
         Ok(())
     }
