@@ -36,7 +36,9 @@ class Claude(Agent):
     def prepare_terminal(self) -> dict[str, str]:
         """Returns the environment. Only a subscription has limits, so the dummy key poses as one's token."""
         trusted = {str(self.home.project): {"hasTrustDialogAccepted": True}}
-        self.home.write(".claude.json", {"hasCompletedOnboarding": True, "projects": trusted})
+        # Each of these dialogs would hide the status line.
+        seen = dict.fromkeys(["hasCompletedOnboarding", "hasSeenAutoDefaultNotice", "hasSeenAutoDefaultNudge"], True)
+        self.home.write(".claude.json", {**seen, "projects": trusted})
         environment = self.home.environment | {"CLAUDE_CODE_OAUTH_TOKEN": KEY}
         del environment["ANTHROPIC_API_KEY"]
         return environment
