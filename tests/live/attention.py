@@ -41,7 +41,9 @@ class AttentionChecks:
             screen.press("\r")
             screen.wait_for(ANSWERED)
             eventually(lambda: expect("attention", self.attention(), [(session, "question", False, QUESTION)]))
-            return screen.wait_for_pattern(r"\$[\d.]+session·≥?\$[\d.]+today·context\d+%·claude5h1[23]%7d40%")
+            # Claude Code redraws only what changed, and its default model may be too new to have a price.
+            costs = screen.wait_for_pattern(r"\$[\d.]+session·(?:≥?\$[\d.]+|unpriced)today")
+            return costs + screen.wait_for_pattern(r"·context\d+%·claude5h1[23]%7d40%")
 
     def limits(self) -> None:
         """The limits are those that the mock sent in its headers."""
