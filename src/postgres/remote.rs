@@ -173,11 +173,6 @@ impl<'a> RemoteState<'a> {
     /// Removes all of the archive's messages and calls.
     pub async fn remove_steps(&self) -> Result<()> {
         let sql = "DELETE FROM step_rows WHERE copy = ANY (ARRAY (SELECT number FROM copies WHERE archive = $1))";
-        self.server.execute(sql, params![self.archive]).await?;
-        // A session that the archive no longer has is never sent again. A pushing role may not update its row.
-        let sql = r#"WITH old AS (DELETE FROM session_rows s WHERE archive = $1 AND has_text RETURNING s)
-            INSERT INTO session_rows SELECT new.* FROM old, jsonb_populate_record(old.s, '{"has_text": false, "title": null,
-                "cwd": null, "git_branch": null, "path": null, "folder_name": null, "repository": null}') new"#;
         self.server.execute(sql, params![self.archive]).await
     }
 

@@ -394,4 +394,14 @@ BEGIN
 END $$;
 CREATE TRIGGER numbered BEFORE INSERT OR UPDATE ON copies FOR EACH ROW EXECUTE FUNCTION number_copy();
 
-REVOKE EXECUTE ON FUNCTION note_responses, note_role, update_sums, number_copy FROM PUBLIC;
+-- A push of counts removes the text of sessions that its archive no longer has too. Its role may not read or update them.
+CREATE FUNCTION remove_text() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    UPDATE session_rows
+    SET has_text = false, title = NULL, cwd = NULL, git_branch = NULL, path = NULL, folder_name = NULL, repository = NULL
+    WHERE has_text AND copy = ANY (ARRAY (SELECT number FROM copies WHERE archive = NEW.archive));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER without_text AFTER INSERT ON cursors FOR EACH ROW WHEN (NOT NEW.has_text) EXECUTE FUNCTION remove_text();
+
+REVOKE EXECUTE ON FUNCTION remove_text, note_responses, note_role, update_sums, number_copy FROM PUBLIC;

@@ -117,7 +117,7 @@ fn only_the_machine_itself_moves_its_rows_to_another_role() {
     write(&other.database(), fs::read(home.database()).unwrap());
     let error = other.run(&["push", &server.url_of("bob", "postgres")]).fails(1);
     assert_eq!(server.value("SELECT person FROM sessions"), "ann");
-    server.run(&error.split_once("run: ").unwrap().1.replace("YOUR_ROLE", "bob"));
+    server.run(&error.split_once("schema: ").unwrap().1.replace("YOUR_ROLE", "bob"));
     server.push_as("bob", &other);
     assert_eq!(server.value("SELECT person FROM sessions"), "bob");
 }
