@@ -43,7 +43,7 @@ fn a_call_fails_if_any_of_its_operations_does() {
             "run_commands|shell|./listen\n./tune|error|7",
             "read_files|read|pipes.csv|ok|NULL",
             "editor|edit|stops.toml|error|NULL",
-            "spawn_agent|agent|NULL|error|NULL",
+            "spawn_agent|agent|Check the bellows|error|NULL",
         ]
     );
     assert_eq!(results(&home, MAIN), ["flat\nCommand exited with code 7", "C4", "No match", "Timed out"]);

@@ -155,6 +155,7 @@ fn an_attachment_is_searched_and_reported_at_its_call() {
 #[test]
 fn the_invert_match_flag_is_refused() {
     let home = Home::new();
+    Claude::new("s").say(&home, "Something to log");
     assert!(home.run(&["grep", "-v", "cart"]).fails(2).contains("'-v'"));
     assert!(home.run(&["grep", "--verbose", "cart"]).fails(4).contains("debug"));
 }
