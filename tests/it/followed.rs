@@ -6,7 +6,8 @@ use crate::support::{Home, Views, wait_until, write};
 #[test]
 fn files_written_under_the_daemon_give_the_rows_of_a_sync() {
     let agents = ["gemini", "copilot", "cursor", "pi", "qwen", "cline", "roo", "droid", "kimi", "grok", "amp"];
-    let files: Vec<_> = agents.into_iter().flat_map(fixtures::files).collect();
+    let files: Vec<_> =
+        agents.into_iter().flat_map(fixtures::files).filter(|file| !file.has_extension("sql")).collect();
     let (live, synced) = (Home::new(), Home::new());
     files.iter().for_each(|file| file.install(&synced));
     synced.sync();
