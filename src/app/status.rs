@@ -18,7 +18,7 @@ use crate::store::{Health, Store};
 use crate::sync::{AgentRoot, Sources, Survey, survey};
 use crate::sys::lock::Lock;
 use crate::sys::stall;
-use crate::watch::{Exclusions, PollCause, Polled};
+use crate::watch::{Exclusions, Polled};
 
 /// A daemon that leaves a change unread for this long, and reads nothing else either, is stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
@@ -217,7 +217,7 @@ fn stuck_since(
     now: Timestamp,
 ) -> Option<Timestamp> {
     let since = oldest_change?.max(daemon.started_at).max(last_progress.unwrap_or_default());
-    let is_slow = |it: &Polled| matches!(it.cause, PollCause::NetworkMount | PollCause::Requested);
+    let is_slow = |it: &Polled| it.cause.is_slow_mount();
     let rotation = if daemon.coverage.polled.iter().any(is_slow) { SLOW_MOUNT_ROTATION } else { Duration::ZERO };
     Duration::try_from(now.duration_since(since))
         .is_ok_and(|waited| waited > STUCK_AFTER + daemon.delay + rotation)
@@ -227,6 +227,7 @@ fn stuck_since(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::watch::PollCause;
 
     #[test]
     fn a_daemon_is_stuck_only_if_a_change_has_waited_and_nothing_else_was_read() {

@@ -13,7 +13,7 @@ use crossbeam_channel::Receiver;
 use super::live::Config;
 use crate::sync::AgentRoot;
 use crate::sys::stall::{self, Monitor, Verdict};
-use crate::watch::{Coverage, PollCause, Watcher};
+use crate::watch::{Coverage, Watcher};
 
 /// How often to check the watcher's thread. Each check wakes an idle daemon, so it is rare unless a root is on
 /// a network mount or does not respond.
@@ -92,9 +92,7 @@ impl RootWatcher {
     }
 
     pub fn coverage_changed(&mut self, coverage: &Coverage) {
-        // `--poll` hides the kind of a mount, and is mostly used for network mounts.
-        self.has_network_mount =
-            coverage.polled.iter().any(|polled| matches!(polled.cause, PollCause::NetworkMount | PollCause::Requested));
+        self.has_network_mount = coverage.polled.iter().any(|polled| polled.cause.is_slow_mount());
     }
 
     /// Returns how long until the next check, or `None` if the watcher must be replaced because a root has

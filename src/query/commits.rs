@@ -82,12 +82,6 @@ pub(crate) fn git_activity(store: &Store, session: SessionId, history: History) 
 pub(crate) fn commits_in(placed: &mut PlacedCall, results: Option<&mut FullResults>) -> Result<Vec<Commit>> {
     let all = commands(placed);
     let commands: Vec<_> = all.iter().filter_map(CommitCommand::parse).collect();
-    // The call's exit code speaks for a commit that only `&&` follows.
-    let is_vouched_for = all
-        .iter()
-        .rev()
-        .take_while(|it| CommitCommand::parse(it).is_none())
-        .all(|it| it.is_conditional && !it.is_piped);
     if commands.is_empty() {
         return Ok(Vec::new());
     }
@@ -110,6 +104,12 @@ pub(crate) fn commits_in(placed: &mut PlacedCall, results: Option<&mut FullResul
     }
     let is_refused = result.lines().any(|line| REFUSALS.iter().any(|refusal| line.starts_with(refusal)));
     let has_succeeded = matches!(call.status, CallStatus::Ok | CallStatus::Unknown) && !is_refused;
+    // The call's exit code speaks for a commit that only `&&` follows.
+    let is_vouched_for = all
+        .iter()
+        .rev()
+        .take_while(|it| CommitCommand::parse(it).is_none())
+        .all(|it| it.is_conditional && !it.is_piped);
     // `tail` may have cut off the hash, but a hook's refusal has none of what follows it.
     let has_summary = result.trim().is_empty() || SUMMARY_ENDS.iter().any(|end| result.contains(end));
     let quiet = commands.into_iter().filter(|command| command.is_plain).filter_map(|command| {

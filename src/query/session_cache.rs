@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -15,6 +16,23 @@ struct State<T> {
     /// The values have costs, which depend on the price table.
     prices_updated_at: Option<Timestamp>,
     values: HashMap<SessionId, Arc<T>>,
+}
+
+/// How long a request may spend on sessions that a cache lacks. It runs from the first of them.
+pub(crate) struct TimeLimit {
+    limit: Duration,
+    deadline: Option<Instant>,
+}
+
+impl TimeLimit {
+    pub fn new(limit: Duration) -> Self {
+        Self { limit, deadline: None }
+    }
+
+    /// Whether the session must be left for a later request.
+    pub fn defers<T>(&mut self, cache: &SessionCache<T>, session: SessionId) -> bool {
+        cache.get(session).is_none() && Instant::now() > *self.deadline.get_or_insert(Instant::now() + self.limit)
+    }
 }
 
 impl<T> Default for SessionCache<T> {

@@ -56,6 +56,12 @@ pub enum PollCause {
 }
 
 impl PollCause {
+    /// Whether each call on the files may take a millisecond or more. `--poll` hides the kind of a mount, and is
+    /// mostly used for network mounts.
+    pub(crate) fn is_slow_mount(self) -> bool {
+        matches!(self, Self::NetworkMount | Self::Requested)
+    }
+
     /// What the user can do to get the path watched, if anything.
     pub fn remedy(&self) -> Option<&'static str> {
         let linux = cfg!(target_os = "linux");

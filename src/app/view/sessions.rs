@@ -1,16 +1,16 @@
 //! Lists of sessions: all of them, or the top-level ones, which words can rank.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{Page, Paging, View};
 use crate::app::InvalidInput;
 use crate::model::{Ending, LineCounts};
-use crate::query::Changes;
 use crate::query::search::Terms;
 use crate::query::sessions::{Ranker, SortKey, TopSession, similar_names, sort, trees};
 use crate::query::usage::Ledger;
+use crate::query::{Changes, TimeLimit};
 use crate::store::{Filter, FilterChoices, History, Listed, Session};
 
 /// Which top-level sessions to list, and in what order.
@@ -130,7 +130,7 @@ impl View {
         sessions: impl Iterator<Item = &'s Session>,
         limit: Duration,
     ) -> Result<Vec<Option<Outcome>>> {
-        let (store, cache, mut deadline) = (&self.store, &self.caches.outcomes, None);
+        let (store, cache, mut time) = (&self.store, &self.caches.outcomes, TimeLimit::new(limit));
         cache.refresh(store, None)?;
         let read = |row| {
             let Changes { files, commits, pull_requests } = Changes::of(store, row, History::Own, |_| true)?;
@@ -144,8 +144,7 @@ impl View {
             })
         };
         let outcome = |&Session { row, .. }: &Session| {
-            let is_late = cache.get(row).is_none() && Instant::now() > *deadline.get_or_insert(Instant::now() + limit);
-            Ok(if is_late { None } else { Some(*cache.get_or(store, row, || read(row))?) })
+            Ok(if time.defers(cache, row) { None } else { Some(*cache.get_or(store, row, || read(row))?) })
         };
         sessions.map(outcome).collect()
     }

@@ -1,7 +1,7 @@
 //! Wasted effort, of one session or of a period.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -9,6 +9,7 @@ use super::View;
 use super::mask::Mask;
 use crate::analysis::monitor::Limits;
 use crate::analysis::waste::{Cost, PricedScore, Ranking, Score, ScoredSession};
+use crate::query::TimeLimit;
 use crate::store::{Filter, Session};
 
 pub(crate) struct Waste {
@@ -48,9 +49,9 @@ impl View {
         let (store, cache, rules) = (&self.store, &self.caches.waste, &self.config.settings.waste.0);
         let mut ledger = self.ledger()?;
         cache.refresh(store, ledger.prices_updated_at)?;
-        let (mut deadline, mut left) = (None, 0);
+        let (mut time, mut left) = (TimeLimit::new(limit), 0);
         let ranking = Ranking::of(store, filter, |row| {
-            if cache.get(row).is_none() && Instant::now() > *deadline.get_or_insert(Instant::now() + limit) {
+            if time.defers(cache, row) {
                 left += 1;
                 return Ok(Arc::new(None));
             }

@@ -31,9 +31,8 @@ impl Mode {
         }
     }
 
-    /// Whether each call on its files may take a millisecond or more. `--poll` is mostly used for such mounts.
     pub fn is_slow(self) -> bool {
-        matches!(self, Self::Polled(PollCause::NetworkMount | PollCause::Requested))
+        self.cause().is_some_and(PollCause::is_slow_mount)
     }
 }
 
