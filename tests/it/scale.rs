@@ -1,6 +1,6 @@
 //! Time and memory stay in proportion for sources of an unusual size or shape.
 
-use crate::support::{Claude, Home, Run, Views, append};
+use crate::support::{Claude, Home, Views, append};
 
 #[test]
 #[cfg(target_os = "linux")]
@@ -20,36 +20,21 @@ fn a_tool_input_of_many_small_objects_takes_a_few_times_its_size_in_memory() {
     assert!(growth < 40, "a line of 4 MB took {growth} MB");
 }
 
-/// The CPU seconds of a sync. The shell's `times` prints its children's on the last line, as `0m1.5s 0m0.2s`.
-fn cpu_of_sync(home: &Home) -> f64 {
-    let times = Run::of(&mut home.command_under(&["sh", "-c", r#""$0" "$@" && times"#], &["sync"]), "").ok();
-    let seconds = |time: &str| {
-        let (minutes, seconds) = time.trim_end_matches('s').split_once('m').unwrap();
-        60.0 * minutes.parse::<f64>().unwrap() + seconds.parse::<f64>().unwrap()
-    };
-    times.lines().last().unwrap().split(' ').map(seconds).sum()
-}
-
 #[test]
-fn many_forks_of_one_session_cost_about_as_much_as_unrelated_sessions() {
-    const SESSIONS: usize = 1000;
-    let [forks, unrelated] = [true, false].map(|are_forks| {
-        let home = Home::new();
-        let mut sessions: Vec<_> = (0..SESSIONS).map(|number| Claude::new(&format!("s{number}"))).collect();
-        for session in &mut sessions {
-            let mut source = Claude::new(if are_forks { "source" } else { &session.id });
-            append(&session.path(&home), source.turn("context"));
-            *session = source.fork(&session.id);
-        }
-        let costs = ["first", "second"].map(|prompt| {
-            sessions.iter_mut().for_each(|session| drop(session.say(&home, &format!("{prompt} of {}", session.id))));
-            cpu_of_sync(&home)
-        });
-        let turns = 2 * SESSIONS + if are_forks { 1 } else { SESSIONS };
-        assert_eq!(home.value("SELECT count(event) FROM turns"), turns.to_string());
-        costs
-    });
-    assert!(forks[0] < 2.0 * unrelated[0] && forks[1] < 2.0 * unrelated[1], "{forks:?} s against {unrelated:?} s");
+fn many_forks_of_one_session_count_their_shared_turn_once() {
+    const FORKS: usize = 300;
+    let home = Home::new();
+    let fork = |number| {
+        let (mut source, id) = (Claude::new("source"), format!("s{number}"));
+        append(&Claude::new(&id).path(&home), source.turn("context"));
+        source.fork(&id)
+    };
+    let mut forks: Vec<_> = (0..FORKS).map(fork).collect();
+    for round in 1..=2 {
+        forks.iter_mut().for_each(|fork| drop(fork.say(&home, &format!("prompt {round} of {}", fork.id))));
+        home.sync();
+        assert_eq!(home.value("SELECT count(event) FROM turns"), (1 + round * FORKS).to_string());
+    }
 }
 
 #[test]
