@@ -24,8 +24,10 @@ fn assert_same_rows(actual: &Home, expected: &Home, case: &str) {
 }
 
 fn is_in_the_table_of_agents(agent: &str) {
-    let rows = include_str!("../../docs/agents.md").lines().filter(|line| line.starts_with(&format!("| `{agent}` ")));
-    assert_eq!(rows.count(), 1, "docs/agents.md needs a row for {agent} in its table of agents");
+    let rows = include_str!("../../docs/reference/agents.md")
+        .lines()
+        .filter(|line| line.starts_with(&format!("| `{agent}` ")));
+    assert_eq!(rows.count(), 1, "docs/reference/agents.md needs a row for {agent} in its table of agents");
 }
 
 fn fixtures_are_read_without_problems(agent: &str) {

@@ -1,4 +1,4 @@
-//! The folders of `src/` are layers, and each may import only those that `docs/architecture.md` gives it.
+//! The folders of `src/` are layers, and each may import only those that `docs/design/architecture.md` gives it.
 
 use std::collections::BTreeMap;
 use std::fs;

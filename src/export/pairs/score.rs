@@ -1,4 +1,4 @@
-//! A heuristic quality score for a turn. Keep the table in docs/pairs.md in step with it.
+//! A heuristic quality score for a turn. Keep the table in docs/reference/pairs.md in step with it.
 
 use std::sync::LazyLock;
 

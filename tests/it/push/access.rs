@@ -7,7 +7,7 @@ use super::home_with;
 use super::server::server;
 use crate::support::{Claude, Home, Run, Views, wait_until, write};
 
-const MANUAL: &str = include_str!("../../../docs/postgres.md");
+const MANUAL: &str = include_str!("../../../docs/guide/team.md");
 
 /// The SQL blocks under one heading of the manual.
 fn examples(heading: &str) -> impl Iterator<Item = &'static str> {

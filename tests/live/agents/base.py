@@ -33,7 +33,7 @@ class Agent(ABC):
     name: ClassVar[str]
     package: ClassVar[str]
     version: ClassVar[str]
-    """The pinned version. docs/agents.md lists it too."""
+    """The pinned version. docs/reference/agents.md lists it too."""
     program: ClassVar[str]
     """Below node_modules. Install scripts are not run, so a native program is taken from its platform's package."""
     transcripts: ClassVar[tuple[str, ...]]
