@@ -7,8 +7,8 @@
 use serde::Deserialize;
 
 use super::applied::ToolUseResult;
-use crate::agents::common::{Content, Lenient, Media, Prose, Str, Time};
-use crate::model::{Json, Tokens};
+use crate::agents::common::{AnthropicBlock, Content, Lenient, Str, Time};
+use crate::model::Tokens;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -61,7 +61,7 @@ pub(super) struct Attachment<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Lenient<Str<'a>>,
     pub command_mode: Lenient<Str<'a>>,
-    pub prompt: Content<'a, Block<'a>>,
+    pub prompt: Content<'a, AnthropicBlock<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -69,32 +69,9 @@ pub(super) struct Body<'a> {
     #[serde(borrow)]
     pub id: Lenient<Str<'a>>,
     pub model: Lenient<Str<'a>>,
-    pub content: Content<'a, Block<'a>>,
+    pub content: Content<'a, AnthropicBlock<'a>>,
     pub stop_reason: Lenient<Str<'a>>,
     pub usage: Lenient<Counts<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct Block<'a> {
-    #[serde(borrow, rename = "type")]
-    pub kind: Lenient<Str<'a>>,
-    pub text: Lenient<Str<'a>>,
-    pub thinking: Lenient<Str<'a>>,
-    pub source: Lenient<Media<'a>>,
-    pub id: Lenient<Str<'a>>,
-    pub name: Lenient<Str<'a>>,
-    pub input: Option<Json>,
-    pub tool_use_id: Lenient<Str<'a>>,
-    pub content: Prose<'a>,
-    pub is_error: Lenient<bool>,
-}
-
-/// A plain string is one block of text.
-pub(super) fn blocks<'a>(content: Content<'a, Block<'a>>) -> Vec<Block<'a>> {
-    match content {
-        Content::Text(text) => vec![Block { text: Lenient(Some(text)), ..Block::default() }],
-        Content::Blocks(blocks) => blocks,
-    }
 }
 
 /// A response's usage, or one of its `iterations`.

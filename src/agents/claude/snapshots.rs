@@ -3,9 +3,9 @@
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::line::{Block, Line};
+use super::line::Line;
 use super::transcript::Transcript;
-use crate::agents::common::{Content, Lenient, Recent};
+use crate::agents::common::{AnthropicBlock, Content, Lenient, Recent};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Digest, SessionRef};
 
@@ -26,7 +26,7 @@ impl Snapshots {
         Self { transcript: Transcript::main(session), last: None, seen: Recent::default() }
     }
 
-    fn is_new(&mut self, block: &Block) -> bool {
+    fn is_new(&mut self, block: &AnthropicBlock) -> bool {
         let digest = Digest::of(block.id.or_empty()).and(block.text.or_empty()).and(block.thinking.or_empty());
         let is_new = self.seen.iter().all(|seen| *seen != digest);
         if is_new {

@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::line::Block;
 use super::prompt::INTERRUPTED;
-use crate::agents::common::{embedded, exit_code_on_line, join, new_call};
+use crate::agents::common::{AnthropicBlock, embedded, exit_code_on_line, join, new_call};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
 const REFUSALS: [&str; 2] = ["The user doesn't want", "Permission to use "];
@@ -34,14 +33,14 @@ fn kind(name: &str) -> CallKind {
     }
 }
 
-pub(super) fn call(block: Block, at: Option<Timestamp>, response: Option<Key>) -> Call {
+pub(super) fn call(block: AnthropicBlock, at: Option<Timestamp>, response: Option<Key>) -> Call {
     let name = block.name.or_empty();
     let (id, input) = (block.id.text(), block.input.unwrap_or_default());
     let key = id.map_or_else(|| Key::content(&["call", name, input.text()]), |id| key(id).reusable(at));
     Call { response, ..new_call(key, at, id, name, kind(name), input) }
 }
 
-pub(super) fn result(block: Block, at: Option<Timestamp>) -> CallResult {
+pub(super) fn result(block: AnthropicBlock, at: Option<Timestamp>) -> CallResult {
     let text = block.content.into_text();
     let begins = |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));
     let (status, exit_code) = if !block.is_error.is_true() {

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::applied::ToolUseResult;
-use super::line::{Block, Body, Counts, Line, blocks};
+use super::line::{Body, Counts, Line};
 use super::response::{CurrentResponse, Since};
 use super::{prompt, tools};
 use crate::agents::attention::is_limit;
-use crate::agents::common::{Content, Media, join};
+use crate::agents::common::{AnthropicBlock, Content, Media, join};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Ending, Fact, Key, Message, Role, SessionRef, TitleRank, Usage, WaitReason};
 
@@ -162,10 +162,10 @@ impl Transcript {
         }
     }
 
-    fn user<'a>(&mut self, line: &Line, content: Content<'a, Block<'a>>, out: &mut Output) {
+    fn user<'a>(&mut self, line: &Line, content: Content<'a, AnthropicBlock<'a>>, out: &mut Output) {
         self.response.note(Since::Result);
         let (mut texts, mut media) = (Vec::new(), Vec::new());
-        let blocks = blocks(content);
+        let blocks = content.into_blocks();
         // A line has one `toolUseResult`, and does not say which of several results it belongs to.
         let is_alone = blocks.iter().filter(|block| block.tool_use_id.is_some()).count() == 1;
         let mut applied = line.tool_use_result.as_ref().filter(|_| is_alone).and_then(ToolUseResult::applied);
@@ -212,7 +212,7 @@ impl Transcript {
         let began_at = self.response.add(response.unwrap_or_default(), line, tokens, body.stop_reason.is_some());
         let response_key = |id| Key::global(&["usage", id]).reusable(began_at);
         let (mut position, mut has_reply_text, mut has_results) = (0, false, false);
-        for block in blocks(body.content) {
+        for block in body.content.into_blocks() {
             let kind = block.kind.or_empty();
             if kind.ends_with("tool_use") {
                 out.call_in(line.cwd.or_empty(), tools::call(block, at, response.map(response_key)));

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::line::Payload;
-use crate::agents::common::{Lenient, Time, embedded, exit_code_on_line, join, json_or_text, status_of_exit, target};
+use crate::agents::common::{Lenient, Time, embedded, exit_code_on_line, join, json_or_text, new_call, status_of_exit};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Key};
 
 const FAILURES: [&str; 5] =
@@ -48,20 +48,7 @@ pub(super) fn call(tool: &str, item: Payload, at: Time) -> Call {
         let status = if failed { CallStatus::Error } else { CallStatus::Ok };
         CallResult::new(key, at.0, status, None, None)
     });
-    let kind = kind(&name);
-    Call {
-        key,
-        at: at.0,
-        call_id: item.call_id.owned(),
-        name,
-        kind,
-        target: target(kind, &input),
-        input,
-        edits: Vec::new(),
-        response: None,
-        result,
-        inherited: false,
-    }
+    Call { result, ..new_call(key, at.0, item.call_id.text(), &name, kind(&name), input) }
 }
 
 pub(super) fn result(item: Payload, at: Time) -> CallResult {

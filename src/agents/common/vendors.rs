@@ -31,7 +31,7 @@ impl FunctionCall {
 }
 
 /// A content block in Anthropic's format.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(crate) struct AnthropicBlock<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Lenient<Str<'a>>,
@@ -50,6 +50,14 @@ pub(crate) struct AnthropicBlock<'a> {
 }
 
 impl<'a> Content<'a, AnthropicBlock<'a>> {
+    /// A plain string is one block of text.
+    pub fn into_blocks(self) -> Vec<AnthropicBlock<'a>> {
+        match self {
+            Self::Text(text) => vec![AnthropicBlock { text: Lenient(Some(text)), ..AnthropicBlock::default() }],
+            Self::Blocks(blocks) => blocks,
+        }
+    }
+
     /// Each text, with placeholders for media.
     pub fn texts(&self) -> Vec<Cow<'_, str>> {
         let Self::Blocks(blocks) = self else {
