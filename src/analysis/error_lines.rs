@@ -29,8 +29,7 @@ pub(crate) fn error_lines(result: &str, count: usize) -> Vec<&str> {
         return error.trim_end_matches("</tool_use_error>").lines().take(count.min(1)).collect();
     }
     let matches = |pattern: &Option<Regex>, line| pattern.as_ref().is_some_and(|pattern| pattern.is_match(line));
-    let lines: Vec<&str> =
-        output::lines(result).map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)]).collect();
+    let lines: Vec<&str> = output::line_starts(result, MAX_LINE_BYTES).collect();
     let mut seen = HashSet::new();
     // In a name such as `tests/test_errors.py::test_failover`, an error word says nothing of the outcome.
     let without_names = |line: &str| {

@@ -1,4 +1,4 @@
-//! Scores sessions for wasted effort, and watches the scores of live ones.
+//! Scores sessions for wasted effort, watches the scores of live ones, and traces lines and commits to sessions.
 
 pub(crate) mod attribution;
 mod error_lines;

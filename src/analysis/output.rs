@@ -50,6 +50,11 @@ pub(super) fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
         .filter(|line| !line.is_empty() && !EMPTY_MARKERS.contains(line))
 }
 
+/// Like [`lines`], with each cut to at most `bytes`.
+pub(super) fn line_starts(result: &str, bytes: usize) -> impl Iterator<Item = &str> + Clone {
+    lines(result).map(move |line| &line[..line.floor_char_boundary(bytes)])
+}
+
 pub(super) fn found_nothing(result: &str) -> bool {
     lines(result).next().is_none_or(|line| NO_MATCH.iter().any(|prefix| line.starts_with(prefix)))
 }

@@ -12,7 +12,9 @@ use super::Digest;
 /// The methods take the full path of the file that is watched.
 pub(crate) trait Container: Sync {
     /// Whether writes may go to a `-wal` file, which must then be watched too.
-    fn has_wal(&self) -> bool;
+    fn has_wal(&self) -> bool {
+        false
+    }
 
     /// Whether its path is that of a folder, all of whose files are one session.
     fn is_folder(&self) -> bool {
@@ -26,7 +28,9 @@ pub(crate) trait Container: Sync {
 
     /// Adds to the file's `stamp` the state of any other files that hold its data. This runs at
     /// every scan, so it must be cheap.
-    fn extend_stamp(&self, file: &Path, stamp: Digest) -> Digest;
+    fn extend_stamp(&self, _file: &Path, stamp: Digest) -> Digest {
+        stamp
+    }
 
     /// Whether it is too large to list at every write, and so has [`Snapshot::recent_parts`].
     fn lists_recent(&self) -> bool {

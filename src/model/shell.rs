@@ -3,6 +3,9 @@
 
 use std::mem::take;
 
+/// The fields in which a shell tool's input names the folder to run in.
+pub(crate) const FOLDER_FIELDS: [&str; 6] = ["workdir", "working_directory", "cwd", "Cwd", "dir_path", "directory"];
+
 /// A program and its arguments.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct SimpleCommand {
@@ -70,6 +73,18 @@ pub(crate) fn split(script: &str) -> Vec<SimpleCommand> {
     }
     lexer.end_command();
     lexer.done
+}
+
+/// The subcommand and its arguments, without git's own options.
+pub(crate) fn git_arguments(mut arguments: &[String]) -> &[String] {
+    while let [option, rest @ ..] = arguments {
+        arguments = match option.as_str() {
+            "-C" | "-c" => rest.get(1..).unwrap_or_default(),
+            _ if option.starts_with('-') => rest,
+            _ => break,
+        };
+    }
+    arguments
 }
 
 impl<'a> Lexer<'a> {

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::FullResults;
-use crate::model::shell::{SimpleCommand, split};
+use crate::model::shell::{SimpleCommand, git_arguments, split};
 use crate::model::{CallKind, CallStatus, serialize_time};
 use crate::store::{History, PlacedCall, Result, SessionId, Store};
 
@@ -133,13 +133,7 @@ fn hash_in_log(result: &str, subject: &str) -> Option<String> {
 
 impl CommitCommand {
     fn parse(command: &SimpleCommand) -> Option<Self> {
-        let mut words = arguments_of(command, "git")?;
-        while let [option, rest @ ..] = words
-            && option.starts_with('-')
-        {
-            words = if matches!(option.as_str(), "-C" | "-c") { rest.get(1..)? } else { rest };
-        }
-        let (action, options) = words.split_first()?;
+        let (action, options) = git_arguments(arguments_of(command, "git")?).split_first()?;
         let has = |option: &str| options.iter().any(|it| it == option);
         if !matches!(action.as_str(), "commit" | "revert" | "cherry-pick") || has("--dry-run") || has("--help") {
             return None;

@@ -15,14 +15,6 @@ const MAX_BYTES: u64 = 512 << 20;
 pub(super) struct History;
 
 impl Container for History {
-    fn has_wal(&self) -> bool {
-        false
-    }
-
-    fn extend_stamp(&self, _: &Path, stamp: Digest) -> Digest {
-        stamp
-    }
-
     fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>> {
         let mut opened = std::fs::File::open(file)?;
         if opened.metadata()?.len() > MAX_BYTES {

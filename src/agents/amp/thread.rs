@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::agents::common::{
-    AnthropicBlock, Content, Item, Lenient, Occurrences, OpenCalls, Str, Time, embedded, join, path_in_uri,
+    AnthropicBlock, Content, Item, Lenient, Occurrences, OpenCalls, Str, Time, join, number_in, path_in_uri,
     status_of_exit,
 };
 use crate::agents::{Output, Reader, Unreadable};
@@ -215,7 +215,7 @@ fn reply(item: &Item, entry: &Entry, text: String, charge: Option<&Charge>, call
 /// `None` while the call is running.
 fn result(key: Key, at: Option<Timestamp>, run: &Json) -> Option<CallResult> {
     let value = run.get("result");
-    let exit_code = embedded::<Lenient<i64>>(Json::from(value.get("exitCode")).text()).and_then(|code| *code);
+    let exit_code = number_in(value.get("exitCode"));
     let status = match &*run.get("status").as_str()? {
         "done" => status_of_exit(exit_code),
         "error" => CallStatus::Error,

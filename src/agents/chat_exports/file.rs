@@ -20,14 +20,6 @@ use crate::sys::stall::Monitored;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 impl Container for Site {
-    fn has_wal(&self) -> bool {
-        false
-    }
-
-    fn extend_stamp(&self, _: &Path, stamp: Digest) -> Digest {
-        stamp
-    }
-
     fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>> {
         Ok(Box::new(ExportFile { site: *self, file: File::open(file)? }))
     }

@@ -69,10 +69,6 @@ fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 impl Container for SessionFolder {
-    fn has_wal(&self) -> bool {
-        false
-    }
-
     fn is_folder(&self) -> bool {
         true
     }

@@ -77,6 +77,11 @@ pub(crate) fn target(kind: CallKind, input: &Json) -> Option<String> {
     found.map(Cow::into_owned)
 }
 
+/// Whether a call of a tool that both edits and shows files only shows one.
+pub(crate) fn is_view(input: Option<&Json>) -> bool {
+    input.is_some_and(|input| input.get("command").as_str().as_deref() == Some("view"))
+}
+
 /// The absolute paths in a call's input and the folders above them, one of which may be the
 /// working directory.
 pub(crate) fn folders_in(input: &Json) -> impl Iterator<Item = String> {

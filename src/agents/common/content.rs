@@ -8,7 +8,7 @@ use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{Lenient, Str};
-use crate::model::Digest;
+use crate::model::MediaId;
 
 /// A string, or an array of blocks of type `B`. Any other value gives an empty array.
 #[derive(Debug)]
@@ -168,7 +168,7 @@ impl<'a> Media<'a> {
             },
         };
         let bytes = data.trim_end_matches('=').len() * 3 / 4;
-        Some(format!("[{media_type}, {bytes} bytes, {:08x}]", Digest::of(data).0 >> 32))
+        Some(format!("[{media_type}, {bytes} bytes, {}]", MediaId::of(data)))
     }
 }
 

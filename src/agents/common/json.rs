@@ -2,7 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::model::{Json, within_limits, without_lone_surrogates};
+use super::Lenient;
+use crate::model::{Json, JsonRef, within_limits, without_lone_surrogates};
 
 /// Parses the JSON, with the same repairs as for the enclosing line.
 pub(crate) fn embedded<T: DeserializeOwned>(json: &str) -> Option<T> {
@@ -10,6 +11,11 @@ pub(crate) fn embedded<T: DeserializeOwned>(json: &str) -> Option<T> {
         Err(error) if error.is_syntax() => serde_json::from_str(repaired(json)?.text()).ok(),
         value => value.ok(),
     }
+}
+
+/// The whole number that a value is, however it is written.
+pub(crate) fn number_in(value: JsonRef) -> Option<i64> {
+    embedded::<Lenient<i64>>(Json::from(value).text())?.0
 }
 
 /// Parses the text as JSON, or else returns it as a string.

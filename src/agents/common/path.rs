@@ -24,6 +24,11 @@ pub(crate) fn is_uuid(text: &str) -> bool {
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
+/// A hash as agents write it in names and ids.
+pub(crate) fn hex(hash: &[u8]) -> String {
+    hash.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Whether an id from a transcript is safe to use as a file name.
 pub(crate) fn is_plain_name(text: &str) -> bool {
     (1..=128).contains(&text.len())

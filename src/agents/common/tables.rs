@@ -125,17 +125,18 @@ impl<'a> Export<'a> {
     }
 }
 
-/// See `Snapshot::export_end`. The end begins at the first stored message that `can_begin` accepts, which must be
-/// one that no later message refers back past. `export_from` exports from a row on.
+/// See `Snapshot::export_end`. The end begins at the first stored reply, since no later message refers back past
+/// that. `export_from` exports from a row on.
 pub(crate) fn export_end(
     stored: &[u8],
-    can_begin: fn(&str) -> bool,
+
     export_from: impl FnOnce(i64) -> rusqlite::Result<Vec<u8>>,
 ) -> rusqlite::Result<Option<ExportEnd>> {
     let mut starts = memchr::memchr_iter(b'\n', stored);
     let found = starts.find_map(|start| {
         let line = str::from_utf8(stored[start + 1..].split(|&byte| byte == b'\n').next()?).ok()?;
-        let (row, _) = line.strip_prefix(MESSAGE_START).filter(|_| can_begin(line))?.split_once(',')?;
+        let (row, _) =
+            line.strip_prefix(MESSAGE_START).filter(|_| line.contains(r#""role":"assistant""#))?.split_once(',')?;
         Some((start, row.parse().ok()?))
     });
     let Some((start, row)) = found else { return Ok(None) };

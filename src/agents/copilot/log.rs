@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::event::{Data, Event};
 use super::requests::Request;
 use super::totals::{Totals, input_key};
-use crate::agents::common::{Item, Recent, exit_code_after, join, status_of_exit, target};
+use crate::agents::common::{Item, Recent, exit_code_after, is_view, join, status_of_exit, target};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{
     Call, CallKind, CallResult, CallStatus, Digest, Ending, Fact, Json, Key, Role, SessionRef, Tokens, WaitReason,
@@ -229,9 +229,7 @@ fn kind(tool: &str, arguments: Option<&Json>) -> CallKind {
     match tool {
         "bash" | "powershell" => CallKind::Shell,
         "view" => CallKind::Read,
-        "str_replace_editor" if arguments.is_some_and(|it| it.get("command").as_str().as_deref() == Some("view")) => {
-            CallKind::Read
-        }
+        "str_replace_editor" if is_view(arguments) => CallKind::Read,
         "create" | "edit" | "apply_patch" | "str_replace_editor" => CallKind::Edit,
         "grep" | "rg" | "glob" => CallKind::Search,
         "web_fetch" | "web_search" => CallKind::Web,

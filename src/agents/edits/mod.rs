@@ -14,12 +14,11 @@ use self::fields::Fields;
 pub(crate) use self::patch::unified;
 pub(super) use self::patch::unified_hunks;
 use super::common::string_after;
+use crate::model::shell::FOLDER_FIELDS;
 use crate::model::{Applied, CallKind, CallResult, Change, Edit, Json, JsonRef, Operation};
 
 /// Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 4096;
-
-const FOLDER_FIELDS: [&str; 6] = ["workdir", "working_directory", "cwd", "Cwd", "dir_path", "directory"];
 
 /// The edits that a call asks for, one for each file. They depend only on what a row keeps of the call, so their text
 /// need not be stored twice. A relative path is within the folder that the agent was in.

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::agents::common::{Lenient, components};
+use crate::agents::common::{Lenient, components, hex};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Fact, SessionRef};
 
@@ -69,5 +69,5 @@ pub(super) fn is_hash(folder: &str) -> bool {
 }
 
 pub(super) fn hash(folder: &str) -> String {
-    Sha256::digest(folder).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(folder))
 }

@@ -14,9 +14,7 @@ pub(super) static DATABASE: Database = Database {
     },
     parts,
     export: |part, database| export(part, None, database),
-    export_end: Some(|part, stored, database| {
-        export_end(stored, |row| row.contains(r#""role":"assistant""#), |first| export(part, Some(first), database))
-    }),
+    export_end: Some(|part, stored, database| export_end(stored, |first| export(part, Some(first), database))),
 };
 
 const SESSION_COLUMNS: &[&str] = &[

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::agents::common::{
-    Item, Lenient, Media, Occurrences, OpenCalls, Prose, Str, Time, embedded, exit_code_on_line, for_each_line,
-    from_utc, join,
+    Item, Lenient, Media, Occurrences, OpenCalls, Prose, Str, Time, exit_code_on_line, for_each_line, from_utc,
+    is_view, join, number_in,
 };
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{
@@ -285,9 +285,7 @@ fn result(key: Key, at: Option<Timestamp>, outcome: &Json) -> CallResult {
         None => serde_json::from_str::<Prose>(content.text()).unwrap_or_default().into_text(),
     };
     let is_error = outcome.get("status").as_str().as_deref() == Some("error") || value.get("isError").is_true();
-    let exit_code = embedded::<Lenient<i64>>(Json::from(value.get("structuredContent").get("exit_code")).text());
-    let exit_code = exit_code.and_then(|code| *code);
-    let exit_code = exit_code
+    let exit_code = number_in(value.get("structuredContent").get("exit_code"))
         .or_else(|| exit_code_on_line(text.lines().next_back().filter(|_| is_error)?, "Command exited with code"));
     let status = match is_error {
         _ if text.starts_with("The user has declined to run this tool") => CallStatus::Denied,
@@ -300,9 +298,7 @@ fn result(key: Key, at: Option<Timestamp>, outcome: &Json) -> CallResult {
 fn kind(tool: &str, input: Option<&Json>) -> CallKind {
     match tool.strip_prefix("developer__").unwrap_or(tool) {
         "shell" => CallKind::Shell,
-        "text_editor" if input.is_some_and(|it| it.get("command").as_str().as_deref() == Some("view")) => {
-            CallKind::Read
-        }
+        "text_editor" if is_view(input) => CallKind::Read,
         "read" | "read_image" => CallKind::Read,
         "write" | "edit" | "text_editor" => CallKind::Edit,
         "tree" => CallKind::Search,

@@ -3,7 +3,7 @@
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
-use crate::agents::common::{Lenient, Time};
+use crate::agents::common::{Lenient, Time, hex};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Fact, SessionRef, TitleRank};
 
@@ -63,8 +63,7 @@ impl Reader for FolderList {
         }
 
         for path in serde_json::from_str::<List>(text)?.work_dirs.items().filter_map(|folder| folder.path.owned()) {
-            let hash: String = Md5::digest(&path).iter().map(|byte| format!("{byte:02x}")).collect();
-            out.enter(&SessionRef::of_folder(&hash));
+            out.enter(&SessionRef::of_folder(&hex(&Md5::digest(&path))));
             out.fact(Fact::Cwd(path));
         }
         Ok(())

@@ -22,10 +22,6 @@ const CHECKED_MESSAGES: usize = 4;
 pub(super) struct Storage;
 
 impl Container for Storage {
-    fn has_wal(&self) -> bool {
-        false
-    }
-
     fn extend_stamp(&self, file: &Path, stamp: Digest) -> Digest {
         stamp.and_digest(part(file).map(|part| part.version).unwrap_or_default())
     }

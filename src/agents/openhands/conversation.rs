@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::STATE;
 use crate::agents::common::{
-    Bundle, Item, Lenient, Occurrences, OpenCalls, Prose, Str, Time, from_local_time, json_or_text,
+    Bundle, Item, Lenient, Occurrences, OpenCalls, Prose, Str, Time, from_local_time, is_view, json_or_text,
 };
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{
@@ -249,10 +249,9 @@ fn message(item: &Item, event: Event, out: &mut Output) {
 }
 
 fn kind(tool: &str, input: Option<&Json>) -> CallKind {
-    let is_view = || input.is_some_and(|input| input.get("command").as_str().as_deref() == Some("view"));
     match tool {
         "terminal" | "execute_bash" | "bash" => CallKind::Shell,
-        "file_editor" | "str_replace_editor" if is_view() => CallKind::Read,
+        "file_editor" | "str_replace_editor" if is_view(input) => CallKind::Read,
         "file_editor" | "str_replace_editor" | "apply_patch" => CallKind::Edit,
         "glob" | "grep" => CallKind::Search,
         "browser_navigate" => CallKind::Web,

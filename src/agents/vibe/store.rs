@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::meta::{Meta, kind};
 use super::{CURRENT, META};
-use crate::agents::common::{Bundle, Item, Lenient, Prose, Str, Time, embedded, is_plain_name, join, status_of_exit};
+use crate::agents::common::{
+    Bundle, Item, Lenient, Prose, Str, Time, embedded, is_plain_name, join, number_in, status_of_exit,
+};
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{Call, CallResult, CallStatus, Ending, Fact, Json, Key, Role, SessionRef, Tokens, Usage};
 
@@ -272,7 +274,7 @@ fn read_entry(entry: Entry, out: &mut Output) {
 /// `None` while the call is running.
 fn result(key: Key, at: Time, state: &Json) -> Option<CallResult> {
     let (output, data) = (state.get("output"), state.get("output").get("structured_content"));
-    let exit_code = embedded::<Lenient<i64>>(Json::from(data.get("returncode")).text()).and_then(|code| *code);
+    let exit_code = number_in(data.get("returncode"));
     let status = match &*state.get("status").as_str()? {
         "completed" if output.get("type").as_str().is_some_and(|kind| kind != "success") => CallStatus::Error,
         "completed" => status_of_exit(exit_code),

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::request::{Part, Request};
-use crate::agents::common::{Item, Lenient, join, json_or_text, status_of_exit};
+use crate::agents::common::{Item, Lenient, join, json_or_text, number_in, status_of_exit};
 use crate::model::{Call, CallKind, CallResult, CallStatus, Json, JsonRef};
 
 #[derive(Deserialize)]
@@ -80,10 +80,8 @@ impl Part {
     fn outcome(&self) -> (CallStatus, Option<i64>) {
         let state = self.tool_specific_data.as_ref().and_then(|data| data.terminal_command_state.as_ref());
         let exit_code = state.and_then(|state| *state.exit_code);
-        let is_refusal = |answer: &Json| {
-            let kind = serde_json::from_str::<Lenient<u8>>(Json::from(answer.get("type")).text());
-            answer.text() == "false" || matches!(kind.as_deref(), Ok(Some(0 | 5)))
-        };
+        let is_refusal =
+            |answer: &Json| answer.text() == "false" || matches!(number_in(answer.get("type")), Some(0 | 5));
         let status = if self.is_confirmed.as_ref().is_some_and(is_refusal) {
             CallStatus::Denied
         } else if self.result_error.as_ref().is_some_and(|error| !matches!(error.text(), "false" | "\"\""))

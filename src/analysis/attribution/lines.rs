@@ -24,7 +24,7 @@ const PROOF_OF_COPY: usize = 200;
 const SIGN_OF_COPY: RangeInclusive<usize> = 60..=96;
 
 /// A commit made this soon after a session ran git is taken to be that session's.
-const CALL_TO_COMMIT: SignedDuration = SignedDuration::from_mins(1);
+const OWN_COMMIT_DELAY: SignedDuration = SignedDuration::from_mins(1);
 
 /// How many moves of a file are followed.
 const MAX_PATHS: usize = 32;
@@ -138,7 +138,7 @@ impl<'a> Attributor<'a> {
             self.commit_calls.insert(session, commits.iter().filter_map(|commit| commit.at).collect());
         }
         let leads_to = |at, CommitTimes { authored, .. }| {
-            precedes(Some(at), authored) && authored.duration_since(at) < CALL_TO_COMMIT
+            precedes(Some(at), authored) && authored.duration_since(at) < OWN_COMMIT_DELAY
         };
         let has_committed =
             commit.is_some_and(|commit| self.commit_calls[&session].iter().any(|&at| leads_to(at, commit)));

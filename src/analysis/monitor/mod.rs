@@ -7,11 +7,11 @@ mod limits;
 mod probe;
 mod run;
 mod schedule;
+mod session;
 mod task;
-mod watch;
 
 pub(crate) use event::{Alert, Check, Event, TimelineEvent};
 pub(crate) use limits::{Level, Limits};
 pub(crate) use run::{StopReason, run};
+pub(crate) use session::{Now, SessionMonitor};
 pub(crate) use task::MonitorTask;
-pub(crate) use watch::{Now, SessionMonitor};

@@ -24,7 +24,7 @@ pub(crate) enum StopReason {
 
 /// Calls `report` with each entry after it is stored.
 pub(crate) fn run(
-    mut watch: SessionMonitor,
+    mut monitor: SessionMonitor,
     command: Option<&str>,
     mut commits: CommitWaiter,
     clock: impl Fn() -> Now,
@@ -32,11 +32,11 @@ pub(crate) fn run(
 ) -> anyhow::Result<StopReason> {
     let mut probe_runner = ProbeRunner { command, schedule: ProbeSchedule::default(), running: None, last_error: None };
     loop {
-        let ending = watch.tick(clock())?;
+        let ending = monitor.tick(clock())?;
         if let Some((began, event)) = probe_runner.collect().filter(|_| !commits.is_stopped()) {
-            watch.record(began, event);
+            monitor.record(began, event);
         }
-        match watch.save(clock()) {
+        match monitor.save(clock()) {
             Ok(stored) => {
                 stored.iter().try_for_each(&mut report)?;
                 if stored.iter().any(|entry| matches!(entry.event, Event::Prompt { .. })) {
@@ -51,12 +51,12 @@ pub(crate) fn run(
         }
 
         let now = clock();
-        let due = probe_runner.start_if_due(now).min(watch.due_at(now));
-        match commits.wait(watch.store, Some(due.saturating_sub(now.elapsed)))? {
-            Wake::Commit => watch.on_commit(),
+        let due = probe_runner.start_if_due(now).min(monitor.due_at(now));
+        match commits.wait(monitor.store, Some(due.saturating_sub(now.elapsed)))? {
+            Wake::Commit => monitor.on_commit(),
             Wake::Timeout => {}
             Wake::Stop => {
-                watch.save(clock())?.iter().try_for_each(&mut report)?;
+                monitor.save(clock())?.iter().try_for_each(&mut report)?;
                 return Ok(StopReason::Signal);
             }
         }

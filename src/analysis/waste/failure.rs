@@ -92,7 +92,7 @@ fn location(line: &str) -> Option<&str> {
 }
 
 fn lines(result: &str) -> impl Iterator<Item = &str> + Clone {
-    output::lines(result).map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)])
+    output::line_starts(result, MAX_LINE_BYTES)
 }
 
 /// Whether the output of a test or build reports failure. Used when the exit code is hidden.

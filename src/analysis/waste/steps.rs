@@ -12,6 +12,7 @@ use super::reads::{Reads, Sightings};
 use super::shell::{Action, Script};
 use super::step::{EarlierCall, Index, Step};
 use super::words::{file_name, first_text_field, in_list};
+use crate::model::shell::FOLDER_FIELDS;
 use crate::model::{CallKind, CallStatus, Digest, Operation};
 use crate::query::FullResults;
 use crate::store::{CallTiming, Result, ToolCall};
@@ -22,7 +23,7 @@ const MAX_HISTORY: usize = 64;
 /// Input fields that hold a description or a time or size limit. They do not change what a call does.
 const IGNORED_FIELDS: &str = "description Description explanation instruction Instruction justification toolAction toolSummary \
     timeout timeout_ms yield_time_ms max_output_tokens WaitMsBeforeAsync initial_wait shellId";
-const FOLDER_FIELDS: &str = "workdir cwd Cwd dir_path directory";
+
 /// Substrings in the names of tools that keep the agent's notes, and of tools that wait.
 const NOTE_TOOLS: [&str; 5] = ["todo", "plan", "topic", "task", "think"];
 const WAIT_TOOLS: [&str; 7] = ["wait", "sleep", "output", "status", "wakeup", "read_bash", "read_agent"];
@@ -117,7 +118,7 @@ impl StepBuilder {
         let Some(text) = command(call, input) else {
             return self.running.remove(&input.get("session_id").filter(|_| running.is_none())?.as_u64()?);
         };
-        let command = (text, first_text_field(input, FOLDER_FIELDS).unwrap_or_default().to_owned());
+        let command = (text, first_text_field(input, &FOLDER_FIELDS).unwrap_or_default().to_owned());
         if let Some(number) = running.filter(|_| Script::parse(&command.0).only_checks()) {
             self.running.insert(number, command.clone());
         }
@@ -217,7 +218,7 @@ fn script_of_tool(call: &ToolCall, input: &Value) -> Script {
             Action::Edit
         }
         // A shell call with no command and no input collects the output of a running command.
-        CallKind::Shell if first_text_field(input, "chars Input").is_none_or(str::is_empty) => Action::Wait,
+        CallKind::Shell if first_text_field(input, &["chars", "Input"]).is_none_or(str::is_empty) => Action::Wait,
         CallKind::Other if is_built_in(&WAIT_TOOLS) => Action::Wait,
         CallKind::Other if is_built_in(&NOTE_TOOLS) => Action::Inspect,
         CallKind::Shell | CallKind::Agent | CallKind::Other => Action::Run,

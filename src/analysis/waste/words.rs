@@ -14,8 +14,8 @@ pub(super) fn in_list(names: &str, word: &str) -> bool {
 }
 
 /// The first of these fields that holds text.
-pub(super) fn first_text_field<'a>(input: &'a Value, names: &str) -> Option<&'a str> {
-    names.split(' ').find_map(|name| input.get(name)?.as_str())
+pub(super) fn first_text_field<'a>(input: &'a Value, names: &[&str]) -> Option<&'a str> {
+    names.iter().find_map(|name| input.get(name)?.as_str())
 }
 
 pub(super) fn file_name(path: &str) -> &str {

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 pub(super) use self::messages::{DescriptionReader, ExportReader};
 use super::stores::{CLI_EXTENSION, fields_without_keys};
-use crate::agents::common::{Database, export_name, has_column, json_or_string, to_json};
+use crate::agents::common::{Database, export_name, has_column, hex, json_or_string, to_json};
 use crate::model::{Digest, Part};
 
 pub(super) static DATABASE: Database = Database { is_known, parts, export, export_end: None };
@@ -61,8 +61,7 @@ fn export(part: &Part, database: &Connection) -> rusqlite::Result<Vec<u8>> {
     let root = blob(meta.get("latestRootBlobId").map_or("", |id| id.get().trim_matches('"')))?.unwrap_or_default();
     let mut messages = Vec::new();
     for hash in Root::decode(&*root).map_err(|error| damaged(error.to_string()))?.messages {
-        let id: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
-        messages.extend(blob(&id)?.map(|message| json_or_string(&message)));
+        messages.extend(blob(&hex(&hash))?.map(|message| json_or_string(&message)));
     }
     to_json(&Export { messages, id: part.id.clone(), meta })
 }

@@ -1,9 +1,8 @@
 //! Finds what a command acts on.
 
-use super::programs::git_arguments;
 use crate::analysis::waste::edits::Edit;
 use crate::analysis::waste::words::{file_name, in_list, is_scratch};
-use crate::model::shell::SimpleCommand;
+use crate::model::shell::{SimpleCommand, git_arguments};
 
 /// What a script calls to write a file.
 const WRITING_CALLS: [&str; 4] = [".write(", ".write_text(", ".writelines(", "writeFileSync("];

@@ -2,6 +2,7 @@
 
 use super::Action;
 use crate::analysis::waste::words::in_list;
+use crate::model::shell::git_arguments;
 
 const TEST_RUNNERS: &str =
     "pytest py.test unittest nose2 tox nox jest vitest mocha ava rspec phpunit pest ctest bats gotestsum";
@@ -85,18 +86,6 @@ fn only_parses(program: &str, arguments: &[String], input: &str) -> bool {
 
 fn git_command(arguments: &[String]) -> &str {
     git_arguments(arguments).first().map_or("", String::as_str)
-}
-
-/// The subcommand and its arguments, without git's own options.
-pub(super) fn git_arguments(mut arguments: &[String]) -> &[String] {
-    while let [option, rest @ ..] = arguments {
-        arguments = match option.as_str() {
-            "-C" | "-c" => rest.get(1..).unwrap_or_default(),
-            _ if option.starts_with('-') => rest,
-            _ => break,
-        };
-    }
-    arguments
 }
 
 fn git(arguments: &[String]) -> Action {

@@ -71,22 +71,22 @@ impl Fixture {
         self.store.find_session("s1").unwrap()
     }
 
-    fn watch(&self) -> SessionMonitor<'_> {
+    fn monitor(&self) -> SessionMonitor<'_> {
         let limits = Limits { interval: Duration::from_secs(MINUTE), ..Settings::default().monitor.limits() };
         SessionMonitor::new(&self.store, &self.sync(), &self.rules, limits, Timestamp::now()).unwrap()
     }
 
-    fn tick_at(&self, second: u64, watch: &mut SessionMonitor) -> (Vec<Event>, Option<StopReason>) {
+    fn tick_at(&self, second: u64, monitor: &mut SessionMonitor) -> (Vec<Event>, Option<StopReason>) {
         self.sync();
-        watch.on_commit();
+        monitor.on_commit();
         let elapsed = Duration::from_secs(second);
-        let now = Now { elapsed, timestamp: watch.began_at + elapsed };
-        let ending = watch.tick(now).unwrap();
-        (watch.save(now).unwrap().into_iter().map(|entry| entry.event).collect(), ending)
+        let now = Now { elapsed, timestamp: monitor.began_at + elapsed };
+        let ending = monitor.tick(now).unwrap();
+        (monitor.save(now).unwrap().into_iter().map(|entry| entry.event).collect(), ending)
     }
 
-    fn alerts_at(&self, second: u64, watch: &mut SessionMonitor) -> Vec<Reason> {
-        let events = self.tick_at(second, watch).0.into_iter();
+    fn alerts_at(&self, second: u64, monitor: &mut SessionMonitor) -> Vec<Reason> {
+        let events = self.tick_at(second, monitor).0.into_iter();
         events.filter_map(|event| if let Event::Alert(alert) = event { Some(alert.reason) } else { None }).collect()
     }
 }
@@ -95,25 +95,27 @@ impl Fixture {
 fn a_high_rate_alerts_between_checks_and_again_only_after_staying_low() {
     let fixture = Fixture::new();
     fixture.add_steps(20, 3);
-    let watch = &mut fixture.watch();
-    assert_eq!(fixture.alerts_at(0, watch), [], "15% is not over 15%");
+    let monitor = &mut fixture.monitor();
+    assert_eq!(fixture.alerts_at(0, monitor), [], "15% is not over 15%");
     fixture.add_steps(3, 2);
-    assert_eq!(fixture.alerts_at(4, watch), []);
-    assert_eq!(fixture.alerts_at(5, watch), [Reason::HighRate]);
+    assert_eq!(fixture.alerts_at(4, monitor), []);
+    assert_eq!(fixture.alerts_at(5, monitor), [Reason::HighRate]);
     fixture.add_steps(12, 0);
-    assert_eq!(fixture.alerts_at(10, watch), []);
+    assert_eq!(fixture.alerts_at(10, monitor), []);
     fixture.add_steps(3, 2);
-    assert_eq!(fixture.alerts_at(MINUTE, watch), [], "it only dipped under the threshold");
+    assert_eq!(fixture.alerts_at(MINUTE, monitor), [], "it only dipped under the threshold");
     fixture.add_steps(25, 0);
     fixture.add_steps(6, 5);
-    assert_eq!(fixture.alerts_at(70, watch), [Reason::HighRate]);
+    assert_eq!(fixture.alerts_at(70, monitor), [Reason::HighRate]);
 }
 
 #[test]
 fn a_loop_late_in_a_long_session_alerts_by_the_recent_rate() {
     let fixture = Fixture::new();
     fixture.add_steps(400, 16);
-    let [Event::Check(check), Event::Alert(alert)] = &fixture.tick_at(0, &mut fixture.watch()).0[..] else { panic!() };
+    let [Event::Check(check), Event::Alert(alert)] = &fixture.tick_at(0, &mut fixture.monitor()).0[..] else {
+        panic!()
+    };
     assert_eq!((check.waste_rate.0, check.recent_rate.0), (0.04, 0.32));
     assert!(alert.message.starts_with("32.0% of the last 50 steps"), "{}", alert.message);
 }
@@ -126,14 +128,14 @@ fn a_short_session_that_keeps_failing_the_same_way_alerts_once() {
         (0..times).for_each(|_| fixture.add_result(fixture.add_call("cargo build"), output, fails));
     };
     build(7, true);
-    let watch = &mut fixture.watch();
-    assert_eq!(fixture.alerts_at(0, watch), []);
+    let monitor = &mut fixture.monitor();
+    assert_eq!(fixture.alerts_at(0, monitor), []);
     build(1, true);
-    let [Event::Alert(alert)] = &fixture.tick_at(5, watch).0[..] else { panic!() };
+    let [Event::Alert(alert)] = &fixture.tick_at(5, monitor).0[..] else { panic!() };
     assert_eq!(alert.reason, Reason::Stuck);
     assert!(alert.message.contains("8 times: error[E0425]") && alert.advice.starts_with("Stop"), "{alert:?}");
     build(4, true);
-    assert_eq!(fixture.alerts_at(10, watch), []);
+    assert_eq!(fixture.alerts_at(10, monitor), []);
 }
 
 #[test]
@@ -141,22 +143,22 @@ fn failures_that_have_been_resolved_are_not_stuck() {
     let fixture = Fixture::new();
     fixture.add_steps(12, 11);
     fixture.add_result(fixture.add_call("./deploy"), "done", false);
-    assert_eq!(fixture.alerts_at(0, &mut fixture.watch()), []);
+    assert_eq!(fixture.alerts_at(0, &mut fixture.monitor()), []);
 }
 
 #[test]
 fn three_rises_alert_once_with_advice_even_across_an_idle_check() {
     let fixture = Fixture::new();
     fixture.add_steps(40, 0);
-    let watch = &mut fixture.watch();
-    fixture.tick_at(0, watch);
+    let monitor = &mut fixture.monitor();
+    fixture.tick_at(0, monitor);
     for minute in [1, 2] {
         fixture.add_steps(3, 1);
-        assert_eq!(fixture.alerts_at(minute * MINUTE, watch), []);
+        assert_eq!(fixture.alerts_at(minute * MINUTE, monitor), []);
     }
-    assert_eq!(fixture.alerts_at(3 * MINUTE, watch), []);
+    assert_eq!(fixture.alerts_at(3 * MINUTE, monitor), []);
     fixture.add_steps(4, 2);
-    let [Event::Check(check), Event::Alert(alert)] = &fixture.tick_at(4 * MINUTE, watch).0[..] else { panic!() };
+    let [Event::Check(check), Event::Alert(alert)] = &fixture.tick_at(4 * MINUTE, monitor).0[..] else { panic!() };
     assert_eq!(
         (check.level, check.change.0, &check.emerging[..]),
         (Level::Note, 0.08, &["BLIND_RETRY".to_owned()][..])
@@ -164,14 +166,14 @@ fn three_rises_alert_once_with_advice_even_across_an_idle_check() {
     assert_eq!(alert.reason, Reason::Rising);
     assert!(alert.advice.contains("`./deploy`") && alert.advice.contains("Stop repeating"), "{}", alert.advice);
     fixture.add_steps(3, 1);
-    assert_eq!(fixture.alerts_at(5 * MINUTE, watch), []);
+    assert_eq!(fixture.alerts_at(5 * MINUTE, monitor), []);
 }
 
 #[test]
 fn an_error_that_no_pattern_explains_alerts_once() {
     let fixture = Fixture::new();
     fixture.add_steps(20, 0);
-    let watch = &mut fixture.watch();
+    let monitor = &mut fixture.monitor();
     for (round, expected) in [(0, &[][..]), (1, &[]), (2, &[Reason::UnexplainedFailure]), (3, &[])] {
         fixture.add_result(
             fixture.add_call(&format!("./upload {round}")),
@@ -179,7 +181,7 @@ fn an_error_that_no_pattern_explains_alerts_once() {
             true,
         );
         fixture.add_steps(1, 0);
-        assert_eq!(fixture.alerts_at(round * 5, watch), expected);
+        assert_eq!(fixture.alerts_at(round * 5, monitor), expected);
     }
 }
 
@@ -187,14 +189,14 @@ fn an_error_that_no_pattern_explains_alerts_once() {
 fn the_monitor_ends_after_three_clean_checks_but_not_while_a_turn_is_stuck() {
     let fixture = Fixture::new();
     fixture.add_steps(5, 0);
-    let watch = &mut fixture.watch();
+    let monitor = &mut fixture.monitor();
     for minute in 0..5 {
-        assert_eq!(fixture.tick_at(minute * MINUTE, watch).1, None);
+        assert_eq!(fixture.tick_at(minute * MINUTE, monitor).1, None);
     }
     fixture.add_steps(5, 0);
-    assert_eq!(fixture.tick_at(5 * MINUTE, watch).1, None);
+    assert_eq!(fixture.tick_at(5 * MINUTE, monitor).1, None);
     fixture.reply();
-    assert_eq!(fixture.tick_at(6 * MINUTE, watch).1, Some(StopReason::Clean));
+    assert_eq!(fixture.tick_at(6 * MINUTE, monitor).1, Some(StopReason::Clean));
 }
 
 #[test]
@@ -202,23 +204,23 @@ fn the_monitor_ends_after_the_session_is_idle_for_ten_minutes() {
     let fixture = Fixture::new();
     fixture.add_steps(20, 2);
     fixture.reply();
-    let watch = &mut fixture.watch();
+    let monitor = &mut fixture.monitor();
     for minute in 0..5 {
-        assert_eq!(fixture.tick_at(minute * MINUTE, watch).1, None, "a note is not a clean check");
+        assert_eq!(fixture.tick_at(minute * MINUTE, monitor).1, None, "a note is not a clean check");
     }
-    assert_eq!(fixture.tick_at(10 * MINUTE, watch).1, Some(StopReason::Closed));
+    assert_eq!(fixture.tick_at(10 * MINUTE, monitor).1, Some(StopReason::Closed));
 }
 
 #[test]
 fn a_failed_save_reports_nothing_and_drops_only_probe_output() {
     let fixture = Fixture::new();
-    let (watch, now) = (&mut fixture.watch(), Now { elapsed: Duration::ZERO, timestamp: Timestamp::now() });
-    watch.tick(now).unwrap();
-    watch.record(now, Event::Probe { output: "1 file changed".to_owned(), truncated: false });
+    let (monitor, now) = (&mut fixture.monitor(), Now { elapsed: Duration::ZERO, timestamp: Timestamp::now() });
+    monitor.tick(now).unwrap();
+    monitor.record(now, Event::Probe { output: "1 file changed".to_owned(), truncated: false });
     let held = fixture.store.write(now.timestamp).unwrap();
-    assert!(watch.save(now).is_err());
+    assert!(monitor.save(now).is_err());
     drop(held);
-    assert!(matches!(watch.save(now).unwrap()[..], [TimelineEvent { event: Event::Check(_), .. }]));
+    assert!(matches!(monitor.save(now).unwrap()[..], [TimelineEvent { event: Event::Check(_), .. }]));
 }
 
 #[test]
