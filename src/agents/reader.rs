@@ -230,8 +230,11 @@ impl Output {
         self.push(Record::Undo(undo));
     }
 
-    /// Withdraws the messages and calls that `read` yields, which must all be in the current session.
-    pub fn undone(&mut self, read: impl FnOnce(&mut Self)) {
+    /// If `is_undone`, withdraws the messages and calls that `read` yields, which must all be in the current session.
+    pub fn undone_if(&mut self, is_undone: bool, read: impl FnOnce(&mut Self)) {
+        if !is_undone {
+            return read(self);
+        }
         let start = self.sections.get(self.current).map_or(0, |section| section.entries.len());
         read(self);
         let entries = self.sections.get(self.current).into_iter().flat_map(|section| &section.entries[start..]);
@@ -245,6 +248,10 @@ impl Output {
     /// Reports that part of a line or document was unreadable. The records of the other parts are kept.
     pub fn skip(&mut self, reason: Unreadable) {
         self.skipped.push(reason);
+    }
+
+    pub fn has_skipped(&self) -> bool {
+        !self.skipped.is_empty()
     }
 
     pub fn take_skipped(&mut self) -> Vec<Unreadable> {

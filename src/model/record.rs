@@ -345,6 +345,8 @@ pub(crate) enum Ending {
 pub(crate) enum Undo {
     /// Whatever an earlier version of the document has and this one lacks. It must come last.
     Absent,
+    /// Like `Absent`, but what is older than this version's first record stays: clearing a context undoes nothing.
+    AbsentAfterStart,
     FromRecord(Key),
     FromOffset(u64),
     /// Withdraws one record, which a document still holds and has just yielded.

@@ -13,7 +13,7 @@ pub(crate) struct Source {
     pub shape: Shape,
     /// Where two files disagree about a record, the higher rank wins.
     pub rank: u8,
-    /// The file yields no records in a session that has some from a file of [`Self::FULL_RANK`].
+    /// Its steps count only where the session's files of [`Self::FULL_RANK`] lack them.
     pub is_fallback: bool,
     /// The file describes a session that another file holds, so it is never the session's `path`.
     pub companion: bool,
@@ -26,9 +26,10 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    /// The rank of a format that holds all of a session, under other keys than the agent's fallback formats. The
-    /// session's steps from those are retracted.
+    /// The rank of a format that says more of each step than the agent's fallback formats, under other keys.
     pub const FULL_RANK: u8 = 64;
+    /// Like [`Self::FULL_RANK`], but a message with the same text has the same key as in the fallback formats.
+    pub const FULL_RANK_WITH_SHARED_KEYS: u8 = 65;
 
     pub fn new(name: impl Into<String>, shape: Shape) -> Self {
         Self {

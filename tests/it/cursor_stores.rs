@@ -101,6 +101,100 @@ fn a_transcript_adds_nothing_to_a_chat_in_a_database_whichever_comes_first() {
     }
 }
 
+fn transcript(home: &Home, id: &str, steps: &[(&str, &str)]) {
+    let line = |&(role, text): &(&str, &str)| match role {
+        "call" => {
+            json!({"role": "assistant", "message": {"content": [{"type": "tool_use", "name": "Shell", "input": {"command": text}}]}})
+        }
+        _ => json!({"role": role, "message": {"content": text}}),
+    };
+    append(
+        &home.join(format!(".cursor/projects/srv/agent-transcripts/{id}/{id}.jsonl")),
+        lines(&Vec::from_iter(steps.iter().map(line))),
+    );
+    home.sync();
+}
+
+fn record_events(home: &Home) -> Vec<Value> {
+    let events = home.json_lines(&["feed", "--kind", "message", "--kind", "tool_call"]);
+    events.iter().map(|event| event["seq"].clone()).collect()
+}
+
+#[test]
+fn what_a_database_lacks_comes_from_the_transcript_until_it_has_it() {
+    let steps = [
+        ("user", "One"),
+        ("assistant", "First"),
+        ("user", "Two"),
+        ("call", "ls"),
+        ("assistant", "Second"),
+        ("user", "One"),
+    ];
+    let expected = ["user|One", "assistant|First", "user|Two", "assistant|Second", "user|One"];
+    let bubbles = [
+        json!({"type": 1, "text": "One"}),
+        json!({"type": 2, "text": "First"}),
+        json!({"type": 1, "text": "Two"}),
+        json!({"type": 2, "toolFormerData": {"name": "run_terminal_command_v2", "params": r#"{"command":"ls"}"#, "status": "completed"}}),
+        json!({"type": 2, "text": "Second"}),
+        json!({"type": 1, "text": "One"}),
+    ];
+    for is_transcript_first in [true, false] {
+        let home = fixtures::installed("cursor");
+        let editor = Editor::of(&home);
+        let store = |present: &[usize]| {
+            for &index in present {
+                let mut bubble = bubbles[index].clone();
+                bubble["createdAt"] = json!(1_772_438_400 + index);
+                editor.put(&format!("bubbleId:gap:{index}"), &bubble);
+            }
+            let headers = Vec::from_iter((0..bubbles.len()).map(|index| json!({"bubbleId": index.to_string()})));
+            editor.put("composerData:gap", &json!({"fullConversationHeadersOnly": headers}));
+            home.sync();
+        };
+        if is_transcript_first {
+            transcript(&home, "gap", &steps[..4]);
+        }
+        store(&[0, 2]);
+        transcript(&home, "gap", &steps[if is_transcript_first { 4 } else { 0 }..]);
+        assert_eq!(messages(&home, "gap"), expected, "{is_transcript_first}");
+        assert_eq!(calls(&home, "gap"), ["Shell|shell|ls|unknown|NULL"]);
+        let (rows, events) = (home.contents(), record_events(&home));
+        home.output(&["sync", "--full"]);
+        assert_eq!((home.contents(), record_events(&home)), (rows, events));
+
+        store(&[1, 3, 4]);
+        assert_eq!(messages(&home, "gap"), expected, "{is_transcript_first}");
+        assert_eq!(calls(&home, "gap"), ["run_terminal_command_v2|shell|ls|ok|NULL"]);
+        // A database that lists no missing bubble undoes nothing that only the transcript has.
+        store(&[5]);
+        transcript(&home, "gap", &[("assistant", "Third")]);
+        editor.put("bubbleId:gap:5", &json!({"type": 1, "text": "One", "createdAt": 1_772_438_405, "more": 1}));
+        home.sync();
+        assert_eq!(messages(&home, "gap"), [&expected[..], &["assistant|Third"]].concat());
+        assert_eq!(home.value("SELECT max(turn) FROM messages WHERE session_id = 'gap'"), "3");
+    }
+}
+
+#[test]
+fn a_transcript_that_repeats_the_database_raises_no_event_and_what_follows_it_is_stored() {
+    let home = fixtures::synced("cursor");
+    let (before, events) = (messages(&home, "cider"), record_events(&home));
+    let turn = [
+        ("user", "Press the apples"),
+        ("call", "press"),
+        ("assistant", "Wash first.\n\nIt jammed."),
+        ("user", "Press the apples"),
+        ("assistant", "It jammed."),
+    ];
+    transcript(&home, "cider", &turn);
+    assert_eq!(messages(&home, "cider"), before);
+    assert_eq!(record_events(&home), events);
+    transcript(&home, "cider", &turn[..2]);
+    assert_eq!(messages(&home, "cider")[before.len()..], ["user|Press the apples"]);
+    assert_eq!(calls(&home, "cider"), ["Shell|shell|press|error|4", "Shell|shell|press|unknown|NULL"]);
+}
+
 #[test]
 fn a_bubble_that_leaves_the_list_is_withdrawn_and_one_whose_row_is_gone_is_not() {
     let home = fixtures::installed("cursor");

@@ -4,7 +4,7 @@ use rusqlite::Connection;
 
 use crate::fixtures;
 use crate::support::{Home, Views};
-use crate::views::{calls, described, messages, usage};
+use crate::views::{calls, described, messages, usage, withdrawn};
 
 const MAIN: &str = "20260302_1@090000";
 
@@ -64,4 +64,32 @@ fn a_session_is_resumed_only_while_the_database_has_it() {
     assert!(home.output(&["resume", MAIN, "--print"]).contains("goose session --resume --session-id 20260302_1\n"));
     execute(&home, "DELETE FROM sessions WHERE id = '20260302_1'");
     assert!(home.run(&["resume", MAIN, "--print"]).stderr.contains("needs its own database"));
+}
+
+fn say(id: u32, text: &str) -> String {
+    format!(
+        r#"INSERT INTO messages (id, message_id, session_id, role, content_json, created_timestamp)
+           VALUES ({id}, 'm{id}', '20260302_1', 'user', '[{{"type":"text","text":"{text}"}}]', 1772450000 + {id});"#
+    )
+}
+
+#[test]
+fn an_edited_prompt_is_withdrawn_and_a_cleared_context_is_not() {
+    let home = fixtures::synced("goose");
+    execute(&home, &say(100, "Burn it"));
+    execute(&home, &format!("DELETE FROM messages WHERE id = 100; {}", say(101, "Water it")));
+    assert_eq!(withdrawn(&home, MAIN), ["Burn it"]);
+    execute(&home, &format!("DELETE FROM messages WHERE session_id = '20260302_1'; {}", say(102, "Anew")));
+    home.output(&["sync", "--full"]);
+    assert_eq!(withdrawn(&home, MAIN), ["Burn it"]);
+}
+
+#[test]
+fn the_end_of_a_long_session_withdraws_nothing_before_it() {
+    let home = fixtures::synced("goose");
+    let long = "word ".repeat(2000);
+    execute(&home, &String::from_iter((100..160).map(|id| say(id, &long).replace("'user'", "'assistant'"))));
+    execute(&home, &say(160, "More"));
+    assert_eq!(messages(&home, MAIN).last().unwrap(), "user|More");
+    assert_eq!(withdrawn(&home, MAIN), [""; 0]);
 }

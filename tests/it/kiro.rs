@@ -57,7 +57,7 @@ fn the_log_of_the_ide_has_failures_and_refusals() {
 }
 
 #[test]
-fn both_tables_of_the_database_are_read_and_a_log_replaces_them() {
+fn both_tables_of_the_database_are_read_and_joined_with_a_log() {
     let home = fixtures::synced("kiro");
     assert_eq!(
         messages(&home, "dial"),
@@ -65,7 +65,11 @@ fn both_tables_of_the_database_are_read_and_a_log_replaces_them() {
     );
     assert_eq!(calls(&home, "dial"), ["execute_bash|shell|wipe|error|1", "execute_bash|shell|scrub|cancelled|NULL"]);
     assert_eq!(described(&home, "hands"), "NULL|hands|/srv/hands|NULL|Set the hands");
-    write(&home.join(CLI).join("dial.jsonl"), prompt("Clean the dial"));
+    write(&home.join(CLI).join("dial.jsonl"), prompt("Clean the dial") + &prompt("Gently"));
     home.sync();
-    assert_eq!(messages(&home, "dial"), ["user|Clean the dial"]);
+    assert_eq!(
+        messages(&home, "dial"),
+        ["user|Clean the dial", "assistant|Wiping.", "user|Gently", "assistant|Clean."]
+    );
+    assert_eq!(calls(&home, "dial").len(), 2);
 }

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fixtures::{self, endings, lines};
 use crate::support::{Views, write};
-use crate::views::{calls, described, messages, results, usage};
+use crate::views::{calls, described, messages, results, usage, withdrawn};
 
 const FIRST: &str = "aaaa0001@20260302_090000";
 const REWOUND: &str = "bbbb0002@20260302_091000";
@@ -93,4 +93,32 @@ fn a_subagent_has_the_directory_and_model_of_its_parent() {
     assert_eq!(described(&home, "child"), "rye|oven|/srv/oven|NULL|NULL");
     assert_eq!(usage(&home, "child"), ["devstral-2512|7|NULL|NULL|NULL"]);
     assert_eq!(home.rows("SELECT path, added, removed FROM edits"), ["/srv/oven/crust.txt|1|1"]);
+}
+
+#[test]
+fn an_entry_that_is_removed_is_withdrawn_and_one_whose_file_is_missing_is_not() {
+    let home = fixtures::installed("vibe");
+    let save = |name: &str, content: Value| {
+        write(&home.join(".vibe/logs/session/unified/bun").join(name), format!("{content}\n"))
+    };
+    let prompt = |text| json!({"type": "message", "id": text, "role": "user", "content": text});
+    let generation = |chunks: &[&str]| {
+        let journal = json!({"path": "journal/1.jsonl"});
+        save(
+            "generations/1/manifest.json",
+            json!({"projection_state": {"chunks": chunks}, "recovery_journal_segment": journal}),
+        );
+        home.sync();
+    };
+    save("CURRENT", json!({"generation": "1"}));
+    save("generations/1/projection-state.json", json!({}));
+    save("journal/1.jsonl", json!({}));
+    save("chunks/a.json", json!([prompt("One")]));
+    save("chunks/b.json", json!([prompt("Two")]));
+    generation(&["a", "b"]);
+    generation(&["a", "unwritten"]);
+    assert_eq!(messages(&home, "bun"), ["user|One", "user|Two"]);
+    save("journal/1.jsonl", json!({"payload": {"delta": [{"op": "remove_entry", "id": "Two"}]}}));
+    generation(&["a", "b"]);
+    assert_eq!(withdrawn(&home, "bun"), ["Two"]);
 }

@@ -116,3 +116,24 @@ fn a_bad_operation_is_counted_and_the_others_are_applied() {
     assert_eq!(home.prompts(), ["One", "Two"]);
     assert_eq!(home.value("SELECT sum(damaged) FROM originals"), "3");
 }
+
+#[test]
+fn the_calls_of_a_subagent_are_a_session_of_their_own() {
+    let part = |id, tool, parent: Option<&str>| {
+        let data = json!({"commandLine": {"original": "weigh"}});
+        json!({"kind": "toolInvocationSerialized", "toolCallId": id, "toolId": tool, "subAgentInvocationId": parent, "toolSpecificData": data})
+    };
+    let (home, mut asked) = (Home::new(), request("1", 1, "One"));
+    asked["response"] = json!([part("start", "runSubagent", None), part("own", "run_in_terminal", Some("start"))]);
+    let call = json!({"id": "start__vscode-1", "name": "runSubagent", "arguments": r#"{"prompt":"Weigh the flour"}"#});
+    let results = json!({"start__vscode-1": {"content": [{"value": "Two sacks."}]}});
+    asked["result"] = json!({"metadata": {"toolCallRounds": [{"toolCalls": [call]}], "toolCallResults": results}});
+    save(&home, "c1.jsonl", snapshot(&[asked.clone()]));
+    assert_eq!(calls(&home, "c1"), ["runSubagent|agent|NULL|ok|NULL"]);
+    assert_eq!(described(&home, "start@c1"), "c1|NULL|NULL|NULL|Weigh the flour");
+    assert_eq!(messages(&home, "start@c1"), ["task|Weigh the flour", "assistant|Two sacks."]);
+    assert_eq!(calls(&home, "start@c1"), ["run_in_terminal|shell|weigh|ok|NULL"]);
+
+    save(&home, "c1.jsonl", snapshot(&[asked]) + &lines(&[json!({"kind": 2, "k": ["requests"], "i": 0})]));
+    assert_eq!(home.value("SELECT count(*) FROM tool_calls"), "0");
+}

@@ -16,6 +16,8 @@ use crate::agents::lines::LINE_LIMIT;
 use crate::model::{Digest, ExportEnd, Part};
 
 const HEAD: &[u8] = br#"{"messages":["#;
+/// A reader must not take the messages that an end lacks for removed ones.
+const HEAD_OF_END: &[u8] = br#"{"is_end":true,"messages":["#;
 const MESSAGE_START: &str = r#"{"rowid":"#;
 
 /// How many of the most recently used sessions are checked for rows that changed in place.
@@ -143,7 +145,7 @@ pub(crate) fn export_end(
     let bytes = export_from(row)?.split_off(HEAD.len());
     Ok(bytes.starts_with(format!("\n{MESSAGE_START}{row},").as_bytes()).then_some(ExportEnd {
         start,
-        head: HEAD,
+        head: HEAD_OF_END,
         bytes,
     }))
 }

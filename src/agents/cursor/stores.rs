@@ -47,8 +47,9 @@ impl<'a> StoreFile<'a> {
         Some(match self {
             Self::EditorDatabase => Source::new(name, Shape::Container(&editor::DATABASE)),
             Self::CliDatabase(id) => Source::new(format!("{id}/{name}"), Shape::Container(&cli::DATABASE)),
-            Self::EditorExport | Self::CliExport => {
-                Source { rank: Source::FULL_RANK, ..Source::new(name, Shape::Document) }
+            Self::EditorExport => Source { rank: Source::FULL_RANK, ..Source::new(name, Shape::Document) },
+            Self::CliExport => {
+                Source { rank: Source::FULL_RANK_WITH_SHARED_KEYS, ..Source::new(name, Shape::Document) }
             }
             Self::Workspace => WorkspaceReader::source(file)?,
             Self::WorkspaceDatabase(id) => {

@@ -9,7 +9,7 @@ use crate::agents::common::{
 };
 use crate::agents::{Output, Reader, Unreadable};
 use crate::model::{
-    CallKind, CallResult, CallStatus, Digest, Ending, Fact, Json, Key, Role, SessionRef, TitleRank, Tokens, Usage,
+    CallKind, CallResult, CallStatus, Digest, Ending, Fact, Json, Key, Role, SessionRef, TitleRank, Tokens, Undo, Usage,
 };
 
 /// A session may be made this long after its first message. An older message is a copy.
@@ -21,6 +21,7 @@ struct Document<'a> {
     messages: Vec<Entry<'a>>,
     ledger: Lenient<Vec<Lenient<Request>>>,
     session: Session,
+    is_end: Lenient<bool>,
 }
 
 #[derive(Deserialize)]
@@ -116,11 +117,12 @@ impl Reader for SessionReader {
             session.describe(TitleRank::Summary, out);
             session.report_total(began_at, out);
         }
+        withdraw_removed(out);
         Ok(())
     }
 }
 
-fn read_export(Document { messages, ledger, session }: &Document, out: &mut Output) {
+fn read_export(Document { messages, ledger, session, is_end }: &Document, out: &mut Output) {
     let (id, created_at) = (session.id.or_empty(), session.created_at.text().and_then(from_utc));
     out.enter(&session_ref(id, created_at));
     out.active_at(created_at);
@@ -153,6 +155,16 @@ fn read_export(Document { messages, ledger, session }: &Document, out: &mut Outp
     }
     if ledger.items().next().is_none() {
         session.report_total(created_at, out);
+    }
+    if !is_end.is_true() {
+        withdraw_removed(out);
+    }
+}
+
+/// Editing a prompt deletes it and all that follows, without a marker. A damaged message was not deleted.
+fn withdraw_removed(out: &mut Output) {
+    if !out.has_skipped() {
+        out.undo(Undo::AbsentAfterStart);
     }
 }
 

@@ -11,7 +11,7 @@ use crate::agents::common::{
     Bundle, Item, Lenient, Prose, Str, Time, embedded, is_plain_name, join, number_in, status_of_exit,
 };
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Call, CallResult, CallStatus, Ending, Fact, Json, Key, Role, SessionRef, Tokens, Usage};
+use crate::model::{Call, CallResult, CallStatus, Ending, Fact, Json, Key, Role, SessionRef, Tokens, Undo, Usage};
 
 const PROJECTION: &str = "projection-state.json";
 
@@ -136,6 +136,8 @@ struct Detail<'a> {
 struct Entries<'a> {
     list: Vec<Option<Entry<'a>>>,
     places: HashMap<String, usize>,
+    /// No file that the manifest names is missing.
+    is_whole: bool,
 }
 
 impl<'a> Entries<'a> {
@@ -182,6 +184,7 @@ impl Reader for StoreReader {
             true => Fact::Parent(parent),
             false => Fact::Forked { from: Some(parent), at: created_at },
         })]);
+        let is_whole = entries.is_whole;
         entries.list.into_iter().flatten().for_each(|entry| read_entry(entry, out));
         if let Some(counts) = session.and_then(|session| session.token_usage.as_ref()) {
             let (input, output, cache_read) =
@@ -194,6 +197,9 @@ impl Reader for StoreReader {
             "interrupted" => out.end_turn(Ending::Interrupted),
             "failed" => out.end_turn(Ending::Failed),
             _ => {}
+        }
+        if is_whole && !out.has_skipped() {
+            out.undo(Undo::Absent);
         }
         Ok(())
     }
@@ -216,13 +222,15 @@ fn replay<'a>(bundle: &'a Bundle<String>, out: &mut Output) -> Result<(Snapshot<
     let (projection, journal) = (manifest.projection_state.0.unwrap_or_default(), manifest.recovery_journal_segment);
     let file = format!("{folder}/{}", projection.path.text().unwrap_or(PROJECTION));
     let mut snapshot = values::<Projection>(bundle, &file, out)?.pop().and_then(|it| it.snapshot.0).unwrap_or_default();
+    let chunks: Vec<_> = projection.chunks.items().map(|chunk| format!("chunks/{chunk}.json")).collect();
     let mut entries = Entries::default();
-    for chunk in projection.chunks.items() {
-        let lists = values::<List<Entry>>(bundle, &format!("chunks/{chunk}.json"), out)?;
+    for chunk in &chunks {
+        let lists = values::<List<Entry>>(bundle, chunk, out)?;
         lists.into_iter().flat_map(List::into_items).for_each(|entry| entries.put(entry));
     }
     snapshot.history.0.take().into_iter().flat_map(|it| it.entries.into_items()).for_each(|entry| entries.put(entry));
-    let lines = values::<JournalLine>(bundle, journal.as_ref().map_or("", |it| it.path.or_empty()), out)?;
+    let journal = journal.as_ref().and_then(|journal| journal.path.text());
+    let lines = values::<JournalLine>(bundle, journal.unwrap_or_default(), out)?;
     for change in lines.into_iter().filter_map(|line| line.payload.0).flat_map(|payload| payload.delta.into_items()) {
         match change.op.or_empty() {
             "append_entry" | "replace_entry" => change.entry.0.into_iter().for_each(|entry| entries.put(entry)),
@@ -235,7 +243,8 @@ fn replay<'a>(bundle: &'a Bundle<String>, out: &mut Output) -> Result<(Snapshot<
             other => out.skip(Unreadable::Unknown(format!("change/{other}"))),
         }
     }
-    Ok((snapshot, entries))
+    let mut named = chunks.iter().chain([&file]).map(String::as_str).chain(journal);
+    Ok((snapshot, Entries { is_whole: named.all(|path| bundle.file(path).is_some()), ..entries }))
 }
 
 fn read_entry(entry: Entry, out: &mut Output) {

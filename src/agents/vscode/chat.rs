@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::replay::{Replayed, replay};
 use super::request::Request;
+use super::subagent::Subagent;
 use super::tools;
 use crate::agents::common::{Item, Lenient, Time, embedded, path_in_uri};
 use crate::agents::{Output, Reader, Unreadable};
-use crate::model::{Fact, Key, Role, SessionRef, TitleRank, Undo, Usage};
+use crate::model::{Call, Fact, Key, Role, SessionRef, TitleRank, Undo, Usage};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct ChatReader {
@@ -51,7 +52,8 @@ impl Reader for ChatReader {
 
 impl ChatReader {
     fn chat(&self, chat: Chat, undone: Vec<(usize, Request)>, out: &mut Output) {
-        out.enter(&SessionRef::new(chat.session_id.text().unwrap_or(&self.file_stem)));
+        let session = SessionRef::new(chat.session_id.text().unwrap_or(&self.file_stem));
+        out.enter(&session);
         out.active_at(chat.creation_date.0);
         out.title(TitleRank::Chosen, chat.custom_title.owned());
         let kept = chat.requests.iter().enumerate().filter_map(|(index, request)| Some((index, request.as_ref()?)));
@@ -74,7 +76,16 @@ impl ChatReader {
         for (_, request, is_undone) in all {
             let key = Some(key_of(request)).filter(|key| keys.insert(*key));
             let key = key.unwrap_or_else(|| key_of(request).part(request.request_id.or_empty()));
-            if is_undone { out.undone(|out| read_request(key, request, out)) } else { read_request(key, request, out) }
+            let prompt = Item::new(key, request.timestamp.0);
+            let reply = prompt.part("reply").with_model(request.model());
+            let calls = tools::calls(&reply, request);
+            let subagents = Subagent::all_in(request, &calls);
+            out.undone_if(is_undone, |out| read_request(request, (&prompt, &reply), calls, out));
+            for subagent in subagents {
+                subagent.enter(&session, out);
+                out.undone_if(is_undone, |out| subagent.read(&prompt, out));
+                out.enter(&session);
+            }
         }
     }
 }
@@ -87,12 +98,10 @@ fn key_of(request: &Request) -> Key {
     }
 }
 
-fn read_request(key: Key, request: &Request, out: &mut Output) {
-    let prompt = Item::new(key, request.timestamp.0);
+fn read_request(request: &Request, (prompt, reply): (&Item, &Item), calls: Vec<Call>, out: &mut Output) {
     prompt.emit_message(if request.is_typed() { Role::User } else { Role::System }, request.prompt(), out);
-    let reply = prompt.part("reply").with_model(request.model());
     reply.emit_message(Role::Thinking, request.thinking(), out);
-    tools::calls(&reply, request).into_iter().for_each(|call| out.call(call));
+    calls.into_iter().for_each(|call| out.call(call));
     Item { at: request.completed_at().or(reply.at), ..reply.clone() }.emit_message(
         Role::Assistant,
         request.reply(),

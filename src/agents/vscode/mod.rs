@@ -3,6 +3,7 @@
 mod chat;
 mod replay;
 mod request;
+mod subagent;
 mod tools;
 mod workspace;
 

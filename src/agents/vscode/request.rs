@@ -149,7 +149,8 @@ impl Request {
     }
 
     pub fn invocations(&self) -> impl Iterator<Item = &Part> {
-        self.response.items().filter(|part| part.kind.or_empty() == "toolInvocationSerialized")
+        let parts = self.response.items().filter(|part| part.kind.or_empty() == "toolInvocationSerialized");
+        parts.filter(|part| !part.tool_id.or_empty().ends_with("_internal"))
     }
 
     pub fn thinking(&self) -> String {

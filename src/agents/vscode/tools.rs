@@ -47,21 +47,21 @@ struct CommandLine {
 }
 
 pub(super) fn calls(reply: &Item, request: &Request) -> Vec<Call> {
-    let parts = request.invocations().filter(|part| !part.tool_id.or_empty().ends_with("_internal"));
+    let parts = request.invocations().filter(|part| part.sub_agent_invocation_id.text().is_none());
     let rounds: Vec<_> =
         request.metadata().into_iter().flat_map(|metadata| metadata.tool_call_rounds.items()).collect();
     if rounds.is_empty() {
         return parts.filter(|_| request.ending().is_some()).map(|part| part.call(reply)).collect();
     }
     let listed: Vec<&ToolCall> = rounds.iter().flat_map(|round| round.tool_calls.items()).collect();
-    let parts: Vec<&Part> = parts.filter(|part| part.sub_agent_invocation_id.is_none()).collect();
+    let parts: Vec<&Part> = parts.collect();
     let by_id: HashMap<_, _> = parts.iter().map(|part| (part.tool_call_id.or_empty(), part)).collect();
     let results = request.metadata().and_then(|metadata| metadata.tool_call_results.as_ref());
 
     let call = |(index, tool): (usize, &&ToolCall)| {
         let (id, name) = (tool.id.or_empty(), tool.name.or_empty());
         // In earlier versions the parts have unrelated ids.
-        let part = by_id.get(id.split_once("__vscode-").map_or(id, |(id, _)| id)).or(by_id.get(id)).copied();
+        let part = by_id.get(id_in_parts(id)).or(by_id.get(id)).copied();
         let part = part.or(parts.get(index).filter(|_| parts.len() == listed.len()));
         let text = results.and_then(|results| results.get(id)?.as_ref()).map(ToolResult::text);
         let (status, exit_code) = match part.map(|part| part.outcome()) {
@@ -74,6 +74,11 @@ pub(super) fn calls(reply: &Item, request: &Request) -> Vec<Call> {
         Call { result: Some(CallResult::new(call.key, None, status, exit_code, text)), ..call }
     };
     listed.iter().enumerate().map(call).collect()
+}
+
+/// The rounds add a suffix to a call's id.
+pub(super) fn id_in_parts(id: &str) -> &str {
+    id.split_once("__vscode-").map_or(id, |(id, _)| id)
 }
 
 impl Part {
@@ -95,7 +100,7 @@ impl Part {
     }
 
     /// The call as far as the part shows it, which is often without its input.
-    fn call(&self, reply: &Item) -> Call {
+    pub fn call(&self, reply: &Item) -> Call {
         let (name, data) = (self.tool_id.or_empty(), self.tool_specific_data.as_ref());
         let details = self.result_details.as_ref();
         let command = data.and_then(|data| data.command_line.as_ref()?.original.text());

@@ -6,6 +6,7 @@ mod defaults;
 mod document;
 mod edits;
 mod exclusions;
+mod fallback;
 mod finished_turns;
 mod forks;
 mod metadata;

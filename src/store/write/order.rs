@@ -105,7 +105,8 @@ impl SessionWriter<'_, '_> {
             })
             .collect();
         keyed.sort_by_key(|(key, _)| *key);
-        Ok(keyed.into_iter().map(|(_, step)| step).collect())
+        let mut steps: Vec<_> = keyed.into_iter().map(|(_, step)| step).collect();
+        self.move_beside_twins(&mut steps, |step| step.id).map(|()| steps)
     }
 
     /// Gives each turn of a reordered document the ending that reading it from the start would.

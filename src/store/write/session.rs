@@ -79,6 +79,8 @@ pub(super) struct SessionWriter<'w, 'a> {
     /// Reading has reached the session's last step, so an end marker applies to its last turn.
     pub at_end: bool,
     pub prompts_changed: bool,
+    /// See [`Self::is_second_format`].
+    pub is_held_back: bool,
     /// The last row of `step_runs` is known to be this session's.
     pub owns_last_run: bool,
     /// `None` for a log.
@@ -108,7 +110,7 @@ impl Writer<'_> {
                 bounds: Bounds { started_at, updated_at, written_at, active_at, last_position, last_original, disordered },
                 turn: CurrentTurn::of(db, id)?,
                 at_end: last_original == Some(origin.original) && origin.pass == Pass::Append,
-                prompts_changed: false,
+                prompts_changed: false, is_held_back: false,
                 owns_last_run: false,
                 document: origin.whole.then(|| Document::new(last_position)),
                 yielded: (origin.pass != Pass::Append).then_some(&mut *yielded),
@@ -132,7 +134,7 @@ impl SessionWriter<'_, '_> {
             metadata.event_ref = self.writer.emit(EventKind::Session, self.id, self.id.0, EventRef::default())?;
             self.writer.stored.sessions += 1;
         }
-        self.prefer_full_source(&mut rows)?;
+        self.is_held_back = self.is_second_format()?;
         if !rows.items.is_empty() {
             self.check_last_step_shared()?;
         }
@@ -145,6 +147,8 @@ impl SessionWriter<'_, '_> {
                 Item::Step(step) => self.write_step(step),
                 Item::Result(key, result) => self.write_result(key, result),
                 Item::Usage(usage) => self.write_usage(usage),
+                // The other format may be in a later turn.
+                Item::TurnEnd(_) if self.is_held_back => Ok(()),
                 Item::TurnEnd(ending) => {
                     self.document.iter_mut().for_each(|document| document.add_ending(ending));
                     if self.at_end { self.end_turn(ending) } else { Ok(()) }
@@ -155,6 +159,7 @@ impl SessionWriter<'_, '_> {
                 Item::Undo(undo, end) => self.withdraw(undo, end),
             }?;
         }
+        self.join_formats()?;
         self.end_overtaken_turns()?;
         self.bounds.disordered |= self.document.as_ref().is_some_and(Document::is_reordered) || self.sequence.is_some();
         if self.origin.is_last && std::mem::take(&mut self.bounds.disordered) {

@@ -90,9 +90,9 @@ impl SessionWriter<'_, '_> {
     pub fn write_step(&mut self, mut step: StepRow) -> rusqlite::Result<()> {
         let key = self.step_key(&step)?;
         let key = self.key_before_scrub(key, Some(&step))?;
-        let Some(existing) = self.db.first(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)? else {
-            return self.insert_step(key, step);
-        };
+        let existing = self.db.first(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)?;
+        step.inherited |= self.is_held_back && existing.as_ref().is_none_or(|existing| existing.declared_copy);
+        let Some(existing) = existing else { return self.insert_step(key, step) };
         let is_first_of_pass = self.yielded.as_mut().is_some_and(|yielded| yielded.steps.insert(existing.id));
         let (role, result) = (step.role, step.result.take());
         let inherited = step.inherited;
@@ -203,7 +203,9 @@ impl SessionWriter<'_, '_> {
     fn after_append(&mut self, id: StepId, step: StepRow) -> rusqlite::Result<()> {
         self.document.iter_mut().for_each(|document| document.add_step(id, self.bounds.last_position));
         self.sequence.iter_mut().for_each(|sequence| sequence.push(id));
-        self.add_to_turn(id, step.role)?;
+        if !self.is_held_back {
+            self.add_to_turn(id, step.role)?;
+        }
         self.document.iter_mut().for_each(|document| document.enter_turn(self.turn.map(|it| it.number), step.role));
         self.index(id, step);
         Ok(())
@@ -221,7 +223,7 @@ impl SessionWriter<'_, '_> {
         self.sequence.iter_mut().for_each(|sequence| sequence.push(existing.id));
         let written = step.revised_start.unwrap_or(step.start);
         let last_written = placement.revised_start.unwrap_or(placement.start);
-        let is_retracted = placement.withdrawal == Withdrawal::Retracted;
+        let is_retracted = placement.withdrawal == Withdrawal::Retracted && !(self.is_held_back && step.inherited);
         let wins = is_retracted || self.outranks(written, placement.original, last_written)?;
         self.document.iter_mut().for_each(|document| document.enter_turn(placement.turn.filter(|_| wins), step.role));
         if !wins {
@@ -380,7 +382,7 @@ impl SessionWriter<'_, '_> {
         };
         // A position that is NULL matches no step.
         let (start, end, first, last) = match undo {
-            Undo::Absent => return self.withdraw_absent(),
+            Undo::Absent | Undo::AbsentAfterStart => return self.withdraw_absent(undo == Undo::AbsentAfterStart),
             Undo::FromOffset(start) => (start, end, Some(0), Some(i64::MAX)),
             Undo::FromRecord(key) => (0, end, position_of(key)?, Some(i64::MAX)),
             Undo::Only(key) => position_of(key).map(|position| (0, end + 1, position, position))?,
