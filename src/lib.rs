@@ -4,12 +4,17 @@
 //! [`Archive`] to open, sync and read, and a file [watcher](watch) that knows nothing of agents.
 //! Its interface has types of the standard library and traits of `serde`, and nothing of any other crate.
 
+// The fuzzer builds in half the time without the command line.
+#![cfg_attr(fuzzing, allow(dead_code, unused_imports))]
+
 mod agents;
 mod analysis;
 mod app;
 mod archive;
 mod daemon;
 mod export;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod model;
 mod postgres;
 mod query;
@@ -23,5 +28,6 @@ pub use archive::{Archive, Synced};
 pub use model::{CallKind, CallStatus, Role};
 pub use store::{Body, Error, Filter, Message, Session, Step, ToolCall};
 pub use sync::{Roots, UnknownAgent};
+#[cfg(not(fuzzing))]
 #[doc(hidden)]
 pub use ui::cli::main;

@@ -27,8 +27,6 @@ mod kilo;
 mod kimi;
 mod kiro;
 pub(crate) mod lines;
-#[cfg(test)]
-mod mutation;
 mod openclaw;
 mod opencode;
 mod openhands;

@@ -120,6 +120,14 @@ pub(crate) fn commits_in(placed: &mut PlacedCall, results: Option<&mut FullResul
     Ok(quiet.collect())
 }
 
+/// Parses commands and their output as [`commits_in`] would.
+#[cfg(any(fuzzing, test))]
+pub(crate) fn read_git_commands(commands: &[SimpleCommand], result: &str) {
+    for subject in commands.iter().filter_map(|command| CommitCommand::parse(command)?.subject) {
+        hash_in_log(result, &subject);
+    }
+}
+
 fn commands(placed: &PlacedCall) -> Vec<SimpleCommand> {
     placed.call.target.as_deref().filter(|_| placed.call.kind == CallKind::Shell).map(split).unwrap_or_default()
 }

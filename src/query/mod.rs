@@ -27,6 +27,8 @@ mod when;
 pub(crate) use active_time::ActiveTime;
 pub(crate) use attachments::{Attachments, Outputs, blocks};
 pub(crate) use changes::{ChangedFile, Changes, short_target};
+#[cfg(any(fuzzing, test))]
+pub(crate) use commits::read_git_commands;
 pub(crate) use commits::{Commit, PullRequest, commits_in, git_activity};
 pub(crate) use diff::{diff_of, edits_with_subagents, net_diffs};
 pub(crate) use edits::{EditReader, diffs_in, edits_in_diff, edits_in_input};

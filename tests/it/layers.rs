@@ -39,7 +39,7 @@ fn every_folder_imports_only_the_layers_below_it() {
     for file in files {
         let path = file.strip_prefix(&source).unwrap();
         // Tests may use any layer to set a case up.
-        let is_test = ["tests.rs", "mutation.rs"].iter().any(|name| path.ends_with(name));
+        let is_test = path.ends_with("tests.rs") || path.starts_with("fuzz");
         if !is_test && path != "lib.rs" && path != "main.rs" {
             faults.extend(faults_in(path, &fs::read_to_string(&file).unwrap()));
         }

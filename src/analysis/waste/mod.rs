@@ -32,3 +32,11 @@ pub(crate) use reaction::{Reaction, concedes, opening, phrases};
 pub(crate) use score::{Evidence, PatternScore, RECENT_STEPS, Rate, Score};
 pub(crate) use tracker::{Tracker, is_reminder, score};
 pub(crate) use unexplained::Unexplained;
+
+/// Parses a command and its output as scoring would.
+#[cfg(any(fuzzing, test))]
+pub(crate) fn classify_command(script: &str, result: &str) {
+    shell::Script::parse(script);
+    failure::Failure::of(result, None);
+    failure::reports_failure(result);
+}
