@@ -152,8 +152,16 @@ pub(crate) trait Agent: Sync {
     }
 }
 
-/// Gives the files in an export, each with its path within the session's folder.
-pub(crate) type Unpack = fn(&[u8]) -> Option<Vec<(PathBuf, Vec<u8>)>>;
+/// Gives the files in the export of a folder.
+pub(crate) type Unpack = fn(&[u8]) -> Option<Vec<UnpackedFile>>;
+
+pub(crate) struct UnpackedFile {
+    /// Within the session's folder.
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    /// Settings may have been left out, so the agent's own file is the better one.
+    pub is_redacted: bool,
+}
 
 /// The root that an agent has in each project.
 pub(crate) struct ProjectLayout {

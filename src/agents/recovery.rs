@@ -9,6 +9,8 @@ pub(crate) enum Recovery {
     WhileInDatabase,
     /// The agent reads only its own database, whose conversations the archive does not hold.
     Impossible,
+    /// The agent's resume command does not open this kind of session, for the reason given.
+    Unsupported(&'static str),
 }
 
 pub(crate) struct Import {

@@ -33,6 +33,8 @@ pub(super) enum NotResumable {
     NeedsDatabase,
     #[error("its agent cannot import these rows")]
     NotImportable,
+    #[error("{0}")]
+    Unsupported(&'static str),
 }
 
 /// How an agent resumes a session once its files are restored.
@@ -101,6 +103,7 @@ impl App {
             Recovery::WhileInDatabase if is_on_disk && is_found => (None, None),
             Recovery::WhileInDatabase if is_on_disk => return Err(NotResumable::Elsewhere),
             Recovery::WhileInDatabase | Recovery::Impossible => return Err(NotResumable::NeedsDatabase),
+            Recovery::Unsupported(reason) => return Err(NotResumable::Unsupported(reason)),
             // The agent's database still has the session.
             Recovery::Import(import) if is_found && is_on_disk && !transcript.ends_with(&import.export_name) => {
                 (None, None)

@@ -106,7 +106,7 @@ impl ChatExport {
                     room = room.checked_sub(size).context("its chats are larger than the limit of 16 GiB")?;
                     io::copy(&mut entry.take(size + 1), &mut file)
                         .with_context(|| format!("cannot unpack {name:?}"))?;
-                    // Of two versions of a chat, the one that was written later wins.
+                    // This decides between two versions of a chat that does not say when it changed.
                     file.set_modified(path.metadata()?.modified()?)?;
                     origins.insert(copy, shown.to_owned());
                 }

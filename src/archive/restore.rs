@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::destination::{Destination, restored_path};
-use crate::agents::{self, Import, Unpack};
+use crate::agents::{self, Import, Unpack, UnpackedFile};
 use crate::model::serialize_path;
 use crate::store::{self, OriginalId, OriginalReader, Session, SessionFile, Store};
 use crate::sync::{Comparison, compare_file};
@@ -112,8 +112,12 @@ fn restore_folder(store: &Store, export: &SessionFile, unpack: Unpack, to: &Dest
     let mut bytes = Vec::new();
     OriginalReader::new(store, export.original, 0).read_to_end(&mut bytes).ok()?;
     let files = unpack(&bytes)?;
-    let write = |(name, content): (PathBuf, Vec<u8>)| {
-        let (path, size) = (export.path.join(name), content.len() as u64);
+    let write = |UnpackedFile { path, content, is_redacted }| {
+        let (path, size) = (export.path.join(path), content.len() as u64);
+        if is_redacted && path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+            return Restored::new(path, size, Ok(Restoration::Present));
+        }
+
         let outcome = to.check_links(&path).and_then(|()| write_unless_equal(&path, content.as_slice(), size));
         Restored::new(path, size, outcome)
     };

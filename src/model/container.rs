@@ -2,7 +2,8 @@
 
 use std::io;
 use std::path::Path;
-use std::time::SystemTime;
+
+use jiff::Timestamp;
 
 use super::Digest;
 
@@ -21,8 +22,8 @@ pub(crate) trait Container: Sync {
         false
     }
 
-    /// When a folder's files were last written.
-    fn last_write(&self, _folder: &Path) -> Option<SystemTime> {
+    /// When a session last changed, where the container's own time does not tell.
+    fn last_write(&self, _file: &Path, _: &Part) -> Option<Timestamp> {
         None
     }
 

@@ -75,9 +75,9 @@ impl Listing {
 
     pub fn stat_of(&self, part: &Part) -> FileStat {
         let path = &self.container.file.path;
-        let of_folder = || Timestamp::try_from(self.container.source.shape.container()?.last_write(path)?).ok();
+        let of_session = || self.container.source.shape.container()?.last_write(path, part);
         let written_at =
-            stall::access(|| of_folder().or_else(|| modified_at(&beside(path, "-wal"))).or_else(|| modified_at(path)));
+            stall::access(|| of_session().or_else(|| modified_at(&beside(path, "-wal"))).or_else(|| modified_at(path)));
         FileStat { stamp: Some(part_stamp(&self.container, part)), inode: None, written_at }
     }
 

@@ -64,6 +64,28 @@ fn a_renamed_project_counts_once() {
     home.sync();
     assert_eq!(home.rows(PROMPTS), ALL);
     assert_eq!(home.value("SELECT count(*) FROM usage"), "2");
+    assert_eq!(home.rows("SELECT project, on_disk FROM sessions"), ["blanket|1"; 2]);
+}
+
+#[test]
+fn runs_of_one_second_in_folders_of_one_name_are_two_sessions() {
+    let home = fixtures::home_for("aider");
+    let history = |owner| home.join(format!("code/{owner}/app/.aider.chat.history.md"));
+    // A sync may see a run at any stage.
+    for piece in [
+        "\n# aider chat started at 2026-03-02 09:00:00\n\n",
+        "> Aider v0.86.2  \n\n",
+        "#### Help ",
+        "OWNER  \n",
+        "\nDone.\n",
+    ] {
+        for owner in ["ann", "bo"] {
+            append(&history(owner), piece.replace("OWNER", owner));
+        }
+        home.sync();
+    }
+    assert_eq!(home.rows("SELECT title FROM sessions ORDER BY cwd"), ["Help ann", "Help bo"]);
+    assert_eq!(home.value("SELECT count(*) FROM messages"), "4");
 }
 
 /// A home without settings, in which a session of Claude Code names the project.

@@ -106,3 +106,23 @@ fn a_bad_export_is_refused_with_its_cause() {
     }
     assert_eq!(home.value("SELECT count(*) FROM originals"), "0");
 }
+
+#[test]
+fn an_older_export_reverts_nothing_whenever_it_was_saved() {
+    for (agent, id, title, time) in
+        [("chatgpt", "tide", "title", "update_time"), ("claude-ai", "moon", "name", "updated_at")]
+    {
+        let version = |name: &str, at: u32| {
+            let mut chat = serde_json::from_str::<Value>(&export_of(agent)).unwrap()[0].take();
+            (chat[title], chat[time]) = (name.into(), at.into());
+            json!([chat]).to_string()
+        };
+        let (old, new) = (version("The old name", 1_780_000_000), version("The new name", 1_780_000_100));
+        for order in [[&old, &new], [&new, &old]] {
+            let home = Home::new();
+            import(&home, "first.json", order[0]);
+            import(&home, "second.zip", zipped(&[("conversations.json", order[1])]));
+            assert_eq!(described(&home, id), "NULL|NULL|NULL|NULL|The new name");
+        }
+    }
+}

@@ -193,19 +193,55 @@ fn a_call_with_an_unparsable_argument_is_kept(agent: &str) {
     }
 }
 
-/// The fixtures' databases have it wherever the real ones may have a credential.
+const TOKEN: &str = "planted-login-token";
+
+#[track_caller]
+fn assert_token_is_not_stored(home: &Home) {
+    assert!(!String::from_utf8_lossy(&fs::read(home.database()).unwrap()).contains(TOKEN));
+    // The originals are compressed.
+    for id in home.rows("SELECT id FROM sessions") {
+        let restored = home.json(&["restore", &id, "--to", "out"]);
+        for file in restored["files"].as_array().unwrap() {
+            assert!(!fs::read_to_string(file["path"].as_str().unwrap()).unwrap().contains(TOKEN), "{file}");
+        }
+    }
+}
+
+/// The fixtures have it wherever the real files may have a credential.
 #[test]
-fn a_login_token_in_a_database_is_not_stored() {
-    const TOKEN: &str = "planted-login-token";
-    for agent in ["openclaw", "hermes", "goose", "crush"] {
+fn a_login_token_in_a_database_or_a_command_line_is_not_stored() {
+    for agent in ["openclaw", "hermes", "goose", "crush", "aider"] {
         assert!(fixtures::files(agent).iter().any(|file| file.text.contains(TOKEN)));
-        let home = fixtures::synced(agent);
-        assert!(!String::from_utf8_lossy(&fs::read(home.database()).unwrap()).contains(TOKEN), "{agent}");
-        // The originals are compressed.
-        for id in home.rows("SELECT id FROM sessions") {
-            let restored = home.json(&["restore", &id, "--to", "out"]);
-            for file in restored["files"].as_array().unwrap() {
-                assert!(!fs::read_to_string(file["path"].as_str().unwrap()).unwrap().contains(TOKEN), "{agent}");
+        assert_token_is_not_stored(&fixtures::synced(agent));
+    }
+}
+
+#[test]
+fn a_token_in_the_settings_that_a_session_copies_is_not_stored() {
+    let servers = format!(r#"{{"mail": {{"headers": {{"Authorization": "{TOKEN}"}}}}}}"#);
+    let profile = format!(
+        r#""agent_profile": {{"name": "plan", "overrides": {servers}}}, "config":{{"mcp_servers": [{servers}], "#
+    );
+    let llm = format!(r#""agent": {{"mcp_config": {servers}, "llm": {{"extra_headers": {servers}}}}}, "stats":"#);
+    for (agent, name, field, planted) in
+        [("vibe", "meta.json", r#""config":{"#, profile), ("openhands", "base_state.json", r#""stats":"#, llm)]
+    {
+        for is_torn in [false, true] {
+            let home = fixtures::installed(agent);
+            for file in fixtures::files(agent).iter().filter(|file| file.path.ends_with(name)) {
+                let text = file
+                    .text
+                    .replace(field, &planted)
+                    .replace(r#""alias""#, &format!(r#""api_key": "{TOKEN}", "alias""#));
+                assert!(text.contains(TOKEN));
+                write(&home.join(&file.path), &text[..text.len() - if is_torn { 9 } else { 0 }]);
+            }
+            home.sync();
+            assert_token_is_not_stored(&home);
+            if !is_torn {
+                assert_eq!(home.contents(), fixtures::synced(agent).contents());
+                // The agent's own file is no obstacle, although it differs.
+                home.rows("SELECT id FROM sessions").iter().for_each(|id| drop(home.output(&["restore", id])));
             }
         }
     }

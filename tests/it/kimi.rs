@@ -1,7 +1,9 @@
 //! What the files of Kimi Code and the Kimi CLI yield.
 
+use serde_json::json;
+
 use crate::fixtures;
-use crate::support::Views;
+use crate::support::{Home, Views, write};
 use crate::views::{calls, described, messages, results, usage, withdrawn};
 
 #[test]
@@ -44,4 +46,20 @@ fn an_old_session_has_whole_arguments_and_its_directory() {
 #[test]
 fn a_migrated_session_owns_only_what_came_after() {
     assert_eq!(messages(&fixtures::synced("kimi"), "ses_drum"), ["user|And the sticks"]);
+}
+
+#[test]
+fn only_a_session_of_kimi_code_can_be_resumed() {
+    let home = fixtures::synced("kimi");
+    assert!(home.output(&["resume", "session_lute", "--print"]).contains("kimi --session session_lute"));
+    assert!(home.run(&["resume", "drum", "--print"]).stderr.contains("retired Kimi CLI"));
+}
+
+#[test]
+fn a_short_id_goes_past_the_word_that_all_ids_begin_with() {
+    let (home, id) = (Home::new(), "session_5c0ffee0-1111-4222-8333-444444444444");
+    let prompt = json!({"type": "context.append_message", "time": 1, "message": {"role": "user", "content": "Strum"}});
+    write(&home.join(format!(".kimi-code/sessions/wd/{id}/agents/main/wire.jsonl")), format!("{prompt}\n"));
+    assert!(home.output(&["sessions"]).contains("session_5c0ffee0 "));
+    assert!(home.output(&["show", "session_5c0ffee0"]).contains("Strum"));
 }

@@ -1,8 +1,12 @@
 //! Splits a history file into its runs, so that each can be stored and forgotten alone.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 
 use super::EXPORT_AFFIXES;
 use super::blocks::{FOLDER_COMMENT, HEADER, time_in_header};
@@ -41,7 +45,7 @@ impl Runs {
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             let text = str::from_utf8(line).unwrap_or_default().trim_start_matches('\u{feff}');
             match time_in_header(text) {
-                Some(time) => starts.push((if starts.is_empty() { 0 } else { offset }, time)),
+                Some(_) => starts.push(if starts.is_empty() { 0 } else { offset }),
                 // A header that is being written must not end up in the run before it.
                 None if !text.is_empty()
                     && !text.ends_with('\n')
@@ -53,19 +57,48 @@ impl Runs {
             }
             offset += line.len();
         }
-        // The id has the folder's name and not its path, so that it survives a move of the project.
-        let (name, mut equal_times) =
-            (Digest::of(folder.file_name().unwrap_or_default().as_encoded_bytes()), Occurrences::default());
         let comment = format!("{FOLDER_COMMENT}{} -->\n", Json::string(&folder.to_string_lossy()).text());
-        let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([end]);
-        let runs = starts.iter().zip(ends).map(|((start, time), end)| {
-            let id = format!("{:016x}", equal_times.digest(name.and(time)).0);
+        let ends = starts.iter().skip(1).copied().chain([end]);
+        let mut equal_runs = Occurrences::default();
+        let runs = starts.iter().zip(ends).filter_map(|(&start, end)| {
+            let run = &bytes[start..end];
+            let id = format!("{:016x}", equal_runs.digest(opening(run, end < bytes.len())?).0);
             let file_name = format!("{}{id}{}", EXPORT_AFFIXES.0, EXPORT_AFFIXES.1);
-            (Part { id, file_name, version: Digest::of(&bytes[*start..end]) }, *start..end)
+            Some((Part { id, file_name, version: Digest::of(run) }, start..end))
         });
         let mut runs: Vec<_> = runs.collect();
         runs.sort_by(|(one, _), (other, _)| one.id.cmp(&other.id));
         Self { comment, bytes, runs }
+    }
+}
+
+/// A hash of a run from its header to the first line that was typed. It has nothing of the folder, so it survives a
+/// move, and it tells apart runs that began in the same second. `None` while that much is still to be written.
+fn opening(run: &[u8], has_ended: bool) -> Option<Digest> {
+    let lines = run.split_inclusive(|&byte| byte == b'\n').map(String::from_utf8_lossy);
+    let mut digest: Option<Digest> = None;
+    for line in lines {
+        let text = line.trim_start_matches('\u{feff}').trim_end();
+        if !text.is_empty() && (digest.is_some() || time_in_header(text).is_some()) {
+            digest = Some(digest.unwrap_or_default().and(text));
+            if text.starts_with("####") && (line.ends_with('\n') || line.ends_with("  ")) {
+                return digest;
+            }
+        }
+    }
+    digest.filter(|_| has_ended)
+}
+
+/// Aider begins a run with its command line, in which it masks only two of the options that take a key.
+fn without_keys(run: &[u8]) -> Cow<'_, [u8]> {
+    static OPTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)( --(?:[a-z-]*api-key|set-env)[ =](?:[\w.-]+=)?)\S+").expect("the pattern is valid")
+    });
+    let Some(start) = memchr::memmem::find(run, b"\n> ") else { return run.into() };
+    let end = memchr::memchr(b'\n', &run[start + 1..]).map_or(run.len(), |length| start + 1 + length);
+    match OPTION.replace_all(&run[start..end], &b"${1}[REDACTED]"[..]) {
+        Cow::Owned(line) => [&run[..start], &line, &run[end..]].concat().into(),
+        Cow::Borrowed(_) => run.into(),
     }
 }
 
@@ -76,6 +109,6 @@ impl Snapshot for Runs {
 
     fn export(&self, part: &Part) -> io::Result<Vec<u8>> {
         let index = self.runs.binary_search_by(|(run, _)| run.id.cmp(&part.id)).or(Err(io::ErrorKind::NotFound))?;
-        Ok([self.comment.as_bytes(), &self.bytes[self.runs[index].1.clone()]].concat())
+        Ok([self.comment.as_bytes(), &without_keys(&self.bytes[self.runs[index].1.clone()])].concat())
     }
 }

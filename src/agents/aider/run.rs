@@ -21,7 +21,7 @@ impl Reader for RunReader {
         out.enter(&self.0);
         out.facts([string_after(lines[0], FOLDER_COMMENT).map(Fact::Cwd)]);
         let mut run = Run { at: from_local_time(time), ..Run::default() };
-        // A record's key is all that came before it, which a copy of the file in a renamed project has too.
+        // A record's key is all that came before it, since it has no id.
         let mut before = Digest::of(time);
         for block in split(&lines[header + 1..]) {
             let item = Item::new(Key::Global(before), run.at);
@@ -41,7 +41,7 @@ struct Run {
     model: Option<String>,
     /// Aider's output since the last prompt or reply.
     output: Option<(Item, String)>,
-    /// The output before the first input is left out. It has the command line, which may hold a key.
+    /// The output before the first input is left out. It has only the command line and a banner.
     has_input: bool,
     reply: Option<(Item, String)>,
     /// The edits that the output reports, which follow it.

@@ -8,11 +8,12 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Site;
-use crate::agents::common::{Lenient, export_name};
+use crate::agents::common::{Lenient, Time, export_name};
 use crate::agents::lines::LINE_LIMIT;
 use crate::model::{Container, Digest, Part, Snapshot};
 use crate::sys::stall::Monitored;
@@ -20,6 +21,18 @@ use crate::sys::stall::Monitored;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 impl Container for Site {
+    /// The file's time is that of its download or copy, so an older export can have the later one.
+    fn last_write(&self, file: &Path, part: &Part) -> Option<Timestamp> {
+        #[derive(Deserialize)]
+        struct Times {
+            update_time: Time,
+            updated_at: Time,
+        }
+        let chat = self.open(file).and_then(|export| export.export(part)).ok()?;
+        let Times { update_time, updated_at } = serde_json::from_slice(&chat).ok()?;
+        update_time.0.or(updated_at.0)
+    }
+
     fn open(&self, file: &Path) -> io::Result<Box<dyn Snapshot>> {
         Ok(Box::new(ExportFile { site: *self, file: File::open(file)? }))
     }

@@ -5,13 +5,14 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Lenient, components};
-use crate::agents::{Output, Unreadable};
+use super::{Lenient, components, embedded};
+use crate::agents::{Output, UnpackedFile, Unreadable};
 use crate::model::{Container, Digest, Json, Part, Snapshot};
 use crate::sys::stall;
 
@@ -27,6 +28,34 @@ pub(crate) struct SessionFolder {
     pub keeps: fn(&[&str]) -> bool,
     /// What the reader must know of other sessions' folders.
     pub context: fn(&Path) -> Option<Json>,
+    pub settings: Settings,
+}
+
+/// The file of a session's folder into which the agent copies its settings. Those may hold credentials.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub file: &'static str,
+    /// The names of the fields that hold them.
+    pub fields: &'static [&'static str],
+    /// Removes what must not be stored.
+    pub redact: fn(&mut Value),
+}
+
+impl Settings {
+    /// A file that has nothing to remove keeps its bytes.
+    fn redacted(&self, mut text: String) -> String {
+        let Some(first) = self.fields.iter().filter_map(|field| text.find(&format!("\"{field}\""))).min() else {
+            return text;
+        };
+        let Some(written) = embedded::<Value>(text.trim_matches(BLANKS)) else {
+            // Nothing shows where the settings end in a damaged file.
+            text.truncate(first);
+            return text;
+        };
+        let mut kept = written.clone();
+        (self.redact)(&mut kept);
+        if kept == written { text } else { format!("{kept:#}\n") }
+    }
 }
 
 impl SessionFolder {
@@ -50,13 +79,17 @@ impl SessionFolder {
     }
 
     /// The files of an export, without any that do not belong in such a folder.
-    pub fn unpack(&self, export: &[u8]) -> Option<Vec<(PathBuf, Vec<u8>)>> {
+    pub fn unpack(&self, export: &[u8]) -> Option<Vec<UnpackedFile>> {
         let bundle: Bundle<serde::de::IgnoredAny> = serde_json::from_slice(export).ok()?;
         // The export may come from someone else's archive.
         let is_within = |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
         let belongs = |path: &Path| is_within(path) && (self.keeps)(&components(path));
         let files = bundle.files.into_iter().filter(|file| belongs(Path::new(&file.path)));
-        files.map(|file| Some((PathBuf::from(&file.path), file.text()?.into_bytes()))).collect()
+        let unpacked = |file: BundledFile| {
+            let (content, is_redacted) = (file.text()?.into_bytes(), file.path == self.settings.file);
+            Some(UnpackedFile { path: file.path.into(), content, is_redacted })
+        };
+        files.map(unpacked).collect()
     }
 }
 
@@ -73,8 +106,8 @@ impl Container for SessionFolder {
         true
     }
 
-    fn last_write(&self, folder: &Path) -> Option<SystemTime> {
-        self.files(folder).ok()?.iter().filter_map(|(_, file)| file.modified().ok()).max()
+    fn last_write(&self, folder: &Path, _: &Part) -> Option<Timestamp> {
+        self.files(folder).ok()?.iter().filter_map(|(_, file)| file.modified().ok()?.try_into().ok()).max()
     }
 
     fn extend_stamp(&self, folder: &Path, stamp: Digest) -> Digest {
@@ -103,11 +136,13 @@ impl Snapshot for OpenFolder {
     }
 
     fn export(&self, _: &Part) -> io::Result<Vec<u8>> {
-        let mut texts = Vec::new();
+        let (mut texts, settings) = (Vec::new(), self.kind.settings);
         for (path, _) in self.kind.files(&self.path)? {
             stall::progress();
             let text =
                 unless_gone(fs::read(self.path.join(&path)))?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+
+            let text = text.map(|text| if path == Path::new(settings.file) { settings.redacted(text) } else { text });
             texts.extend(text.map(|text| (path.to_string_lossy().into_owned(), text)));
         }
         let files = texts.iter().map(|(path, text)| BundledFile::of(path, text)).collect::<Result<_, _>>()?;
@@ -203,10 +238,17 @@ mod tests {
 
     #[test]
     fn an_export_cannot_name_a_file_outside_its_folder() {
-        let folder =
-            SessionFolder { extension: "", enters: |_| true, keeps: |path| path.len() == 2, context: |_| None };
+        let settings = Settings { file: "", fields: &[], redact: |_| {} };
+        let folder = SessionFolder {
+            extension: "",
+            enters: |_| true,
+            keeps: |path| path.len() == 2,
+            context: |_| None,
+            settings,
+        };
         let files = ["../a", "/a", "a", "a/b"].map(|path| serde_json::json!({"path": path, "pieces": [{}, "\n"]}));
         let export = serde_json::json!({ "files": files }).to_string();
-        assert_eq!(folder.unpack(export.as_bytes()).unwrap(), [("a/b".into(), b"{}\n".into())]);
+        let files = folder.unpack(export.as_bytes()).unwrap().into_iter().map(|file| (file.path, file.content));
+        assert_eq!(Vec::from_iter(files), [("a/b".into(), b"{}\n".into())]);
     }
 }

@@ -19,7 +19,7 @@ mod stored_with;
 mod tables;
 mod vendors;
 
-pub(super) use bundle::{Bundle, SessionFolder};
+pub(super) use bundle::{Bundle, SessionFolder, Settings};
 pub(super) use call::{exit_code_after, exit_code_on_line, folders_in, is_view, new_call, status_of_exit, target};
 pub(super) use columns::{count_column, has_column, json_or_string, text_column, to_json, write_json};
 pub(super) use content::{Block, Content, Media, Prose, element, join, string_after};

@@ -1,5 +1,5 @@
 //! Cursor: the databases of its editor and its CLI, and a transcript of most chats, which lacks ids, models, tokens and
-//! the outcome of calls. A chat that is in a database takes all its records from there.
+//! the outcome of calls. A transcript adds only what the database lacks.
 
 mod chat;
 mod cli;
@@ -82,7 +82,11 @@ impl Agent for Cursor {
     }
 
     fn recovery(&self, _: &str, transcript: &Path) -> Recovery {
-        if transcript.ends_with("store.db") { Recovery::WhileInDatabase } else { Recovery::Impossible }
+        match components(transcript).pop() {
+            Some("store.db") => Recovery::WhileInDatabase,
+            Some("state.vscdb") => Recovery::Unsupported("it is a chat of the editor, which no command can open"),
+            _ => Recovery::Impossible,
+        }
     }
 }
 

@@ -65,8 +65,9 @@ impl Agent for Hermes {
 
     fn recovery(&self, _: &str, transcript: &Path) -> Recovery {
         match components(transcript)[..] {
-            // The resume command opens only the default profile.
-            [.., "profiles", _, DATABASE] => Recovery::Impossible,
+            [.., "profiles", _, DATABASE] => {
+                Recovery::Unsupported("it is in a profile, and the resume command opens only the default one")
+            }
             [.., DATABASE] => Recovery::WhileInDatabase,
             _ => Recovery::Impossible,
         }

@@ -11,7 +11,7 @@ use self::cli::CliWire;
 use self::code::CodeWire;
 use self::state::{FolderList, StateReader};
 use super::common::{StoredWith, application_folders, components};
-use super::{Agent, Environment, Info, Reader, resume};
+use super::{Agent, Environment, Info, Reader, Recovery, resume};
 use crate::model::{SessionRef, Shape, Source};
 
 const FOLDER_LIST: &str = "kimi.json";
@@ -70,6 +70,15 @@ impl Agent for Kimi {
             Some(File::Code { session, agent }) => resume(saved, CodeWire::new(session, agent)),
             Some(File::Cli { folder, session, subagent }) => resume(saved, CliWire::new(folder, session, subagent)),
             Some(File::FolderList) | None => resume(saved, FolderList),
+        }
+    }
+
+    fn recovery(&self, _: &str, transcript: &Path) -> Recovery {
+        match File::at(transcript) {
+            Some(File::Cli { .. }) => {
+                Recovery::Unsupported("it is from the retired Kimi CLI, whose files Kimi Code does not open")
+            }
+            _ => Recovery::Files { preparation: None },
         }
     }
 }

@@ -4,8 +4,10 @@ mod conversation;
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use self::conversation::ConversationReader;
-use super::common::{SessionFolder, components};
+use super::common::{SessionFolder, Settings, components};
 use super::{Agent, Environment, Info, Reader, Unpack, resume};
 use crate::model::{SessionRef, Shape, Source};
 
@@ -19,7 +21,11 @@ static FOLDER: SessionFolder = SessionFolder {
         path => path == [STATE],
     },
     context: |_| None,
+    settings: Settings { file: STATE, fields: UNMASKED_SETTINGS, redact: remove_unmasked_settings },
 };
+
+/// OpenHands masks its API keys, but not what these hold. It takes all of them from its own settings when it resumes.
+const UNMASKED_SETTINGS: &[&str] = &["mcp_config", "extra_headers", "litellm_extra_body"];
 
 pub(super) struct OpenHands;
 
@@ -77,4 +83,12 @@ impl Agent for OpenHands {
 
 fn is_id(name: &str) -> bool {
     name.len() >= 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+fn remove_unmasked_settings(state: &mut Value) {
+    if let Value::Object(fields) = state {
+        let has_content = |field: &Value| field.as_object().is_some_and(|settings| !settings.is_empty());
+        fields.retain(|name, field| !(UNMASKED_SETTINGS.contains(&name.as_str()) && has_content(field)));
+        fields.values_mut().for_each(remove_unmasked_settings);
+    }
 }

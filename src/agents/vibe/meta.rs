@@ -1,10 +1,37 @@
 //! What both versions have: `meta.json`, and the tools.
 
 use serde::Deserialize;
+use serde_json::Value;
 
+use super::META;
 use crate::agents::Output;
-use crate::agents::common::{Lenient, Time};
+use crate::agents::common::{Lenient, Settings, Time};
 use crate::model::{CallKind, Fact, TitleRank};
+
+/// 2.x writes its whole configuration, with the keys and headers of providers and MCP servers. Vibe reads back only
+/// the model from it.
+pub(super) const SETTINGS: Settings = Settings {
+    file: META,
+    fields: &["config", "agent_profile"],
+    redact: |meta| {
+        keep_texts(meta.get_mut("agent_profile"), &["name"]);
+        let models = meta.pointer_mut("/config/models").map(Value::take);
+        keep_texts(meta.get_mut("config"), &["active_model", "model_name"]);
+        if let Some(Value::Array(mut models)) = models {
+            models.iter_mut().for_each(|model| keep_texts(Some(model), &["name", "alias"]));
+            meta["config"]["models"] = models.into();
+        }
+    },
+};
+
+/// Leaves an object only those of these fields that hold text.
+fn keep_texts(value: Option<&mut Value>, names: &[&str]) {
+    match value {
+        Some(Value::Object(fields)) => fields.retain(|name, field| field.is_string() && names.contains(&name.as_str())),
+        Some(other) => *other = Value::Null,
+        None => {}
+    }
+}
 
 #[derive(Default, Deserialize)]
 pub(super) struct Meta {

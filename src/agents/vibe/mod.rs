@@ -22,6 +22,7 @@ static LOG_FOLDER: SessionFolder = SessionFolder {
     enters: |_| false,
     keeps: |path| matches!(path, [META | MESSAGES]),
     context: log::context_of,
+    settings: meta::SETTINGS,
 };
 
 static STORE_FOLDER: SessionFolder = SessionFolder {
@@ -33,6 +34,7 @@ static STORE_FOLDER: SessionFolder = SessionFolder {
         _ => false,
     },
     context: store::context_of,
+    settings: meta::SETTINGS,
 };
 
 pub(super) struct Vibe;

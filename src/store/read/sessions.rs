@@ -271,13 +271,13 @@ impl Store {
         }
     }
 
-    /// The shortest unique prefix of an id that has at least 8 characters.
+    /// The shortest unique prefix of an id that has at least 8 characters, besides a label that many ids begin with.
     pub fn short_id<'a>(&self, id: &'a str) -> Result<&'a str> {
         let sql = "SELECT max(public_id) FROM session_rows WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM session_rows WHERE public_id > ?1
                    UNION ALL SELECT max(public_id) FROM tombstones WHERE public_id < ?1 UNION ALL SELECT min(public_id) FROM tombstones WHERE public_id > ?1";
         let neighbours: Vec<Option<String>> = self.run(|db| db.all(sql, [id], |row| row.get(0)))?;
         let common = |other: &String| id.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs).count();
-        let length = neighbours.iter().flatten().map(|other| common(other) + 1).fold(8, usize::max);
+        let length = neighbours.iter().flatten().map(|other| common(other) + 1).fold(label_length(id) + 8, usize::max);
         Ok(id.char_indices().nth(length).map_or(id, |(end, _)| &id[..end]))
     }
 
@@ -300,4 +300,11 @@ impl Store {
                    FROM steps WHERE session = ? AND NOT inherited AND NOT withdrawn";
         self.run(|db| db.one(sql, [session], |row| row.try_into()))
     }
+}
+
+/// The length of a word or date that many ids begin with, as in `session_…`, `20260601_…` or `T-<uuid>`.
+fn label_length(id: &str) -> usize {
+    let (word, rest) = id.split_at(id.find(|it: char| !it.is_ascii_alphanumeric()).unwrap_or(id.len()));
+    let is_before_uuid = || rest.split('-').map(str::len).take(3).eq([0, 8, 4]);
+    if rest.starts_with('_') || is_before_uuid() { word.len() + 1 } else { 0 }
 }
