@@ -8,7 +8,7 @@ use super::App;
 use super::sync::Progress;
 use crate::archive::ForgetSelection;
 use crate::daemon;
-use crate::query::usage::{forget_rates, limits};
+use crate::query::usage::{forget_costs, limits};
 use crate::store::{ForgetTarget, Session};
 use crate::sync::sync_once;
 
@@ -61,7 +61,7 @@ impl App {
         let wiped = store.wipe();
         daemon::request_rescan(&self.config.database);
         wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
-        forget_rates(&self.config.database)?;
+        forget_costs(&self.config.database)?;
         limits::forget(&self.config.database)?;
         Ok(Forgotten { forgotten, fork_ids: plan.fork_ids, freed_bytes: size.saturating_sub(store.size()) })
     }

@@ -69,7 +69,7 @@ impl App {
             let of_session = session.map(|row| total(ledger, &Filter::default(), Some(row))).transpose()?;
             Ok((total(ledger, &today, None)?, of_session))
         };
-        let (today, of_session) = View::new(store, None, self, Secrets::Revealed, Vec::new()).with_ledger(totals)?;
+        let (today, of_session) = View::new(store, None, self, Secrets::Revealed, Vec::new()).with_sums(totals)?;
         line.today = Some(today);
         // Claude Code counts requests that it does not log, and the archive counts earlier runs of the session.
         let costs = line.session_cost_usd.into_iter().chain(of_session.and_then(|totals| totals.cost_usd));

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
+use crate::model::Digest;
 use crate::store::{Result, SessionId, Store};
 
 pub(crate) struct SessionCache<T>(Mutex<State<T>>);
@@ -13,8 +12,8 @@ pub(crate) struct SessionCache<T>(Mutex<State<T>>);
 struct State<T> {
     /// The last journal entry that was checked.
     seen: i64,
-    /// The values have costs, which depend on the price table.
-    prices_updated_at: Option<Timestamp>,
+    /// The version of the prices, if the values have costs.
+    prices: Digest,
     values: HashMap<SessionId, Arc<T>>,
 }
 
@@ -37,25 +36,36 @@ impl TimeLimit {
 
 impl<T> Default for SessionCache<T> {
     fn default() -> Self {
-        Self(Mutex::new(State { seen: 0, prices_updated_at: None, values: HashMap::new() }))
+        Self(Mutex::new(State { seen: 0, prices: Digest::default(), values: HashMap::new() }))
     }
 }
 
 impl<T> SessionCache<T> {
     /// Drops what is out of date. Call it outside a snapshot, before the values are used.
-    pub fn refresh(&self, store: &Store, prices_updated_at: Option<Timestamp>) -> Result<()> {
+    pub fn refresh(&self, store: &Store, prices: Digest) -> Result<()> {
         let mut state = self.lock();
         let last = store.last_seq()?;
         // The journal goes back if another archive was put in this one's place.
-        if last < state.seen || prices_updated_at != state.prices_updated_at {
+        if last < state.seen || prices != state.prices {
             state.values.clear();
         } else if last > state.seen && !state.values.is_empty() {
             for session in store.sessions_changed_after(state.seen)? {
                 state.values.remove(&session);
             }
         }
-        (state.seen, state.prices_updated_at) = (last, prices_updated_at);
+        (state.seen, state.prices) = (last, prices);
         Ok(())
+    }
+
+    /// Takes values that hold every change up to the journal entry `seen`.
+    pub fn replace(&self, seen: i64, prices: Digest, values: impl Iterator<Item = (SessionId, T)>) {
+        *self.lock() = State { seen, prices, values: values.map(|(id, value)| (id, Arc::new(value))).collect() };
+    }
+
+    /// The last journal entry that was checked, and all values.
+    pub fn contents(&self) -> (i64, Vec<(SessionId, Arc<T>)>) {
+        let state = self.lock();
+        (state.seen, state.values.iter().map(|(id, value)| (*id, value.clone())).collect())
     }
 
     pub fn get(&self, session: SessionId) -> Option<Arc<T>> {

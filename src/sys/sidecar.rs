@@ -32,20 +32,28 @@ pub(crate) fn remove(archive: &Path, suffix: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Replaces a sidecar file. A failure is only logged.
+/// Replaces a sidecar file with JSON. A failure is only logged.
 pub(crate) fn write(archive: &Path, suffix: &str, value: &impl Serialize) {
+    match serde_json::to_vec(value) {
+        Ok(json) => write_bytes(archive, suffix, &json),
+        Err(error) => tracing::debug!("{}: cannot write: {error}", path(archive, suffix).display()),
+    }
+}
+
+/// The same, for any content that spaces may follow.
+pub(crate) fn write_bytes(archive: &Path, suffix: &str, bytes: &[u8]) {
     let path = path(archive, suffix);
     let replace = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        file.write_all(&serde_json::to_vec(value)?)?;
+        file.write_all(bytes)?;
         file.persist(&path).map(drop).map_err(io::Error::from)
     };
     // A full disk has no room for a temporary file, but the existing file can still fill its last block.
     let overwrite = |_| -> io::Result<()> {
         let mut file = std::fs::OpenOptions::new().write(true).open(&path)?;
-        let text = serde_json::to_string(value)?;
-        let padding = " ".repeat((file.metadata()?.len() as usize).saturating_sub(text.len()));
-        file.write_all((text + &padding).as_bytes())
+        let mut padded = bytes.to_vec();
+        padded.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
+        file.write_all(&padded)
     };
     if let Err(error) = replace().or_else(overwrite) {
         tracing::debug!("{}: cannot write: {error}", path.display());

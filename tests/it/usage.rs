@@ -1,6 +1,7 @@
 //! `wakelog usage`
 
 mod explained;
+mod saved;
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;

@@ -36,7 +36,7 @@ use super::{AgentName, App, Config, InvalidInput, Warning};
 use crate::analysis::waste::ScoredSession;
 use crate::model::secrets::Secrets;
 use crate::postgres::Team;
-use crate::query::usage::DailyResponses;
+use crate::query::usage::CostSums;
 use crate::query::{SessionCache, When, bounds};
 use crate::store::{CommitWaiter, Filter, Store, Wake};
 
@@ -55,7 +55,7 @@ pub(crate) struct View {
 /// What the views of one application remember between requests.
 #[derive(Default)]
 pub(super) struct Caches {
-    usage: DailyResponses,
+    usage: CostSums,
     outcomes: SessionCache<Outcome>,
     waste: SessionCache<Option<ScoredSession>>,
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Page, Paging, View};
 use crate::app::InvalidInput;
-use crate::model::{Ending, LineCounts};
+use crate::model::{Digest, Ending, LineCounts};
 use crate::query::search::Terms;
 use crate::query::sessions::{Ranker, SortKey, TopSession, similar_names, sort, trees};
 use crate::query::usage::Ledger;
@@ -98,7 +98,7 @@ impl View {
         };
         let sessions = match self.team.as_ref().zip(selected.as_ref()) {
             Some((team, selected)) => read(&mut self.server_ledger(team.totals(&selected.members, counted)?)),
-            None => self.with_daily_ledger(read),
+            None => self.with_sums(read),
         }?;
         Ok(Page::new(sessions.into_iter().map(|session| Ok(self.masked(session))), paging))
     }
@@ -131,7 +131,7 @@ impl View {
         limit: Duration,
     ) -> Result<Vec<Option<Outcome>>> {
         let (store, cache, mut time) = (&self.store, &self.caches.outcomes, TimeLimit::new(limit));
-        cache.refresh(store, None)?;
+        cache.refresh(store, Digest::default())?;
         let read = |row| {
             let Changes { files, commits, pull_requests } = Changes::of(store, row, History::Own, |_| true)?;
             let (added, removed) = (files.iter().filter_map(|it| it.added), files.iter().filter_map(|it| it.removed));

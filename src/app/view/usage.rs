@@ -18,15 +18,8 @@ impl View {
             return Ok(self.masked(self.team_usage(team, request, session)?));
         }
         ensure!(!request.by.contains(&By::Person), InvalidInput("a report by person needs --team".to_owned()));
-        Ok(self.masked(self.with_ledger(|ledger| Ok(report(ledger, request, session)?))?))
-    }
-
-    /// Like [`usage`](Self::usage), and much faster when it is repeated. The request must be of whole local days.
-    pub fn daily_usage(&self, request: &Request) -> Result<Report> {
-        if self.is_team() || request.by.contains(&By::Person) {
-            return self.usage(request, None);
-        }
-        Ok(self.masked(self.with_daily_ledger(|ledger| Ok(report(ledger, request, None)?))?))
+        let read = |ledger: &mut Ledger| Ok(report(ledger, request, session)?);
+        Ok(self.masked(if request.by.contains(&By::Turn) { self.with_ledger(read) } else { self.with_sums(read) }?))
     }
 
     /// A session's tokens, cost and models, in total and by turn.
@@ -54,14 +47,14 @@ impl View {
     }
 
     /// Reads costs from one state of the archive.
-    pub(in crate::app) fn with_ledger<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
+    pub(super) fn with_ledger<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         self.read_from(self.ledger()?, read)
     }
 
-    /// The same, from sums by day that the application keeps.
-    pub(super) fn with_daily_ledger<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
+    /// The same, but much faster, for totals that need no single response.
+    pub(in crate::app) fn with_sums<T>(&self, read: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         let mut ledger = self.ledger()?;
-        ledger.use_daily(&self.caches.usage)?;
+        ledger.use_sums(&self.caches.usage)?;
         self.read_from(ledger, read)
     }
 

@@ -48,7 +48,7 @@ impl View {
         self.require_archive("for the waste of a period")?;
         let (store, cache, rules) = (&self.store, &self.caches.waste, &self.config.settings.waste.0);
         let mut ledger = self.ledger()?;
-        cache.refresh(store, ledger.prices_updated_at)?;
+        cache.refresh(store, ledger.version())?;
         let (mut time, mut left) = (TimeLimit::new(limit), 0);
         let ranking = Ranking::of(store, filter, |row| {
             if time.defers(cache, row) {

@@ -71,11 +71,8 @@ fn serialize_cost<S: Serializer>(usage: &Totals, serializer: S) -> std::result::
 fn usage_of(tree: &Tree, ledger: &mut Ledger, counted: &Filter) -> Result<Totals> {
     let mut usage = Totals::default();
     for member in &tree.members {
-        ledger
-            .responses(member.row, &member.agent)?
-            .into_iter()
-            .filter(|it| counted.counts(&it.response))
-            .for_each(|priced| usage += priced.totals);
+        let parts = ledger.parts(member.row, &member.agent, &[counted.since, counted.until])?;
+        parts.iter().filter(|it| counted.counts(&it.response)).for_each(|priced| usage += priced.totals);
     }
     Ok(usage)
 }

@@ -107,9 +107,9 @@ impl RateCache {
     }
 }
 
-/// Deletes the cache file, which reveals which models were used and when.
-pub(crate) fn forget_rates(archive: &Path) -> anyhow::Result<()> {
-    sidecar::remove(archive, SUFFIX)
+/// Deletes the saved rates and sums, which reveal which models were used and when.
+pub(crate) fn forget_costs(archive: &Path) -> anyhow::Result<()> {
+    [SUFFIX, super::sums::SUFFIX].into_iter().try_for_each(|suffix| sidecar::remove(archive, suffix))
 }
 
 impl ModelRates {

@@ -75,7 +75,7 @@ impl GroupedUsage {
             }
             filter.agents = vec![blocks::AGENT.to_owned()];
         }
-        ledger.visit(&filter, session, |labels, responses| {
+        ledger.visit(&filter, horizon, session, |labels, responses| {
             let owner = Owner::of(store, labels, &request.by, session, &mut last_root)?;
             for priced in responses.iter().filter(|priced| filter.counts(&priced.response)) {
                 let at = priced.response.at;

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::prices::Prices;
 use super::rebuilds::{PromptCache, Rebuild};
+use super::sums::{CostSums, may_straddle};
 use super::table::{BadPriceTable, Table};
 use super::{Totals, UsageSettings};
 use crate::model::Digest;
-use crate::query::SessionCache;
 use crate::store::{Filter, Response, Result, SessionId, SessionLabels, Store};
 
 /// An archive with its prices. Call [`finish`](Self::finish) before trusting any cost.
@@ -19,7 +19,7 @@ pub(crate) struct Ledger<'a> {
     pub(super) store: &'a Store,
     source: Source<'a>,
     pub prices_updated_at: Option<Timestamp>,
-    daily: Option<&'a DailyResponses>,
+    sums: Option<&'a CostSums>,
 }
 
 enum Source<'a> {
@@ -38,9 +38,6 @@ impl ServerCosts {
         Self { by_session: groups.iter().zip(0..).map(|((labels, _), index)| (labels.row, index)).collect(), groups }
     }
 }
-
-/// Each session's responses, with those of one local day added up.
-pub(crate) type DailyResponses = SessionCache<Vec<PricedResponse>>;
 
 #[derive(Clone)]
 pub(crate) struct PricedResponse {
@@ -61,19 +58,19 @@ impl<'a> Ledger<'a> {
             store,
             source: Source::Archive(Prices::new(settings, table, store.path(), Timestamp::now()).into()),
             prices_updated_at,
-            daily: None,
+            sums: None,
         })
     }
 
     /// The costs must be those of the question that the ledger is asked.
     pub fn of_server(extract: &'a Store, costs: ServerCosts) -> Self {
-        Self { store: extract, source: Source::Server(costs), prices_updated_at: None, daily: None }
+        Self { store: extract, source: Source::Server(costs), prices_updated_at: None, sums: None }
     }
 
-    /// From now on responses come from the cache. They then suit only totals, and reports of whole local days.
-    pub fn use_daily(&mut self, cache: &'a DailyResponses) -> Result<()> {
-        self.daily = Some(cache);
-        cache.refresh(self.store, self.prices_updated_at)
+    /// From now on [`parts`](Self::parts) are sums of responses, which do not suit a report by turn.
+    pub fn use_sums(&mut self, sums: &'a CostSums) -> Result<()> {
+        self.sums = Some(sums);
+        sums.refresh(self.store, self.version())
     }
 
     /// A hash that changes whenever a price may have.
@@ -84,16 +81,25 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The responses that count for this session, in order of time. Those of its subagents are not among them.
-    pub fn responses(&mut self, session: SessionId, agent: &str) -> Result<Vec<PricedResponse>> {
-        let Some(cache) = self.daily else { return self.price(session, agent) };
-        Ok(cache.get_or(self.store, session, || Ok(added_by_day(self.price(session, agent)?)))?.to_vec())
+    /// The parts of a session's own cost: responses, or sums of them that each lie on one side of every bound.
+    pub fn parts(
+        &mut self,
+        session: SessionId,
+        agent: &str,
+        bounds: &[Option<Timestamp>],
+    ) -> Result<Arc<Vec<PricedResponse>>> {
+        let sums = self.sums.map(|sums| sums.get_or(self.store, session, || self.responses(session, agent)));
+        match sums.transpose()? {
+            Some(sums) if !bounds.iter().flatten().any(|&bound| may_straddle(&sums, bound)) => Ok(sums),
+            _ => self.responses(session, agent).map(Arc::new),
+        }
     }
 
-    /// Visits the responses of each session that may pass the filter. `within` keeps to one session and its subagents.
+    /// Visits the parts of each session that may pass the filter. `within` keeps to one session and its subagents.
     pub(super) fn visit(
         &mut self,
         filter: &Filter,
+        horizon: Option<Timestamp>,
         within: Option<SessionId>,
         mut visit: impl FnMut(SessionLabels, &[PricedResponse]) -> Result<()>,
     ) -> Result<()> {
@@ -101,12 +107,13 @@ impl<'a> Ledger<'a> {
             return costs.groups.iter().try_for_each(|(labels, responses)| visit(labels.clone(), responses));
         }
         self.store.session_labels(filter, within)?.into_iter().try_for_each(|labels| {
-            let responses = self.responses(labels.row, &labels.agent)?;
-            visit(labels, &responses)
+            let parts = self.parts(labels.row, &labels.agent, &[filter.since, filter.until, horizon])?;
+            visit(labels, &parts)
         })
     }
 
-    fn price(&mut self, session: SessionId, agent: &str) -> Result<Vec<PricedResponse>> {
+    /// The responses that count for this session, in order of time. Those of its subagents are not among them.
+    pub fn responses(&mut self, session: SessionId, agent: &str) -> Result<Vec<PricedResponse>> {
         let prices = match &mut self.source {
             Source::Archive(prices) => prices,
             Source::Server(ServerCosts { groups, by_session }) => {
@@ -132,38 +139,15 @@ impl<'a> Ledger<'a> {
         Ok(priced.collect())
     }
 
-    /// Fails if the price table proved unreadable, which makes the costs wrong. `saves_rates` caches the rates beside
-    /// the archive, for the next report.
-    pub fn finish(self, saves_rates: bool) -> std::result::Result<(), BadPriceTable> {
-        match self.source {
-            Source::Archive(prices) => prices.finish(saves_rates),
-            Source::Server(_) => Ok(()),
+    /// Fails if the price table proved unreadable, which makes the costs wrong. `saves` caches the rates and the sums
+    /// beside the archive, for the next report.
+    pub fn finish(self, saves: bool) -> std::result::Result<(), BadPriceTable> {
+        let Source::Archive(prices) = self.source else { return Ok(()) };
+        let version = prices.version();
+        prices.finish(saves).inspect_err(|_| self.sums.into_iter().for_each(CostSums::clear))?;
+        if let Some(Err(error)) = self.sums.filter(|_| saves).map(|sums| sums.save(self.store, version)) {
+            tracing::debug!("the costs are not saved: {error}");
         }
+        Ok(())
     }
-}
-
-/// A report counts rebuilds one by one, and names the models whose cost is in doubt, so those stay apart.
-fn added_by_day(responses: Vec<PricedResponse>) -> Vec<PricedResponse> {
-    let (zone, mut days) = (TimeZone::system(), Vec::<PricedResponse>::new());
-    let (mut last_day, mut day_start) = (None, 0);
-    let basis = |totals: &Totals| {
-        (totals.unpriced_tokens > 0, totals.recorded_cost_usd.is_some(), totals.underpriced_responses > 0)
-    };
-    for priced in responses {
-        let day = priced.response.at.map(|at| zone.to_datetime(at).date());
-        if std::mem::replace(&mut last_day, day) != day {
-            day_start = days.len();
-        }
-        let alike = days[day_start..].iter_mut().find(|sum| {
-            sum.rebuild.or(priced.rebuild).is_none()
-                && sum.response.model == priced.response.model
-                && basis(&sum.totals) == basis(&priced.totals)
-        });
-        match alike {
-            Some(sum) => sum.totals += priced.totals,
-            None => days.push(priced),
-        }
-    }
-    days.shrink_to_fit();
-    days
 }

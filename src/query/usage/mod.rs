@@ -13,6 +13,7 @@ mod rebuilds;
 mod report;
 mod session;
 mod settings;
+mod sums;
 mod table;
 mod tiers;
 mod totals;
@@ -20,9 +21,9 @@ mod turns;
 mod update;
 
 pub(crate) use self::blocks::CurrentBlock;
-pub(crate) use self::cache::forget_rates;
+pub(crate) use self::cache::forget_costs;
 pub(crate) use self::explanation::{Explanation, KeptResult, SubagentCost, explain};
-pub(crate) use self::ledger::{DailyResponses, Ledger, PricedResponse, ServerCosts};
+pub(crate) use self::ledger::{Ledger, PricedResponse, ServerCosts};
 pub(crate) use self::prices::Basis;
 pub(crate) use self::rebuilds::{Rebuild, RebuildCause};
 pub(crate) use self::report::{
@@ -30,6 +31,7 @@ pub(crate) use self::report::{
 };
 pub(crate) use self::session::{ModelCost, SessionCost, TurnCost, session_cost, total};
 pub(crate) use self::settings::UsageSettings;
+pub(crate) use self::sums::CostSums;
 pub(crate) use self::table::BadPriceTable;
 pub(crate) use self::totals::{Totals, serialize_cost};
 pub(crate) use self::update::update_prices;

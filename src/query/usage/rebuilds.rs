@@ -28,7 +28,7 @@ pub(crate) enum RebuildCause {
     Unknown,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Rebuild {
     pub cause: RebuildCause,
     /// The time since the response before.

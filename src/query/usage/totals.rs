@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Rebuild;
 use super::prices::{Basis, Cost};
@@ -12,7 +12,7 @@ use crate::model::Tokens;
 use crate::model::text::dollars;
 use crate::store::Response;
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub responses: u64,
     pub input_tokens: Option<u64>,
@@ -122,7 +122,8 @@ pub(super) fn add<T: Add<Output = T>>(sum: &mut Option<T>, more: Option<T>) {
     *sum = sum.take().into_iter().chain(more).reduce(Add::add);
 }
 
-/// Rounds to nine decimals, to hide floating-point error in sums.
+/// Rounds to nine decimals, to hide floating-point error in sums. A binary cache keeps the exact figure.
 pub(crate) fn serialize_cost<S: Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
-    cost.map(|cost| (cost * 1e9).round() / 1e9).serialize(serializer)
+    cost.map(|cost| if serializer.is_human_readable() { (cost * 1e9).round() / 1e9 } else { cost })
+        .serialize(serializer)
 }

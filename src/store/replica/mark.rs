@@ -12,7 +12,7 @@ use crate::store::{Cached, Result, Store};
 /// The distance of each sampled entry from the mark. Replicas store marks, so these must never change.
 const DISTANCES: [i64; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 16, 64, 256, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Mark {
     pub seq: i64,
     /// One sample per distance. The high 32 bits hash which row changed, and the low 32 bits hash its content.

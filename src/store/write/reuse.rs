@@ -27,6 +27,14 @@ struct FirstUse {
 }
 
 impl SessionWriter<'_, '_> {
+    /// The key of a step that is plainly new. Nearly every step is, and this lookup reads only the index.
+    pub fn key_if_new(&self, step: &StepRow) -> rusqlite::Result<Option<StoredKey>> {
+        let is_random = step.call.as_ref().and_then(|call| call.call_id.as_deref()).is_some_and(|id| !is_counter(id));
+        let is_plain = !matches!(step.key, Key::Content(_)) && (is_random || step.key.millis().is_none());
+        let key = self.key(step.key);
+        Ok((is_plain && !self.writer.has_scrub_rules && !self.has_step(key)?).then_some(key))
+    }
+
     pub fn step_key(&mut self, step: &StepRow) -> rusqlite::Result<StoredKey> {
         let Some(at) = step.key.millis() else { return self.next_key(step.key) };
         let (plain, reused) = (self.key(step.key), self.key(step.key.reused()));

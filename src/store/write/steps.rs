@@ -88,6 +88,9 @@ impl StoredStep {
 
 impl SessionWriter<'_, '_> {
     pub fn write_step(&mut self, mut step: StepRow) -> rusqlite::Result<()> {
+        if let Some(key) = self.key_if_new(&step)? {
+            return self.insert_step(key, step);
+        }
         let key = self.step_key(&step)?;
         let key = self.key_before_scrub(key, Some(&step))?;
         let existing = self.db.first(StoredStep::QUERY, params![self.id, key], StoredStep::from_row)?;
@@ -256,6 +259,8 @@ impl SessionWriter<'_, '_> {
         }
         if step.is_compaction != placement.is_compaction {
             self.set_compaction(existing.id, step.is_compaction)?;
+            // The session's saved costs depend on it, since a compaction is no cache rebuild.
+            self.writer.journal(EventKind::Session, self.id, self.id.0)?;
         }
         if step.digest == placement.digest && step.inherited == existing.declared_copy {
             // A newer parser may find other edits in the same input.

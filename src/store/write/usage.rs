@@ -151,6 +151,10 @@ impl SessionWriter<'_, '_> {
         let Usage { at, model, tokens, partial, tier, cost_usd, .. } = usage;
         let Tokens { input, output, cache_read, cache_write, cache_write_1h } = tokens;
         let at = if rank.is_gt() || was_misread { millis(at).or(existing.at) } else { existing.at.or(millis(at)) };
+        if !changed && (at, cost_usd) != (existing.at, existing.cost_usd) {
+            // This is no event, but saved costs and replicas must learn of it.
+            self.writer.journal(EventKind::Usage, self.id, existing.id)?;
+        }
         self.db.change(
             "UPDATE responses SET at = ?, model = ?, input = ?, output = ?, cache_read = ?, cache_write = ?, cache_write_1h = ?,
              partial = ?, tier = ?, cost_usd = ?, digest = ?, event = ?, revision = ?, original = ?, start = ? WHERE id = ?",

@@ -61,7 +61,7 @@ fn follow_import(app: &App, sender: &watch::Sender<Changes>) -> Result<()> {
     }
     // Pricing every session once makes the first usage page as fast as the next.
     let everything = UsageRequest { filter: Filter::default(), by: Vec::new(), zone: TimeZone::system() };
-    app.read(Refresh::Later, Secrets::Masked)?.daily_usage(&everything).map(drop)
+    app.read(Refresh::Later, Secrets::Masked)?.usage(&everything, None).map(drop)
 }
 
 fn spawn(work: impl FnOnce() -> Result<()> + Send + 'static) {

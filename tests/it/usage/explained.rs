@@ -211,5 +211,5 @@ fn compactions_are_marked_in_rows_that_an_earlier_parser_stored() {
     let journal = home.journal_length();
     home.tamper("UPDATE steps SET is_compaction = 0; UPDATE originals SET parser = parser - 1");
     assert_eq!(home.json(&["export", "last"])["steps"][0]["compaction"], true);
-    assert_eq!(home.journal_length(), journal);
+    assert_eq!(home.journal_length(), journal + 1, "the session is noted for its saved costs, and no step again");
 }

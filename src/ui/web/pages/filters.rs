@@ -68,7 +68,7 @@ pub(super) fn with_period(request: &Request, params: &ListParams) -> Result<List
     }
     let recent = ListParams { since: Some(start_of_last(USUAL_DAYS)), ..params.clone() };
     let usage = UsageRequest { filter: recent.filter()?, by: Vec::new(), zone: TimeZone::system() };
-    let is_empty = request.view.daily_usage(&usage)?.total.responses == 0;
+    let is_empty = request.view.usage(&usage, None)?.total.responses == 0;
     Ok(if is_empty { ListParams { period: Some(AllTime::All), ..params.clone() } } else { recent })
 }
 

@@ -43,7 +43,7 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
     let stack = params.stack.unwrap_or_default();
     let report = |params: &ListParams, by: Vec<By>, limit| {
         let filter = crate::app::Filter { limit, ..params.filter()? };
-        view.daily_usage(&UsageRequest { filter, by, zone: TimeZone::system() })
+        view.usage(&UsageRequest { filter, by, zone: TimeZone::system() }, None)
     };
     let key = match stack {
         Stack::Project => By::Project,
