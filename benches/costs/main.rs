@@ -137,7 +137,7 @@ fn main() -> anyhow::Result<()> {
         for part in &args.parts {
             figures.extend(match part {
                 Part::Batch => measure::batch(product, &totals),
-                Part::Idle => measure::idle(product),
+                Part::Idle => measure::idle(product, &totals),
                 Part::Live => measure::live(product),
                 Part::Find => find::measure(product),
                 Part::Shapes => shapes::measure(product),

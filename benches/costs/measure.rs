@@ -17,8 +17,10 @@ const BUSY_APPENDS: u32 = 320;
 const BUSY_PAUSE: Duration = Duration::from_micros(62_500);
 
 pub fn batch(product: &Product, expected: &Totals) -> Result<Figures> {
-    product.delete_archive()?;
-    let (took, peak) = product.time_and_peak(&["sync"])?;
+    let first_sync = |_| product.delete_archive().and_then(|()| product.time_and_peak(&["sync"]));
+    let mut runs = (0..3).map(first_sync).collect::<Result<Vec<_>>>()?;
+    runs.sort_by_key(|(took, _)| *took);
+    let (took, peak) = (runs[1].0, runs.iter().map(|(_, peak)| *peak).fold(0.0, f64::max));
     let db = product.connect()?;
     let prompts = format!("SELECT count(*) FROM ({})", product.prompts_sql);
     let checks = [
@@ -38,13 +40,14 @@ pub fn batch(product: &Product, expected: &Totals) -> Result<Figures> {
     ])
 }
 
-pub fn idle(product: &Product) -> Result<Figures> {
+pub fn idle(product: &Product, corpus: &Totals) -> Result<Figures> {
     product.time(&["sync"])?;
     let daemon = product.watch()?;
     let before = daemon.resource_usage()?;
     sleep(Duration::from_secs(60));
     let after = daemon.resource_usage()?;
     Ok(vec![
+        ("idle, archive, % of source", 100.0 * product.archive_bytes() as f64 / corpus.bytes as f64),
         ("idle, wake-ups a minute", after.wakeups - before.wakeups),
         ("idle, resident MB", after.resident_mb),
         ("word search, ms", median_ms(product, &[product.search, &["transaction"]].concat())?),

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 
 use super::root_watcher::{RootWatcher, WatchEvent};
 use super::schedule::{Job, Now, Schedule};
-use crate::store::{self, Store};
+use crate::store::{self, Repack, Store};
 use crate::sync::{AgentRoot, Report, Sources, Syncer};
+use crate::sys::memory;
 use crate::watch::Coverage;
 
 /// How long shutdown may spend storing the watcher's pending changes.
@@ -52,6 +53,7 @@ pub(super) struct Live<'s> {
     config: Config,
     watcher: RootWatcher,
     schedule: Schedule,
+    repack: Repack,
     profiles_checked_at: Instant,
     /// A list of projects has changed, so the next check for new roots is due now.
     may_have_projects: bool,
@@ -74,6 +76,7 @@ impl<'s> Live<'s> {
             config,
             watcher,
             schedule: Schedule::new(),
+            repack: Repack::default(),
             profiles_checked_at: Instant::now(),
             may_have_projects: false,
         };
@@ -200,8 +203,25 @@ impl<'s> Live<'s> {
             Job::Scan => self.syncer.scan(now.wall).map(|_| Report::default())?,
             Job::Recheck => self.syncer.recheck_recent(now.wall).map(|()| Report::default())?,
             Job::Step => self.step(now)?,
-            Job::Maintenance { as_of } => self.syncer.run_maintenance(as_of).map(|()| Report::default())?,
+            Job::Maintenance { as_of } => {
+                self.syncer.run_maintenance(as_of)?;
+                self.repack = Repack::plan(self.store, as_of)?;
+                Report::default()
+            }
+            Job::Repack => {
+                // Nothing is lost by giving up, and the next maintenance tries again.
+                if let Err(error) = self.repack.step(self.store, now.wall) {
+                    tracing::debug!("cold originals stay as they are for now: {error}");
+                    self.repack = Repack::default();
+                }
+                Report::default()
+            }
         };
+        self.schedule.has_cold_originals = !self.repack.is_done();
+        if matches!(job, Job::Maintenance { .. } | Job::Repack) && self.repack.is_done() {
+            self.store.release_memory()?;
+            memory::unmap_code();
+        }
         if self.syncer.is_idle() && job.stores() {
             self.schedule.recheck_by(self.store.next_idle_deadline()?);
         }

@@ -38,12 +38,14 @@ pub(super) enum Job {
     Step,
     /// End the turns that were idle by this time, and compact the archive.
     Maintenance { as_of: Timestamp },
+    /// Compress some of the cold originals again.
+    Repack,
 }
 
 impl Job {
     /// Whether the job stores data. The other jobs only check files and queue the changes.
     pub fn stores(self) -> bool {
-        matches!(self, Self::Step | Self::Maintenance { .. })
+        matches!(self, Self::Step | Self::Maintenance { .. } | Self::Repack)
     }
 }
 
@@ -53,6 +55,7 @@ pub(super) struct Schedule {
     checked_at: Option<Timestamp>,
     /// When to recheck recent files, because a turn may be idle by then.
     next_recheck: Option<Timestamp>,
+    pub has_cold_originals: bool,
     not_before: Option<Instant>,
     retry: Duration,
     time_without_progress: Duration,
@@ -64,6 +67,7 @@ impl Schedule {
             scan_due: true,
             checked_at: None,
             next_recheck: None,
+            has_cold_originals: false,
             not_before: None,
             retry: FIRST_RETRY,
             time_without_progress: Duration::ZERO,
@@ -79,6 +83,8 @@ impl Schedule {
         } else if let Some(checked_at) = self.checked_at {
             // The machine may have slept since. A file is known to be idle only up to the last check.
             (Job::Maintenance { as_of: checked_at.min(now.wall) }, Duration::ZERO)
+        } else if self.has_cold_originals {
+            (Job::Repack, Duration::ZERO)
         } else {
             (Job::Recheck, now.wall.duration_until(self.next_recheck?).try_into().unwrap_or_default())
         };
@@ -96,7 +102,7 @@ impl Schedule {
             Job::Scan | Job::Recheck => {
                 (self.scan_due, self.checked_at, self.next_recheck) = (false, Some(began.wall), None)
             }
-            Job::Step => {}
+            Job::Step | Job::Repack => {}
             Job::Maintenance { .. } => self.checked_at = None,
         }
     }

@@ -10,7 +10,8 @@ use super::error::Cause;
 use super::{Cached, ChunkReader, Error, OriginalId, Result, Store, Writer};
 
 /// These parameters compress transcripts nearly as well as level 2, at nearly the speed of level 1.
-const TUNING: [CParameter; 3] = [CParameter::CompressionLevel(1), CParameter::HashLog(15), CParameter::MinMatch(6)];
+const TUNING: [CParameter; 4] =
+    [CParameter::CompressionLevel(1), CParameter::HashLog(16), CParameter::MinMatch(6), CParameter::WindowLog(20)];
 
 /// Larger chunks compress little better, and cost more to read one line from.
 pub(crate) const CHUNK_SIZE: u64 = 1 << 20;

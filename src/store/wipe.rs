@@ -55,10 +55,18 @@ impl Store {
 
     /// Finishes an interrupted wipe and truncates a large WAL. Gives up at once if the archive is busy.
     pub fn maintain_wal(&self) -> Result<()> {
-        self.run(|db| db.busy_timeout(Duration::ZERO))?;
         let is_large = beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LARGE_WAL_BYTES);
-        let result = (self.wipe_index().and_then(|()| self.wipe_pages()))
-            .and_then(|()| if is_large { self.truncate_wal() } else { Ok(()) });
+        self.unless_busy(|| {
+            self.wipe_index()?;
+            self.wipe_pages()?;
+            if is_large { self.truncate_wal() } else { Ok(()) }
+        })
+    }
+
+    /// Runs `work` without waiting for any lock. It is no error if that cuts it short.
+    pub(super) fn unless_busy(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.run(|db| db.busy_timeout(Duration::ZERO))?;
+        let result = work();
         self.run(|db| db.busy_timeout(BUSY_TIMEOUT))?;
         result.or_else(|error| if error.is_busy() { Ok(()) } else { Err(error) })
     }

@@ -10,6 +10,7 @@ use nix::libc;
 
 use super::roots::Transcript;
 use crate::model::{Digest, Scrubber};
+use crate::store::CHUNK_SIZE;
 use crate::sys::stall::{self, Monitored};
 use crate::watch::is_absence;
 
@@ -106,6 +107,8 @@ impl Input {
 
 /// Appends `length` bytes to `buffer`, or as many as there are. Returns whether there were that many.
 pub(super) fn read_up_to(stream: &mut Stream, length: u64, buffer: &mut Vec<u8>) -> io::Result<bool> {
+    // Without room, `read_to_end` starts with reads of a few bytes.
+    buffer.reserve(length.min(CHUNK_SIZE) as usize);
     Ok(stream.take(length).read_to_end(buffer)? as u64 == length)
 }
 

@@ -42,7 +42,8 @@ impl Roots {
     /// Adds the folders that the agent uses with all its variables, with each alone, and with none. Other shells
     /// may have other variables.
     pub(crate) fn add_usual(&mut self, agent: &'static dyn Agent, environment: &Environment) {
-        for variables in [agent.variables()].into_iter().chain(agent.variables().chunks(1)).chain([&[][..]]) {
+        let set: Vec<_> = agent.variables().iter().copied().filter(|name| environment.path(name).is_some()).collect();
+        for variables in [&set[..]].into_iter().filter(|set| set.len() > 1).chain(set.chunks(1)).chain([&[][..]]) {
             self.add_current(agent, &environment.with_only(variables));
         }
     }

@@ -133,8 +133,8 @@ impl AgentRoot {
 
     /// The agent's own folder, if files there are read too.
     fn agent_home(&self) -> Option<&Path> {
-        let is_in_home = self.path.ends_with(self.agent.root_within_home()?);
-        self.path.parent().filter(|_| is_in_home && !self.agent.files_beside_root().is_empty())
+        let within = self.agent.root_within_home().filter(|_| !self.agent.files_beside_root().is_empty())?;
+        self.path.parent().filter(|_| self.path.ends_with(within))
     }
 
     /// The transcript that a change at `path` affects.

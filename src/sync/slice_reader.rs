@@ -74,7 +74,6 @@ impl SliceReader {
     /// A document that does not parse is an error of kind `InvalidData`.
     pub fn next_slice(&mut self, packer: &mut Packer) -> io::Result<Slice> {
         let (new_start, bytes_to_read) = (self.buffer.len(), self.bytes_to_read());
-        self.buffer.reserve(CHUNK_SIZE as usize);
         let is_last = !read_up_to(&mut self.stream, bytes_to_read, &mut self.buffer)?;
         let bytes = (self.buffer.len() - new_start) as u64;
         let after_last_newline = memchr::memrchr(b'\n', &self.buffer[new_start..]).map(|at| new_start + at + 1);

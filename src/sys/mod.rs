@@ -6,6 +6,7 @@ mod environment;
 pub(crate) mod git;
 pub(crate) mod launch;
 pub(crate) mod lock;
+pub(crate) mod memory;
 pub(crate) mod mounts;
 pub(crate) mod new_file;
 pub(crate) mod process;

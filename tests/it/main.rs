@@ -79,6 +79,7 @@ mod random_faults;
 mod reading;
 mod recap;
 mod relatives;
+mod repack;
 mod repair;
 mod reparse;
 mod repeated_ids;

@@ -104,6 +104,10 @@ impl Tree {
         if self.root.path().starts_with(path) {
             return self.refresh_root(Depth::Renewal, context);
         }
+        // Most of a daemon's roots are absent, and it offers every event to each.
+        if self.folders.is_empty() {
+            return;
+        }
         // A recursive watch also reports from folders that are excluded, or not known yet.
         let is_in_known_folder = |path: &&Path| path.parent().is_some_and(|parent| self.folders.contains_key(parent));
         let Some(nearest) = path.ancestors().find(is_in_known_folder) else { return };

@@ -23,7 +23,7 @@ CREATE TEMP VIEW file_states AS SELECT *, reach AS matched_bytes, 1 AS machine F
 -- Format 1 ranks the versions of a file by id.
 CREATE TEMP VIEW originals AS
 SELECT *, id AS version_at, head AS version_hash, parser AS newest_parser, 0 AS pinned,
-    NULL AS pending_import, 0 AS lost_bytes
+    NULL AS pending_import, 0 AS lost_bytes, 0 AS repacked_to
 FROM main.originals;
 
 CREATE TEMP VIEW responses AS SELECT *, 0 AS withdrawn, NULL AS cost_usd, 0 AS is_sum FROM main.responses;

@@ -121,6 +121,9 @@ ALTER TABLE session_rows ADD COLUMN first_read_at INTEGER;
 -- The change came from another archive, so it sets off no hook or alert.
 ALTER TABLE journal ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
 
+-- The chunks of this file's versions, up to this id, have been compressed again for size.
+ALTER TABLE originals ADD COLUMN repacked_to INTEGER NOT NULL DEFAULT 0;
+
 -- The highest chunk id when the piece was added. It keeps the pieces of one write together in `pieces_for_repair`.
 ALTER TABLE pieces ADD COLUMN added_after INTEGER NOT NULL DEFAULT 0;
 
