@@ -59,6 +59,8 @@ mod live;
 mod long_results;
 mod long_sessions;
 mod machines;
+#[cfg(target_os = "linux")]
+mod manual;
 mod mcp;
 mod migration;
 mod monitor;

@@ -100,7 +100,7 @@ fn the_manuals_queries_give_rows() {
     server.push(&home);
     examples("Dollars").for_each(|sql| server.run(sql));
     let answers: Vec<_> = examples("Queries").map(|sql| server.rows(sql).len()).collect();
-    assert_eq!(answers, [1; 4]);
+    assert_eq!(answers, [1; 2]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod people;
 mod pooler;
 mod rows;
 mod same_answers;
-mod server;
+pub mod server;
 mod team;
 mod tls;
 

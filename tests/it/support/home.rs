@@ -19,6 +19,11 @@ impl Home {
         Self { folder: tempfile::Builder::new().prefix("wakelog-").tempdir().unwrap() }
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn in_folder(folder: TempDir) -> Self {
+        Self { folder }
+    }
+
     /// A home with the archive `tests/formats/N.db`.
     pub fn with_format(format: u8) -> Self {
         let (home, archive) = (Self::new(), format!("{}/tests/formats/{format}.db", env!("CARGO_MANIFEST_DIR")));

@@ -27,14 +27,19 @@ fn size(cells: u16) -> NonZeroU16 {
 impl Terminal {
     /// Runs wakelog with a controlling terminal of 24 rows, so that Ctrl-C and a resize reach it.
     pub fn start(home: &Home, columns: u16, args: &[&str], prepare: impl FnOnce(&mut Command)) -> Self {
-        let ends = openpty(&Winsize { ws_row: 24, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let mut command = home.command_under(&["setsid", "--ctty"], args);
+        prepare(&mut command);
+        Self::spawn(&mut command, 24, columns)
+    }
+
+    pub fn spawn(command: &mut Command, rows: u16, columns: u16) -> Self {
+        let ends = openpty(&Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
         // The clones are close-on-exec, so processes that other tests start do not inherit them.
         let [master, slave] = [ends.master, ends.slave].map(|end| File::from(end.try_clone().unwrap()));
         let end = || Stdio::from(slave.try_clone().unwrap());
-        let mut command = home.command_under(&["setsid", "--ctty"], args);
-        prepare(command.env("TERM", "xterm-256color").env("LANG", "C.UTF-8").stdin(end()).stdout(end()).stderr(end()));
+        command.env("TERM", "xterm-256color").env("LANG", "C.UTF-8").stdin(end()).stdout(end()).stderr(end());
         let (child, parser) =
-            (command.spawn().unwrap(), Arc::new(Mutex::new(vt100::Parser::new(size(24), size(columns), 0))));
+            (command.spawn().unwrap(), Arc::new(Mutex::new(vt100::Parser::new(size(rows), size(columns), 0))));
         let (mut output, shared) = (master.try_clone().unwrap(), Arc::clone(&parser));
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
@@ -47,6 +52,17 @@ impl Terminal {
 
     pub fn screen(&self) -> String {
         self.parser.lock().unwrap().screen().contents()
+    }
+
+    /// How many lines lie above the cursor.
+    #[cfg(target_os = "linux")]
+    pub fn cursor_row(&self) -> usize {
+        self.parser.lock().unwrap().screen().cursor_position().0.into()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn hides_typing(&self) -> bool {
+        !tcgetattr(&self.slave).unwrap().local_flags.contains(LocalFlags::ECHO)
     }
 
     #[track_caller]
