@@ -45,6 +45,7 @@ impl App {
         let (path, archive) = (self.config.absolute(file)?, &self.config.database);
         let shown = path.display();
         ensure!(!path.is_dir(), "{shown}: this is a folder; name a file in it");
+        ensure!(path.parent().is_some_and(Path::is_dir), "{shown}: its folder does not exist; create that first");
         ensure!(!is_same_file(&path, archive), "{shown}: this is the archive itself; name another file");
         ensure!(may_replace || path.symlink_metadata().is_err(), "{shown}: this file exists; replace it with --force");
         ensure!(path.is_file() || !path.exists(), "{shown}: this is not a regular file; use `-` to write to a pipe");
@@ -52,7 +53,7 @@ impl App {
 
         let scratch = Scratch::beside(&path)?;
         let copy = scratch.file()?;
-        let sessions = while_flushing(&copy, || back_up(archive, &copy, filter, &self.config.sources(&[])?, progress))?;
+        let sessions = while_flushing(&copy, || back_up(archive, &copy, filter, &self.config.sources()?, progress))?;
         if path.exists() {
             // A whole copy has any damage that the archive has, and the file that it would replace may be sound.
             check_backup(&copy).with_context(|| format!("{shown}: not replaced"))?;
@@ -70,7 +71,7 @@ impl App {
     pub fn stream_backup(&self, to: &mut dyn Write, filter: Option<&Filter>, progress: Progress) -> Result<()> {
         let scratch = Scratch::beside(&self.config.database)?;
         let copy = scratch.file()?;
-        back_up(&self.config.database, &copy, filter, &self.config.sources(&[])?, progress)?;
+        back_up(&self.config.database, &copy, filter, &self.config.sources()?, progress)?;
         Ok(io::copy(&mut File::open(&copy)?, to).map(drop)?)
     }
 }

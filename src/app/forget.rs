@@ -71,7 +71,7 @@ impl App {
         let store = self.open_for_writing()?;
         let session_id = store.unforget(id, Timestamp::now())?;
         if self.config.may_sync() {
-            sync_once(&store, self.config.sources(&[])?, progress)?;
+            sync_once(&store, self.config.sources()?, progress)?;
         }
         daemon::request_rescan(&self.config.database);
         let synced = store.find_session(&session_id).is_ok_and(|session| session.id == session_id);

@@ -29,6 +29,6 @@ impl App {
         on_signals(&[RESCAN], |_| {})?;
         let _lock =
             Lock::take(&archive, Lock::DAEMON, "a daemon or another repair").context("run `wakelog stop` first")?;
-        repair(&archive, backup.as_deref(), &self.config.sources(&[])?, self.config.may_sync(), progress)
+        repair(&archive, backup.as_deref(), &self.config.sources()?, self.config.may_sync(), progress)
     }
 }

@@ -76,6 +76,6 @@ impl App {
     pub fn verify(&self) -> Result<Verdict> {
         // An empty file is an archive that was emptied, not one that has yet to be made.
         let store = if self.config.database.exists() { Store::read(&self.config.database)? } else { self.open()? };
-        Ok(verify(&store, &self.config.sources(&[])?, self.has_daemon()))
+        Ok(verify(&store, &self.config.sources()?, self.has_daemon()))
     }
 }

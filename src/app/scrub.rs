@@ -57,7 +57,7 @@ impl App {
         let unknown = store.local_files(!plan.rules.rules().is_empty())?;
         found.files.extend(plan.secret.found_in(unknown, store.new_salt()?));
         // Parsing the changed originals again renews the rows that hold only part of the secret, such as a cut title.
-        let sources = self.config.sources(&[])?;
+        let sources = self.config.sources()?;
         let roots = if self.config.may_sync() { sources.roots } else { Vec::new() };
         sync_once(&store, Sources { roots, ..sources }, |_| {})?;
         let wiped = store.wipe();

@@ -29,7 +29,7 @@ impl App {
     /// Finds the mistakes that would otherwise show only in the service's log. Call it before installing.
     pub fn check_service(&self) -> Result<Vec<Warning>> {
         let config = self.config.with_settings()?;
-        let mut warnings = config.check_roots(&config.sources(&[])?.roots);
+        let mut warnings = config.check_roots(&config.sources()?.roots);
         config.tasks(false)?;
         self.create_archive()?;
         let is_set = |variable| config.environment.text(variable).is_some();

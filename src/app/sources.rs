@@ -36,16 +36,19 @@ impl Config {
         Profiles { home, agents: agents.collect() }
     }
 
-    /// `exclude` adds to the globs in the settings.
-    pub(super) fn sources(&self, exclude: &[ExcludeGlob]) -> Result<Sources> {
-        let globs = self.settings.watch.exclude.0.iter().chain(exclude).map(|glob| glob.0.as_str());
+    pub(super) fn sources(&self) -> Result<Sources> {
         Ok(Sources {
             roots: self.roots(),
             profiles: self.profiles(),
-            exclusions: Exclusions::new(globs)?,
+            exclusions: self.exclusions(&[])?,
             excluded_projects: self.excluded_projects()?,
             project_names: Some(self.project_names()?),
         })
+    }
+
+    /// `more` adds to the globs in the settings.
+    fn exclusions(&self, more: &[ExcludeGlob]) -> Result<Exclusions> {
+        Ok(Exclusions::new(self.settings.watch.exclude.0.iter().chain(more).map(|glob| glob.0.as_str()))?)
     }
 
     pub fn excluded_projects(&self) -> Result<ProjectSet> {
@@ -76,7 +79,7 @@ impl Config {
     pub(super) fn watch_config(&self, options: &WatchOptions) -> Result<daemon::Config> {
         let settings = &self.settings.watch;
         Ok(daemon::Config {
-            sources: self.sources(&options.exclude)?,
+            sources: Sources { exclusions: self.exclusions(&options.exclude)?, ..self.sources()? },
             debounce: options.debounce.or(settings.debounce).map(|debounce| debounce.0),
             max_watches: options.max_watches.or(settings.max_watches),
             poll: options.poll || settings.poll,
@@ -84,18 +87,16 @@ impl Config {
         })
     }
 
-    /// Warns of each named folder that does not exist, and lists all of `roots` if none does.
+    /// Warns of each named folder that does not exist, and if none of `roots` does.
     pub(super) fn check_roots(&self, roots: &[AgentRoot]) -> Vec<Warning> {
         let missing = roots
             .iter()
             .filter(|root| self.named_roots(AgentName(root.agent.name())).is_some() && root.is_missing())
             .map(|root| Warning::MissingRoot { agent: root.agent.name(), path: root.path.clone() });
-        let none_exists = roots.iter().all(AgentRoot::is_missing).then(|| {
-            let by_agent = roots.chunk_by(|one, next| one.agent.name() == next.agent.name());
-            let paths = |roots: &[AgentRoot]| roots.iter().map(|root| root.path.clone()).collect();
-            Warning::NoRoots(by_agent.map(|roots| (roots[0].agent.name(), paths(roots))).collect())
-        });
-        missing.chain(none_exists).collect()
+        let none_exists = roots.iter().all(AgentRoot::is_missing);
+        missing
+            .chain(none_exists.then(|| Warning::NoRoots { settings_file: self.pretty(&self.settings_file) }))
+            .collect()
     }
 
     /// The folders that the options, or else the settings, name for an agent.

@@ -47,6 +47,9 @@ pub(crate) struct Status {
     pub consumers: Vec<ConsumerStatus>,
     #[serde(flatten)]
     pub health: Health,
+    /// If no root exists, the folders that were tried.
+    #[serde(skip)]
+    pub missing_roots: Vec<(&'static str, PathBuf)>,
     #[serde(skip)]
     pub warnings: Vec<Warning>,
 }
@@ -142,6 +145,7 @@ impl App {
             .filter(|_| daemon.is_none())
             .map(|State { stopped_at, error, .. }| LastDaemon { stopped_at, error });
         let is_absent = |agent: &&str| backlog.roots.iter().all(|root| root.agent != *agent);
+        let missing_roots = if backlog.roots.is_empty() { &sources.roots[..] } else { &[] };
         Ok(Status {
             database: database.clone(),
             database_bytes: store.size(),
@@ -151,6 +155,7 @@ impl App {
             settings_error,
             absent_agents: agents::ALL.iter().map(|agent| agent.name()).filter(is_absent).collect(),
             warnings: if backlog.roots.is_empty() { self.config.check_roots(&sources.roots) } else { Vec::new() },
+            missing_roots: missing_roots.iter().map(|root| (root.agent.name(), root.path.clone())).collect(),
             roots: backlog.roots,
             files_behind: backlog.files,
             bytes_behind: backlog.bytes,
@@ -163,7 +168,7 @@ impl App {
 
     /// A running daemon's roots come first, because a service has its own variables.
     fn sources_in_use(&self, store: &Store, daemon: Option<&State>) -> Result<Sources> {
-        let mut ours = self.config.sources(&[])?;
+        let mut ours = self.config.sources()?;
         let Some(daemon) = daemon else { return Ok(ours.add_projects(store).map(|_| ours)?) };
         let roots =
             daemon.roots.iter().filter_map(|root| Some(AgentRoot::new(agents::named(&root.agent)?, root.path.clone())));

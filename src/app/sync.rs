@@ -43,7 +43,7 @@ impl App {
         if full {
             store.write_with_retry(|writer| writer.mark_all_stale())?;
         }
-        let sources = self.config.sources(&[])?;
+        let sources = self.config.sources()?;
         let mut warnings = self.config.check_roots(&sources.roots);
         let Synced { files, report, unresponsive } = sync_once(&store, sources, progress)?;
         warnings.extend(unresponsive.into_iter().map(Warning::UnresponsiveRoot));
@@ -114,7 +114,7 @@ impl App {
         }
         let sync = || {
             let store = self.open_for_writing()?;
-            let synced = sync_once(&store, self.config.sources(&[])?, progress)?;
+            let synced = sync_once(&store, self.config.sources()?, progress)?;
             store.release_memory()?;
             anyhow::Ok(synced)
         };

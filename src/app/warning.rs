@@ -19,8 +19,8 @@ pub(crate) enum Warning {
     MissingRoot { agent: &'static str, path: PathBuf },
     /// A sync skipped this root.
     UnresponsiveRoot(PathBuf),
-    /// No agent's folder exists. These are the folders that were tried, by agent.
-    NoRoots(Vec<(&'static str, Vec<PathBuf>)>),
+    /// No agent's folder exists.
+    NoRoots { settings_file: String },
     /// The server's URL is in a variable that a service does not inherit.
     UrlNotInService { settings_file: PathBuf },
     /// The server's password is in a variable that a service does not inherit.
@@ -44,7 +44,11 @@ impl fmt::Display for Warning {
                 write!(f, "{}: there is no such folder, so nothing is read from it for {agent}", path.display())
             }
             Self::UnresponsiveRoot(path) => write!(f, "{}: {}", path.display(), AgentRoot::UNRESPONSIVE),
-            Self::NoRoots(_) => f.write_str("No agent's folder was found."),
+            Self::NoRoots { settings_file } => write!(
+                f,
+                "no agent's folder was found, such as ~/.claude/projects; add one with `--root AGENT=DIR`, or under [roots] \
+                 in {settings_file}. `wakelog status --full` says where wakelog looks"
+            ),
             Self::UrlNotInService { settings_file } => write!(
                 f,
                 "{URL_VARIABLE} may hold a password, so the service will not have it; put the URL in {}",

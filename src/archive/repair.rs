@@ -88,7 +88,7 @@ pub(crate) fn repair(
         ),
     }
     if let chunks @ 1.. = salvaged.unplaced_chunks()? {
-        notes.push(format!("{} could not be matched to any file.", counted(chunks as u64, "stored chunk")));
+        notes.push(format!("{} could not be matched to any file.", counted(chunks, "stored chunk")));
     }
     if !has_its_id {
         notes.push("The archive has a new id, so a PostgreSQL server takes it for another machine.".to_owned());

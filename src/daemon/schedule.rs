@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use crate::store::IDLE_TIMEOUT;
+use crate::sys::retry::Backoff;
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const MAX_RETRY: Duration = Duration::from_secs(5);
+const RETRY: Backoff = Backoff { next: Duration::from_millis(100), longest: Duration::from_secs(5) };
 
 /// Work that makes no progress for this long counts as stalled.
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -57,7 +57,7 @@ pub(super) struct Schedule {
     next_recheck: Option<Timestamp>,
     pub has_cold_originals: bool,
     not_before: Option<Instant>,
-    retry: Duration,
+    retry: Backoff,
     time_without_progress: Duration,
 }
 
@@ -69,7 +69,7 @@ impl Schedule {
             next_recheck: None,
             has_cold_originals: false,
             not_before: None,
-            retry: FIRST_RETRY,
+            retry: RETRY,
             time_without_progress: Duration::ZERO,
         }
     }
@@ -97,7 +97,7 @@ impl Schedule {
     }
 
     pub fn succeeded(&mut self, job: Job, began: Now) {
-        (self.not_before, self.retry) = (None, FIRST_RETRY);
+        (self.not_before, self.retry) = (None, RETRY);
         match job {
             Job::Scan | Job::Recheck => {
                 (self.scan_due, self.checked_at, self.next_recheck) = (false, Some(began.wall), None)
@@ -108,8 +108,7 @@ impl Schedule {
     }
 
     pub fn failed(&mut self, now: Now) {
-        self.not_before = Some(now.monotonic + self.retry);
-        self.retry = MAX_RETRY.min(self.retry * 2);
+        self.not_before = Some(now.monotonic + self.retry.next_pause());
         self.time_without_progress = Duration::ZERO;
     }
 

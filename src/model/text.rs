@@ -1,6 +1,6 @@
 //! Makes untrusted text safe to print, and formats sizes, counts and times.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -101,6 +101,11 @@ pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
         used < width
     };
     line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// The parts that are present, with `separator` between them.
+pub fn joined<S: Borrow<str>>(parts: impl IntoIterator<Item = Option<S>>, separator: &str) -> String {
+    Vec::from_iter(parts.into_iter().flatten()).join(separator)
 }
 
 /// The suffix for a call that did not succeed, such as " (exit 2)".

@@ -5,6 +5,9 @@ use super::Role;
 const AGENT_TITLE_CHARACTERS: usize = 200;
 const PROMPT_TITLE_CHARACTERS: usize = 100;
 
+/// A title that is cut ends with a whole word, unless that loses more than this, as with a path or an address.
+const DROPPED_WORD_BYTES: usize = 24;
+
 /// How much of a prompt is looked at.
 const OPENING_BYTES: usize = 4096;
 
@@ -182,6 +185,10 @@ fn one_line(text: &str, characters: usize) -> Option<String> {
     let words = text.split(|c: char| c.is_whitespace() || c == '\0').filter(|word| !word.is_empty());
     let mut spaced = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut line: String = spaced.by_ref().take(characters).collect();
-    line.extend(spaced.next().map(|_| '…'));
+    if let Some(next) = spaced.next() {
+        let last_word = line.rfind(' ').filter(|&space| next != ' ' && line.len() - space <= DROPPED_WORD_BYTES);
+        line.truncate(last_word.unwrap_or(line.len()));
+        line.push('…');
+    }
     Some(line).filter(|line| !line.is_empty())
 }

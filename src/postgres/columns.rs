@@ -23,7 +23,7 @@ pub(super) fn of_session(copy: SessionCopy, secrets: Secrets, has_text: bool) ->
         ("started_at", session.started_at.into()),
         ("updated_at", session.updated_at.into()),
         ("active_at", copy.active_at.into()),
-        ("written_at", copy.written_at.into()),
+        ("written_at", session.written_at.into()),
         ("prompts", copy.prompts.into()),
         ("calls", copy.calls.into()),
         ("last_position", copy.last_position.into()),

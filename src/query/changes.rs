@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Commit, PullRequest, git_activity};
 use crate::model::text::one_line;
-use crate::model::{Operation, counted, with_commas};
+use crate::model::{LineCounts, Operation, counted, with_commas};
 use crate::store::{History, Result, SessionId, Store};
 
 #[derive(Default, Serialize)]
@@ -73,11 +73,16 @@ impl Changes {
         Ok(Self::grouped(store, session, history, |at, _| is_wanted(at).then_some(()))?.remove(&()).unwrap_or_default())
     }
 
-    /// Such as "3 files changed (+20 −4)".
-    pub fn files_summary(&self) -> Option<String> {
+    pub fn line_counts(&self) -> LineCounts {
         let sum =
             |lines: fn(&ChangedFile) -> Option<u64>| self.files.iter().filter_map(lines).reduce(u64::saturating_add);
-        let lines = line_counts(sum(|file| file.added), sum(|file| file.removed)).map(|lines| format!(" ({lines})"));
+        LineCounts { added: sum(|file| file.added), removed: sum(|file| file.removed) }
+    }
+
+    /// Such as "3 files changed (+20 −4)".
+    pub fn files_summary(&self) -> Option<String> {
+        let LineCounts { added, removed } = self.line_counts();
+        let lines = line_counts(added, removed).map(|lines| format!(" ({lines})"));
         let files = counted(self.files.len() as u64, "file");
         (!self.files.is_empty()).then(|| format!("{files} changed{}", lines.unwrap_or_default()))
     }

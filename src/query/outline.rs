@@ -129,6 +129,11 @@ impl Turn {
         CallCounts { edit, ..self.tool_calls }.phrase()
     }
 
+    /// `None` unless it has a price.
+    pub fn cost_text(&self) -> Option<String> {
+        self.usage.filter(|usage| usage.cost_usd.is_some()).map(|usage| usage.cost_text())
+    }
+
     /// The prompt, if it asks for work of its own.
     pub fn request(&self) -> Option<&str> {
         self.prompt

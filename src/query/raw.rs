@@ -12,7 +12,7 @@ use crate::model::{MediaId, media_in, strings_in};
 use crate::store::{Body, OriginalReader, SessionId, Step, Store};
 
 /// How much of a message's first line identifies it within a document.
-const CLUE_BYTES: usize = 80;
+const OPENING_BYTES: usize = 80;
 
 /// The deepest nesting in which a record is looked for.
 const MAX_DEPTH: usize = 8;
@@ -34,14 +34,14 @@ struct Source {
 
 /// The step's record, and that of its result if it is another. A binary record is left out.
 pub(crate) fn records(store: &Store, session: SessionId, step: &Step) -> Result<Vec<String>> {
-    let clue = match &step.body {
+    let opening = match &step.body {
         Body::Message(message) => message.text.trim_start().lines().next(),
         Body::ToolCall(call) => call.call_id.as_deref().or(call.target.as_deref()),
     };
-    let clue = clue.map_or("", |clue| &clue[..clue.floor_char_boundary(CLUE_BYTES)]);
+    let opening = opening.map_or("", |opening| &opening[..opening.floor_char_boundary(OPENING_BYTES)]);
     let mut records = Vec::new();
     for Source { text, is_document } in sources(store, session, step.position)? {
-        let items = if is_document { items_with(&text, clue, 0) } else { Vec::new() };
+        let items = if is_document { items_with(&text, opening, 0) } else { Vec::new() };
         records.extend(items.iter().take(2).map(|item| (*item).to_owned()));
         records.extend(items.is_empty().then(|| text.trim_end().to_owned()));
     }
@@ -82,20 +82,20 @@ fn sources(store: &Store, session: SessionId, position: u64) -> Result<Vec<Sourc
 }
 
 /// The items of a document's lists that have this text.
-fn items_with<'a>(json: &'a str, clue: &str, depth: usize) -> Vec<&'a str> {
-    let has_clue = |part: &&str| depth < MAX_DEPTH && strings_in(part).any(|text| text.contains(clue));
+fn items_with<'a>(json: &'a str, opening: &str, depth: usize) -> Vec<&'a str> {
+    let has_opening = |part: &&str| depth < MAX_DEPTH && strings_in(part).any(|text| text.contains(opening));
     if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json) {
         let narrowed = |item: &'a str| {
-            let inner = if item.len() > MAX_ITEM_BYTES { items_with(item, clue, depth + 1) } else { Vec::new() };
+            let inner = if item.len() > MAX_ITEM_BYTES { items_with(item, opening, depth + 1) } else { Vec::new() };
             if inner.is_empty() { vec![item] } else { inner }
         };
-        return items.into_iter().map(RawValue::get).filter(has_clue).flat_map(narrowed).collect();
+        return items.into_iter().map(RawValue::get).filter(has_opening).flat_map(narrowed).collect();
     }
     let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(json).unwrap_or_default();
     fields
         .into_values()
         .map(RawValue::get)
-        .filter(has_clue)
-        .flat_map(|part| items_with(part, clue, depth + 1))
+        .filter(has_opening)
+        .flat_map(|part| items_with(part, opening, depth + 1))
         .collect()
 }

@@ -50,7 +50,8 @@ impl<T> SessionCache<T> {
             state.values.clear();
         } else if last > state.seen && !state.values.is_empty() {
             for session in store.sessions_changed_after(state.seen)? {
-                state.values.remove(&session);
+                // What is kept of a session may cover its subagents.
+                store.lineage(session, None)?.iter().for_each(|row| drop(state.values.remove(row)));
             }
         }
         (state.seen, state.prices) = (last, prices);

@@ -1,15 +1,16 @@
 //! What can go wrong with an archive, and what to do about it.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use rusqlite::ErrorCode;
 
 use crate::model::text::bytes;
 
-/// A failure to open, read or write an archive. Its message names the path, the cause and the remedy.
+/// A failure to open, read or write an archive. Its message names the cause and the remedy, and also the path
+/// unless the mistake is in the request.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
+
 pub struct Error {
     path: PathBuf,
     cause: Box<Cause>,
@@ -67,6 +68,22 @@ pub(super) enum Cause {
     NoSessionYet,
     #[error("several sessions begin with {prefix:?}, such as {}; give more of the id", .examples.join(" and "))]
     Ambiguous { prefix: String, examples: Vec<String> },
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Cause::{Ambiguous, Forgotten, ForgottenWith, NoSuchSession, NotForgotten, OnlyReads, Query};
+        match *self.cause {
+            NoSuchSession(_)
+            | Ambiguous { .. }
+            | Forgotten(_)
+            | ForgottenWith { .. }
+            | NotForgotten(_)
+            | OnlyReads
+            | Query(_) => self.cause.fmt(f),
+            _ => write!(f, "{}: {}", self.path.display(), self.cause),
+        }
+    }
 }
 
 impl Error {

@@ -14,7 +14,7 @@ use crate::model::{Edit, Ending, Role};
 /// What an archive derives from its files and steps is stored with the session instead.
 const SCHEMA: &str = "
     CREATE TABLE server_sessions (
-        session INTEGER PRIMARY KEY, parent_id, path, on_disk, person, prompts, calls, total_tokens, endings
+        session INTEGER PRIMARY KEY, parent_id, path, on_disk, person, prompts, calls, total_tokens, endings, is_copied
     );
     DROP VIEW sessions;
     CREATE VIEW sessions AS
@@ -24,6 +24,8 @@ const SCHEMA: &str = "
 pub(crate) struct ExtractedSession {
     pub copy: SessionCopy,
     pub total_tokens: Option<u64>,
+    /// It records no times, and its file has the time at which it was copied.
+    pub is_copied: bool,
 }
 
 pub(crate) struct ExtractedStep {
@@ -105,7 +107,8 @@ impl Store {
     }
 }
 
-fn add_session(db: &Connection, ExtractedSession { copy, total_tokens }: &ExtractedSession) -> rusqlite::Result<()> {
+fn add_session(db: &Connection, session: &ExtractedSession) -> rusqlite::Result<()> {
+    let ExtractedSession { copy, total_tokens, is_copied } = session;
     let s = &copy.session;
     let added = db.change(
         "INSERT OR IGNORE INTO session_rows (id, public_id, name, agent, native_id, visible, project, cwd, git_branch, title,
@@ -113,7 +116,7 @@ fn add_session(db: &Connection, ExtractedSession { copy, total_tokens }: &Extrac
          VALUES (?1, ?2, ?2, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             s.row, s.id, s.agent, s.native_id, s.project, s.cwd, s.git_branch, s.title, millis(s.started_at),
-            millis(s.updated_at), millis(copy.active_at), millis(copy.written_at), copy.last_position, copy.machine_name,
+            millis(s.updated_at), millis(copy.active_at), millis(s.written_at), copy.last_position, copy.machine_name,
             copy.folder_name, copy.repository, copy.forked_from
         ],
     )?;
@@ -122,8 +125,19 @@ fn add_session(db: &Connection, ExtractedSession { copy, total_tokens }: &Extrac
     }
     let endings = super::write::to_json(&copy.endings)?;
     db.change(
-        "INSERT INTO server_sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        params![s.row, s.parent_id, s.path, s.on_disk, s.person, copy.prompts, copy.calls, total_tokens, endings],
+        "INSERT INTO server_sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            s.row,
+            s.parent_id,
+            s.path,
+            s.on_disk,
+            s.person,
+            copy.prompts,
+            copy.calls,
+            total_tokens,
+            endings,
+            is_copied
+        ],
     )?;
     // Until its steps are here, the last turn alone says whether the session is at work.
     let sql = "INSERT INTO turns (id, session, number, ending) VALUES (-?1, ?1, ?2, ?3)";

@@ -12,7 +12,7 @@ pub(super) fn lines(turns: &[Turn], width: usize) -> Vec<Line> {
     let (copied, own): (Vec<_>, Vec<_>) = turns.iter().partition(|turn| turn.inherited);
     let (shown, mut lines, mut last_day) = (if own.is_empty() { &copied } else { &own }, Vec::new(), None);
     if shown.len() < turns.len() {
-        let note = format!("{} copied from another session", counted(copied.len() as u64, "turn"));
+        let note = format!("{} copied from another session", counted(copied.len(), "turn"));
         lines.extend([Line::new(), vec![(DIM, clip(&note, width).into_owned())]]);
     }
     for turn in shown {
@@ -32,7 +32,7 @@ pub(super) fn lines(turns: &[Turn], width: usize) -> Vec<Line> {
 }
 
 fn prompt_and_cost(turn: &Turn, room: usize) -> Line {
-    let cost = turn.usage.filter(|usage| usage.cost_usd.is_some()).map(|usage| format!("  {}", usage.cost_text()));
+    let cost = turn.cost_text().map(|cost| format!("  {cost}"));
     let prompt_room = room.saturating_sub(cost.as_deref().map_or(0, str::width));
     let prompt = one_line(turn.prompt.as_deref().unwrap_or("(before the first prompt)"), prompt_room);
     let padding = " ".repeat(prompt_room.saturating_sub(prompt.width()));

@@ -38,6 +38,7 @@ pub(super) fn sections(status: &Status, config: &Config, is_full: bool) -> Vec<(
         ("Excluded", Vec::from_iter(excluded(status))),
         ("Push", status.push.iter().flat_map(push).collect()),
         ("Roots", roots(status, config)),
+        ("Looked in", if is_full { missing_roots(status, config) } else { Vec::new() }),
         ("Watches", Vec::from_iter(watches)),
         ("Polled", polled),
         ("Consumers", consumers(status, is_full)),
@@ -107,7 +108,7 @@ fn settings(status: &Status) -> Vec<Line> {
 fn progress(status: &Status) -> Line {
     let last = status.health.last_read_at.map(|at| format!("; last read {}", ago(at)));
     let last = last.as_deref().unwrap_or("; nothing read yet");
-    match status.files_behind as u64 {
+    match status.files_behind {
         0 if status.roots.iter().any(|root| root.unresponsive) => {
             judged(NOTE, "up to date in the roots that respond", last)
         }
@@ -126,7 +127,7 @@ fn archive(status: &Status, config: &Config) -> Line {
 }
 
 fn excluded(status: &Status) -> Option<Line> {
-    let sessions = counted(status.excluded_sessions as u64, "stored session");
+    let sessions = counted(status.excluded_sessions, "stored session");
     let text = format!("`exclude_projects` matches {sessions}; remove what is stored with `wakelog forget --excluded`");
     (status.excluded_sessions > 0).then(|| line(NOTE, text))
 }
@@ -154,11 +155,21 @@ fn roots(status: &Status, config: &Config) -> Vec<Line> {
     let roots = status.roots.iter().map(|root| {
         let state = match root.unresponsive {
             true => line(BAD, "not responding; check its mount"),
-            false => line(PLAIN, counted(root.files as u64, "file")),
+            false => line(PLAIN, counted(root.files, "file")),
         };
         [line(PLAIN, format!("{:width$}  {}, ", root.agent, config.pretty(&root.path))), state].concat()
     });
     roots.collect()
+}
+
+fn missing_roots(Status { missing_roots, .. }: &Status, config: &Config) -> Vec<Line> {
+    let width = missing_roots.iter().map(|(agent, _)| agent.len()).max().unwrap_or(0);
+    let agents = missing_roots.chunk_by(|one, next| one.0 == next.0).map(|roots| {
+        let ((agent, first), others) = (&roots[0], roots.len() - 1);
+        let more = if others == 0 { String::new() } else { format!(" and {others} more") };
+        line(PLAIN, format!("{agent:width$}  {}{more}", config.pretty(first)))
+    });
+    agents.collect()
 }
 
 fn polled(DaemonStatus { polled, .. }: &DaemonStatus, config: &Config, is_full: bool) -> Vec<Line> {

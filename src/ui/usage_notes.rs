@@ -3,11 +3,18 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::app::{By, Config, CurrentBlock, ModelTokens, RebuildCause, UsageReport};
+use crate::app::{AgentLimit, By, Config, CurrentBlock, ModelTokens, RebuildCause, UsageReport};
 use crate::model::counted;
 use crate::model::text::{dollars, duration, one_line, short_count};
 
 const MODELS_NAMED: usize = 4;
+
+pub(super) const LIMIT_SOURCES: &str =
+    "Codex logs its limits, and Claude Code hands those of a subscription to `wakelog statusline`.";
+
+pub(super) fn limit_name(AgentLimit { agent, limit }: &AgentLimit) -> String {
+    limit.name.as_ref().map_or_else(|| agent.clone(), |name| format!("{agent} ({name})"))
+}
 
 pub(super) fn rebuild_cause(cause: RebuildCause) -> &'static str {
     match cause {
@@ -66,7 +73,7 @@ pub(super) fn caveats(report: &UsageReport, config: &Config) -> Vec<String> {
     if report.omitted_rows > 0 {
         let noun = if let [only] = by[..] { only.into() } else { "row" };
         let which = if report.is_chronological { "earlier" } else { "more" };
-        let more = counted(report.omitted_rows as u64, &format!("{which} {noun}"));
+        let more = counted(report.omitted_rows, &format!("{which} {noun}"));
         notes.push(format!("The total includes {more}; --limit shows more."));
     }
     if !unpriced.is_empty() {

@@ -40,6 +40,7 @@ fn chatgpt_keeps_every_branch_and_ends_with_the_visible_one() {
     assert_eq!(described(&home, "tide"), "NULL|NULL|NULL|NULL|Tides");
     assert_eq!(home.value("SELECT DISTINCT path FROM sessions"), home.join("any name.json").to_str().unwrap());
 
+    assert!(home.output(&["show", "tide"]).contains("wakelog restore tide --to DIR"));
     assert!(home.run(&["restore", "tide"]).stderr.contains("--to"));
     home.output(&["restore", "tide", "--to", "out"]);
     let restored = home.join("out").join(home.path().strip_prefix("/").unwrap()).join("tide.chatgpt.json");

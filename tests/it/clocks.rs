@@ -12,14 +12,14 @@ use crate::support::{Claude, Home, age, append, write};
 const HOUR: Duration = Duration::from_secs(3600);
 
 /// A session whose clock shows `now`, in a file written `ago`.
-fn dated(home: &Home, id: &str, now: Timestamp, ago: Duration) -> PathBuf {
+pub fn dated(home: &Home, id: &str, now: Timestamp, ago: Duration) -> PathBuf {
     let path = Claude { now, ..Claude::new(id) }.say(home, id);
     age(&path, ago);
     path
 }
 
 /// Appends to a Cursor chat, which records no times.
-fn undated(home: &Home, id: &str, prompt: &str) -> PathBuf {
+pub fn undated(home: &Home, id: &str, prompt: &str) -> PathBuf {
     let path = home.join(format!(".cursor/projects/shop/agent-transcripts/{id}/{id}.jsonl"));
     let content = json!([{"type": "text", "text": format!("<user_query>\n{prompt}\n</user_query>")}]);
     append(&path, format!("{}\n", json!({"role": "user", "message": {"content": content}})));
@@ -100,4 +100,12 @@ fn a_wrong_clock_in_an_archive_of_format_1_is_distrusted_before_and_after_the_up
     assert_eq!(oldest(), "parent");
     home.sync();
     assert_eq!(oldest(), "parent");
+}
+
+#[test]
+fn a_chat_without_times_is_listed_with_the_time_of_its_file() {
+    let home = Home::new();
+    set_time(&undated(&home, "chat", "one"), "2026-03-15T12:00:00Z".parse::<Timestamp>().unwrap().try_into().unwrap());
+    assert!(home.output(&["sessions"]).contains(" 2026-03-1"));
+    assert!(home.json(&["sessions"])["updated_at"].is_null());
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Claude, Codex, Home, Run, append, has_prerequisite, write};
+use crate::support::{Claude, Codex, Home, Run, Terminal, append, has_prerequisite, write};
 
 #[test]
 fn the_bare_command_says_what_it_found_and_stores_nothing() {
@@ -54,8 +54,8 @@ fn real_shells_complete_flags_sessions_projects_and_agents() {
     assert!(fish("wakelog resume cart --in cod").contains("codex"));
     assert!(fish("wakelog watch --max").starts_with("--max-watches"));
 
-    let bash = "source <(wakelog completions bash); COMP_WORDS=(wakelog export ca) COMP_CWORD=2 COMP_TYPE=9; \
-        _clap_complete_wakelog wakelog ca 2>/dev/null; echo \"${COMPREPLY[@]}\"";
+    let bash = "source <(wakelog completions bash); COMP_WORDS=(wakelog export ca) COMP_CWORD=2 ; \
+        _wakelog wakelog ca 2>/dev/null; echo \"${COMPREPLY[@]}\"";
     assert_eq!(run("bash", bash), "cart\n");
 }
 
@@ -71,5 +71,36 @@ fn the_status_of_a_healthy_machine_has_at_most_six_lines() {
     assert!(brief.lines().count() <= 6 && brief.contains("claude, codex, gemini"), "{brief}");
     for expected in ["~/.claude/projects, 1 file", "Watches", "from-a-later-version"] {
         assert!(full.contains(expected), "{full}");
+    }
+}
+
+#[test]
+fn bash_and_zsh_complete_a_path_below_the_home_folder_that_has_a_space() {
+    for (shell, flags, setup) in [("bash", "--norc", ""), ("zsh", "-f", "autoload compinit; compinit -uD; ")] {
+        if !has_prerequisite(shell, which::which(shell).is_ok()) {
+            continue;
+        }
+        let home = Home::new();
+        write(&home.join("my backup.db"), "");
+        let start = format!(r#"PATH="${{0%/*}}:$PATH" exec {shell} {flags}"#);
+        let mut command = home.command_under(&["setsid", "--ctty", "sh", "-c", &start], &[]);
+        let mut terminal = Terminal::spawn(&mut command, 24, 200);
+        terminal.press(&format!("{setup}source <(wakelog completions {shell}); echo ready $((6 * 7))\n"));
+        terminal.wait_for("ready 42");
+        terminal.press("wakelog imp\t~/my\t");
+        terminal.wait_for(r"wakelog import ~/my\ backup.db");
+    }
+}
+
+#[test]
+fn no_example_in_the_help_is_wider_than_a_small_terminal() {
+    let home = Home::new();
+    let help = home.output(&["--help"]);
+    let commands = help.split("Options:").next().unwrap().lines().filter_map(|line| line.strip_prefix("  "));
+    let commands = Vec::from_iter(commands.filter_map(|line| line.split(' ').next()).filter(|name| !name.is_empty()));
+    assert!(commands.len() > 30, "{commands:?}");
+    for help in commands.iter().map(|name| home.output(&[name, "--help"])).chain([help.clone()]) {
+        let examples = help.lines().filter(|line| line.starts_with("  wakelog "));
+        examples.for_each(|example| assert!(example.len() <= 80, "{example}"));
     }
 }

@@ -153,7 +153,7 @@ fn an_invalid_argument_is_explained_and_the_server_keeps_running() {
         ("search", json!({"query": "x", "since": "soon"}), "12h"),
         ("search", json!({}), "query"),
         ("read_session", json!({"session_id": "nope"}), "no session"),
-        ("read_step", json!({"session_id": "s1", "position": 9}), "1 to 3"),
+        ("read_step", json!({"session_id": "s1", "position": 9}), "ends with step 3"),
     ] {
         let (failed, text) = client.try_call(tool, &arguments);
         assert!(failed && text.contains(explanation), "{text}");

@@ -10,14 +10,16 @@ use serde_json::json;
 use crate::support::{Claude, Codex, Home, Run, Views, append, write};
 
 #[test]
-fn without_agent_folders_commands_list_the_paths_tried_and_how_to_add_one() {
+fn without_agent_folders_commands_say_how_to_add_one_and_the_status_lists_the_paths_tried() {
     for command in [&["sync"][..], &["sessions"], &["show", "last"], &["search", "cart"], &["usage"]] {
         let message = Home::new().run(command).stderr;
         assert!(
             message.contains("~/.claude/projects") && message.contains("--root AGENT=DIR"),
             "{command:?}: {message}"
         );
+        assert!(!message.contains("~/.qwen"), "{message}");
     }
+    assert!(Home::new().output(&["status", "--full"]).contains("~/.qwen/projects"));
 }
 
 #[test]
@@ -309,4 +311,44 @@ fn sync_counts_a_file_once_however_often_it_reads_it() {
     crate::fixtures::files("opencode").iter().for_each(|file| file.install(&home));
     let message = home.output(&["sync"]);
     assert!(message.starts_with("Checked 1 file in ") && message.matches("file").count() == 1, "{message}");
+}
+
+#[test]
+fn a_long_title_ends_with_a_whole_word_unless_that_is_a_long_one() {
+    let home = Home::new();
+    let (words, address) = ("checkout ".repeat(20), format!("see https://example.com/{}", "a".repeat(100)));
+    Claude::new("s1").say(&home, &words);
+    Claude::new("s2").say(&home, &format!("please {address} and fix it"));
+    home.sync();
+    let titles = [format!("{}…", words[..99].trim_end()), format!("please {}…", &address[..93])];
+    assert_eq!(home.rows("SELECT title FROM sessions ORDER BY id"), titles);
+}
+
+#[test]
+fn every_command_that_takes_a_project_suggests_the_one_that_was_meant() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    for command in [&["waste"][..], &["restore"], &["forget"], &["backup", "copy.db"]] {
+        let said = home.run(&[command, &["--project", "shopp"]].concat()).stderr;
+        assert!(said.contains("Did you mean `shop`?"), "{command:?}: {said}");
+    }
+}
+
+#[test]
+fn a_mistake_in_a_request_is_said_without_the_path_of_the_archive() {
+    let home = Home::new();
+    Claude::new("s1").say(&home, "one");
+    assert!(home.run(&["show", "zz"]).fails(1).starts_with("wakelog: no session has an id"));
+    assert!(home.run(&["sql", "DELETE FROM sessions"]).fails(1).starts_with("wakelog: `sql` only reads"));
+    assert!(home.run(&["backup", "none/copy.db"]).fails(1).contains("its folder does not exist"));
+}
+
+#[test]
+fn a_command_that_is_offered_quotes_the_id() {
+    let (home, mut claude) = (Home::new(), Claude::new("a;b"));
+    let failure = |claude: &mut Claude| claude.shell("make", "error: no rule", false);
+    let lines = claude.prompt("Build it") + &(0..4).map(|_| failure(&mut claude)).collect::<String>();
+    write(&claude.path(&home), lines);
+    let waste = home.output(&["waste", "last"]);
+    assert!(waste.contains("wakelog show 'a;b' --around"), "{waste}");
 }

@@ -499,7 +499,7 @@ fn a_rebuilt_cache_is_a_finding_and_is_not_also_the_cost_of_a_call() {
 fn without_an_id_patterns_and_sessions_are_ranked_by_cost() {
     let home = Home::new();
     home.settings(PRICES);
-    assert!(home.output(&["waste"]).starts_with("No waste"));
+    assert!(home.run(&["waste"]).stderr.ends_with("There are no sessions yet.\n"));
     write_session(&home, &[DEPLOY, DEPLOY, Reply]);
     let mut later = Claude { cwd: "/work/blog".to_owned(), ..Claude::new("s2") };
     let mut lines = later.prompt("Publish");

@@ -164,7 +164,7 @@ impl<'r> Evaluator<'r> {
         let top_growing = self.score.patterns.iter().find(|it| Some(&it.name) == rise.top_growing.as_ref())?;
         let message = format!(
             "waste rose on {} in a row, from {} to {}, led by {}",
-            counted(rise.checks.into(), "check"),
+            counted(rise.checks, "check"),
             rise.from,
             self.last_check.rate,
             top_growing.name

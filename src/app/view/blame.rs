@@ -108,7 +108,7 @@ impl View {
             return Err(InvalidInput(format!(
                 "there is no line {}: {name} has {}",
                 shown.start + 1,
-                counted(lines.len() as u64, "line")
+                counted(lines.len(), "line")
             ))
             .into());
         }

@@ -111,7 +111,7 @@ impl View {
             let has_enough = paging.items_needed().is_some_and(|needed| counts.len() >= needed);
             Ok(if has_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        Ok(Page::new(counts.into_iter().skip(paging.offset).map(Ok), paging))
+        Ok(Page::of(counts, paging))
     }
 
     /// What the masking rules find in the whole archive.

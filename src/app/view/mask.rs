@@ -118,7 +118,7 @@ macro_rules! mask_fields {
 
 mask_fields! {
     Session: title; names id, native_id, parent_id, project, cwd, git_branch, path;
-        except row, agent, started_at, updated_at, on_disk, person;
+        except row, agent, started_at, updated_at, written_at, on_disk, person;
     Listed: session; names;
         except prompts, tool_calls, total_tokens, activity;
     TopSession: listed, found; names;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use super::transcript::Transcript;
+use crate::agents::EXPORTED;
 use crate::app::InvalidInput;
 use crate::app::resume::has_resume_command;
 use crate::export::markdown::handover::{Handover, MIN_TOKENS};
@@ -53,6 +54,12 @@ pub(crate) struct Overview {
     pub changes: Changes,
 }
 
+impl Overview {
+    pub fn models(&self) -> impl Iterator<Item = &str> {
+        self.cost.iter().flat_map(|cost| &cost.models).filter_map(|used| used.model.as_deref())
+    }
+}
+
 impl Transcript<'_> {
     pub fn overview(&self) -> Result<Overview> {
         let (store, row) = (&self.view.store, self.session.row);
@@ -61,14 +68,26 @@ impl Transcript<'_> {
             turns: store.last_turn(row)?,
             period: time.bounds(),
             active: time.duration(),
-            cost: self.cost(),
+            cost: self.cost().filter(|cost| cost.total.responses > 0),
             changes: self.changes(History::Own)?,
         })
     }
 
-    /// Whether its own agent can resume it.
-    pub fn is_resumable(&self) -> bool {
-        has_resume_command(&self.session)
+    /// The command that carries on with it, unless it is a subagent or a team's.
+    pub fn resume_command(&self) -> Result<Option<String>> {
+        let flag = if has_resume_command(&self.session) { "" } else { " --in AGENT" };
+        self.command_if(self.session.parent_id.is_none(), "resume", flag)
+    }
+
+    /// The command that writes its transcript back, if that is gone.
+    pub fn restore_command(&self) -> Result<Option<String>> {
+        // A chat from a site's export has no folder to go back to.
+        let is_exported = EXPORTED.iter().any(|agent| agent.name() == self.session.agent);
+        self.command_if(!self.session.on_disk, "restore", if is_exported { " --to DIR" } else { "" })
+    }
+
+    fn command_if(&self, applies: bool, name: &str, flag: &str) -> Result<Option<String>> {
+        (applies && !self.view.is_team()).then(|| Ok(self.view.command_for(name, &self.session.id)? + flag)).transpose()
     }
 
     /// The positions that these turns cover.

@@ -17,6 +17,10 @@ impl Paging {
         Self { offset: 0, limit }
     }
 
+    pub fn skipping(offset: usize) -> Self {
+        Self { offset, limit: None }
+    }
+
     /// How many items to read: those up to the end of the page, and one to see whether more follow.
     pub(super) fn items_needed(self) -> Option<usize> {
         self.limit.map(|limit| limit.saturating_add(self.offset).saturating_add(1))
@@ -35,6 +39,14 @@ impl<'a, T> Page<'a, T> {
     pub fn new(items: impl Iterator<Item = Result<T>> + 'a, Paging { offset, limit }: Paging) -> Self {
         let items: Box<dyn Iterator<Item = _>> = Box::new(items);
         Self { rest: items.peekable(), offset, left: limit.unwrap_or(usize::MAX) }
+    }
+
+    /// A page of a whole list.
+    pub fn of(items: impl IntoIterator<Item = T> + 'a, paging: Paging) -> Self
+    where
+        T: 'a,
+    {
+        Self::new(items.into_iter().skip(paging.offset).map(Ok), paging)
     }
 
     /// The list's next item, even if it lies beyond the limit.

@@ -32,10 +32,10 @@ pub(crate) struct SessionQuery {
 pub(crate) struct Outcome {
     /// How its last turn ended.
     pub ending: Option<Ending>,
-    pub files: u64,
+    pub files: usize,
     pub lines: LineCounts,
-    pub commits: u64,
-    pub pull_requests: u64,
+    pub commits: usize,
+    pub pull_requests: usize,
 }
 
 impl SessionQuery {
@@ -56,13 +56,14 @@ impl SessionQuery {
 }
 
 impl View {
+    /// The session that an id, a unique prefix of one, or `last` names.
+    pub fn session(&self, id: &str) -> Result<Session> {
+        Ok(self.masked(self.find_with_steps(id)?))
+    }
+
     /// Lists sessions and subagents alike, the most recently active first.
     pub fn sessions(&self, filter: &Filter, only_active: bool, paging: Paging) -> Result<Page<'_, Listed>> {
-        let filter = Filter { limit: paging.items_needed(), ..filter.clone() };
-        let filter = match &self.team {
-            Some(team) => team.sessions(&self.store, &filter, only_active, filter.limit)?,
-            None => filter,
-        };
+        let filter = self.load_listed(Filter { limit: paging.items_needed(), ..filter.clone() }, only_active)?;
         let sessions = self.store.sessions_with_activity(&filter, only_active)?.into_iter().skip(paging.offset);
         let listed = sessions.map(|(session, activity)| Ok(self.masked(self.store.with_totals(session, activity)?)));
         Ok(Page::new(listed, paging))
@@ -107,11 +108,10 @@ impl View {
     pub fn projects_meant(&self, filter: &Filter) -> Result<Option<Vec<String>>> {
         let Some(typed) = &filter.project else { return Ok(None) };
         let only_project = Filter { project: Some(typed.clone()), any_case: filter.any_case, ..Filter::default() };
-        if self.sessions(&only_project, false, Paging::first(Some(0)))?.peek().is_some() {
+        if !self.store.sessions(&self.load_listed(only_project.limit(1), false)?)?.is_empty() {
             return Ok(None);
         }
-        let names = self.filter_choices()?.projects;
-        Ok(Some(similar_names(typed, names.into_iter())))
+        Ok(Some(similar_names(typed, self.filter_choices()?.projects.into_iter())))
     }
 
     pub fn filter_choices(&self) -> Result<FilterChoices> {
@@ -133,14 +133,13 @@ impl View {
         let (store, cache, mut time) = (&self.store, &self.caches.outcomes, TimeLimit::new(limit));
         cache.refresh(store, Digest::default())?;
         let read = |row| {
-            let Changes { files, commits, pull_requests } = Changes::of(store, row, History::Own, |_| true)?;
-            let (added, removed) = (files.iter().filter_map(|it| it.added), files.iter().filter_map(|it| it.removed));
+            let changes = Changes::of(store, row, History::Own, |_| true)?;
             Ok(Outcome {
                 ending: store.last_ending(row)?,
-                files: files.len() as u64,
-                lines: LineCounts { added: Some(added.sum()), removed: Some(removed.sum()) },
-                commits: commits.len() as u64,
-                pull_requests: pull_requests.len() as u64,
+                files: changes.files.len(),
+                lines: changes.line_counts(),
+                commits: changes.commits.len(),
+                pull_requests: changes.pull_requests.len(),
             })
         };
         let outcome = |&Session { row, .. }: &Session| {

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{Paging, SessionQuery, View};
 use crate::app::InvalidInput;
+use crate::model::text::clean_line;
 use crate::postgres::{Selected, Team};
 use crate::query::search::{Terms, indexed_roles, search};
 use crate::query::sessions::trees;
@@ -28,6 +29,11 @@ impl View {
         format!("wakelog {name}{}", if self.is_team() { " --team" } else { "" })
     }
 
+    /// Such a command with a session's short id, quoted for a shell.
+    pub fn command_for(&self, name: &str, id: &str) -> Result<String> {
+        Ok(format!("{} {}", self.command(name), shlex::try_quote(&clean_line(self.short_id(id)?))?))
+    }
+
     /// Refuses a question that only an archive can answer.
     pub(super) fn require_archive(&self, what: &str) -> Result<(), InvalidInput> {
         match self.team {
@@ -48,6 +54,14 @@ impl View {
     pub(super) fn find_with_steps(&self, id: &str) -> Result<Session> {
         let session = self.find(id)?;
         self.team.iter().try_for_each(|team| team.require_steps(&session)).map(|()| session)
+    }
+
+    /// Loads the sessions of a list, and returns the filter that finds them in the store.
+    pub(super) fn load_listed(&self, filter: Filter, only_active: bool) -> Result<Filter> {
+        match &self.team {
+            Some(team) => team.sessions(&self.store, &filter, only_active),
+            None => Ok(filter),
+        }
     }
 
     /// Reads the costs of a session that `find` returned, and of its subagents.

@@ -36,7 +36,7 @@ impl Budget {
 
 fn without_middle(text: &str, kept: usize) -> String {
     let (end, start) = (text.floor_char_boundary(kept * 2 / 3), text.ceil_char_boundary(text.len() - kept / 3));
-    let left_out = with_commas(text[end..start].chars().count() as u64);
+    let left_out = with_commas(text[end..start].chars().count());
     format!("{}\n(… {left_out} characters left out …)\n{}", &text[..end], &text[start..])
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::escape::{code, plain, sentence};
 use super::is_brief;
 use crate::model::counted;
-use crate::model::text::{duration, local_time, one_line, prose_line};
+use crate::model::text::{duration, joined, local_time, one_line, prose_line};
 use crate::query::recap::{ProjectRecap, Recap, SessionRecap, Sums};
 use crate::query::{Commit, PullRequest, short_target};
 
@@ -22,7 +22,7 @@ pub(crate) fn write(recap: &Recap, out: &mut dyn Write) -> io::Result<()> {
     if recap.projects.is_empty() {
         return writeln!(out, "No session was active.");
     }
-    writeln!(out, "{} · {}", counted(recap.projects.len() as u64, "project"), sums(&recap.sums))?;
+    writeln!(out, "{} · {}", counted(recap.projects.len(), "project"), sums(&recap.sums))?;
     if recap.omitted_sessions > 0 {
         writeln!(out, "\nThe limit leaves out {}.", counted(recap.omitted_sessions, "earlier session"))?;
     }
@@ -35,16 +35,10 @@ pub(crate) fn write(recap: &Recap, out: &mut dyn Write) -> io::Result<()> {
 
 fn sums(sums: &Sums) -> String {
     let changes = [(sums.files_changed, "changed file"), (sums.commits, "commit")];
-    let changes = changes.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun));
+    let [files, commits] = changes.map(|(count, noun)| (count > 0).then(|| counted(count, noun)));
     let active = sums.active.duration().map(|active| format!("{} active", duration(active)));
     let cost = (sums.usage.total_tokens > 0).then(|| sums.usage.cost_text());
-    [counted(sums.sessions, "session")]
-        .into_iter()
-        .chain(active)
-        .chain(cost)
-        .chain(changes)
-        .collect::<Vec<_>>()
-        .join(" · ")
+    joined([Some(counted(sums.sessions, "session")), active, cost, files, commits], " · ")
 }
 
 fn write_session(recap: &SessionRecap, out: &mut dyn Write) -> io::Result<()> {
@@ -59,7 +53,7 @@ fn write_session(recap: &SessionRecap, out: &mut dyn Write) -> io::Result<()> {
         (recap.usage.total_tokens > 0).then(|| recap.usage.cost_text()),
         session.git_branch.as_deref().map(|branch| code(&one_line(branch, 60))),
     ];
-    writeln!(out, "{}\n", facts.into_iter().flatten().collect::<Vec<_>>().join(" · "))?;
+    writeln!(out, "{}\n", joined(facts, " · "))?;
 
     if let Some((first, later)) = requests.split_first() {
         writeln!(out, "- **Asked:** {}", text(&first.prompt, 300))?;
@@ -81,7 +75,7 @@ fn write_session(recap: &SessionRecap, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "- **{summary}:** {}", first_few(names, FILES_NAMED).join(", "))?;
     }
     if !changes.commits.is_empty() {
-        writeln!(out, "- **{}:**", counted(changes.commits.len() as u64, "commit"))?;
+        writeln!(out, "- **{}:**", counted(changes.commits.len(), "commit"))?;
         first_few(changes.commits.iter().map(commit_line), COMMITS_NAMED)
             .iter()
             .try_for_each(|line| writeln!(out, "  - {line}"))?;
@@ -95,11 +89,7 @@ fn write_session(recap: &SessionRecap, out: &mut dyn Write) -> io::Result<()> {
 fn commit_line(commit: &Commit) -> String {
     let parts =
         [commit.hash.as_deref().map(code), commit.subject.as_deref().map(|subject| plain(&one_line(subject, 100)))];
-    parts
-        .into_iter()
-        .flatten()
-        .reduce(|hash, subject| hash + " " + &subject)
-        .unwrap_or_else(|| "(no subject is known)".to_owned())
+    if parts == [None, None] { "(no subject is known)".to_owned() } else { joined(parts, " ") }
 }
 
 fn pull_request_line(request: &PullRequest) -> String {

@@ -50,10 +50,10 @@ impl Context {
         let omitted_calls = if format == Format::Alpaca { calls_beyond_limit(exchange) } else { 0 };
         let mut missing = code_names(&exchange.answer);
         let (names, has_past) = (missing.len(), !candidates.is_empty());
-        strike(&mut missing, &exchange.prompt);
+        remove_found(&mut missing, &exchange.prompt);
         for call in exchange.calls().skip(omitted_calls) {
-            strike(&mut missing, &call.input().replace("\\n", " ").replace("\\t", " "));
-            strike(&mut missing, call.result.as_deref().unwrap_or_default());
+            remove_found(&mut missing, &call.input().replace("\\n", " ").replace("\\t", " "));
+            remove_found(&mut missing, call.result.as_deref().unwrap_or_default());
         }
 
         let (mut needed, mut bytes) = (0, 0);
@@ -65,7 +65,7 @@ impl Context {
             if bytes > MAX_EARLIER_BYTES {
                 break;
             }
-            if strike(&mut missing, prompt) | strike(&mut missing, answer) | needs_more {
+            if remove_found(&mut missing, prompt) | remove_found(&mut missing, answer) | needs_more {
                 (needed, needs_more) = (number + 1, refers_back(prompt));
             }
         }
@@ -109,7 +109,7 @@ fn code_names(text: &str) -> HashSet<&str> {
 }
 
 /// Removes the names that `text` has, and returns whether there were any.
-fn strike(names: &mut HashSet<&str>, text: &str) -> bool {
+fn remove_found(names: &mut HashSet<&str>, text: &str) -> bool {
     !names.is_empty() && words(text).fold(false, |found, word| names.remove(word) | found)
 }
 

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::aftermath::Aftermath;
 use super::category::Category;
 use super::context::Context;
 use super::exchange::Exchange;
+use super::later_events::LaterEvents;
 use super::score::Score;
 use super::trajectory::{Dialect, Trajectory};
 use crate::model::secrets::Secrets;
@@ -75,7 +75,7 @@ struct Alpaca<'a> {
 pub(super) struct Example<'a> {
     pub exchange: &'a Exchange,
     pub context: &'a Context,
-    pub aftermath: &'a Aftermath,
+    pub later: &'a LaterEvents,
     pub secrets: Secrets,
 }
 

@@ -1,11 +1,11 @@
 //! Makes training examples from finished turns.
 
-mod aftermath;
 mod category;
 mod context;
 mod exchange;
 mod file;
 mod format;
+mod later_events;
 mod score;
 mod trajectory;
 mod writer;
@@ -44,6 +44,6 @@ impl Written {
 pub(crate) trait Destination {
     fn written(&mut self) -> &mut Written;
 
-    /// Writes all pairs or none. After a failure, discard the destination: `had` lists pairs that it lacks.
+    /// Writes all pairs or none. After a failure, discard the destination: `written` lists pairs that it lacks.
     fn append(&mut self, pairs: &[Pair]) -> anyhow::Result<()>;
 }

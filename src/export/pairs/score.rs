@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Format;
-use super::aftermath::Aftermath;
 use super::context::Context;
 use super::exchange::Exchange;
+use super::later_events::LaterEvents;
 use crate::analysis::waste::{Reaction, TestRun, concedes, opening, phrases};
 use crate::model::{CallKind, CallStatus, Ending};
 use crate::store::ToolCall;
@@ -37,7 +37,7 @@ pub(super) struct Score {
 }
 
 impl Score {
-    pub fn of(exchange: &Exchange, aftermath: &Aftermath) -> Self {
+    pub fn of(exchange: &Exchange, later: &LaterEvents) -> Self {
         let mut score = Self::default();
         match exchange.ending {
             Ending::Completed => score.add(10, "the agent marked the turn complete"),
@@ -46,7 +46,7 @@ impl Score {
             Ending::NextPrompt | Ending::Idle | Ending::Interrupted => {}
         }
         score.score_calls(&exchange.calls().collect::<Vec<_>>());
-        score.score_sequel(exchange, aftermath);
+        score.score_later_events(exchange, later);
         score.score_text(exchange);
         score
     }
@@ -110,9 +110,9 @@ impl Score {
         }
     }
 
-    fn score_sequel(&mut self, exchange: &Exchange, aftermath: &Aftermath) {
+    fn score_later_events(&mut self, exchange: &Exchange, later: &LaterEvents) {
         match exchange.next_prompt.as_deref().map(Reaction::of) {
-            _ if aftermath.was_undone(exchange) => self.add(-55, "its edits were taken out again"),
+            _ if later.was_undone(exchange) => self.add(-55, "its edits were taken out again"),
             Some(next) if next.objects() => self.add(-45, "the next prompt corrects it"),
             _ if exchange.next_reply.as_deref().is_some_and(concedes) => {
                 self.add(-25, "the next answer admits a mistake")
@@ -120,10 +120,10 @@ impl Score {
             Some(Reaction::Approves) => self.add(10, "the next prompt approves"),
             _ => {}
         }
-        if aftermath.was_committed(exchange) && !aftermath.was_undone(exchange) {
+        if later.was_committed(exchange) && !later.was_undone(exchange) {
             self.add(10, "its edits were committed");
         }
-        let (wasted, calls) = (aftermath.charged_calls(exchange), exchange.calls().count());
+        let (wasted, calls) = (later.charged_calls(exchange), exchange.calls().count());
         if wasted > 0 {
             let points = (60 * wasted).div_ceil(calls.max(wasted)) as i32;
             self.add(-points, format!("{wasted} of {calls} calls were wasted"));

@@ -72,7 +72,7 @@ struct Function {
 struct Tools(BTreeMap<String, BTreeMap<String, BTreeSet<&'static str>>>);
 
 impl Trajectory {
-    pub fn of(Example { exchange, context, aftermath, secrets }: Example, dialect: Dialect) -> Self {
+    pub fn of(Example { exchange, context, later, secrets }: Example, dialect: Dialect) -> Self {
         let untrained = (dialect == Dialect::OpenAi).then_some(0);
         let user = |text| Message::User { content: secrets.text(text).into_owned() };
         let mut messages = Vec::new();
@@ -89,7 +89,7 @@ impl Trajectory {
                 match next {
                     WorkItem::Text(text) => texts.push(secrets.text(text)),
                     WorkItem::Call(it) => {
-                        is_wasted &= aftermath.wasted.contains(&it.position);
+                        is_wasted &= later.wasted.contains(&it.position);
                         count += 1;
                         let (call, result) = translate(&it.call, count, dialect, secrets, &mut tools);
                         tool_calls.push(call);

@@ -5,10 +5,10 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use super::aftermath::Aftermath;
 use super::context::{Context, MAX_EARLIER_TURNS};
 use super::exchange::Exchange;
 use super::format::{self, Example, Format, Metadata};
+use super::later_events::LaterEvents;
 use super::score::Score;
 use super::{Destination, Pair};
 use crate::analysis::waste::Rules;
@@ -63,13 +63,13 @@ impl PairWriter<'_> {
         let (mut batch, mut bytes, mut buffered) = (Vec::new(), 0, PairCounts::default());
         let (mut sessions, mut failure) = (by_session(entries).into_iter().peekable(), None);
         while let Some(turns) = sessions.next_if(|_| !stop()) {
-            let (mut results, mut aftermath, mut is_counted) = (FullResults::new(store), None, false);
+            let (mut results, mut later, mut is_counted) = (FullResults::new(store), None, false);
             for turn in &turns {
                 if batch.len() == self.limit || destination.written().has_turn(turn.id) {
                     continue;
                 }
                 // One damaged turn must not block the later ones.
-                let pair = match store.snapshot(|| self.make(turn, &mut results, &mut aftermath)) {
+                let pair = match store.snapshot(|| self.make(turn, &mut results, &mut later)) {
                     Ok(Some(pair)) => pair,
                     Ok(None) => continue,
                     Err(error) => {
@@ -108,22 +108,22 @@ impl PairWriter<'_> {
         Ok(())
     }
 
-    /// `aftermath` is that of the turn's session, once an earlier turn has needed it.
+    /// `later` is that of the turn's session, once an earlier turn has needed it.
     fn make(
         &self,
         entry: &JournalEntry,
         results: &mut FullResults,
-        aftermath: &mut Option<Aftermath>,
+        later: &mut Option<LaterEvents>,
     ) -> anyhow::Result<Option<Pair>> {
         let Some(turn) = self.store.finished_turn(entry.seq)? else { return Ok(None) };
         let (Some(session), Some(mut exchange)) = (self.store.session(turn.session)?, Exchange::of(turn)) else {
             return Ok(None);
         };
-        let aftermath = match aftermath {
+        let later = match later {
             Some(known) => known,
-            None => aftermath.insert(Aftermath::of(self.store, session.row, self.rules)?),
+            None => later.insert(LaterEvents::of(self.store, session.row, self.rules)?),
         };
-        let mut score = Score::of(&exchange, aftermath);
+        let mut score = Score::of(&exchange, later);
         if score.value() < self.min_quality {
             return Ok(None);
         }
@@ -135,7 +135,7 @@ impl PairWriter<'_> {
             return Ok(None);
         }
         let metadata = Metadata::new(entry.id, &exchange, score, self.explain, session);
-        let example = Example { exchange: &exchange, context: &context, aftermath, secrets: self.secrets };
+        let example = Example { exchange: &exchange, context: &context, later, secrets: self.secrets };
         let line = self.format.line(example, metadata)?;
         let content = format::recognise(line.as_bytes()).map(|known| known.content);
         Ok(content.map(|content| Pair { turn: entry.id, content, line }))

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 
 use super::costs::in_period;
-use super::sql::{Params, TOKENS, members, roots};
+use super::sql::{IS_COPIED, Params, TOKENS, members, roots};
 use super::{Team, list_of};
 use crate::postgres::value::params;
 use crate::query::sessions::SortKey;
@@ -14,6 +14,8 @@ use crate::store::{Filter, FilterChoices, Session, SessionId, Store};
 /// Wider than the archive's own test for a running session, which has the last word.
 const MAY_BE_RUNNING: &str =
     "s.last_active > now() - interval '25 hours' AND greatest(s.last_active, s.written_at) > now() - interval '1 hour'";
+
+const IS_NOT_IN_FUTURE: &str = "s.last_active < now() + interval '1 minute'";
 
 const SPARE_TREES: u64 = 200;
 
@@ -29,13 +31,13 @@ impl Team {
     /// the role may read.
     pub fn find(&self, extract: &Store, id: &str) -> Result<Session> {
         let session = if id == "last" {
-            let latest = |condition| {
+            let latest = |condition: &str| {
                 format!(
-                    "(SELECT copy FROM team_copies WHERE is_shown AND {condition} ORDER BY last_active DESC LIMIT 1)"
+                    "(SELECT copy FROM team_copies s WHERE is_shown AND {condition} ORDER BY last_active DESC LIMIT 1)"
                 )
             };
-            let choices =
-                ["parent_id IS NULL AND last_active < now() + interval '1 minute'", "true"].map(latest).join(", ");
+            let is_top = format!("parent_id IS NULL AND {IS_NOT_IN_FUTURE}");
+            let choices = [&format!("{is_top} AND NOT {IS_COPIED}"), &is_top, "true"].map(latest).join(", ");
             let found = self.copies(&format!("SELECT * FROM coalesce({choices}) copy WHERE copy IS NOT NULL"), &[])?;
             self.load_sessions(extract, &found)?;
             found.first().map(|&row| extract.session(row)).transpose()?.flatten()
@@ -67,15 +69,9 @@ impl Team {
         Ok(())
     }
 
-    /// Loads at least the first `needed` sessions of a list, and returns the filter that lets only them through.
-    pub fn sessions(
-        &self,
-        extract: &Store,
-        filter: &Filter,
-        only_active: bool,
-        needed: Option<usize>,
-    ) -> Result<Filter> {
-        let found = self.latest(filter, only_active, needed, "true")?;
+    /// Loads at least the sessions of a list up to the filter's limit, and returns the filter that lets only them through.
+    pub fn sessions(&self, extract: &Store, filter: &Filter, only_active: bool) -> Result<Filter> {
+        let found = self.latest(filter, only_active, filter.limit, "true")?;
         self.load_sessions(extract, &found)?;
         Ok(Filter { sessions: Some(found), limit: filter.limit, ..Filter::default() })
     }
@@ -107,7 +103,7 @@ impl Team {
         Ok(Selected { filter: Filter { sessions: Some(found), ..Filter::default() }, members })
     }
 
-    /// The sessions that are no older than the `needed`th of those that are `counted`. One that is dated in the future
+    /// The sessions that are no older than the `needed`th of those that are `counted`. One whose time is in doubt
     /// does not count, since a list has it last.
     fn latest(
         &self,
@@ -123,7 +119,7 @@ impl Team {
             None => "true".to_owned(),
             Some(needed) => format!(
                 "s.last_active >= coalesce((
-                     SELECT last_active FROM team_copies s WHERE {passes} AND {counted} AND last_active < now() + interval '1 minute'
+                     SELECT last_active FROM team_copies s WHERE {passes} AND {counted} AND {IS_NOT_IN_FUTURE} AND NOT {IS_COPIED}
                      ORDER BY last_active DESC OFFSET {} LIMIT 1), '-infinity') AND s.last_active <= 'infinity'",
                 params.bind(needed.saturating_sub(1).min(i32::MAX as usize) as u64)
             ),

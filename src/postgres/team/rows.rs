@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::de::value::StrDeserializer;
 use tokio_postgres::Row;
 
-use super::sql::{OWN_COPIES, TOKENS};
+use super::sql::{IS_COPIED, OWN_COPIES, TOKENS};
 use super::{Team, list_of};
 use crate::model::{CallKind, Digest, Role};
 use crate::postgres::value::{Time, params};
@@ -33,7 +33,8 @@ impl Team {
             "SELECT s.copy, s.id, s.native_id, s.agent, s.parent_id, s.forked_from, s.project, s.folder_name, s.repository, s.cwd,
                  s.git_branch, s.title, s.path, s.started_at, s.updated_at, s.active_at, s.written_at, s.on_disk, s.prompts, s.calls,
                  s.last_position, s.endings, s.has_text, coalesce(s.machine_name, a.host) AS machine, a.person,
-                 (SELECT sum({TOKENS})::bigint FROM team_sums WHERE {OWN_COPIES}) AS tokens, {NEIGHBOURS}
+                 (SELECT sum({TOKENS})::bigint FROM team_sums WHERE {OWN_COPIES}) AS tokens,
+                 {IS_COPIED} AS is_copied, {NEIGHBOURS}
              FROM team_copies s JOIN team_archives a USING (archive) WHERE s.copy = ANY ($1)"
         );
         let loaded = &mut *self.loaded.borrow_mut();
@@ -86,6 +87,7 @@ fn session_in(row: &Row) -> Result<ExtractedSession> {
         title: row.try_get("title")?,
         started_at: time_in(row, "started_at")?,
         updated_at: time_in(row, "updated_at")?,
+        written_at: time_in(row, "written_at")?,
         path: row.try_get("path")?,
         on_disk: row.try_get("on_disk")?,
         person: row.try_get("person")?,
@@ -94,7 +96,6 @@ fn session_in(row: &Row) -> Result<ExtractedSession> {
     let copy = SessionCopy {
         session,
         active_at: time_in(row, "active_at")?,
-        written_at: time_in(row, "written_at")?,
         last_position: count_in(row, "last_position")?.unwrap_or(0),
         machine_name: row.try_get("machine")?,
         folder_name: row.try_get("folder_name")?,
@@ -104,7 +105,7 @@ fn session_in(row: &Row) -> Result<ExtractedSession> {
         calls: count_in(row, "calls")?.unwrap_or(0),
         endings: endings.map(named).collect(),
     };
-    Ok(ExtractedSession { copy, total_tokens: count_in(row, "tokens")? })
+    Ok(ExtractedSession { copy, total_tokens: count_in(row, "tokens")?, is_copied: row.try_get("is_copied")? })
 }
 
 /// A role or kind that a newer wakelog pushed becomes the most general one.

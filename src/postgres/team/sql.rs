@@ -39,6 +39,11 @@ pub(super) fn members(tops: &str) -> String {
 pub(super) const OWN_COPIES: &str =
     "copy = ANY (ARRAY (SELECT copy FROM team_ids WHERE id = s.id AND role IS NOT DISTINCT FROM s.role))";
 
+/// Whether `s` records no times and its file was copied, by the rule of `Store::most_recent_first`.
+pub(super) const IS_COPIED: &str = "(s.active_at IS NULL AND (s.archive, date_trunc('minute', s.written_at)) IN (
+    SELECT archive, date_trunc('minute', written_at) + near * interval '1 minute'
+    FROM team_copies, generate_series(-1, 1) near WHERE written_at - interval '24 hours' > active_at) IS TRUE)";
+
 pub(super) const TOKENS: &str = "coalesce(input_tokens, 0) + coalesce(output_tokens, 0) + coalesce(cache_read_tokens, 0) + coalesce(cache_write_tokens, 0)";
 
 impl Params {

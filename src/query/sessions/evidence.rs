@@ -27,8 +27,8 @@ const LABEL_SHARE: f64 = 0.5;
 const K1: f64 = 1.2;
 const B: f64 = 0.5;
 
-/// One reading of one word. A word's clues are adjacent, with the word itself first.
-pub(super) struct Clue {
+/// One reading of one word. A word's variants are adjacent, with the word itself first.
+pub(super) struct Variant {
     pub word: usize,
     pub forms: Vec<Phrase>,
     pub correction: Option<String>,
@@ -37,35 +37,35 @@ pub(super) struct Clue {
 }
 
 pub(super) struct Evidence {
-    /// For each clue, how much the tree mentions it.
+    /// For each variant, how much the tree mentions it.
     pub mentions: Vec<f64>,
-    /// The clues that its labels have.
+    /// The variants that its labels have.
     in_labels: Vec<usize>,
     /// The steps that have the most weight of words, best first.
     pub best_steps: Vec<(f64, StepId)>,
 }
 
-/// A step that has a clue.
+/// A step that has a variant.
 #[derive(Clone, Copy)]
 struct Posting {
     step: StepId,
-    clue: u16,
+    variant: u16,
     is_prompt: bool,
 }
 
-/// Returns the clues with their weights, and the evidence of each tree.
+/// Returns the variants with their weights, and the evidence of each tree.
 pub(super) fn gather(
     store: &Store,
     trees: &[Tree],
     words: &[Word],
     secrets: Secrets,
-) -> Result<(Vec<Clue>, Vec<Evidence>)> {
-    let (mut clues, mut postings) = (Vec::new(), Vec::new());
+) -> Result<(Vec<Variant>, Vec<Evidence>)> {
+    let (mut variants, mut postings) = (Vec::new(), Vec::new());
     for (word, Word { readings, .. }) in words.iter().enumerate() {
         for reading in readings {
-            let clue = clues.len() as u16;
-            postings.extend(reading.steps.iter().map(|&step| Posting { step, clue, is_prompt: false }));
-            clues.push(Clue {
+            let variant = variants.len() as u16;
+            postings.extend(reading.steps.iter().map(|&step| Posting { step, variant, is_prompt: false }));
+            variants.push(Variant {
                 word,
                 forms: reading.forms.clone(),
                 correction: reading.correction.clone(),
@@ -86,42 +86,43 @@ pub(super) fn gather(
     let stretches = Vec::from_iter(stretches.filter_map(|(session, found)| Some((*tree_of.get(&session)?, found))));
 
     let mut evidence =
-        Vec::from_iter(trees.iter().map(|tree| Evidence::of_labels(&tree.root().labels, &clues, secrets)));
+        Vec::from_iter(trees.iter().map(|tree| Evidence::of_labels(&tree.root().labels, &variants, secrets)));
     for &(tree, postings) in &stretches {
         for posting in postings {
-            evidence[tree].mentions[usize::from(posting.clue)] += if posting.is_prompt { PROMPT_MENTIONS } else { 1.0 };
+            evidence[tree].mentions[usize::from(posting.variant)] +=
+                if posting.is_prompt { PROMPT_MENTIONS } else { 1.0 };
         }
     }
-    for (index, clue) in clues.iter_mut().enumerate() {
+    for (index, variant) in variants.iter_mut().enumerate() {
         let having = evidence.iter().filter(|evidence| evidence.mentions[index] > 0.0).count();
         let rarity = (1.0 + trees.len() as f64 / having.max(1) as f64).ln();
-        clue.weight = if clue.correction.is_some() { rarity * CORRECTION_SHARE } else { rarity };
+        variant.weight = if variant.correction.is_some() { rarity * CORRECTION_SHARE } else { rarity };
     }
     for (tree, postings) in stretches.into_iter().filter(|&(tree, _)| trees[tree].is_wanted) {
-        postings.chunk_by(|one, next| one.step == next.step).for_each(|step| evidence[tree].offer(step, &clues));
+        postings.chunk_by(|one, next| one.step == next.step).for_each(|step| evidence[tree].offer(step, &variants));
     }
-    Ok((clues, evidence))
+    Ok((variants, evidence))
 }
 
 impl Evidence {
     /// Labels are not in the index.
-    fn of_labels(labels: &str, clues: &[Clue], secrets: Secrets) -> Self {
-        let clues_in = |labels: &str| {
+    fn of_labels(labels: &str, variants: &[Variant], secrets: Secrets) -> Self {
+        let variants_in = |labels: &str| {
             let labels = Haystack::new(labels);
-            Vec::from_iter((0..clues.len()).filter(|&clue| labels.has_any(&clues[clue].forms)))
+            Vec::from_iter((0..variants.len()).filter(|&variant| labels.has_any(&variants[variant].forms)))
         };
-        let mut in_labels = clues_in(labels);
+        let mut in_labels = variants_in(labels);
         if secrets == Secrets::Masked && !in_labels.is_empty() {
-            in_labels = clues_in(&secrets.text(labels));
+            in_labels = variants_in(&secrets.text(labels));
         }
-        let mentions = (0..clues.len()).map(|clue| f64::from(in_labels.contains(&clue))).collect();
+        let mentions = (0..variants.len()).map(|variant| f64::from(in_labels.contains(&variant))).collect();
         Self { mentions, in_labels, best_steps: Vec::new() }
     }
 
     /// Keeps the step that has these postings if it is among the best so far.
-    fn offer(&mut self, postings: &[Posting], clues: &[Clue]) {
+    fn offer(&mut self, postings: &[Posting], variants: &[Variant]) {
         let Posting { step, is_prompt, .. } = postings[0];
-        let weight = total(postings.iter().map(|posting| (&clues[usize::from(posting.clue)], 1.0)));
+        let weight = total(postings.iter().map(|posting| (&variants[usize::from(posting.variant)], 1.0)));
         let score = if is_prompt { weight * PROMPT_PREFERENCE } else { weight };
         if self.best_steps.get(BEST_STEPS - 1).is_none_or(|&(worst, _)| score > worst) {
             self.best_steps.truncate(BEST_STEPS - 1);
@@ -130,26 +131,27 @@ impl Evidence {
     }
 
     /// The weight of the words that the tree has anywhere.
-    pub fn coverage(&self, clues: &[Clue]) -> f64 {
-        total(clues.iter().zip(self.mentions.iter().map(|mentions| mentions.min(1.0))))
+    pub fn coverage(&self, variants: &[Variant]) -> f64 {
+        total(variants.iter().zip(self.mentions.iter().map(|mentions| mentions.min(1.0))))
     }
 
     /// BM25 with the tree as the document, and a bonus for words in its labels. A tree of average size has `length` 1.
-    pub fn score(&self, clues: &[Clue], length: f64) -> f64 {
+    pub fn score(&self, variants: &[Variant], length: f64) -> f64 {
         let damping = K1 * (1.0 - B + B * length);
         let shares = self.mentions.iter().map(|mentions| mentions / (mentions + damping));
-        total(clues.iter().zip(shares)) + total(self.in_labels.iter().map(|&clue| (&clues[clue], LABEL_SHARE)))
+        total(variants.iter().zip(shares))
+            + total(self.in_labels.iter().map(|&variant| (&variants[variant], LABEL_SHARE)))
     }
 }
 
-/// Adds up a share of each clue's weight. Of one word's clues only the best counts.
-fn total<'a>(shares: impl Iterator<Item = (&'a Clue, f64)>) -> f64 {
+/// Adds up a share of each variant's weight. Of one word's variants only the best counts.
+fn total<'a>(shares: impl Iterator<Item = (&'a Variant, f64)>) -> f64 {
     let (mut sum, mut word, mut best) = (0.0, 0, 0.0_f64);
-    for (clue, share) in shares {
-        if clue.word != word {
-            (sum, word, best) = (sum + best, clue.word, 0.0);
+    for (variant, share) in shares {
+        if variant.word != word {
+            (sum, word, best) = (sum + best, variant.word, 0.0);
         }
-        best = best.max(clue.weight * share);
+        best = best.max(variant.weight * share);
     }
     sum + best
 }

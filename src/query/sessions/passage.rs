@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::evidence::Clue;
+use super::evidence::Variant;
 use super::words::Word;
 use crate::model::secrets::Secrets;
 use crate::query::phrase::{Haystack, Phrase, densest};
@@ -42,16 +42,16 @@ pub(super) struct Scored {
 }
 
 impl Scored {
-    /// `None` if the step has no clue once it is masked.
-    pub fn of(passage: Passage, words: &[Word], clues: &[Clue], secrets: Secrets) -> Option<Self> {
+    /// `None` if the step has no variant once it is masked.
+    pub fn of(passage: Passage, words: &[Word], variants: &[Variant], secrets: Secrets) -> Option<Self> {
         let text = Haystack::new(&searchable_text(&passage, secrets));
-        let find = |clue: &Clue| {
-            let mut found: Vec<_> = clue.forms.iter().flat_map(|form| text.find(form)).collect();
+        let find = |variant: &Variant| {
+            let mut found: Vec<_> = variant.forms.iter().flat_map(|form| text.find(form)).collect();
             found.sort_by_key(|found| found.start);
-            (!found.is_empty()).then_some((clue.weight, found))
+            (!found.is_empty()).then_some((variant.weight, found))
         };
-        let by_word = clues.chunk_by(|one, next| one.word == next.word);
-        let found: Vec<_> = by_word.filter_map(|clues| clues.iter().find_map(find)).collect();
+        let by_word = variants.chunk_by(|one, next| one.word == next.word);
+        let found: Vec<_> = by_word.filter_map(|variants| variants.iter().find_map(find)).collect();
         let (focus, near) = densest(&found, NEAR_BYTES)?;
         let far = found.iter().map(|(weight, _)| weight).sum::<f64>() - near;
 

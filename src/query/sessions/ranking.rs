@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Tree;
-use super::evidence::{Clue, Evidence, gather};
+use super::evidence::{Evidence, Variant, gather};
 use super::passage::{BestPassage, Scored};
 use super::words::{Lookup, Word};
 use crate::model::secrets::Secrets;
@@ -54,7 +54,7 @@ pub(crate) struct Ranker<'a> {
     secrets: Secrets,
     trees: &'a [Tree],
     words: Vec<Word>,
-    clues: Vec<Clue>,
+    variants: Vec<Variant>,
     /// For each tree.
     evidence: Vec<Evidence>,
 }
@@ -69,8 +69,8 @@ impl<'a> Ranker<'a> {
     ) -> Result<Self> {
         let steps_in_archive = trees.iter().map(Tree::steps).sum();
         let words = Lookup { store, vocabulary, secrets, steps_in_archive }.words(terms)?;
-        let (clues, evidence) = gather(store, trees, &words, secrets)?;
-        Ok(Self { store, secrets, trees, words, clues, evidence })
+        let (variants, evidence) = gather(store, trees, &words, secrets)?;
+        Ok(Self { store, secrets, trees, words, variants, evidence })
     }
 
     /// The wanted trees that have any of the words, best first, with how many words each lacks.
@@ -78,9 +78,9 @@ impl<'a> Ranker<'a> {
         let average_steps = self.trees.iter().map(Tree::steps).sum::<usize>().max(1) as f64 / self.trees.len() as f64;
         let mut ranked = Vec::new();
         for (tree, evidence) in self.trees.iter().zip(&self.evidence).filter(|(tree, _)| tree.is_wanted) {
-            let coverage = evidence.coverage(&self.clues);
+            let coverage = evidence.coverage(&self.variants);
             if coverage > 0.0 && self.missing(tree).all(|word| !word.is_required) {
-                let whole = evidence.score(&self.clues, tree.steps() as f64 / average_steps);
+                let whole = evidence.score(&self.variants, tree.steps() as f64 / average_steps);
                 let passage = evidence.best_steps.first().map_or(0.0, |&(weight, _)| UNREAD_SHARE * weight);
                 ranked.push(Candidate { tree, coverage, whole, passage });
             }
@@ -98,7 +98,7 @@ impl<'a> Ranker<'a> {
     /// Says why a tree was found, with a snippet of at most `columns`.
     pub fn explain(&self, tree: &Tree, columns: usize) -> Result<Match> {
         let correction = |(index, word): (usize, &Word)| {
-            let found = self.first_clue_in(tree, index)?.correction.clone()?;
+            let found = self.first_variant_in(tree, index)?.correction.clone()?;
             Some(Correction { typed: word.typed.clone(), found })
         };
         let passage = self.best_passage(tree)?.map(|best| best.into_passage(self.store, columns));
@@ -114,18 +114,18 @@ impl<'a> Ranker<'a> {
         let mut scored = Vec::new();
         for &(_, step) in &self.evidence[tree.recency].best_steps {
             let passage = self.store.passage(step)?;
-            scored.extend(passage.and_then(|passage| Scored::of(passage, &self.words, &self.clues, self.secrets)));
+            scored.extend(passage.and_then(|passage| Scored::of(passage, &self.words, &self.variants, self.secrets)));
         }
         Ok(scored.into_iter().rev().max_by(|one, other| one.score.total_cmp(&other.score)))
     }
 
-    fn first_clue_in(&self, tree: &Tree, word: usize) -> Option<&Clue> {
-        let mut clues = self.clues.iter().zip(&self.evidence[tree.recency].mentions);
-        clues.find(|(clue, mentions)| clue.word == word && **mentions > 0.0).map(|(clue, _)| clue)
+    fn first_variant_in(&self, tree: &Tree, word: usize) -> Option<&Variant> {
+        let mut variants = self.variants.iter().zip(&self.evidence[tree.recency].mentions);
+        variants.find(|(variant, mentions)| variant.word == word && **mentions > 0.0).map(|(variant, _)| variant)
     }
 
     fn missing(&self, tree: &Tree) -> impl Iterator<Item = &Word> {
         let words = self.words.iter().enumerate();
-        words.filter(|&(index, _)| self.first_clue_in(tree, index).is_none()).map(|(_, word)| word)
+        words.filter(|&(index, _)| self.first_variant_in(tree, index).is_none()).map(|(_, word)| word)
     }
 }

@@ -64,7 +64,7 @@ pub(super) struct Lookup<'a> {
 
 impl Lookup<'_> {
     pub fn words(&self, terms: &Terms) -> Result<Vec<Word>> {
-        let terms = telling(terms);
+        let terms = significant(terms);
         let mut words = Vec::<Word>::new();
         for term in &terms {
             let typed = if term.is_quoted { &term.phrase.typed } else { bare(&term.phrase.typed) };
@@ -182,16 +182,16 @@ pub(crate) fn forms_of_words(terms: &Terms) -> Vec<Vec<WordForm>> {
         false => forms(bare(&term.phrase.typed)),
     };
     let words =
-        telling(terms).into_iter().map(|term| Vec::from_iter(of_term(term).iter().filter_map(Phrase::word_form)));
+        significant(terms).into_iter().map(|term| Vec::from_iter(of_term(term).iter().filter_map(Phrase::word_form)));
     words.filter(|forms| !forms.is_empty()).take(MAX_WORDS).collect()
 }
 
 /// The terms that say something of a session's subject, or else all that have a word.
-fn telling(terms: &Terms) -> Vec<&Term> {
+fn significant(terms: &Terms) -> Vec<&Term> {
     let terms = terms.0.iter().filter(|term| term.phrase.index_query().is_some());
-    let (telling, others): (Vec<_>, Vec<_>) =
+    let (significant, others): (Vec<_>, Vec<_>) =
         terms.partition(|term| term.is_quoted || !is_stop_word(bare(&term.phrase.typed)));
-    if telling.is_empty() { others } else { telling }
+    if significant.is_empty() { others } else { significant }
 }
 
 fn is_stop_word(typed: &str) -> bool {

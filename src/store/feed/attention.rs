@@ -1,7 +1,7 @@
 //! The content of an `attention` event.
 
 use rusqlite::Connection;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::model::WaitReason;
 use crate::store::read::IS_PENDING;
@@ -18,16 +18,6 @@ pub(crate) struct Attention {
     pub name: Option<String>,
     /// The question, the plan, what is to be approved, or the provider's error.
     pub text: Option<String>,
-}
-
-/// The fields in which tools take a question or a plan.
-#[derive(Deserialize)]
-struct Input {
-    question: Option<String>,
-    plan: Option<String>,
-    summary: Option<String>,
-    #[serde(default)]
-    questions: Vec<Input>,
 }
 
 impl Attention {
@@ -48,7 +38,7 @@ impl Attention {
 }
 
 fn wording(call: &ToolCall) -> Option<String> {
-    let Input { question, plan, summary, questions } = serde_json::from_str(call.input()).ok()?;
-    let all = questions.into_iter().filter_map(|input| input.question).reduce(|all, next| all + "\n" + &next);
-    all.or(question).or(plan).or(summary)
+    let input = call.parsed_input();
+    call.question()
+        .or_else(|| ["plan", "summary"].into_iter().find_map(|name| input.get(name).as_str().map(String::from)))
 }

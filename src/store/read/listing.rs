@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::params_from_iter;
 
 use super::Filter;
-use super::sessions::{active_in_period, most_recent_first};
+use super::sessions::active_in_period;
 use crate::store::columns::time_in;
 use crate::store::{Cached, Result, SessionId, Store};
 
@@ -37,7 +37,7 @@ impl Store {
                  concat_ws(char(10), s.title, s.project, s.git_branch, s.agent), coalesce({}, 0)
              FROM session_rows s WHERE s.visible ORDER BY {}, s.public_id",
             condition.sql,
-            most_recent_first()
+            self.most_recent_first()
         );
         self.run(|db| {
             db.all(&sql, params_from_iter(condition.values), |row| {

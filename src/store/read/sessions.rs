@@ -41,6 +41,9 @@ pub struct Session {
     pub(crate) started_at: Option<Timestamp>,
     #[serde(serialize_with = "serialize_time")]
     pub(crate) updated_at: Option<Timestamp>,
+    /// When its transcript was last written.
+    #[serde(skip)]
+    pub(crate) written_at: Option<Timestamp>,
     /// Where its transcript is, or last was.
     pub path: Option<String>,
     /// Whether the transcript still exists.
@@ -72,17 +75,6 @@ pub(super) fn is_in_future() -> String {
     format!("{LAST_ACTIVE} > unixepoch() * 1000 + {CLOCK_TOLERANCE_MS}")
 }
 
-/// SQL that orders `session_rows s` from the most recently active, with those whose time is in doubt at the end.
-///
-/// A file's time is in doubt if a transcript that was over a day old was written within about a minute of it.
-/// Both were then copied.
-pub(super) fn most_recent_first() -> String {
-    let copy_minutes = "SELECT c.written_at / 60000 + near.column1 FROM session_rows c, (VALUES (-1), (0), (1)) near
-                        WHERE c.written_at > c.active_at + 86400000";
-    let is_copy = format!("s.active_at IS NULL AND s.written_at / 60000 IN ({copy_minutes})");
-    format!("CASE WHEN {} THEN 2 WHEN {is_copy} THEN 1 ELSE 0 END, {LAST_ACTIVE} DESC", is_in_future())
-}
-
 /// The filter's condition, for sessions that were active at any time in its period.
 pub(super) fn active_in_period(filter: &Filter) -> Condition {
     let mut condition = Filter { until: None, ..filter.clone() }.condition(LAST_ACTIVE);
@@ -108,6 +100,11 @@ impl Session {
         self.updated_at?.try_into().ok()
     }
 
+    /// The time that a list shows. Some agents record none, and their sessions are listed by their files.
+    pub(crate) fn listed_at(&self) -> Option<Timestamp> {
+        self.updated_at.or(self.written_at)
+    }
+
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             row: row.get(0)?,
@@ -124,16 +121,34 @@ impl Session {
             path: row.get_ref(11)?.as_bytes_or_null()?.map(|path| String::from_utf8_lossy(path).into_owned()),
             on_disk: row.get(12)?,
             person: row.get(13)?,
+            written_at: time_in(row, 14)?,
         })
     }
 }
 
 impl Store {
+    /// SQL that orders `session_rows s` from the most recently active, with those whose time is in doubt at the end.
+    ///
+    /// A file's time is in doubt if a transcript that was over a day old was written within about a minute of it.
+    /// Both were then copied. An extract lacks most transcripts, so the server says which those are.
+    pub(super) fn most_recent_first(&self) -> String {
+        let is_copied = match self.is_extract {
+            true => "s.id IN (SELECT session FROM server_sessions WHERE is_copied)",
+            false => {
+                "s.active_at IS NULL AND s.written_at / 60000 IN (
+                SELECT c.written_at / 60000 + near.column1 FROM session_rows c, (VALUES (-1), (0), (1)) near
+                WHERE c.written_at > c.active_at + 86400000)"
+            }
+        };
+        format!("CASE WHEN {} THEN 2 WHEN {is_copied} THEN 1 ELSE 0 END, {LAST_ACTIVE} DESC", is_in_future())
+    }
+
     /// The start of a query for what [`Session::from_row`] reads.
     fn select(&self) -> String {
         format!(
             "SELECT s.id, v.id, v.native_id, v.agent, v.parent_id, v.project, v.cwd, v.git_branch, v.title, s.started_at,
-                 s.updated_at, v.path, v.on_disk, {} FROM session_rows s JOIN sessions v ON v.id = s.public_id",
+                 s.updated_at, v.path, v.on_disk, {}, s.written_at
+             FROM session_rows s JOIN sessions v ON v.id = s.public_id",
             if self.is_extract { "v.person" } else { "NULL" }
         )
     }
@@ -145,7 +160,7 @@ impl Store {
 
     pub(super) fn sessions_where(&self, condition: Condition, limit: i64) -> Result<Vec<Session>> {
         let select = self.select();
-        let order = format!("ORDER BY {}, s.public_id", most_recent_first());
+        let order = format!("ORDER BY {}, s.public_id", self.most_recent_first());
         let sql = format!(
             "{select} WHERE s.id IN (SELECT id FROM session_rows s WHERE {} {order} LIMIT {limit}) {order}",
             condition.sql
@@ -160,7 +175,9 @@ impl Store {
 
     /// A session that is not listed, because its stored files hold only bookkeeping, such as a summary.
     fn unlisted(&self, id: &str) -> Result<Option<Session>> {
-        let sql = "SELECT id, public_id, native_id, agent, NULL, project, cwd, git_branch, title, started_at, updated_at, NULL, 0, NULL
+        let sql =
+            "SELECT id, public_id, native_id, agent, NULL, project, cwd, git_branch, title, started_at, updated_at,
+                       NULL, 0, NULL, written_at
                    FROM session_rows s WHERE public_id = ? AND EXISTS (SELECT 1 FROM originals WHERE session = s.id)";
         self.run(|db| db.first(sql, [id], Session::from_row))
     }
@@ -224,7 +241,7 @@ impl Store {
         if id == "last" {
             let sql = format!(
                 "SELECT id FROM session_rows s WHERE visible ORDER BY parent IS NOT NULL, {}, id DESC LIMIT 1",
-                most_recent_first()
+                self.most_recent_first()
             );
             let row = self.run(|db| db.first(&sql, [], |row| row.get(0)))?;
             return row

@@ -56,6 +56,8 @@ impl Store {
             Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
                 Error::new(&self.path, Cause::OnlyReads)
             }
+            // SQLite refuses to write to a view while it compiles the statement, with no code of its own.
+            _ if cause.to_string().starts_with("cannot modify") => Error::new(&self.path, Cause::OnlyReads),
             _ => Error::new(&self.path, Cause::Query(cause)),
         };
         allow_only_reading(&mut self.db).map_err(refused)?;

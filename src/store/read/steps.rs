@@ -97,6 +97,14 @@ impl ToolCall {
     pub(crate) fn parsed_input(&self) -> Json {
         serde_json::from_str(self.input()).unwrap_or_default()
     }
+
+    /// What the call asks the person, a line for each question, in the shape that agents share.
+    pub(crate) fn question(&self) -> Option<String> {
+        let input = self.parsed_input();
+        let listed = input.get("questions").items().into_iter().flatten().filter_map(|it| it.get("question").as_str());
+        let listed = listed.map(String::from).reduce(|all, next| all + "\n" + &next);
+        listed.or_else(|| input.get("question").as_str().map(String::from))
+    }
 }
 
 /// The line or document that holds a whole result.

@@ -32,7 +32,6 @@ impl RowRef {
 pub(crate) struct SessionCopy {
     pub session: Session,
     pub active_at: Option<Timestamp>,
-    pub written_at: Option<Timestamp>,
     pub last_position: u64,
     pub machine_name: Option<String>,
     pub folder_name: Option<String>,
@@ -139,7 +138,8 @@ impl Store {
         let Some((row, _)) = self.row_and_agent(id)? else { return Ok(None) };
         let Some(session) = self.session(row)? else { return Ok(None) };
         let (forked_from, (prompts, calls)) = (self.fork_source(&session)?, self.prompts_and_calls(row)?);
-        let sql = "SELECT active_at, written_at, last_position, machine_name, folder_name, repository FROM session_rows WHERE id = ?";
+        let sql =
+            "SELECT active_at, last_position, machine_name, folder_name, repository FROM session_rows WHERE id = ?";
         self.run(|db| {
             let endings =
                 db.all("SELECT ending FROM turns WHERE session = ? ORDER BY number", [row], |row| row.get(0))?;
@@ -147,11 +147,10 @@ impl Store {
                 Ok(SessionCopy {
                     session,
                     active_at: time_in(row, 0)?,
-                    written_at: time_in(row, 1)?,
-                    last_position: row.get(2)?,
-                    machine_name: row.get(3)?,
-                    folder_name: row.get(4)?,
-                    repository: row.get(5)?,
+                    last_position: row.get(1)?,
+                    machine_name: row.get(2)?,
+                    folder_name: row.get(3)?,
+                    repository: row.get(4)?,
                     forked_from,
                     prompts,
                     calls,

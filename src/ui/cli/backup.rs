@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
-use super::filters::FilterArgs;
+use super::filters::{FilterArgs, explain_unknown_project};
 use super::terminal::{Out, bytes, with_named_bar};
 use super::{Context, Exit};
 use crate::app::InvalidInput;
@@ -33,10 +33,10 @@ impl Args {
             return Err(InvalidInput("a backup is not text; send it to a pipe, or name a file".to_owned()).into());
         }
         let is_filtered = !self.filters.is_empty() || self.filters.limit.is_some();
-        let filter = is_filtered.then(|| self.filters.resolve()).transpose()?;
-        context.refresh()?;
+        let filter = self.filters.resolve()?;
+        explain_unknown_project(&context.read()?, &filter)?;
         Scratch::remove_all_on_signal()?;
-        let (app, filter) = (&context.app, filter.as_ref());
+        let (app, filter) = (&context.app, is_filtered.then_some(&filter));
         if is_stream {
             with_named_bar("Backing up", |progress| app.stream_backup(out, filter, progress))?;
             return Ok(Exit::Success);

@@ -5,7 +5,7 @@ use std::io::Write;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::terminal::{BOLD, DIM, NOTE, Out, clean, local_time, one_line, write_diff};
+use super::terminal::{BOLD, DIM, NOTE, Out, clean, joined, local_time, one_line, write_diff};
 use super::{Context, Exit};
 use crate::app::{Blame, BlamedLine, FileLines, Origin, View};
 use crate::model::{counted, serialize_time};
@@ -46,14 +46,14 @@ impl Args {
         let view = context.read()?;
         let blame = view.blame(&self.file)?;
         if context.json() {
-            blame.lines.iter().try_for_each(|line| out.json(&JsonLine::new(line, blame.origin_of(line))))?;
+            out.json_lines(blame.lines.iter().map(|line| JsonLine::new(line, blame.origin_of(line))))?;
             return Ok(Exit::Success);
         }
         if !self.no_pager {
             out.page()?;
         }
         match (&blame.lines[..], &blame.origins[..]) {
-            ([line], [origin]) if self.file.lines.is_some() => write_story(line, origin, &view, out)?,
+            ([line], [origin]) if self.file.lines.is_some() => write_explanation(line, origin, &view, out)?,
             _ => write_runs(&blame, &view, out)?,
         }
         Ok(Exit::Success)
@@ -100,8 +100,8 @@ fn write_runs(blame: &Blame, view: &View, out: &mut Out) -> anyhow::Result<()> {
         0 => "No edit in the archive accounts for this text.".to_owned(),
         _ => format!(
             "{placed} of {} came from {}.",
-            counted(blame.lines.len() as u64, "line"),
-            counted(sessions.len() as u64, "session")
+            counted(blame.lines.len(), "line"),
+            counted(sessions.len(), "session")
         ),
     };
     Ok(writeln!(out, "\n{}", out.paint(DIM, summary))?)
@@ -112,7 +112,7 @@ fn write_line(line: &BlamedLine, digits: usize, out: &mut Out) -> std::io::Resul
     writeln!(out, "{} {}", out.paint(DIM, margin), clean(&line.text))
 }
 
-fn write_story(line: &BlamedLine, origin: &Origin, view: &View, out: &mut Out) -> anyhow::Result<()> {
+fn write_explanation(line: &BlamedLine, origin: &Origin, view: &View, out: &mut Out) -> anyhow::Result<()> {
     let explanation = view.explain(origin)?;
     let title = one_line(origin.session.title.as_deref().unwrap_or_default(), 80);
     writeln!(out, "{}  {}", out.paint(NOTE, source(origin, view)?), out.paint(BOLD, title))?;
@@ -127,13 +127,13 @@ fn write_story(line: &BlamedLine, origin: &Origin, view: &View, out: &mut Out) -
         writeln!(out, "\n{}", out.paint(BOLD, heading))?;
         text.lines().take(MESSAGE_LINES).try_for_each(|line| writeln!(out, "  {line}"))?;
         if let Some(left) = text.lines().count().checked_sub(MESSAGE_LINES).filter(|&left| left > 0) {
-            writeln!(out, "  {}", out.paint(DIM, format_args!("… {}", counted(left as u64, "more line"))))?;
+            writeln!(out, "  {}", out.paint(DIM, format_args!("… {}", counted(left, "more line"))))?;
         }
     }
     writeln!(out)?;
     write_diff(&explanation.diff, "", out)?;
-    let id = one_line(view.short_id(&origin.session.id)?, 80);
-    Ok(writeln!(out, "\n{}", out.paint(DIM, format_args!("Read on: wakelog show {id} --around {}", origin.position)))?)
+    let show = view.command_for("show", &origin.session.id)?;
+    Ok(writeln!(out, "\n{}", out.paint(DIM, format_args!("Read on: {show} --around {}", origin.position)))?)
 }
 
 fn source(origin: &Origin, view: &View) -> anyhow::Result<String> {
@@ -144,5 +144,5 @@ fn source(origin: &Origin, view: &View) -> anyhow::Result<String> {
         origin.at.map(local_time),
         origin.turn.map(|turn| format!("turn {turn}")),
     ];
-    Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("  "))
+    Ok(joined(parts, "  "))
 }

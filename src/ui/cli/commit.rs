@@ -1,6 +1,6 @@
 //! `wakelog sessions --commit`
 
-use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, local_time};
+use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, joined, local_time};
 use super::{Context, Exit};
 use crate::app::{CommitSession, Filter, View};
 use crate::model::counted;
@@ -14,7 +14,7 @@ pub(super) fn run(
 ) -> anyhow::Result<Exit> {
     let sessions = view.sessions_behind(revision, filter)?;
     if context.json() {
-        sessions.iter().try_for_each(|session| out.json(session))?;
+        out.json_lines(&sessions)?;
     } else if sessions.is_empty() {
         eprint_line("No session in the archive made this commit or wrote its lines.");
     } else {
@@ -39,16 +39,15 @@ fn cells(CommitSession { listed, evidence }: &CommitSession, view: &View) -> any
     let reasons = [
         evidence.hash.then(|| "hash".to_owned()),
         evidence.subject.then(|| "subject".to_owned()),
-        (evidence.lines > 0)
-            .then(|| format!("{} of {}", evidence.lines, counted(evidence.commit_lines as u64, "line"))),
+        (evidence.lines > 0).then(|| format!("{} of {}", evidence.lines, counted(evidence.commit_lines, "line"))),
     ];
     let parent = session.parent_id.as_deref().map(|id| view.short_id(id)).transpose()?;
     let title = parent.map(|id| format!("(subagent of {id})")).into_iter().chain(session.title.clone());
     Ok(vec![
         view.short_id(&session.id)?.to_owned(),
         session.agent.clone(),
-        session.updated_at.map(local_time).unwrap_or_default(),
-        reasons.into_iter().flatten().collect::<Vec<_>>().join(", "),
+        session.listed_at().map(local_time).unwrap_or_default(),
+        joined(reasons, ", "),
         evidence.position.to_string(),
         title.collect::<Vec<_>>().join(" "),
     ])

@@ -65,12 +65,12 @@ impl Args {
                 let imported = app.import_consumer(name, file)?;
                 let (name, sessions, unknown_session_ids) = (&name.0, imported.sessions, imported.unknown_session_ids);
                 if let Some(example) = unknown_session_ids.first() {
-                    let unknown = counted(unknown_session_ids.len() as u64, "session");
+                    let unknown = counted(unknown_session_ids.len(), "session");
                     tracing::warn!(
                         "the archive lacks {unknown} that the file names, such as {example}; if a first sync is under way, import again after it"
                     );
                 }
-                let sentence = format!("Marked {} as seen by {name}.", counted(sessions as u64, "session"));
+                let sentence = format!("Marked {} as seen by {name}.", counted(sessions, "session"));
                 (Done::Imported { name, sessions, unknown_session_ids }, sentence)
             }
             Some(Action::Reset { name, after }) => {
@@ -98,7 +98,7 @@ impl Args {
 fn list(context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
     let consumers = context.app.consumers()?;
     if context.json() {
-        consumers.iter().try_for_each(|consumer| out.json(consumer))?;
+        out.json_lines(&consumers)?;
         return Ok(Exit::Success);
     }
     if consumers.is_empty() {

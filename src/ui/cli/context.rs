@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::global::GlobalArgs;
-use super::terminal::{eprint_line, upgrade_progress, with_progress_bar};
+use super::terminal::{upgrade_progress, with_progress_bar};
 use crate::app::{App, CommitWaiter, Options, Refresh, View, Warning, commit_channel};
 use crate::model::secrets::Secrets;
 use crate::sys::signals::{STOP, on_signals};
@@ -83,19 +83,7 @@ impl Context {
     }
 
     pub fn warn(&self, warnings: &[Warning]) {
-        for warning in warnings {
-            let Warning::NoRoots(tried) = warning else {
-                tracing::warn!("{warning}");
-                continue;
-            };
-            eprint_line(format_args!("{warning} wakelog looked in:"));
-            for (agent, folders) in tried {
-                let Some((first, others)) = folders.split_first() else { continue };
-                let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-                eprint_line(format_args!("  {agent:12} {}{more}", self.pretty(first)));
-            }
-            eprint_line(format_args!("Add one with --root AGENT=DIR, or under [roots] in {}.", self.settings_file()));
-        }
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     }
 
     /// The arguments of a `wakelog watch --no-daemon` that has this command's global flags.

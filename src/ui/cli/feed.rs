@@ -74,7 +74,7 @@ impl Sink for Out {
     const BATCH: usize = 256;
 
     fn take(&mut self, events: &[Event], _commits: &CommitWaiter) -> anyhow::Result<bool> {
-        events.iter().try_for_each(|event| self.json(event))?;
+        self.json_lines(events)?;
         self.flush()?;
         Ok(true)
     }

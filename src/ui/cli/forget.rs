@@ -2,13 +2,11 @@
 
 use std::io::Write;
 
-use super::filters::FilterArgs;
-use super::terminal::{Out, ask, bytes, clean_line, eprint_line, one_line, with_progress_bar};
+use super::filters::{FilterArgs, explain_unknown_project};
+use super::terminal::{Out, ask, bytes, clean_line, eprint_line, eprint_list, one_line, with_progress_bar};
 use super::{Context, Exit};
 use crate::app::{ForgetPlan, ForgetSelection, InvalidInput};
 use crate::model::counted;
-
-const SESSIONS_LISTED: usize = 20;
 
 /// Remove sessions from the archive for good, and keep them out; the agent's files are not touched
 #[derive(clap::Args)]
@@ -40,12 +38,13 @@ impl Args {
             )
             .into());
         }
-        context.refresh()?;
+        let filter = self.filters.resolve()?;
+        explain_unknown_project(&context.read()?, &filter)?;
         let selection = match self.id {
             Some(id) if self.undo => return undo(&id, context, out),
             Some(id) => ForgetSelection::Id(id),
             None if self.excluded => ForgetSelection::InProjects(context.app.config().excluded_projects()?),
-            None => ForgetSelection::Matching(self.filters.resolve()?),
+            None => ForgetSelection::Matching(filter),
         };
         let plan = context.app.plan_forget(&selection)?;
         if !self.yes && !plan.sessions.is_empty() && !confirm(&plan)? {
@@ -61,7 +60,7 @@ impl Args {
         writeln!(
             out,
             "Forgot {} and freed {}.",
-            counted(summary.forgotten.len() as u64, "session"),
+            counted(summary.forgotten.len(), "session"),
             bytes(summary.freed_bytes)
         )?;
         if !summary.fork_ids.is_empty() {
@@ -74,25 +73,18 @@ impl Args {
 
 fn confirm(plan: &ForgetPlan) -> anyhow::Result<bool> {
     let chosen = &plan.sessions;
-    for session in chosen.iter().take(SESSIONS_LISTED) {
-        eprint_line(format_args!(
-            "  {}  {}",
-            clean_line(&session.id),
-            one_line(session.title.as_deref().unwrap_or_default(), 50)
-        ));
-    }
-    if chosen.len() > SESSIONS_LISTED {
-        eprint_line(format_args!("  and {} more", chosen.len() - SESSIONS_LISTED));
-    }
+    eprint_list(chosen.iter().map(|session| {
+        format!("{}  {}", clean_line(&session.id), one_line(session.title.as_deref().unwrap_or_default(), 50))
+    }));
     let subagents = match plan.subagents {
         0 => String::new(),
-        more => format!(" and {}", counted(more as u64, "subagent")),
+        more => format!(" and {}", counted(more, "subagent")),
     };
     let only_copies = match plan.only_copies {
         0 => String::new(),
         lost => format!(" The archive has the only copy of all or part of {lost}."),
     };
-    Ok(ask(format_args!("Forget {}{subagents}?{only_copies}", counted(chosen.len() as u64, "session")))?)
+    Ok(ask(format_args!("Forget {}{subagents}?{only_copies}", counted(chosen.len(), "session")))?)
 }
 
 fn undo(id: &str, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {

@@ -40,10 +40,10 @@ impl Args {
             return Ok(Exit::Success);
         }
         writeln!(out, "Imported {}.", imported.report)?;
-        if let sessions @ 1.. = imported.refused_sessions as u64 {
+        if let sessions @ 1.. = imported.refused_sessions {
             writeln!(out, "Left out {} that you have forgotten or excluded.", counted(sessions, "session"))?;
         }
-        if let files @ 1.. = imported.unknown_files as u64 {
+        if let files @ 1.. = imported.unknown_files {
             writeln!(
                 out,
                 "Left out {} that this wakelog cannot read; upgrade it and import again.",

@@ -5,7 +5,7 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::{BOLD, DIM, NOTE, Out, PLAIN, clean_line, local_time, one_line};
+use super::terminal::{BOLD, DIM, NOTE, Out, PLAIN, clean_line, local_time, one_line, wrapping};
 use crate::app::{Excerpt, Location, Place, TopSession, View};
 use crate::ui::remarks::remarks;
 
@@ -30,7 +30,7 @@ pub(super) fn snippet_columns(width: usize) -> usize {
 pub(super) fn write_snippet(snippet: &Excerpt, width: usize, out: &mut Out) -> std::io::Result<()> {
     let snippet = highlighted(snippet, out);
     let lines = if out.width().is_some() {
-        textwrap::wrap(&snippet, width - INDENT.len())
+        textwrap::wrap(&snippet, wrapping(width - INDENT.len()))
     } else {
         vec![snippet.as_str().into()]
     };
@@ -53,7 +53,7 @@ pub(super) fn write_match(top: &TopSession, view: &View, width: usize, out: &mut
     let facts = [
         session.person.clone(),
         session.project.clone(),
-        session.updated_at.map(local_time),
+        session.listed_at().map(local_time),
         Some(session.agent.clone()),
         cost,
         place,
@@ -116,8 +116,7 @@ pub(super) fn label(location: &Location) -> String {
 
 /// The command that shows a match among its neighbours.
 pub(super) fn show_command(view: &View, location: &Location) -> anyhow::Result<Option<String>> {
-    let id = clean_line(view.short_id(&location.session_id)?);
-    let id = shlex::try_quote(&id)?;
+    let show = view.command_for("show", &location.session_id)?;
     let full = if location.place == Place::Result { " --full" } else { "" };
-    Ok(location.position.map(|position| format!("{} {id} --around {position}{full}", view.command("show"))))
+    Ok(location.position.map(|position| format!("{show} --around {position}{full}")))
 }

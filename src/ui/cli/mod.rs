@@ -72,10 +72,11 @@ Examples:
   wakelog view               Read, search and watch sessions in your browser
   wakelog watch              Keep the archive current from now on
   wakelog show last          Read the latest session
-  wakelog resume flaky test  Find a session by what you remember, and carry on with it
+  wakelog resume flaky test  Find a session from memory, and carry on with it
 
 An ID is a session's id, the start of one, or `last`.
-Exit codes: 0 success, 1 failure, 2 bad usage or settings, 3 already running, 4 nothing found.";
+Exit codes: 0 success, 1 failure, 2 bad usage or settings, 3 already running,
+4 nothing found.";
 
 #[derive(Subcommand)]
 enum Command {

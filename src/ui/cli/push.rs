@@ -13,7 +13,7 @@ use crate::model::counted;
 /// Send what is new to a PostgreSQL server, then exit
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wakelog push 'postgres://ann@db.example.com/team?sslmode=verify-full'\n\n\
-    With a URL in the settings or $WAKELOG_PG_URL, `wakelog watch` pushes as it goes.\n\
+    With a URL in the settings or $WAKELOG_PG_URL, the daemon pushes as it goes.\n\
     Other users can read a command line: keep the password in ~/.pgpass.")]
 pub(super) struct Args {
     /// The server, as psql takes it [default: $WAKELOG_PG_URL, else `url` under [push] in the settings]
@@ -24,6 +24,9 @@ pub(super) struct Args {
     /// Only print the SQL that creates the roles for pushing, reading totals and reading everything
     #[arg(long, conflicts_with = "reveal")]
     setup: bool,
+    /// Caught so that the parser's error does not repeat a password.
+    #[arg(hide = true)]
+    mistaken: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -42,6 +45,8 @@ struct Setup {
 
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+        let remedy = "name the server in one argument, in quotes if it has spaces; keep the password in ~/.pgpass";
+        anyhow::ensure!(self.mistaken.is_empty(), InvalidInput(remedy.to_owned()));
         if self.setup {
             let sql = context.app.roles_sql();
             match context.json() {

@@ -27,7 +27,7 @@ impl Args {
             return Ok(Exit::Success);
         }
         write!(out, "Rebuilt the archive with {}. ", counted(repaired.sessions, "session"))?;
-        match (repaired.lost.len() as u64, repaired.notes.is_empty()) {
+        match (repaired.lost.len(), repaired.notes.is_empty()) {
             (0, true) => writeln!(out, "{}", out.paint(GOOD, "Nothing was lost."))?,
             (0, false) => writeln!(out, "Every file that was found is whole.")?,
             (files, _) => {

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use anstyle::Style;
 
-use super::filters::FilterArgs;
+use super::filters::{FilterArgs, explain_unknown_project};
 use super::terminal::{BAD, DIM, GOOD, NOTE, Out, bytes, clean_line, eprint_line};
 use super::{Context, Exit};
-use crate::app::{InvalidInput, Restoration, Restored, RestoredSession};
+use crate::app::{Filter, InvalidInput, Restoration, Restored, RestoredSession};
 use crate::model::counted;
 
 /// Write a session's files back, byte for byte, so that its agent can resume it
@@ -36,8 +36,9 @@ impl Args {
             let usage = "name a session, or choose some with --project, --agent, --since, --until or --limit";
             return Err(InvalidInput(usage.to_owned()).into());
         }
-        context.refresh()?;
-        let Some(id) = &self.id else { return self.restore_many(context, out) };
+        let filter = self.filters.resolve()?;
+        explain_unknown_project(&context.read()?, &filter)?;
+        let Some(id) = &self.id else { return self.restore_many(&filter, context, out) };
         let restored = context.app.restore(id, self.to.as_deref(), self.all_versions)?;
         if context.json() {
             out.json(&restored)?;
@@ -48,11 +49,11 @@ impl Args {
         check(&restored).map(|()| Exit::Success)
     }
 
-    fn restore_many(&self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
+    fn restore_many(&self, filter: &Filter, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         let (mut whole, mut failed) = (0, 0);
         // A closed pipe must not end the restoring, since it counts as success.
         let mut printed = Ok(());
-        for restored in context.app.restore_matching(&self.filters.resolve()?, self.to.as_deref(), self.all_versions)? {
+        for restored in context.app.restore_matching(filter, self.to.as_deref(), self.all_versions)? {
             if let Ok(restored) = &restored {
                 printed = printed
                     .and_then(

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::filters::{FilterArgs, explain_unknown_project};
 use super::terminal::{Out, clean, eprint_line, keep_pager_open, one_line};
 use super::{Context, Exit, restore};
-use crate::app::{AgentName, ErrorKind, Filter, InvalidInput, Paging, Results, Resume, SessionQuery, View};
+use crate::app::{AgentName, ErrorKind, Filter, InvalidInput, Paging, Resume, SessionQuery, View};
 use crate::sys::signals::DeferredStop;
 use crate::ui::tui::{Choice, Input, pick};
 
@@ -95,7 +95,7 @@ impl Args {
         // Only an id is worth waiting for a sync.
         let view =
             if is_surely_id || has_digit || !has_terminal { context.read()? } else { context.read_as_stored()? };
-        match view.transcript(word, Results::Ends).map(|transcript| transcript.session().id) {
+        match view.session(word).map(|session| session.id) {
             Ok(id) if id == word || is_likely_id => context.refresh().map(|()| Some(id)),
             Ok(_) => Ok(None),
             Err(error) if is_surely_id || !has_terminal && !self.print => Err(error),

@@ -5,13 +5,11 @@ use std::io::{self, IsTerminal, Read, Write};
 use anyhow::Result;
 
 use super::matches::{label, show_command};
-use super::terminal::{Column, NOTE, Out, Table, ask, clean_line, eprint_line, with_named_bar};
+use super::terminal::{Column, NOTE, Out, Table, ask, clean_line, eprint_line, eprint_list, with_named_bar};
 use super::{Context, Exit};
 use crate::app::{FoundSecret, InvalidInput, MAX_SECRET_BYTES, ScrubReport, Secret};
 use crate::model::counted;
 use crate::model::secrets::Secrets;
-
-const SESSIONS_LISTED: usize = 20;
 
 /// Overwrite one secret everywhere in the archive, and keep it out; the agents' files are not touched
 #[derive(clap::Args)]
@@ -86,10 +84,7 @@ fn describe(report: &ScrubReport) -> String {
 }
 
 fn confirm(found: &ScrubReport) -> io::Result<bool> {
-    found.session_ids.iter().take(SESSIONS_LISTED).for_each(|id| eprint_line(format_args!("  {}", clean_line(id))));
-    if found.session_ids.len() > SESSIONS_LISTED {
-        eprint_line(format_args!("  and {} more", found.session_ids.len() - SESSIONS_LISTED));
-    }
+    eprint_list(found.session_ids.iter().map(|id| clean_line(id)));
     // A pipe has been read to its end, so it cannot answer.
     if !io::stdin().is_terminal() {
         eprint_line(format_args!("Found {}.", describe(found)));
@@ -102,7 +97,7 @@ fn list(context: &Context, out: &mut Out) -> Result<Exit> {
     let view = context.read_with(Secrets::Masked)?;
     let secrets = view.secrets()?;
     if context.json() {
-        secrets.iter().try_for_each(|found| out.json(found))?;
+        out.json_lines(&secrets)?;
         return Ok(Exit::Success);
     }
     let Some(first) = secrets.first() else {

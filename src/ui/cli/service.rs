@@ -82,7 +82,7 @@ impl Args {
             Outcome::Installed { pid: Some(pid), roots: Some(roots) } => writeln!(
                 out,
                 "Installed {place}.\nWatching {} as process {pid}, and from each login on.",
-                counted(roots as u64, "root")
+                counted(roots, "root")
             ),
             Outcome::Installed { .. } => writeln!(out, "Installed {place}."),
             Outcome::Uninstalled { removed: true } => {

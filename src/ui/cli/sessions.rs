@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::filters::{FilterArgs, explain_unknown_project};
 use super::matches::{self, show_command, write_match};
 use super::team::PersonArgs;
-use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, local_time, short_count};
+use super::terminal::{Column, DIM, GOOD, NOTE, Out, Table, eprint_line, joined, local_time, short_count};
 use super::{Context, Exit, commit};
 use crate::app::{Listed, Paging, SessionQuery, SortKey, TopSession, View};
 
@@ -120,7 +120,7 @@ fn write_top_level(
     let mut page = view.top_sessions(query, matches::snippet_columns(width), paging)?;
     let sessions: Vec<TopSession> = page.by_ref().collect::<anyhow::Result<_>>()?;
     if context.json() {
-        sessions.iter().try_for_each(|session| out.json(session))?;
+        out.json_lines(&sessions)?;
     } else if query.has_words() {
         sessions.iter().try_for_each(|session| write_match(session, view, width, out))?;
         let passage = sessions.first().and_then(|first| first.found.as_ref()?.passage.as_ref());
@@ -167,7 +167,7 @@ fn cells(
     folded: Option<&TopSession>,
 ) -> anyhow::Result<Vec<String>> {
     let Listed { session, prompts, tool_calls, total_tokens, activity } = listed;
-    let time = if query.sort == Some(SortKey::Started) { session.started_at } else { session.updated_at };
+    let time = if query.sort == Some(SortKey::Started) { session.started_at } else { session.listed_at() };
     let title = [
         session.parent_id.is_some().then(|| "↳".to_owned()),
         (!session.on_disk).then(|| "(archived)".to_owned()),
@@ -185,7 +185,7 @@ fn cells(
         Some(tool_calls.to_string()),
         Some(total_tokens.map_or_else(|| "-".to_owned(), short_count)),
         folded.map(|top| top.usage.cost_text()),
-        Some(title.into_iter().flatten().collect::<Vec<_>>().join(" ")),
+        Some(joined(title, " ")),
     ];
     Ok(cells.into_iter().flatten().collect())
 }

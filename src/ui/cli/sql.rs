@@ -19,7 +19,7 @@ const SPOOL_BYTES: usize = 64 << 20;
 Views: sessions, messages, tool_calls, edits, usage, all_messages, all_tool_calls.
 
 Example:
-  wakelog sql \"SELECT name, count(*) FROM tool_calls WHERE status = 'error' GROUP BY 1\"")]
+  wakelog sql \"SELECT name, status, count(*) FROM tool_calls GROUP BY 1, 2\"")]
 pub(super) struct Args {
     /// One SELECT statement
     #[arg(allow_hyphen_values = true)]

@@ -1,10 +1,5 @@
 //! `wakelog status`
 
-use std::io::Write;
-
-use textwrap::Options;
-use textwrap::WordSplitter::NoHyphenation;
-
 use super::terminal::{BOLD, Out};
 use super::{Context, Exit};
 use crate::ui::status::sections;
@@ -33,10 +28,7 @@ impl Args {
             for line in lines {
                 let lead = format!("{} ", out.paint(BOLD, format!("{:9}", std::mem::take(&mut heading))));
                 let text: String = line.into_iter().map(|(style, text)| out.paint(style, text).to_string()).collect();
-                // A path is left whole, to be copied.
-                let layout =
-                    Options::new(out.width().unwrap_or(usize::MAX)).break_words(false).word_splitter(NoHyphenation);
-                writeln!(out, "{}", textwrap::fill(&text, layout.initial_indent(&lead).subsequent_indent(WRAPPED)))?;
+                out.indented(&lead, WRAPPED, &text)?;
             }
         }
         Ok(Exit::Success)

@@ -26,9 +26,11 @@ const NAME_WIDTH: usize = 24;
 #[derive(clap::Args)]
 #[command(after_help = r#"It never syncs, so run `wakelog watch` to keep it current.
 
-Examples:
-  "statusLine": {"type": "command", "command": "wakelog statusline"}    in ~/.claude/settings.json
-  set -g status-right '#(wakelog statusline)'                           in ~/.tmux.conf"#)]
+Example, in ~/.claude/settings.json:
+  "statusLine": {"type": "command", "command": "wakelog statusline"}
+
+Example, in ~/.tmux.conf:
+  set -g status-right '#(wakelog statusline)'"#)]
 pub(super) struct Args {}
 
 impl Args {

@@ -38,7 +38,7 @@ impl Args {
         if context.json() {
             out.json(&Summary { files, report, duration_ms: took.as_millis() })?;
         } else {
-            writeln!(out, "Checked {} in {}: stored {report}.", counted(files as u64, "file"), duration(took))?;
+            writeln!(out, "Checked {} in {}: stored {report}.", counted(files, "file"), duration(took))?;
         }
         Ok(Exit::Success)
     }

@@ -46,7 +46,7 @@ impl Args {
         if self.trajectory {
             out.json(&entries.iter().filter_map(point).collect::<Vec<_>>())?;
         } else if context.json() {
-            entries.iter().try_for_each(|entry| out.json(entry))?;
+            out.json_lines(&entries)?;
         } else {
             entries.iter().try_for_each(|entry| write_entry(entry, out))?;
         }
@@ -81,7 +81,7 @@ pub(super) fn write_entry(entry: &TimelineEvent, out: &mut Out) -> io::Result<()
 }
 
 fn describe_check(check: &Check) -> String {
-    let steps = counted(check.step_count as u64, "step");
+    let steps = counted(check.step_count, "step");
     let mut text =
         format!("{} of {steps} wasted, {:+.1} points from the baseline", check.waste_rate, check.change.0 * 100.0);
     text.extend(check.top_pattern.iter().map(|top| format!("; most by {top}")));
@@ -92,8 +92,7 @@ fn describe_check(check: &Check) -> String {
 }
 
 fn describe_alert(alert: &Alert) -> String {
-    let shares =
-        alert.patterns.iter().map(|share| format!("{}: {}", share.name, counted(share.wasted_steps as u64, "step")));
+    let shares = alert.patterns.iter().map(|share| format!("{}: {}", share.name, counted(share.wasted_steps, "step")));
     let advice =
         if alert.failure.is_some() { alert.advice.clone() } else { format!("Tell the agent: {}", alert.advice) };
     let lines = [alert.message.clone()].into_iter().chain(shares).chain([advice]);

@@ -25,18 +25,16 @@ impl Args {
         }
         let outcome = match verdict.problems.len() {
             0 => out.paint(GOOD, "all is well".to_owned()),
-            faults => out.paint(BAD, counted(faults as u64, "fault")),
+            faults => out.paint(BAD, counted(faults, "fault")),
         };
-        let (originals, files) = (
-            counted(verdict.originals_checked as u64, "stored original"),
-            counted(verdict.files_compared as u64, "file"),
-        );
+        let (originals, files) =
+            (counted(verdict.originals_checked, "stored original"), counted(verdict.files_compared, "file"));
         writeln!(out, "Checked the database, {originals} and {files} on disk: {outcome}.")?;
         if verdict.files_behind > 0 {
             writeln!(
                 out,
                 "{} changed since the last sync; `wakelog sync` takes that in.",
-                counted(verdict.files_behind as u64, "file")
+                counted(verdict.files_behind, "file")
             )?;
         }
         Ok(exit)

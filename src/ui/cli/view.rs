@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::team::TeamArgs;
 use super::terminal::{Out, clean_line, eprint_line};
 use super::{Context, Exit};
-use crate::app::Results;
+
 use crate::sys::signals::{STOP, on_signals};
 use crate::ui::web::{DEFAULT_PORT, Server};
 
@@ -39,7 +39,7 @@ struct Listening {
 impl Args {
     pub fn run(self, context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
         // Only a named session is worth waiting for a sync.
-        let session = |id: &str| anyhow::Ok(context.read()?.transcript(id, Results::Ends)?.session().id);
+        let session = |id: &str| anyhow::Ok(context.read()?.session(id)?.id);
         let session = self.id.as_deref().map(session).transpose()?;
         let offer_link = |link: &str| eprint_line(format_args!("A new link, for another browser: {link}"));
         let server = Server::bind(context.app.clone(), self.port, self.allow_host, session.as_deref(), offer_link)?;

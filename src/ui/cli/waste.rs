@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::filters::FilterArgs;
-use super::terminal::{BAD, BOLD, Column, DIM, GOOD, NOTE, Out, Table, clean_line, short_count};
+use super::filters::{FilterArgs, explain_unknown_project};
+use super::terminal::{BAD, BOLD, Column, DIM, GOOD, NOTE, Out, Table, clean_line, eprint_line, joined, short_count};
 use super::{Context, Exit};
 use crate::app::{Filter, Level, PatternScore, RECENT_STEPS, Score, View, Waste, WasteCost, WasteRanking, Weight};
 use crate::model::counted;
@@ -51,7 +51,16 @@ impl Args {
             None if context.json() => out.json(&view.waste_ranking(&filter)?)?,
             None => {
                 let filter = Filter { limit: filter.limit.or(Some(SHOWN_SESSIONS)), ..filter };
-                period(&view.waste_ranking(&filter)?, &view, out)?;
+                let ranking = view.waste_ranking(&filter)?;
+                if ranking.session_count > 0 {
+                    period(&ranking, &view, out)?;
+                } else if !explain_unknown_project(&view, &filter)? {
+                    eprint_line(if self.filters.is_empty() {
+                        "There are no sessions yet."
+                    } else {
+                        "No session matches."
+                    });
+                }
             }
         }
         Ok(Exit::Success)
@@ -59,21 +68,17 @@ impl Args {
 }
 
 fn period(ranking: &WasteRanking, view: &View, out: &mut Out) -> anyhow::Result<()> {
-    let sessions = counted(ranking.session_count as u64, "session");
+    let sessions = counted(ranking.session_count, "session");
     if ranking.patterns.is_empty() {
         return Ok(writeln!(out, "No waste was found in {sessions}.")?);
     }
     writeln!(out, "Waste in {sessions}: {}", out.paint(BOLD, share(ranking.wasted, ranking.spent)))?;
     for pattern in &ranking.patterns {
-        let findings = counted(pattern.finding_count as u64, "finding");
-        let extent = format!("{findings} in {}", counted(pattern.session_count as u64, "session"));
+        let findings = counted(pattern.finding_count, "finding");
+        let extent = format!("{findings} in {}", counted(pattern.session_count, "session"));
         let name = out.paint(BOLD, clean_line(&pattern.name));
-        writeln!(
-            out,
-            "\n{name}  {}",
-            [amount(pattern.cost), Some(extent)].into_iter().flatten().collect::<Vec<_>>().join(", ")
-        )?;
-        writeln!(out, "  {}", clean_line(&pattern.instruction))?;
+        writeln!(out, "\n{name}  {}", joined([amount(pattern.cost), Some(extent)], ", "))?;
+        out.indented("  ", "  ", &clean_line(&pattern.instruction))?;
     }
     let mut table = Table::new([
         Column::text("SESSION"),
@@ -104,7 +109,7 @@ fn period(ranking: &WasteRanking, view: &View, out: &mut Out) -> anyhow::Result<
             out.paint(DIM, format!("and {} more; raise --limit to see them", ranking.omitted_sessions))
         )?;
     }
-    let hint = "Each pattern's line can go into AGENTS.md or CLAUDE.md. For a session's findings: wakelog waste ID";
+    let hint = "Each pattern's line can go into AGENTS.md or CLAUDE.md.\nFor a session's findings: wakelog waste ID";
     Ok(writeln!(out, "\n{}", out.paint(DIM, hint))?)
 }
 
@@ -119,7 +124,8 @@ fn session(waste: &Waste, view: &View, out: &mut Out) -> anyhow::Result<()> {
         finding(&failure.error, &failure.steps, None, out)?;
     }
     if let Some(step) = score.patterns.first().and_then(|top| top.steps.first()) {
-        writeln!(out, "\n{}", out.paint(DIM, format!("To read a step: wakelog show {id} --around {step}")))?;
+        let show = view.command_for("show", &session.id)?;
+        writeln!(out, "\n{}", out.paint(DIM, format!("To read a step: {show} --around {step}")))?;
     }
     Ok(())
 }
@@ -151,7 +157,7 @@ fn totals(Waste { score, limits, wasted, spent, .. }: &Waste, out: &mut Out) -> 
         "  waste rate   {}, {} of {}",
         out.paint(style, score.waste_rate),
         score.wasted_steps,
-        counted(score.step_count as u64, "step")
+        counted(score.step_count, "step")
     )?;
     if score.step_count < limits.min_steps {
         write!(out, " (too few to judge)")?;
@@ -168,7 +174,7 @@ fn totals(Waste { score, limits, wasted, spent, .. }: &Waste, out: &mut Out) -> 
 
 fn pattern(pattern: &PatternScore, out: &mut Out) -> io::Result<()> {
     let extent = match pattern.weight {
-        Weight::Rate => counted(pattern.steps.len() as u64, "step"),
+        Weight::Rate => counted(pattern.steps.len(), "step"),
         Weight::Cost => "not in the rate".to_owned(),
         Weight::Advice => "advice only".to_owned(),
     };
@@ -185,12 +191,13 @@ fn pattern(pattern: &PatternScore, out: &mut Out) -> io::Result<()> {
     if pattern.findings.len() > SHOWN {
         writeln!(out, "  and {} more, which --json lists", pattern.findings.len() - SHOWN)?;
     }
-    writeln!(out, "  Tell the agent: {}", clean_line(&pattern.advice))
+    out.indented("  ", "    ", &format!("Tell the agent: {}", clean_line(&pattern.advice)))
 }
 
 fn finding(evidence: &str, steps: &[u64], cost: Option<String>, out: &mut Out) -> io::Result<()> {
     let shown: Vec<String> = steps.iter().take(SHOWN).map(u64::to_string).collect();
     let more = if steps.len() > SHOWN { format!(" and {} more", steps.len() - SHOWN) } else { String::new() };
     let cost = cost.map(|cost| format!("; {cost}")).unwrap_or_default();
-    writeln!(out, "  {} {}", clean_line(evidence), out.paint(DIM, format!("(at {}{more}{cost})", shown.join(", "))))
+    let place = out.paint(DIM, format!("(at {}{more}{cost})", shown.join(", ")));
+    out.indented("  ", "    ", &format!("{} {place}", clean_line(evidence)))
 }

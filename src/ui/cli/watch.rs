@@ -114,7 +114,7 @@ impl Args {
                 if context.json() {
                     out.json(&Summary { pid, database: &context.app.config().database, log: &log })?;
                 } else {
-                    let roots = counted(roots as u64, "root");
+                    let roots = counted(roots, "root");
                     writeln!(out, "Watching {roots} as process {pid}. The log is {}.", context.pretty(&log))?;
                 }
                 Ok(Exit::Success)

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::terminal::{BOLD, Out};
+use super::terminal::{BOLD, Out, PLAIN};
 use super::{Context, Exit};
 use crate::model::counted;
 
@@ -17,7 +17,7 @@ pub(super) fn run(context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
     out.flush()?;
     context.warn(&status.warnings);
     let found = status.files_by_agent().filter(|&(_, files)| files > 0);
-    let found = Vec::from_iter(found.map(|(agent, files)| format!("{agent} ({})", counted(files as u64, "file"))));
+    let found = Vec::from_iter(found.map(|(agent, files)| format!("{agent} ({})", counted(files, "file"))));
     let found = if found.is_empty() { "no transcripts".to_owned() } else { found.join(", ") };
     let stored = match status.health.sessions {
         0 => "Nothing is stored yet".to_owned(),
@@ -30,8 +30,8 @@ pub(super) fn run(context: &Context, out: &mut Out) -> anyhow::Result<Exit> {
             ("wakelog service install", "Keep it current, before agents delete their files"),
         ),
     };
-    let width = out.width().unwrap_or(usize::MAX);
-    writeln!(out, "{}\n{stored}, and {daemon}.\n", textwrap::fill(&format!("Found {found}."), width))?;
+    out.paragraph(PLAIN, &format!("Found {found}."))?;
+    writeln!(out, "{stored}, and {daemon}.\n")?;
     let first_two =
         [("wakelog view", "Read and search your sessions in a browser"), ("wakelog usage", "See what they cost")];
     for (command, purpose) in first_two.into_iter().chain([third]) {

@@ -40,11 +40,11 @@ struct Source<'a> {
     agent: &'a str,
     prompt: Option<String>,
     #[serde(flatten)]
-    story: Option<Story>,
+    explanation: Option<Explanation>,
 }
 
 #[derive(Serialize)]
-struct Story {
+struct Explanation {
     earlier_prompts: Option<Vec<String>>,
     said_before: Option<String>,
     said_after: Option<String>,
@@ -61,15 +61,14 @@ impl Tools {
         {
             let explanation = self.view.explain(origin)?;
             source.prompt.clone_from(&origin.prompt);
-            source.story = Some(Story {
+            source.explanation = Some(Explanation {
                 earlier_prompts: Some(explanation.earlier_prompts).filter(|prompts| !prompts.is_empty()),
                 said_before: explanation.before,
                 said_after: explanation.after,
                 diff: explanation.diff.unified(),
             });
         }
-        let page =
-            Page::new(sources.into_iter().skip(request.offset).map(Ok), Paging { offset: request.offset, limit: None });
+        let page = Page::of(sources, Paging::skipping(request.offset));
         let reply = Reply::new(self.reply_bytes, request.offset).with_page(page, identity)?;
         Ok(reply.or_hint("No stored edit wrote these lines. A person or a command may have; try grep for their text."))
     }
@@ -94,7 +93,7 @@ fn sources(blame: &Blame) -> Vec<Source<'_>> {
         let place = *places.entry((&session.id, turn)).or_insert_with(|| {
             let prompt = prompt.as_deref().map(|prompt| one_line(prompt, PROMPT_COLUMNS));
             let (session_id, agent, position, at) = (&*session.id, &*session.agent, *position, *at);
-            sources.push(Source { lines: String::new(), session_id, position, at, agent, prompt, story: None });
+            sources.push(Source { lines: String::new(), session_id, position, at, agent, prompt, explanation: None });
             sources.len() - 1
         });
         let (lines, first, last) = (&mut sources[place].lines, run[0].number, run[run.len() - 1].number);

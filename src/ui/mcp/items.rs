@@ -118,7 +118,7 @@ impl OutlineTurn {
             turn.files_phrase(),
             turn.commits_phrase(),
             turn.calls_phrase().filter(|_| !is_brief || turn.changes.files.is_empty()),
-            turn.usage.filter(|usage| !is_brief && usage.cost_usd.is_some()).map(|usage| usage.cost_text()),
+            turn.cost_text().filter(|_| !is_brief),
         ];
         Self {
             turn: turn.number,

@@ -3,7 +3,7 @@
 use std::convert::identity;
 use std::ops::ControlFlow;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
@@ -49,7 +49,7 @@ impl Tools {
         let pattern = Pattern::new(&[request.pattern], syntax)?.with_context(context, context);
         let (mut reply, mut left) = (self.reply(paging.offset()), paging.limit());
         // The view is given no limit, because one more match shows that there is a next page.
-        let from_offset = app::Paging { limit: None, ..paging.into() };
+        let from_offset = app::Paging::skipping(paging.offset());
         self.view.grep(&pattern, &request.within.resolve()?, from_offset, |mut found| {
             found.lines.iter_mut().for_each(|line| line.excerpt = line.excerpt.shortened(SNIPPET_COLUMNS));
             for line in found.matches(&pattern) {
@@ -96,8 +96,7 @@ impl Tools {
             reply = reply.about(&SessionFacts::new(transcript.session(), &transcript.overview()?))?;
         }
         let bytes_each = self.reply_bytes / turns.len().max(1);
-        let page =
-            Page::new(turns.iter().skip(request.offset).map(Ok), app::Paging { offset: request.offset, limit: None });
+        let page = Page::of(&turns, app::Paging::skipping(request.offset));
         Ok(reply
             .with_page(page, |turn| OutlineTurn::new(turn, bytes_each))?
             .or_hint("This session has no turns; try read_session."))
@@ -124,10 +123,7 @@ impl Tools {
     }
 
     pub fn read_step(&self, request: arguments::ReadStep) -> anyhow::Result<Reply> {
-        let transcript = self.view.transcript(&request.session_id, Results::Whole)?;
-        let step = transcript.steps(request.position..=request.position).next();
-        let step =
-            step.with_context(|| format!("this session's positions run from 1 to {}", transcript.last_position))??;
+        let step = self.view.transcript(&request.session_id, Results::Whole)?.step(request.position)?;
         let text = match self.flatten(step).body {
             FlatBody::Message { role, text } => format!("[{role}]\n{text}"),
             FlatBody::Call { name, input, status, result } => {
@@ -151,7 +147,7 @@ impl Tools {
             total: report.total,
             unpriced_models: &report.unpriced_models,
         };
-        let rows = Page::new(report.rows.iter().skip(paging.offset()).map(Ok), paging.into());
+        let rows = Page::of(&report.rows, paging.into());
         let reply = self.reply(paging.offset()).about(&summary)?.with_page(rows, identity)?;
         self.or_hint(reply, &request.list, "No tokens are recorded for these filters. Try fewer, or an earlier since.")
     }

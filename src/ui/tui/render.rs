@@ -1,7 +1,5 @@
 //! Draws the picker: the typed words, the list, a preview and the keys.
 
-use std::path::Path;
-
 use anstyle::Effects;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -12,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::picker::Picker;
 use crate::app::TopSession;
-use crate::model::text::{ago, clean_line, clip, one_line};
+use crate::model::text::{ago, clean_line, clip, joined, one_line};
 use crate::ui::outline;
 use crate::ui::remarks::remarks;
 use crate::ui::style::{BOLD, DIM, NOTE, PERSON, PLAIN};
@@ -70,7 +68,7 @@ fn draw_list(picker: &mut Picker, area: Rect, frame: &mut Frame) {
 
 fn row(top: &TopSession, is_selected: bool, width: usize) -> [Line<'static>; 2] {
     let session = &top.listed.session;
-    let age = session.updated_at.map(ago).unwrap_or_default();
+    let age = session.listed_at().map(ago).unwrap_or_default();
     let (age, project) =
         (age.split(' ').next().unwrap_or_default(), one_line(session.project.as_deref().unwrap_or_default(), 14));
     let facts = match width {
@@ -101,13 +99,9 @@ fn draw_preview(picker: &Picker, area: Rect, is_beside: bool, frame: &mut Frame)
     let (inner, mut lines) = (block.inner(area), Vec::new());
     if let Some(top) = picker.selected() {
         let (session, width) = (&top.listed.session, usize::from(inner.width));
-        let cwd = session.cwd.as_deref().map(Path::new);
-        let cwd = cwd.map(|cwd| {
-            cwd.strip_prefix(picker.app.config().home()).map_or(cwd.to_owned(), |below| Path::new("~").join(below))
-        });
+        let cwd = session.cwd.as_deref().map(|cwd| picker.app.config().pretty(cwd.as_ref()));
         let gone = (!session.on_disk).then(|| "will be restored".to_owned());
-        let facts = [cwd.map(|cwd| cwd.display().to_string()), session.git_branch.clone(), gone];
-        let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+        let facts = joined([cwd, session.git_branch.clone(), gone], " · ");
         lines.push(Line::from(span(DIM, clip(&clean_line(&facts), width))));
 
         let outline = outline::lines(picker.preview.as_deref().unwrap_or_default(), width);

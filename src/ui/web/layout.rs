@@ -55,7 +55,7 @@ pub(super) struct Page {
 pub(super) enum Updates {
     Never,
     /// After a change, at most every second or two.
-    Calmly,
+    Throttled,
     /// At once, asking only for what follows this change.
     After(i64),
 }
@@ -98,7 +98,7 @@ pub(super) fn served(page: &Page, links: &Links, import: Option<Import>) -> Stri
     let updates = match page.updates {
         _ if links.is_team => None,
         Updates::Never => None,
-        Updates::Calmly => Some(String::new()),
+        Updates::Throttled => Some(String::new()),
         Updates::After(seen) => Some(seen.to_string()),
     };
     let assets = html! {

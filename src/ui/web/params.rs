@@ -29,6 +29,9 @@ pub(super) struct ListParams {
     pub stack: Option<Stack>,
     pub measure: Option<Measure>,
     pub offset: Option<usize>,
+    /// Add up all of a team's usage page at once. No link keeps it.
+    #[serde(default, skip_serializing)]
+    pub whole: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, strum::Display)]

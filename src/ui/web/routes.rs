@@ -65,9 +65,7 @@ pub(super) fn answer(app: &App, links: &Links, import: Option<Import>, route: &s
                     (StatusCode::INTERNAL_SERVER_ERROR, "This page cannot be read")
                 }
             };
-            let archive = format!("{}: ", app.config().database.display());
-            let cause = format!("{error:#}");
-            failure(status, title, cause.strip_prefix(&archive).filter(|_| status.is_client_error()).unwrap_or(&cause))
+            failure(status, title, &format!("{error:#}"))
         }
     }
 }

@@ -19,6 +19,7 @@ fn examples(heading: &str) -> impl Iterator<Item = &'static str> {
 fn a_missing_or_mistyped_address_is_a_usage_error_and_is_not_echoed() {
     let home = Home::new();
     assert!(home.run(&["push"]).fails(2).contains("WAKELOG_PG_URL"));
+    assert!(!home.run(&["push", "postgres://ann@db/logs", "hunter2"]).fails(2).contains("hunter2"));
     for settings in [
         "push = 'postgres://ann:hunter2@db/logs'",
         "[push]\nurl = postgres://ann:hunter2@db/logs",

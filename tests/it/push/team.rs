@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::home_with;
 use super::server::{Server, server};
 use crate::support::{Claude, Home, Viewer, write};
-use crate::{mcp, view};
+use crate::{clocks, mcp, view};
 
 /// Ann has pushed the shop's sessions, and Bob one of his own.
 fn fill(server: &Server) {
@@ -188,6 +189,8 @@ fn the_viewer_filters_and_breaks_down_by_person() {
         ("sessions/cart/changes", "exact", "Explain the cart"),
         ("sessions/cart/steps/2", "only the two ends", "wakelog restore"),
         ("usage?stack=person&period=all", "person=Ann+Lee", "Plan limits"),
+        ("usage", r#"data-continues="whole=true""#, "Most costly sessions"),
+        ("usage?period=all&whole=true", "Most costly sessions", "whole=true"),
     ] {
         let page = viewer.page(route);
         assert!(page.contains(present) && !page.contains(absent), "{route}: {page}");
@@ -199,4 +202,20 @@ fn the_viewer_filters_and_breaks_down_by_person() {
         let page = viewer.page(route);
         assert!(page.contains("Ann Lee") && !page.contains("a cent short"), "{route}");
     }
+}
+
+#[test]
+fn copied_chats_without_times_come_last_as_in_the_archive() {
+    let (server, home) = (server!(), Home::new());
+    let last_week = jiff::Timestamp::now() - Duration::from_hours(7 * 24);
+    let copied_at = clocks::dated(&home, "old", last_week, Duration::ZERO).metadata().unwrap().modified().unwrap();
+    for id in ["chat1", "chat2", "chat3"] {
+        fs::File::open(clocks::undated(&home, id, "one")).unwrap().set_modified(copied_at).unwrap();
+    }
+    server.push(&home);
+    let reader = reader_at(&server.url());
+    let first_two = ["sessions", "--limit", "2"];
+    assert_eq!(column(&home.json_lines(&first_two), "id"), ["old", "chat1"]);
+    assert_eq!(column(&reader.json_lines(&[&first_two[..], &["--team"]].concat()), "id"), ["old", "chat1"]);
+    assert_eq!(reader.json_lines(&["show", "last", "--team"])[0]["session_id"], "old");
 }

@@ -163,3 +163,16 @@ fn an_update_leaves_out_the_calls_that_the_page_has_and_a_failure_is_found_on_an
     assert!(!update().contains("earlier output"));
     assert!(viewer.page("sessions/s?at=1&failure=next").contains(r#"failure focus" id="1202""#));
 }
+
+#[test]
+fn the_list_counts_the_files_that_a_subagent_changes_while_its_parent_is_quiet() {
+    let (home, mut claude) = (Home::new(), Claude::new("s1"));
+    let folder = claude.say(&home, "Fix the cart").with_extension("");
+    let viewer = Viewer::logged_in(&home);
+    assert!(!viewer.page("").contains("1 file"));
+
+    let input = serde_json::json!({"file_path": "/work/shop/cart.rs", "content": "fn total() {}\n"});
+    append(&folder.join("subagents/agent-a1.jsonl"), claude.fork("sub").call("Write", input, "done", true));
+    home.sync();
+    assert!(viewer.page("").contains("1 file"));
+}

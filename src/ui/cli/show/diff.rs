@@ -6,10 +6,10 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::model::{FileDiff, LineCounts, Operation, counted};
-use crate::ui::cli::terminal::{BAD, DIM, GOOD, Out, clean_line, write_diff};
+use crate::ui::cli::terminal::{BAD, DIM, GOOD, MAX_WIDTH, Out, clean_line, write_diff};
 
-/// A longer path does not widen the column for the others.
-const MAX_PATH_COLUMNS: usize = 80;
+/// The room for a file's counts and its note. A path that leaves less does not widen the column for the others.
+const COUNTS_WIDTH: usize = 24;
 
 #[derive(Serialize)]
 pub(super) struct JsonDiff<'a> {
@@ -33,7 +33,8 @@ pub(super) fn write(diffs: &[FileDiff], out: &mut Out) -> io::Result<()> {
         return writeln!(out, "No edit is recorded here. Commands such as `sed` may still have changed files.");
     }
     let files: Vec<_> = diffs.chunk_by(|one, next| one.path == next.path).collect();
-    let width = files.iter().map(|file| clean_line(&file[0].path).width().min(MAX_PATH_COLUMNS)).max().unwrap_or(0);
+    let room = out.width().unwrap_or(MAX_WIDTH).min(MAX_WIDTH).saturating_sub(COUNTS_WIDTH);
+    let width = files.iter().map(|file| clean_line(&file[0].path).width()).filter(|&it| it <= room).max().unwrap_or(0);
     for file in &files {
         let (path, first, last) = (clean_line(&file[0].path), &file[0], &file[file.len() - 1]);
         let note = match (&first.moved_from, first.operation, last.operation) {
@@ -45,7 +46,7 @@ pub(super) fn write(diffs: &[FileDiff], out: &mut Out) -> io::Result<()> {
         let padding = " ".repeat(width.saturating_sub(path.width()));
         writeln!(out, " {path}{padding}  {}{}", counts(file, out), out.paint(DIM, note))?;
     }
-    writeln!(out, " {} changed, {}", counted(files.len() as u64, "file"), counts(diffs, out))?;
+    writeln!(out, " {} changed, {}", counted(files.len(), "file"), counts(diffs, out))?;
     diffs.iter().try_for_each(|diff| writeln!(out).and_then(|()| write_diff(diff, "", out)))
 }
 

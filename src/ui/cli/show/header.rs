@@ -2,11 +2,10 @@
 
 use std::io::Write;
 
-use super::render::MAX_WIDTH;
 use crate::app::{Changes, Overview, Transcript, View};
 use crate::model::counted;
 use crate::ui::cli::Context;
-use crate::ui::cli::terminal::{BOLD, DIM, Out, clean_line, duration, local_time, one_line};
+use crate::ui::cli::terminal::{BOLD, DIM, MAX_WIDTH, Out, clean_line, duration, joined, local_time, one_line};
 
 const SUBAGENTS_NAMED: usize = 8;
 const COMMITS_NAMED: usize = 12;
@@ -19,14 +18,17 @@ pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out
 
     let cwd = session.cwd.as_ref().map(|cwd| context.pretty(cwd.as_ref())).or(session.project.clone());
     let mut lines = vec![
-        facts([
-            session.person.clone(),
-            Some(session.agent.clone()),
-            Some(session.id.clone()),
-            cwd,
-            session.git_branch.clone(),
-        ]),
-        facts(totals(&overview)),
+        joined(
+            [
+                session.person.clone(),
+                Some(session.agent.clone()),
+                Some(session.id.clone()),
+                cwd,
+                session.git_branch.clone(),
+            ],
+            " · ",
+        ),
+        joined(totals(&overview), " · "),
     ];
     lines.extend(changes(&overview.changes).iter().map(|line| one_line(line, width)));
     if let Some(parent) = &session.parent_id {
@@ -41,24 +43,11 @@ pub(super) fn write(transcript: &Transcript, view: &View, context: &Context, out
     if subagents.len() > SUBAGENTS_NAMED {
         lines.push(format!("↳ and {} more subagents", subagents.len() - SUBAGENTS_NAMED));
     }
-    if !session.on_disk && !view.is_team() {
-        lines.push("Its transcript is gone; `wakelog restore` writes it back.".to_owned());
-    }
-    if session.parent_id.is_none()
-        && !view.is_team()
-        && let Ok(id) = shlex::try_quote(view.short_id(&session.id)?)
-    {
-        lines.push(format!(
-            "Resume with: wakelog resume {id}{}",
-            if transcript.is_resumable() { "" } else { " --in AGENT" }
-        ));
-    }
-    for line in lines.iter().filter(|line| !line.is_empty()) {
-        for part in textwrap::wrap(&clean_line(line), out.width().unwrap_or(usize::MAX)) {
-            writeln!(out, "{}", out.paint(DIM, part))?;
-        }
-    }
-    Ok(())
+    lines.extend(
+        transcript.restore_command()?.map(|command| format!("Only in the archive; write it out with: {command}")),
+    );
+    lines.extend(transcript.resume_command()?.map(|command| format!("Resume with: {command}")));
+    Ok(lines.iter().try_for_each(|line| out.paragraph(DIM, &clean_line(line)))?)
 }
 
 fn totals(overview: &Overview) -> [Option<String>; 5] {
@@ -66,28 +55,22 @@ fn totals(overview: &Overview) -> [Option<String>; 5] {
         whole if whole > active => format!("{} active over {}", duration(active), duration(whole)),
         _ => duration(active),
     });
-    let cost = overview.cost.as_ref().filter(|cost| cost.total.responses > 0);
-    let models =
-        cost.iter().flat_map(|cost| &cost.models).filter_map(|used| Some(one_line(used.model.as_deref()?, 60)));
+    let models = overview.models().take(MODELS_NAMED).map(|model| one_line(model, 60));
     [
         overview.period.map(|(first, _)| local_time(first)),
         time,
         Some(counted(overview.turns, "turn")),
-        cost.map(|cost| cost.total.cost_text()),
-        models.take(MODELS_NAMED).reduce(|all, next| all + ", " + &next),
+        overview.cost.as_ref().map(|cost| cost.total.cost_text()),
+        models.reduce(|all, next| all + ", " + &next),
     ]
 }
 
 fn changes(changes: &Changes) -> Vec<String> {
     let (earlier, latest) = changes.commits.split_at(changes.commits.len().saturating_sub(COMMITS_NAMED));
-    let earlier = (!earlier.is_empty()).then(|| format!("{}, then:", counted(earlier.len() as u64, "earlier commit")));
-    let words = |words: [Option<&str>; 3]| words.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let commits = latest.iter().map(|it| words([Some("Commit"), it.hash.as_deref(), it.subject.as_deref()]));
-    let requests =
-        changes.pull_requests.iter().map(|it| words([Some("Pull request"), Some(&it.url), it.title.as_deref()]));
-    changes.files_summary().into_iter().chain(earlier).chain(commits).chain(requests).collect()
-}
+    let earlier = (!earlier.is_empty()).then(|| format!("{}, then:", counted(earlier.len(), "earlier commit")));
 
-fn facts(facts: impl IntoIterator<Item = Option<String>>) -> String {
-    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    let commits = latest.iter().map(|it| joined([Some("Commit"), it.hash.as_deref(), it.subject.as_deref()], " "));
+    let requests =
+        changes.pull_requests.iter().map(|it| joined([Some("Pull request"), Some(&it.url), it.title.as_deref()], " "));
+    changes.files_summary().into_iter().chain(earlier).chain(commits).chain(requests).collect()
 }

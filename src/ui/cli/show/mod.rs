@@ -10,9 +10,9 @@ use std::io::Write;
 use serde::Serialize;
 
 use self::diff::JsonDiff;
-use self::render::{MAX_WIDTH, Renderer};
+use self::render::Renderer;
 use super::team::TeamArgs;
-use super::terminal::Out;
+use super::terminal::{MAX_WIDTH, Out};
 use super::{Context, Exit};
 use crate::app::{Body, InvalidInput, Results, Step, Turn, Turns};
 use crate::model::{CallStatus, Digest};
@@ -61,7 +61,7 @@ pub(super) struct Args {
 struct Line<'a, T> {
     session_id: &'a str,
     #[serde(flatten)]
-    item: &'a T,
+    item: T,
 }
 
 /// Prints steps in the form that was asked for.
@@ -89,7 +89,7 @@ impl Args {
             transcript = transcript.with_diffs();
         }
         let (session, last) = (transcript.session(), transcript.last_position);
-        let turns = self.turn.or(self.tail.map(Turns::Last)).unwrap_or(Turns::All);
+        let (session_id, turns) = (&session.id, self.turn.or(self.tail.map(Turns::Last)).unwrap_or(Turns::All));
         let positions = match self.around {
             Some(at) if at > last => {
                 return Err(InvalidInput(format!("--around {at}: this session's last position is {last}")).into());
@@ -108,9 +108,7 @@ impl Args {
         if self.diff {
             let diffs = transcript.diffs(positions)?;
             match context.json() {
-                true => diffs
-                    .iter()
-                    .try_for_each(|diff| out.json(&Line { session_id: &session.id, item: &JsonDiff::from(diff) }))?,
+                true => out.json_lines(diffs.iter().map(|diff| Line { session_id, item: JsonDiff::from(diff) }))?,
                 false => diff::write(&diffs, out)?,
             }
             return Ok(Exit::Success);
@@ -118,7 +116,7 @@ impl Args {
         if self.outline {
             let turns = transcript.outline(turns)?;
             match context.json() {
-                true => turns.iter().try_for_each(|item| out.json(&Line { session_id: &session.id, item }))?,
+                true => out.json_lines(turns.iter().map(|item| Line { session_id, item }))?,
                 false => write_outline(&turns, out)?,
             }
             return Ok(Exit::Success);
@@ -126,7 +124,7 @@ impl Args {
 
         let shows_inherited = self.full || self.around.is_some() || self.turn.is_some();
         let mut printer = Printer {
-            session_id: &session.id,
+            session_id,
             renderer: (!context.json())
                 .then(|| Renderer::new(&view, session.cwd.as_deref(), self.full, shows_inherited, self.around, last)),
             printed: self.follow.then(HashMap::new),

@@ -7,11 +7,10 @@ use anstyle::Style;
 use crate::app::{Body, Message, Step, ToolCall, View, error_lines, short_target};
 use crate::model::{CallStatus, Role, counted};
 use crate::ui::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, NOTE, Out, PERSON, PLAIN, bytes, clean, clip, local_time, one_line, outcome, write_diff,
+    BAD, BOLD, DIM, GOOD, MAX_WIDTH, NOTE, Out, PERSON, PLAIN, bytes, clean, clip, local_time, one_line, outcome,
+    wrapping, write_diff,
 };
 
-/// Longer lines are tiring to read, however wide the terminal.
-pub(super) const MAX_WIDTH: usize = 120;
 const FAILURE_LINES: usize = 4;
 
 pub(super) struct Renderer<'a> {
@@ -167,8 +166,9 @@ impl<'a> Renderer<'a> {
         let mut indent = 0;
         for line in text.lines() {
             let spaced = out.width().map(|_| line.replace('\t', "    "));
-            let wrapped =
-                spaced.as_deref().map_or_else(|| vec![line.into()], |line| textwrap::wrap(line, self.room(out)));
+            let wrapped = spaced
+                .as_deref()
+                .map_or_else(|| vec![line.into()], |line| textwrap::wrap(line, wrapping(self.room(out))));
             for part in wrapped {
                 writeln!(out, "{:1$}{2}", "", if part.is_empty() { 0 } else { indent }, out.paint(style, &part))?;
                 indent = self.margin + 3;

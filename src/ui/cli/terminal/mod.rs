@@ -7,11 +7,11 @@ mod progress;
 mod table;
 
 pub(super) use crate::model::text::{
-    ago, bytes, clean, clean_line, clip, duration, local_time, one_line, outcome, short_count,
+    ago, bytes, clean, clean_line, clip, duration, joined, local_time, one_line, outcome, short_count,
 };
 pub(super) use crate::ui::style::{BAD, BOLD, DIM, GOOD, NOTE, PERSON, PLAIN};
 pub(super) use diff::write_diff;
-pub(super) use out::{Out, ask, eprint_line};
+pub(super) use out::{MAX_WIDTH, Out, ask, eprint_line, eprint_list, wrapping};
 pub(super) use pager::keep_pager_open;
 pub(super) use progress::{upgrade_progress, with_named_bar, with_progress_bar};
 pub(super) use table::{Column, Table};

@@ -11,6 +11,9 @@ use super::pager::Pager;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
+/// Longer lines are tiring to read, however wide the terminal.
+pub const MAX_WIDTH: usize = 120;
+
 pub struct Out {
     writer: BufWriter<Box<dyn Write>>,
     pager: Option<Pager>,
@@ -62,6 +65,26 @@ impl Out {
         fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
     }
 
+    /// Writes text that is safe to print, wrapped on a terminal. Each line is painted, since a pager resets the style.
+    pub fn paragraph(&mut self, style: Style, text: &str) -> io::Result<()> {
+        textwrap::wrap(text, self.layout()).iter().try_for_each(|line| writeln!(self, "{}", self.paint(style, line)))
+    }
+
+    /// Like [`paragraph`](Self::paragraph), with `first` before the first line and `indent` before the others.
+    pub fn indented(&mut self, first: &str, indent: &str, text: &str) -> io::Result<()> {
+        writeln!(self, "{}", textwrap::fill(text, self.layout().initial_indent(first).subsequent_indent(indent)))
+    }
+
+    /// A long path is left whole, to be copied.
+    fn layout(&self) -> textwrap::Options<'static> {
+        wrapping(self.width.map_or(usize::MAX, |width| width.min(MAX_WIDTH))).break_words(false)
+    }
+
+    /// Writes each value on a line of its own.
+    pub fn json_lines(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
+        values.into_iter().try_for_each(|value| self.json(&value))
+    }
+
     /// Writes one value on one line.
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
         value.serialize(&mut serde_json::Serializer::with_formatter(&mut self.writer, EscapeControls))?;
@@ -93,6 +116,21 @@ impl Write for Out {
 
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
+    }
+}
+
+/// Breaks lines only at spaces, because a hyphen is mostly part of a name, a flag or a path.
+pub fn wrapping(width: usize) -> textwrap::Options<'static> {
+    textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
+}
+
+/// Lists the first few items on standard error, and counts the others.
+pub fn eprint_list(items: impl ExactSizeIterator<Item = impl Display>) {
+    const LISTED: usize = 20;
+    let others = items.len().saturating_sub(LISTED);
+    items.take(LISTED).for_each(|item| eprint_line(format_args!("  {item}")));
+    if others > 0 {
+        eprint_line(format_args!("  and {others} more"));
     }
 }
 

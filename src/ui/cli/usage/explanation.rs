@@ -8,11 +8,11 @@ use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
 use super::{notes, render};
-use crate::app::{CostExplanation, RebuildCause, View};
+use crate::app::{CostExplanation, RebuildCause, View, short_target};
 use crate::model::text::dollars;
 use crate::model::{counted, with_commas};
 use crate::ui::cli::Context;
-use crate::ui::cli::terminal::{BOLD, Column, NOTE, Out, Table, duration, one_line, short_count};
+use crate::ui::cli::terminal::{BOLD, Column, MAX_WIDTH, NOTE, Out, Table, duration, one_line, short_count};
 
 /// The most subagents and rebuilds that are listed. JSON has them all.
 const LISTED: usize = 8;
@@ -116,7 +116,7 @@ fn context_chart(CostExplanation { context, .. }: &CostExplanation, out: &mut Ou
     let [first, peak, last] = [first.tokens, peak, last.tokens].map(short_count);
     let compactions = match context.iter().filter(|size| size.after_compaction).count() {
         0 => String::new(),
-        count => format!(", {}", counted(count as u64, "compaction")),
+        count => format!(", {}", counted(count, "compaction")),
     };
     writeln!(out, "{first} tokens at first, {peak} at most, {last} at the end{compactions}")
 }
@@ -149,7 +149,7 @@ fn rebuilds(CostExplanation { context, .. }: &CostExplanation, zone: &TimeZone, 
     table.write(out)
 }
 
-fn tool_results(CostExplanation { tool_results, .. }: &CostExplanation, out: &mut Out) -> io::Result<()> {
+fn tool_results(CostExplanation { session, tool_results, .. }: &CostExplanation, out: &mut Out) -> io::Result<()> {
     if tool_results.is_empty() {
         return Ok(());
     }
@@ -163,14 +163,14 @@ fn tool_results(CostExplanation { tool_results, .. }: &CostExplanation, out: &mu
         Column::text("CALL").shrinks_to(20),
     ]);
     for result in tool_results {
-        let call = format!("{} {}", result.name, result.target.as_deref().unwrap_or_default());
+        let target = short_target(result.target.as_deref().unwrap_or_default(), session.cwd.as_deref(), MAX_WIDTH);
         table.add([
             result.position.to_string(),
             turn(result.turn),
             format!("~{}", short_count(result.tokens)),
             format!("{}×", with_commas(result.responses)),
             cost(result.cost_usd),
-            one_line(&call, TEXT_WIDTH + 30),
+            one_line(&format!("{} {target}", result.name), TEXT_WIDTH + 30),
         ]);
     }
     table.write(out)

@@ -9,15 +9,13 @@ use jiff::tz::TimeZone;
 use super::render::{bar, minute};
 use crate::app::AgentLimit;
 use crate::ui::cli::terminal::{BOLD, Column, DIM, Out, Table, ago, duration, eprint_line};
+use crate::ui::usage_notes::{LIMIT_SOURCES, limit_name};
 
 const BAR_WIDTH: usize = 10;
 
 pub(super) fn write(limits: &[AgentLimit], zone: &TimeZone, out: &mut Out) -> io::Result<()> {
     if limits.is_empty() {
-        eprint_line(
-            "No such limit has been reported. Codex logs its limits, and Claude Code hands those of a subscription to \
-             `wakelog statusline`.",
-        );
+        eprint_line(format_args!("No such limit has been reported. {LIMIT_SOURCES}"));
         return Ok(());
     }
     let mut table = Table::new([
@@ -29,7 +27,7 @@ pub(super) fn write(limits: &[AgentLimit], zone: &TimeZone, out: &mut Out) -> io
         Column::text("REPORTED").styled(DIM),
     ]);
     let now = Timestamp::now();
-    for AgentLimit { agent, limit } in limits {
+    for reported @ AgentLimit { limit, .. } in limits {
         let (used, has_reset) = (format!("{:.0}%", limit.used_percent.round()), limit.has_reset(now));
         let filled = bar(if has_reset { 0.0 } else { limit.used_percent.min(100.0) / 100.0 }, BAR_WIDTH);
         let resets = match limit.resets_at {
@@ -38,7 +36,7 @@ pub(super) fn write(limits: &[AgentLimit], zone: &TimeZone, out: &mut Out) -> io
             None => if has_reset { "has reset" } else { "-" }.to_owned(),
         };
         table.add([
-            limit.name.as_ref().map_or_else(|| agent.clone(), |name| format!("{agent} ({name})")),
+            limit_name(reported),
             limit.window(),
             if has_reset { format!("was {used}") } else { used },
             format!("{filled:·<BAR_WIDTH$}"),

@@ -63,13 +63,13 @@ impl Args {
         let mut filter = self.team.narrow(self.filters.resolve_in(zone.clone())?);
         if self.update_prices {
             let models = context.app.update_prices()?;
-            eprint_line(format_args!("Downloaded the prices of {}.", counted(models as u64, "model")));
+            eprint_line(format_args!("Downloaded the prices of {}.", counted(models, "model")));
         }
         let (view, session) = (context.read()?, self.session.as_deref());
         if self.limits {
             let limits = view.limits(&self.filters.agent)?;
             if context.json() {
-                limits.iter().try_for_each(|limit| out.json(limit))?;
+                out.json_lines(&limits)?;
             } else {
                 limits::write(&limits, &zone, out)?;
             }

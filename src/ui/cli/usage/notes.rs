@@ -13,9 +13,5 @@ pub(super) fn write(report: &UsageReport, zone: &TimeZone, context: &Context, ou
     writeln!(out)?;
     let findings = report.current_block.iter().map(|block| burn_rate(block, zone)).chain(rebuilds(report));
     let caveats = caveats(report, context.app.config()).into_iter().map(|note| (DIM, note));
-    for (style, note) in findings.map(|note| (PLAIN, note)).chain(caveats) {
-        let lines = textwrap::wrap(&note, out.width().map_or(usize::MAX, |width| width.min(100)));
-        lines.iter().try_for_each(|line| writeln!(out, "{}", out.paint(style, line)))?;
-    }
-    Ok(())
+    findings.map(|note| (PLAIN, note)).chain(caveats).try_for_each(|(style, note)| out.paragraph(style, &note))
 }

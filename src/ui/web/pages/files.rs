@@ -34,12 +34,12 @@ pub(in crate::ui::web) fn recent(request: &Request, params: &ListParams) -> Resu
                     (empty("No file was changed", html! { p { "The files that agents edit are listed here by project, each with its history." } }))
                 }
                 @if recent.has_older {
-                    p.notes { "These come from the latest " (counted(recent.sessions as u64, "session")) " that changed a file. Choose a project or dates to see others." }
+                    p.notes { "These come from the latest " (counted(recent.sessions, "session")) " that changed a file. Choose a project or dates to see others." }
                 }
             }
         }
     };
-    Ok(Page { updates: Updates::Calmly, ..Page::new("Files", Section::Files, body) })
+    Ok(Page { updates: Updates::Throttled, ..Page::new("Files", Section::Files, body) })
 }
 
 fn project(Request { links, .. }: &Request, params: &ListParams, files: &ProjectFiles) -> Markup {
@@ -58,7 +58,7 @@ fn project(Request { links, .. }: &Request, params: &ListParams, files: &Project
                 }
             }
             @if files.omitted_files > 0 {
-                p.cut { a href=[(only != *params).then(|| links.list("files", &only))] { (counted(files.omitted_files as u64, "more file")) } }
+                p.cut { a href=[(only != *params).then(|| links.list("files", &only))] { (counted(files.omitted_files, "more file")) } }
             }
         }
     }
@@ -78,7 +78,7 @@ pub(in crate::ui::web) fn history(request: &Request, session: &str, key: Digest,
                 a href=(links.list("files", &ListParams { project: project.clone(), ..ListParams::default() })) { (project.as_deref().unwrap_or("Files")) }
             }
             h1 { (parts::path(&path)) }
-            p.muted { (counted(edit_count as u64, "edit")) " by agents, the latest first, each under the prompt that asked for it." }
+            p.muted { (counted(edit_count, "edit")) " by agents, the latest first, each under the prompt that asked for it." }
             @for edits in edits.chunk_by(|one, next| turn(one) == turn(next)) {
                 @let Origin { session, position, prompt, at, .. } = &edits[edits.len() - 1].0;
                 section.change {
@@ -112,7 +112,7 @@ pub(in crate::ui::web) fn of_session(Request { view, links, .. }: &Request, id: 
             h1 { "Changes" }
             @for changed in diffs.iter().take(SESSION_DIFFS) { .change tabindex="-1" data-stop { (diff(changed, highlighter, DIFF_LINES)) } }
             @if diffs.is_empty() { (empty("This session changed no file itself", html! {})) }
-            @else { p.notes { "For every line of every diff, run " code { (view.command("show")) " " (view.short_id(&session.id)?) " --diff" } "." } }
+            @else { p.notes { "For every line of every diff, run " code { (view.command_for("show", &session.id)?) " --diff" } "." } }
         }
     };
     Ok(Page::new(format!("Changes of {}", parts::title(&session)), Section::Sessions, body))

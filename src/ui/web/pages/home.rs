@@ -60,14 +60,13 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
             #results data-live { (results) }
         }
     };
-    let updates = if words.is_none() { Updates::Calmly } else { Updates::Never };
+    let updates = if words.is_none() { Updates::Throttled } else { Updates::Never };
     let continues = head.lacks_outcomes.then_some("");
     Ok(Page { status, updates, continues, ..Page::new(head.title, Section::Sessions, body) })
 }
 
 fn form(request: &Request, params: &ListParams) -> Result<Markup> {
-    let within = params.session.as_deref().map(|id| request.view.transcript(id, Results::Ends)).transpose()?;
-    let within = within.map(|transcript| transcript.session());
+    let within = params.session.as_deref().map(|id| request.view.session(id)).transpose()?;
     let modes = [(Mode::Ranked, "Best match"), (Mode::Exact, "Exact text"), (Mode::Regex, "Regex")];
     let sorts = [(SortKey::Cost, "Cost"), (SortKey::Tokens, "Tokens"), (SortKey::Prompts, "Prompts")];
     let modes = if within.is_some() {
@@ -139,7 +138,7 @@ fn recent(request: &Request, params: &ListParams, head: &mut Head) -> Result<Mar
         return nothing(request, params);
     }
     let date = |card: &Card| {
-        card.top.listed.session.updated_at.filter(|_| params.sort.is_none()).map(|at| parts::local(at).date())
+        card.top.listed.session.listed_at().filter(|_| params.sort.is_none()).map(|at| parts::local(at).date())
     };
     let heading = |card: &Card| match date(card) {
         Some(date) if date == parts::today() => "Today".to_owned(),
@@ -249,9 +248,9 @@ fn row(Request { view, links, .. }: &Request, Card { top, outcome }: &Card, has_
                 @if let Some(person) = &session.person { b { (person) } }
                 @if let Some(project) = &session.project { b { (project) } }
                 span { (session.agent) }
-                @if let Some(at) = session.updated_at { span { @if has_date { (parts::day_and_clock(at)) } @else { (parts::clock(at)) } } }
+                @if let Some(at) = session.listed_at() { span { @if has_date { (parts::day_and_clock(at)) } @else { (parts::clock(at)) } } }
                 @if listed.prompts > 0 { span { (counted(listed.prompts, "prompt")) } }
-                @if top.subagents > 0 { span { (counted(top.subagents as u64, "subagent")) } }
+                @if top.subagents > 0 { span { (counted(top.subagents, "subagent")) } }
                 @if !session.on_disk { span { "only in the archive" } }
                 @if let Some(remarks) = remarks(top) { i { (remarks) } }
             }

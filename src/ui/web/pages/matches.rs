@@ -47,7 +47,7 @@ pub(super) fn matches(Request { view, links, .. }: &Request, params: &ListParams
                         p.facts {
                             @if let Some(project) = &session.project { b { (project) } }
                             span { (session.agent) }
-                            @if let Some(at) = session.updated_at { span { (parts::day_and_clock(at)) } }
+                            @if let Some(at) = session.listed_at() { span { (parts::day_and_clock(at)) } }
                         }
                         @for text in &group.found {
                             @for line in text.lines.iter().filter(|line| line.is_match) {
@@ -68,14 +68,14 @@ pub(super) fn matches(Request { view, links, .. }: &Request, params: &ListParams
         }
         @if found.searched < found.total {
             p.pager {
-                span.muted { "Searched " (with_commas(found.searched as u64)) " of " (with_commas(found.total as u64)) " sessions" }
+                span.muted { "Searched " (with_commas(found.searched)) " of " (with_commas(found.total)) " sessions" }
                 a rel="next" data-more href=(links.list("", &rest)) { "Search older ones →" }
             }
         } @else if found.groups.is_empty() && offset == 0 {
             @let ranked = ListParams { mode: None, session: None, ..params.clone() };
             (empty("No line matches", html! { p { a href=(links.list("", &ranked)) { "Try the best match" } ", which forgives typos and other forms of a word." } }))
         } @else if !is_within_one {
-            p.pager { span.muted { "Searched all " (with_commas(found.total as u64)) " sessions" } }
+            p.pager { span.muted { "Searched all " (with_commas(found.total)) " sessions" } }
         }
     })
 }

@@ -3,11 +3,10 @@
 use anyhow::Result;
 use maud::html;
 
-use crate::app::Warning;
 use crate::ui::status::sections;
 use crate::ui::style::{BAD, DIM, GOOD, NOTE};
 use crate::ui::web::layout::{Page, Section, Updates};
-use crate::ui::web::parts::with_code;
+use crate::ui::web::parts::{sentence, with_code};
 use crate::ui::web::routes::Request;
 
 pub(in crate::ui::web) fn page(Request { app, .. }: &Request) -> Result<Page> {
@@ -32,19 +31,11 @@ pub(in crate::ui::web) fn page(Request { app, .. }: &Request) -> Result<Page> {
                 @for warning in &status.warnings {
                     div {
                         dt { "Warning" }
-                        dd {
-                            p.warn { (with_code(&warning.to_string())) }
-                            @if let Warning::NoRoots(tried) = warning {
-                                @for (agent, folders) in tried {
-                                    p { (agent) @for folder in folders.iter().take(1) { " " span.muted { (config.pretty(folder)) } } }
-                                }
-                                p { "Add one with " code { "--root AGENT=DIR" } ", or under " code { "[roots]" } " in " (config.pretty(&config.settings_file)) "." }
-                            }
-                        }
+                        dd { p.warn { (sentence(&warning.to_string())) } }
                     }
                 }
             }
         }
     };
-    Ok(Page { updates: Updates::Calmly, ..Page::new("Status", Section::Status, body) })
+    Ok(Page { updates: Updates::Throttled, ..Page::new("Status", Section::Status, body) })
 }

@@ -35,7 +35,7 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
                 .toolbar {
                     (filters::periods(request, "waste", params))
                     @if unscored > 0 {
-                        p role="status" { a href=(links.list("waste", params)) { "Still scoring " (counted(unscored as u64, "session")) "…" } }
+                        p role="status" { a href=(links.list("waste", params)) { "Still scoring " (counted(unscored, "session")) "…" } }
                     }
                 }
                 @if !ranking.patterns.is_empty() {
@@ -44,8 +44,8 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
                         @if let (Some(part), Some(whole @ 1e-9..)) = (ranking.wasted.cost_usd, ranking.spent.cost_usd) {
                             div { dt { "Share of " (dollars(whole)) } dd { (format!("{:.0}%", 100.0 * part / whole)) } }
                         }
-                        div { dt { "Findings" } dd { (with_commas(ranking.patterns.iter().map(|it| it.finding_count as u64).sum())) } }
-                        div { dt { "Sessions scored" } dd { (with_commas(ranking.session_count as u64)) } }
+                        div { dt { "Findings" } dd { (with_commas(ranking.patterns.iter().map(|it| it.finding_count).sum::<usize>())) } }
+                        div { dt { "Sessions scored" } dd { (with_commas(ranking.session_count)) } }
                     }
                     section.panel {
                         h2 { "Patterns" }
@@ -65,7 +65,7 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
                     }
                     p.notes { "Waste is found by fixed rules, so judge each finding in its place. A pattern's advice can go into AGENTS.md or CLAUDE.md." }
                 } @else if unscored == 0 {
-                    (empty("No waste was found", html! { p { "The rules found nothing in " (counted(ranking.session_count as u64, "session")) ". Try a longer period." } }))
+                    (empty("No waste was found", html! { p { "The rules found nothing in " (counted(ranking.session_count, "session")) ". Try a longer period." } }))
                 }
             }
         }
@@ -78,7 +78,7 @@ fn pattern(pattern: &RankedPattern, share: f64, links: &Links) -> Markup {
         details.pattern id={ "pattern-" (pattern.name) } {
             summary data-stop {
                 b { (parts::pattern_name(&pattern.name)) }
-                span.muted { (counted(pattern.finding_count as u64, "finding")) " in " (counted(pattern.session_count as u64, "session")) }
+                span.muted { (counted(pattern.finding_count, "finding")) " in " (counted(pattern.session_count, "session")) }
                 (meter(share, "warn"))
                 span.number { (amount(pattern.cost).unwrap_or_default()) }
                 span.advice { (pattern.instruction) }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::chart::chart;
 use super::{Document, Medium, Totals};
-use crate::app::{Activity, Changes, Results, Turn};
+use crate::app::{Activity, Changes, Turn};
 use crate::model::text::{duration, short_count};
 use crate::model::{Digest, LineCounts, Operation, counted, relative_path, with_commas};
 use crate::ui::web::links::with_query;
@@ -21,11 +21,10 @@ pub(super) fn header(document: &Document, activity: Option<Activity>) -> Result<
     let related = |id: &str| -> Result<Markup> {
         let name = view.short_id(id)?;
         Ok(
-            html! { @if let Some((links, _)) = served.filter(|_| view.transcript(id, Results::Ends).is_ok()) { a href=(links.session(id)) { (name) } } @else { (name) } },
+            html! { @if let Some((links, _)) = served.filter(|_| view.session(id).is_ok()) { a href=(links.session(id)) { (name) } } @else { (name) } },
         )
     };
-    let id = shlex::try_quote(view.short_id(&session.id)?).unwrap_or_default();
-    let resume = format!("wakelog resume {id}{}", if transcript.is_resumable() { "" } else { " --in AGENT" });
+    let (resume, restore) = (transcript.resume_command()?, transcript.restore_command()?);
     Ok(html! {
         header #about data-live data-address=[served.map(|(links, _)| links.session(&session.id))] {
             h1 { (parts::title(session)) }
@@ -43,14 +42,13 @@ pub(super) fn header(document: &Document, activity: Option<Activity>) -> Result<
                 @if let Some(at) = session.started_at { span { (parts::day_and_clock(at)) } }
                 @if let Some(parent) = &session.parent_id { span { "A subagent of " (related(parent)?) } }
                 @else if let Some(source) = transcript.fork_source()? { span { "A fork of " (related(&source)?) } }
-                @if !session.on_disk && served.is_some() { (badge(Tone::Warn, "Deleted by its agent, and kept here")) }
+                @if !session.on_disk && served.is_some() { (badge(Tone::Warn, "Only in the archive")) }
             }
             @if let Some((links, reveal)) = served {
                 @let search = ListParams { session: Some(session.id.clone()), mode: Some(Mode::Exact), ..ListParams::default() };
                 @let other = SessionParams { reveal: !reveal, at: document.focus, ..SessionParams::default() };
                 p.actions {
-                    @if session.parent_id.is_none() && !view.is_team() { (copyable(&resume)) }
-                    @if !session.on_disk && !view.is_team() { (copyable(&format!("wakelog restore {id}"))) }
+                    @for command in resume.iter().chain(&restore) { (copyable(command)) }
                     a #search-link href=(links.list("", &search)) { "Search within it" }
                     a href=(with_query(links.session(&session.id), &other)) { @if reveal { "Mask secrets" } @else { "Reveal secrets" } }
                 }
@@ -66,8 +64,7 @@ pub(super) fn totals(document: &Document, outline: &[Turn]) -> Result<Markup> {
             html! { p.summing { a href=[document.address(&document.session, "", params)] { "Sum up this long session" } } },
         );
     };
-    let cost = overview.cost.as_ref().filter(|cost| cost.total.responses > 0);
-    let models = Vec::from_iter(cost.iter().flat_map(|cost| &cost.models).filter_map(|used| used.model.as_deref()));
+    let (cost, models) = (overview.cost.as_ref(), Vec::from_iter(overview.models()));
     let (subagents, mut findings) = (document.transcript.subagents()?, Vec::from_iter(totals.findings()));
     findings.sort_by(|one, other| one.2.cost.rank(&other.2.cost).then(one.0.cmp(&other.0)));
     Ok(html! {
@@ -86,7 +83,7 @@ pub(super) fn totals(document: &Document, outline: &[Turn]) -> Result<Markup> {
             (commits(document, &overview.changes))
             @if !subagents.is_empty() {
                 details #subagents {
-                    summary { (counted(subagents.len() as u64, "subagent")) }
+                    summary { (counted(subagents.len(), "subagent")) }
                     ul.rows {
                         @for subagent in subagents.iter().take(LISTED) {
                             li { a href=[document.address(subagent, "", SessionParams::default())] { (parts::title(subagent)) } }
@@ -96,7 +93,7 @@ pub(super) fn totals(document: &Document, outline: &[Turn]) -> Result<Markup> {
             }
             @if let Some(waste) = waste.as_ref().filter(|_| !findings.is_empty()) {
                 details #findings {
-                    summary { (counted(findings.len() as u64, "waste finding")) span.warn { (parts::amount(waste.wasted).unwrap_or_default()) } }
+                    summary { (counted(findings.len(), "waste finding")) span.warn { (parts::amount(waste.wasted).unwrap_or_default()) } }
                     ul.rows {
                         @for (position, pattern, finding) in findings.iter().take(LISTED) {
                             li {
@@ -111,17 +108,14 @@ pub(super) fn totals(document: &Document, outline: &[Turn]) -> Result<Markup> {
     })
 }
 
-fn files(document: &Document, Changes { files, .. }: &Changes) -> Markup {
-    let session = &document.session;
+fn files(document: &Document, changes: &Changes) -> Markup {
+    let (session, files) = (&document.session, &changes.files);
     let links = if let Medium::Served { links, .. } = document.medium { Some(links) } else { None };
-    let all = LineCounts {
-        added: Some(files.iter().filter_map(|file| file.added).sum()),
-        removed: Some(files.iter().filter_map(|file| file.removed).sum()),
-    };
+
     html! {
         @if !files.is_empty() {
             details #files {
-                summary { (counted(files.len() as u64, "file")) " changed" (parts::line_counts(all)) }
+                summary { (counted(files.len(), "file")) " changed" (parts::line_counts(changes.line_counts())) }
                 ul.rows {
                     @for file in files.iter().take(LISTED) {
                         li {
@@ -143,7 +137,7 @@ fn files(document: &Document, Changes { files, .. }: &Changes) -> Markup {
 fn commits(document: &Document, Changes { commits, pull_requests, .. }: &Changes) -> Markup {
     let counts = [(commits.len(), "commit"), (pull_requests.len(), "pull request")];
     let counts =
-        Vec::from_iter(counts.iter().filter(|(count, _)| *count > 0).map(|&(count, noun)| counted(count as u64, noun)));
+        Vec::from_iter(counts.iter().filter(|(count, _)| *count > 0).map(|&(count, noun)| counted(count, noun)));
     html! {
         @if !counts.is_empty() {
             details #commits {

@@ -51,10 +51,10 @@ fn entry(document: &Document, turn: &Turn) -> Markup {
             span.facts {
                 @if let Some(interruption) = turn.interruption().filter(|_| document.is_running || turn.withdrawn || turn.ending.is_some()) { span.warn { (interruption) } }
                 @if let Some(failures) = turn.failures_phrase() { span.bad { (failures) } }
-                @if !turn.changes.files.is_empty() { span { (counted(turn.changes.files.len() as u64, "file")) } }
-                @if !turn.changes.commits.is_empty() { span.good { (counted(turn.changes.commits.len() as u64, "commit")) } }
+                @if !turn.changes.files.is_empty() { span { (counted(turn.changes.files.len(), "file")) } }
+                @if !turn.changes.commits.is_empty() { span.good { (counted(turn.changes.commits.len(), "commit")) } }
                 @if let Some(time) = time { span { (duration(time)) } }
-                @if let Some(usage) = turn.usage.filter(|usage| usage.cost_usd.is_some()) { span { (usage.cost_text()) } }
+                @if let Some(cost) = turn.cost_text() { span { (cost) } }
             }
         }
     }

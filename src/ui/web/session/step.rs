@@ -200,7 +200,7 @@ impl Document<'_, '_> {
             @if omitted > 0 {
                 p.cut {
                     (bytes(omitted)) " more: "
-                    @if limits.is_highlighted { code { (self.view.command("show")) " " (self.view.short_id(&self.session.id)?) " --around " (step.position) } }
+                    @if limits.is_highlighted { code { (self.view.command_for("show", &self.session.id)?) " --around " (step.position) } }
                     @else { a href=[self.step_address(step.position, None)] { "open the whole step" } }
                 }
             }

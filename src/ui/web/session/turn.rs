@@ -57,9 +57,7 @@ impl Document<'_, '_> {
                         @if first.inherited { (badge(Tone::Plain, "copied from the session that this one was forked from")) }
                         @if first.withdrawn { (badge(Tone::Warn, "undone")) }
                         @if let Some(at) = first.at { span { (parts::day_and_clock(at)) } }
-                        @if let Some(usage) = turn.and_then(|turn| turn.usage).filter(|it| it.cost_usd.is_some()) {
-                            span { (usage.cost_text()) }
-                        }
+                        @if let Some(cost) = turn.and_then(Turn::cost_text) { span { (cost) } }
                     }
                 }
                 @for run in steps.chunk_by(|one, next| !is_shown(one) && !is_shown(next)) {
@@ -97,7 +95,7 @@ impl Document<'_, '_> {
         Ok(html! {
             details.work id=(self.id("work-", first.position)) open[has_focus || is_open && first.turn.is_some()] {
                 summary {
-                    span { (counts.phrase().unwrap_or_else(|| counted(steps.len() as u64, "note"))) }
+                    span { (counts.phrase().unwrap_or_else(|| counted(steps.len(), "note"))) }
                     @if failed > 0 { (badge(Tone::Bad, format!("{failed} failed"))) }
                     @if stopped > 0 { (badge(Tone::Warn, format!("{stopped} stopped"))) }
                     @if findings > 0 { (badge(Tone::Warn, "waste")) }

@@ -6,7 +6,7 @@ use maud::{Markup, Render, html};
 const ESCAPE: char = '\x1b';
 
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Pen {
+struct Style {
     /// One of the eight basic colours.
     colour: Option<u16>,
     is_bold: bool,
@@ -14,8 +14,8 @@ struct Pen {
 
 #[derive(Default)]
 struct Spans {
-    pen: Pen,
-    spans: Vec<(Pen, String)>,
+    style: Style,
+    spans: Vec<(Style, String)>,
 }
 
 pub(in crate::ui::web) fn coloured(output: &str) -> Markup {
@@ -32,9 +32,9 @@ pub(in crate::ui::web) fn coloured(output: &str) -> Markup {
         spans.print('\n');
     }
     html! {
-        @for (pen, text) in &spans.spans {
-            @if *pen == Pen::default() { (text) } @else {
-                span class={ @if let Some(colour) = pen.colour { "ansi" (colour) } @if pen.is_bold { " bold" } } { (text) }
+        @for (style, text) in &spans.spans {
+            @if *style == Style::default() { (text) } @else {
+                span class={ @if let Some(colour) = style.colour { "ansi" (colour) } @if style.is_bold { " bold" } } { (text) }
             }
         }
     }
@@ -42,9 +42,9 @@ pub(in crate::ui::web) fn coloured(output: &str) -> Markup {
 
 impl Perform for Spans {
     fn print(&mut self, character: char) {
-        match self.spans.last_mut().filter(|(pen, _)| *pen == self.pen) {
+        match self.spans.last_mut().filter(|(style, _)| *style == self.style) {
             Some((_, text)) => text.push(character),
-            None => self.spans.push((self.pen, character.into())),
+            None => self.spans.push((self.style, character.into())),
         }
     }
 
@@ -58,11 +58,11 @@ impl Perform for Spans {
         let mut codes = params.iter().flatten().copied().filter(|_| action == b'm' && intermediates.is_empty());
         while let Some(code) = codes.next() {
             match code {
-                0 => self.pen = Pen::default(),
-                1 | 22 => self.pen.is_bold = code == 1,
-                30..=37 | 90..=97 => self.pen.colour = Some(code % 10),
-                38 => self.pen.colour = nearest_colour(&mut codes),
-                39 => self.pen.colour = None,
+                0 => self.style = Style::default(),
+                1 | 22 => self.style.is_bold = code == 1,
+                30..=37 | 90..=97 => self.style.colour = Some(code % 10),
+                38 => self.style.colour = nearest_colour(&mut codes),
+                39 => self.style.colour = None,
                 // A background's numbers must not be taken for codes.
                 48 => drop(nearest_colour(&mut codes)),
                 _ => {}

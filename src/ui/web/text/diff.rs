@@ -31,7 +31,7 @@ pub(in crate::ui::web) fn diff(diff: &FileDiff, highlighter: &Highlighter, max_l
                 (line_counts(diff.line_counts()))
             }
             @for hunk in hunks { (hunk) }
-            @if omitted > 0 { p.cut { (counted(omitted as u64, "more line")) } }
+            @if omitted > 0 { p.cut { (counted(omitted, "more line")) } }
         }
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn calendar(usage: &Usage, year: RangeInclusive<Date>, rows: &[UsageR
     let greatest = used.values().map(|totals| size(usage.measure, totals)).fold(f64::MIN_POSITIVE, f64::max);
     html! {
         section.panel {
-            header { h2 { "Activity" } span.muted { (counted(used.len() as u64, "active day")) " in a year" } }
+            header { h2 { "Activity" } span.muted { (counted(used.len(), "active day")) " in a year" } }
             svg.calendar viewBox={ "0 0 " (WEEKS as usize * CELL) " " (8 * CELL) } aria-hidden="true" {
                 @for (index, day) in year.start().series(1.day()).take_while(|day| day <= year.end()).enumerate() {
                     @let (x, y) = (index / 7 * CELL, (index % 7 + 1) * CELL);

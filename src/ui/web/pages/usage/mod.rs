@@ -13,7 +13,7 @@ use super::filters;
 use crate::app::{AgentLimit, By, SortKey, Totals, UsageReport, UsageRequest, UsageRow};
 use crate::model::text::{ago, dollars, duration, short_count};
 use crate::model::{counted, with_commas};
-use crate::ui::usage_notes::{caveats, rebuild_cause};
+use crate::ui::usage_notes::{LIMIT_SOURCES, caveats, limit_name, rebuild_cause};
 use crate::ui::web::layout::{Page, Section, Updates};
 use crate::ui::web::links::Links;
 use crate::ui::web::params::{ListParams, Measure, Stack};
@@ -27,6 +27,9 @@ const SESSIONS: usize = 10;
 
 /// A limit that is used this far is shown as near.
 const NEAR_LIMIT_PERCENT: f64 = 80.0;
+
+/// The parameter that asks for the whole page. It always follows that of the period.
+const WHOLE: &str = "whole=true";
 
 /// The page's choices, and the links from its figures to their sessions.
 struct Usage<'a> {
@@ -53,14 +56,13 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
     };
     let stacks =
         [Stack::Project, Stack::Model, Stack::Agent].into_iter().chain(view.is_team().then_some(Stack::Person));
-    let (stacked, sessions) =
-        (report(params, vec![key, By::Day], None)?, report(params, vec![By::Session], Some(SESSIONS))?);
+    let stacked = report(params, vec![key, By::Day], None)?;
+    // The sessions and the year take a server most of the time, so the script asks for them afterwards.
+    let is_whole = !view.is_team() || params.whole;
+    let sessions = is_whole.then(|| report(params, vec![By::Session], Some(SESSIONS))).transpose()?;
     let year = calendar::year_to(params.until.unwrap_or_else(parts::today));
-    let days = report(
-        &ListParams { since: Some(*year.start()), until: Some(*year.end()), ..params.clone() },
-        vec![By::Day],
-        None,
-    )?;
+    let of_year = ListParams { since: Some(*year.start()), until: Some(*year.end()), ..params.clone() };
+    let days = is_whole.then(|| report(&of_year, vec![By::Day], None)).transpose()?;
 
     let total = stacked.total;
     let measure = params.measure.unwrap_or(if total.cost_usd > Some(0.0) { Measure::Cost } else { Measure::Tokens });
@@ -78,7 +80,7 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
                 @if total.responses == 0 {
                     (empty("No tokens were used in this period", html! { p { "Try a longer period, or fewer filters." } }))
                 } @else {
-                    (figures(&total, sessions.rows.len() + sessions.omitted_rows))
+                    (figures(&total, sessions.as_ref().map(|it| it.rows.len() + it.omitted_rows)))
                     section.panel {
                         header {
                             h2 { (measure) " over time" }
@@ -93,14 +95,19 @@ pub(in crate::ui::web) fn page(request: &Request, params: &ListParams) -> Result
                         (usage.series_list())
                     }
                 }
-                (calendar::calendar(&usage, year, &days.rows))
+                @if let Some(days) = &days { (calendar::calendar(&usage, year, &days.rows)) }
+                @else { p role="status" { a href={ (with(params.clone())) "&" (WHOLE) } { "Still adding up the sessions and the year…" } } }
                 .halves { @if !view.is_team() { (limits(&view.limits(&[])?)) } (rebuilds(&stacked, links, params)) }
-                @if total.responses > 0 { (usage.sessions(&sessions)) }
+                @if let Some(sessions) = sessions.filter(|_| total.responses > 0) { (usage.sessions(&sessions)) }
                 @for note in caveats(&stacked, request.app.config()) { p.notes { (parts::with_code(&note)) } }
             }
         }
     };
-    Ok(Page { updates: Updates::Calmly, ..Page::new("Usage", Section::Usage, body) })
+    Ok(Page {
+        updates: Updates::Throttled,
+        continues: (!is_whole).then_some(WHOLE),
+        ..Page::new("Usage", Section::Usage, body)
+    })
 }
 
 fn size(measure: Measure, totals: &Totals) -> f64 {
@@ -177,13 +184,13 @@ impl Usage<'_> {
     }
 }
 
-fn figures(total: &Totals, sessions: usize) -> Markup {
+fn figures(total: &Totals, sessions: Option<usize>) -> Markup {
     let input: u64 =
         [total.input_tokens, total.cache_read_tokens, total.cache_write_tokens].into_iter().flatten().sum();
     html! {
         dl.figures.panel {
             div { dt { "Cost" } dd { (total.cost_text()) } }
-            div { dt { "Sessions" } dd { (with_commas(sessions as u64)) } }
+            div { dt { "Sessions" } dd { (sessions.map_or("…".to_owned(), with_commas)) } }
             div { dt { "Tokens" } dd { (short_count(total.total_tokens)) } }
             @if let Some(output) = total.output_tokens { div { dt { "Output tokens" } dd { (short_count(output)) } } }
             @if let Some(read) = total.cache_read_tokens.filter(|_| input > 0) {
@@ -199,14 +206,14 @@ fn limits(limits: &[AgentLimit]) -> Markup {
         section.panel {
             h2 { "Plan limits" }
             @if limits.is_empty() {
-                p.muted { "No agent has reported a limit. Codex logs its limits, and Claude Code hands those of a subscription to " code { "wakelog statusline" } "." }
+                p.muted { "No agent has reported a limit. " (parts::with_code(LIMIT_SOURCES)) }
             }
             ol.rows {
-                @for AgentLimit { agent, limit } in limits {
+                @for reported @ AgentLimit { limit, .. } in limits {
                     @let used = if limit.has_reset(now) { 0.0 } else { limit.used_percent };
                     li {
                         span {
-                            (agent) @if let Some(name) = &limit.name { " (" (name) ")" } ", " (limit.window())
+                            (limit_name(reported)) ", " (limit.window())
                             br;
                             small.muted {
                                 @if limit.has_reset(now) { "Was " (format!("{:.0}%", limit.used_percent)) " before its reset. " }

@@ -3,16 +3,16 @@
 //! Each section has a share of the budget. The latest turns get what the others leave. A model reads the Markdown
 //! unrendered, so transcript text is never escaped: it stands in code spans and fences, where it is both exact and inert.
 
+mod decisions;
+
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use serde::Deserialize;
 
 use super::budget::{Budget, tokens};
 use super::escape::{code, code_block, plain};
-use super::is_brief;
 use crate::analysis::error_lines;
 use crate::model::text::{local_time, one_line, outcome};
 use crate::model::{CallKind, CallStatus, Role, counted};
@@ -35,27 +35,6 @@ const MIN_SUMMARY_TOKENS: usize = 500;
 
 /// How many steps are read at a time, going backwards.
 const PAGE: u64 = 64;
-
-/// Words with which a person sets a rule or corrects the work.
-const RULE_WORDS: [&str; 17] = [
-    "don't",
-    "dont",
-    "never",
-    "always",
-    "instead",
-    "must",
-    "should",
-    "shouldn't",
-    "prefer",
-    "rather",
-    "keep",
-    "avoid",
-    "only",
-    "no",
-    "stop",
-    "undo",
-    "revert",
-];
 
 pub(crate) struct Handover<'a> {
     pub session: &'a Session,
@@ -162,44 +141,6 @@ impl Handover<'_> {
             .chain(requests);
         let items: Vec<_> = (0..).zip(lines).map(|(order, line)| Item { order, line }).collect();
         items.into_iter().rev().collect()
-    }
-
-    /// The person's prompts and answers after the goal, the weightiest first, and then the latest.
-    fn decisions(&self, turns: &[&Turn], goal: Option<u64>) -> Result<Vec<Item>> {
-        let mut weighed = Vec::new();
-        for (index, turn) in turns.iter().enumerate() {
-            let mut add = |weight: u8, position, context: String, text: &str| {
-                let line = format!("- {}{context}: {}\n", label(turn), code(&one_line(typed_part(text), 280)));
-                weighed.push((weight, Item { order: position, line }));
-            };
-            for answer in &turn.answers {
-                add(3, answer.position, self.answered_call(turn, answer.position)?, &answer.text);
-            }
-            let is_later = goal.is_none_or(|goal| turn.position > goal);
-            let Some(prompt) = turn.prompt.as_deref().filter(|_| is_later && turn.role != Some(Role::Command)) else {
-                continue;
-            };
-            let question = index.checked_sub(1).and_then(|before| closing_question(turns[before].reply.as_deref()?));
-            let context = question.filter(|_| is_brief(prompt)).map(asked).unwrap_or_default();
-            if turn.request().is_some() || !context.is_empty() {
-                add(weight(prompt, !context.is_empty()), turn.position, context, prompt);
-            }
-        }
-        weighed.sort_by_key(|(weight, item)| Reverse((*weight, item.order)));
-        Ok(weighed.into_iter().map(|(_, item)| item).collect())
-    }
-
-    /// What an answer replies to: the question of the call before it, or the call that it refuses.
-    fn answered_call(&self, turn: &Turn, position: u64) -> Result<String> {
-        let before = (self.steps)(position.saturating_sub(8).max(turn.position)..=position)?;
-        let context = before.iter().rev().find_map(|step| match &step.body {
-            Body::ToolCall(call) if call.status == CallStatus::Denied => {
-                Some(format!(", refusing {}", self.describe(call)))
-            }
-            Body::ToolCall(call) => question_in(call).map(|question| asked(&question)),
-            Body::Message(_) => None,
-        });
-        Ok(context.unwrap_or_default())
     }
 
     /// Each thing that failed, once: commands before other calls, those never seen to succeed first, then the latest.
@@ -325,44 +266,4 @@ fn errors_of(call: &ToolCall, count: usize) -> String {
     let result = call.result.as_deref().filter(|_| call.status == CallStatus::Error).unwrap_or_default();
     let lines: Vec<_> = error_lines(result, count).into_iter().map(|line| code(&one_line(line, 160))).collect();
     if lines.is_empty() { String::new() } else { format!(" → {}", lines.join(" ")) }
-}
-
-fn asked(question: &str) -> String {
-    format!(", asked {}", code(&one_line(question, 160)))
-}
-
-/// The question with which a reply ends. It gives a meaning to a prompt such as "yes".
-fn closing_question(reply: &str) -> Option<&str> {
-    let line = reply.trim_end().lines().next_back()?;
-    line.ends_with('?').then(|| line.rsplit(". ").next())?
-}
-
-/// The questions of a tool that asks the person, in the shape that agents share.
-fn question_in(call: &ToolCall) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Input {
-        question: Option<String>,
-        #[serde(default)]
-        questions: Vec<Input>,
-    }
-    let Input { question, questions } = serde_json::from_str(call.input()).ok()?;
-    question.into_iter().chain(questions.into_iter().filter_map(|it| it.question)).reduce(|all, next| all + " " + &next)
-}
-
-/// The opening of a prompt. What follows a blank line in a long one is usually pasted.
-fn typed_part(prompt: &str) -> &str {
-    let end = prompt.match_indices("\n\n").map(|(at, _)| at).find(|&at| at >= 40).filter(|_| prompt.len() > 400);
-    &prompt[..end.unwrap_or(prompt.len())]
-}
-
-/// A rule outweighs a plain request or a choice, and those outweigh a question.
-fn weight(prompt: &str, is_choice: bool) -> u8 {
-    let typed = typed_part(prompt);
-    let start = typed[..typed.floor_char_boundary(280)].to_lowercase().replace('’', "'");
-    let mut words = start.split(|character: char| !character.is_alphabetic() && character != '\'');
-    match (start.contains('?'), words.any(|word| RULE_WORDS.contains(&word))) {
-        (false, true) if !is_choice => 2,
-        (true, false) => 0,
-        _ => 1,
-    }
 }

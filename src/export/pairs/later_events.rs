@@ -10,7 +10,7 @@ use crate::store::{History, Result, SessionId, Store};
 
 /// The sets have positions in the session.
 #[derive(Default)]
-pub(super) struct Aftermath {
+pub(super) struct LaterEvents {
     /// Calls that a model should not learn to make.
     pub wasted: HashSet<u64>,
     /// Those of them that count in the waste rate.
@@ -21,21 +21,21 @@ pub(super) struct Aftermath {
     commits: Vec<(u64, Option<u64>)>,
 }
 
-impl Aftermath {
+impl LaterEvents {
     pub fn of(store: &Store, session: SessionId, rules: &Rules) -> Result<Self> {
         let commits =
             git_activity(store, session, History::Own)?.commits.iter().map(|it| (it.position, it.turn)).collect();
-        let mut aftermath = Self { commits, ..Self::default() };
+        let mut later = Self { commits, ..Self::default() };
         for pattern in waste::score(store, session, rules)?.patterns {
             if pattern.name == CORRECTED_WORK {
                 // A finding ends with the step that took the work out, if that is listed, and that step was right.
-                aftermath.corrected.extend(pattern.findings.iter().filter_map(|it| it.steps.first()));
+                later.corrected.extend(pattern.findings.iter().filter_map(|it| it.steps.first()));
             } else if pattern.weight != Weight::Advice {
-                aftermath.charged.extend(pattern.steps.iter().filter(|_| pattern.charged));
-                aftermath.wasted.extend(pattern.steps);
+                later.charged.extend(pattern.steps.iter().filter(|_| pattern.charged));
+                later.wasted.extend(pattern.steps);
             }
         }
-        Ok(aftermath)
+        Ok(later)
     }
 
     pub fn charged_calls(&self, exchange: &Exchange) -> usize {

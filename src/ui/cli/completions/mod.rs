@@ -1,10 +1,11 @@
 //! `wakelog completions`, and the answers that its script asks the program for.
 
+use std::ffi::OsStr;
 use std::io::Write;
 
-use clap::{Arg, CommandFactory};
+use clap::{Arg, CommandFactory, ValueHint};
 use clap_complete::env::Shells;
-use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
+use clap_complete::{ArgValueCandidates, ArgValueCompleter, CompleteEnv, CompletionCandidate, Shell};
 
 use super::terminal::{Out, upgrade_progress};
 use super::{Cli, Exit};
@@ -15,6 +16,9 @@ use crate::model::text::one_line;
 /// The script sets this when it wants candidates.
 const VARIABLE: &str = "WAKELOG_COMPLETE";
 
+/// Tells the scripts for bash and zsh to complete a path themselves. clap's paths mishandle `~` and spaces there.
+const PATH_MARK: &str = "<path>";
+
 const SESSIONS: usize = 50;
 const TITLE_WIDTH: usize = 70;
 
@@ -23,18 +27,16 @@ const TITLE_WIDTH: usize = 70;
 #[command(after_help = "Example:\n  wakelog completions fish > ~/.config/fish/completions/wakelog.fish")]
 pub(super) struct Args {
     /// The shell to complete for
-    shell: clap_complete::Shell,
+    shell: Shell,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> anyhow::Result<Exit> {
-        let (shells, name) = (Shells::builtins(), self.shell.to_string());
-        let shell =
-            shells.completer(&name).ok_or_else(|| InvalidInput(format!("there are no completions for {name}")))?;
-        shell.write_registration(VARIABLE, "wakelog", "wakelog", "wakelog", out)?;
-        if self.shell == clap_complete::Shell::Zsh {
-            // From a file on its `fpath`, zsh runs the script in place of the first completion.
-            out.write_all(b"[[ $funcstack[1] != _wakelog ]] || _clap_dynamic_completer_wakelog\n")?;
+        match (self.shell, Shells::builtins().completer(&self.shell.to_string())) {
+            (Shell::Bash, _) => out.write_all(include_bytes!("wakelog.bash"))?,
+            (Shell::Zsh, _) => out.write_all(include_bytes!("wakelog.zsh"))?,
+            (_, Some(shell)) => shell.write_registration(VARIABLE, "wakelog", "wakelog", "wakelog", out)?,
+            (shell, None) => anyhow::bail!(InvalidInput(format!("there are no completions for {shell}"))),
         }
         Ok(Exit::Success)
     }
@@ -42,10 +44,11 @@ impl Args {
 
 /// If a shell asks for candidates, prints them and exits.
 pub(super) fn answer_shell() {
-    CompleteEnv::with_factory(|| with_candidates(Cli::command())).var(VARIABLE).complete();
+    let marks_paths = matches!(std::env::var(VARIABLE).as_deref(), Ok("bash" | "zsh"));
+    CompleteEnv::with_factory(|| with_candidates(Cli::command(), marks_paths)).var(VARIABLE).complete();
 }
 
-fn with_candidates(command: clap::Command) -> clap::Command {
+fn with_candidates(command: clap::Command, marks_paths: bool) -> clap::Command {
     let is_resume = command.get_name() == "resume";
     let add = |argument: Arg| match argument.get_id().as_str() {
         "words" if is_resume => argument.add(ArgValueCandidates::new(|| from_archive(sessions))),
@@ -54,9 +57,16 @@ fn with_candidates(command: clap::Command) -> clap::Command {
         "agent" | "in_agent" => {
             argument.add(ArgValueCandidates::new(|| AgentName::all().map(CompletionCandidate::new).collect()))
         }
+        _ if marks_paths && matches!(argument.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath) => {
+            argument.add(ArgValueCompleter::new(path_mark))
+        }
         _ => argument,
     };
-    command.mut_args(add).mut_subcommands(with_candidates)
+    command.mut_args(add).mut_subcommands(|below| with_candidates(below, marks_paths))
+}
+
+fn path_mark(typed: &OsStr) -> Vec<CompletionCandidate> {
+    Vec::from_iter((!typed.as_encoded_bytes().starts_with(b"-")).then(|| CompletionCandidate::new(PATH_MARK)))
 }
 
 /// Never syncs, and is silent about an archive that cannot be read.
