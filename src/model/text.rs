@@ -143,6 +143,7 @@ pub fn duration(span: SignedDuration) -> String {
     match span.as_secs() {
         ..10 => format!("{:.1}s", span.as_secs_f64().max(0.0)),
         seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 if seconds % 60 == 0 => format!("{}m", seconds / 60),
         seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
         seconds @ 3600..86400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
         seconds => format!("{}d {}h", seconds / 86400, seconds % 86400 / 3600),

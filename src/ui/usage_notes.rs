@@ -37,7 +37,7 @@ pub(super) fn burn_rate(block: &CurrentBlock, zone: &TimeZone) -> String {
 pub(super) fn rebuilds(report: &UsageReport) -> Option<String> {
     let (total, causes) = (&report.total, &report.cache_rebuilds);
     let count = causes.iter().map(|cause| cause.count).reduce(|sum, count| sum + count)?;
-    let causes = causes.iter().map(|sum| {
+    let shares = causes.iter().map(|sum| {
         let cause = rebuild_cause(sum.cause);
         format!("{} {cause}", sum.cost_usd.map_or_else(|| format!("{} tokens", short_count(sum.tokens)), dollars))
     });
@@ -46,7 +46,10 @@ pub(super) fn rebuilds(report: &UsageReport) -> Option<String> {
         format!(" and {} ({:.0}% of the cost)", dollars(usd), usd / all * 100.0)
     });
     let (rebuilds, tokens) = (counted(count, "cache rebuild"), short_count(total.cache_rebuild_tokens));
-    Some(format!("{rebuilds} took {tokens} tokens{cost}: {}.", Vec::from_iter(causes).join(", ")))
+    Some(match &causes[..] {
+        [only] => format!("{rebuilds} {} took {tokens} tokens{cost}.", rebuild_cause(only.cause)),
+        _ => format!("{rebuilds} took {tokens} tokens{cost}: {}.", Vec::from_iter(shares).join(", ")),
+    })
 }
 
 pub(super) fn future(report: &UsageReport) -> Option<String> {

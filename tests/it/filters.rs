@@ -48,6 +48,7 @@ fn active_sessions_are_working_or_just_finished() {
 
     let active = home.json_lines(&["sessions", "--active"]);
     assert_eq!(ids(&home, &["--active"]), ["waiting", "working"]);
+    assert_eq!(ids(&home, &["--active", "--no-subagents"]), ["working", "waiting"]);
     assert!(active.iter().all(|session| session["activity"] == session["id"]));
 }
 

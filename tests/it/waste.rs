@@ -466,7 +466,10 @@ fn a_finding_costs_the_round_trips_of_its_calls() {
     assert_eq!(report["wasted"], json!({"tokens": 45, "cost_usd": 6.0}), "advice is no waste, and a refusal is");
     assert_eq!(report["spent"], json!({"tokens": 120, "cost_usd": 16.0}));
     let text = home.output(&["waste", "s1"]);
-    assert!(text.contains("$6.00, 45 tokens; 38% of $16.00") && text.contains("(at 3, 4; $4.00, 30 tokens)"), "{text}");
+    assert!(
+        text.contains("$6.00, 45 tokens; 38% of $16.00") && text.contains("(steps 3, 4; $4.00, 30 tokens)"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -89,6 +89,8 @@ impl View {
                 let fewest_missing = chosen.iter().map(|&(_, missing)| missing).min();
                 chosen.retain(|&(_, missing)| Some(missing) == fewest_missing);
                 sort(&mut chosen, key, store, ledger, counted)?;
+            } else if ranker.is_none() {
+                chosen.sort_by_key(|(tree, _)| tree.activity);
             }
             let mut sessions = Vec::new();
             for (tree, _) in chosen.into_iter().take(paging.items_needed().unwrap_or(usize::MAX)).skip(paging.offset) {

@@ -14,7 +14,7 @@ pub(crate) struct Tree {
     pub(super) recency: usize,
     /// Whether any member passes the filter.
     pub is_wanted: bool,
-    pub(super) activity: Option<Activity>,
+    pub activity: Option<Activity>,
 }
 
 impl Tree {

@@ -57,12 +57,8 @@ impl Args {
             out.json(&summary)?;
             return Ok(Exit::Success);
         }
-        writeln!(
-            out,
-            "Forgot {} and freed {}.",
-            counted(summary.forgotten.len(), "session"),
-            bytes(summary.freed_bytes)
-        )?;
+        let freed = (summary.freed_bytes > 0).then(|| format!(" and freed {}", bytes(summary.freed_bytes)));
+        writeln!(out, "Forgot {}{}.", counted(summary.forgotten.len(), "session"), freed.unwrap_or_default())?;
         if !summary.fork_ids.is_empty() {
             writeln!(out, "These forks may still hold copies; forget them too if the text must go:")?;
             summary.fork_ids.iter().try_for_each(|fork| writeln!(out, "  {}", clean_line(fork)))?;

@@ -109,14 +109,14 @@ fn list(context: &Context, out: &mut Out) -> Result<Exit> {
         Column::text("SECRET"),
         Column::number("TIMES").drop_order(2),
         Column::text("SESSION").styled(NOTE),
-        Column::number("AT"),
+        Column::number("STEP"),
         Column::text("IN").shrinks_to(8).drop_order(1),
         Column::text("PROJECT").shrinks_to(10).drop_order(3),
     ]);
     for FoundSecret { secret, start, length, count, location } in &secrets {
         table.add([
             secret.to_string(),
-            format!("{start}… ({length} long)"),
+            format!("{start}… ({length} characters)"),
             count.to_string(),
             view.short_id(&location.session_id)?.to_owned(),
             location.position.map(|position| position.to_string()).unwrap_or_default(),

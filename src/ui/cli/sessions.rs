@@ -91,7 +91,7 @@ impl Args {
 
 /// Lists subagents as sessions of their own. Returns how many rows there were.
 fn write_all(view: &View, query: &SessionQuery, context: &Context, out: &mut Out) -> anyhow::Result<usize> {
-    let (mut table, mut shown) = (Table::new(columns(view, query, false)), 0);
+    let (mut table, mut shown) = (Table::new(columns(view, query, false, out)), 0);
     for listed in view.sessions(&query.filter, query.only_active, Paging::first(query.filter.limit))? {
         if context.json() {
             out.json(&listed?)?
@@ -131,7 +131,7 @@ fn write_top_level(
             eprint_line(format_args!("To read the first: {command}"));
         }
     } else if !sessions.is_empty() {
-        let mut table = Table::new(columns(view, query, true));
+        let mut table = Table::new(columns(view, query, true, out));
         for session in &sessions {
             table.add(cells(view, query, &session.listed, Some(session))?);
         }
@@ -140,7 +140,7 @@ fn write_top_level(
     Ok((sessions.len(), page.next_offset().is_some()))
 }
 
-fn columns(view: &View, query: &SessionQuery, is_folded: bool) -> impl Iterator<Item = Column> + use<> {
+fn columns(view: &View, query: &SessionQuery, is_folded: bool, out: &Out) -> impl Iterator<Item = Column> + use<> {
     // The column that the list is sorted by is never dropped.
     let droppable = |column: Column, key, order| column.drop_order(if query.sort == Some(key) { 0 } else { order });
     let time = if query.sort == Some(SortKey::Started) { "STARTED" } else { "UPDATED" };
@@ -155,7 +155,7 @@ fn columns(view: &View, query: &SessionQuery, is_folded: bool) -> impl Iterator<
         Some(droppable(Column::number("CALLS"), SortKey::Calls, 7)),
         Some(droppable(Column::number("TOKENS"), SortKey::Tokens, 6)),
         is_folded.then(|| droppable(Column::number("COST"), SortKey::Cost, 2)),
-        Some(Column::text("TITLE").shrinks_to(28)),
+        Some(Column::text("TITLE").shrinks_to(out.width().map_or(0, |width| (width * 2 / 5).clamp(28, 50)))),
     ];
     columns.into_iter().flatten()
 }

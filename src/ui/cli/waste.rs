@@ -116,7 +116,8 @@ fn period(ranking: &WasteRanking, view: &View, out: &mut Out) -> anyhow::Result<
 fn session(waste: &Waste, view: &View, out: &mut Out) -> anyhow::Result<()> {
     let Waste { session, score, .. } = waste;
     let id = clean_line(view.short_id(&session.id)?);
-    writeln!(out, "{} ({})", out.paint(BOLD, &id), session.agent)?;
+    let title = clean_line(session.title.as_deref().unwrap_or(&session.agent));
+    out.indented("", "  ", &format!("{}  {}", out.paint(NOTE, &id), out.paint(BOLD, title)))?;
     totals(waste, out)?;
     score.patterns.iter().try_for_each(|found| pattern(found, out))?;
     for failure in &score.unexplained {
@@ -198,6 +199,7 @@ fn finding(evidence: &str, steps: &[u64], cost: Option<String>, out: &mut Out) -
     let shown: Vec<String> = steps.iter().take(SHOWN).map(u64::to_string).collect();
     let more = if steps.len() > SHOWN { format!(" and {} more", steps.len() - SHOWN) } else { String::new() };
     let cost = cost.map(|cost| format!("; {cost}")).unwrap_or_default();
-    let place = out.paint(DIM, format!("(at {}{more}{cost})", shown.join(", ")));
+    let noun = if steps.len() == 1 { "step" } else { "steps" };
+    let place = out.paint(DIM, format!("({noun} {}{more}{cost})", shown.join(", ")));
     out.indented("  ", "    ", &format!("{} {place}", clean_line(evidence)))
 }

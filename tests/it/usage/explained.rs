@@ -73,7 +73,7 @@ fn a_rebuild_is_found_across_the_start_of_a_period_and_of_a_fork() {
         [&report["total"]["cache_rebuild_tokens"], &report["rows"][0]["cache_rebuild_usd"]],
         [&json!(100_000), &json!(0.375)]
     );
-    assert!(home.output(&["usage"]).contains("1 cache rebuild took 100.0k tokens and $0.38 (50% of the cost)"));
+    assert!(home.output(&["usage"]).contains("1 cache rebuild after a pause took 100.0k tokens and $0.38 (50%"));
 }
 
 #[test]

@@ -126,7 +126,6 @@ fn recent(request: &Request, params: &ListParams, head: &mut Head) -> Result<Mar
     query.only_active = true;
     let mut running =
         if params.sort.is_none() { list(request, &params.filters(), &query, LISTED, head)?.0 } else { Vec::new() };
-    running.sort_by_key(|card| card.top.listed.activity);
     sessions.retain(|card| running.iter().all(|it| it.top.listed.session.id != card.top.listed.session.id));
     running.retain(|_| params.offset.is_none());
     let waiting =
