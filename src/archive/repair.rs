@@ -82,8 +82,8 @@ pub(crate) fn repair(
         }
         None => notes.push(
             "The damaged file cannot be opened, so it may have held more than was found in it, the backup or on disk. \
-             Past alerts, monitor timelines and the record of written training pairs are lost. So is the list of what you forgot \
-             or scrubbed, unless the backup has it: run `forget` and `scrub` again."
+             Any past alerts, monitor timelines and record of written training pairs are lost. If you forgot or scrubbed \
+             anything that the backup does not record, run `forget` and `scrub` again."
                 .to_owned(),
         ),
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::terminal::{BAD, GOOD, Out, bytes, clean_line, with_named_bar};
+use super::terminal::{BAD, GOOD, Out, PLAIN, bytes, clean_line, with_named_bar};
 use super::{Context, Exit};
 use crate::app::Loss;
 use crate::model::counted;
@@ -46,12 +46,9 @@ impl Args {
                 ranges.join(", ")
             )?;
         }
-        repaired.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
-        let aside = context.pretty(&repaired.damaged_archive);
-        writeln!(
-            out,
-            "The damaged file is now {aside}. `forget` and `scrub` do not reach it, so delete it when you are done."
-        )?;
+        repaired.notes.iter().try_for_each(|note| out.paragraph(PLAIN, note))?;
+        writeln!(out, "The damaged file is now {}.", context.pretty(&repaired.damaged_archive))?;
+        writeln!(out, "`forget` and `scrub` do not reach it, so delete it when you are done.")?;
         Ok(Exit::Success)
     }
 }
