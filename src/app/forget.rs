@@ -60,9 +60,9 @@ impl App {
         let forgotten = if ids.is_empty() { Vec::new() } else { store.forget(&ids, Timestamp::now())? };
         let wiped = store.wipe();
         daemon::request_rescan(&self.config.database);
-        wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
         forget_costs(&self.config.database)?;
         limits::forget(&self.config.database)?;
+        wiped.context("the rows are gone, but their bytes are not wiped yet; the next sync tries again")?;
         Ok(Forgotten { forgotten, fork_ids: plan.fork_ids, freed_bytes: size.saturating_sub(store.size()) })
     }
 

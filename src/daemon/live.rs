@@ -205,14 +205,12 @@ impl<'s> Live<'s> {
             Job::Step => self.step(now)?,
             Job::Maintenance { as_of } => {
                 self.syncer.run_maintenance(as_of)?;
-                self.repack = Repack::plan(self.store, as_of)?;
+                self.repack = Repack::plan(self.store, as_of).unwrap_or_else(give_up_repacking);
                 Report::default()
             }
             Job::Repack => {
-                // Nothing is lost by giving up, and the next maintenance tries again.
                 if let Err(error) = self.repack.step(self.store, now.wall) {
-                    tracing::debug!("cold originals stay as they are for now: {error}");
-                    self.repack = Repack::default();
+                    self.repack = give_up_repacking(error);
                 }
                 Report::default()
             }
@@ -273,4 +271,12 @@ impl<'s> Live<'s> {
         }
         report
     }
+}
+
+/// Nothing is lost by giving up, and the next maintenance tries again.
+fn give_up_repacking(error: store::Error) -> Repack {
+    if !error.is_busy() {
+        tracing::warn!("old transcripts are not compressed further for now: {error}");
+    }
+    Repack::default()
 }

@@ -83,7 +83,7 @@ impl Schedule {
         } else if let Some(checked_at) = self.checked_at {
             // The machine may have slept since. A file is known to be idle only up to the last check.
             (Job::Maintenance { as_of: checked_at.min(now.wall) }, Duration::ZERO)
-        } else if self.has_cold_originals {
+        } else if self.has_cold_originals && self.next_recheck.is_none_or(|due| due > now.wall) {
             (Job::Repack, Duration::ZERO)
         } else {
             (Job::Recheck, now.wall.duration_until(self.next_recheck?).try_into().unwrap_or_default())
@@ -182,6 +182,17 @@ mod tests {
         schedule.succeeded(Job::Scan, evening);
         let maintenance = Job::Maintenance { as_of: evening.wall };
         assert_eq!(schedule.next(false, after_sleep(evening)), Some((maintenance, AT_ONCE)));
+    }
+
+    #[test]
+    fn repacking_gives_way_to_a_backlog_and_to_a_recheck_that_is_due() {
+        let now = Now::read();
+        let mut schedule = idle_schedule(now);
+        schedule.has_cold_originals = true;
+        schedule.recheck_by(Some(now.wall + IDLE_TIMEOUT));
+        assert_eq!(schedule.next(false, now), Some((Job::Repack, AT_ONCE)));
+        assert_eq!(schedule.next(true, now), Some((Job::Step, AT_ONCE)));
+        assert_eq!(schedule.next(false, after_sleep(now)), Some((Job::Recheck, AT_ONCE)));
     }
 
     #[test]

@@ -37,5 +37,5 @@ pub(crate) use input::readable_input;
 pub(crate) use phrase::Folded;
 pub(crate) use results::FullResults;
 pub(crate) use scope::{Location, Place, Scope};
-pub(crate) use session_cache::{SessionCache, TimeLimit};
+pub(crate) use session_cache::{Origin, SessionCache, TimeLimit};
 pub(crate) use when::{When, bounds, time_zone};

@@ -4,17 +4,27 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::Digest;
-use crate::store::{Result, SessionId, Store};
+use crate::store::{Mark, Result, SessionId, Store};
 
 pub(crate) struct SessionCache<T>(Mutex<State<T>>);
 
 struct State<T> {
-    /// The last journal entry that was checked.
-    seen: i64,
+    /// `None` before the first refresh.
+    origin: Option<Origin>,
+    values: HashMap<SessionId, Arc<T>>,
+}
+
+/// What the values were computed from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    archive: String,
+    /// The values hold every change up to here.
+    mark: Mark,
     /// The version of the prices, if the values have costs.
     prices: Digest,
-    values: HashMap<SessionId, Arc<T>>,
 }
 
 /// How long a request may spend on sessions that a cache lacks. It runs from the first of them.
@@ -36,7 +46,7 @@ impl TimeLimit {
 
 impl<T> Default for SessionCache<T> {
     fn default() -> Self {
-        Self(Mutex::new(State { seen: 0, prices: Digest::default(), values: HashMap::new() }))
+        Self(Mutex::new(State { origin: None, values: HashMap::new() }))
     }
 }
 
@@ -44,43 +54,50 @@ impl<T> SessionCache<T> {
     /// Drops what is out of date. Call it outside a snapshot, before the values are used.
     pub fn refresh(&self, store: &Store, prices: Digest) -> Result<()> {
         let mut state = self.lock();
-        let last = store.last_seq()?;
-        // The journal goes back if another archive was put in this one's place.
-        if last < state.seen || prices != state.prices {
-            state.values.clear();
-        } else if last > state.seen && !state.values.is_empty() {
-            for session in store.sessions_changed_after(state.seen)? {
-                // What is kept of a session may cover its subagents.
-                store.lineage(session, None)?.iter().for_each(|row| drop(state.values.remove(row)));
+        let now = Origin { archive: store.id()?, mark: store.mark()?, prices };
+        match state.origin.take().filter(|old| (&old.archive, old.prices) == (&now.archive, prices)) {
+            // A backup may have been put in the archive's place.
+            Some(old) if !state.values.is_empty() && store.journal_extends(&old.mark)? => {
+                for session in store.sessions_changed_after(old.mark.seq)? {
+                    // What is kept of a session may cover its subagents.
+                    store.lineage(session, None)?.iter().for_each(|row| drop(state.values.remove(row)));
+                }
             }
+            _ => state.values.clear(),
         }
-        (state.seen, state.prices) = (last, prices);
+        state.origin = Some(now);
         Ok(())
     }
 
-    /// Takes values that hold every change up to the journal entry `seen`.
-    pub fn replace(&self, seen: i64, prices: Digest, values: impl Iterator<Item = (SessionId, T)>) {
-        *self.lock() = State { seen, prices, values: values.map(|(id, value)| (id, Arc::new(value))).collect() };
+    /// Takes values that were saved. The next refresh checks them.
+    pub fn replace(&self, origin: Option<Origin>, values: impl Iterator<Item = (SessionId, T)>) {
+        *self.lock() = State { origin, values: values.map(|(id, value)| (id, Arc::new(value))).collect() };
     }
 
-    /// The last journal entry that was checked, and all values.
-    pub fn contents(&self) -> (i64, Vec<(SessionId, Arc<T>)>) {
+    pub fn contents(&self) -> (Option<Origin>, Vec<(SessionId, Arc<T>)>) {
         let state = self.lock();
-        (state.seen, state.values.iter().map(|(id, value)| (*id, value.clone())).collect())
+        (state.origin.clone(), state.values.iter().map(|(id, value)| (*id, value.clone())).collect())
     }
 
     pub fn get(&self, session: SessionId) -> Option<Arc<T>> {
         self.lock().values.get(&session).cloned()
     }
 
-    pub fn get_or(&self, store: &Store, session: SessionId, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+    /// `prices` is the version that `compute` uses.
+    pub fn get_or(
+        &self,
+        store: &Store,
+        prices: Digest,
+        session: SessionId,
+        compute: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
         if let Some(value) = self.get(session) {
             return Ok(value);
         }
         let (seq, value) = store.snapshot(|| Result::Ok((store.last_seq()?, Arc::new(compute()?))))?;
         let mut state = self.lock();
-        // Another thread may have checked the journal beyond the state that the value was computed from.
-        if seq >= state.seen {
+        // Another thread may have refreshed the cache beyond what the value was computed from.
+        if state.origin.as_ref().is_some_and(|origin| seq >= origin.mark.seq && prices == origin.prices) {
             state.values.insert(session, value.clone());
         }
         Ok(value)

@@ -46,6 +46,11 @@ impl Piece {
         self.start + self.size
     }
 
+    /// Whether it should be merged with its neighbours later, since a small chunk compresses badly.
+    pub fn is_small(&self) -> bool {
+        self.size < CHUNK_SIZE / 4
+    }
+
     /// Decompresses the piece's chunk. `None` unless that gives exactly the piece's bytes.
     pub fn unpack(&self, chunk: &[u8]) -> Option<Vec<u8>> {
         let bytes = zstd::bulk::decompress(chunk, self.size.min(MAX_CHUNK_SIZE) as usize).ok()?;

@@ -7,6 +7,7 @@ use rusqlite::params;
 
 use super::columns::millis;
 use super::{Cached, ChunkReader, OriginalId, Piece, Result, Store};
+use crate::sys::disk::free_space;
 
 /// A file that has not been written for this long is cold.
 const COLD_AFTER: SignedDuration = SignedDuration::from_hours(48);
@@ -20,8 +21,8 @@ const STEP_BYTES: u64 = 2 << 20;
 /// A chunk is written again only if it shrinks by at least one part in this many.
 const LEAST_GAIN: usize = 50;
 
-/// A long read keeps the WAL from being reused. Repacking then gives up, or the WAL would grow as large as the archive.
-const MAX_WAL_BACKLOG: u64 = 16 << 20;
+/// Readers can keep the WAL from being reused. Repacking gives up once it is this large, or the disk has less room.
+const MAX_WAL_BYTES: u64 = 32 << 20;
 
 /// All versions of a file, which may share chunks.
 struct ColdFile {
@@ -51,7 +52,7 @@ impl Repack {
 
     /// Repacks a few chunks in one transaction, and gives the freed pages back. It compresses before it takes the lock.
     pub fn step(&mut self, store: &Store, now: Timestamp) -> Result<()> {
-        if store.wal_backlog_bytes()? > MAX_WAL_BACKLOG {
+        if store.wal_bytes() > MAX_WAL_BYTES || free_space(&store.path).is_some_and(|free| free < MAX_WAL_BYTES) {
             self.0.clear();
             return Ok(());
         }

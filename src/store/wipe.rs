@@ -55,12 +55,16 @@ impl Store {
 
     /// Finishes an interrupted wipe and truncates a large WAL. Gives up at once if the archive is busy.
     pub fn maintain_wal(&self) -> Result<()> {
-        let is_large = beside(&self.path, "-wal").metadata().is_ok_and(|log| log.len() > LARGE_WAL_BYTES);
+        let is_large = self.wal_bytes() > LARGE_WAL_BYTES;
         self.unless_busy(|| {
             self.wipe_index()?;
             self.wipe_pages()?;
             if is_large { self.truncate_wal() } else { Ok(()) }
         })
+    }
+
+    pub(super) fn wal_bytes(&self) -> u64 {
+        beside(&self.path, "-wal").metadata().map_or(0, |log| log.len())
     }
 
     /// Runs `work` without waiting for any lock. It is no error if that cuts it short.

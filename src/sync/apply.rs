@@ -12,7 +12,7 @@ use super::roots::Transcript;
 use super::slice_reader::Slice;
 use crate::model::{ProjectSet, Source};
 use crate::store::{
-    CHUNK_SIZE, FileId, FileState, Generation, NewVersion, Origin, OriginalId, Pass, Result, Rows, Writer, Yielded,
+    FileId, FileState, Generation, NewVersion, Origin, OriginalId, Pass, Result, Rows, Writer, Yielded,
 };
 
 /// A job that was sent to the pool and is not yet finished.
@@ -144,8 +144,10 @@ impl ActiveJob {
             (Some(original), _) | (None, Target::Append(original) | Target::Import(original)) => original,
             (None, Target::Reparse(original)) => writer.rewind_original(original, parser).map(|()| original)?,
             (None, Target::Rewrite { original, loses_content }) => {
-                previous = Some(writer.begin_rewrite(original, &version)?);
-                previous.filter(|_| loses_content).map(|previous| writer.pin(previous)).transpose()?;
+                let previous = *previous.insert(writer.begin_rewrite(original, &version)?);
+                if loses_content {
+                    writer.pin(previous)?;
+                }
                 original
             }
             (None, Target::RewriteEnd(original)) => {
@@ -171,7 +173,7 @@ impl ActiveJob {
         }
         // A document's pieces are small on purpose, so they are never merged.
         let whole = source.shape.is_whole();
-        let small_pieces = slice.chunks.iter().filter(|chunk| !whole && chunk.piece.size < CHUNK_SIZE / 4).count();
+        let small_pieces = slice.chunks.iter().filter(|chunk| !whole && chunk.piece.is_small()).count();
         writer.save_progress(original, &slice.progress, small_pieces, written_at)?;
         writer.add_problems(original, &slice.problems)?;
         if !self.is_reparse() {

@@ -145,7 +145,11 @@ impl View {
             })
         };
         let outcome = |&Session { row, .. }: &Session| {
-            Ok(if time.defers(cache, row) { None } else { Some(*cache.get_or(store, row, || read(row))?) })
+            Ok(if time.defers(cache, row) {
+                None
+            } else {
+                Some(*cache.get_or(store, Digest::default(), row, || read(row))?)
+            })
         };
         sessions.map(outcome).collect()
     }

@@ -48,14 +48,15 @@ impl View {
         self.require_archive("for the waste of a period")?;
         let (store, cache, rules) = (&self.store, &self.caches.waste, &self.config.settings.waste.0);
         let mut ledger = self.ledger()?;
-        cache.refresh(store, ledger.version())?;
+        let prices = ledger.version();
+        cache.refresh(store, prices)?;
         let (mut time, mut left) = (TimeLimit::new(limit), 0);
         let ranking = Ranking::of(store, filter, |row| {
             if time.defers(cache, row) {
                 left += 1;
                 return Ok(Arc::new(None));
             }
-            cache.get_or(store, row, || {
+            cache.get_or(store, prices, row, || {
                 Ok(ScoredSession::of(store, &mut ledger, row, rules)?.map(ScoredSession::by_day))
             })
         })?;

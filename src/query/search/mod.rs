@@ -52,8 +52,8 @@ pub(crate) fn search<'a>(
 ) -> Result<impl Iterator<Item = Result<Hit>> + 'a> {
     let roles = ROLES.into_iter().filter(|&role| scope.includes(Place::of(role))).collect();
     let filter = StepFilter { filter: scope.filter.clone(), session: scope.session, roles, texts: terms.punctuation() };
-    let passages = candidates::batches(store, terms, filter)?.flat_map(move |batch| {
-        match batch.and_then(|batch| reranked(store, batch)) {
+    let passages = candidates::batches(store, terms, &filter)?.flat_map(move |batch| {
+        match batch.and_then(|batch| reranked(store, batch, &filter)) {
             Ok(passages) => passages.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         }
@@ -72,14 +72,9 @@ pub(crate) fn search<'a>(
     Ok(passages.filter_map(move |passage| passage.and_then(&mut hit).transpose()))
 }
 
-fn reranked(store: &Store, batch: Batch) -> Result<Vec<Passage>> {
-    let mut passages = Vec::new();
-    store.snapshot(|| {
-        for (step, relevance) in batch {
-            passages.extend(store.passage(step)?.map(|it| (relevance * Place::of(it.role).weight(), it)));
-        }
-        Result::Ok(())
-    })?;
+fn reranked(store: &Store, batch: Batch, filter: &StepFilter) -> Result<Vec<Passage>> {
+    let weighted = |(passage, relevance): (Passage, f64)| (relevance * Place::of(passage.role).weight(), passage);
+    let mut passages = Vec::from_iter(store.passages_passing(batch, filter)?.into_iter().map(weighted));
     let tie = |passage: &Passage| (passage.ownership == Ownership::Own, passage.at);
     passages.sort_by(|one, other| other.0.total_cmp(&one.0).then(tie(&other.1).cmp(&tie(&one.1))));
     Ok(passages.into_iter().map(|(_, passage)| passage).collect())

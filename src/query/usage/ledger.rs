@@ -19,7 +19,8 @@ pub(crate) struct Ledger<'a> {
     pub(super) store: &'a Store,
     source: Source<'a>,
     pub prices_updated_at: Option<Timestamp>,
-    sums: Option<&'a CostSums>,
+    /// With the version of the prices.
+    sums: Option<(&'a CostSums, Digest)>,
 }
 
 enum Source<'a> {
@@ -69,7 +70,7 @@ impl<'a> Ledger<'a> {
 
     /// From now on [`parts`](Self::parts) are sums of responses, which do not suit a report by turn.
     pub fn use_sums(&mut self, sums: &'a CostSums) -> Result<()> {
-        self.sums = Some(sums);
+        self.sums = Some((sums, self.version()));
         sums.refresh(self.store, self.version())
     }
 
@@ -88,7 +89,8 @@ impl<'a> Ledger<'a> {
         agent: &str,
         bounds: &[Option<Timestamp>],
     ) -> Result<Arc<Vec<PricedResponse>>> {
-        let sums = self.sums.map(|sums| sums.get_or(self.store, session, || self.responses(session, agent)));
+        let sums =
+            self.sums.map(|(sums, prices)| sums.get_or(self.store, prices, session, || self.responses(session, agent)));
         match sums.transpose()? {
             Some(sums) if !bounds.iter().flatten().any(|&bound| may_straddle(&sums, bound)) => Ok(sums),
             _ => self.responses(session, agent).map(Arc::new),
@@ -143,9 +145,8 @@ impl<'a> Ledger<'a> {
     /// beside the archive, for the next report.
     pub fn finish(self, saves: bool) -> std::result::Result<(), BadPriceTable> {
         let Source::Archive(prices) = self.source else { return Ok(()) };
-        let version = prices.version();
-        prices.finish(saves).inspect_err(|_| self.sums.into_iter().for_each(CostSums::clear))?;
-        if let Some(Err(error)) = self.sums.filter(|_| saves).map(|sums| sums.save(self.store, version)) {
+        prices.finish(saves).inspect_err(|_| self.sums.iter().for_each(|(sums, _)| sums.clear()))?;
+        if let Some(Err(error)) = self.sums.filter(|_| saves).map(|(sums, _)| sums.save(self.store)) {
             tracing::debug!("the costs are not saved: {error}");
         }
         Ok(())

@@ -62,7 +62,7 @@ impl<'a> Prices<'a> {
     }
 
     pub fn version(&self) -> Digest {
-        self.cache.version.unwrap_or_default().and(format!("{:?}", self.settings))
+        self.cache.version.unwrap_or_default().and_digest(self.table.version()).and(format!("{:?}", self.settings))
     }
 
     /// `None` for a response that has neither a price nor a recorded cost.

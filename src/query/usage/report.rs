@@ -11,6 +11,9 @@ use super::{CurrentBlock, Ledger, RebuildCause, Totals};
 use crate::model::serialize_time;
 use crate::store::{self, Filter, Result, SessionId, Store};
 
+/// How much of a turn's prompt its row has.
+const PROMPT_CHARACTERS: usize = 1000;
+
 /// How far ahead of this machine's clock a response may be and still count as recent.
 const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_hours(1);
 
@@ -214,7 +217,8 @@ fn row(store: &Store, by: &[By], groups: Vec<Group>, sums: &Sums) -> Result<Row>
             Group::Name(name) => Some(name),
             Group::Session(_) => row.session.as_ref().map(|session| session.session_id.clone()),
             Group::Turn(session, turn) => {
-                let prompt = turn.map(|turn| store.turn_prompt(session, turn)).transpose()?.flatten();
+                let prompt = turn.map(|turn| store.prompt_of(session, turn)).transpose()?.flatten();
+                let prompt = prompt.map(|text| text.chars().take(PROMPT_CHARACTERS).collect());
                 row.turn = Some(TurnRow { turn, prompt, context_tokens: sums.context_tokens });
                 turn.map(|turn| turn.to_string())
             }

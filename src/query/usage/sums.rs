@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{PricedResponse, Rebuild, Totals};
 use crate::model::Digest;
-use crate::query::SessionCache;
-use crate::store::{Filter, Mark, Response, Result, SessionId, Store};
+use crate::query::{Origin, SessionCache};
+use crate::store::{Filter, Response, Result, SessionId, Store};
 use crate::sys::sidecar;
 
 pub(super) const SUFFIX: &str = ".costs";
@@ -33,10 +33,7 @@ pub(crate) struct CostSums {
 
 #[derive(Serialize, Deserialize)]
 struct SavedSums<'a> {
-    /// The sums hold every change up to this journal entry.
-    seen: i64,
-    /// Tells this archive from an older copy that has been put in its place.
-    mark: Mark,
+    origin: Option<Origin>,
     sessions: Vec<(SessionId, Vec<SavedSum<'a>>)>,
 }
 
@@ -57,37 +54,38 @@ impl Default for CostSums {
 impl CostSums {
     /// Loads the file at first use, and drops what is out of date. `prices` is the version of the prices.
     pub(super) fn refresh(&self, store: &Store, prices: Digest) -> Result<()> {
-        self.loading.call_once(|| _ = self.load(store, prices));
+        self.loading.call_once(|| _ = self.load(store));
         self.sessions.refresh(store, prices)
     }
 
-    /// A file that is absent, damaged or made with other prices is ignored.
-    fn load(&self, store: &Store, prices: Digest) -> Option<()> {
+    /// A file that is absent, damaged or of another version's layout is ignored.
+    fn load(&self, store: &Store) -> Option<()> {
         let file = std::fs::read(sidecar::path(store.path(), SUFFIX)).ok()?;
         let (checksum, bytes): (Digest, &[u8]) = postcard::from_bytes(&file).ok()?;
-        let saved = (checksum == prices.and(store.id().ok()?).and(bytes)).then(|| postcard::from_bytes(bytes).ok());
-        let SavedSums { seen, mark, sessions } = saved??;
+        let SavedSums { origin, sessions } =
+            postcard::from_bytes(bytes).ok().filter(|_| checksum == Digest::of(bytes))?;
         let sessions = sessions.into_iter().map(|(id, sums)| (id, sums.into_iter().map(Into::into).collect()));
-        store.journal_extends(&mark).ok()?.then(|| self.sessions.replace(seen, prices, sessions))
+        self.sessions.replace(origin, sessions);
+        Some(())
     }
 
     pub(super) fn clear(&self) {
-        self.sessions.replace(0, Digest::default(), std::iter::empty());
+        self.sessions.replace(None, std::iter::empty());
     }
 
     /// Writes the file, if it lacks enough to be worth that.
-    pub(super) fn save(&self, store: &Store, prices: Digest) -> anyhow::Result<()> {
+    pub(super) fn save(&self, store: &Store) -> anyhow::Result<()> {
         if self.unsaved_responses.load(Ordering::Relaxed) < SAVE_AFTER_RESPONSES {
             return Ok(());
         }
         self.unsaved_responses.store(0, Ordering::Relaxed);
-        let (seen, mut sessions) = self.sessions.contents();
+        let (origin, mut sessions) = self.sessions.contents();
         // The journal does not say that a session was forgotten.
         let stored: HashSet<_> = store.session_labels(&Filter::default(), None)?.iter().map(|it| it.row).collect();
         sessions.retain(|(id, _)| stored.contains(id));
         let sessions = sessions.iter().map(|(id, sums)| (*id, sums.iter().map(Into::into).collect())).collect();
-        let bytes = postcard::to_stdvec(&SavedSums { seen, mark: store.mark()?, sessions })?;
-        let file = postcard::to_stdvec(&(prices.and(store.id()?).and(&bytes), &bytes))?;
+        let bytes = postcard::to_stdvec(&SavedSums { origin, sessions })?;
+        let file = postcard::to_stdvec(&(Digest::of(&bytes), &bytes))?;
         sidecar::write_bytes(store.path(), SUFFIX, &file);
         Ok(())
     }
@@ -95,10 +93,11 @@ impl CostSums {
     pub(super) fn get_or(
         &self,
         store: &Store,
+        prices: Digest,
         session: SessionId,
         price: impl FnOnce() -> Result<Vec<PricedResponse>>,
     ) -> Result<Arc<Vec<PricedResponse>>> {
-        self.sessions.get_or(store, session, || {
+        self.sessions.get_or(store, prices, session, || {
             let responses = price()?;
             if responses.last().is_some_and(|last| last.response.at < Some(Timestamp::now() - QUIET)) {
                 self.unsaved_responses.fetch_add(responses.len() as u64, Ordering::Relaxed);

@@ -1,8 +1,7 @@
 //! The queries on the full-text index.
 
-use rusqlite::{params, params_from_iter};
+use rusqlite::params;
 
-use super::passages::StepFilter;
 use crate::store::write::to_json;
 use crate::store::{Cached, Error, Result, SessionId, StepId, Store, words};
 
@@ -74,21 +73,13 @@ impl Store {
         self.run(|db| db.all(sql, [&query.0], |row| row.get(0)))
     }
 
-    /// The BM25 of each of `steps` that matches and passes the filter.
-    pub fn relevances(&self, query: &IndexQuery, steps: &[StepId], filter: &StepFilter) -> Result<Vec<(StepId, f64)>> {
+    /// The BM25 of each of `steps` that matches.
+    pub fn relevances(&self, query: &IndexQuery, steps: &[StepId]) -> Result<Vec<(StepId, f64)>> {
         let Some((first, last)) = steps.iter().min().zip(steps.iter().max()) else { return Ok(Vec::new()) };
-        let condition = filter.condition();
         // Without the `+`, FTS5 would run the query once for each step.
-        let sql = format!(
-            "SELECT m.id, -bm25(words) FROM words CROSS JOIN steps m ON m.id = words.rowid
-             CROSS JOIN session_rows s ON s.id = m.session
-             WHERE words MATCH ? AND words.rowid BETWEEN ? AND ? AND +words.rowid IN (SELECT value FROM json_each(?)) AND {}",
-            condition.sql
-        );
-        self.run(|db| {
-            let values = [query.0.clone().into(), first.0.into(), last.0.into(), to_json(&steps)?.into()];
-            db.all(&sql, params_from_iter(values.into_iter().chain(condition.values)), |row| row.try_into())
-        })
+        let sql = "SELECT rowid, -bm25(words) FROM words
+                   WHERE words MATCH ? AND rowid BETWEEN ? AND ? AND +rowid IN (SELECT value FROM json_each(?))";
+        self.run(|db| db.all(sql, params![query.0, first, last, to_json(&steps)?], |row| row.try_into()))
     }
 
     pub fn step_runs(&self) -> Result<StepRuns> {

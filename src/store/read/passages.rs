@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::types::Value;
-use rusqlite::{Row, params_from_iter};
+use rusqlite::{Row, ToSql, params_from_iter};
 
 use super::Filter;
 use super::filter::Condition;
@@ -44,6 +44,7 @@ pub(crate) enum Ownership {
 }
 
 /// Which steps a search may report.
+#[derive(Clone)]
 pub(crate) struct StepFilter {
     pub filter: Filter,
     /// Only this session, with the steps that it shares with their owners.
@@ -137,6 +138,20 @@ impl Passage {
 impl Store {
     pub fn passage(&self, step: StepId) -> Result<Option<Passage>> {
         self.run(|db| db.first(&format!("{} WHERE m.id = ?", Passage::SELECT), [step], Passage::from_row))
+    }
+
+    /// Those of the steps that pass the filter, each with its value.
+    pub fn passages_passing<T>(&self, steps: Vec<(StepId, T)>, filter: &StepFilter) -> Result<Vec<(Passage, T)>> {
+        let condition = filter.condition();
+        let sql = format!("{} WHERE {} AND m.id = ?", Passage::SELECT, condition.sql);
+        let read = |db: &rusqlite::Connection| {
+            let passages = steps.into_iter().map(|(step, value)| {
+                let values = condition.values.iter().map(|it| it as &dyn ToSql).chain([&step as &dyn ToSql]);
+                Ok(db.first(&sql, params_from_iter(values), Passage::from_row)?.map(|passage| (passage, value)))
+            });
+            passages.filter_map(rusqlite::Result::transpose).collect()
+        };
+        self.snapshot(|| self.run(read))
     }
 
     /// A session's steps that pass the filter, each after its time.

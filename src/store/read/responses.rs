@@ -1,7 +1,7 @@
 //! Reads the token counts of model responses, and what `usage` groups and explains them by.
 
 use jiff::Timestamp;
-use rusqlite::{Row, params, params_from_iter};
+use rusqlite::{Row, params_from_iter};
 
 use super::Filter;
 use crate::model::{Digest, Tokens};
@@ -130,12 +130,6 @@ impl Store {
                 Ok(TurnStart { number: row.get(0)?, at: time_in(row, 1)?, offset: row.get(2)? })
             })
         })
-    }
-
-    /// The start of the message that opens a turn.
-    pub fn turn_prompt(&self, session: SessionId, turn: u64) -> Result<Option<String>> {
-        let sql = "SELECT substr(m.text, 1, 1000) FROM turns t JOIN steps m ON m.id = t.id WHERE t.session = ? AND t.number = ?";
-        self.run(|db| db.first(sql, params![session, turn], |row| row.get(0)))
     }
 
     /// When a session took its first step that is not a copy of another's.

@@ -32,7 +32,8 @@ impl SessionWriter<'_, '_> {
         let is_random = step.call.as_ref().and_then(|call| call.call_id.as_deref()).is_some_and(|id| !is_counter(id));
         let is_plain = !matches!(step.key, Key::Content(_)) && (is_random || step.key.millis().is_none());
         let key = self.key(step.key);
-        Ok((is_plain && !self.writer.has_scrub_rules && !self.has_step(key)?).then_some(key))
+        let is_plain = is_plain && !self.is_held_back && !self.writer.has_scrub_rules;
+        Ok((is_plain && !self.has_step(key)?).then_some(key))
     }
 
     pub fn step_key(&mut self, step: &StepRow) -> rusqlite::Result<StoredKey> {

@@ -21,8 +21,7 @@ use super::{Comparison, Report, Sources, sync_once};
 use crate::agents;
 use crate::model::{Shape, Source, serialize_path};
 use crate::store::{
-    CHUNK_SIZE, Catalog, Chunk, Incoming, LOCK_TIMEOUT, OtherArchive, Packer, Piece, SessionId, Store, Trust, Writer,
-    while_busy,
+    Catalog, Chunk, Incoming, LOCK_TIMEOUT, OtherArchive, Packer, Piece, SessionId, Store, Trust, Writer, while_busy,
 };
 
 /// The source bytes and files that are copied in one transaction. Other writers get a turn in between.
@@ -130,7 +129,9 @@ impl Transfer<'_> {
         // Tombstones come last, or parsing would refuse a stored session that takes its folder from a forgotten one.
         done.forgotten_elsewhere = into.write_with_retry(|writer| {
             for (agent, name) in &with_versions {
-                into.versions(agent, name)?.first().map(|newest| writer.supersede(newest.id)).transpose()?;
+                if let Some(newest) = into.versions(agent, name)?.first() {
+                    writer.supersede(newest.id)?;
+                }
             }
             writer.receive_tombstones(&self.catalog)
         })?;
@@ -199,7 +200,7 @@ impl Transfer<'_> {
             }
             (None, Some(version)) => {
                 content.skip_to(version.progress.size, packer)?;
-                let small_pieces = content.chunks.iter().filter(|chunk| chunk.piece.size < CHUNK_SIZE / 4).count();
+                let small_pieces = content.chunks.iter().filter(|chunk| chunk.piece.is_small()).count();
                 writer.receive_longer(version.id, original, small_pieces)?;
                 version.id
             }
