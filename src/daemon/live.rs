@@ -215,7 +215,7 @@ impl<'s> Live<'s> {
                 Report::default()
             }
         };
-        self.schedule.has_cold_originals = !self.repack.is_done();
+        self.schedule.has_repacking = !self.repack.is_done();
         if matches!(job, Job::Maintenance { .. } | Job::Repack) && self.repack.is_done() {
             self.store.release_memory()?;
             memory::unmap_code();
@@ -276,7 +276,7 @@ impl<'s> Live<'s> {
 /// Nothing is lost by giving up, and the next maintenance tries again.
 fn give_up_repacking(error: store::Error) -> Repack {
     if !error.is_busy() {
-        tracing::warn!("old transcripts are not compressed further for now: {error}");
+        tracing::warn!("the archive is not made smaller for now: {error}");
     }
     Repack::default()
 }

@@ -38,7 +38,7 @@ pub(super) enum Job {
     Step,
     /// End the turns that were idle by this time, and compact the archive.
     Maintenance { as_of: Timestamp },
-    /// Compress some of the cold originals again.
+    /// Do a little of the work that makes the archive compact.
     Repack,
 }
 
@@ -55,7 +55,7 @@ pub(super) struct Schedule {
     checked_at: Option<Timestamp>,
     /// When to recheck recent files, because a turn may be idle by then.
     next_recheck: Option<Timestamp>,
-    pub has_cold_originals: bool,
+    pub has_repacking: bool,
     not_before: Option<Instant>,
     retry: Backoff,
     time_without_progress: Duration,
@@ -67,7 +67,7 @@ impl Schedule {
             scan_due: true,
             checked_at: None,
             next_recheck: None,
-            has_cold_originals: false,
+            has_repacking: false,
             not_before: None,
             retry: RETRY,
             time_without_progress: Duration::ZERO,
@@ -83,7 +83,7 @@ impl Schedule {
         } else if let Some(checked_at) = self.checked_at {
             // The machine may have slept since. A file is known to be idle only up to the last check.
             (Job::Maintenance { as_of: checked_at.min(now.wall) }, Duration::ZERO)
-        } else if self.has_cold_originals && self.next_recheck.is_none_or(|due| due > now.wall) {
+        } else if self.has_repacking && self.next_recheck.is_none_or(|due| due > now.wall) {
             (Job::Repack, Duration::ZERO)
         } else {
             (Job::Recheck, now.wall.duration_until(self.next_recheck?).try_into().unwrap_or_default())
@@ -188,7 +188,7 @@ mod tests {
     fn repacking_gives_way_to_a_backlog_and_to_a_recheck_that_is_due() {
         let now = Now::read();
         let mut schedule = idle_schedule(now);
-        schedule.has_cold_originals = true;
+        schedule.has_repacking = true;
         schedule.recheck_by(Some(now.wall + IDLE_TIMEOUT));
         assert_eq!(schedule.next(false, now), Some((Job::Repack, AT_ONCE)));
         assert_eq!(schedule.next(true, now), Some((Job::Step, AT_ONCE)));

@@ -20,6 +20,9 @@ const IMPORT_PRAGMAS: &str =
 /// prose, and keeps a small import from rewriting a large index.
 const BYTES_PER_MERGED_PAGE: u64 = 10_000;
 
+/// An import of at least one part in this many of the archive's size has the whole index merged later.
+const LARGE_IMPORT_SHARE: u64 = 4;
+
 pub(crate) struct Import<'s> {
     store: &'s Store,
     checkpoint: Option<JoinHandle<()>>,
@@ -57,6 +60,9 @@ impl Import<'_> {
         let writer = self.store.write(now)?;
         let pages = self.bytes / BYTES_PER_MERGED_PAGE;
         writer.change("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])?;
+        if self.bytes >= self.store.size() / LARGE_IMPORT_SHARE {
+            writer.change("UPDATE archive SET has_unmerged_index = 1", [])?;
+        }
         writer.commit().map(drop)
     }
 

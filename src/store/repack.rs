@@ -1,12 +1,15 @@
-//! Compresses the chunks of files that are no longer written a second time, for size instead of speed.
+//! Makes up, when there is time, for what was stored in a hurry.
 //!
-//! A trained dictionary would save a little more, but every chunk would then be lost with it.
+//! After a large import it merges the full-text index, or some live append would have to merge the import's last segments.
+//! It then compresses the chunks of cold files again, for size instead of speed. A trained dictionary would save a little
+//! more, but every chunk would then be lost with it.
 
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::params;
 
 use super::columns::millis;
-use super::{Cached, ChunkReader, OriginalId, Piece, Result, Store};
+use super::wipe_index::merge_index;
+use super::{Cached, ChunkReader, OriginalId, Piece, Result, Store, Writer};
 use crate::sys::disk::free_space;
 
 /// A file that has not been written for this long is cold.
@@ -17,6 +20,9 @@ const LEVEL: i32 = 9;
 
 /// The source bytes per transaction. A live append waits for at most one.
 const STEP_BYTES: u64 = 2 << 20;
+
+/// The most pages that a transaction merges, and that it gives back.
+const STEP_PAGES: i64 = 512;
 
 /// A chunk is written again only if it shrinks by at least one part in this many.
 const LEAST_GAIN: usize = 50;
@@ -31,9 +37,20 @@ struct ColdFile {
     repacked_to: i64,
 }
 
-/// The files that are left to repack. The archive records the progress, so the work can stop at any step.
+/// The work that is left. The archive records the progress, so it can stop at any step.
 #[derive(Default)]
-pub(crate) struct Repack(Vec<ColdFile>);
+pub(crate) struct Repack {
+    index: IndexMerge,
+    files: Vec<ColdFile>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum IndexMerge {
+    Due,
+    Begun,
+    #[default]
+    Done,
+}
 
 impl Repack {
     pub fn plan(store: &Store, now: Timestamp) -> Result<Self> {
@@ -43,26 +60,53 @@ impl Repack {
         let read = |row: &rusqlite::Row| {
             row.try_into().map(|(agent, name, repacked_to)| ColdFile { agent, name, repacked_to })
         };
-        store.run(|db| db.all(sql, [millis(now - COLD_AFTER)], read)).map(Self)
+        store.run(|db| {
+            let is_due = db.any("SELECT 1 FROM archive WHERE has_unmerged_index", [])?;
+            let index = if is_due { IndexMerge::Due } else { IndexMerge::Done };
+            Ok(Self { index, files: db.all(sql, [millis(now - COLD_AFTER)], read)? })
+        })
     }
 
     pub fn is_done(&self) -> bool {
-        self.0.is_empty()
+        self.index == IndexMerge::Done && self.files.is_empty()
     }
 
-    /// Repacks a few chunks in one transaction, and gives the freed pages back. It compresses before it takes the lock.
+    /// Does a little of the work in one transaction, and gives the freed pages back.
     pub fn step(&mut self, store: &Store, now: Timestamp) -> Result<()> {
         if store.wal_bytes() > MAX_WAL_BYTES || free_space(&store.path).is_some_and(|free| free < MAX_WAL_BYTES) {
-            self.0.clear();
+            *self = Self::default();
             return Ok(());
         }
+        let writer = match self.index {
+            IndexMerge::Done => self.repack_chunks(store, now)?,
+            _ => self.merge_index(store, now)?,
+        };
+        // The pragma returns a row for each page that it frees.
+        store.run(|db| db.all(&format!("PRAGMA incremental_vacuum({STEP_PAGES})"), [], |_| Ok(())))?;
+        writer.commit()?;
+        // The file shrinks only at a checkpoint.
+        if self.is_done() { store.unless_busy(|| store.truncate_wal()) } else { Ok(()) }
+    }
+
+    fn merge_index<'s>(&mut self, store: &'s Store, now: Timestamp) -> Result<Writer<'s>> {
+        let (writer, is_first) = (store.write(now)?, self.index == IndexMerge::Due);
+        self.index = IndexMerge::Begun;
+        if !store.run(|db| merge_index(db, if is_first { -STEP_PAGES } else { STEP_PAGES }))? {
+            writer.change("UPDATE archive SET has_unmerged_index = 0", [])?;
+            self.index = IndexMerge::Done;
+        }
+        Ok(writer)
+    }
+
+    /// Compresses before it takes the lock.
+    fn repack_chunks<'s>(&mut self, store: &'s Store, now: Timestamp) -> Result<Writer<'s>> {
         let (mut bytes, mut reader, mut smaller, mut files) = (0, ChunkReader::verifying(), Vec::new(), Vec::new());
         while bytes < STEP_BYTES
-            && let Some(mut file) = self.0.pop()
+            && let Some(mut file) = self.files.pop()
         {
             for (original, piece, stored_size) in store.pieces_to_repack(&file)? {
                 if bytes >= STEP_BYTES {
-                    self.0.push(ColdFile { agent: file.agent.clone(), name: file.name.clone(), ..file });
+                    self.files.push(ColdFile { agent: file.agent.clone(), name: file.name.clone(), ..file });
                     break;
                 }
                 // A damaged chunk is left as it is, for `verify` to report.
@@ -85,11 +129,7 @@ impl Repack {
             let sql = "UPDATE originals SET repacked_to = ? WHERE agent = ? AND name = ?";
             writer.change(sql, params![repacked_to, agent, name])?;
         }
-        // The pragma returns a row for each page that it frees.
-        store.run(|db| db.all("PRAGMA incremental_vacuum(512)", [], |_| Ok(())))?;
-        writer.commit()?;
-        // The file shrinks only at a checkpoint.
-        if self.is_done() { store.unless_busy(|| store.truncate_wal()) } else { Ok(()) }
+        Ok(writer)
     }
 }
 

@@ -30,18 +30,24 @@ impl Store {
     }
 }
 
-fn merge_step(db: &Connection, pages: i64) -> rusqlite::Result<()> {
-    let command =
-        |name: &str, value: i64| db.change("INSERT INTO words (words, rank) VALUES (?, ?)", (name, value)).map(drop);
-    // A level of the index is merged alone if this percentage of its rows is deleted. The default is 10.
-    command("deletemerge", 1)?;
+fn command(db: &Connection, name: &str, value: i64) -> rusqlite::Result<()> {
+    db.change("INSERT INTO words (words, rank) VALUES (?, ?)", (name, value)).map(drop)
+}
+
+/// Merges about this many pages, and returns whether there was any work. A negative count starts a merge of all segments.
+pub(super) fn merge_index(db: &Connection, pages: i64) -> rusqlite::Result<bool> {
     let before = db.total_changes();
-    command("merge", pages)?;
-    // The command itself counts as one change. If it found no work, a negative count starts a merge of all segments.
-    if db.total_changes() - before < 2 {
-        command("merge", -1)?;
+    // The command itself counts as one change.
+    command(db, "merge", pages).map(|()| db.total_changes() - before > 1)
+}
+
+fn merge_step(db: &Connection, pages: i64) -> rusqlite::Result<()> {
+    // A level of the index is merged alone if this percentage of its rows is deleted. The default is 10.
+    command(db, "deletemerge", 1)?;
+    if !merge_index(db, pages)? {
+        merge_index(db, -1)?;
     }
-    command("deletemerge", 10)?;
+    command(db, "deletemerge", 10)?;
     db.change(&format!("DELETE FROM unwiped_segments WHERE id NOT IN ({SEGMENTS_WITH_TOMBSTONES})"), [])?;
     PendingWipe::FreePagesAndWal.save(db)
 }

@@ -1,4 +1,4 @@
-//! The daemon compresses cold originals again.
+//! An idle daemon merges an import's index, and compresses cold originals again.
 
 use std::fs;
 use std::path::PathBuf;
@@ -68,4 +68,24 @@ fn a_damaged_chunk_is_left_for_verify_and_the_others_are_repacked() {
     assert!(stored_bytes(&home, "cold") < before);
     assert_eq!(home.value("SELECT hex(data) FROM chunks WHERE id = 1"), "00");
     home.run(&["verify"]).fails(1);
+}
+
+#[test]
+fn the_index_of_a_large_import_becomes_one_segment_and_finds_the_same() {
+    let (home, mut session) = (Home::new(), Claude::new("early"));
+    session.say(&home, "an early needle");
+    home.sync();
+    Claude::new("late").say(&home, "some late lines");
+    home.sync();
+    // Whether a sync counts as an import depends on how fast it reads.
+    home.tamper("UPDATE archive SET has_unmerged_index = 1");
+    let segments = "SELECT count(DISTINCT segid) FROM words_idx";
+    let found = || ["needle", "lines"].map(|word| home.output(&["search", word, "--json"]));
+    let before = found();
+    assert_ne!(home.value(segments), "1");
+
+    let daemon = home.watch(&[]);
+    wait_until("the index is merged", || home.value("SELECT has_unmerged_index FROM archive") == "0");
+    daemon.stop().ok();
+    assert_eq!((home.value(segments), found()), ("1".to_owned(), before));
 }

@@ -1,7 +1,7 @@
 -- The tables of format 1 as the current format has them, for reading. Unlike the files beside it, this one changes
 -- with every new table or column. The public views are those of the current format.
 
-CREATE TEMP VIEW archive AS SELECT *, '[]' AS project_names FROM main.archive;
+CREATE TEMP VIEW archive AS SELECT *, 0 AS has_unmerged_index, '[]' AS project_names FROM main.archive;
 
 CREATE TEMP VIEW session_rows AS
 SELECT *, NULL AS machine_name, 0 AS usage_in_parent, NULL AS first_read_at,

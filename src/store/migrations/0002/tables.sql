@@ -124,6 +124,9 @@ ALTER TABLE journal ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
 -- The chunks of this file's versions, up to this id, have been compressed again for size.
 ALTER TABLE originals ADD COLUMN repacked_to INTEGER NOT NULL DEFAULT 0;
 
+-- An import made much of the full-text index, and its segments are yet to be merged into one.
+ALTER TABLE archive ADD COLUMN has_unmerged_index INTEGER NOT NULL DEFAULT 0;
+
 -- The highest chunk id when the piece was added. It keeps the pieces of one write together in `pieces_for_repair`.
 ALTER TABLE pieces ADD COLUMN added_after INTEGER NOT NULL DEFAULT 0;
 
