@@ -8,6 +8,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::destination::{Destination, restored_path};
 use crate::agents::{self, Import, Unpack, UnpackedFile};
@@ -114,7 +115,11 @@ fn restore_folder(store: &Store, export: &SessionFile, unpack: Unpack, to: &Dest
     let files = unpack(&bytes)?;
     let write = |UnpackedFile { path, content, is_redacted }| {
         let (path, size) = (export.path.join(path), content.len() as u64);
-        if is_redacted && path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+        // The agent's own copy has the settings that the stored one lacks.
+        let is_json = || {
+            File::open(&path).is_ok_and(|file| serde_json::from_reader::<_, IgnoredAny>(BufReader::new(file)).is_ok())
+        };
+        if is_redacted && path.is_file() && is_json() {
             return Restored::new(path, size, Ok(Restoration::Present));
         }
 

@@ -21,7 +21,7 @@ const IMPORT_PRAGMAS: &str =
 const BYTES_PER_MERGED_PAGE: u64 = 10_000;
 
 /// An import of at least one part in this many of the archive's size has the whole index merged later.
-const LARGE_IMPORT_SHARE: u64 = 4;
+const LARGE_IMPORT_SHARE: u64 = 8;
 
 pub(crate) struct Import<'s> {
     store: &'s Store,
@@ -60,9 +60,12 @@ impl Import<'_> {
         let writer = self.store.write(now)?;
         let pages = self.bytes / BYTES_PER_MERGED_PAGE;
         writer.change("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])?;
-        if self.bytes >= self.store.size() / LARGE_IMPORT_SHARE {
-            writer.change("UPDATE archive SET has_unmerged_index = 1", [])?;
-        }
+        writer.commit().map(drop)
+    }
+
+    fn schedule_index_merge(&self) -> Result<()> {
+        let writer = self.store.write(Timestamp::now())?;
+        writer.change("UPDATE archive SET has_unmerged_index = 1", [])?;
         writer.commit().map(drop)
     }
 
@@ -80,6 +83,11 @@ impl Import<'_> {
     }
 
     pub fn end(self) {
+        if self.bytes >= self.store.size() / LARGE_IMPORT_SHARE
+            && let Err(error) = self.schedule_index_merge()
+        {
+            tracing::debug!("the index is left as it is: {error}");
+        }
         // A panic in the checkpoint thread has already been printed, and loses no data.
         let _ = self.checkpoint.map(JoinHandle::join);
         if let Err(error) =

@@ -11,8 +11,9 @@ pub(super) fn lines(turns: &[Turn], width: usize) -> Vec<Line> {
     let margin = turns.last().and_then(|turn| turn.number).unwrap_or(0).to_string().len().max(3);
     let (copied, own): (Vec<_>, Vec<_>) = turns.iter().partition(|turn| turn.inherited);
     let (shown, mut lines, mut last_day) = (if own.is_empty() { &copied } else { &own }, Vec::new(), None);
-    if shown.len() < turns.len() {
-        let note = format!("{} copied from another session", counted(copied.len(), "turn"));
+    let left_out = copied.iter().filter(|turn| !turn.withdrawn).count();
+    if !own.is_empty() && left_out > 0 {
+        let note = format!("{} copied from another session", counted(left_out, "turn"));
         lines.extend([Line::new(), vec![(DIM, clip(&note, width).into_owned())]]);
     }
     for turn in shown {

@@ -177,6 +177,51 @@ fn what_a_database_lacks_comes_from_the_transcript_until_it_has_it() {
 }
 
 #[test]
+fn a_twin_is_in_the_same_turn_and_a_turn_that_only_the_transcript_has_ends() {
+    let steps = [
+        ("user", "Go"),
+        ("call", "rm -rf build"),
+        ("assistant", "Done.\nRemoved it."),
+        ("user", "Next"),
+        ("user", "Go"),
+        ("assistant", "Done.\nRead it."),
+        ("user", "Last"),
+        ("assistant", "Bye"),
+    ];
+    let bubbles = [
+        json!({"type": 1, "text": "Next"}),
+        json!({"type": 1, "text": "Go"}),
+        json!({"type": 2, "toolFormerData": {"name": "read_file_v2", "params": r#"{"path":"a"}"#, "status": "completed"}}),
+        json!({"type": 2, "text": "Done.\nRead it."}),
+    ];
+    let expected =
+        Vec::from_iter(steps.iter().filter(|it| it.0 != "call").map(|(role, text)| format!("{role}|{text}")));
+    for is_transcript_first in [true, false] {
+        let home = fixtures::installed("cursor");
+        let write_transcript = || {
+            transcript(&home, "gap", &steps);
+            let path = home.join(".cursor/projects/srv/agent-transcripts/gap/gap.jsonl");
+            append(&path, lines(&[json!({"type": "turn_ended", "status": "success"})]));
+        };
+        is_transcript_first.then(write_transcript);
+        home.sync();
+        let editor = Editor::of(&home);
+        bubbles.iter().enumerate().for_each(|(index, bubble)| editor.put(&format!("bubbleId:gap:{index}"), bubble));
+        let headers = Vec::from_iter((0..bubbles.len()).map(|index| json!({"bubbleId": index.to_string()})));
+        editor.put("composerData:gap", &json!({"fullConversationHeadersOnly": headers}));
+        home.sync();
+        (!is_transcript_first).then(write_transcript);
+        home.sync();
+        assert_eq!(messages(&home, "gap"), expected, "{is_transcript_first}");
+        assert_eq!(calls(&home, "gap").len(), 2, "{is_transcript_first}");
+        assert_eq!(fixtures::endings(&home, "gap").last().unwrap(), "completed", "{is_transcript_first}");
+        for flags in [&["show", "gap"][..], &["show", "gap", "--outline"]] {
+            assert!(!home.output(flags).contains("copied from"), "{}", home.output(flags));
+        }
+    }
+}
+
+#[test]
 fn a_transcript_that_repeats_the_database_raises_no_event_and_what_follows_it_is_stored() {
     let home = fixtures::synced("cursor");
     let (before, events) = (messages(&home, "cider"), record_events(&home));

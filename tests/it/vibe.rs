@@ -44,6 +44,22 @@ fn a_session_after_a_rewind_owns_only_its_new_messages_and_tokens() {
 }
 
 #[test]
+fn settings_with_pythons_infinity_lose_only_their_keys_and_a_damaged_file_is_not_taken_for_them() {
+    let home = fixtures::installed("vibe");
+    let meta = home.join(".vibe/logs/session/session_20260302_090000_aaaa0001/meta.json");
+    write(&meta, r#"{"config": {"max_price": Infinity, "api_key": "planted"}, "title": "NaN loaves"}"#);
+    home.sync();
+    assert!(described(&home, FIRST).ends_with("|NaN loaves"), "{}", described(&home, FIRST));
+
+    write(&meta, "garbage");
+    assert!(home.run(&["restore", FIRST, "--no-sync"]).fails(1).contains("a different file is there"));
+    fs::remove_file(&meta).unwrap();
+    home.output(&["restore", FIRST, "--no-sync"]);
+    let restored: Value = serde_json::from_slice(&fs::read(&meta).unwrap()).unwrap();
+    assert_eq!((&restored["title"], &restored["config"]["api_key"]), (&json!("NaN loaves"), &Value::Null));
+}
+
+#[test]
 fn the_journal_is_replayed_over_the_snapshot() {
     let home = fixtures::synced("vibe");
     assert_eq!(messages(&home, "rye"), ["user|Knead the rye", "assistant|It is sticky."]);

@@ -5,8 +5,10 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -47,7 +49,7 @@ impl Settings {
         let Some(first) = self.fields.iter().filter_map(|field| text.find(&format!("\"{field}\""))).min() else {
             return text;
         };
-        let Some(written) = embedded::<Value>(text.trim_matches(BLANKS)) else {
+        let Some(written) = embedded::<Value>(&with_finite_numbers(text.trim_matches(BLANKS))) else {
             // Nothing shows where the settings end in a damaged file.
             text.truncate(first);
             return text;
@@ -56,6 +58,17 @@ impl Settings {
         (self.redact)(&mut kept);
         if kept == written { text } else { format!("{kept:#}\n") }
     }
+}
+
+/// Python writes `Infinity` and `NaN` into JSON. They become null.
+fn with_finite_numbers(json: &str) -> Cow<'_, str> {
+    static STRING_OR_NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?<string>"(?:[^"\\]|\\.)*")|-?Infinity|NaN"#).expect("the pattern is valid"));
+    if !json.contains("Infinity") && !json.contains("NaN") {
+        return json.into();
+    }
+    STRING_OR_NUMBER
+        .replace_all(json, |found: &Captures| found.name("string").map_or("null", |it| it.as_str()).to_owned())
 }
 
 impl SessionFolder {

@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 use std::collections::{HashMap, VecDeque};
 
 use rusqlite::{Row, params};
+use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::EventRef;
 use super::session::{Pass, SessionWriter};
@@ -25,6 +26,7 @@ const LIKENESSES: usize = 4;
 struct Step {
     id: StepId,
     is_full: bool,
+    is_prompt: bool,
     is_hidden: bool,
     /// A step that was just written as hidden is not retracted yet.
     is_retracted: bool,
@@ -55,6 +57,7 @@ impl Step {
         Ok(Self {
             id,
             is_full: rank >= FULL_RANK.into(),
+            is_prompt: matches!(role, Some(Role::User | Role::Command | Role::Task)),
             is_hidden,
             is_retracted,
             shares_key: role.is_some() && rank >= SHARED_KEYS_RANK.into(),
@@ -86,9 +89,31 @@ fn call_likenesses(kind: Option<CallKind>, target: &str) -> [Option<Digest>; 3] 
     [of_kind.and(target.rsplit('/').next().unwrap_or_default()), of_kind, call].map(Some)
 }
 
-/// The twin of each step of the fallback format that has one. Like steps are paired in order.
+/// The twin of each step of the fallback format that has one. The prompts that both formats have divide the session,
+/// and a twin lies in the same part.
 fn pair(steps: &[Step]) -> HashMap<StepId, StepId> {
-    let (mut full, mut fallback): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.is_full);
+    let (full, fallback): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.is_full);
+    let prompts = |steps: &[&Step]| -> (Vec<usize>, Vec<Option<u64>>) {
+        let prompts = steps.iter().enumerate().filter(|(_, step)| step.is_prompt && !step.shares_key);
+        prompts.map(|(index, step)| (index, step.likenesses[1].map(|text| text.0))).unzip()
+    };
+    let ((full_places, full_texts), (fallback_places, fallback_texts)) = (prompts(&full), prompts(&fallback));
+    let mut starts = vec![(0, 0)];
+    for stretch in capture_diff_slices(Algorithm::Myers, &full_texts, &fallback_texts) {
+        if let DiffOp::Equal { old_index, new_index, len } = stretch {
+            starts
+                .extend((0..len).map(|offset| (full_places[old_index + offset], fallback_places[new_index + offset])));
+        }
+    }
+    starts.push((full.len(), fallback.len()));
+    let parts = starts.iter().zip(&starts[1..]);
+    parts
+        .flat_map(|(start, end)| pair_within(full[start.0..end.0].to_vec(), fallback[start.1..end.1].to_vec()))
+        .collect()
+}
+
+/// Pairs like steps in order, the surest likenesses first.
+fn pair_within(mut full: Vec<&Step>, mut fallback: Vec<&Step>) -> HashMap<StepId, StepId> {
     let mut twins = HashMap::new();
     for likeness in 0..LIKENESSES {
         let mut unpaired = HashMap::<_, VecDeque<_>>::new();
@@ -175,7 +200,15 @@ impl SessionWriter<'_, '_> {
                    FROM steps m JOIN originals o ON o.id = m.original
                    WHERE m.session = ?1 AND m.position > 0 AND (m.withdrawn < 2 OR m.declared_copy AND o.rank < ?2)
                    ORDER BY iif(o.rank >= ?2, m.position, 0), o.version_at, m.start, m.id";
-        self.db.all(sql, params![self.id, FULL_RANK], Step::from_row)
+        let mut steps = self.db.all(sql, params![self.id, FULL_RANK], Step::from_row)?;
+        // A step that was added in the middle of a document has the last position until the steps are sorted.
+        if let Some(document) = self.document.as_ref().filter(|it| self.origin.is_full && it.is_reordered()) {
+            let sql = "SELECT id, position FROM steps WHERE session = ? AND position > 0 ORDER BY position";
+            let order = document.arrange(&self.db.all(sql, [self.id], |row| row.try_into())?);
+            let index_of: HashMap<StepId, usize> = order.into_iter().zip(0..).collect();
+            steps.sort_by_key(|step| index_of.get(&step.id).filter(|_| step.is_full).copied());
+        }
+        Ok(steps)
     }
 
     fn hide(&mut self, id: StepId) -> rusqlite::Result<()> {

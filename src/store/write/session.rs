@@ -142,6 +142,7 @@ impl SessionWriter<'_, '_> {
             self.bounds.written_at = millis(self.origin.written_at).or(self.bounds.written_at);
         }
         let has_records = !rows.items.is_empty();
+        let last_ending = if let Some(Item::TurnEnd(ending)) = rows.items.last() { Some(*ending) } else { None };
         for item in std::mem::take(&mut rows.items) {
             match item {
                 Item::Step(step) => self.write_step(step),
@@ -164,6 +165,12 @@ impl SessionWriter<'_, '_> {
         self.bounds.disordered |= self.document.as_ref().is_some_and(Document::is_reordered) || self.sequence.is_some();
         if self.origin.is_last && std::mem::take(&mut self.bounds.disordered) {
             self.sort_steps()?;
+        }
+        // A hidden step comes before its twin, so a last step from this file shows that it is ahead of the other format.
+        let is_ahead =
+            self.is_held_back && self.origin.is_last && self.bounds.last_original == Some(self.origin.original);
+        if let Some(ending) = last_ending.filter(|_| is_ahead) {
+            self.end_turn(ending)?;
         }
         if self.origin.is_last {
             self.announce_waits()?;

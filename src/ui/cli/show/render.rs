@@ -52,7 +52,8 @@ impl<'a> Renderer<'a> {
 
     pub fn step(&mut self, step: &Step, out: &mut Out) -> io::Result<()> {
         if step.inherited && !self.shows_inherited {
-            self.inherited += 1;
+            // One that is withdrawn too is usually the twin of a step that another of the session's files has.
+            self.inherited += u64::from(!step.withdrawn);
             return Ok(());
         }
         self.end_of_inherited(out)?;

@@ -54,7 +54,7 @@ impl Document<'_, '_> {
                 @if let Some(number) = first.turn {
                     header {
                         h2 { "Turn " (number) }
-                        @if first.inherited { (badge(Tone::Plain, "copied from the session that this one was forked from")) }
+                        @if first.inherited && !first.withdrawn { (badge(Tone::Plain, "copied from the session that this one was forked from")) }
                         @if first.withdrawn { (badge(Tone::Warn, "undone")) }
                         @if let Some(at) = first.at { span { (parts::day_and_clock(at)) } }
                         @if let Some(cost) = turn.and_then(Turn::cost_text) { span { (cost) } }
