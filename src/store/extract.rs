@@ -7,7 +7,7 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 
 use super::columns::millis;
-use super::write::opens_turn;
+use super::write::{insert_edit, opens_turn};
 use super::{Cached, Result, SessionCopy, SessionId, StepCopy, StepId, Store, words};
 use crate::model::{Edit, Ending, Role};
 
@@ -170,10 +170,7 @@ fn add_step(db: &Connection, ExtractedStep { session, step: s, edits }: &Extract
     }
     for (number, edit) in edits.iter().enumerate() {
         let lines = edit.line_counts();
-        db.change(
-            "INSERT INTO edit_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            params![id, number, session, edit.path, edit.moved_from, edit.operation, lines.added, lines.removed],
-        )?;
+        insert_edit(db, *session, StepId(id), number, edit, lines)?;
     }
     let sql = "INSERT INTO edit_results VALUES (?, ?, 0, ?, ?)";
     s.is_new_file.map_or(Ok(()), |is_new| db.change(sql, params![id, is_new, s.lines_added, s.lines_removed]).map(drop))

@@ -4,6 +4,7 @@ use std::thread::JoinHandle;
 
 use jiff::Timestamp;
 
+use super::wipe_index::merge_index;
 use super::{Result, Store};
 
 /// The normal settings. `journal_size_limit` shrinks a WAL that grew during a long read.
@@ -58,8 +59,7 @@ impl Import<'_> {
     /// Merges the segments of the full-text index. Otherwise later appends would do that work, a few pages each.
     fn merge_index(&self, now: Timestamp) -> Result<()> {
         let writer = self.store.write(now)?;
-        let pages = self.bytes / BYTES_PER_MERGED_PAGE;
-        writer.change("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])?;
+        self.store.run(|db| merge_index(db, (self.bytes / BYTES_PER_MERGED_PAGE).cast_signed()))?;
         writer.commit().map(drop)
     }
 

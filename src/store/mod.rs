@@ -107,11 +107,7 @@ impl Store {
 
     /// The size of the database and its write-ahead log.
     pub fn size(&self) -> u64 {
-        [self.path.clone(), beside(&self.path, "-wal")]
-            .iter()
-            .filter_map(|file| file.metadata().ok())
-            .map(|file| file.len())
-            .sum()
+        self.path.metadata().map_or(0, |file| file.len()) + self.wal_bytes()
     }
 
     /// Runs `work`, and adds the archive's path to any error.

@@ -81,8 +81,7 @@ impl Repack {
             IndexMerge::Done => self.repack_chunks(store, now)?,
             _ => self.merge_index(store, now)?,
         };
-        // The pragma returns a row for each page that it frees.
-        store.run(|db| db.all(&format!("PRAGMA incremental_vacuum({STEP_PAGES})"), [], |_| Ok(())))?;
+        store.free_pages(STEP_PAGES)?;
         writer.commit()?;
         // The file shrinks only at a checkpoint.
         if self.is_done() { store.unless_busy(|| store.truncate_wal()) } else { Ok(()) }

@@ -97,17 +97,16 @@ impl Store {
         Ok(pages.clamp(MIN_STEP_PAGES, MAX_STEP_PAGES).cast_signed())
     }
 
-    /// Shrinks the file by one step. Returns whether it had any free page.
-    fn free_some_pages(&self) -> Result<bool> {
-        let sql = format!("PRAGMA incremental_vacuum({})", self.prepare_wipe_step()?);
+    /// Shrinks the file by at most this many pages. Returns whether it had any free page.
+    pub(super) fn free_pages(&self, most: i64) -> Result<bool> {
         // The pragma returns a row for each page that it frees.
-        Ok(!self.run(|db| db.all(&sql, [], |_| Ok(())))?.is_empty())
+        Ok(!self.run(|db| db.all(&format!("PRAGMA incremental_vacuum({most})"), [], |_| Ok(())))?.is_empty())
     }
 
     fn wipe_pages(&self) -> Result<()> {
         let remains: u8 = self.run(|db| db.one("SELECT remains FROM archive", [], |row| row.get(0)))?;
         if remains == PendingWipe::FreePagesAndWal as u8 {
-            while self.free_some_pages()? {}
+            while self.free_pages(self.prepare_wipe_step()?)? {}
             self.run(|db| db.change("UPDATE archive SET remains = ?", [PendingWipe::Wal as u8]))?;
         }
         if remains > 0 {

@@ -70,8 +70,9 @@ impl<'a> Ledger<'a> {
 
     /// From now on [`parts`](Self::parts) are sums of responses, which do not suit a report by turn.
     pub fn use_sums(&mut self, sums: &'a CostSums) -> Result<()> {
-        self.sums = Some((sums, self.version()));
-        sums.refresh(self.store, self.version())
+        let prices = self.version();
+        self.sums = Some((sums, prices));
+        sums.refresh(self.store, prices)
     }
 
     /// A hash that changes whenever a price may have.

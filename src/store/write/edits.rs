@@ -1,10 +1,10 @@
 //! Keeps `edit_rows` and `edit_results` in step with the calls and results that they come from.
 
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
 use super::session::SessionWriter;
 use crate::model::{Applied, Change, Edit, LineCounts};
-use crate::store::{Cached, StepId};
+use crate::store::{Cached, SessionId, StepId};
 
 /// An edit without its text.
 pub(in crate::store) struct EditRow(Edit, LineCounts);
@@ -29,13 +29,26 @@ impl From<Applied> for AppliedRow {
     }
 }
 
+/// `number` is the edit's place among those of its call.
+pub(in crate::store) fn insert_edit(
+    db: &Connection,
+    session: SessionId,
+    step: StepId,
+    number: usize,
+    edit: &Edit,
+    lines: LineCounts,
+) -> rusqlite::Result<()> {
+    db.change(
+        "INSERT INTO edit_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        params![step, number, session, edit.path, edit.moved_from, edit.operation, lines.added, lines.removed],
+    )
+    .map(drop)
+}
+
 impl SessionWriter<'_, '_> {
     pub fn add_edits(&self, step: StepId, edits: &[EditRow]) -> rusqlite::Result<()> {
         for (number, EditRow(edit, lines)) in edits.iter().enumerate() {
-            self.db.change(
-                "INSERT INTO edit_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                params![step, number, self.id, edit.path, edit.moved_from, edit.operation, lines.added, lines.removed],
-            )?;
+            insert_edit(self.db, self.id, step, number, edit, *lines)?;
         }
         Ok(())
     }

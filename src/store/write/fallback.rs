@@ -12,6 +12,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 use super::EventRef;
 use super::session::{Pass, SessionWriter};
 use super::steps::kind_of;
+use super::turns::opens_turn;
 use crate::model::{CallKind, Digest, Role, Source};
 use crate::store::versions::Missing;
 use crate::store::{Cached, StepId};
@@ -57,7 +58,7 @@ impl Step {
         Ok(Self {
             id,
             is_full: rank >= FULL_RANK.into(),
-            is_prompt: matches!(role, Some(Role::User | Role::Command | Role::Task)),
+            is_prompt: opens_turn(role, None),
             is_hidden,
             is_retracted,
             shares_key: role.is_some() && rank >= SHARED_KEYS_RANK.into(),

@@ -33,7 +33,7 @@ use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 
 pub(super) use activity::CLOCK_TOLERANCE_MS;
-pub(super) use edits::{AppliedRow, EditRow};
+pub(super) use edits::{AppliedRow, EditRow, insert_edit};
 pub(super) use metadata::PlaceRank;
 pub(super) use repository::ON_DISK as REPOSITORY_ON_DISK;
 pub(super) use session::find_or_create_session;
